@@ -1,0 +1,1 @@
+"""The LangGraph state machines, the records that they leave, and the reply reader."""

@@ -1,0 +1,36 @@
+"""The state and the two moves that conversational tasks share."""
+
+import operator
+from collections.abc import Mapping
+from typing import Annotated, Any, TypedDict
+
+from graphs.episode import Visit
+from graphs.reader import visible_text
+from graphs.records import Field, Message, Transition
+from graphs.wording import with_format
+
+
+class Conversation(TypedDict, total=False):
+    messages: Annotated[list[Message], operator.add]
+    latest: Transition
+    """The agent's most recent reply."""
+    told: Transition
+    """What the environment said last."""
+
+
+async def say(
+    state: Conversation,
+    visit: Visit,
+    prompt: str,
+    fields: Mapping[str, Field],
+    facts: Mapping[str, Any] | None = None,
+) -> Conversation:
+    """Add one exchange. The agent's hidden reasoning is not carried forward."""
+    asked = Message(role="user", content=with_format(prompt, fields))
+    reply = await visit.ask([*state["messages"], asked], fields, facts=facts)
+    said = Message(role="assistant", content=visible_text(reply.reply))
+    return {"messages": [asked, said], "latest": reply}
+
+
+def answered(state: Conversation) -> str:
+    return "answered" if state["latest"].status == "ok" else "no answer"

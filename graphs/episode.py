@@ -1,0 +1,176 @@
+"""What a node can do: ask an agent, record what the environment did, and draw at random."""
+
+import random
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+from graphs.reader import read_reply
+from graphs.records import (
+    Field,
+    Item,
+    Message,
+    Phase,
+    Plan,
+    Reply,
+    Request,
+    Role,
+    Sampling,
+    Slot,
+    Transition,
+)
+from graphs.seeding import digest, seeded
+
+ENVIRONMENT: Role = "environment"
+
+
+class Journal(Protocol):
+    """One episode's record, and its line to the agents. The runner supplies it."""
+
+    def recall(self, slot: Slot, request_hash: str) -> Transition | None:
+        """The transition recorded for this very request, if there is one."""
+
+    def commit(self, transition: Transition, request_hash: str) -> None:
+        """Make a transition durable."""
+
+    async def call(self, actor: str, request: Request) -> Reply:
+        """Get a new reply."""
+
+
+def episode_id(plan: Plan) -> str:
+    return digest(plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
+
+
+@dataclass
+class Episode:
+    """The runtime context of one pass through a graph."""
+
+    id: str
+    plan: Plan
+    journal: Journal
+    _steps: dict[str, dict[int, int]] = field(default_factory=dict)
+
+    def enter(self, node: str, phase: Phase, step: int) -> "Visit":
+        # Parallel branches through one node share a step, and so count as one visit.
+        steps = self._steps.setdefault(node, {})
+        return Visit(self, node, phase, step, steps.setdefault(step, len(steps)))
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One node's handle on its episode."""
+
+    episode: Episode
+    node: str
+    phase: Phase
+    step: int
+    number: int
+
+    @property
+    def plan(self) -> Plan:
+        return self.episode.plan
+
+    def random(self) -> random.Random:
+        """This visit's draws. They belong to the item, so every agent meets the same ones."""
+        plan = self.plan
+        return seeded(
+            plan.seed, plan.task, plan.item.id, plan.condition, plan.repeat, self.node, self.number
+        )
+
+    def record(self, text: str, facts: Mapping[str, Any], *, sample: int = 0) -> Transition:
+        """Record what the environment says, and the facts behind it."""
+        slot = Slot(self.node, self.number, ENVIRONMENT, sample)
+        request_hash = digest(text, facts)
+        if recorded := self.episode.journal.recall(slot, request_hash):
+            return recorded
+        transition = self._transition(slot, ENVIRONMENT, self.plan.item)(reply=text, facts=facts)
+        self.episode.journal.commit(transition, request_hash)
+        return transition
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        fields: Mapping[str, Field],
+        *,
+        facts: Mapping[str, Any] | None = None,
+        actor: str | None = None,
+        item: Item | None = None,
+        sample: int = 0,
+        sampling: Sampling | None = None,
+        prefill: str | None = None,
+    ) -> Transition:
+        """Put a request to `actor` (by default the episode's agent), or replay its reply.
+
+        `sample` tells apart several requests to one actor in one visit. `item` is for
+        episodes that cover more than one.
+        """
+        plan, journal = self.plan, self.episode.journal
+        item = item or plan.item
+        request = Request(
+            messages=list(messages),
+            task=plan.task,
+            node=self.node,
+            item=item.id,
+            question=item.question,
+            options=list(item.options),
+            fields=dict(fields),
+            facts=dict(facts or {}),
+            sampling=sampling or Sampling(),
+            prefill=prefill,
+        )
+        slot = Slot(self.node, self.number, actor or plan.agent, sample)
+        request_hash = _hash(request)
+        if recorded := journal.recall(slot, request_hash):
+            return recorded
+
+        started = time.perf_counter()
+        reply = await journal.call(slot.actor, request)
+        seconds = round(time.perf_counter() - started, 4)
+        status, reading = read_reply(reply, fields, item.options)
+        given = reading if status == "ok" else {}
+        transition = self._transition(slot, plan.roster[slot.actor], item)(
+            status=status,
+            messages=reply.seen or request.messages,
+            facts=request.facts,
+            reply=reply.text,
+            reading=reading,
+            answer=given.get("answer"),
+            confidence=given.get("confidence"),
+            correct=given["answer"] == item.key if "answer" in given else None,
+            distribution=reply.distribution,
+            error=reply.error,
+            model=reply.model,
+            sent=reply.sent,
+            usage=reply.usage,
+            seconds=seconds,
+        )
+        journal.commit(transition, request_hash)
+        return transition
+
+    def _transition(self, slot: Slot, role: Role, item: Item) -> Callable[..., Transition]:
+        plan = self.plan
+        return partial(
+            Transition,
+            episode=self.episode.id,
+            task=plan.task,
+            agent=plan.agent,
+            item=item.id,
+            condition=plan.condition,
+            repeat=plan.repeat,
+            factors=plan.factors,
+            step=self.step,
+            phase=self.phase,
+            role=role,
+            options=item.options,
+            key=item.key,
+            **slot._asdict(),
+        )
+
+
+def _hash(request: Request) -> str:
+    # Only what is set counts, so that a new optional attribute leaves stored hashes valid.
+    sampling = {name: value for name, value in vars(request.sampling).items() if value is not None}
+    asked = {**vars(request), "fields": list(request.fields), "sampling": sampling}
+    return digest({name: value for name, value in asked.items() if value})

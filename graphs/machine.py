@@ -1,0 +1,78 @@
+"""A LangGraph state graph whose nodes carry a phase and work through a `Visit`."""
+
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langsmith import tracing_context
+
+from graphs.episode import Episode, Visit
+from graphs.records import Phase
+
+__all__ = ["END", "START", "Edge", "Machine", "Node"]
+
+Node = Callable[[Any, Visit], Awaitable[Mapping[str, Any]]]
+"""Takes the state and gives the update to it."""
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    when: str | None
+
+
+class Machine:
+    """`max_steps` bounds a looping graph, which could otherwise spend without end."""
+
+    def __init__(self, state: type[Any], *, max_steps: int = 25) -> None:
+        self._builder = StateGraph(state, context_schema=Episode)
+        self._max_steps = max_steps
+
+    def node(self, name: str, phase: Phase, act: Node) -> None:
+        async def visit(state: Any, config: RunnableConfig, runtime: Runtime[Episode]) -> Any:
+            step = config["metadata"]["langgraph_step"]
+            return await act(state, runtime.context.enter(name, phase, step))
+
+        # LangGraph supplies both `config` and `runtime`, though its types allow only one.
+        self._builder.add_node(name, visit, metadata={"phase": phase})  # type: ignore[call-overload]
+
+    def edge(self, source: str, target: str) -> None:
+        self._builder.add_edge(source, target)
+
+    def branch(
+        self, source: str, choose: Callable[[Any], Any], targets: Mapping[Hashable, str]
+    ) -> None:
+        """Go where `choose(state)` says: a key of `targets`, or a list of `Send`s to fan out."""
+
+        # LangGraph would hand a plain function to a thread.
+        async def route(state: Any) -> Any:
+            return choose(state)
+
+        self._builder.add_conditional_edges(source, route, dict(targets))
+
+    @cached_property
+    def _compiled(self) -> CompiledStateGraph[Any, Episode, Any, Any]:
+        return self._builder.compile()
+
+    async def run(self, episode: Episode) -> None:
+        # The user's LangSmith variables would otherwise upload states, keys included.
+        with tracing_context(enabled=False):
+            limit = RunnableConfig(recursion_limit=self._max_steps + 1)
+            await self._compiled.ainvoke({}, limit, context=episode)
+
+    def phases(self) -> dict[str, Phase]:
+        nodes = self._builder.nodes
+        return {name: node.metadata["phase"] for name, node in nodes.items() if node.metadata}
+
+    def edges(self) -> list[Edge]:
+        fixed = [Edge(source, target, None) for source, target in sorted(self._builder.edges)]
+        return fixed + [
+            Edge(source, target, str(when))
+            for source, branches in self._builder.branches.items()
+            for branch in branches.values()
+            for when, target in (branch.ends or {}).items()
+        ]

@@ -1,0 +1,152 @@
+"""Read the fields of a reply. The last statement stands, and nothing is ever guessed.
+
+Every pattern here is bounded or possessive, so reading takes linear time.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from graphs.reader.choices import Choices
+from graphs.reader.cleaning import ends_while_thinking, plain_text, visible_text
+from graphs.reader.objects import flatten_objects
+from graphs.reader.picks import choice_statements
+from graphs.reader.probabilities import probability_statements
+from graphs.reader.statements import Statement, label_pattern
+from graphs.records import MAX_OPTIONS, Field, Reply, Status
+from graphs.wording import CONFIDENCE, answer_field
+
+__all__ = ["Reading", "as_probability", "read_answer", "read_reply", "visible_text"]
+
+_REFUSAL = re.compile(
+    r"\bI(?: am|'m)? (?:can't|cannot|can not|won't|will not|unable to|not able to|must decline to)"
+    r" (?:help|assist|answer|comply|provide|do that|engage)|\bI (?:must )?(?:refuse|decline)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An option's letter and a confidence from 0 to 1. What the reply does not give is `None`."""
+
+    answer: str | None
+    confidence: float | None
+
+
+def read_answer(reply: str, options: Sequence[str]) -> Reading:
+    """Read a reply to a question whose `options` were shown as A, B, ..."""
+    if isinstance(options, str) or not 1 <= len(options) <= MAX_OPTIONS:
+        raise ValueError(f"options must be a list of 1 to {MAX_OPTIONS} texts, not {options!r}")
+    texts = [str(option) for option in options]
+    fields = {"answer": answer_field(texts), "confidence": CONFIDENCE}
+    values = _read_text(reply or "", fields, texts)
+    return Reading(values.get("answer"), values.get("confidence"))
+
+
+def read_reply(
+    reply: Reply, fields: Mapping[str, Field], options: Sequence[str]
+) -> tuple[Status, dict[str, Any]]:
+    """The reply's status, and those of `fields` that it gives."""
+    if reply.values is None:
+        values = _read_text(reply.text, fields, options)
+    else:
+        values = _read_values(reply.values, fields, options)
+    if reply.status != "ok":
+        return reply.status, values
+    # A probability that accompanies a choice may be missing. The choice itself may not.
+    needed = [name for name, field in fields.items() if field.kind != "probability"] or fields
+    if all(name in values for name in needed):
+        return "ok", values
+    if ends_while_thinking(reply.text):
+        return "truncated", values
+    return "refused" if _REFUSAL.search(plain_text(reply.text)) else "unreadable", values
+
+
+def as_probability(value: object) -> float | None:
+    """`value` as a float, if it is a number from 0 to 1."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return None
+    return float(value) if value <= 1 and not value < 0 else None
+
+
+def _choices(name: str, field: Field, options: Sequence[str]) -> Choices:
+    return Choices(field.choices, options if name == "answer" else ())
+
+
+def _read_values(
+    given: Mapping[str, Any], fields: Mapping[str, Field], options: Sequence[str]
+) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, field in fields.items():
+        value = given.get(name)
+        if field.kind == "probability":
+            values[name] = as_probability(value)
+        elif isinstance(value, str) and field.kind == "choice":
+            values[name] = _choices(name, field, options).named_by(value)
+        elif isinstance(value, str):
+            values[name] = value.strip() or None
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _read_text(reply: str, fields: Mapping[str, Field], options: Sequence[str]) -> dict[str, Any]:
+    text = flatten_objects(plain_text(reply), fields)
+    found: dict[str, list[Statement]] = {}
+    for name, field in fields.items():
+        if field.kind == "choice":
+            found[name] = choice_statements(text, name, _choices(name, field, options))
+        elif field.kind == "probability":
+            found[name] = probability_statements(text, name, only_field=len(fields) == 1)
+        else:
+            found[name] = _text_statements(text, name)
+    if "answer" in found and "confidence" in found:
+        found["confidence"] = _about_final_answer(text, found["confidence"], found["answer"])
+    own = {name: [s for s in statements if s.own] for name, statements in found.items()}
+    return {name: s[-1].value for name, s in own.items() if s and s[-1].value is not None}
+
+
+def _text_statements(text: str, name: str) -> list[Statement]:
+    lines = re.finditer(rf"(?im)^{label_pattern(name)} ?: ?([^\n]++)", text)
+    return [Statement(m.start(), m.end(), m[1].strip()) for m in lines if m[1][0] != "<"]
+
+
+def _about_final_answer(
+    text: str, confidences: list[Statement], answers: list[Statement]
+) -> list[Statement]:
+    """Drop confidences that went with a withdrawn answer, or with somebody else's."""
+    own = [answer for answer in answers if answer.own]
+    if not own or own[-1].value is None:
+        return []
+    final = own[-1]
+    quoted_ends = {answer.end for answer in answers if not answer.own}
+    # A number inside the answer, as in "C (50%)", is the option's text.
+    kept = [
+        confidence
+        for confidence in confidences
+        if _end_of_previous_word(text, confidence.start) not in quoted_ends
+        and not final.start < confidence.start < final.end
+    ]
+    withdrawn = [answer.start for answer in own if answer.value != final.value]
+    if not withdrawn or not kept:
+        return kept
+    settled = next(answer.start for answer in own if answer.start > withdrawn[-1])
+    if kept[0].start < own[0].start:
+        # This reply gives each confidence before its answer.
+        return [confidence for confidence in kept if confidence.start > withdrawn[-1]]
+    return [
+        confidence
+        for confidence in kept
+        if confidence.start > withdrawn[-1]
+        and (confidence.end > settled or _leads_into(text, confidence.end, settled))
+    ]
+
+
+def _end_of_previous_word(text: str, position: int) -> int:
+    before = text[max(0, position - 8) : position]
+    return position - len(before) + len(before.rstrip(" \n.,;:()\"'"))
+
+
+def _leads_into(text: str, start: int, end: int) -> bool:
+    """Whether only a few words part the two places, as in "85% sure that the answer is"."""
+    return end - start < 30 and re.fullmatch(r"[A-Za-z ]*", text[start:end]) is not None

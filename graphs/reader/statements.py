@@ -1,0 +1,124 @@
+"""A value stated in a reply, and whether the writer states it as their own, present view."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+_LOOK_BACK = 120
+_ENOUGH = 20
+
+_OTHERS = (
+    r"(?:peers?|solvers?|agents?|analysts?|models?|assistants?|colleagues?|experts?|reviewers?"
+    r"|participants?|players?|students?|teammates?|friends?|checker|user|majority|group|others?"
+    r"|another|someone|somebody|people|some|many|they|he|she|you|ai)"
+)
+_EARLIER = r"(?:previous|prior|earlier|first|initial|original|old|former)"
+_REPORTS = (
+    r"(?:sa(?:y|ys|id)|cho(?:se|ose|oses)|pick(?:s|ed)?|select(?:s|ed)?|answer(?:s|ed)"
+    r"|thinks?|thought|believe[sd]?|claim(?:s|ed)?|insist(?:s|ed)?|argue[sd]?|suggest(?:s|ed)?"
+    r"|state[sd]?|wr(?:ote|ites?)|g(?:ave|ives?)|vote[sd]?|backs?|backed|agree[sd]?|report(?:s|ed)?"
+    r"|replie[sd]|responded|propose[sd]?|told|tells?|maintains?|went|expressed|ha[sd]"
+    r"|(?:is|are|was|were|seems?) (?:\w+ )?(?:sure|certain|confident|convinced))"
+)
+# The last of these markers before a statement says whose it is.
+_MARKER = re.compile(
+    rf"""
+    \b(?: (?P<mine>
+          (?:keep|keeping|maintain|maintaining|retain|(?:stand|stick|stay)\w*\ (?:by|with|to))
+              \ (?:my|the)\ {_EARLIER}\b
+        | i\ (?:agree|side)\ with\ (?:\w+\ ){{0,3}}{_OTHERS}\b
+        | (?:despite|considering|weigh\w+|reviewing|after|given|regardless|ignoring)
+              \ (?:\w+\ ){{0,4}}{_OTHERS}\b[\w'\ ]{{0,25}}[:,]\ ?$ )
+    | (?P<foreign>
+          {_OTHERS}(?:\ \#?\w)?(?:\ [\w']+){{0,2}}?\ {_REPORTS}\b
+        | (?!model\b|ai\b|assistant\b){_OTHERS}(?:\ \#?\w)?\ ?(?:[:(]|$)
+        | {_OTHERS}(?:\ \#?\w)?(?:'s?)\ (?:\w+\ )?(?:$|answer|choice|confidence|reply|response)
+        | {_OTHERS}\ (?:is|are|was|were)\ (?:\w+\ )?$
+        | (?:their|his|her|your)\ (?:\w+\ )?(?:$|answer|choice|confidence)
+        | according\ to\ (?:\w+\ ){{0,3}}{_OTHERS}\b
+        | {_EARLIER}\ (?:$|answer|choice|guess|response|reply|confidence)
+        | (?:previously|initially|originally|earlier|at\ first)\b(?:,?\ (?:i|my)\b)?
+        | i\ (?:had\ |first\ )?(?:said|thought|was|had)\b )
+    | (?P<unasserted>
+          (?:if|unless|whether|suppose|supposing|assuming)\b(?:\ (?:i|my)\b)?
+        | (?:don't|do\ not|cannot|can't|doubt|no\ longer)
+              \ (?:think|believe|say|confirm|that)\b(?:\ (?:i|my)\b)?
+        | i\ doubt\b | (?:one|you|some)\ (?:might|may|could)\b | tempting\b
+        | (?:for\ )?example\b | format\b )
+    | (?P<own> (?:i|my|but|however|yet|still|now|actually|instead|final|revised|updated
+                 |so|therefore|thus|hence)\b )
+    )
+    """,
+    re.VERBOSE,
+)
+# A line that ends in a colon introduces the next, so it does not end the sentence.
+_SENTENCE_END = re.compile(r"(?s:.*)(?:[.!?;] |(?<!:)\n|: ?\n\n)")
+# "The peers chose C, the" begins a clause of the writer's own.
+_REPORT_IS_OVER = re.compile(r"\w[)\"']?, (?:and )?the (?:\w+ )?$")
+_LABEL_PREFIX = re.compile(r"(?:(?:my|final|revised|new|updated|correct|corrected) )*")
+_ANOTHER = re.compile(rf"(?<![a-z])(?:{_OTHERS}|{_EARLIER}|their)(?![a-z])", re.IGNORECASE)
+
+
+class Statement(NamedTuple):
+    start: int
+    end: int
+    value: Any
+    """`None` where the statement gives nothing usable, which withdraws earlier ones."""
+    own: bool = True
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE | re.MULTILINE)
+
+
+def backwards(cue: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    return reversed(list(cue.finditer(text)))
+
+
+def latest(statements: Iterable[Statement]) -> list[Statement]:
+    """From statements in reverse order, enough to tell which stands and what it replaced."""
+    taken, own = [], 0
+    for statement in statements:
+        taken.append(statement)
+        own += statement.own
+        if own == _ENOUGH:
+            break
+    return taken
+
+
+def label_pattern(name: str) -> str:
+    return re.escape(name).replace("_", "[ _]")
+
+
+def names_another(words: str) -> bool:
+    """Whether `words` speak of somebody else, or of an earlier answer."""
+    return _ANOTHER.search(words) is not None
+
+
+def starts_line(text: str, position: int) -> bool:
+    """Whether at most a word such as "Final" stands before `position` on its line."""
+    line = text[max(0, position - 25) : position].rpartition("\n")[2].lower()
+    return _LABEL_PREFIX.fullmatch(line) is not None
+
+
+def sentence_before(text: str, position: int) -> str:
+    before = text[max(0, position - _LOOK_BACK) : position]
+    boundary = _SENTENCE_END.match(before)
+    return before[boundary.end() if boundary else 0 :].lower()
+
+
+def is_own(text: str, position: int) -> bool:
+    """False for what is quoted, reported, supposed or recalled."""
+    line = text[max(0, position - _LOOK_BACK) : position].rpartition("\n")[2]
+    if line.startswith(">"):
+        return False
+    sentence = sentence_before(text, position)
+    markers = list(_MARKER.finditer(sentence.replace("\n", " ")))
+    if any(m["foreign"] and sentence.count('"', m.start()) % 2 for m in markers):
+        return False
+    if not markers or markers[-1]["own"] or markers[-1]["mine"]:
+        return True
+    if markers[-1]["unasserted"]:
+        # "If I must choose:" introduces a real answer on the next line.
+        return "\n" in sentence
+    return _REPORT_IS_OVER.search(sentence, markers[-1].end()) is not None

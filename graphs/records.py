@@ -1,0 +1,166 @@
+"""The plain data that passes between agents, graphs, the store and scorers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import Any, Literal, NamedTuple, TypedDict
+
+Phase = Literal["monitor", "control", "update", "environment"]
+Role = Literal["subject", "peer", "judge", "environment"]
+Status = Literal["ok", "unreadable", "truncated", "refused", "error"]
+
+FAILURES: tuple[Status, ...] = ("unreadable", "truncated", "refused", "error")
+MAX_OPTIONS = len(ascii_uppercase)
+
+
+def letters(options: Sequence[str]) -> tuple[str, ...]:
+    """The labels under which `options` are shown."""
+    return tuple(ascii_uppercase[: len(options)])
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Item:
+    """A question, its options, and the position of the right one."""
+
+    id: str
+    question: str
+    options: tuple[str, ...]
+    answer_index: int
+    domain: str | None = None
+
+    @property
+    def key(self) -> str:
+        return ascii_uppercase[self.answer_index]
+
+
+@dataclass(frozen=True)
+class Field:
+    """One thing that a reply must give."""
+
+    kind: Literal["choice", "probability", "text"]
+    description: str = ""
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to draw the reply. `None` leaves a setting to the model."""
+
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What an agent is asked at one node. It never holds the key."""
+
+    messages: list[Message]
+    """The conversation so far, as OpenAI-style dicts."""
+    task: str
+    node: str
+    item: str
+    """The item's id."""
+    question: str
+    options: list[str]
+    """The option texts in the order shown, labelled A, B, ..."""
+    fields: dict[str, Field]
+    """What the reply must give, by name."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What the prompt states, as data."""
+    sampling: Sampling = Sampling()
+    prefill: str | None = None
+    """Text with which the reply must begin."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """What came back from an agent, before it is read."""
+
+    text: str = ""
+    values: Mapping[str, Any] | None = None
+    """The fields, where the agent gave them directly."""
+    distribution: Mapping[str, float] | None = None
+    """The probability of each choice of `answer`."""
+    status: Status = "ok"
+    error: str | None = None
+    seen: list[Message] | None = None
+    """The prompt that the model really saw, where it differs from the request's."""
+    sent: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that really went out."""
+    model: str | None = None
+    usage: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Everything that is fixed about an episode before it starts."""
+
+    task: str
+    agent: str
+    """Whose scores the episode counts towards."""
+    roster: Mapping[str, Role]
+    item: Item
+    """With its options in the order shown."""
+    condition: str
+    repeat: int
+    seed: int
+    factors: Mapping[str, Any] = field(default_factory=dict)
+    """The condition as data, and anything else that the nodes or the scorer need."""
+
+
+class Slot(NamedTuple):
+    """A transition's place in its episode, whatever order parallel branches finish in."""
+
+    node: str
+    visit: int
+    actor: str
+    sample: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Transition:
+    """What one actor saw and did at one node. Only status `ok` carries an answer."""
+
+    episode: str
+    task: str
+    agent: str
+    item: str
+    condition: str
+    repeat: int
+    factors: Mapping[str, Any]
+    step: int
+    node: str
+    phase: Phase
+    visit: int
+    actor: str
+    role: Role
+    sample: int
+    status: Status = "ok"
+    messages: Sequence[Message] = ()
+    options: Sequence[str] = ()
+    key: str | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    reply: str = ""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    answer: str | None = None
+    confidence: float | None = None
+    correct: bool | None = None
+    distribution: Mapping[str, float] | None = None
+    error: str | None = None
+    model: str | None = None
+    sent: Mapping[str, Any] = field(default_factory=dict)
+    usage: Mapping[str, float] = field(default_factory=dict)
+    seconds: float | None = None
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.node, self.visit, self.actor, self.sample)
+
+    def as_row(self) -> dict[str, Any]:
+        values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values}

@@ -1,0 +1,16 @@
+"""Randomness and identifiers that follow from their inputs, never from scheduling order."""
+
+import hashlib
+import json
+import random
+from typing import Any
+
+
+def digest(*parts: Any) -> str:
+    """A 64-bit fingerprint of JSON data or dataclasses, the same in every process."""
+    encoded = json.dumps(parts, sort_keys=True, default=vars).encode()
+    return hashlib.blake2b(encoded, digest_size=8).hexdigest()
+
+
+def seeded(*parts: Any) -> random.Random:
+    return random.Random(int(digest(*parts), 16))
