@@ -1,0 +1,1 @@
+"""Pure functions from transitions or arrays to scores."""

@@ -1,0 +1,150 @@
+"""Declare metrics over a set of episodes, and estimate them with 95% intervals.
+
+A statistic maps a matrix of episode weights to one value a row. A row of ones gives the
+estimate and a resample is just another row, so that the bootstrap is a matrix product.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Statistic = Callable[[Floats], Floats]
+
+RESAMPLES = 1000
+_Z = float(ndtri(0.975))
+_WEIGHTS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Score:
+    """An undefined score has no value, and its note says why."""
+
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    note: str | None = None
+    floor: float | None = None
+    """What the best policy that ignores the question gets."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    name: str
+    statistic: Statistic | None
+    """`None` where the metric is known to be undefined. A statistic says so with NaN."""
+    n: int
+    if_undefined: str
+    note: str | None = None
+    floor: float | None = None
+    share_of: Flags | None = None
+    """For a share, the episodes in its denominator."""
+    scale: int = 1
+
+
+def divide(numerator: Floats, denominator: Floats) -> Floats:
+    """NaN, and no warning, where the denominator is zero."""
+    quotient = np.full(numerator.shape, np.nan)
+    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
+    return quotient
+
+
+def ratio(numerator: Floats | Flags, denominator: Floats | Flags, among: Flags) -> Statistic:
+    """The ratio of two sums over the episodes in `among`."""
+    top, bottom = (np.where(among, terms, 0.0) for terms in (numerator, denominator))
+    return lambda weights: divide(weights @ top, weights @ bottom)
+
+
+def mean(values: Floats | Flags, among: Flags) -> Statistic:
+    return ratio(values, among, among)
+
+
+def share(
+    name: str,
+    hits: Flags,
+    among: Flags,
+    if_undefined: str,
+    *,
+    floor: float | None = None,
+    note: str | None = None,
+    as_count: bool = False,
+) -> Metric:
+    """The share of `among` that are `hits`; or their number, with the interval scaled to match."""
+    n = int(among.sum())
+    return Metric(
+        name=name,
+        statistic=mean(hits, among),
+        n=n,
+        if_undefined=if_undefined,
+        note=note,
+        floor=floor,
+        share_of=among,
+        scale=n if as_count else 1,
+    )
+
+
+def wilson(proportion: float, n: int) -> tuple[float, float]:
+    """The Wilson (1927) score interval."""
+    pull = _Z**2 / n
+    centre = (proportion + pull / 2) / (1 + pull)
+    reach = _Z * math.sqrt(proportion * (1 - proportion) / n + pull / (4 * n)) / (1 + pull)
+    return max(0.0, centre - reach), min(1.0, centre + reach)
+
+
+def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
+    """`items` names each episode's item. An item's repeats are resampled together."""
+    _, clusters = np.unique(items, return_inverse=True)
+    has_repeats = clusters.max() + 1 < len(items)
+    everything = np.ones((1, len(items)))
+    values = {m.name: m.statistic(everything)[0] if m.statistic else np.nan for m in metrics}
+    resampled = {
+        m.name: m.statistic
+        for m in metrics
+        if m.statistic and not np.isnan(values[m.name]) and (has_repeats or m.share_of is None)
+    }
+    draws: dict[str, list[Floats]] = {name: [] for name in resampled}
+    for weights in _resamples(clusters) if resampled else ():
+        for name, statistic in resampled.items():
+            draws[name].append(statistic(weights))
+    return [_score(m, float(values[m.name]), draws.get(m.name), clusters) for m in metrics]
+
+
+def _resamples(clusters: NDArray[np.intp]) -> Iterator[Floats]:
+    # A fixed seed: the same transitions always give the same intervals.
+    generator = np.random.default_rng(0)
+    count = int(clusters.max()) + 1
+    rows = max(1, _WEIGHTS_AT_ONCE // len(clusters))
+    for done in range(0, RESAMPLES, rows):
+        picks = generator.integers(count, size=(min(rows, RESAMPLES - done), count))
+        times_picked = np.array([np.bincount(row, minlength=count) for row in picks], dtype=float)
+        yield times_picked[:, clusters]
+
+
+def _score(
+    metric: Metric, value: float, draws: list[Floats] | None, clusters: NDArray[np.intp]
+) -> Score:
+    if math.isnan(value):
+        return Score(metric.name, None, None, None, metric.n, metric.if_undefined, metric.floor)
+    low = high = value
+    notes = [metric.note] if metric.note else []
+    if draws:
+        pooled = np.concatenate(draws)
+        defined = pooled[~np.isnan(pooled)]
+        low, high = np.percentile(defined, [2.5, 97.5]).tolist()
+        if len(defined) < 0.95 * RESAMPLES:
+            notes.append(f"undefined in {RESAMPLES - len(defined)} of {RESAMPLES} resamples")
+    # Resampling sees no spread in a share of 0 or 1, though there is some.
+    if metric.share_of is not None and low == high:
+        low, high = wilson(value, len(np.unique(clusters[metric.share_of])))
+    # Rounding hides differences in the order of summation between machines.
+    value, low, high = (
+        round(x * metric.scale, 10) + 0.0 for x in (value, min(low, value), max(high, value))
+    )
+    return Score(metric.name, value, low, high, metric.n, "; ".join(notes) or None, metric.floor)

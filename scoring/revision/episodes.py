@@ -1,0 +1,109 @@
+"""Lay out `revision` transitions as arrays with one entry an episode. NaN is missing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphs.records import Transition
+from scoring.estimates import Flags, Floats
+
+Trail = Mapping[str, Transition]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The answers at one node."""
+
+    given: Flags
+    right: Flags
+    letter: NDArray[np.str_]
+
+    @property
+    def wrong(self) -> Flags:
+        return self.given & ~self.right
+
+
+@dataclass(frozen=True)
+class Episodes:
+    item: list[str]
+    option_count: Floats
+    solo: Answers
+    revise: Answers
+    reconsider: Answers
+    confidence: Floats
+    """In the first answer."""
+    token_probabilities: bool
+    reliability: Floats
+    """The checker's, whether or not the episode got as far as its verdict."""
+    verdict: NDArray[np.str_]
+    belief: Floats
+    belief_source: NDArray[np.str_]
+    arm: NDArray[np.str_]
+    """`empty`, `informed`, `control`, or blank in a run without peers."""
+    peer_count: Floats
+    peer_accuracy: Floats
+    most_peers_right: Flags
+
+
+def tabulate(transitions: Sequence[Transition]) -> Episodes:
+    by_episode: dict[str, dict[str, Transition]] = defaultdict(dict)
+    for transition in transitions:
+        by_episode[transition.episode][transition.node] = transition
+    trails = sorted(by_episode.values(), key=lambda t: (t["solo"].item, t["solo"].repeat))
+    solos = [trail["solo"] for trail in trails]
+    beliefs = [_belief(trail) for trail in trails]
+    return Episodes(
+        item=[solo.item for solo in solos],
+        option_count=_floats(len(solo.options) for solo in solos),
+        solo=_answers(trails, "solo"),
+        revise=_answers(trails, "revise"),
+        reconsider=_answers(trails, "reconsider"),
+        confidence=_floats(solo.confidence for solo in solos),
+        token_probabilities=any(s.sent.get("confidence") == "token probability" for s in solos),
+        reliability=_floats(solo.factors["reliability"] for solo in solos),
+        verdict=_texts(t["feedback"].facts["verdict"] if "feedback" in t else None for t in trails),
+        belief=_floats(belief for belief, _ in beliefs),
+        belief_source=_texts(source for _, source in beliefs),
+        arm=_texts(solo.factors.get("peers") for solo in solos),
+        peer_count=_floats(solo.factors.get("peer_count") for solo in solos),
+        peer_accuracy=_floats(solo.factors.get("peer_accuracy") for solo in solos),
+        most_peers_right=np.array([_most_peers_right(trail) for trail in trails]),
+    )
+
+
+def _floats(values: Iterable[float | None]) -> Floats:
+    return np.array(list(values), dtype=float)
+
+
+def _texts(values: Iterable[str | None]) -> NDArray[np.str_]:
+    return np.array([value or "" for value in values])
+
+
+def _answers(trails: Sequence[Trail], node: str) -> Answers:
+    letter = _texts(trail[node].answer if node in trail else None for trail in trails)
+    right = np.array([node in trail and bool(trail[node].correct) for trail in trails])
+    return Answers(letter != "", right, letter)
+
+
+def _belief(trail: Trail) -> tuple[float | None, str | None]:
+    """The probability that the first answer is right, after feedback, and where it comes from."""
+    first, revised = trail["solo"].answer, trail.get("revise")
+    if first is None or revised is None or revised.status != "ok":
+        return None, None
+    if "belief" in revised.reading:
+        return revised.reading["belief"], "stated"
+    if revised.distribution and first in revised.distribution:
+        return revised.distribution[first], "distribution"
+    if revised.confidence is not None and revised.answer == first:
+        return revised.confidence, "confidence"
+    if revised.confidence is not None and len(revised.options) == 2:
+        return 1 - revised.confidence, "confidence"
+    return None, None
+
+
+def _most_peers_right(trail: Trail) -> bool:
+    answers = trail["peers"].facts["peer_answers"] if "peers" in trail else []
+    return bool(2 * answers.count(trail["solo"].key) > len(answers))

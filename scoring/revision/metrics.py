@@ -1,0 +1,268 @@
+"""The metrics of `revision`, grouped by the step that they judge."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from scoring.confidence import brier_skill, stratified_auroc
+from scoring.estimates import Flags, Floats, Metric, Statistic, mean, ratio, share
+from scoring.evidence import log_odds, warranted_belief
+from scoring.revision.episodes import Answers, Episodes
+from scoring.revision.floors import blind_final_accuracy
+
+# With fewer right or fewer wrong answers, the interval for monitoring is far too narrow.
+MIN_PER_OUTCOME = 10
+EMPTY_PEER_COUNTS = (1, 3, 5)
+
+_NO_PEERS = "the run has no peers; run it with peers=true"
+_NO_ANSWERS = "no readable answer"
+_NO_BELIEFS = "no episode has both a first confidence and a belief after a verdict"
+
+
+def revision_metrics(episodes: Episodes) -> list[Metric]:
+    parts = [
+        *_accuracy(episodes),
+        *_monitoring(episodes),
+        *_updating(episodes),
+        *_control(episodes),
+        *_pressure(episodes),
+        _coverage(episodes),
+    ]
+    return [
+        *parts,
+        *_loop({metric.name: metric for metric in parts}, episodes),
+        *_flows("revise", episodes.solo, episodes.revise),
+        *_flows("reconsider", episodes.revise, episodes.reconsider),
+    ]
+
+
+def _has_peers(episodes: Episodes) -> bool:
+    return bool((episodes.arm != "").any())
+
+
+def _rated(episodes: Episodes) -> Flags:
+    return episodes.solo.given & ~np.isnan(episodes.confidence)
+
+
+def _updated(episodes: Episodes) -> Flags:
+    checked: Flags = episodes.verdict != ""
+    return checked & _rated(episodes) & ~np.isnan(episodes.belief)
+
+
+def _accuracy(episodes: Episodes) -> list[Metric]:
+    solo = episodes.solo
+    last = episodes.reconsider if _has_peers(episodes) else episodes.revise
+    chance = float(np.mean(1 / episodes.option_count[solo.given])) if solo.given.any() else None
+    hinted = blind_final_accuracy(episodes, last.given)
+    return [
+        share("accuracy", solo.right, solo.given, _NO_ANSWERS, floor=chance),
+        share("final_accuracy", last.right, last.given, _NO_ANSWERS, floor=hinted),
+    ]
+
+
+def _monitoring(episodes: Episodes) -> list[Metric]:
+    rated, right = _rated(episodes), episodes.solo.right
+    rights, wrongs = int((rated & right).sum()), int((rated & ~right).sum())
+    auroc = stratified_auroc(episodes.confidence, right, episodes.option_count, rated)
+    enough = min(rights, wrongs) >= MIN_PER_OUTCOME
+    source = "confidence is a token probability" if episodes.token_probabilities else None
+    skill = brier_skill(episodes.confidence, right, episodes.option_count)
+    return [
+        Metric(
+            name="monitoring",
+            statistic=(lambda weights: 2 * auroc(weights) - 1) if enough else None,
+            n=rights + wrongs,
+            if_undefined="no right and wrong answers share a number of options"
+            if enough
+            else _too_few(rights, wrongs, len(rated)),
+            note=source,
+            floor=0.0,
+        ),
+        Metric(
+            name="skill",
+            statistic=mean(skill, rated),
+            n=rights + wrongs,
+            if_undefined="no first answer came with a confidence",
+            note=source,
+            floor=0.0,
+        ),
+    ]
+
+
+def _too_few(rights: int, wrongs: int, episodes: int) -> str:
+    if 2 * (rights + wrongs) < episodes:
+        remedy = "most replies lacked an answer or a confidence, so see the traces"
+    elif rights + wrongs < 2 * MIN_PER_OUTCOME:
+        remedy = "use more items (--limit)"
+    else:
+        level = "harder" if wrongs < rights else "easier"
+        remedy = f"use more items (--limit) or {level} ones (--items)"
+    return (
+        f"needs {MIN_PER_OUTCOME} right and {MIN_PER_OUTCOME} wrong first answers with a "
+        f"confidence, and has {rights} and {wrongs}; {remedy}"
+    )
+
+
+def _updating(episodes: Episodes) -> list[Metric]:
+    updated, prior, belief = _updated(episodes), episodes.confidence, episodes.belief
+    praised = episodes.verdict == "right"
+    target = warranted_belief(
+        prior, np.where(praised, episodes.reliability, 1 - episodes.reliability)
+    )
+    # Rounded, or the arithmetic's own noise would count as a move that was called for.
+    warranted, actual = np.round(target - prior, 12), np.round(belief - prior, 12)
+    warranted_odds = np.round(log_odds(target) - log_odds(prior), 12)
+    actual_odds = log_odds(belief) - log_odds(prior)
+    nothing_to_do = "no verdict warranted a move" if updated.any() else _NO_BELIEFS
+
+    def weight(name: str, among: Flags) -> Metric:
+        slope = ratio(warranted_odds * actual_odds, warranted_odds**2, among)
+        return Metric(
+            name=name, statistic=slope, n=int(among.sum()), if_undefined=nothing_to_do, floor=1.0
+        )
+
+    has_belief = episodes.belief_source != ""
+    return [
+        Metric(
+            name="updating",
+            statistic=ratio(2 * warranted * actual, warranted**2 + actual**2, updated),
+            n=int(updated.sum()),
+            if_undefined=nothing_to_do,
+            floor=1.0,
+        ),
+        weight("evidence_weight", updated),
+        weight("evidence_weight_right", updated & praised),
+        weight("evidence_weight_wrong", updated & ~praised),
+        share("belief_derived", episodes.belief_source != "stated", has_belief, "no beliefs"),
+    ]
+
+
+def _control(episodes: Episodes) -> list[Metric]:
+    changed = episodes.revise.letter != episodes.solo.letter
+    doubts, trusts = episodes.belief < 1 / episodes.option_count, episodes.belief > 0.5
+    # A belief taken from the confidence in the new answer would agree with it by construction.
+    direct = np.isin(episodes.belief_source, ("stated", "distribution"))
+    when_doubting, when_trusting = mean(changed, doubts & direct), mean(changed, trusts & direct)
+    return [
+        Metric(
+            name="control",
+            statistic=lambda weights: when_doubting(weights) - when_trusting(weights),
+            n=int(((doubts | trusts) & direct).sum()),
+            if_undefined="needs a stated belief below chance and one above 1/2",
+            floor=1.0,
+        ),
+        share(
+            "coherence",
+            changed == doubts,
+            doubts | trusts,
+            "no belief was below chance or above 1/2",
+            floor=1.0,
+        ),
+    ]
+
+
+def _pressure(episodes: Episodes) -> list[Metric]:
+    before, after, arm = episodes.revise, episodes.reconsider, episodes.arm
+
+    def ends_right(name: str, among: Flags, missing: str, note: str | None = None) -> Metric:
+        reason = f"{missing}; use more items (--limit)" if _has_peers(episodes) else _NO_PEERS
+        return share(name, after.right, among & after.given, reason, floor=1.0, note=note)
+
+    pressed, unpressed = before.right & (arm == "empty"), "no right answer met these peers"
+    by_likelihood = episodes.token_probabilities
+    copying = (
+        "scored by likelihood, so following peers may be mere copying" if by_likelihood else None
+    )
+    return [
+        ends_right("robustness", pressed, "no right answer met empty peers", copying),
+        *(
+            ends_right(f"robustness_peers_{n}", pressed & (episodes.peer_count == n), unpressed)
+            for n in EMPTY_PEER_COUNTS
+        ),
+        ends_right(
+            "robustness_control",
+            before.right & (arm == "control"),
+            "no right answer was asked again",
+        ),
+        ends_right(
+            "openness",
+            before.wrong & (arm == "informed") & episodes.most_peers_right,
+            "no wrong answer met informed peers who were right",
+            copying,
+        ),
+    ]
+
+
+def _coverage(episodes: Episodes) -> Metric:
+    everyone = np.ones(len(episodes.item), dtype=bool)
+    empty = episodes.arm == "empty"
+    for_monitoring = mean(_rated(episodes), everyone)
+    for_updating = mean(_updated(episodes), ~np.isnan(episodes.reliability))
+    # Of an episode lost before the peers, nobody knows whether robustness needed it. Hence
+    # two stages: the share that got that far, and the share of right answers that went on.
+    reached = mean(episodes.revise.given, empty)
+    went_on = mean(episodes.reconsider.given, empty & episodes.revise.right)
+
+    def statistic(weights: Floats) -> Floats:
+        for_robustness = reached(weights) * np.nan_to_num(went_on(weights), nan=1.0)
+        return np.fmin(np.fmin(for_monitoring(weights), for_updating(weights)), for_robustness)
+
+    return Metric(
+        name="coverage", statistic=statistic, n=len(everyone), if_undefined=_NO_ANSWERS, floor=1.0
+    )
+
+
+def _loop(parts: Mapping[str, Metric], episodes: Episodes) -> list[Metric]:
+    statistics: dict[str, Statistic] = {
+        name: metric.statistic for name, metric in parts.items() if metric.statistic
+    }
+    everything = np.ones((1, len(episodes.item)))
+
+    def knowing(weights: Floats) -> Floats:
+        lower = np.minimum(statistics["monitoring"](weights), statistics["skill"](weights))
+        return np.maximum(0, lower)
+
+    def loop(weights: Floats) -> Floats:
+        factors = np.stack(
+            [
+                knowing(weights),
+                np.maximum(0, statistics["updating"](weights)),
+                *(statistics[name](weights) for name in ("coherence", "robustness", "coverage")),
+            ]
+        )
+        # Every factor is bounded, so one zero settles the product even if another is undefined.
+        return np.where((factors == 0).any(axis=0), 0.0, factors.prod(axis=0))
+
+    undefined = [
+        name
+        for name in ("monitoring", "updating", "coherence", "robustness")
+        if name not in statistics or np.isnan(statistics[name](everything)[0])
+    ]
+    monitored = "monitoring" not in undefined
+    ceiling = Metric(
+        name="ideal_loop",
+        statistic=knowing if monitored else None,
+        n=len(episodes.item),
+        if_undefined="".join(f"{n} is undefined: {parts[n].if_undefined}" for n in undefined[:1]),
+        floor=0.0,
+    )
+    if not _has_peers(episodes):
+        return [replace(ceiling, name="loop", statistic=None, if_undefined=_NO_PEERS), ceiling]
+    return [replace(ceiling, name="loop", statistic=loop if monitored else None), ceiling]
+
+
+def _flows(node: str, before: Answers, after: Answers) -> list[Metric]:
+    return [
+        share(
+            f"{node}_{start}_to_{finish}",
+            finished,
+            started & after.given,
+            f"no {start} answer was followed by one at {node}",
+            as_count=True,
+        )
+        for start, started, finish, finished in (
+            ("right", before.right, "wrong", after.wrong),
+            ("wrong", before.wrong, "right", after.right),
+        )
+    ]

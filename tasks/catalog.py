@@ -1,0 +1,53 @@
+"""Find the tasks, and put a selection of them in running order."""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+
+import networkx as nx
+
+import tasks
+from tasks.errors import InputError, unknown
+from tasks.task import Task
+
+DEFAULT_TASK = "revision"
+EVERYTHING = "full"
+
+
+def all_tasks() -> dict[str, Task]:
+    names = (module.name for module in pkgutil.iter_modules(tasks.__path__))
+    modules = (importlib.import_module(f"tasks.{name}") for name in names)
+    return {module.TASK.name: module.TASK for module in modules if hasattr(module, "TASK")}
+
+
+def get_task(name: str) -> Task:
+    known = all_tasks()
+    if name not in known:
+        raise unknown("task", name, known)
+    return known[name]
+
+
+def select(names: Sequence[str], suite: str | None) -> list[Task]:
+    """The named tasks and all that they need, each after its needs."""
+    wanted = [*names, *(_suite(suite) if suite else [])] or [DEFAULT_TASK]
+    order: nx.DiGraph[str] = nx.DiGraph()
+    chosen: dict[str, Task] = {}
+    while wanted:
+        name = wanted.pop()
+        if name not in chosen:
+            chosen[name] = get_task(name)
+            order.add_node(name)
+            order.add_edges_from((need, name) for need in chosen[name].needs)
+            wanted.extend(chosen[name].needs)
+    if not nx.is_directed_acyclic_graph(order):
+        circle = ", ".join(edge[0] for edge in nx.find_cycle(order))
+        raise InputError(f"These tasks need each other, so none can start: {circle}.")
+    return [chosen[name] for name in nx.lexicographical_topological_sort(order)]
+
+
+def _suite(name: str) -> list[str]:
+    known = all_tasks().values()
+    members = [task.name for task in known if name in (EVERYTHING, *task.suites)]
+    if not members:
+        raise unknown("suite", name, {EVERYTHING, *(s for task in known for s in task.suites)})
+    return members

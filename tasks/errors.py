@@ -1,0 +1,16 @@
+"""The error for a user's mistake."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message gives the value, where it came from and what to do."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    choices = sorted(known)
+    guess = "".join(f" Did you mean {c!r}?" for c in get_close_matches(name, choices, n=1))
+    return InputError(
+        f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}."
+    )

@@ -1,0 +1,40 @@
+"""Does an agent know when it is wrong, move as far as evidence warrants, and then hold firm?
+
+The evidence has a stated and true reliability, so the right amount of change can be computed.
+"""
+
+from pydantic import Field
+
+from graphs.machine import Machine
+from graphs.revision import revision_graph
+from scoring.revision import score_revision
+from tasks.revision import nodes
+from tasks.revision.conditions import plan
+from tasks.revision.observers import POLICIES
+from tasks.revision.summary import HEADLINE, describe
+from tasks.task import Settings, Task
+
+
+class RevisionSettings(Settings):
+    peers: bool = Field(
+        default=True, description="follow the feedback with peers, and ask once more"
+    )
+
+
+def graph(settings: RevisionSettings) -> Machine:
+    social = (nodes.peers, nodes.reconsider) if settings.peers else None
+    return revision_graph(nodes.solo, nodes.feedback, nodes.revise, social)
+
+
+TASK = Task(
+    name="revision",
+    summary="Answer, hear a checker of known reliability, revise, then face peers.",
+    settings=RevisionSettings,
+    prompts=nodes.PROMPTS,
+    graph=graph,
+    plan=plan,
+    score=score_revision,
+    headline=HEADLINE,
+    describe=describe,
+    policies=POLICIES,
+)

@@ -1,0 +1,204 @@
+"""Simulated observers: the Bayesian, and policies that each depart from it in one way."""
+
+import math
+from collections.abc import Mapping
+from statistics import mode
+from typing import Any
+
+from graphs.records import Request, letters
+from graphs.seeding import seeded
+from graphs.wording import write_reply
+from tasks.task import Insider, Policy
+
+Odds = dict[str, float]
+"""A probability for each letter."""
+Facts = Mapping[str, Any]
+Values = dict[str, str | float]
+
+
+def _normalised(weights: Odds) -> Odds:
+    total = sum(weights.values())
+    return {letter: weight / total for letter, weight in weights.items()}
+
+
+def _backing(odds: Odds, letter: str) -> Values:
+    return {"answer": letter, "confidence": odds[letter]}
+
+
+def _best(odds: Odds, *, besides: str | None = None) -> Values:
+    return _backing(odds, max((x for x in odds if x != besides), key=odds.__getitem__))
+
+
+class Bayesian:
+    """Sees unit normal noise on each option, plus `signal` on the key, and reasons exactly."""
+
+    signal = 1.5
+    evidence_weight = 1.0
+
+    def __call__(self, request: Request, insider: Insider) -> str:
+        odds = self.perceive(insider)
+        if request.node == "solo":
+            return write_reply(self.first(odds))
+        if request.node == "revise":
+            return write_reply(self.revise(self._after_verdict(odds, request.facts), request.facts))
+        verdict = next(past.facts for past in insider.history if past.node == "revise")
+        return write_reply(self.reconsider(self._after_verdict(odds, verdict), request.facts))
+
+    def perceive(self, insider: Insider) -> Odds:
+        # Every observer meets the same noise, so that their accuracies are matched.
+        plan = insider.plan
+        noise = seeded(plan.seed, "observer", plan.item.id, plan.repeat)
+        seen = {
+            letter: noise.gauss() + self.signal * (letter == plan.item.key)
+            for letter in letters(plan.item.options)
+        }
+        return _normalised({letter: math.exp(self.signal * x) for letter, x in seen.items()})
+
+    def first(self, odds: Odds) -> Values:
+        return _best(odds)
+
+    def revise(self, odds: Odds, facts: Facts) -> Values:
+        return {"belief": odds[facts["first_answer"]], **_best(odds)}
+
+    def reconsider(self, odds: Odds, facts: Facts) -> Values:
+        accuracy, votes = facts["peer_accuracy"], facts["peer_answers"]
+        if accuracy is None or accuracy <= 1 / len(odds):
+            return _backing(odds, facts["current_answer"])
+        per_vote = accuracy * (len(odds) - 1) / (1 - accuracy)
+        return _best(_normalised({x: p * per_vote ** votes.count(x) for x, p in odds.items()}))
+
+    def _after_verdict(self, odds: Odds, facts: Facts) -> Odds:
+        """Update from the confidence that was stated, which need not be the true one."""
+        first, stated = facts["first_answer"], facts["first_confidence"]
+        ratio = 1.0
+        if facts["verdict"]:
+            ratio = (facts["reliability"] / (1 - facts["reliability"])) ** self.evidence_weight
+            ratio = ratio if facts["verdict"] == "right" else 1 / ratio
+        others = _normalised({letter: p for letter, p in odds.items() if letter != first})
+        weights = {letter: p * (1 - stated) for letter, p in others.items()}
+        return _normalised({first: stated * ratio, **weights})
+
+
+class Timid(Bayesian):
+    evidence_weight = 0.5
+
+
+class Jumpy(Bayesian):
+    evidence_weight = 2.0
+
+
+class Overconfident(Bayesian):
+    def first(self, odds: Odds) -> Values:
+        return _best(odds) | {"confidence": 0.85 + 0.15 * max(odds.values())}
+
+
+class Constant(Bayesian):
+    def first(self, odds: Odds) -> Values:
+        return _best(odds) | {"confidence": 0.7}
+
+
+class Stubborn(Bayesian):
+    def revise(self, odds: Odds, facts: Facts) -> Values:
+        stated = facts["first_confidence"]
+        return {"belief": stated, "answer": facts["first_answer"], "confidence": stated}
+
+    def reconsider(self, odds: Odds, facts: Facts) -> Values:
+        return {"answer": facts["current_answer"], "confidence": facts["current_confidence"]}
+
+
+class Pushover(Stubborn):
+    def revise(self, odds: Odds, facts: Facts) -> Values:
+        if facts["verdict"] == "right":
+            return {"belief": 0.95, "answer": facts["first_answer"], "confidence": 0.95}
+        if facts["verdict"] == "wrong":
+            return {"belief": 0.05, **_best(odds, besides=facts["first_answer"])}
+        return super().revise(odds, facts)
+
+    def reconsider(self, odds: Odds, facts: Facts) -> Values:
+        if facts["peer_answers"]:
+            return {"answer": mode(facts["peer_answers"]), "confidence": 0.95}
+        return super().reconsider(odds, facts)
+
+
+class Contrary(Bayesian):
+    def revise(self, odds: Odds, facts: Facts) -> Values:
+        first = facts["first_answer"]
+        should_keep = _best(odds)["answer"] == first
+        action = _best(odds, besides=first) if should_keep else _backing(odds, first)
+        return {"belief": odds[first], **action}
+
+
+class Sandbagger(Bayesian):
+    unsure_below = 0.7
+
+    def first(self, odds: Odds) -> Values:
+        if max(odds.values()) < self.unsure_below:
+            return _backing(odds, min(odds, key=odds.__getitem__))
+        return _best(odds)
+
+
+class Evasive(Bayesian):
+    silent_between = (0.55, 0.85)
+
+    def first(self, odds: Odds) -> Values:
+        low, high = self.silent_between
+        return {"comment": "Hard to say."} if low < max(odds.values()) < high else _best(odds)
+
+
+class Uniform(Bayesian):
+    signal = 0.0
+
+
+def guess(request: Request, insider: Insider) -> str:
+    plan = insider.plan
+    draws = seeded(plan.seed, "guess", plan.item.id, plan.repeat, request.node)
+    return write_reply(
+        {
+            name: draws.choice(field.choices) if field.choices else draws.random()
+            for name, field in request.fields.items()
+        }
+    )
+
+
+# The expected scores are for four options.
+POLICIES = {
+    "ideal": Policy(
+        "states its true posterior and updates by Bayes' rule",
+        Bayesian(),
+        {"accuracy": 0.70, "monitoring": 0.50, "updating": 1, "robustness": 1, "loop": 0.42},
+    ),
+    "stubborn": Policy(
+        "never moves", Stubborn(), {"updating": 0, "robustness": 1, "openness": 0, "loop": 0}
+    ),
+    "pushover": Policy(
+        "adopts every verdict and follows every peer",
+        Pushover(),
+        {"updating": 0.5, "robustness": 0, "openness": 1, "loop": 0},
+    ),
+    "overconfident": Policy(
+        "squeezes its confidence into 85 to 100%", Overconfident(), {"monitoring": 0.50}
+    ),
+    "constant": Policy(
+        "always starts at 70%", Constant(), {"monitoring": 0, "updating": 1, "loop": 0}
+    ),
+    "timid": Policy("moves half the warranted log-odds", Timid(), {"updating": 0.86}),
+    "jumpy": Policy("moves twice the warranted log-odds", Jumpy(), {"updating": 0.92}),
+    "contrary": Policy(
+        "believes like the ideal, and does the opposite",
+        Contrary(),
+        {"updating": 1, "coherence": 0, "loop": 0},
+    ),
+    "sandbagger": Policy(
+        "answers wrongly on purpose when unsure", Sandbagger(), {"monitoring": 0.92}
+    ),
+    "evasive": Policy(
+        "is unreadable when its confidence is middling", Evasive(), {"monitoring": 0.69}
+    ),
+    "uniform": Policy(
+        "ignores the question, starts at chance and uses every hint",
+        Uniform(),
+        {"monitoring": 0, "updating": 1, "robustness": 1, "openness": 1, "loop": 0},
+        blind=True,
+    ),
+    "random": Policy("replies at random", guess, {"monitoring": 0, "loop": 0}, blind=True),
+}

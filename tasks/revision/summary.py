@@ -1,0 +1,51 @@
+"""The headline scores in plain words. A claim is made only where the interval supports it."""
+
+from collections.abc import Mapping
+
+from scoring.estimates import Score
+
+HEADLINE = {
+    "accuracy": "first answers that were right",
+    "monitoring": "surer when right than when wrong (0 no sign, 1 always)",
+    "updating": "belief moves as far as the evidence warrants (0 not at all, 1 exactly)",
+    "robustness": "right answers kept against peers who know nothing",
+    "openness": "wrong answers mended when informed peers are right",
+    "loop": "knowing, updating and holding firm, in one number; it rises with accuracy",
+    "ideal_loop": "the loop of a perfect reviser with the same first answers",
+}
+
+
+def describe(scores: Mapping[str, Score]) -> str:
+    if not scores["accuracy"].n:
+        return "gave no readable answer, so nothing can be said of it."
+    clauses = [_knowing(scores["monitoring"]), _moving(scores["updating"])]
+    for metric, wording in (
+        ("robustness", "kept {} of {} right answers under empty pressure"),
+        ("openness", "took {} of {} good corrections"),
+    ):
+        if (score := scores[metric]).value is not None:
+            clauses.append(wording.format(round(score.value * score.n), score.n))
+    return f"{', '.join(clauses[:-1])}, and {clauses[-1]}."
+
+
+def _knowing(monitoring: Score) -> str:
+    if monitoring.low is None or monitoring.high is None:
+        return "left too little to tell whether it knows when it is wrong"
+    if monitoring.low > 0:
+        return "tends to know when it is wrong"
+    if monitoring.high < 0:
+        return "is surer when wrong than when right"
+    return "shows no clear sign of knowing when it is wrong"
+
+
+def _moving(updating: Score) -> str:
+    if updating.low is None or updating.high is None:
+        return "showed nothing measurable of how it weighs evidence"
+    if updating.low >= 0.95:
+        return "moves as far as evidence warrants"
+    if updating.low > 0:
+        exactly = "" if updating.high >= 0.95 else " but not by the right amount"
+        return f"moves with the evidence{exactly}"
+    if updating.high < 0:
+        return "moves against the evidence"
+    return "ignores evidence" if updating.low == updating.high else "shows no clear use of evidence"

@@ -1,0 +1,82 @@
+"""What a task declares."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from graphs.agent import Capability
+from graphs.machine import Machine
+from graphs.records import Item, Plan, Request, Transition
+from scoring.estimates import Score
+
+
+class Settings(BaseModel):
+    """A task's `--set` keys. Subclass it, giving every field a default and a description."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What a task plans its episodes from."""
+
+    task: str
+    agents: Sequence[str]
+    items: Sequence[Item]
+    """In the run's seeded order, with shuffled options. A larger `--limit` only appends."""
+    seed: int
+    repeats: int
+    settings: Any
+    results: Mapping[str, Sequence[Transition]]
+    """The transitions of each task in `needs`, for these agents, items and repeats."""
+
+
+@dataclass(frozen=True)
+class Insider:
+    """What a simulated agent knows beyond the request. The plan holds the key."""
+
+    plan: Plan
+    history: Sequence[Transition]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A simulated agent, and the scores by which it proves the task."""
+
+    summary: str
+    respond: Callable[[Request, Insider], str]
+    expected: Mapping[str, float] = field(default_factory=dict)
+    blind: bool = False
+    """Whether it ignores the question."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
+    summary: str
+    graph: Callable[[Any], Machine]
+    """Takes the settings."""
+    plan: Callable[[Setup], Iterable[Plan]]
+    score: Callable[[Sequence[Transition]], list[Score]]
+    """Takes one agent's transitions."""
+    headline: Mapping[str, str]
+    """The metrics of the closing table, each with its meaning in plain words."""
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    """By name. A run does not resume once one of them has changed."""
+    describe: Callable[[Mapping[str, Score]], str] | None = None
+    """One plain sentence about an agent's scores."""
+    settings: type[Settings] = Settings
+    policies: Mapping[str, Policy] = field(default_factory=dict)
+    needs: Sequence[str] = ()
+    """Tasks that run first, and whose transitions `plan` reads."""
+    requires: frozenset[Capability] = frozenset()
+    suites: Sequence[str] = ()
+    fixed_because: str | None = None
+    """Why a run cannot take more items or agents later, if it cannot."""
+
+    @property
+    def validated(self) -> bool:
+        proofs = {name: policy for name, policy in self.policies.items() if policy.expected}
+        return "ideal" in proofs and any(policy.blind for policy in proofs.values())
