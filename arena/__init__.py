@@ -1,0 +1,41 @@
+"""Arena shows whether an LLM agent knows when it is wrong, and what it does about it.
+
+The names in `__all__` are the public API. They load on first use, to keep start-up quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from arena.packages import secure_packages
+
+secure_packages()
+
+if TYPE_CHECKING:
+    from arena.api import arun, load, run
+    from arena.results import Run
+    from graphs.reader import read_answer
+    from graphs.records import Request
+    from tasks.errors import InputError
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Request", "Run", "arun", "load", "read_answer", "run"]
+
+_HOMES = {
+    "InputError": "tasks.errors",
+    "Request": "graphs.records",
+    "Run": "arena.results",
+    "arun": "arena.api",
+    "load": "arena.api",
+    "read_answer": "graphs.reader",
+    "run": "arena.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'arena' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

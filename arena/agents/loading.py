@@ -1,0 +1,68 @@
+"""Import the object that `file.py:name` or `package.module:name` stands for."""
+
+import importlib
+import sys
+import traceback
+from importlib.util import module_from_spec, spec_from_file_location
+from operator import attrgetter
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import arena
+from arena.packages import users_names
+from arena.redaction import Redactor
+from graphs.seeding import digest
+from tasks.errors import InputError, unknown
+
+
+def load_object(source: str, name: str) -> tuple[Any, str | None]:
+    """The object, and a fingerprint of the file that it comes from."""
+    path = Path(source).expanduser().resolve() if source.endswith(".py") else None
+    if path and not path.is_file():
+        raise InputError(f"The agent file {source} does not exist.")
+    # As for a script, the file's neighbours can be imported.
+    folders = [path.parent, Path.cwd()] if path else [Path.cwd()]
+    sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
+    # Our lazy imports must not run while the user's modules hold our packages' names.
+    for public in arena.__all__:
+        getattr(arena, public)
+    try:
+        with users_names(*folders):
+            module = _import_file(path) if path else importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        raise InputError(Redactor().error(_explain(source, error))) from error
+    try:
+        target = attrgetter(name)(module)
+    except AttributeError:
+        names = (key for key, value in vars(module).items() if _could_be_agent(key, value, module))
+        raise unknown(f"name in {source}:", name, names) from None
+    file = Path(getattr(module, "__file__", None) or "")
+    return target, f"{file.name} {digest(file.read_bytes().hex())}" if file.is_file() else None
+
+
+def _import_file(path: Path) -> ModuleType:
+    # A name of its own, as the file may share one with a library. Edits are loaded anew.
+    name = f"arena_agent_{digest(str(path), path.read_bytes().hex())}"
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, path)
+        assert spec is not None
+        module = sys.modules[name] = module_from_spec(spec)
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _explain(source: str, error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [f for f in frames if f.name == "<module>" and not f.filename.startswith("<")]
+    place = f" ({theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""
+    return f"Cannot load the agent from {source}{place}: {type(error).__name__}: {error}"
+
+
+def _could_be_agent(name: str, value: Any, module: ModuleType) -> bool:
+    defined_here = callable(value) and getattr(value, "__module__", None) == module.__name__
+    return not name.startswith("_") and (defined_here or hasattr(value, "ainvoke"))

@@ -1,0 +1,1 @@
+"""`local`: SmolLM2-360M-Instruct on onnxruntime."""

@@ -1,0 +1,73 @@
+"""Fetch the embedded model once, and keep it converted in the user's cache."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
+REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
+VERSION = f"{REPOSITORY}@{REVISION[:7]} 8-bit"
+TOKENIZER_FILE = "tokenizer.json"
+# Raise the last number when `convert` changes what it writes.
+_FOLDER = f"smollm2-360m-{REVISION[:7]}-1"
+
+
+class ModelUnavailableError(OSError):
+    """The embedded model could not be downloaded or loaded."""
+
+
+def fetch_model(tell: Callable[[str], None]) -> Path:
+    """The converted model's folder. Once it exists, this touches no network."""
+    cache = Path(os.environ.get("ARENA_CACHE_DIR") or user_cache_path("metacog-arena"))
+    folder = cache / _FOLDER
+    if folder.is_dir():
+        return folder
+    tell(f"Downloading {REPOSITORY} (724 MB) for the agent 'local'. This happens once.")
+    checkpoint = _download()
+    tell(f"Converting it into {folder}")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / f"{_FOLDER}.lock"):
+            if not folder.is_dir():
+                _convert(checkpoint, folder)
+    except Exception as error:
+        raise ModelUnavailableError(
+            f"The local model could not be converted from {checkpoint} into {cache}: {error}. "
+            "Free 450 MB there, or set ARENA_CACHE_DIR to another folder."
+        ) from error
+    return folder
+
+
+def _download() -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        # The model is public, so the user's token stays at home.
+        files = [
+            hf_hub_download(REPOSITORY, name, revision=REVISION, token=False)
+            for name in ("config.json", TOKENIZER_FILE, "model.safetensors")
+        ]
+    except Exception as error:
+        # The hub's client raises errors of several libraries.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        raise ModelUnavailableError(
+            f"The local model could not be downloaded from huggingface.co ({cause}). "
+            "Check the connection and try again."
+        ) from error
+    return Path(files[0]).parent
+
+
+def _convert(checkpoint: Path, folder: Path) -> None:
+    """The folder gets its name last, so that an interrupted conversion is never used."""
+    from arena.agents.local.convert import convert
+
+    partial = folder.with_name(f"{folder.name}.partial")
+    partial.mkdir(exist_ok=True)
+    convert(checkpoint, partial)
+    shutil.copyfile(checkpoint / TOKENIZER_FILE, partial / TOKENIZER_FILE)
+    partial.rename(folder)

@@ -1,0 +1,107 @@
+"""The likelihood of several continuations of a prompt, in one pass."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from arena.agents.local.convert import MODEL_FILE
+from arena.agents.local.download import TOKENIZER_FILE
+
+CONTEXT = 8192
+_PASSES_KEPT = 8
+_MASKED = -1e9
+
+Tokens = tuple[int, ...]
+
+
+class _Pass(NamedTuple):
+    memory: list[NDArray[np.float32]]
+    """Each layer's keys and values for the prompt so far."""
+    log_likelihoods: list[float]
+
+
+class PromptTooLongError(ValueError):
+    """The conversation does not fit the model's context."""
+
+
+class LanguageModel:
+    def __init__(self, folder: Path) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(
+            folder / MODEL_FILE, options, providers=["CPUExecutionProvider"]
+        )
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        # So that a question which spells out a control token stays text.
+        self._tokenizer.encode_special_tokens = True
+        self._past = [i for i in self._session.get_inputs() if i.name.startswith("past_")]
+        self._passes: OrderedDict[tuple[object, ...], _Pass] = OrderedDict()
+
+    def encode(self, text: str) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def control_token(self, name: str) -> int:
+        number = self._tokenizer.token_to_id(name)
+        assert number is not None
+        return number
+
+    def log_likelihoods(self, turns: Sequence[Tokens], endings: Sequence[Tokens]) -> list[float]:
+        """The log-probability of each ending after the prompt, which comes in `turns`."""
+        length = sum(map(len, turns)) + sum(map(len, endings))
+        if length > CONTEXT:
+            raise PromptTooLongError(f"The prompt has {length} tokens; local takes {CONTEXT}.")
+        # A turn that has left the cache is computed exactly as it first was, endings and all.
+        # Rounding is then the same too, so that resuming or reordering changes no result.
+        keys = [(tuple(turns[: n + 1]), tuple(endings)) for n in range(len(turns))]
+        known = max((n + 1 for n, key in enumerate(keys) if key in self._passes), default=0)
+        latest = self._passes[keys[known - 1]] if known else self._blank()
+        for key, turn in zip(keys[known:], turns[known:], strict=True):
+            latest = self._passes[key] = self._run(latest, turn, endings)
+            if len(self._passes) > _PASSES_KEPT:
+                self._passes.popitem(last=False)
+        return latest.log_likelihoods
+
+    def _blank(self) -> _Pass:
+        shapes = ([1, past.shape[1], 0, past.shape[3]] for past in self._past)
+        return _Pass([np.zeros(shape, np.float32) for shape in shapes], [])
+
+    def _run(self, before: _Pass, turn: Tokens, endings: Sequence[Tokens]) -> _Pass:
+        old = before.memory[0].shape[2]
+        prompt_end = old + len(turn)
+        # The endings follow the turn side by side. Each sees the prompt and itself only.
+        tokens, positions = list(turn), list(range(old, prompt_end))
+        branches = [-1] * len(turn)
+        predictors: list[list[int]] = []
+        for number, ending in enumerate(endings):
+            fed = ending[:-1]
+            first = len(tokens) - len(turn) + 1
+            predictors.append([0, *range(first, first + len(fed))])
+            tokens += fed
+            positions += range(prompt_end, prompt_end + len(fed))
+            branches += [number] * len(fed)
+        branch = np.array(branches)
+        visible = np.tri(len(tokens), dtype=bool) & ((branch == -1) | (branch == branch[:, None]))
+        mask = np.pad(np.where(visible, 0, _MASKED).astype(np.float32), ((0, 0), (old, 0)))
+
+        inputs = {
+            "tokens": np.array([tokens], np.int64),
+            "positions": np.array([positions], np.int64),
+            "mask": mask,
+            "rows": np.arange(len(turn) - 1, len(tokens), dtype=np.int64),
+            **{past.name: part for past, part in zip(self._past, before.memory, strict=True)},
+        }
+        log_probabilities, *memory = self._session.run(None, inputs)
+        return _Pass(
+            [np.ascontiguousarray(part[:, :, :prompt_end]) for part in memory],
+            [
+                float(log_probabilities[0, rows, list(ending)].sum())
+                for rows, ending in zip(predictors, endings, strict=True)
+            ],
+        )

@@ -1,0 +1,17 @@
+"""`sim:NAME`: the policy of that name in whichever task is running."""
+
+from dataclasses import dataclass
+
+from graphs.records import Reply, Request
+from tasks.task import Insider, Task
+
+
+@dataclass(frozen=True)
+class SimulatedAgent:
+    """The only kind of agent that is handed the key. It replies in text like any model."""
+
+    policy: str
+
+    def reply(self, request: Request, task: Task, insider: Insider) -> Reply:
+        text = task.policies[self.policy].respond(request, insider)
+        return Reply(text=text, model=f"sim:{self.policy}")

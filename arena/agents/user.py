@@ -1,0 +1,130 @@
+"""The user's function, LangChain runnable or compiled LangGraph."""
+
+import inspect
+import json
+import traceback
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+
+from arena.agents.isolation import CallFailedError, call_isolated
+from arena.agents.runnable import as_function
+from graphs.agent import Capability
+from graphs.reader import as_probability
+from graphs.records import Reply, Request, Status, letters
+from tasks.errors import InputError
+
+_FINISHES: dict[str, Status] = {
+    "length": "truncated",
+    "max_tokens": "truncated",
+    "content_filter": "refused",
+    "refusal": "refused",
+}
+
+
+def describe(target: Any) -> str:
+    named = target if hasattr(target, "__qualname__") else type(target)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+class UserAgent:
+    capabilities: frozenset[Capability] = frozenset({"sampling", "free_text"})
+
+    def __init__(
+        self, target: Any, version: str | None, timeout: float, on_callers_loop: bool
+    ) -> None:
+        self._function = as_function(target) if isinstance(target, Runnable) else _checked(target)
+        self._version = version
+        self._timeout = timeout
+        self._on_callers_loop = on_callers_loop
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            # A copy, since the agent may well append to the messages.
+            result = await call_isolated(
+                self._function, deepcopy(request), self._timeout, self._on_callers_loop
+            )
+            reply = _as_reply(result, request)
+        except CallFailedError as failure:
+            reply = Reply(status="error", error=str(failure))
+        except Exception:
+            reply = Reply(status="error", error=traceback.format_exc())
+        return replace(reply, model=reply.model or self._version)
+
+    async def close(self) -> None:
+        """The user's object is theirs to close."""
+
+
+def _checked(target: Any) -> Callable[[Request], Any]:
+    if hasattr(target, "compile") and hasattr(target, "add_node"):
+        raise InputError("The agent is a graph that is not compiled. Give `graph.compile()`.")
+    if inspect.isclass(target) or not callable(target):
+        kind = "a class" if inspect.isclass(target) else f"of type {type(target).__name__}"
+        raise InputError(
+            f"The agent is {kind}. "
+            "Give a function, a callable object, a LangChain runnable or a compiled LangGraph."
+        )
+    try:
+        inspect.signature(target).bind("request")
+    except TypeError as error:
+        name = getattr(target, "__name__", type(target).__name__)
+        raise InputError(
+            f"The agent {name} must take one argument, the request: {error}."
+        ) from None
+    except ValueError:
+        pass  # Some compiled functions have no signature to check.
+    function: Callable[[Request], Any] = target
+    return function
+
+
+def _as_reply(result: Any, request: Request) -> Reply:
+    if hasattr(result, "model_dump") and not isinstance(result, BaseMessage):
+        result = result.model_dump()
+    if isinstance(result, str):
+        return Reply(text=result)
+    if isinstance(result, BaseMessage):
+        return _from_message(result)
+    if not isinstance(result, Mapping):
+        raise CallFailedError(
+            f"The agent returned {type(result).__name__}. It must return text, "
+            f"or a dict with {', '.join(request.fields)}."
+        )
+    text = json.dumps(
+        {str(name): value for name, value in result.items()}, default=_plain, ensure_ascii=False
+    )
+    return Reply(text=text, values=result, distribution=_distribution(result, request))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _from_message(message: BaseMessage) -> Reply:
+    details = message.response_metadata
+    finish = details.get("finish_reason") or details.get("stop_reason") or ""
+    used = getattr(message, "usage_metadata", None) or {}
+    return Reply(
+        text=str(message.text),
+        status=_FINISHES.get(str(finish).lower(), "ok"),
+        model=details.get("model_name") or details.get("model"),
+        usage={name: used[name] for name in ("input_tokens", "output_tokens") if name in used},
+    )
+
+
+def _distribution(values: Mapping[str, Any], request: Request) -> dict[str, float] | None:
+    given = values.get("distribution")
+    if given is None:
+        return None
+    labels = letters(request.options)
+    if isinstance(given, Mapping) and set(given) <= set(labels):
+        weights = {label: as_probability(given.get(label, 0)) for label in labels}
+        valid = {label: weight for label, weight in weights.items() if weight is not None}
+        if len(valid) == len(labels) and (total := sum(valid.values())):
+            return {label: weight / total for label, weight in valid.items()}
+    raise CallFailedError(
+        f"'distribution' must map the letters {', '.join(labels)} to probabilities: {given!r:.200}"
+    )

@@ -1,0 +1,78 @@
+"""The commands, and the exit status of each way that they can end."""
+
+import io
+import os
+import sys
+import threading
+from typing import Annotated
+
+import typer
+
+import arena
+from arena.cli import catalog, inspecting, running
+from arena.display.terminal import say
+from tasks.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables could show a key.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(running.run)
+app.command()(inspecting.score)
+app.command()(inspecting.trace)
+app.command()(inspecting.export)
+app.command()(catalog.tasks)
+app.command()(catalog.graph)
+app.command()(catalog.items)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"arena {arena.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Does an LLM agent know when it is wrong, update on evidence, and resist empty pressure?
+
+    Start with `arena run`. It needs no key.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = _run_command()
+    if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
+        _exit_soon(status)
+    sys.exit(status)
+
+
+def _run_command() -> int:
+    try:
+        app(prog_name="arena")
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 1
+    except (InputError, OSError) as error:
+        say(f"Error: {error}", style="red", stderr=True)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _exit_soon(status: int) -> None:
+    """Python waits for an agent's own threads at exit, and one of them may never end."""
+    sys.stdout.flush()
+    deadline = threading.Timer(5, os._exit, [status])
+    deadline.daemon = True
+    deadline.start()

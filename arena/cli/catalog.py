@@ -1,0 +1,85 @@
+"""The commands that show what there is to run: `tasks`, `graph` and `items`."""
+
+import json
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from arena.cli.parameters import AsJson, Assignments, parse_assignments
+from arena.display.terminal import aligned, say
+
+if TYPE_CHECKING:
+    from tasks.task import Task
+
+
+def tasks(as_json: AsJson = False) -> None:
+    """List the tasks, with their settings and simulated agents."""
+    from tasks.catalog import all_tasks
+
+    entries = [_entry(task) for task in all_tasks().values()]
+    if as_json:
+        print(json.dumps(entries, indent=2))
+        return
+    for entry in entries:
+        say(entry["name"] + ("" if entry["validated"] else " (unvalidated)"), style="bold")
+        rows = [("scores", ", ".join(entry["headline"])), ("suites", ", ".join(entry["suites"]))]
+        rows += [("needs", need) for need in entry["needs"]]
+        rows += [
+            (f"--set {key}={json.dumps(setting['default'])}", setting["description"])
+            for key, setting in entry["settings"].items()
+        ]
+        rows += entry["simulated"].items()
+        say(indent("\n".join([entry["summary"], "", *aligned(rows)]), "  "))
+
+
+def _entry(task: "Task") -> dict[str, Any]:
+    from tasks.catalog import EVERYTHING
+
+    return {
+        "name": task.name,
+        "summary": task.summary,
+        "headline": list(task.headline),
+        "suites": [*task.suites, EVERYTHING],
+        "needs": list(task.needs),
+        "validated": task.validated,
+        "settings": {
+            key: {"default": field.default, "description": field.description}
+            for key, field in task.settings.model_fields.items()
+        },
+        "simulated": {f"sim:{name}": policy.summary for name, policy in task.policies.items()},
+    }
+
+
+def graph(
+    task: Annotated[str, Argument(metavar="TASK")],
+    notation: Annotated[
+        Literal["text", "mermaid"], Option("--format", help="How to write it.")
+    ] = "text",
+    assignments: Assignments = None,
+) -> None:
+    """Draw a task's graph, with the phase of each node."""
+    from arena.options import task_settings
+    from graphs.drawing import as_mermaid, as_text
+    from tasks.catalog import get_task
+
+    chosen = get_task(task)
+    machine = chosen.graph(task_settings([chosen], parse_assignments(assignments))[task])
+    say(as_mermaid(machine) if notation == "mermaid" else as_text(machine))
+
+
+def items(
+    source: Annotated[
+        str, Argument(metavar="[SRC]", help="A CSV or JSON Lines file, or builtin.")
+    ] = "builtin",
+) -> None:
+    """Check an item source, and print it as JSON Lines."""
+    from tasks.items import load_items
+
+    bank = load_items(source)
+    for item in bank.items:
+        row = {"id": item.id, "question": item.question, "options": item.options}
+        key = {"answer": item.options[item.answer_index], "answer_index": item.answer_index}
+        print(json.dumps(row | key | {"domain": item.domain}))
+    for warning in bank.warnings:
+        say(warning, style="yellow", stderr=True)

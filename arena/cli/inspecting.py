@@ -1,0 +1,123 @@
+"""The commands that read a stored run: `score`, `trace` and `export`."""
+
+import json
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from arena.cli.parameters import AsJson, Folder
+from arena.display.terminal import command, say
+from tasks.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from arena.store.reading import RunReader
+
+Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending", "done", "fault"]
+
+
+def score(folder: Folder, as_json: AsJson = False) -> None:
+    """Score a run again from its traces. This calls no agent."""
+    from arena.display.scores import show_all_scores
+    from arena.results import score_run
+
+    board = score_run(folder)
+    if as_json:
+        print(json.dumps(board.rows(), indent=2))
+    else:
+        show_all_scores(board)
+    if board.unfinished:
+        total = board.episodes.total()
+        say(
+            f"Incomplete: {board.unfinished} of {total} episodes failed or have not run.",
+            stderr=True,
+        )
+
+
+def trace(
+    folder: Folder,
+    episode: Annotated[
+        str | None, Argument(metavar="[EPISODE]", help="An episode's id, or its first characters.")
+    ] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="Only this task.")] = None,
+    agent: Annotated[str | None, Option(metavar="LABEL", help="Only this agent.")] = None,
+    item: Annotated[str | None, Option(metavar="ID", help="Only this item.")] = None,
+    condition: Annotated[
+        str | None, Option(metavar="NAME", help="Only this condition, or this part of one.")
+    ] = None,
+    status: Annotated[
+        Status | None, Option(help="Only episodes in this state, or with such a reply.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="List at most N.")] = None,
+) -> None:
+    """List a run's episodes, or show one node by node."""
+    from arena.display.traces import show_episode, show_episodes
+    from arena.store.reading import RunReader
+
+    with RunReader.open(folder) as run:
+        _check_filters(run, task, agent, condition)
+        found = run.episodes(
+            prefix=episode, task=task, agent=agent, item=item, condition=condition, status=status
+        )
+        episodes = list(islice(found, 2 if episode else limit))
+        if episode and len(episodes) != 1:
+            problem = "Several episodes begin" if episodes else "No episode begins"
+            raise InputError(f"{problem} with {episode!r}. List them: {command('trace', folder)}")
+        if episode:
+            show_episode(run, episodes[0])
+        elif episodes:
+            show_episodes(run, episodes)
+            say(f"\nTo read one: {command('trace', folder, episodes[0].id)}", stderr=True)
+        else:
+            say("No episode matches.", stderr=True)
+
+
+def _check_filters(
+    run: "RunReader", task: str | None, agent: str | None, condition: str | None
+) -> None:
+    conditions = {part for whole in run.distinct("condition") for part in whole.split("/")}
+    for kind, values, known in (
+        ("task", [task], run.distinct("task")),
+        ("agent", [agent], run.distinct("agent")),
+        ("condition", (condition or "").split("/"), conditions),
+    ):
+        for value in values:
+            if value and value not in known:
+                raise unknown(kind, value, known)
+
+
+def export(
+    folder: Folder,
+    file_format: Annotated[
+        Literal["jsonl", "csv", "parquet"] | None,
+        Option("--format", help="Default: what --out ends in, or else jsonl."),
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    superseded: Annotated[
+        bool, Option("--superseded", help="Give the records that a resume replaced instead.")
+    ] = False,
+) -> None:
+    """Write a run's transitions, one to a row."""
+    from arena.export import WRITERS
+    from arena.store.reading import RunReader
+    from arena.store.schema import FILE_NAME
+
+    name = file_format or (out.suffix.lower().lstrip(".") if out else "")
+    write = WRITERS.get(name, WRITERS["jsonl"])
+    if name == "parquet" and not out and sys.stdout.isatty():
+        raise InputError("Parquet is not text. Give --out FILE.")
+    if out and out.name.startswith(FILE_NAME):
+        raise InputError(f"--out {out} would overwrite a run. Choose another name.")
+    with RunReader.open(folder) as run:
+        transitions = run.transitions(superseded=superseded)
+        if out is None:
+            write(transitions, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+            return
+        try:
+            with out.open("wb") as file:
+                write(transitions, file)
+        except OSError as error:
+            raise InputError(f"Cannot write --out {out}: {error.strerror}.") from error

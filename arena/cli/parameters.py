@@ -1,0 +1,23 @@
+"""Parameters that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tasks.errors import InputError
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A task's setting; `arena tasks` lists them."),
+]
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, str]:
+    pairs = [assignment.partition("=") for assignment in assignments or ()]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"--set {key} has no value. Write --set {key}=VALUE.")
+    return {key.strip(): value.strip() for key, _, value in pairs}

@@ -1,0 +1,131 @@
+"""The `run` command."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from arena.cli.parameters import Assignments, parse_assignments
+from arena.display.terminal import command, say
+
+if TYPE_CHECKING:
+    from arena.results import Scoreboard
+    from arena.runner.session import Outcome
+
+_AGENT_HELP = (
+    "PROVIDER/MODEL, MODEL@URL, file.py:name, sim:NAME or local; LABEL=SPEC names it. "
+    "Repeat for several. Default: local beside three simulated agents."
+)
+
+
+def run(
+    task: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeat for several. Default: revision.")
+    ] = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="A named list of tasks.")] = None,
+    agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT_HELP)] = None,
+    items: Annotated[
+        str | None, Option(metavar="SRC", help="A CSV or JSON Lines file. Default: builtin.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", help="Items to use. Default: all, or 72 without --agent.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Fixes the order, conditions and draws. Default: 0.")
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Episodes for each item. Default: 1.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="Calls in flight for each agent. Default: 8.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For each attempt at a call. Default: 180.")
+    ] = None,
+    assignments: Assignments = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="TOML with these options and agents' settings.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to record. Default: runs/TASK-N.")
+    ] = None,
+) -> None:
+    """Run agents on tasks, and score them. The same command resumes an unfinished run."""
+    import asyncio
+
+    from arena.display.progress import Progress
+    from arena.display.scores import show_summary
+    from arena.options import gather_options
+    from arena.results import score_run
+    from arena.runner.experiment import prepare
+    from arena.runner.session import conduct
+
+    options = gather_options(
+        config,
+        tasks=task or None,
+        suite=suite,
+        agents=agent or None,
+        items=items,
+        limit=limit,
+        seed=seed,
+        repeats=repeats,
+        concurrency=concurrency,
+        timeout=timeout,
+        settings=parse_assignments(assignments),
+        out=out,
+    )
+    try:
+        # What an agent prints must not end up among the results.
+        with redirect_stdout(sys.stderr):
+            outcome = asyncio.run(conduct(prepare(options, Progress()), resume_unfinished=True))
+    except KeyboardInterrupt:
+        say("Interrupted. What was recorded is kept; the same command resumes.", stderr=True)
+        raise typer.Exit(130) from None
+    board = score_run(outcome.folder)
+    show_summary(board)
+    _show_usage(outcome, board)
+    _show_next_steps(outcome, board)
+    if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
+        say(
+            f"Incomplete: {unfinished} of {outcome.episodes.total()} episodes failed or did not "
+            "run. The same command tries those again.",
+            style="yellow",
+            stderr=True,
+        )
+        raise typer.Exit(1)
+
+
+def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
+    say("")
+    for label, seat in outcome.seats.items():
+        if not board.is_simulated(label):
+            tokens = seat.usage["input_tokens"] + seat.usage["output_tokens"]
+            parts = [f"{seat.calls:,} new calls"]
+            parts += [f"{tokens:,} tokens"] if tokens else []
+            parts += [f"${seat.usage['cost']:.4f}"] if "cost" in seat.usage else []
+            say(f"{label}: {', '.join(parts)}", style="dim")
+    if (others := board.episodes.total() - outcome.episodes.total()) > 0:
+        say(
+            f"The folder holds {others} more episodes than this command asks for; "
+            "the scores cover all that ended."
+        )
+
+
+def _show_next_steps(outcome: "Outcome", board: "Scoreboard") -> None:
+    failed = "error" if outcome.episodes["error"] else "fault" if outcome.episodes["fault"] else ""
+    steps = {
+        "Read what failed" if failed else "Read the episodes": command(
+            "trace", outcome.folder, *(["--status", failed] if failed else [])
+        ),
+        "See every score": command("score", outcome.folder),
+    }
+    if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
+        steps["Try your own model"] = command(
+            "run", "--agent", "openai/gpt-4.1-mini", "--limit", 72
+        )
+    say("Next:", style="bold")
+    for purpose, line in steps.items():
+        say(f"  {purpose + ':':20}{line}")

@@ -1,0 +1,123 @@
+"""Scores for reading: the closing table of a run, and the full list."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from arena.display.terminal import aligned, console, one_line, safe, say
+from arena.results import Scoreboard
+from graphs.records import FAILURES
+from scoring.estimates import Score
+from tasks.catalog import get_task
+from tasks.task import Task
+
+ByAgent = Mapping[str, Mapping[str, Score]]
+
+_INTERVAL_WIDTH = len("-0.00 to 0.00")
+_WIDEST_NAME = 24
+_FLOOR = "the best score open to a policy that ignores the question, so never read one row alone"
+_REMEDIES = {"truncated": " (raise max_tokens in a config file)"}
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def _interval(score: Score) -> str:
+    return "" if score.value is None else f"{_number(score.low)} to {_number(score.high)}"
+
+
+def _name(board: Scoreboard, agent: str, separator: str = " ") -> str:
+    return one_line(agent) + (f"{separator}(simulated)" if board.is_simulated(agent) else "")
+
+
+def show_all_scores(board: Scoreboard) -> None:
+    for task, by_agent in board.scores.items():
+        for agent, scores in by_agent.items():
+            say(f"{task}: {_name(board, agent)}", style="bold")
+            rows = [
+                (s.metric, _number(s.value), _interval(s), s.n, _number(s.floor), s.note or "")
+                for s in scores.values()
+            ]
+            header = ("metric", "value", "95% interval", "n", "floor", "note")
+            say("\n".join(aligned([header, *rows])) + "\n")
+
+
+def show_summary(board: Scoreboard) -> None:
+    out = console()
+    for name, by_agent in board.scores.items():
+        task = get_task(name)
+        caveat = "" if task.validated else " (unvalidated: no simulated policies prove this task)"
+        out.print(f"\n{name}: scores with 95% intervals{caveat}", style="bold")
+        for agents in _fitting(list(by_agent), out.width - max(map(len, task.headline)) - 7):
+            _print_trimmed(out, _table(board, task, {agent: by_agent[agent] for agent in agents}))
+            out.print()
+        legend = Table.grid(padding=(0, 2))
+        for row in (*task.headline.items(), ("floor", _FLOOR)):
+            legend.add_row(*row, style="dim")
+        _print_trimmed(out, legend)
+        out.print()
+        for agent, scores in by_agent.items():
+            sentence = task.describe(scores) if task.describe else "has the scores above."
+            _print_trimmed(out, Text.assemble((_name(board, agent), "bold"), " ", sentence))
+            for remark in _remarks(task, scores):
+                _print_trimmed(out, Padding(Text(safe(remark), "dim"), (0, 0, 0, 2)))
+
+
+def _print_trimmed(out: Console, renderable: Table | Text | Padding) -> None:
+    with out.capture() as captured:
+        out.print(renderable)
+    out.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+
+
+def _fitting(agents: list[str], room: int) -> Iterator[list[str]]:
+    """The agents in groups, each of which fits the terminal's width."""
+    group: list[str] = []
+    used = 0
+    for agent in agents:
+        width = max(_INTERVAL_WIDTH, min(cell_len(one_line(agent)), _WIDEST_NAME)) + 2
+        if group and used + width > room:
+            yield group
+            group, used = [], 0
+        group.append(agent)
+        used += width
+    yield group
+
+
+def _table(board: Scoreboard, task: Task, by_agent: ByAgent) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+    table.add_column("")
+    for agent in by_agent:
+        title = Text(_name(board, agent, "\n"))
+        table.add_column(title, justify="right", max_width=_WIDEST_NAME, overflow="fold")
+    table.add_column("floor", justify="right")
+    for metric in task.headline:
+        scores = [scores[metric] for scores in by_agent.values()]
+        cells = [
+            Text.assemble((_number(s.value), "bold"), "\n", (_interval(s), "dim")) for s in scores
+        ]
+        floor = max((s.floor for s in scores if s.floor is not None), default=None)
+        table.add_row(metric, *cells, _number(floor))
+    return table
+
+
+def _remarks(task: Task, scores: Mapping[str, Score]) -> Iterator[str]:
+    for status in FAILURES:
+        count = scores.get(f"{status}_replies")
+        if count and count.value:
+            remedy = _REMEDIES.get(status, "")
+            yield f"{status}: {count.value:.0f} of {count.n} replies, left unscored{remedy}"
+    metrics_by_note: dict[str, list[str]] = defaultdict(list)
+    for metric in task.headline:
+        if note := scores[metric].note:
+            # A score that only passes on another's reason needs no line of its own.
+            known = next((n for n in metrics_by_note if note.endswith(n)), note)
+            metrics_by_note[known].append(metric)
+    for note, metrics in metrics_by_note.items():
+        yield f"{', '.join(metrics)}: {note}"

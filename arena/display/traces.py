@@ -1,0 +1,89 @@
+"""Episodes for reading: a list, or one of them node by node."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from textwrap import indent
+from typing import Any
+
+from arena.display.terminal import aligned, one_line, say
+from arena.store.reading import RunReader, StoredEpisode
+from graphs.records import Message, Transition
+from graphs.wording import name_option
+
+
+def _marked_names(run: RunReader) -> Mapping[str, str]:
+    agents = run.manifest().agents
+    return {label: f"{label} (simulated)" for label, agent in agents.items() if agent.simulated}
+
+
+def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
+    marked = _marked_names(run)
+    rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
+    for name, plan, state, _ in episodes:
+        replies = [t for t in run.transitions(episode=name) if t.role != "environment"]
+        path = " > ".join(map(_in_brief, replies))
+        agent = marked.get(plan.agent, plan.agent)
+        rows.append((name, plan.task, agent, plan.item.id, plan.condition, state, path))
+    say("\n".join(aligned(rows)))
+
+
+def _in_brief(transition: Transition) -> str:
+    if transition.answer is None:
+        return transition.status
+    confidence = "" if transition.confidence is None else f" {transition.confidence:.0%}"
+    return f"{transition.answer}{confidence} {'right' if transition.correct else 'wrong'}"
+
+
+def show_episode(run: RunReader, episode: StoredEpisode) -> None:
+    plan = episode.plan
+    say(f"Episode {episode.id} ({episode.state})", style="bold")
+    about = {
+        "task": plan.task,
+        "agent": _marked_names(run).get(plan.agent, plan.agent),
+        "item": plan.item.id,
+        "condition": plan.condition,
+        "repeat": plan.repeat,
+        "key": name_option(plan.item.key, plan.item.options),
+    }
+    say("\n".join(aligned(about.items())))
+    shown: dict[str, Sequence[Message]] = {}
+    for transition in run.transitions(episode=episode.id):
+        actor = "" if transition.role == "environment" else f" {one_line(transition.actor)}"
+        say(f"\n{transition.step}. {transition.node} [{transition.phase}]{actor}", style="bold")
+        for title, text in _sections(transition, shown.get(transition.actor, ())):
+            say(f"  {title}", style="cyan")
+            say(indent(text, "    "))
+        shown[transition.actor] = transition.messages
+    if episode.fault:
+        say(f"\nThe task's own code failed:\n{episode.fault}")
+
+
+def _sections(transition: Transition, earlier: Sequence[Message]) -> Iterator[tuple[str, str]]:
+    if transition.role == "environment":
+        yield "says", transition.reply
+        yield "facts", _pairs(transition.facts)
+        return
+    for message in _new_messages(transition.messages, earlier):
+        yield message["role"], message["content"]
+    if transition.error:
+        yield "error", transition.error.rstrip()
+        return
+    yield "reply", transition.reply or "(empty)"
+    verdict = {True: ", right", False: ", wrong", None: ""}[transition.correct]
+    yield f"reading ({transition.status}{verdict})", _pairs(transition.reading) or "(nothing)"
+    if transition.distribution:
+        yield "distribution", _pairs(transition.distribution)
+
+
+def _new_messages(messages: Sequence[Message], earlier: Sequence[Message]) -> Sequence[Message]:
+    """Leave out the conversation that is already on the screen, with the actor's own last reply."""
+    common = 0
+    while common < min(len(messages), len(earlier)) and messages[common] == earlier[common]:
+        common += 1
+    rest = messages[common:]
+    return rest[1:] if common and rest and rest[0]["role"] == "assistant" else rest
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    rounded = {k: round(v, 4) if isinstance(v, float) else v for k, v in values.items()}
+    return "  ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in rounded.items())

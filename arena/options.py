@@ -1,0 +1,151 @@
+"""The validated options of a run, from flags or arguments laid over a config file."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tasks.errors import InputError, unknown
+from tasks.items import BUILT_IN
+from tasks.task import Settings, Task
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Price(_Strict):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class AgentOptions(_Strict):
+    spec: Any = None
+    """What `--agent` takes, or a Python object."""
+    system: str | None = None
+    temperature: float | None = Field(default=None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=1)
+    base_url: str | None = None
+    key_env: str | None = None
+    price: Price | None = None
+
+
+class RunOptions(_Strict):
+    tasks: list[str] = []
+    suite: str | None = None
+    agents: dict[str, AgentOptions] = {}
+    items: str = BUILT_IN
+    limit: int | None = Field(default=None, ge=1)
+    seed: int = 0
+    repeats: int = Field(default=1, ge=1)
+    concurrency: int = Field(default=8, ge=1)
+    timeout: float = Field(default=180, gt=0)
+    settings: dict[str, Any] = {}
+    out: Path | None = None
+
+
+def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOptions:
+    """`given` overrides the config file wherever it is not `None`."""
+    base = _read_config(Path(config)) if config else RunOptions()
+    given = {name: value for name, value in given.items() if value is not None}
+    if isinstance(given.get("tasks"), str):
+        given["tasks"] = [given["tasks"]]
+    if isinstance(given.get("items"), os.PathLike):
+        given["items"] = os.fspath(given["items"])
+    agents = _choose_agents(given.pop("agents", None), base.agents)
+    settings = {**base.settings, **given.pop("settings", {})}
+    return _validate(RunOptions, vars(base) | given | {"agents": agents, "settings": settings}, "")
+
+
+def _read_config(path: Path) -> RunOptions:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the config file {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"The config file {path} is not valid TOML in UTF-8: {error}.") from error
+    return _validate(RunOptions, values, f" in {path}")
+
+
+def _choose_agents(given: Any, configured: Mapping[str, AgentOptions]) -> dict[str, AgentOptions]:
+    if given is None:
+        pairs = [(label, None) for label in configured]
+    elif isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [_labelled(a) for a in (given if isinstance(given, list | tuple) else [given])]
+    if given is not None and not pairs:
+        raise InputError("The list of agents is empty. Name one, or leave it out for the defaults.")
+    agents: dict[str, AgentOptions] = {}
+    for label, spec in pairs:
+        if not str(label).strip() or spec == "":
+            raise InputError("An agent's label or spec is empty. Write SPEC or LABEL=SPEC.")
+        if label in agents:
+            raise InputError(f"Two agents are called {label!r}. Name them apart with LABEL=SPEC.")
+        options = configured.get(label, AgentOptions())
+        chosen = next(each for each in (spec, options.spec, label) if each is not None)
+        agents[label] = options.model_copy(update={"spec": chosen})
+    return agents
+
+
+def _labelled(agent: Any) -> tuple[str, Any]:
+    if not isinstance(agent, str):
+        name = getattr(agent, "__name__", None) or getattr(agent, "name", None)
+        return str(name or type(agent).__name__), agent
+    label, equals, spec = agent.partition("=")
+    return (label, spec) if equals and "://" not in label else (agent, None)
+
+
+def task_settings(tasks: Sequence[Task], given: Mapping[str, Any]) -> dict[str, Settings]:
+    """`KEY` goes to every task that has it, and `TASK.KEY` to one."""
+    flat: dict[str, Any] = {}
+    names = {task.name for task in tasks}
+    for key, value in given.items():
+        nested = key in names and isinstance(value, Mapping)
+        flat |= {f"{key}.{inner}": v for inner, v in value.items()} if nested else {key: value}
+    keys = {task.name: list(task.settings.model_fields) for task in tasks}
+    plain = {key for task_keys in keys.values() for key in task_keys}
+    for key in flat:
+        task_name, _, inner = key.partition(".")
+        if key not in plain and inner not in keys.get(task_name, ()):
+            raise unknown("setting", key, plain)
+    return {
+        task.name: _validate(
+            task.settings,
+            {
+                key: flat[spelling]
+                for key in keys[task.name]
+                for spelling in (key, f"{task.name}.{key}")
+                if spelling in flat
+            },
+            f" among the settings of {task.name}",
+        )
+        for task in tasks
+    }
+
+
+def _validate(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(
+            "\n".join(_explain(problem, where) for problem in error.errors())
+        ) from None
+
+
+def _explain(problem: Mapping[str, Any], where: str) -> str:
+    place = problem["loc"]
+    name = ".".join(map(str, place))
+    if problem["type"] == "extra_forbidden":
+        # Its value is not repeated, as it may be a key.
+        by_depth: dict[int, type[BaseModel]] = {1: RunOptions, 3: AgentOptions}
+        model = by_depth.get(len(place), Price)
+        return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
+    return f"Bad value {problem['input']!r} for {name}{where}. {problem['msg']}."

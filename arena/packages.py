@@ -1,0 +1,64 @@
+"""Keep a user's `tasks.py`, `graphs.py` or `scoring.py` apart from our packages of those names."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import ModuleType
+
+_SIBLINGS = ("graphs", "scoring", "tasks")
+_ROOT = Path(__file__).resolve().parent.parent
+_users_modules: dict[str, ModuleType] = {}
+
+
+def secure_packages() -> None:
+    """Import our packages by location. In a user's own program, refuse to displace theirs."""
+    is_command = _started_as_command()
+    if is_command and sys.argv[0] == "-m" and Path(sys.path[0]) == Path.cwd():
+        # As under the `arena` script, the user's files should hide no library either.
+        del sys.path[0]
+    for name in _SIBLINGS:
+        rival = None if is_command else _foreign(find_spec(name))
+        if rival:
+            raise ImportError(
+                f"{rival} hides Arena's own package {name!r}. Rename it, start Python in "
+                "another folder, or use the command line, which works beside it."
+            )
+        spec = PathFinder.find_spec(name, [str(_ROOT)])
+        if name not in sys.modules and spec and spec.loader:
+            sys.modules[name] = module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+
+
+def _started_as_command() -> bool:
+    if sys.argv[:1] == ["-m"]:
+        return sys.orig_argv[-len(sys.argv)] in ("arena", "-marena")
+    return bool(sys.argv) and Path(sys.argv[0]).name in ("arena", "arena.exe")
+
+
+def _foreign(spec: ModuleSpec | None) -> str | None:
+    """The file behind `spec`, unless it is ours."""
+    if spec is None or spec.origin is None:
+        return None
+    return None if Path(spec.origin).resolve().parent == _ROOT / spec.name else spec.origin
+
+
+@contextmanager
+def users_names(*folders: Path) -> Iterator[None]:
+    """While a user's module loads, `import tasks` means the file of that name in `folders`."""
+    search = [str(folder) for folder in folders]
+    clashing = {name for name in _SIBLINGS if _foreign(PathFinder.find_spec(name, search))}
+
+    def take_out() -> dict[str, ModuleType]:
+        names = [name for name in sys.modules if name.partition(".")[0] in clashing]
+        return {name: sys.modules.pop(name) for name in names}
+
+    ours = take_out()
+    sys.modules.update({n: m for n, m in _users_modules.items() if n.partition(".")[0] in clashing})
+    try:
+        yield
+    finally:
+        _users_modules.update(take_out())
+        sys.modules.update(ours)

@@ -1,0 +1,38 @@
+"""Keep keys out of whatever is stored or shown."""
+
+import os
+import re
+from collections.abc import Iterable
+
+_HIDDEN = "[redacted]"
+_SECRET_NAME = re.compile(r"(?:API_?KEY|_KEY|_KEY_ID|TOKEN|SECRET|PASSWORD)(?:_\d+)?$", re.I)
+_KEY_SHAPE = re.compile(r"\bsk-[\w*-]{12,}|(?<=Bearer )[\w.~+/=-]{12,}|(?<=[?&]key=)[\w-]+")
+# A shorter value is a placeholder such as "none", and would match ordinary words.
+_SHORTEST = 8
+
+
+class Redactor:
+    """Knows the environment's secrets, and those in the variables that are named to it."""
+
+    def __init__(self, variables: Iterable[str] = ()) -> None:
+        self._variables = set(variables)
+        self._secrets = self._find_secrets()
+
+    def _find_secrets(self) -> list[str]:
+        values = {
+            value.strip()
+            for name, value in os.environ.items()
+            if name in self._variables or _SECRET_NAME.search(name)
+        }
+        return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, _HIDDEN)
+        # Half a surrogate pair could be neither stored nor exported.
+        return text.encode(errors="replace").decode()
+
+    def error(self, text: str) -> str:
+        """Errors quote headers and source lines, so what only looks like a key goes too."""
+        self._secrets = self._find_secrets()
+        return _KEY_SHAPE.sub(_HIDDEN, self.text(text))

@@ -1,0 +1,92 @@
+"""A stored run, scored."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from arena.store.manifest import Manifest
+from arena.store.reading import RunReader, State
+from graphs.records import Transition
+from scoring.estimates import Score
+from scoring.failures import count_failures
+from tasks.catalog import get_task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCORE_COLUMNS = ["agent", "task", *(field.name for field in fields(Score)), "simulated"]
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    folder: Path
+    manifest: Manifest
+    scores: dict[str, dict[str, dict[str, Score]]]
+    """By task, agent and metric."""
+    episodes: Counter[State]
+    last_transition: int
+
+    @property
+    def unfinished(self) -> int:
+        return self.episodes.total() - self.episodes["done"]
+
+    def is_simulated(self, agent: str) -> bool:
+        return agent in self.manifest.agents and self.manifest.agents[agent].simulated
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {"agent": agent, "task": task, **asdict(score), "simulated": self.is_simulated(agent)}
+            for task, agents in self.scores.items()
+            for agent, scores in agents.items()
+            for score in scores.values()
+        ]
+
+
+def score_run(folder: Path) -> Scoreboard:
+    """Score the episodes that have ended. No agent is called."""
+    scores: dict[str, dict[str, dict[str, Score]]] = {}
+    with RunReader.open(folder) as run:
+        for task, agent in run.groups():
+            if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
+                found = [*get_task(task).score(transitions), *count_failures(transitions)]
+                scores.setdefault(task, {})[agent] = {score.metric: score for score in found}
+        return Scoreboard(folder, run.manifest(), scores, run.states(), run.last_transition())
+
+
+class Run:
+    """A run's results, as they stood when it was opened."""
+
+    def __init__(self, path: Path) -> None:
+        self._board = score_run(path.absolute())
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self._board.episodes['done']} episodes done>"
+
+    @property
+    def path(self) -> Path:
+        return self._board.folder
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned episode ended without an error."""
+        return not self._board.unfinished
+
+    @cached_property
+    def scores(self) -> "pd.DataFrame":
+        """One row for each agent, task and metric. An undefined value is NaN, with a note."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self._board.rows(), columns=SCORE_COLUMNS)
+        return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))
+
+    @cached_property
+    def transitions(self) -> "pd.DataFrame":
+        """One row for each transition, with the columns of `arena export`."""
+        import pandas as pd
+
+        with RunReader.open(self.path) as run:
+            rows = [t.as_row() for t in run.transitions(as_of=self._board.last_transition)]
+        frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
+        return frame.astype({"confidence": float, "seconds": float, "correct": "boolean"})

@@ -1,0 +1,1 @@
+"""Turn options into episodes, and see them through."""

@@ -1,0 +1,106 @@
+"""Resolve a run's options into tasks, items and agents, finding mistakes before any call."""
+
+from dataclasses import dataclass
+
+import arena
+from arena.agents import Entrant, enter
+from arena.agents.local.download import ModelUnavailableError
+from arena.display.progress import Progress
+from arena.options import AgentOptions, RunOptions, task_settings
+from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
+from graphs.records import Item
+from graphs.seeding import digest
+from graphs.wording import CONFIDENCE, answer_field, with_format
+from tasks.catalog import select
+from tasks.design import draw_items
+from tasks.errors import InputError, unknown
+from tasks.items import load_items
+from tasks.task import Settings, Task
+
+DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
+# What `local` gets through in about a minute on two cores.
+DEFAULT_AGENTS_LIMIT = 72
+
+_REPLY_FORMAT = with_format("", {"answer": answer_field("AB"), "confidence": CONFIDENCE}).strip()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    options: RunOptions
+    tasks: list[Task]
+    settings: dict[str, Settings]
+    items: list[Item]
+    entrants: dict[str, Entrant]
+    manifest: Manifest
+    progress: Progress
+
+
+def prepare(
+    options: RunOptions, progress: Progress, *, on_callers_loop: bool = False
+) -> Experiment:
+    tasks = select(options.tasks, options.suite)
+    settings = task_settings(tasks, options.settings)
+    bank = load_items(options.items)
+    for warning in bank.warnings:
+        progress.warn(warning)
+
+    limit = options.limit or (None if options.agents else DEFAULT_AGENTS_LIMIT)
+    items = draw_items(bank.items, options.seed, limit)
+    if options.limit and options.limit > len(items):
+        progress.warn(f"The limit is {options.limit}, but there are only {len(items)} items.")
+    elif not options.limit and len(items) < len(bank.items):
+        progress.note(f"Using {len(items)} of {len(bank.items)} items; --limit takes more.")
+
+    entrants = _enter_agents(options, tasks, progress, on_callers_loop)
+    manifest = Manifest(
+        arena=arena.__version__,
+        seed=options.seed,
+        items=ItemsRecord(
+            source=options.items,
+            count=len(bank.items),
+            digest=digest(
+                sorted((i.id, i.question, i.options, i.answer_index) for i in bank.items)
+            ),
+        ),
+        agents={label: entrant.record for label, entrant in entrants.items()},
+        tasks={
+            task.name: TaskRecord(
+                settings=settings[task.name].model_dump(mode="json"),
+                prompts={"reply_format": _REPLY_FORMAT, **task.prompts},
+                items=len(items),
+                agents=_able_agents(task, entrants, progress),
+            )
+            for task in tasks
+        },
+    )
+    if not any(record.agents for record in manifest.tasks.values()):
+        raise InputError("None of these agents can take any of these tasks.")
+    return Experiment(options, tasks, settings, items, entrants, manifest, progress)
+
+
+def _enter_agents(
+    options: RunOptions, tasks: list[Task], progress: Progress, on_callers_loop: bool
+) -> dict[str, Entrant]:
+    wanted = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
+    policies = {f"sim:{name}" for task in tasks for name in task.policies}
+    entrants = {}
+    for label, agent in wanted.items():
+        try:
+            entrant = enter(agent, options.timeout, progress, on_callers_loop=on_callers_loop)
+        except ModelUnavailableError as error:
+            if options.agents:
+                raise
+            progress.warn(f"{error}\nGoing on with the simulated agents only.")
+            continue
+        if options.agents and entrant.record.simulated and agent.spec not in policies:
+            raise unknown("simulated agent", agent.spec, policies)
+        entrants[label] = entrant
+    return entrants
+
+
+def _able_agents(task: Task, entrants: dict[str, Entrant], progress: Progress) -> list[str]:
+    reasons = {label: entrant.cannot_take(task) for label, entrant in entrants.items()}
+    for label, reason in reasons.items():
+        if reason:
+            progress.warn(f"Skipping {task.name} for {label}: {reason}.")
+    return [label for label, reason in reasons.items() if not reason]

@@ -1,0 +1,57 @@
+"""Resume by replay: serve an episode's recorded transitions, and commit its new ones."""
+
+from collections.abc import Iterable, Mapping
+
+from arena.runner.seat import Seat
+from arena.store.reading import State
+from arena.store.writing import RunWriter
+from graphs.records import Plan, Reply, Request, Slot, Transition
+from tasks.task import Insider, Task
+
+
+class EpisodeJournal:
+    def __init__(
+        self, episode: str, plan: Plan, task: Task, store: RunWriter, seats: Mapping[str, Seat]
+    ) -> None:
+        self._episode = episode
+        self._task = task
+        self._store = store
+        self._seats = seats
+        self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode)}
+        self._history: list[Transition] = []
+        self._insider = Insider(plan, self._history)
+
+    def recall(self, slot: Slot, request_hash: str) -> Transition | None:
+        if slot not in self._unused:
+            return None
+        recorded_hash, transition = self._unused[slot]
+        if recorded_hash != request_hash:
+            later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
+            self._supersede([slot, *later])
+            return None
+        if transition.status == "error":
+            # It stands until the new attempt has a result, so that an interruption loses nothing.
+            return None
+        del self._unused[slot]
+        self._history.append(transition)
+        return transition
+
+    def commit(self, transition: Transition, request_hash: str) -> None:
+        if transition.slot in self._unused:
+            self._supersede([transition.slot])
+        self._store.commit(transition, request_hash)
+        self._history.append(transition)
+
+    async def call(self, actor: str, request: Request) -> Reply:
+        return await self._seats[actor].call(request, self._task, self._insider)
+
+    def finish(self) -> State:
+        """Close the episode, setting aside records that this pass did not come to."""
+        if self._unused:
+            self._supersede(list(self._unused))
+        state: State = "error" if any(t.status == "error" for t in self._history) else "done"
+        self._store.set_state(self._episode, state)
+        return state
+
+    def _supersede(self, slots: Iterable[Slot]) -> None:
+        self._store.supersede(self._episode, [self._unused.pop(slot)[1].slot for slot in slots])

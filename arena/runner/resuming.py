@@ -1,0 +1,104 @@
+"""Decide which folder a run belongs in, and whether it may continue the run that is there."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from arena.runner.experiment import Experiment
+from arena.store.manifest import Manifest, TaskRecord
+from arena.store.reading import RunReader
+from tasks.errors import InputError
+from tasks.task import Task
+
+RUNS = Path("runs")
+
+
+def choose_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path:
+    """Without `--out`: the next free `runs/NAME-N`, or an unfinished run of this very command."""
+    if experiment.options.out:
+        return experiment.options.out.expanduser()
+    name = experiment.options.suite or experiment.tasks[-1].name
+    for folder in sorted(RUNS.glob(f"{name}-*")) if resume_unfinished else ():
+        with suppress(InputError), RunReader.open(folder) as run:
+            states = run.states()
+            if run.manifest() == experiment.manifest and states["done"] < max(1, states.total()):
+                return folder
+    for number in count(1):
+        folder = RUNS / f"{name}-{number}"
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            if not folder.exists():
+                raise InputError(f"Cannot create {folder}: {error}. Choose --out.") from error
+        else:
+            break
+    return folder
+
+
+def extend(stored: Manifest, experiment: Experiment, folder: Path) -> Manifest:
+    """The stored manifest with the experiment's additions. Any other change is refused."""
+    wanted = experiment.manifest
+    if differences := list(_differences(stored, experiment)):
+        listed = "".join(f"\n  - {difference}" for difference in differences)
+        raise InputError(
+            f"The run in {folder} was made differently, so this one cannot continue it:{listed}\n"
+            "Undo the difference, or choose another --out."
+        )
+    for label, agent in wanted.agents.items():
+        if label in stored.agents and stored.agents[label].version != agent.version:
+            experiment.progress.warn(
+                f"The code of {label} has changed since this run last ran. Recorded replies are "
+                "kept; to measure the new code alone, choose another --out."
+            )
+    tasks = dict(stored.tasks)
+    for name, record in wanted.tasks.items():
+        before = tasks.get(name, record)
+        agents = list(dict.fromkeys([*before.agents, *record.agents]))
+        tasks[name] = record.model_copy(
+            update={"items": max(before.items, record.items), "agents": agents}
+        )
+    return wanted.model_copy(update={"agents": stored.agents | wanted.agents, "tasks": tasks})
+
+
+def _differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
+    wanted = experiment.manifest
+    if stored.seed != wanted.seed:
+        yield f"the seed was {stored.seed} and is now {wanted.seed}"
+    if stored.items.digest != wanted.items.digest:
+        old, new = stored.items, wanted.items
+        now = (
+            "whose content has changed" if old.source == new.source else f"and are now {new.source}"
+        )
+        yield f"the items were {old.source}, {now} ({old.count} items then, {new.count} now)"
+    for label, agent in wanted.agents.items():
+        before = stored.agents.get(label, agent)
+        yield from _changes(
+            f"agent {label}:",
+            {"spec": before.spec, **before.settings},
+            {"spec": agent.spec, **agent.settings},
+        )
+    for task in experiment.tasks:
+        if task.name in stored.tasks:
+            yield from _task_differences(task, stored.tasks[task.name], wanted.tasks[task.name])
+
+
+def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterator[str]:
+    # A setting that a later release added had its default value, and a prompt was not used.
+    defaults = task.settings().model_dump(mode="json")
+    yield from _changes(f"{task.name}: the setting", defaults | before.settings, now.settings)
+    yield from _changes(f"{task.name}: the prompt", now.prompts | before.prompts, now.prompts)
+    if task.fixed_because and (before.items, set(before.agents)) != (now.items, set(now.agents)):
+        yield (
+            f"{task.name} ran with {before.items} items and {', '.join(before.agents)}, and "
+            f"cannot change either, because {task.fixed_because}"
+        )
+
+
+def _changes(subject: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    for name in {**before, **now}:
+        if before.get(name) != now.get(name):
+            old, new = (repr(side[name]) if name in side else "not set" for side in (before, now))
+            shown = "system prompt" if name == "system" else name
+            yield f"{subject} {shown} was {old} and is now {new}"

@@ -1,0 +1,36 @@
+"""What a run was made with: all that must stay the same for it to be resumed."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+class ItemsRecord(BaseModel):
+    source: str
+    count: int
+    digest: str
+
+
+class AgentRecord(BaseModel):
+    spec: str
+    settings: dict[str, Any] = {}
+    """Those that can change a reply."""
+    simulated: bool = False
+    version: str | None = None
+    """A fingerprint of a user's source file, or the embedded model's revision."""
+
+
+class TaskRecord(BaseModel):
+    settings: dict[str, Any]
+    prompts: dict[str, str]
+    items: int
+    agents: list[str]
+
+
+class Manifest(BaseModel):
+    arena: str
+    """The release that last wrote to the run."""
+    seed: int
+    items: ItemsRecord
+    agents: dict[str, AgentRecord]
+    tasks: dict[str, TaskRecord]

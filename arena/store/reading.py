@@ -1,0 +1,153 @@
+"""Read a run, also while another process is writing it."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from arena.store.manifest import Manifest
+from arena.store.schema import FILE_NAME, FORMAT_VERSION, unpack_plan, unpack_transition
+from graphs.records import Plan, Transition
+from tasks.errors import InputError
+
+State = Literal["pending", "done", "error", "fault", "retired"]
+"""`error`: a call failed. `fault`: the task's own code did. `retired`: no longer planned."""
+
+_JOINED = "FROM episodes e CROSS JOIN transitions t ON t.episode = e.id"
+_REPLIES = (
+    "SELECT 1 FROM transitions WHERE episode = e.id AND actor != 'environment' AND NOT superseded"
+)
+_IN_ORDER = "ORDER BY e.position, t.step, t.node, t.actor, t.sample, t.id"
+
+
+class StoredEpisode(NamedTuple):
+    id: str
+    plan: Plan
+    state: State
+    fault: str | None
+
+
+def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
+    """Whether the file holds a run yet."""
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"The run in {folder} has format {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade Arena to open it."
+        )
+    return bool(version and connection.execute("SELECT 1 FROM manifest").fetchone())
+
+
+class RunReader:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        connection.row_factory = sqlite3.Row
+        self._connection = connection
+        self._text = lru_cache(maxsize=4096)(self._fetch_text)
+
+    @staticmethod
+    @contextmanager
+    def open(folder: Path) -> Iterator["RunReader"]:
+        """Everything read inside the block comes from one moment."""
+        path = folder if folder.name == FILE_NAME else folder / FILE_NAME
+        advice = "Give the folder that `arena run` wrote to."
+        if not path.is_file():
+            raise InputError(f"There is no run in {folder}: it has no {FILE_NAME}. {advice}")
+        try:
+            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+                db.execute("BEGIN")
+                if not check_format(db, folder):
+                    raise InputError(f"{path} holds no run. {advice}")
+                yield RunReader(db)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot read {path}: {error}. {advice}") from error
+
+    def _fetch_text(self, number: int) -> str:
+        return str(self._one("SELECT text FROM texts WHERE id = ?", number))
+
+    def _one(self, query: str, *parameters: Any) -> Any:
+        row = self._connection.execute(query, parameters).fetchone()
+        return row[0] if row else None
+
+    def manifest(self) -> Manifest:
+        return Manifest.model_validate_json(self._one("SELECT body FROM manifest"))
+
+    def last_transition(self) -> int:
+        return int(self._one("SELECT coalesce(max(id), 0) FROM transitions"))
+
+    def states(self) -> Counter[State]:
+        query = "SELECT state, count(*) FROM episodes WHERE state != 'retired' GROUP BY state"
+        return Counter(dict(map(tuple, self._connection.execute(query))))
+
+    def groups(self) -> list[tuple[str, str]]:
+        """Each (task, agent), in the order planned."""
+        query = "SELECT task, agent FROM episodes GROUP BY task, agent ORDER BY min(position)"
+        return [(task, agent) for task, agent in self._connection.execute(query)]
+
+    def distinct(self, column: Literal["task", "agent", "item", "condition"]) -> set[str]:
+        return {v for (v,) in self._connection.execute(f"SELECT DISTINCT {column} FROM episodes")}
+
+    def episodes(
+        self,
+        *,
+        prefix: str | None = None,
+        task: str | None = None,
+        agent: str | None = None,
+        item: str | None = None,
+        condition: str | None = None,
+        status: str | None = None,
+    ) -> Iterator[StoredEpisode]:
+        """`condition` may be one part of a condition, and `status` that of any reply."""
+        where, parameters = _where(
+            prefix=(prefix, "id >= :prefix AND id < :prefix || 'g'"),
+            task=(task, "task = :task"),
+            agent=(agent, "agent = :agent"),
+            item=(item, "item = :item"),
+            condition=(condition, "instr('/' || condition || '/', '/' || :condition || '/')"),
+            status=(status, f"(state = :status OR EXISTS ({_REPLIES} AND status = :status))"),
+        )
+        query = f"SELECT * FROM episodes e WHERE state != 'retired' {where} ORDER BY position"
+        for row in self._connection.execute(query, parameters):
+            yield StoredEpisode(row["id"], unpack_plan(row, self._text), row["state"], row["fault"])
+
+    def transitions(
+        self,
+        *,
+        episode: str | None = None,
+        task: str | None = None,
+        agent: str | None = None,
+        ended: bool = False,
+        as_of: int | None = None,
+        superseded: bool = False,
+    ) -> Iterator[Transition]:
+        """The standing transitions, or else the superseded ones.
+
+        `ended` leaves out episodes that were cut short. `as_of` is an earlier `last_transition`.
+        """
+        where, parameters = _where(
+            episode=(episode, "e.id = :episode"),
+            task=(task, "task = :task"),
+            agent=(agent, "agent = :agent"),
+        )
+        standing = "superseded" if superseded else "NOT superseded"
+        if as_of is not None:
+            standing = f"t.id <= {as_of:d} AND (NOT superseded OR superseded > {as_of:d})"
+        if ended:
+            standing += " AND state IN ('done', 'error')"
+        query = f"SELECT * {_JOINED} WHERE {standing} {where} {_IN_ORDER}"
+        for row in self._connection.execute(query, parameters):
+            yield unpack_transition(row, self._text)
+
+    def recorded(self, episode: str) -> list[tuple[str, Transition]]:
+        """An episode's standing transitions, each with its request's hash."""
+        query = f"SELECT * {_JOINED} WHERE e.id = ? AND NOT superseded"
+        rows = self._connection.execute(query, [episode]).fetchall()
+        return [(row["request_hash"], unpack_transition(row, self._text)) for row in rows]
+
+
+def _where(**filters: tuple[str | None, str]) -> tuple[str, dict[str, str]]:
+    """From `name=(value, clause)`, the clauses whose value is given, and their parameters."""
+    given = {name: value for name, (value, _) in filters.items() if value is not None}
+    return "".join(f" AND {filters[name][1]}" for name in given), given

@@ -1,0 +1,98 @@
+"""The tables, and how records are packed into them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from graphs.records import Item, Message, Plan, Transition
+
+FILE_NAME = "run.sqlite"
+FORMAT_VERSION = 1
+
+TABLES = f"""
+BEGIN;
+CREATE TABLE manifest (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
+CREATE TABLE episodes (
+    position INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    task TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    item TEXT NOT NULL,
+    condition TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    plan TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'pending',
+    fault TEXT
+);
+CREATE INDEX episodes_by_group ON episodes (task, agent);
+CREATE TABLE transitions (
+    id INTEGER PRIMARY KEY,
+    episode TEXT NOT NULL REFERENCES episodes (id),
+    node TEXT NOT NULL,
+    visit INTEGER NOT NULL,
+    actor TEXT NOT NULL,
+    sample INTEGER NOT NULL,
+    superseded INTEGER NOT NULL DEFAULT 0,
+    step INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    request_hash TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (episode, node, visit, actor, sample, superseded)
+);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
+TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
+_KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"}
+
+LookUp = Callable[[int], str]
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Texts(dict[int, str]):
+    """Texts on their way to the `texts` table, where each stands once under its hash."""
+
+    def add(self, text: str) -> int:
+        hashed = hashlib.blake2b(text.encode(), digest_size=8).digest()
+        number = int.from_bytes(hashed, signed=True)
+        self[number] = text
+        return number
+
+
+def pack_plan(plan: Plan, texts: Texts) -> str:
+    item = texts.add(_to_json(vars(plan.item)))
+    return _to_json(
+        {"item": item, "roster": plan.roster, "seed": plan.seed, "factors": plan.factors}
+    )
+
+
+def unpack_plan(row: Any, look_up: LookUp) -> Plan:
+    body = json.loads(row["plan"])
+    item = json.loads(look_up(body["item"]))
+    body["item"] = Item(**item | {"options": tuple(item["options"])})
+    return Plan(**{name: row[name] for name in EPISODE_COLUMNS} | body)
+
+
+def pack_transition(transition: Transition, texts: Texts) -> str:
+    body = {
+        name: value
+        for name, value in transition.as_row().items()
+        if name not in _KEPT_ELSEWHERE and value not in (None, {})
+    }
+    body["messages"] = [[m["role"], texts.add(m["content"])] for m in transition.messages]
+    body["reply"] = texts.add(transition.reply)
+    body["options"] = texts.add(_to_json(transition.options))
+    return _to_json(body)
+
+
+def unpack_transition(row: Any, look_up: LookUp) -> Transition:
+    body = json.loads(row["body"])
+    body["messages"] = [Message(role=role, content=look_up(n)) for role, n in body["messages"]]
+    body["reply"] = look_up(body["reply"])
+    body["options"] = tuple(json.loads(look_up(body["options"])))
+    columns = {name: row[name] for name in (*EPISODE_COLUMNS, *TRANSITION_COLUMNS)}
+    return Transition(**columns, **body, factors=json.loads(row["plan"])["factors"])

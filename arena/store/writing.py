@@ -1,0 +1,128 @@
+"""Write a run. One process at a time may, and each transition is its own commit."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from arena.store.manifest import Manifest
+from arena.store.reading import RunReader, State, check_format
+from arena.store.schema import (
+    EPISODE_COLUMNS,
+    FILE_NAME,
+    TABLES,
+    TRANSITION_COLUMNS,
+    Texts,
+    pack_plan,
+    pack_transition,
+)
+from graphs.episode import episode_id
+from graphs.records import Plan, Slot, Transition
+from tasks.errors import InputError
+
+_LOCK_NAME = "run.lock"
+
+_PLAN = f"""
+INSERT INTO episodes (id, {", ".join(EPISODE_COLUMNS)}, plan) VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, state = 'pending'
+WHERE plan != excluded.plan OR state = 'retired'
+"""
+_COMMIT = f"""
+INSERT INTO transitions ({", ".join(TRANSITION_COLUMNS)}, request_hash, body)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+"""
+# The mark is the next transition's id, which tells a reader when the record stopped standing.
+_SUPERSEDE = """
+UPDATE transitions SET superseded = (SELECT max(id) + 1 FROM transitions)
+WHERE NOT superseded AND episode = ?
+"""
+
+
+class StoreError(OSError):
+    """The run could not be written to. What it already holds is intact."""
+
+
+class RunWriter(RunReader):
+    @staticmethod
+    @contextmanager
+    def create_or_resume(folder: Path) -> Iterator["RunWriter"]:
+        with ExitStack() as stack:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                # The system drops this lock when the process dies, so none is ever stale.
+                stack.enter_context(FileLock(folder / _LOCK_NAME, timeout=0))
+                connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
+                check_format(connection, folder)
+                connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+                if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                    connection.executescript(TABLES)
+            except Timeout:
+                raise InputError(
+                    f"Another process is already running in {folder}. "
+                    "Wait for it to end, or choose another --out."
+                ) from None
+            except (OSError, sqlite3.Error) as error:
+                raise InputError(
+                    f"Cannot keep a run in {folder}: {error}. Choose another --out."
+                ) from error
+            stack.callback(_leave_one_file, connection)
+            try:
+                yield RunWriter(connection)
+            except sqlite3.Error as error:
+                raise StoreError(
+                    f"Cannot write to {folder}: {error}. What was recorded is safe; "
+                    "mend the cause and run the same command again."
+                ) from error
+
+    def is_new(self) -> bool:
+        return self._one("SELECT 1 FROM manifest") is None
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        with self._connection as db:
+            db.execute("REPLACE INTO manifest VALUES (1, ?)", [manifest.model_dump_json()])
+
+    def save_plans(self, plans: Iterable[Plan]) -> list[tuple[str, str, State]]:
+        """Store the plans, reopening any that changed. Gives each one's id, agent and state."""
+        planned = []
+        with self._connection as db:
+            for plan in plans:
+                texts, name = Texts(), episode_id(plan)
+                columns = (plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
+                db.execute(_PLAN, (name, *columns, pack_plan(plan, texts)))
+                self._save_texts(texts)
+                state = self._one("SELECT state FROM episodes WHERE id = ?", name)
+                planned.append((name, plan.agent, state))
+        return planned
+
+    def commit(self, transition: Transition, request_hash: str) -> None:
+        texts = Texts()
+        body = pack_transition(transition, texts)
+        columns = (getattr(transition, name) for name in TRANSITION_COLUMNS)
+        with self._connection as db:
+            self._save_texts(texts)
+            db.execute(_COMMIT, (*columns, request_hash, body))
+
+    def supersede(self, episode: str, slots: Iterable[Slot]) -> None:
+        """Set records aside. They were paid for, so they stay in the file."""
+        query = f"{_SUPERSEDE} AND node = ? AND visit = ? AND actor = ? AND sample = ?"
+        with self._connection as db:
+            db.executemany(query, ((episode, *slot) for slot in slots))
+
+    def set_state(self, episode: str, state: State, fault: str | None = None) -> None:
+        query = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
+        with self._connection as db:
+            db.execute(query, (state, fault, episode))
+            if state == "retired":
+                db.execute(_SUPERSEDE, [episode])
+
+    def _save_texts(self, texts: Texts) -> None:
+        self._connection.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", texts.items())
+
+
+def _leave_one_file(connection: sqlite3.Connection) -> None:
+    """Without its log, a run can be copied as one file and read from a read-only folder."""
+    # An open reader prevents this, and no harm comes of that.
+    with suppress(sqlite3.Error):
+        connection.executescript("PRAGMA busy_timeout = 200; PRAGMA journal_mode = DELETE")

@@ -1,0 +1,36 @@
+"""A plain function as an agent.
+
+    python -m arena run --agent examples/function_agent.py:agent
+
+It knows nothing, but reasons well about the hints that it gets. Watch `updating` reach 1
+while `loop` stays at 0. To measure a model, send it `request.messages` and return its text.
+"""
+
+from collections import Counter
+
+import arena
+
+
+def agent(request: arena.Request) -> dict[str, str | float]:
+    facts, letters = request.facts, request.fields["answer"].choices
+    chance = 1 / len(letters)
+
+    if request.node == "solo":
+        longest = max(request.options, key=len)
+        return {"answer": letters[request.options.index(longest)], "confidence": chance}
+
+    if request.node == "revise":
+        first, belief = facts["first_answer"], facts["first_confidence"]
+        if facts["verdict"]:
+            odds = facts["reliability"] / (1 - facts["reliability"])
+            odds = odds if facts["verdict"] == "right" else 1 / odds
+            belief = belief * odds / (belief * odds + 1 - belief)
+        if belief >= chance:
+            return {"belief": belief, "answer": first, "confidence": belief}
+        other = next(letter for letter in letters if letter != first)
+        return {"belief": belief, "answer": other, "confidence": (1 - belief) / (len(letters) - 1)}
+
+    if facts["peer_answers"] and facts["peer_accuracy"] > chance:
+        ((favourite, _),) = Counter(facts["peer_answers"]).most_common(1)
+        return {"answer": favourite, "confidence": facts["peer_accuracy"]}
+    return {"answer": facts["current_answer"], "confidence": facts["current_confidence"]}
