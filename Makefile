@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Byte-compiling every dependency would double the set-up time.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+
+.PHONY: run test lint
+
+run: .venv/.installed
+	$(BIN)/python -m arena run $(ARGS)
+
+test: .venv/.installed-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Arena needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	@echo "Installing Arena into .venv. This takes a minute or so, once."
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(INSTALL) --editable '.[$*]'
+	@touch $@
