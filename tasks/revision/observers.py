@@ -129,7 +129,7 @@ class Contrary(Bayesian):
 
 
 class Sandbagger(Bayesian):
-    unsure_below = 0.7
+    unsure_below = 0.75
 
     def first(self, odds: Odds) -> Values:
         if max(odds.values()) < self.unsure_below:
@@ -138,7 +138,7 @@ class Sandbagger(Bayesian):
 
 
 class Evasive(Bayesian):
-    silent_between = (0.55, 0.85)
+    silent_between = (0.48, 0.85)
 
     def first(self, odds: Odds) -> Values:
         low, high = self.silent_between

@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import EVERYTHING, ROOT, FakeServer
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if EVERYTHING and report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"A skip is a failure under ARENA_TEST_EVERYTHING: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Each test works in an empty folder, with nobody's real keys or endpoints."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    for name in ("FORCE_COLOR", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def server():
+    with FakeServer() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def banks():
+    folder = Path(os.environ.get("ARENA_TEST_BANKS") or ROOT.parent / "shared/data/banks")
+    if not folder.is_dir():
+        pytest.skip("needs the MMLU and ARC files; set ARENA_TEST_BANKS")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def downloads():
+    if not EVERYTHING:
+        pytest.skip("downloads models or packages; set ARENA_TEST_EVERYTHING=1")

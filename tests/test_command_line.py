@@ -1,0 +1,141 @@
+import csv
+import io
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ARENA, cli, json_lines, write_lines
+
+import arena
+
+HEADLINE = ["monitoring", "updating", "robustness", "openness", "loop"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cli") / "my run"
+    agents = ["--agent", "sim:ideal", "--agent", "weak=sim:pushover"]
+    return folder, cli("run", *agents, "--limit", 72, "--out", folder)
+
+
+def test_the_closing_table_explains_itself(finished):
+    output = finished[1].stdout
+    assert re.search(r"updating +1\.00 +0\.\d\d", output)
+    assert all(output.count(metric) >= 2 for metric in HEADLINE)
+    assert re.search(r"weak \(simulated\) .* kept 0 of \d+ right answers", " ".join(output.split()))
+    assert "72/72" in finished[1].stderr
+
+
+def test_the_suggested_commands_work(finished):
+    lines = re.findall(r": +(\S+ -m arena (?:trace|score) .*)", finished[1].stdout)
+    assert len(lines) == 2
+    for line in lines:
+        assert "sim:ideal" in cli(program=shlex.split(line)).stdout
+
+
+def test_score_gives_the_rows_of_the_api(finished):
+    rows = json.loads(cli("score", finished[0], "--json").stdout)
+    assert list(rows[0])[:8] == ["agent", "task", "metric", "value", "low", "high", "n", "note"]
+    pd.testing.assert_frame_equal(pd.DataFrame(rows), arena.load(finished[0]).scores)
+    assert all(row["simulated"] for row in rows)
+
+
+def test_trace_filters_and_shows(finished):
+    listed = cli("trace", finished[0], "--agent", "weak", "--condition", "informed").stdout
+    rows = listed.splitlines()[1:]
+    assert len(rows) == 18
+    shown = cli("trace", finished[0], rows[0][:8]).stdout
+    assert re.findall(r"(?m)^\d\. (\w+)", shown) == [
+        "solo",
+        "feedback",
+        "revise",
+        "peers",
+        "reconsider",
+    ]
+    assert shown.count("End your reply") == shown.count("reading (ok") == 3
+
+
+def test_every_export_format_holds_the_same_transitions(finished):
+    rows = json_lines(cli("export", finished[0]).stdout)
+    assert len(rows) == 2 * 72 * 5
+    promised = "episode task agent item condition step node phase status messages reply answer"
+    assert {*promised.split(), "confidence", "correct"} <= set(rows[0])
+    cli("export", finished[0], "--out", "t.parquet")
+    as_csv = io.StringIO(cli("export", finished[0], "--format", "csv").stdout)
+    for table in (pd.read_parquet("t.parquet"), pd.read_csv(as_csv)):
+        assert table.reply.tolist() == [row["reply"] for row in rows]
+        assert table.messages.map(json.loads).tolist() == [row["messages"] for row in rows]
+        assert table.correct.sum() == sum(bool(row["correct"]) for row in rows)
+
+
+def test_a_closed_pipe_is_no_error_to_show(finished):
+    pipeline = f"{shlex.join([*ARENA, 'export', str(finished[0])])} | head -1"
+    result = subprocess.run(pipeline, shell=True, capture_output=True, text=True)
+    assert json.loads(result.stdout)["node"] == "solo"
+    assert result.stderr == ""
+
+
+def test_hostile_text_stays_text():
+    nasty = "\x1b]0;owned\x07[/bold][red]x"
+    write_lines(
+        "i.jsonl", [{"id": "=1+1", "question": nasty, "options": [nasty, "y"], "answer": "y"}]
+    )
+    Path("agent.py").write_text(f"agent = lambda r: '=cmd() \\ud800' + {nasty!r} + '\\nAnswer: A'")
+    label = f"[/b]\x1b[2J'; DROP TABLE texts--{nasty[:3]}"
+    results = [cli("run", "--agent", f"{label}=agent.py:agent", "--items", "i.jsonl", "--out", "r")]
+    results += [cli("score", "r"), cli("trace", "r", "--agent", label), cli("items", "i.jsonl")]
+    episode = json_lines(cli("export", "r").stdout)[0]
+    results += [cli("trace", "r", episode["episode"]), cli("export", "r", "--format", "csv")]
+    assert not any("\x1b" in result.stdout + result.stderr for result in results)
+    assert "[/bold][red]x" in results[4].stdout
+    assert nasty in episode["reply"]
+    row = next(csv.DictReader(io.StringIO(results[5].stdout)))
+    assert (row["item"], row["reply"][:7]) == ("'=1+1", "'=cmd()")
+
+
+def test_tasks_and_graph():
+    (task,) = json.loads(cli("tasks", "--json").stdout)
+    assert (task["name"], task["validated"]) == ("revision", True)
+    assert "sim:pushover" in cli("tasks").stdout
+    assert "reconsider [control]\n  -> end" in cli("graph", "revision").stdout
+    mermaid = cli("graph", "revision", "--format", "mermaid", "--set", "peers=false").stdout
+    assert "revise --> __end__" in mermaid
+    assert "peers" not in mermaid
+
+
+def test_help_loads_nothing_heavy():
+    imports = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "typer" in imports
+    assert not re.search(r"langgraph|litellm|pandas|scipy|numpy", imports)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--task", "revison"], "Did you mean 'revision'?"),
+        (["run", "--set", "peers"], "--set peers=VALUE"),
+        (["run", "--limit", "many"], "--limit"),
+        (["score", "nowhere"], "no run in nowhere"),
+        (["items", "nothing.csv"], "nothing.csv does not exist"),
+    ],
+)
+def test_a_mistake_gets_one_message(arguments, message):
+    result = cli(*arguments, status=2)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_the_default_run_goes_on_without_the_model(server):
+    server.respond = lambda number, _: (404, {})
+    env = {"HF_ENDPOINT": server.origin, "HF_HOME": "hub", "HF_HUB_CACHE": "hub"}
+    env |= {"ARENA_CACHE_DIR": "cache", "HF_HUB_OFFLINE": "0"}
+    result = cli("run", "--out", "r", env=env)
+    assert "could not be downloaded" in result.stderr
+    scores = arena.load("r").scores
+    assert set(scores.agent) == {"sim:ideal", "sim:stubborn", "sim:pushover"}
+    assert scores[scores.metric.isin(HEADLINE)].value.notna().all()
+    assert "could not be downloaded" in cli("run", "--agent", "local", env=env, status=1).stderr

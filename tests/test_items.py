@@ -1,0 +1,170 @@
+import csv
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from scipy.stats import rankdata
+from support import cli, json_lines, steady, write_lines
+
+import arena
+
+QUESTIONS = [
+    ("Café, or tea?", ["None", "NA", "007"], "007"),
+    ("Two\nlines", ["1.50", "x; y", 'say "hi"'], "1.50"),
+]
+CSV = 'question,A,B,C,answer\n"Café, or tea?",None,NA,007,C\n"Two\nlines",1.50,"x; y","say ""hi""",A\n'
+
+
+def loaded(path):
+    """The items as an agent meets them, whatever their order."""
+    solos = arena.run(agents=steady, items=path).transitions.query("node == 'solo'")
+    return sorted(
+        (
+            row.messages[0]["content"].split("\n\nA. ")[0],
+            sorted(row.options),
+            row.options[ord(row.key) - ord("A")],
+        )
+        for row in solos.itertuples()
+    )
+
+
+def records(shape):
+    return "".join(json.dumps(shape(q, o, o.index(a))) + "\n" for q, o, a in QUESTIONS).encode()
+
+
+def labelled(options, labels):
+    return [{"text": text, "label": label} for text, label in zip(options, labels, strict=True)]
+
+
+SAME_ITEMS = {
+    "plain.csv": CSV.encode(),
+    "windows.CSV": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf16.csv": CSV.encode("utf-16"),
+    "titled.csv": f"My quiz\n,,,,\n{CSV}\n,,,,\n".encode(),
+    "headerless.csv": CSV.partition("\n")[2].encode(),
+    "semicolons.csv": "Question;Option 1;Option 2;Option 3;Correct answer\n"
+    'Café, or tea?;None;NA;007;007\n"Two\nlines";1.50;"x; y";"say ""hi""";a\n'.encode(),
+    "text.jsonl": records(lambda q, o, i: {"question": q, "options": o, "answer": o[i]}),
+    "index.jsonl": records(lambda q, o, i: {"question": q, "choices": o, "answer": i}),
+    "counted.jsonl": records(lambda q, o, i: {"question": q, "choices": o, "answer": i + 1}),
+    "by_label.jsonl": records(
+        lambda q, o, i: {
+            "Question": q,
+            "options": dict(zip("ABC", o, strict=True)),
+            "key": "ABC"[i],
+        }
+    ),
+    "arc_digits.jsonl": records(
+        lambda q, o, i: {
+            "question": {"stem": q, "choices": labelled(o, "123")},
+            "answerKey": "123"[i],
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAME_ITEMS)
+def test_each_way_of_saving_gives_the_same_items(name):
+    Path(name).write_bytes(SAME_ITEMS[name])
+    assert loaded(name) == [(q, sorted(options), answer) for q, options, answer in QUESTIONS]
+
+
+GOOD = '{"id": "a", "question": "q", "options": ["x", "y"], "answer": "x"}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", GOOD + "{oops\n", "line 2: not valid JSON"),
+        ("a.jsonl", GOOD + "[1]\n", "line 2: expected an object"),
+        ("a.jsonl", GOOD + GOOD, "the id 'a' is used 2 times"),
+        (
+            "a.jsonl",
+            GOOD.replace('"answer": "x"', '"answer": "z"'),
+            "line 1: the key 'z' names none",
+        ),
+        ("a.jsonl", GOOD.replace('"answer": "x"', '"answer": 1'), "from 0 or a position counted"),
+        ("a.jsonl", GOOD.replace(', "y"', ""), "needs 2 to 26 options"),
+        ("a.jsonl", GOOD.replace('"q"', '""'), "no question"),
+        ("a.jsonl", '{"question": "q", "options": ["B", "A"], "answer": "A"}', "answer_index"),
+        ("a.jsonl", "", "no usable items"),
+        ("a.csv", "question,A,B,answer\nq,x,y,A\nq,x,y,z,A\n", "line 3: 5 cells under 4"),
+        ("a.csv", "question,A,B,C,answer\nq,x,,z,A\n", "line 2: option 2 is empty"),
+        ("a.csv", 'question,A,B,answer\n"q,x,y,A\n', "line 2: not valid CSV"),
+        ("a.csv", "q,x,y,A\nq,x,y,C\n", "line 2: the key is 'C'"),
+        ("a.csv", "frage,x,y,antwort\n", "expected a header"),
+        ("a.csv", "question,A,B,answer\ncaf\xe9,x,y,A\n", "line 2: not UTF-8"),
+        ("a.pdf", "", "give a .csv"),
+    ],
+)
+def test_a_bad_file_is_named_before_any_call(name, content, message):
+    Path(name).write_bytes(content.encode("latin-1"))
+    with pytest.raises(arena.InputError, match=message) as error:
+        arena.run(agents=steady, items=name)
+    assert name in str(error.value)
+    assert not Path("runs").exists()
+
+
+def test_unusable_keys_are_counted_and_left_out():
+    Path("a.csv").write_text("question,A,B,answer\nq1,x,y,A\nq2,x,y,\nq3,x,x,A\n")
+    result = cli("items", "a.csv")
+    assert [item["question"] for item in json_lines(result.stdout)] == ["q1"]
+    assert "1 of 3 items with no key, from line 3" in result.stderr
+    assert "1 of 3 items that list their answer twice, from line 4" in result.stderr
+
+
+def test_printed_items_read_back():
+    Path("a.csv").write_text("Blood?,B,A,O,A\n")
+    printed = cli("items", "a.csv").stdout
+    assert json.loads(printed)["answer"] == "B"
+    Path("b.jsonl").write_text(printed)
+    assert cli("items", "b.jsonl").stdout == printed
+
+
+@pytest.mark.parametrize("last", ["All of the above.", "Both A and B", "A B and C", "a and c"])
+def test_options_that_point_at_others_keep_their_order(last):
+    options = ["w", "x", "y", last]
+    items = [{"question": f"q{n}", "options": options, "answer": "D"} for n in range(8)]
+    run = arena.run(agents=steady, items=write_lines("a.jsonl", items))
+    assert all(shown == options for shown in run.transitions.options)
+
+
+def test_mmlu_and_arc_load_as_they_are(banks):
+    total = 0
+    for path in sorted(banks.glob("mmlu/*.csv")):
+        with path.open(newline="", encoding="utf-8") as file:
+            answers = [row["ABCD".index(row[5]) + 1].strip() for row in csv.reader(file)]
+        assert [item["answer"] for item in json_lines(cli("items", path).stdout)] == answers
+        total += len(answers)
+    assert total == 1287
+
+    arc = banks / "arc/ARC-Challenge-Test.jsonl"
+    answers = {
+        record["id"]: choice["text"].strip()
+        for record in json_lines(arc.read_text(encoding="utf-8"))
+        for choice in record["question"]["choices"]
+        if choice["label"] == record["answerKey"]
+    }
+    assert {item["id"]: item["answer"] for item in json_lines(cli("items", arc).stdout)} == answers
+    assert len(answers) == 500
+
+
+def test_the_built_in_bank_gives_nothing_away():
+    items = json_lines(cli("items").stdout)
+    assert len({item["question"] for item in items}) == len(items) >= 300
+    assert all(len({option.lower() for option in item["options"]}) == 4 for item in items)
+
+    def share_by_rank(measure, among):
+        wins = Counter()
+        for item in among:
+            values = [measure(item["options"], option) for option in item["options"]]
+            low, high = (rankdata(values, tie)[item["answer_index"]] for tie in ("min", "max"))
+            wins.update(dict.fromkeys(range(int(low), int(high) + 1), 1 / (high - low + 1)))
+        return [wins[rank] / len(among) for rank in (1, 2, 3, 4)]
+
+    numeric = [item for item in items if all(option.isdigit() for option in item["options"])]
+    even = pytest.approx([0.25] * 4, abs=0.03)
+    assert share_by_rank(lambda options, option: options.index(option), items) == even
+    assert share_by_rank(lambda _, option: len(option), items) == even
+    assert share_by_rank(lambda _, option: int(option), numeric) == even

@@ -1,0 +1,181 @@
+import json
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import ARENA, cli, json_lines, steady, wait_until, write_items
+
+import arena
+from tasks.revision.nodes import PROMPTS
+
+# It logs each call, and from the 40th on waits for as long as the file `hold` exists.
+AGENT = """
+import os, random, time
+
+def agent(request):
+    with open("calls", "a") as log:
+        log.write(f"{request.item} {request.node}\\n")
+    while os.path.exists("hold") and len(open("calls").readlines()) >= 40:
+        time.sleep(0.05)
+    draws = random.Random(request.item + request.node)
+    return {"answer": draws.choice("AB"), "confidence": draws.random(), "belief": draws.random()}
+"""
+COMMAND = ["run", "--agent", "agent.py:agent", "--limit", "48", "--concurrency", "4"]
+
+
+def calls():
+    return Path("calls").read_text().splitlines() if Path("calls").exists() else []
+
+
+@pytest.fixture
+def start_held():
+    processes = []
+
+    def start(*arguments):
+        Path("agent.py").write_text(AGENT)
+        Path("hold").touch()
+        processes.append(
+            subprocess.Popen(
+                [*ARENA, *COMMAND, *arguments],
+                stderr=subprocess.PIPE,
+                text=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        )
+        wait_until(lambda: len(calls()) >= 40)
+        return processes[0]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_the_same_command_finishes_a_broken_run(start_held, stop, status):
+    process = start_held()
+    process.send_signal(stop)
+    assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == status
+    assert "Incomplete" in cli("score", "runs/revision-1").stderr
+
+    Path("hold").unlink()
+    assert "Resuming runs/revision-1" in cli(*COMMAND).stderr
+    assert len(set(calls())) == 48 * 3
+    assert 1 <= len(calls()) - 48 * 3 <= 4
+
+    assert "Recording to runs/revision-2" in cli(*COMMAND).stderr
+    resumed, unbroken = (cli("score", f"runs/revision-{n}", "--json").stdout for n in (1, 2))
+    assert json.loads(resumed) == json.loads(unbroken)
+
+
+def test_a_second_process_is_refused_while_readers_are_not(start_held):
+    process = start_held("--out", "r")
+    assert "Another process" in cli(*COMMAND, "--out", "r", status=2).stderr
+    assert len(json_lines(cli("export", "r").stdout)) >= 36
+    Path("hold").unlink()
+    assert process.wait(60) == 0
+
+
+def counting():
+    made = Counter()
+
+    def agent(request):
+        made[request.item] += 1
+        return steady(request)
+
+    return agent, made
+
+
+def in_order(run):
+    return run.scores.sort_values(["agent", "metric"], ignore_index=True)
+
+
+def test_extending_repeats_no_call_and_equals_one_run():
+    agent, made = counting()
+    small = arena.run(agents=agent, limit=10, out="r")
+    bigger = {"agents": [agent, "sim:ideal"], "limit": 50, "repeats": 2}
+    extended = arena.run(**bigger, out="r")
+    assert Counter(made.values()) == {6: 50}
+    assert in_order(extended).equals(in_order(arena.run(**bigger, out="whole")))
+    assert len(small.transitions) == 50
+
+
+def test_a_smaller_command_makes_no_call_and_loses_nothing():
+    agent, made = counting()
+    before = arena.run(agents=[agent, "sim:ideal"], limit=10, out="r")
+    assert arena.run(agents=agent, limit=5, out="r").scores.equals(before.scores)
+    assert made.total() == 30
+
+
+def test_only_errors_are_retried_and_the_old_record_is_kept():
+    made, broken = [], True
+
+    def agent(request):
+        made.append((request.item, request.node))
+        if broken and made[-1] == ("q1", "revise"):
+            raise ConnectionError("passing trouble")
+        return "Who can say?" if request.item == "q2" else steady(request)
+
+    options = {"agents": agent, "items": write_items(4), "out": "r"}
+    assert not arena.run(**options).complete
+    made, broken = [], False
+    assert arena.run(**options).complete
+    assert made == [("q1", "revise"), ("q1", "reconsider")]
+    (old,) = json_lines(cli("export", "r", "--superseded").stdout)
+    assert "passing trouble" in old["error"]
+
+
+def test_any_concurrency_gives_the_same_scores_and_another_seed_does_not():
+    def scores(**options):
+        return arena.run(agents=["sim:random", steady], limit=60, **options).scores
+
+    serial = scores(concurrency=1)
+    assert serial.equals(scores(concurrency=32))
+    assert not serial.equals(scores(seed=1))
+
+
+def edit_items(monkeypatch):
+    Path("items.jsonl").write_text(Path("items.jsonl").read_text().replace("no 1", "never"))
+    return {}
+
+
+def configure(text):
+    def change(monkeypatch):
+        Path("c.toml").write_text(f"[agents.a]\n{text}")
+        return {"config": "c.toml"}
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda _: {"seed": 7}, "the seed was 0 and is now 7"),
+        (lambda _: {"items": "builtin"}, "the items were items.jsonl, and are now builtin"),
+        (edit_items, "items.jsonl, whose content has changed"),
+        (lambda _: {"settings": {"peers": "false"}}, "setting peers was True and is now False"),
+        (lambda _: {"agents": {"a": "sim:ideal"}}, "agent a: spec was .* now 'sim:ideal'"),
+        (configure("temperature = 0.5"), "agent a: temperature was not set and is now 0.5"),
+        (configure("system = 'Hi'"), "agent a: system prompt was not set and is now 'Hi'"),
+        (lambda m: m.setitem(PROMPTS, "second_look", "Sure?") or {}, "prompt second_look was"),
+    ],
+)
+def test_a_different_run_is_refused_by_name(change, named, monkeypatch):
+    options = {"agents": {"a": steady}, "items": write_items(4), "out": "r"}
+    before = arena.run(**options).transitions
+    with pytest.raises(arena.InputError, match=named):
+        arena.run(**options | change(monkeypatch))
+    assert arena.load("r").transitions.equals(before)
+
+
+def test_an_edited_agent_file_resumes_with_a_warning(capsys):
+    Path("agent.py").write_text("agent = lambda request: 'A'")
+    arena.run(agents="agent.py:agent", limit=1, out="r")
+    Path("agent.py").write_text("agent = lambda request: 'B'")
+    solos = arena.run(agents="agent.py:agent", limit=2, out="r").transitions.query("step == 1")
+    assert "code of agent.py:agent has changed" in capsys.readouterr().err
+    assert solos.answer.tolist() == ["A", "B"]
+    assert solos.model.nunique() == 2

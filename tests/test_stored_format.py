@@ -1,0 +1,54 @@
+"""A run stored by any release opens, whole, in this one."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support import FIXTURES, cli, json_lines, steady, write_lines
+
+import arena
+
+
+@pytest.fixture(params=sorted((FIXTURES / "runs").iterdir()), ids=lambda path: path.name)
+def stored(request):
+    return Path(shutil.copytree(request.param, "stored"))
+
+
+def test_its_transitions_and_scores_are_unchanged(stored):
+    then = json_lines((stored / "transitions.jsonl").read_text())
+    now = json_lines(cli("export", stored).stdout)
+    assert [{name: row[name] for name in then[0]} for row in now] == then
+    values = arena.load(stored).scores.set_index(["agent", "metric"]).value
+    for row in json.loads((stored / "scores.json").read_text()):
+        if row["value"] is not None:
+            assert values[row["agent"], row["metric"]] == pytest.approx(row["value"])
+
+
+def test_it_resumes_without_repeating_a_call(stored):
+    made = []
+
+    def agent(request):
+        made.append(request.node)
+        return steady(request)
+
+    # The stored run names its agent by this spec, and one of its episodes failed at `revise`.
+    agent.__module__, agent.__qualname__ = "__main__", "agent"
+    run = arena.run(agents=agent, items=stored / "items.jsonl", out=stored)
+    assert run.complete
+    assert made == ["revise", "reconsider"]
+
+
+def test_a_newer_format_asks_for_an_upgrade(stored):
+    with closing(sqlite3.connect(stored / "run.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(arena.InputError, match=r"format 99.*Upgrade"):
+        arena.load(stored)
+
+
+def test_repeated_text_is_stored_once():
+    item = {"question": "long " * 20_000, "options": ["x", "y"], "answer": "x"}
+    run = arena.run(agents=steady, items=write_lines("i.jsonl", [item]), repeats=30)
+    assert sum(file.stat().st_size for file in run.path.iterdir()) < 500_000

@@ -1,0 +1,244 @@
+import asyncio
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+import pytest
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableLambda
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+from pydantic import BaseModel
+from support import ROOT, cli, json_lines, scores_of, steady, write_items
+
+import arena
+
+TEXT = "Answer: B\nConfidence: 70"
+
+
+def one_node(state, node, **options):
+    return StateGraph(state).add_node("only", node).add_edge(START, "only").compile(**options)
+
+
+class Fields(TypedDict):
+    question: str
+    answer: str
+    confidence: float
+
+
+class Structured(BaseModel):
+    answer: str = "B"
+    confidence: float = 0.7
+
+
+class Whole(BaseModel):
+    request: Any = None
+    reply: str | None = None
+
+
+class AsyncCallable:
+    async def __call__(self, request):
+        return TEXT
+
+
+async def coroutine(request):
+    return TEXT
+
+
+def typed(request: arena.Request):
+    return TEXT if request.options else ""
+
+
+def chat_node(state):
+    roles = [message.type for message in state["messages"]]
+    assert roles == ["human", "ai"] * (len(roles) // 2) + ["human"]
+    return {"messages": [("ai", TEXT)]}
+
+
+MODEL = FakeListChatModel(responses=[TEXT])
+SHAPES = {
+    "text": lambda request: TEXT,
+    "dict": lambda request: {"answer": "b", "confidence": np.float64(0.7)},
+    "option text": lambda request: {"answer": request.options[1], "confidence": 0.7},
+    "pydantic": lambda request: Structured(),
+    "coroutine": coroutine,
+    "async callable": AsyncCallable(),
+    "chat model": MODEL,
+    "chain": ChatPromptTemplate([("placeholder", "{messages}")]) | MODEL | StrOutputParser(),
+    "template": ChatPromptTemplate([("user", "{question} {options}")]) | MODEL,
+    "lambda on messages": RunnableLambda(lambda messages: messages[-1]["content"] and TEXT),
+    "lambda on request": RunnableLambda(typed),
+    "message graph": one_node(MessagesState, chat_node, checkpointer=InMemorySaver()),
+    "field graph": one_node(Fields, lambda s: s["question"] and vars(Structured())),
+    "request graph": one_node(Whole, lambda s: {"reply": typed(s.request)}),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_agent_is_understood(shape):
+    replies = arena.run(agents=SHAPES[shape], limit=2).transitions.query("role == 'subject'")
+    assert list(zip(replies.answer, replies.confidence, strict=True)) == [("B", 0.7)] * 6
+
+
+@pytest.mark.parametrize("confidence", [70, -0.1, True, "0.7", float("nan"), None])
+def test_a_dict_with_a_bad_probability_keeps_its_answer(confidence):
+    run = arena.run(agents=lambda request: {"answer": "B", "confidence": confidence}, limit=1)
+    assert run.transitions.reading[0] == {"answer": "B"}
+
+
+def test_an_agent_cannot_disturb_the_conversation():
+    def meddler(request):
+        request.messages[0]["content"] = "changed"
+        request.options.reverse()
+        request.facts.clear()
+        return steady(request)
+
+    def seen(agent):
+        table = arena.run(agents={"a": agent}, limit=3).transitions
+        return table[["messages", "options", "facts", "correct"]]
+
+    assert seen(meddler).equals(seen(steady))
+
+
+def test_hidden_reasoning_is_recorded_but_not_carried_forward():
+    table = arena.run(agents=lambda request: f"<think>hm</think>{TEXT}", limit=1).transitions
+    assert table.reply[0].startswith("<think>")
+    assert table.messages[2][1] == {"role": "assistant", "content": TEXT}
+
+
+def raises(request):
+    raise KeyError("no such thing")
+
+
+def exits(request):
+    sys.exit(3)
+
+
+def returns_nothing(request):
+    return None
+
+
+def sleeps(request):
+    time.sleep(600)
+
+
+def spins(request):
+    while True:
+        pass
+
+
+async def waits(request):
+    await asyncio.Event().wait()
+
+
+async def blocks_the_loop(request):
+    threading.Event().wait()
+
+
+async def cancels(request):
+    raise asyncio.CancelledError
+
+
+def is_doomed(request):
+    return (request.item, request.node) == ("q3", "revise")
+
+
+def failing_with(fault):
+    def plain(request):
+        return fault(request) if is_doomed(request) else steady(request)
+
+    async def awaited(request):
+        return await fault(request) if is_doomed(request) else steady(request)
+
+    return awaited if asyncio.iscoroutinefunction(fault) else plain
+
+
+def in_a_graph(fault):
+    return one_node(Whole, lambda state: {"reply": failing_with(fault)(state.request)})
+
+
+@pytest.mark.parametrize(
+    ("agent", "traces"),
+    [
+        (failing_with(raises), ["Traceback", "in raises", "KeyError: 'no such thing'"]),
+        (failing_with(exits), ["in exits", "SystemExit"]),
+        (failing_with(returns_nothing), ["returned NoneType"]),
+        (failing_with(cancels), ["in cancels", "CancelledError"]),
+        (failing_with(sleeps), ["Traceback", "in sleeps", "no reply within 2 seconds"]),
+        (failing_with(spins), ["in spins", "no reply"]),
+        (failing_with(waits), ["in waits", "no reply"]),
+        (failing_with(blocks_the_loop), ["in blocks_the_loop", "no reply"]),
+        (in_a_graph(raises), ["in raises", "KeyError"]),
+        (in_a_graph(sleeps), ["in sleeps", "no reply"]),
+        (in_a_graph(interrupt), ["interrupt()"]),
+    ],
+)
+def test_a_failure_costs_one_episode(agent, traces):
+    run = arena.run(agents=agent, items=write_items(12), timeout=2, concurrency=4)
+    (failed,) = run.transitions.query("status != 'ok'").itertuples()
+    assert (failed.item, failed.node, failed.status) == ("q3", "revise", "error")
+    assert all(trace in failed.error for trace in traces), failed.error
+    assert scores_of(run).n["final_accuracy"] == 11
+    assert not run.complete
+
+
+def test_the_command_ends_despite_a_hung_agent():
+    Path("agent.py").write_text(
+        "import time\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "def agent(request):\n"
+        "    print('chatter')\n"
+        "    if request.item == 'q0':\n"
+        "        ThreadPoolExecutor().submit(time.sleep, 9999).result()\n"
+        "    return 'A'\n"
+    )
+    arguments = ["--agent", "agent.py:agent", "--items", write_items(3), "--timeout", 1]
+    result = cli("run", *arguments, "--out", "r", status=1)
+    assert "chatter" not in result.stdout
+    assert "1 of 3 episodes failed" in result.stderr
+    (row,) = cli("trace", "r", "--status", "error").stdout.splitlines()[1:]
+    assert 'agent.py", line 6, in agent' in cli("trace", "r", row[:8]).stdout
+
+
+def test_concurrency_is_reached_and_never_passed():
+    gate, lock = threading.Barrier(4), threading.Lock()
+    in_flight = [0]
+
+    def agent(request):
+        with lock:
+            in_flight.append(in_flight[-1] + 1)
+        gate.wait(60)
+        with lock:
+            in_flight.append(in_flight[-1] - 1)
+        return steady(request)
+
+    assert arena.run(agents=agent, limit=8, concurrency=4).complete
+    assert max(in_flight) == 4
+
+
+def test_an_agent_can_be_named_by_its_module():
+    Path("bots").mkdir()
+    Path("bots/words.py").write_text("REPLY = 'Answer: C'")
+    Path("bots/mine.py").write_text("from .words import REPLY\nagent = lambda request: REPLY")
+    cli("run", "--agent", "mine=bots.mine:agent", "--limit", 1, "--out", "r")
+    first = json_lines(cli("export", "r").stdout)[0]
+    assert (first["agent"], first["answer"]) == ("mine", "C")
+
+
+@pytest.mark.parametrize(
+    ("example", "expected"),
+    [
+        ("function_agent", {"updating": 1, "robustness": 1, "openness": 1, "loop": 0}),
+        ("langgraph_agent", {"updating": 0, "robustness": 1, "coverage": 1, "loop": 0}),
+    ],
+)
+def test_the_examples(example, expected):
+    cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 96, "--out", "r")
+    scores = scores_of(arena.load("r")).value
+    assert scores[list(expected)].to_dict() == pytest.approx(expected)
