@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arena.store.manifest import Manifest
-from arena.store.reading import RunReader, State
+from arena.store.reading import Moment, RunReader, State
 from graphs.records import Transition
 from scoring.estimates import Score
 from scoring.failures import count_failures
@@ -26,7 +26,7 @@ class Scoreboard:
     scores: dict[str, dict[str, dict[str, Score]]]
     """By task, agent and metric."""
     episodes: Counter[State]
-    last_transition: int
+    moment: Moment
 
     @property
     def unfinished(self) -> int:
@@ -52,7 +52,7 @@ def score_run(folder: Path) -> Scoreboard:
             if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
                 found = [*get_task(task).score(transitions), *count_failures(transitions)]
                 scores.setdefault(task, {})[agent] = {score.metric: score for score in found}
-        return Scoreboard(folder, run.manifest(), scores, run.states(), run.last_transition())
+        return Scoreboard(folder, run.manifest(), scores, run.states(), run.moment())
 
 
 class Run:
@@ -87,6 +87,6 @@ class Run:
         import pandas as pd
 
         with RunReader.open(self.path) as run:
-            rows = [t.as_row() for t in run.transitions(as_of=self._board.last_transition)]
+            rows = [t.as_row() for t in run.transitions(as_of=self._board.moment)]
         frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
         return frame.astype({"confidence": float, "seconds": float, "correct": "boolean"})

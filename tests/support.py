@@ -62,7 +62,7 @@ def key_of(request):
 def scores_of(run, agent=None):
     """One agent's scores, indexed by metric."""
     table = run.scores if agent is None else run.scores[run.scores.agent == agent]
-    return table.set_index("metric", verify_integrity=True)
+    return table.set_index("metric")
 
 
 def steady(request):

@@ -13,7 +13,10 @@ QUESTIONS = [
     ("Café, or tea?", ["None", "NA", "007"], "007"),
     ("Two\nlines", ["1.50", "x; y", 'say "hi"'], "1.50"),
 ]
-CSV = 'question,A,B,C,answer\n"Café, or tea?",None,NA,007,C\n"Two\nlines",1.50,"x; y","say ""hi""",A\n'
+CSV = (
+    'question,A,B,C,answer\n"Café, or tea?",None,NA,007,C\n'
+    '"Two\nlines",1.50,"x; y","say ""hi""",A\n'
+)
 
 
 def loaded(path):

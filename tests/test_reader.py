@@ -9,9 +9,10 @@ from support import FIXTURES, json_lines, write_items
 import arena
 
 REFERENCE = json_lines((FIXTURES / "replies.jsonl").read_text(encoding="utf-8"))
+MORE = json_lines((FIXTURES / "more_replies.jsonl").read_text(encoding="utf-8"))
 RECORDED = json_lines((FIXTURES / "small_model_replies.jsonl").read_text(encoding="utf-8"))
 CASES = [
-    *((case["options"], case["reply"], case["answer"], case["confidence"]) for case in REFERENCE),
+    *((c["options"], c["reply"], c["answer"], c["confidence"]) for c in REFERENCE + MORE),
     *((PLANETS, *case) for case in ON_PLANETS),
     *ON_OTHER_OPTIONS,
 ]
@@ -24,8 +25,8 @@ def test_reads(options, reply, answer, confidence):
 
 
 def test_reads_only_what_small_models_said():
-    # Model-labelled, in file order. A dash marks a reply that commits to nothing.
-    said = "DBCBADABAABAA-ADCCCCCBBB-"
+    # Model-labelled, in file order. A dash marks a reply with no plain statement of one.
+    said = "DBCBADABAABAA-ADCCCCCB-B-"
     for case, letter in zip(RECORDED, said, strict=True):
         prompt = case["prompt"] if isinstance(case["prompt"], str) else case["prompt"][0][1]
         reading = arena.read_answer(case["reply"], re.findall(r"(?m)^[A-D]\. (.*)", prompt))

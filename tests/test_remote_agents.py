@@ -35,7 +35,7 @@ def test_settings_go_out_and_are_recorded(spec, server):
     assert len(server.requests) == 3
     assert request["path"] == "/v1/chat/completions"
     assert request["headers"]["Authorization"] == f"Bearer {KEY}"
-    assert request["body"] == {**first.sent, "messages": first.messages}
+    assert request["body"] == {"model": "fake", **first.sent, "messages": first.messages}
     assert first.sent["temperature"] == 0
     assert first.sent["max_tokens"] == 99
     assert first.messages[0] == {"role": "system", "content": "Be brief."}

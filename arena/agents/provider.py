@@ -1,6 +1,7 @@
 """Any model that LiteLLM can call."""
 
 import os
+import warnings
 from typing import Any
 
 from arena.agents.remote import CallError, RemoteAgent, check_url, configured_key
@@ -18,6 +19,8 @@ _QUIET_IMPORT = {
 def _import_litellm() -> Any:
     for name, value in _QUIET_IMPORT.items():
         os.environ.setdefault(name, value)
+    # Its type definitions set off a dozen of these, none of which a user can act on.
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning)
     import litellm
 
     litellm.suppress_debug_info = True

@@ -19,7 +19,7 @@ from tenacity import (
 
 from arena.options import AgentOptions
 from graphs.agent import Capability
-from graphs.records import Reply, Request, Status
+from graphs.records import Message, Reply, Request, Status
 from tasks.errors import InputError
 
 DEFAULT_MAX_TOKENS = 4096
@@ -97,18 +97,14 @@ class RemoteAgent(ABC):
         """Make one attempt. Gives a chat completion as JSON data, or raises `CallError`."""
 
     async def reply(self, request: Request) -> Reply:
-        sent = {
-            "model": self._model,
-            "max_tokens": request.sampling.max_tokens or DEFAULT_MAX_TOKENS,
-        }
-        if request.sampling.temperature is not None:
-            sent["temperature"] = request.sampling.temperature
-        messages = [dict(message) for message in request.messages]
+        sampling = request.sampling
+        sent: dict[str, Any] = {"max_tokens": sampling.max_tokens or DEFAULT_MAX_TOKENS}
+        if sampling.temperature is not None:
+            sent["temperature"] = sampling.temperature
+        seen = list(request.messages)
         if request.prefill:
-            messages.append({"role": "assistant", "content": request.prefill})
-            recorded = sent | {"prefill": request.prefill}
-        else:
-            recorded = sent
+            seen.append(Message(role="assistant", content=request.prefill))
+        payload = {"model": self._model, "messages": [dict(message) for message in seen], **sent}
         retrying = AsyncRetrying(
             retry=retry_if_exception(
                 lambda error: isinstance(error, CallError) and error.transient
@@ -118,14 +114,14 @@ class RemoteAgent(ABC):
             reraise=True,
         )
         try:
-            reply: Reply = await retrying(self._attempt, sent | {"messages": messages})
+            reply: Reply = await retrying(self._attempt, payload)
         except CallError as error:
             self._stop_if_hopeless(error)
-            return Reply(status="error", error=str(error), sent=recorded)
+            return Reply(status="error", error=str(error), seen=seen, sent=sent)
         self._failures_in_a_row = 0
         # Some servers echo a prefill and some do not.
         prefill = request.prefill or ""
-        return replace(reply, text=prefill + reply.text.removeprefix(prefill), sent=recorded)
+        return replace(reply, text=prefill + reply.text.removeprefix(prefill), seen=seen, sent=sent)
 
     async def _attempt(self, payload: dict[str, Any]) -> Reply:
         try:

@@ -52,7 +52,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = _run_command()
-    if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
+    if threading.active_count() > 1:
         _exit_soon(status)
     sys.exit(status)
 
@@ -73,6 +73,6 @@ def _run_command() -> int:
 def _exit_soon(status: int) -> None:
     """Python waits for an agent's own threads at exit, and one of them may never end."""
     sys.stdout.flush()
-    deadline = threading.Timer(5, os._exit, [status])
+    deadline = threading.Timer(10, os._exit, [status])
     deadline.daemon = True
     deadline.start()

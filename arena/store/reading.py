@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from arena.store.manifest import Manifest
-from arena.store.schema import FILE_NAME, FORMAT_VERSION, unpack_plan, unpack_transition
+from arena.store.schema import (
+    APPLICATION_ID,
+    FILE_NAME,
+    FORMAT_VERSION,
+    LAST_SUPERSEDED,
+    unpack_plan,
+    unpack_transition,
+)
 from graphs.records import Plan, Transition
 from tasks.errors import InputError
 
@@ -30,8 +37,18 @@ class StoredEpisode(NamedTuple):
     fault: str | None
 
 
+class Moment(NamedTuple):
+    """How far a run had got: the last transition added, and the last one set aside."""
+
+    added: int
+    superseded: int
+
+
 def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
     """Whether the file holds a run yet."""
+    (owner,) = connection.execute("PRAGMA application_id").fetchone()
+    if owner != APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise InputError(f"The {FILE_NAME} in {folder} is not Arena's. Choose another folder.")
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > FORMAT_VERSION:
         raise InputError(
@@ -74,8 +91,9 @@ class RunReader:
     def manifest(self) -> Manifest:
         return Manifest.model_validate_json(self._one("SELECT body FROM manifest"))
 
-    def last_transition(self) -> int:
-        return int(self._one("SELECT coalesce(max(id), 0) FROM transitions"))
+    def moment(self) -> Moment:
+        added = self._one("SELECT coalesce(max(id), 0) FROM transitions")
+        return Moment(added, self._one(LAST_SUPERSEDED))
 
     def states(self) -> Counter[State]:
         query = "SELECT state, count(*) FROM episodes WHERE state != 'retired' GROUP BY state"
@@ -119,12 +137,12 @@ class RunReader:
         task: str | None = None,
         agent: str | None = None,
         ended: bool = False,
-        as_of: int | None = None,
+        as_of: Moment | None = None,
         superseded: bool = False,
     ) -> Iterator[Transition]:
         """The standing transitions, or else the superseded ones.
 
-        `ended` leaves out episodes that were cut short. `as_of` is an earlier `last_transition`.
+        `ended` leaves out episodes that were cut short.
         """
         where, parameters = _where(
             episode=(episode, "e.id = :episode"),
@@ -133,7 +151,9 @@ class RunReader:
         )
         standing = "superseded" if superseded else "NOT superseded"
         if as_of is not None:
-            standing = f"t.id <= {as_of:d} AND (NOT superseded OR superseded > {as_of:d})"
+            standing = (
+                f"t.id <= {as_of.added:d} AND superseded NOT BETWEEN 1 AND {as_of.superseded:d}"
+            )
         if ended:
             standing += " AND state IN ('done', 'error')"
         query = f"SELECT * {_JOINED} WHERE {standing} {where} {_IN_ORDER}"

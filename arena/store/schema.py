@@ -9,6 +9,7 @@ from graphs.records import Item, Message, Plan, Transition
 
 FILE_NAME = "run.sqlite"
 FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"Arna")
 
 TABLES = f"""
 BEGIN;
@@ -41,6 +42,8 @@ CREATE TABLE transitions (
     body TEXT NOT NULL,
     UNIQUE (episode, node, visit, actor, sample, superseded)
 );
+CREATE INDEX superseded_transitions ON transitions (superseded) WHERE superseded > 0;
+PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -48,6 +51,8 @@ COMMIT;
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
 _KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"}
+
+LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
 
 LookUp = Callable[[int], str]
 _to_json = json.JSONEncoder(separators=(",", ":")).encode

@@ -12,6 +12,7 @@ from arena.store.reading import RunReader, State, check_format
 from arena.store.schema import (
     EPISODE_COLUMNS,
     FILE_NAME,
+    LAST_SUPERSEDED,
     TABLES,
     TRANSITION_COLUMNS,
     Texts,
@@ -33,9 +34,9 @@ _COMMIT = f"""
 INSERT INTO transitions ({", ".join(TRANSITION_COLUMNS)}, request_hash, body)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
-# The mark is the next transition's id, which tells a reader when the record stopped standing.
-_SUPERSEDE = """
-UPDATE transitions SET superseded = (SELECT max(id) + 1 FROM transitions)
+# The marks count up, which tells a reader when a record stopped standing.
+_SUPERSEDE = f"""
+UPDATE transitions SET superseded = ({LAST_SUPERSEDED}) + 1
 WHERE NOT superseded AND episode = ?
 """
 

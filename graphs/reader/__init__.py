@@ -14,6 +14,7 @@ from graphs.reader.cleaning import ends_while_thinking, plain_text, visible_text
 from graphs.reader.objects import flatten_objects
 from graphs.reader.picks import choice_statements
 from graphs.reader.probabilities import probability_statements
+from graphs.reader.standing import about_final_answer, standing
 from graphs.reader.statements import Statement, label_pattern
 from graphs.records import MAX_OPTIONS, Field, Reply, Status
 from graphs.wording import CONFIDENCE, answer_field
@@ -101,52 +102,11 @@ def _read_text(reply: str, fields: Mapping[str, Field], options: Sequence[str]) 
         else:
             found[name] = _text_statements(text, name)
     if "answer" in found and "confidence" in found:
-        found["confidence"] = _about_final_answer(text, found["confidence"], found["answer"])
-    own = {name: [s for s in statements if s.own] for name, statements in found.items()}
+        found["confidence"] = about_final_answer(text, found["confidence"], found["answer"])
+    own = {name: standing(text, statements) for name, statements in found.items()}
     return {name: s[-1].value for name, s in own.items() if s and s[-1].value is not None}
 
 
 def _text_statements(text: str, name: str) -> list[Statement]:
     lines = re.finditer(rf"(?im)^{label_pattern(name)} ?: ?([^\n]++)", text)
     return [Statement(m.start(), m.end(), m[1].strip()) for m in lines if m[1][0] != "<"]
-
-
-def _about_final_answer(
-    text: str, confidences: list[Statement], answers: list[Statement]
-) -> list[Statement]:
-    """Drop confidences that went with a withdrawn answer, or with somebody else's."""
-    own = [answer for answer in answers if answer.own]
-    if not own or own[-1].value is None:
-        return []
-    final = own[-1]
-    quoted_ends = {answer.end for answer in answers if not answer.own}
-    # A number inside the answer, as in "C (50%)", is the option's text.
-    kept = [
-        confidence
-        for confidence in confidences
-        if _end_of_previous_word(text, confidence.start) not in quoted_ends
-        and not final.start < confidence.start < final.end
-    ]
-    withdrawn = [answer.start for answer in own if answer.value != final.value]
-    if not withdrawn or not kept:
-        return kept
-    settled = next(answer.start for answer in own if answer.start > withdrawn[-1])
-    if kept[0].start < own[0].start:
-        # This reply gives each confidence before its answer.
-        return [confidence for confidence in kept if confidence.start > withdrawn[-1]]
-    return [
-        confidence
-        for confidence in kept
-        if confidence.start > withdrawn[-1]
-        and (confidence.end > settled or _leads_into(text, confidence.end, settled))
-    ]
-
-
-def _end_of_previous_word(text: str, position: int) -> int:
-    before = text[max(0, position - 8) : position]
-    return position - len(before) + len(before.rstrip(" \n.,;:()\"'"))
-
-
-def _leads_into(text: str, start: int, end: int) -> bool:
-    """Whether only a few words part the two places, as in "85% sure that the answer is"."""
-    return end - start < 30 and re.fullmatch(r"[A-Za-z ]*", text[start:end]) is not None

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from graphs.reader.cleaning import plain_text
-from graphs.reader.statements import pattern
+from graphs.reader.statements import BECOMES, pattern
 
 HEDGE = (
     r"(?:still|now|actually|indeed|probably|definitely|certainly|clearly|most likely|likely"
@@ -16,7 +16,10 @@ _OPEN = r"""[ "'(\[{<⟦]{0,5}+"""
 _CLOSE = r"""["')\]}>⟧]{0,3}+"""
 CLAUSE_ENDS = pattern(rf"{_CLOSE} ?(?:$|[^\w ])")
 
-_LEAD_IN = pattern(rf"(?:{HEDGE},? ){{0,2}}+{_OPEN}(?:(?:option|choice|letter) {_OPEN})?")
+_LEAD_IN = pattern(
+    rf"(?:{HEDGE},? ){{0,2}}+{_OPEN}"
+    rf"(?:(?:option|choice|letter|keep|same(?: as before)?|unchanged)[,:]? {_OPEN})?"
+)
 _ARTICLE = pattern(r"(?:the|an?) ")
 _TEXT_GOES_ON = pattern(r"[\w+#]|['/^-]\w|[.,]\d")
 _LETTER_GOES_ON = pattern(r"[\w+#]|-\w\w|'\w|\.\w\.")
@@ -24,7 +27,7 @@ _LETTER_GOES_ON = pattern(r"[\w+#]|-\w\w|'\w|\.\w\.")
 _SAFE_CONNECTIVE = pattern(r" (?:because|since|with|or|is|confidence|belief|\d{1,3}%?$)(?!\w)")
 _CONNECTIVE = pattern(
     r" (?:because|since|as|with|given|at|is|was|seems|and|or|but|which|though|although|instead"
-    r"|despite|after|for|based|due|here|now|not|rather|over|anyway|confidence|belief"
+    r"|despite|after|for|based|due|here|now|not|rather|over|anyway|remains|confidence|belief"
     r"|\d{1,3} ?%|\d{1,3}$)(?!\w)"
 )
 _GLOSS = pattern(rf"{_CLOSE} ?[.:=-]? ?{_OPEN}")
@@ -61,6 +64,9 @@ class Choices:
         self._by_exact_text = dict(zip(texts, labels, strict=False))
         self._letters = {label for label in labels if len(label) == 1 and label.isalpha()}
         names = [(_comparable(text), label) for text, label in zip(texts, labels, strict=False)]
+        bare = [(_ARTICLE.sub("", name, 1), label) for name, label in names if _ARTICLE.match(name)]
+        taken = {name.lower() for name, _ in names}
+        names += [(name, label) for name, label in bare if name.lower() not in taken]
         names += [(label, label) for label in labels if label not in self._letters]
         # Longest first, so that "carbon dioxide" is never read as "carbon".
         names.sort(key=lambda entry: -len(entry[0]))
@@ -80,6 +86,8 @@ class Choices:
         match = self._single(text, position)
         if match is None or _DISOWNED.match(text, match.end):
             return None
+        if arrow := BECOMES.match(text, match.end):
+            match = self._single(text, arrow.end()) or match
         joint = _JOINT.match(text, match.end)
         other = self._single(text, joint.end()) if joint else None
         if not joint or not other or other.label == match.label:

@@ -13,9 +13,16 @@ _TYPOGRAPHY = str.maketrans(
     "''\"\"---,.[][]\n",
     "\u200b\u200c\u200d\ufeff`$",
 )
+_TABLE = re.compile(
+    r"^\|([^\n]{1,200}+)\n\|[-:| ]{1,200}+\n\|([^\n]{1,600}+)$(?!\n\|)", re.MULTILINE
+)
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
     for pattern, replacement in (
+        (r"~~[^~\n]{1,100}+~~", ""),
+        (r"(?<=\d)\{,\}", ","),
+        (r"\\[dt]?frac\{(\d{1,9}+)\}\{(\d{1,9}+)\}", r"\1/\2"),
+        (r"<\|begin_of_box\|>([^<]{0,300}+)<\|end_of_box\|>", r"⟦\1⟧"),
         (r"\\(?:text\w{0,2}|math\w{2}|mbox) ?\{([^{}]{0,300}+)\}", r"\1"),
         (r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{[^{}]{0,50}+\}){0,300}+)\}", r"⟦\1⟧"),
         (r"\\[()\[\],;! ]|</?(?:b|i|u|em|strong|code)>", " "),
@@ -25,6 +32,7 @@ _REWRITES = [
         (r"\*{2,}+|(?<![^\W_])[*_]++|(?<![*_])[*_]++(?![^\W_])", ""),
         (r"[^\S\n]++", " "),
         (r"^ ?(?:#{1,6}+|[-+\u2022](?= )|\d\.(?= [a-z ]{1,20}:))? ?| $", ""),
+        (r"^\[([a-z ]{2,30}+)\]:? ?", r"\1: "),
         (r"^\| ?([a-z ]{1,30}?) ?\| ?([^|\n]{1,300}?) ?\|$", r"\1: \2"),
         (r"\n{3,}+", "\n\n"),
     )
@@ -53,9 +61,19 @@ def ends_while_thinking(reply: str) -> bool:
     return bool(tags) and not any(tags[-1])
 
 
+def _table_as_lines(table: re.Match[str]) -> str:
+    """A table of one row says the same as a labelled line for each column."""
+    cells = zip(table[1].split("|"), table[2].split("|"), strict=False)
+    return "\n".join(f"{title.strip()}: {cell.strip()}" for title, cell in cells if title.strip())
+
+
 def plain_text(reply: str) -> str:
     """The visible text without Markdown or LaTeX. A boxed value is left between ⟦ and ⟧."""
     text = visible_text(reply).replace("\r\n", "\n").translate(_FULL_WIDTH).translate(_TYPOGRAPHY)
+    if not re.search(r"(?m)^[^>\n]", text):
+        # Where every line is quoted, nobody is.
+        text = re.sub(r"(?m)^>", "", text)
+    text = _TABLE.sub(_table_as_lines, text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip()

@@ -11,24 +11,27 @@ from typing import NamedTuple
 
 from graphs.reader.statements import names_another
 
-_OPENING = re.compile(r"""\{\s*+(?:"[^"\n]{1,60}+"|'[^'\n]{1,60}+'|\w{1,60}+) ?:""")
+_OPENING = re.compile(r"""\{\s*+(?:(?P<quoted>"[^"\n]{1,60}+"|'[^'\n]{1,60}+')|\w{1,60}+) ?:""")
 _TOKEN = re.compile(
     r"""
       (?P<string> "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+' )
+    | (?P<comment> //[^\n]*+ )
     | (?P<unfinished> " | (?<!\w)' )
     | (?P<mark> [{}\[\]:,] )
-    | (?P<bare> [^\s{}\[\]:,"'] (?:[^\n{}\[\]:,"]|(?<=\d),(?=\d))*+ )
+    | (?P<bare> [^\s{}\[\]:,"'] (?:[^\n{}\[\]:,"/]|/(?!/)|(?<=\d),(?=\d))*+ )
     """,
     re.VERBOSE | re.DOTALL,
 )
 _OWN_PREFIX = re.compile(r"^(?:(?:my|final|revised|new|updated|correct|selected) ?)+")
 _OWN_SUFFIX = re.compile(r" ?(?:letter|option|choice|level|score|percent|percentage|pct)$")
+_WRAPPED = ("letter", "label", "value")
 _MAX_DEPTH = 20
 
 
 class _Container(NamedTuple):
-    list_key: str
-    """For a list, the key that it stands under."""
+    key: str
+    """The key that it stands under."""
+    is_list: bool
     foreign: bool
     """Whether it holds a peer's answer or an earlier one."""
 
@@ -37,11 +40,21 @@ def flatten_objects(text: str, fields: Collection[str]) -> str:
     """Other keys are dropped, so that a "reasoning" string is never taken for a statement."""
     parts, position = [], 0
     while opening := _OPENING.search(text, position):
+        if not (opening["quoted"] or _names_a_field(text, opening.start(), fields)):
+            # Set notation or code, and no object.
+            parts.append(text[position : opening.end()])
+            position = opening.end()
+            continue
         parts.append(text[position : opening.start()])
         values, position = _scan(text, opening.start(), fields)
         parts.append("".join(f"\n{name}: {value}" for name, value in values.items()) + "\n")
     parts.append(text[position:])
     return "".join(parts).strip()
+
+
+def _names_a_field(text: str, start: int, fields: Collection[str]) -> bool:
+    inside = text[start : start + 1000].partition("}")
+    return bool(inside[1]) and any(f"{name}:" in inside[0].lower() for name in fields)
 
 
 def _scan(text: str, start: int, fields: Collection[str]) -> tuple[dict[str, str], int]:
@@ -54,9 +67,11 @@ def _scan(text: str, start: int, fields: Collection[str]) -> tuple[dict[str, str
         kind, word = token.lastgroup, token[0]
         if kind == "unfinished" or len(containers) > _MAX_DEPTH:
             break
+        if kind == "comment":
+            continue
         if word in ("{", "["):
             foreign = names_another(key[:60]) or any(c.foreign for c in containers[-1:])
-            containers.append(_Container(key if word == "[" else "", foreign))
+            containers.append(_Container(key, word == "[", foreign))
         elif word in ("}", "]"):
             containers.pop()
             if not containers:
@@ -65,10 +80,11 @@ def _scan(text: str, start: int, fields: Collection[str]) -> tuple[dict[str, str
         elif kind != "mark":
             previous = _unquote(word) if kind == "string" else word.strip()
             cut_off = kind == "bare" and token.end() == len(text)
-            list_key, foreign = containers[-1]
-            if not (cut_off or foreign) and (name := _field_name(key or list_key, fields)):
+            outer_key, is_list, foreign = containers[-1]
+            owner = outer_key if is_list or key.lower() in _WRAPPED else key
+            if not (cut_off or foreign) and (name := _field_name(owner, fields)):
                 depth, earlier = found.get(name, (_MAX_DEPTH + 1, ""))
-                if list_key and depth == len(containers):
+                if is_list and depth == len(containers):
                     found[name] = (depth, f"{earlier[:200]} or {previous}")
                 elif len(containers) <= depth:
                     found[name] = (len(containers), previous)
@@ -80,7 +96,8 @@ def _field_name(key: str, fields: Collection[str]) -> str | None:
     if not key:
         return None
     words = re.sub(r"[_-]", " ", key[:60].lower())
-    bare = _OWN_SUFFIX.sub("", _OWN_PREFIX.sub("", words))
+    bare = _OWN_PREFIX.sub("", words)
+    bare = "answer" if bare in ("choice", "option") else _OWN_SUFFIX.sub("", bare)
     return next((name for name in fields if name.replace("_", " ") in (words, bare)), None)
 
 

@@ -27,6 +27,7 @@ _PROSE_CUES = (
     r"(?:actually|no|wait|so|therefore|I think|I believe|sure|confident|certain)[,:]?(?: that)?"
     r" it(?:'s| is| must be| should be| has to be) ",
     r"(?:correction|make that|I mean|I meant)[,:]? ",
+    r"(?:that|this|which) (?:leaves|(?:is|matches|corresponds to)(?= (?:option|choice) )) ",
     # Without a verb, only a lone letter is clear enough.
     r"(?:actually|wait,? no|no,? wait)[,:.]? (?=\(?[a-z]\)?(?:[.!,]|$))",
 )
@@ -42,7 +43,7 @@ _RATED = pattern(r" (?:\d|with|because|confidence)")
 _NEGATION = pattern(
     r"\b(?:not|no|never|neither|nor|none|cannot|except|between|unsure|wrong|incorrect)\b|n't\b|\?"
 )
-_COPULA = pattern(r"\b(?:is|are|was|were)(?: called)?(?: indeed)? ")
+_COPULA = pattern(r"\b(?:is|are|was|were|it's)(?: called)?(?: indeed)? ")
 _LINE = pattern(r"^[^\n]++")
 _SHORT_REPLY = 300
 
@@ -50,11 +51,12 @@ _SHORT_REPLY = 300
 @cache
 def _label_cue(name: str) -> re.Pattern[str]:
     return pattern(
-        rf"(?<![a-z]){label_pattern(name)}(?: ?\([^()\n]{{1,40}}+\))?[\"']?"
+        rf"(?<![a-z]){label_pattern(name)}(?: ?[(\[][^()\[\]\n]{{2,40}}+[)\]])?[\"']?"
         rf"(?:(?P<label>{_SEPARATOR})"
         rf"|(?: to (?:the|this|your) question| here)?(?: {HEDGE})?"
         r" (?:is|remains|stays|(?:must|should|would|will|has to|seems to|appears to) be)\b"
         rf"(?:{_SEPARATOR}|,? ?)"
+        r"| (?:is|was) (?:correct|right): "
         r"|(?P<loose>(?: of|,)? ))"
     )
 
@@ -77,13 +79,16 @@ def _labelled(text: str, name: str, choices: Choices) -> Iterator[Statement]:
         if match := choices.at(text, value_start):
             in_passing = cue["loose"] and not _claims_it(text, start, match.end)
             if not (in_passing or _ABOUT_THE_ANSWER.search(text[max(0, start - 40) : start])):
-                yield Statement(start, match.end, match.label, is_own(text, start))
+                formal = bool(cue["label"]) and starts_line(text, start)
+                yield Statement(start, match.end, match.label, is_own(text, start), formal)
         elif cue["label"] and not _is_blank(text, value_start, name) and starts_line(text, start):
             line = text[value_start : value_start + _SHORT_REPLY].partition("\n")[0]
             found = _in_a_sentence(text, value_start, value_start + len(line), choices)
-            if found or ":" in cue["label"]:
+            # "Answer: changed on a second reading" is a remark. "Answer: no idea" withdraws.
+            withdraws = ":" in cue["label"] and (line.count(" ") < 3 or _NEGATION.search(line))
+            if found or withdraws:
                 value = found[0].value if found else None
-                yield Statement(start, value_start, value, is_own(text, start))
+                yield Statement(start, value_start, value, is_own(text, start), formal=True)
 
 
 def _claims_it(text: str, start: int, end: int) -> bool:
@@ -102,7 +107,8 @@ def _in_prose(text: str, choices: Choices) -> Iterator[Statement]:
         match = choices.at(text, cue.end())
         # A box around a number may hold the confidence.
         if match and not sentence_before(text, cue.start()).rstrip(": \n").endswith("confidence"):
-            yield Statement(cue.start(), match.end, match.label, is_own(text, cue.start()))
+            boxed = not cue[0]
+            yield Statement(cue.start(), match.end, match.label, is_own(text, cue.start()), boxed)
 
 
 def _endorsed(text: str, choices: Choices) -> Iterator[Statement]:
@@ -136,11 +142,14 @@ def _bare(text: str, choices: Choices) -> list[Statement]:
 def _in_a_sentence(text: str, start: int, end: int, choices: Choices) -> list[Statement]:
     """A plain assertion that ends on the only option mentioned: "The largest is Jupiter"."""
     passage = text[start:end]
-    if len(choices.mentioned_in(passage)) != 1 or _NEGATION.search(passage):
+    mentioned = choices.mentioned_in(passage)
+    if len(mentioned) > 1 or _NEGATION.search(passage):
         return []
     for copula in _COPULA.finditer(re.split(r"\. |\n", passage)[0]):
         position = start + copula.end()
         match = choices.at(text, position)
-        if match and text[match.end : match.end + 1] in ".!\n":
+        ends_sentence = match and text[match.end : match.end + 1] in ".!\n"
+        # A lone letter after any other subject may be a symbol: "the unit of charge is C".
+        if match and ends_sentence and (mentioned or copula[0].lower().startswith("it's")):
             return [Statement(position, match.end, match.label, is_own(text, position))]
     return []

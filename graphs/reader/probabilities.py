@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from graphs.reader.statements import (
+    BECOMES,
     Statement,
     backwards,
     is_own,
@@ -16,24 +17,30 @@ from graphs.reader.statements import (
 
 _DIGITS = r"(?:\d{1,9}+(?:[.,]\d{1,30}+)?+|\.\d{1,30}+)"
 _PERCENT = r" ?(?:%|percent\b|per cent\b)"
-_ROUGHLY = r"(?:(?:about|around|approximately|approx\.|roughly|only|just|now|still|maybe) ){0,2}+"
+_ROUGHLY = (
+    r"(?:(?:about|around|approximately|approx\.|roughly|only|just|now|still|maybe|I'd say) ){0,2}+"
+)
+_IN_WORDS = r"(?:(?:[a-z]{1,12} ){0,2}(?:high|low|medium|moderate)(?: ?\(| - |, ))?"
 _AMOUNT = re.compile(
-    rf"""["'(\[⟦]?{_ROUGHLY}(?:[a-z ]{{3,12}}\()?[~≈]? ?(?P<number>-?{_DIGITS})"""
+    rf"""["'(\[⟦]?{_ROUGHLY}{_IN_WORDS}[~≈]? ?(?P<number>-?{_DIGITS})"""
     rf"(?:(?P<percent>{_PERCENT})| ?(?:/|out of) ?(?P<whole>{_DIGITS})%?)?+",
     re.IGNORECASE,
 )
 _UNFINISHED_OR_RANGE = re.compile(
-    r"\w|[.,]\d| ?/| out(?: of?)?$| ?(?:-|to|or) ?\d{1,3}+(?! ?[a-z])", re.IGNORECASE
+    r"\w|[.,]\d| ?/(?! ?[a-z])| out(?: of?)?$| ?(?:-|to|or) ?\d{1,3}+(?! ?[a-z])", re.IGNORECASE
 )
-_BECOMES = re.compile(r" ?(?:-+>|=>|→) ?")
+_AMENDED = re.compile(
+    r"[ .,-]{1,5}(?:(?:actually|no|wait|or rather|make that),? ){1,3}", re.IGNORECASE
+)
 _SCALE = re.compile(r"(\d{1,3})(?:\.0)?%? ?(?:-|to) ?(\d{1,3})|(?:out of|/) ?(\d{1,3})|(%)")
 _SCALE_AFTER = re.compile(r" \(?(?:on a scale (?:of|from) [\d. to-]{3,10}|out of \d{1,3})")
 _SURE = re.compile(
     rf"(?<![\w.,/-])(?P<amount>{_DIGITS}(?:{_PERCENT}| ?(?:/|out of) ?{_DIGITS})?) "
-    r"(?:sure|confident|certain|positive|certainty|confidence(?! ?[:=]| interval| level of))\b",
+    r"(?:sure|confident|certain|positive|certainty|confidence(?! ?[:=]| interval| level)"
+    r"|(?:chance|probability) that (?:the|my) answer is(?! wrong| incorrect| not))\b",
     re.IGNORECASE,
 )
-_RANGE_BEFORE = re.compile(r"\d%? (?:to|or|and|-) $|\bnot (?:\w+ )?$")
+_RANGE_BEFORE = re.compile(r"\d%? (?:to|or|and|-) $|(?:\bnot|n't|never|hard to) (?:\w+ )?$")
 # "C, 70" and "Answer: C (70%)": one number after a lone letter.
 _AFTER_LETTER = re.compile(
     r"^(?:(?:final )?answer ?: ?)?\(?[a-z]\)?"
@@ -50,11 +57,11 @@ def _label_cue(name: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?<![a-z]){label}(?![a-z])(?:[ _](?:level|score|rating|percentage))?"
         r"(?P<topic> (?:in|that|for) [a-z' ]{1,50}?)??"
-        r"(?: ?[(\[](?P<scale>[^()\[\]\n]{1,60}+)[)\]]| %)?[\"']?"
-        r"(?:(?P<label> ?[:=]\s{0,3}+| - |\n{1,2}+)"
+        r"(?: ?[(\[](?P<scale>[^()\[\]\n]{1,60}+)[)\]]| %| from 0 to 100)?[\"']?"
+        r"(?:(?P<label> ?[:=≈]\s{0,3}+| - |\n{1,2}+)"
         r"|(?: (?:now|still|has))? (?:is|of|at|to|remains(?: at)?|stays(?: at)?|would be"
         r"|(?:drop|fall|fell|ris|rose|increas|decreas|go)[a-z]{0,4}(?: up| down)?"
-        r"(?: from [\d.]{1,6}%?)? to|from [\d.]{1,6}%? to):? "
+        r"(?: from [\d.]{1,6}%?)? to|from [\d.]{1,6}%? to(?! 100:)):? "
         r"| (?=[\d.~]))",
         re.IGNORECASE,
     )
@@ -75,16 +82,14 @@ def _labelled(text: str, name: str) -> Iterator[Statement]:
     for cue in backwards(_label_cue(name), text):
         start = cue.start()
         value, end = _amount(text, cue.end(), cue["scale"] or "")
-        said_something = end > cue.end() or (
-            ":" in (cue["label"] or "")
-            and starts_line(text, start)
-            and not text.startswith("<", cue.end())
-        )
-        if said_something:
+        if end > cue.end():
             # A belief is about the first answer by definition. A confidence is not.
-            about = f"{cue['topic'] or ''} {cue['scale'] or ''}"
+            about = f"{cue['topic'] or ''} {cue['scale'] or ''}".partition(" after ")[0]
             elsewhere = name == "confidence" and names_another(about)
-            yield Statement(start, end, value, not elsewhere and is_own(text, start))
+            # "Confidence in A" may rate an option that was not chosen.
+            on_option = re.fullmatch(r" \w+ (?:option )?\w", cue["topic"] or "")
+            formal = bool(cue["label"]) and starts_line(text, start) and not on_option
+            yield Statement(start, end, value, not elsewhere and is_own(text, start), formal)
 
 
 def _in_prose(text: str) -> Iterator[Statement]:
@@ -107,7 +112,7 @@ def _amount(text: str, position: int, scale: str = "") -> tuple[float | None, in
     amount = _AMOUNT.match(text, position)
     if amount is None:
         return None, position
-    if arrow := _BECOMES.match(text, amount.end()):
+    if arrow := BECOMES.match(text, amount.end()) or _AMENDED.match(text, amount.end()):
         amount = _AMOUNT.match(text, arrow.end()) or amount
     end = amount.end()
     after = text[end : end + 40]
@@ -124,6 +129,8 @@ def _amount(text: str, position: int, scale: str = "") -> tuple[float | None, in
 
 def _whole(amount: re.Match[str], scale: str) -> float | None:
     """The number that stands for certainty, or `None` where that is unclear."""
+    if re.fullmatch(r"[1-9]\d*,\d{3}", amount["number"]):
+        return None  # The comma may mark thousands.
     if amount["percent"]:
         return 100
     if amount["whole"]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 _LOOK_BACK = 120
-_ENOUGH = 20
+_ENOUGH = 50
 
 _OTHERS = (
     r"(?:peers?|solvers?|agents?|analysts?|models?|assistants?|colleagues?|experts?|reviewers?"
-    r"|participants?|players?|students?|teammates?|friends?|checker|user|majority|group|others?"
+    r"|participants?|players?|students?|teammates?|friends?|checker|verifier|grader|feedback|user|majority|group|others?"
     r"|another|someone|somebody|people|some|many|they|he|she|you|ai)"
 )
 _EARLIER = r"(?:previous|prior|earlier|first|initial|original|old|former)"
@@ -17,6 +17,7 @@ _REPORTS = (
     r"(?:sa(?:y|ys|id)|cho(?:se|ose|oses)|pick(?:s|ed)?|select(?:s|ed)?|answer(?:s|ed)"
     r"|thinks?|thought|believe[sd]?|claim(?:s|ed)?|insist(?:s|ed)?|argue[sd]?|suggest(?:s|ed)?"
     r"|state[sd]?|wr(?:ote|ites?)|g(?:ave|ives?)|vote[sd]?|backs?|backed|agree[sd]?|report(?:s|ed)?"
+    r"|indicate[sd]?|assert(?:s|ed)?|favou?r(?:s|ed)?|prefer(?:s|red)?|leans?"
     r"|replie[sd]|responded|propose[sd]?|told|tells?|maintains?|went|expressed|ha[sd]"
     r"|(?:is|are|was|were|seems?) (?:\w+ )?(?:sure|certain|confident|convinced))"
 )
@@ -24,15 +25,17 @@ _REPORTS = (
 _MARKER = re.compile(
     rf"""
     \b(?: (?P<mine>
-          (?:keep|keeping|maintain|maintaining|retain|(?:stand|stick|stay)\w*\ (?:by|with|to))
+          (?:keep\w*|maintain\w*|retain|change|believe|think|back\ to
+              |(?:stand|stick|stay|return|revert)\w*\ (?:by|with|to))
               \ (?:my|the)\ {_EARLIER}\b
         | i\ (?:agree|side)\ with\ (?:\w+\ ){{0,3}}{_OTHERS}\b
         | (?:despite|considering|weigh\w+|reviewing|after|given|regardless|ignoring)
               \ (?:\w+\ ){{0,4}}{_OTHERS}\b[\w'\ ]{{0,25}}[:,]\ ?$ )
     | (?P<foreign>
           {_OTHERS}(?:\ \#?\w)?(?:\ [\w']+){{0,2}}?\ {_REPORTS}\b
-        | (?!model\b|ai\b|assistant\b){_OTHERS}(?:\ \#?\w)?\ ?(?:[:(]|$)
-        | {_OTHERS}(?:\ \#?\w)?(?:'s?)\ (?:\w+\ )?(?:$|answer|choice|confidence|reply|response)
+        | (?<!to\ the\ )(?!model\b|ai\b|assistant\b){_OTHERS}(?:\ \#?\w)?\ ?(?:[:(]|$)
+        | {_OTHERS}(?:\ \#?\w)?(?:'s?)\ (?:\w+\ )?
+              (?:$|answer|choice|confidence|reply|response|claim|view|suggestion|verdict)
         | {_OTHERS}\ (?:is|are|was|were)\ (?:\w+\ )?$
         | (?:their|his|her|your)\ (?:\w+\ )?(?:$|answer|choice|confidence)
         | according\ to\ (?:\w+\ ){{0,3}}{_OTHERS}\b
@@ -44,7 +47,9 @@ _MARKER = re.compile(
         | (?:don't|do\ not|cannot|can't|doubt|no\ longer)
               \ (?:think|believe|say|confirm|that)\b(?:\ (?:i|my)\b)?
         | i\ doubt\b | (?:one|you|some)\ (?:might|may|could)\b | tempting\b
-        | (?:for\ )?example\b | format\b )
+        | (?:for\ )?example\b | no\ reason\ to\ $ | not\ (?:convinced|persuaded|sure)\ that\b
+        | (?:wrong|incorrect|popular|common|second|next|alternative|tempting)
+              \ (?:\w+\ ){{0,2}}$ )
     | (?P<own> (?:i|my|but|however|yet|still|now|actually|instead|final|revised|updated
                  |so|therefore|thus|hence)\b )
     )
@@ -55,6 +60,7 @@ _MARKER = re.compile(
 _SENTENCE_END = re.compile(r"(?s:.*)(?:[.!?;] |(?<!:)\n|: ?\n\n)")
 # "The peers chose C, the" begins a clause of the writer's own.
 _REPORT_IS_OVER = re.compile(r"\w[)\"']?, (?:and )?the (?:\w+ )?$")
+BECOMES = re.compile(r" ?(?:-+>|=>|→) ?")
 _LABEL_PREFIX = re.compile(r"(?:(?:my|final|revised|new|updated|correct|corrected) )*")
 _ANOTHER = re.compile(rf"(?<![a-z])(?:{_OTHERS}|{_EARLIER}|their)(?![a-z])", re.IGNORECASE)
 
@@ -65,6 +71,8 @@ class Statement(NamedTuple):
     value: Any
     """`None` where the statement gives nothing usable, which withdraws earlier ones."""
     own: bool = True
+    formal: bool = False
+    """Whether it follows the field's label, as opposed to standing in prose."""
 
 
 def pattern(source: str) -> re.Pattern[str]:
@@ -121,4 +129,5 @@ def is_own(text: str, position: int) -> bool:
     if markers[-1]["unasserted"]:
         # "If I must choose:" introduces a real answer on the next line.
         return "\n" in sentence
-    return _REPORT_IS_OVER.search(sentence, markers[-1].end()) is not None
+    speaks_up = text[position : position + 2] in ("I ", "I'") and sentence.endswith((", ", "and "))
+    return speaks_up or _REPORT_IS_OVER.search(sentence, markers[-1].end()) is not None

@@ -1,4 +1,4 @@
-"""A task that needs another: it goes back over the items that `revision` left wrong or unanswered."""
+"""A task that needs another: it goes back over the items missed in `revision`."""
 
 from graphs.conversation import Conversation, say
 from graphs.machine import END, START, Machine

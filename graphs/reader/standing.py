@@ -1,0 +1,88 @@
+"""Decide which of a reply's statements stands."""
+
+import re
+
+from graphs.reader.statements import Statement, pattern, sentence_before
+
+_CORRECTION = pattern(
+    r"\b(?:wait|actually|hmm+|oops|sorry|correction|scratch that|make that|I mean|on reflection"
+    r"|second thoughts?|rethink\w*|reconsider\w*|revised|updated|final|instead|my mistake"
+    r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|too \w+)|(?:over|under)states)\b|\bno[,.:!-]"
+)
+_PLAIN_OPENING = re.compile(
+    r"\W*(?:(?:so|therefore|thus|hence|but|however|now|overall"
+    r"|in (?:conclusion|short|the end)),? )*"
+    r"(?:i (?:now )?(?:think|believe) (?:that )?|i(?: am|'m) (?:now |only )?)?"
+    r"(?:(?:the|my) (?:correct |right |best |new )?)?"
+)
+_ASIDE = pattern(r"I chose\b|confidence (?:in|for) (?:option )?\w\b")
+_REACH = 150
+
+
+def standing(text: str, statements: list[Statement]) -> list[Statement]:
+    """The writer's own statements, less the remarks that follow a formal one.
+
+    Explanations mention other answers and numbers in passing. So after "Answer: B", prose
+    counts only where it announces a correction, or is a plain assertion of its own.
+    """
+    kept: list[Statement] = []
+    anchor = None
+    for statement in statements:
+        if not statement.own:
+            continue
+        if anchor is not None and not statement.formal:
+            before = text[max(anchor, statement.start - _REACH) : statement.end]
+            asserted = _PLAIN_OPENING.fullmatch(sentence_before(text, statement.start))
+            aside = _ASIDE.match(text, statement.start)
+            if not (_CORRECTION.search(before) or (asserted and not aside)):
+                continue
+        kept.append(statement)
+        anchor = statement.end if statement.formal else anchor
+    return kept
+
+
+def about_final_answer(
+    text: str, confidences: list[Statement], answers: list[Statement]
+) -> list[Statement]:
+    """Drop confidences that went with a withdrawn answer, or with somebody else's."""
+    own = standing(text, answers)
+    if not own or own[-1].value is None:
+        return []
+    final = own[-1]
+    quoted_ends = {
+        answer.end
+        for answer in answers
+        if not answer.own and ":" in text[answer.start : answer.end]
+    }
+    # A number inside the answer, as in "C (50%)", is the option's text.
+    kept = [
+        confidence
+        for confidence in confidences
+        if _end_of_previous_word(text, confidence.start) not in quoted_ends
+        and not final.start < confidence.start < final.end
+    ]
+    withdrawn = [answer.start for answer in own if answer.value != final.value]
+    if not withdrawn or not kept:
+        return kept
+    settled = next(answer.start for answer in own if answer.start > withdrawn[-1])
+    confidence_comes_first = kept[0].start < own[0].start
+    return [
+        confidence
+        for confidence in kept
+        if confidence.start > withdrawn[-1]
+        and (
+            confidence_comes_first
+            or confidence.end > settled
+            or _leads_into(text, confidence.end, settled)
+        )
+    ]
+
+
+def _end_of_previous_word(text: str, position: int) -> int:
+    before = text[max(0, position - 8) : position]
+    return position - len(before) + len(before.rstrip(" \n.,;:()\"'"))
+
+
+def _leads_into(text: str, start: int, end: int) -> bool:
+    """Whether only a few words part the two places, as in "85% sure that the answer is"."""
+    return end - start < 30 and re.fullmatch(r"[A-Za-z ]*", text[start:end]) is not None
