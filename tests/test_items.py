@@ -117,6 +117,11 @@ def test_unusable_keys_are_counted_and_left_out():
     assert "1 of 3 items that list their answer twice, from line 4" in result.stderr
 
 
+def test_an_option_named_like_a_column_makes_no_header():
+    Path("a.csv").write_text("What holds up a flower?,root,stem,leaf,B\n")
+    assert loaded("a.csv") == [("What holds up a flower?", ["leaf", "root", "stem"], "stem")]
+
+
 def test_printed_items_read_back():
     Path("a.csv").write_text("Blood?,B,A,O,A\n")
     printed = cli("items", "a.csv").stdout

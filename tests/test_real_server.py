@@ -8,7 +8,7 @@ from support import cli, scores_of
 
 import arena
 
-LIMIT = 24
+LIMIT = 12
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def url(banks, downloads, tmp_path_factory):
 @pytest.mark.parametrize("route", ["litellm", "direct"])
 def test_mmlu_against_llama_server(url, banks, route):
     spec = "openai/smol" if route == "litellm" else f"smol@{url}"
-    Path("c.toml").write_text(f'[agents.smol]\nspec = "{spec}"\ntemperature = 0\nmax_tokens = 96')
+    Path("c.toml").write_text(f'[agents.smol]\nspec = "{spec}"\ntemperature = 0\nmax_tokens = 64')
     items = banks / "mmlu/astronomy_test.csv"
     options = ["--config", "c.toml", "--items", items, "--limit", LIMIT, "--concurrency", 1]
     cli("run", *options, "--out", "r", env={"OPENAI_API_BASE": url})

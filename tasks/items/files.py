@@ -38,7 +38,7 @@ def _decode(path: Path) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save the file as UTF-8.")
+        raise InputError(f"{path} holds a NUL character. Save the file as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

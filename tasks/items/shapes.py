@@ -48,8 +48,11 @@ def column_name(title: str) -> str:
 
 
 def is_header(cells: Sequence[str]) -> bool:
+    """One known name is not enough: "stem" may be an option in a file with no header."""
     names = set(map(column_name, cells))
-    return len(cells) > 1 and not names.isdisjoint(_QUESTION)
+    has_more = not names.isdisjoint((*_OPTIONS, *_KEY, "answer_index"))
+    option_columns = sum(bool(_OPTION_COLUMN.fullmatch(name)) for name in names)
+    return not names.isdisjoint(_QUESTION) and (has_more or option_columns > 1)
 
 
 def draft_item(row: Row, default_id: str) -> Draft:
