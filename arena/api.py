@@ -5,7 +5,6 @@ import os
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from arena.display.progress import Progress
@@ -13,6 +12,7 @@ from arena.options import gather_options
 from arena.results import Run
 from arena.runner.experiment import Experiment, prepare
 from arena.runner.session import conduct
+from tasks.paths import users_path
 
 PathLike = str | os.PathLike[str]
 
@@ -65,7 +65,7 @@ async def arun(
 
 def load(path: PathLike) -> Run:
     """Open the run stored in the folder `path`."""
-    return Run(Path(path))
+    return Run(users_path(path))
 
 
 def _prepare(progress: bool, on_callers_loop: bool = False, **given: Any) -> Experiment:

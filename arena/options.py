@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tasks.errors import InputError, unknown
 from tasks.items import BUILT_IN
+from tasks.paths import users_path
 from tasks.task import Settings, Task
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -53,14 +54,16 @@ class RunOptions(_Strict):
 
 def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOptions:
     """`given` overrides the config file wherever it is not `None`."""
-    base = _read_config(Path(config)) if config else RunOptions()
+    base = _read_config(users_path(config)) if config else RunOptions()
     given = {name: value for name, value in given.items() if value is not None}
     if isinstance(given.get("tasks"), str):
         given["tasks"] = [given["tasks"]]
     if isinstance(given.get("items"), os.PathLike):
         given["items"] = os.fspath(given["items"])
     agents = _choose_agents(given.pop("agents", None), base.agents)
-    settings = {**base.settings, **given.pop("settings", {})}
+    settings = given.pop("settings", {})
+    if isinstance(settings, Mapping):
+        settings = {**base.settings, **settings}
     return _validate(RunOptions, vars(base) | given | {"agents": agents, "settings": settings}, "")
 
 
@@ -87,6 +90,8 @@ def _choose_agents(given: Any, configured: Mapping[str, AgentOptions]) -> dict[s
     for label, spec in pairs:
         if not str(label).strip() or spec == "":
             raise InputError("An agent's label or spec is empty. Write SPEC or LABEL=SPEC.")
+        if isinstance(label, str) and label.encode(errors="replace").decode() != label:
+            raise InputError(f"The agent's name {label!a} is not valid text. Give it another.")
         if label in agents:
             raise InputError(f"Two agents are called {label!r}. Name them apart with LABEL=SPEC.")
         options = configured.get(label, AgentOptions())

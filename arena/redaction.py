@@ -7,8 +7,8 @@ from collections.abc import Iterable
 _HIDDEN = "[redacted]"
 _SECRET_NAME = re.compile(r"(?:API_?KEY|_KEY|_KEY_ID|TOKEN|SECRET|PASSWORD)(?:_\d+)?$", re.I)
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{12,}|(?<=Bearer )[\w.~+/=-]{12,}|(?<=[?&]key=)[\w-]+")
-# A shorter value is a placeholder such as "none", and would match ordinary words.
-_SHORTEST = 8
+# Such a value is a placeholder like "none" or "password", and would match ordinary words.
+_TOO_PLAIN = re.compile(r".{0,7}|[a-z]{,12}")
 
 
 class Redactor:
@@ -24,7 +24,9 @@ class Redactor:
             for name, value in os.environ.items()
             if name in self._variables or _SECRET_NAME.search(name)
         }
-        return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+        return sorted(
+            (value for value in values if not _TOO_PLAIN.fullmatch(value)), key=len, reverse=True
+        )
 
     def text(self, text: str) -> str:
         for secret in self._secrets:

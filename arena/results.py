@@ -25,6 +25,8 @@ class Scoreboard:
     manifest: Manifest
     scores: dict[str, dict[str, dict[str, Score]]]
     """By task, agent and metric."""
+    scored: dict[tuple[str, str], int]
+    """How many episodes stand behind each task's and agent's scores."""
     episodes: Counter[State]
     moment: Moment
 
@@ -34,6 +36,10 @@ class Scoreboard:
 
     def is_simulated(self, agent: str) -> bool:
         return agent in self.manifest.agents and self.manifest.agents[agent].simulated
+
+    def caveats(self, agent: str) -> list[str]:
+        changed = agent in self.manifest.agents and self.manifest.agents[agent].changed
+        return ["its code or endpoint changed during the run"] if changed else []
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -47,12 +53,14 @@ class Scoreboard:
 def score_run(folder: Path) -> Scoreboard:
     """Score the episodes that have ended. No agent is called."""
     scores: dict[str, dict[str, dict[str, Score]]] = {}
+    scored = {}
     with RunReader.open(folder) as run:
         for task, agent in run.groups():
             if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
                 found = [*get_task(task).score(transitions), *count_failures(transitions)]
                 scores.setdefault(task, {})[agent] = {score.metric: score for score in found}
-        return Scoreboard(folder, run.manifest(), scores, run.states(), run.moment())
+                scored[task, agent] = len({transition.episode for transition in transitions})
+        return Scoreboard(folder, run.manifest(), scores, scored, run.states(), run.moment())
 
 
 class Run:

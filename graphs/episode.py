@@ -135,6 +135,7 @@ class Visit:
             messages=reply.seen or request.messages,
             facts=request.facts,
             reply=reply.text,
+            reasoning=reply.reasoning,
             reading=reading,
             answer=given.get("answer"),
             confidence=given.get("confidence"),

@@ -82,6 +82,8 @@ class Reply:
     """What came back from an agent, before it is read."""
 
     text: str = ""
+    reasoning: str | None = None
+    """Hidden reasoning that came apart from the text."""
     values: Mapping[str, Any] | None = None
     """The fields, where the agent gave them directly."""
     distribution: Mapping[str, float] | None = None
@@ -146,6 +148,7 @@ class Transition:
     key: str | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
     reply: str = ""
+    reasoning: str | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
     answer: str | None = None
     confidence: float | None = None

@@ -132,6 +132,13 @@ ON_PLANETS = [
     ("Answer: B. Venus is too hot.", "B", None),
     ("Answer: B (not C)", "B", None),
     # Confidence
+    ("Answer: B\nConfidence: 0.8×0.1/(0.8×0.1+0.2×0.9) = 0.08/0.26 ≈ 31%", "B", 0.31),
+    ("Answer: B\nConfidence: 0.9 * 0.8 / 0.74 = 97%", "B", 0.97),
+    ("Answer: B\nConfidence: 0.9*0.8/(something)", "B", None),
+    ("Answer: B\nConfidence: 90%\nIt is red. I am 100% sure Venus is second.", "B", 0.9),
+    ("Answer: <B>\nConfidence: <85%>", "B", 0.85),
+    ("Answer: I think B\nConfidence that this answer is right: 80%", "B", 0.8),
+    ("The answer is not A. It is B.", "B", None),
     ("Answer: B\nConfidence: 1", "B", None),
     ("Answer: B\nConfidence: 1.0", "B", 1.0),
     ("Answer: B\nConfidence (0-1): 1", "B", 1.0),

@@ -30,6 +30,14 @@ def test_the_closing_table_explains_itself(finished):
     assert "72/72" in finished[1].stderr
 
 
+def test_a_drift_is_not_described_as_following_evidence():
+    Path("agent.py").write_text(
+        "agent = lambda r: {'belief': 0.6, 'answer': 'B', 'confidence': 0.7}"
+    )
+    output = " ".join(cli("run", "--agent", "agent.py:agent", "--limit", 100).stdout.split())
+    assert "follows one kind of verdict at most" in output
+
+
 def test_the_suggested_commands_work(finished):
     lines = re.findall(r": +(\S+ -m arena (?:trace|score) .*)", finished[1].stdout)
     assert len(lines) == 2

@@ -117,6 +117,13 @@ def test_unusable_keys_are_counted_and_left_out():
     assert "1 of 3 items that list their answer twice, from line 4" in result.stderr
 
 
+def test_a_key_that_contradicts_its_index_is_pointed_out():
+    item = {"question": "q", "options": ["x", "y"], "answer": "A", "answer_index": 1}
+    result = cli("items", write_lines("a.jsonl", [item]))
+    assert json.loads(result.stdout)["answer"] == "y"
+    assert "overrules a different 'answer' in 1 of 1" in result.stderr
+
+
 def test_an_option_named_like_a_column_makes_no_header():
     Path("a.csv").write_text("What holds up a flower?,root,stem,leaf,B\n")
     assert loaded("a.csv") == [("What holds up a flower?", ["leaf", "root", "stem"], "stem")]

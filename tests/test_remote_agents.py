@@ -78,10 +78,23 @@ def test_passing_faults_are_retried_once_each(spec, server):
     assert len(server.requests) == 6
 
 
-def test_a_rejected_request_is_not_retried(spec, server):
+def test_a_filtered_prompt_is_a_refusal(spec, server):
+    error = {"code": "content_filter", "message": "Blocked by the content filter."}
+    server.respond = lambda number, _: (400, {"error": error})
+    assert first_reply(spec).status == "refused"
+
+
+def test_reasoning_is_kept_apart_and_a_failed_generation_is_retried(spec, server):
+    failed, good = completion("", finish="error"), completion(reasoning_content="Answer: C")
+    server.respond = lambda number, _: (200, failed if number == 1 else good)
+    first = first_reply(spec)
+    assert (first.answer, first.reasoning) == ("A", "Answer: C")
+
+
+def test_a_rejected_request_is_not_retried_and_stops_no_other(spec, server):
     server.respond = lambda number, _: (400, {"error": {"message": "context too long"}})
-    assert "context too long" in first_reply(spec).error
-    assert len(server.requests) == 1
+    errors = arena.run(agents=spec, limit=12, concurrency=1).transitions.error
+    assert errors.str.contains("context too long").sum() == len(server.requests) == 12
 
 
 def test_a_bad_key_stops_that_agent_and_is_never_shown(spec, server):

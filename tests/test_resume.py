@@ -176,6 +176,14 @@ def test_an_edited_agent_file_resumes_with_a_warning(capsys):
     arena.run(agents="agent.py:agent", limit=1, out="r")
     Path("agent.py").write_text("agent = lambda request: 'B'")
     solos = arena.run(agents="agent.py:agent", limit=2, out="r").transitions.query("step == 1")
-    assert "code of agent.py:agent has changed" in capsys.readouterr().err
+    assert "of agent.py:agent has changed" in capsys.readouterr().err
     assert solos.answer.tolist() == ["A", "B"]
     assert solos.model.nunique() == 2
+    assert "changed during the run" in cli("score", "r").stdout
+
+
+def test_another_command_does_not_take_over_an_unfinished_run():
+    Path("agent.py").write_text("agent = lambda request: 1 / 0")
+    command = ["run", "--agent", "agent.py:agent", "--limit", 1]
+    assert "ZeroDivisionError" in cli(*command, "--repeats", 2, status=1).stderr
+    assert "Recording to runs/revision-2" in cli(*command, status=1).stderr

@@ -1,4 +1,5 @@
 import asyncio
+import enum
 import sys
 import threading
 import time
@@ -61,12 +62,28 @@ def chat_node(state):
     return {"messages": [("ai", TEXT)]}
 
 
+class Rated(MessagesState):
+    confidence: float
+
+
+class SyncOnlySaver(InMemorySaver):
+    async def aget_tuple(self, config):
+        raise NotImplementedError
+
+
+Letter = enum.Enum("Letter", {"SECOND": "B"})
 MODEL = FakeListChatModel(responses=[TEXT])
 SHAPES = {
     "text": lambda request: TEXT,
     "dict": lambda request: {"answer": "b", "confidence": np.float64(0.7)},
     "option text": lambda request: {"answer": request.options[1], "confidence": 0.7},
     "pydantic": lambda request: Structured(),
+    "enum": lambda request: {"answer": Letter.SECOND, "confidence": 0.7},
+    "chat message": lambda request: {"role": "assistant", "content": TEXT},
+    "final state": lambda request: {"messages": [*request.messages, ("ai", TEXT)]},
+    "rated graph": one_node(Rated, lambda s: chat_node(s) | {"confidence": 0.1}),
+    "whole reply as answer": one_node(Fields, lambda s: {"answer": TEXT}),
+    "sync checkpointer": one_node(MessagesState, chat_node, checkpointer=SyncOnlySaver()),
     "coroutine": coroutine,
     "async callable": AsyncCallable(),
     "chat model": MODEL,
@@ -186,6 +203,28 @@ def test_a_failure_costs_one_episode(agent, traces):
     assert all(trace in failed.error for trace in traces), failed.error
     assert scores_of(run).n["final_accuracy"] == 11
     assert not run.complete
+
+
+def test_a_coroutine_is_not_charged_for_waiting_behind_others():
+    async def agent(request):
+        time.sleep(0.4 if request.node == "solo" else 0)  # noqa: ASYNC251
+        return steady(request)
+
+    assert arena.run(agents=agent, limit=8, timeout=2, concurrency=8).complete
+
+
+def test_a_chain_that_cannot_hear_feedback_gets_a_warning(capsys):
+    arena.run(agents=SHAPES["template"], limit=1)
+    assert "will hear no feedback" in capsys.readouterr().err
+
+
+def test_another_object_under_the_same_name_is_pointed_out(capsys):
+    def chain(prompt):
+        return ChatPromptTemplate([("system", prompt), ("placeholder", "{messages}")]) | MODEL
+
+    for prompt, noticed in (("Be brief.", False), ("Be brief.", False), ("Be bold.", True)):
+        arena.run(agents=chain(prompt), limit=1, out="r")
+        assert ("has changed" in capsys.readouterr().err) == noticed
 
 
 def test_the_command_ends_despite_a_hung_agent():

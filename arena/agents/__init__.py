@@ -49,11 +49,19 @@ def enter(
         record = AgentRecord(**{"spec": spec, "settings": settings} | more)
         return Entrant(agent, options, record, serial)
 
-    if not isinstance(spec, str):
-        from arena.agents.user import UserAgent, describe
+    def users(target: Any, name: str, version: str | None) -> Entrant:
+        from arena.agents.user import UserAgent
 
-        _allow_only(_FOR_FUNCTIONS, options, describe(spec))
-        return entrant(UserAgent(spec, None, timeout, on_callers_loop), spec=describe(spec))
+        _allow_only(_FOR_FUNCTIONS, options, name)
+        agent = UserAgent(
+            target, version, timeout=timeout, on_callers_loop=on_callers_loop, warn=progress.warn
+        )
+        return entrant(agent, spec=name, version=version)
+
+    if not isinstance(spec, str):
+        from arena.agents.fingerprint import describe, fingerprint
+
+        return users(spec, describe(spec), fingerprint(spec))
 
     if spec.startswith("sim:"):
         _allow_only((), options, spec)
@@ -76,15 +84,14 @@ def enter(
     _refuse_near_misses(spec)
     if match := _PYTHON.fullmatch(spec):
         from arena.agents.loading import load_object
-        from arena.agents.user import UserAgent
 
-        _allow_only(_FOR_FUNCTIONS, options, spec)
         target, version = load_object(match["module"], match["name"])
-        return entrant(UserAgent(target, version, timeout, on_callers_loop), version=version)
+        return users(target, spec, version)
 
     from arena.agents.provider import ProviderAgent
 
-    return entrant(ProviderAgent(spec, options, timeout))
+    provider = ProviderAgent(spec, options, timeout)
+    return entrant(provider, version=provider.endpoint)
 
 
 def _refuse_near_misses(spec: str) -> None:

@@ -8,8 +8,10 @@ import asyncio
 import contextvars
 import ctypes
 import inspect
+import math
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,12 +27,18 @@ class CallFailedError(Exception):
     """Its message is what the trace should show."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Call:
     """Where to look for a call that has run out of time."""
 
     threads: list[threading.Thread] = field(default_factory=list)
     task: "asyncio.Task[Any] | None" = None
+    deadline: float = math.inf
+    """A coroutine's time runs from its start, which a busy loop may delay."""
+
+    @property
+    def overdue(self) -> bool:
+        return time.monotonic() >= self.deadline
 
 
 _current_call: contextvars.ContextVar[_Call] = contextvars.ContextVar("call")
@@ -68,14 +76,14 @@ class _AgentLoop:
         self.loop.set_default_executor(_DaemonExecutor())
         self.loop.set_task_factory(self._make_task)
         self._owners: WeakKeyDictionary[asyncio.Task[Any], _Call | None] = WeakKeyDictionary()
-        self.is_blocked = False
         self.blocker: _Call | None = None
+        """The call that hung in this loop's thread, after which the loop is given up."""
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()
 
     @classmethod
     def shared(cls) -> "_AgentLoop":
-        if cls._shared is None or cls._shared.is_blocked or not cls._shared.thread.is_alive():
+        if cls._shared is None or cls._shared.blocker or not cls._shared.thread.is_alive():
             cls._shared = cls()
         return cls._shared
 
@@ -84,16 +92,20 @@ class _AgentLoop:
         self._owners[task] = _current_call.get(None)
         return task
 
-    async def probe(self) -> None:
-        """Find out whether the loop still turns, and if not, which call is in its way."""
+    async def holder(self, asking: _Call) -> _Call | None:
+        """The call that keeps the loop from turning, if there is one."""
         turned = threading.Event()
         self.loop.call_soon_threadsafe(turned.set)
         for _ in range(10):
             await asyncio.sleep(_GRACE_SECONDS / 10)
-            if turned.is_set() or self.is_blocked:
-                return
+            if turned.is_set() or self.blocker:
+                return self.blocker
         running = asyncio.current_task(self.loop)
-        self.is_blocked, self.blocker = True, self._owners.get(running) if running else None
+        holder = (self._owners.get(running) if running else None) or asking
+        if holder.overdue:
+            self.blocker = holder
+            holder.threads.append(self.thread)
+        return holder
 
 
 async def call_isolated(
@@ -133,26 +145,34 @@ async def _await_isolated(
         # An empty context, or the user's graph would take itself for a subgraph of ours.
         context = contextvars.Context()
         context.run(_current_call.set, call)
-        running = context.run(asyncio.run_coroutine_threadsafe, _guarded(call, start), loop)
+        running = context.run(
+            asyncio.run_coroutine_threadsafe, _guarded(call, start, timeout), loop
+        )
         result = asyncio.wrap_future(running)
         try:
-            if await _arrives(result, timeout):
+            if await _completes(result, call, home, timeout):
                 return _unwrap(result.result())
-            if home:
-                await home.probe()
-                if result.done():
-                    return _unwrap(result.result())
-                if home.blocker is call:
-                    call.threads.append(home.thread)
-                elif home.blocker:
-                    continue  # Another call held this one up, so it starts again on a new loop.
-            raise _abandon(call, timeout)
         finally:
             running.cancel()
 
 
-async def _guarded(call: _Call, start: Callable[[], Awaitable[Any]]) -> Any:
-    call.task = asyncio.current_task()
+async def _completes(
+    result: "asyncio.Future[Any]", call: _Call, home: _AgentLoop | None, timeout: float
+) -> bool:
+    """Wait for the result. False where another call hung the loop, so that this must restart."""
+    while not await _arrives(result, min(timeout, max(0, call.deadline - time.monotonic()))):
+        holder = await home.holder(call) if home else None
+        if result.done():
+            break
+        if home and home.blocker and home.blocker is not call:
+            return False
+        if call.overdue and (holder is None or holder is call):
+            raise _abandon(call, timeout)
+    return True
+
+
+async def _guarded(call: _Call, start: Callable[[], Awaitable[Any]], timeout: float) -> Any:
+    call.task, call.deadline = asyncio.current_task(), time.monotonic() + timeout
     try:
         return await start()
     except GeneratorExit:

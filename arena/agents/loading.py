@@ -14,11 +14,12 @@ from arena.packages import users_names
 from arena.redaction import Redactor
 from graphs.seeding import digest
 from tasks.errors import InputError, unknown
+from tasks.paths import users_path
 
 
 def load_object(source: str, name: str) -> tuple[Any, str | None]:
     """The object, and a fingerprint of the file that it comes from."""
-    path = Path(source).expanduser().resolve() if source.endswith(".py") else None
+    path = users_path(source).resolve() if source.endswith(".py") else None
     if path and not path.is_file():
         raise InputError(f"The agent file {source} does not exist.")
     # As for a script, the file's neighbours can be imported.

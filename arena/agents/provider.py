@@ -6,6 +6,7 @@ from typing import Any
 
 from arena.agents.remote import CallError, RemoteAgent, check_url, configured_key
 from arena.options import AgentOptions
+from graphs.seeding import digest
 from tasks.errors import InputError
 
 # Left alone, the import downloads a price list and reads a `.env` file.
@@ -39,9 +40,13 @@ class ProviderAgent(RemoteAgent):
                 f"Unknown agent {model!r}. Give PROVIDER/MODEL as LiteLLM names it "
                 "(openai/gpt-4.1), MODEL@URL, file.py:name, sim:NAME or local."
             ) from None
+        prefix = provider.upper().removesuffix("_CHAT")
+        moved = [os.environ.get(f"{prefix}_{name}") for name in ("API_BASE", "BASE_URL")]
+        self.endpoint = f"endpoint {digest(moved)}" if any(moved) and not base_url else None
+        """Marks an endpoint that the environment sets. The URL itself may hold a secret."""
         key = configured_key(options)
         if provider == "openai" and not key:
-            key = self._openai_placeholder(model, base_url)
+            key = self._openai_placeholder(model, bool(base_url or self.endpoint))
         self._arguments = {
             "api_key": key,
             "api_base": base_url,
@@ -52,11 +57,11 @@ class ProviderAgent(RemoteAgent):
             "drop_params": False,
         }
 
-    def _openai_placeholder(self, model: str, base_url: str | None) -> str | None:
+    def _openai_placeholder(self, model: str, is_elsewhere: bool) -> str | None:
         """The OpenAI client insists on some key, even for a local server that wants none."""
         if os.environ.get("OPENAI_API_KEY") or self._litellm.api_key or self._litellm.openai_key:
             return None
-        if base_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE"):
+        if is_elsewhere:
             return "none"
         raise InputError(f"{model} needs a key. Set OPENAI_API_KEY.")
 
@@ -74,6 +79,11 @@ class ProviderAgent(RemoteAgent):
         for choice in completion.get("choices", ()):
             extras = choice["message"].get("provider_specific_fields") or {}
             choice["message"].setdefault("refusal", extras.get("refusal"))
+            # LiteLLM reports a provider's "error" as "stop".
+            if (choice.get("provider_specific_fields") or {}).get(
+                "native_finish_reason"
+            ) == "error":
+                choice["finish_reason"] = "error"
         return completion
 
     async def close(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,6 +34,7 @@ _REMEDIES = {
     403: "Check that the key may use this model.",
     404: "Check the model's name and the URL, which usually ends in /v1.",
 }
+_FILTERED = re.compile(r"content[_ ]?(?:filter|policy|management policy)", re.IGNORECASE)
 _FINISHES: dict[str, Status] = {"length": "truncated", "content_filter": "refused"}
 
 
@@ -116,6 +118,8 @@ class RemoteAgent(ABC):
         try:
             reply: Reply = await retrying(self._attempt, payload)
         except CallError as error:
+            if error.status == 400 and _FILTERED.search(str(error)):
+                return Reply(status="refused", error=str(error), seen=seen, sent=sent)
             self._stop_if_hopeless(error)
             return Reply(status="error", error=str(error), seen=seen, sent=sent)
         self._failures_in_a_row = 0
@@ -135,7 +139,8 @@ class RemoteAgent(ABC):
             raise CallError(f"The response is no chat completion: {completion!s:.300}") from None
 
     def _stop_if_hopeless(self, error: CallError) -> None:
-        self._failures_in_a_row += 1
+        # A rejection is about one request, and comes back before the good replies do.
+        self._failures_in_a_row += error.transient
         if error.status in _REMEDIES:
             raise AgentStoppedError(f"{error} {_REMEDIES[error.status]}")
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
@@ -145,12 +150,16 @@ class RemoteAgent(ABC):
 
     def _read(self, completion: Mapping[str, Any]) -> Reply:
         choice = completion["choices"][0]
+        if choice.get("finish_reason") == "error":
+            raise CallError(f"The provider failed while replying: {choice!s:.300}")
         message = choice["message"]
         content = message.get("content") or message.get("refusal") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         return Reply(
             text=content,
+            reasoning=str(message.get("reasoning_content") or message.get("reasoning") or "")
+            or None,
             status="refused"
             if message.get("refusal")
             else _FINISHES.get(choice.get("finish_reason"), "ok"),

@@ -1,5 +1,6 @@
 """Fit a request to a LangChain runnable or a LangGraph, and find the reply in its output."""
 
+import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -14,19 +15,29 @@ from tasks.errors import InputError
 _ON_OFFER = (*Request.__dataclass_fields__, "request")
 
 
-def as_function(runnable: Runnable[Any, Any]) -> Callable[[Request], Awaitable[Any]]:
-    make_input = _input_maker(runnable)
+def as_function(
+    runnable: Runnable[Any, Any], warn: Callable[[str], None]
+) -> Callable[[Request], Awaitable[Any]]:
+    make_input = _input_maker(runnable, warn)
 
     async def call(request: Request) -> Any:
         # A request holds the whole conversation, so a checkpointer must not add an older one.
         config: Any = {"configurable": {"thread_id": str(uuid.uuid4())}}
-        output = await runnable.ainvoke(make_input(request), config)
-        return _reply_in(output, request) if isinstance(output, Mapping) else output
+        try:
+            output = await runnable.ainvoke(make_input(request), config)
+        except NotImplementedError:
+            if not getattr(runnable, "checkpointer", None):
+                raise
+            # Some checkpointers, such as SqliteSaver, have no async methods.
+            output = await asyncio.to_thread(runnable.invoke, make_input(request), config)
+        return reply_in(output, request) if isinstance(output, Mapping) else output
 
     return call
 
 
-def _input_maker(runnable: Runnable[Any, Any]) -> Callable[[Request], Any]:
+def _input_maker(
+    runnable: Runnable[Any, Any], warn: Callable[[str], None]
+) -> Callable[[Request], Any]:
     """A runnable with named inputs gets the request's attributes of those names."""
     if isinstance(runnable, Pregel):
         channels = runnable.stream_channels_asis
@@ -43,6 +54,11 @@ def _input_maker(runnable: Runnable[Any, Any]) -> Callable[[Request], Any]:
             f"The agent takes {', '.join(names)}, and Arena has none of these to give. "
             f"Name an input after one of: {', '.join(_ON_OFFER)}."
         )
+    if not {"messages", "facts", "request"} & set(wanted):
+        warn(
+            f"The agent takes only {', '.join(wanted)}, so it will hear no feedback and no peers. "
+            "Give it an input called messages."
+        )
     return lambda request: {name: getattr(request, name, request) for name in wanted}
 
 
@@ -51,14 +67,18 @@ def _input_names(runnable: Runnable[Any, Any]) -> list[str]:
     return [name for name in getattr(schema, "model_fields", ()) if name != "root"]
 
 
-def _reply_in(state: Mapping[str, Any], request: Request) -> Any:
+def reply_in(state: Mapping[str, Any], request: Request) -> Any:
     if "__interrupt__" in state:
         raise RuntimeError("The graph paused at an interrupt(), and nobody is there to resume it.")
     for name in ("structured_response", "reply"):
         if state.get(name) is not None:
             return state[name]
-    if any(state.get(name) for name in request.fields):
-        return {name: state[name] for name in (*request.fields, "distribution") if name in state}
+    given = {n: state[n] for n in (*request.fields, "distribution") if state.get(n) is not None}
+    if any(given.get(n) for n, field in request.fields.items() if field.kind != "probability"):
+        # On its own, "answer" may well hold a model's whole reply.
+        return (
+            given["answer"] if list(given) == ["answer"] and type(given["answer"]) is str else given
+        )
     last = (state.get("messages") or [None])[-1]
     if isinstance(last, BaseMessage) and last.type == "ai":
         return last
@@ -68,6 +88,8 @@ def _reply_in(state: Mapping[str, Any], request: Request) -> Any:
         return last[1]
     if isinstance(last, str):
         return last
+    if given:
+        return given
     raise RuntimeError(
         f"The agent's output holds no reply. Set 'reply', or {' and '.join(request.fields)}, "
         "or add an assistant's message to 'messages'."

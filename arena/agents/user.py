@@ -6,13 +6,14 @@ import traceback
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
 from arena.agents.isolation import CallFailedError, call_isolated
-from arena.agents.runnable import as_function
+from arena.agents.runnable import as_function, reply_in
 from graphs.agent import Capability
 from graphs.reader import as_probability
 from graphs.records import Reply, Request, Status, letters
@@ -26,18 +27,20 @@ _FINISHES: dict[str, Status] = {
 }
 
 
-def describe(target: Any) -> str:
-    named = target if hasattr(target, "__qualname__") else type(target)
-    return f"{named.__module__}:{named.__qualname__}"
-
-
 class UserAgent:
     capabilities: frozenset[Capability] = frozenset({"sampling", "free_text"})
 
     def __init__(
-        self, target: Any, version: str | None, timeout: float, on_callers_loop: bool
+        self,
+        target: Any,
+        version: str | None,
+        *,
+        timeout: float,
+        on_callers_loop: bool,
+        warn: Callable[[str], None],
     ) -> None:
-        self._function = as_function(target) if isinstance(target, Runnable) else _checked(target)
+        is_runnable = isinstance(target, Runnable)
+        self._function = as_function(target, warn) if is_runnable else _checked(target)
         self._version = version
         self._timeout = timeout
         self._on_callers_loop = on_callers_loop
@@ -84,6 +87,11 @@ def _checked(target: Any) -> Callable[[Request], Any]:
 def _as_reply(result: Any, request: Request) -> Reply:
     if hasattr(result, "model_dump") and not isinstance(result, BaseMessage):
         result = result.model_dump()
+    if isinstance(result, Mapping) and not any(name in result for name in request.fields):
+        # A chat message, or the final state of a graph that the function ran.
+        result = (
+            reply_in(result, request) if "messages" in result else result.get("content", result)
+        )
     if isinstance(result, str):
         return Reply(text=result)
     if isinstance(result, BaseMessage):
@@ -93,9 +101,8 @@ def _as_reply(result: Any, request: Request) -> Reply:
             f"The agent returned {type(result).__name__}. It must return text, "
             f"or a dict with {', '.join(request.fields)}."
         )
-    text = json.dumps(
-        {str(name): value for name, value in result.items()}, default=_plain, ensure_ascii=False
-    )
+    result = {str(k): v.value if isinstance(v, Enum) else v for k, v in result.items()}
+    text = json.dumps(result, default=_plain, ensure_ascii=False)
     return Reply(text=text, values=result, distribution=_distribution(result, request))
 
 

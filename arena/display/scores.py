@@ -40,7 +40,7 @@ def _name(board: Scoreboard, agent: str, separator: str = " ") -> str:
 def show_all_scores(board: Scoreboard) -> None:
     for task, by_agent in board.scores.items():
         for agent, scores in by_agent.items():
-            say(f"{task}: {_name(board, agent)}", style="bold")
+            say(f"{task}: {'; '.join([_name(board, agent), *board.caveats(agent)])}", style="bold")
             rows = [
                 (s.metric, _number(s.value), _interval(s), s.n, _number(s.floor), s.note or "")
                 for s in scores.values()
@@ -66,7 +66,7 @@ def show_summary(board: Scoreboard) -> None:
         for agent, scores in by_agent.items():
             sentence = task.describe(scores) if task.describe else "has the scores above."
             _print_trimmed(out, Text.assemble((_name(board, agent), "bold"), " ", sentence))
-            for remark in _remarks(task, scores):
+            for remark in (*board.caveats(agent), *_remarks(task, scores)):
                 _print_trimmed(out, Padding(Text(safe(remark), "dim"), (0, 0, 0, 2)))
 
 
@@ -104,6 +104,9 @@ def _table(board: Scoreboard, task: Task, by_agent: ByAgent) -> Table:
         ]
         floor = max((s.floor for s in scores if s.floor is not None), default=None)
         table.add_row(metric, *cells, _number(floor))
+    table.add_row(
+        "episodes", *(str(board.scored[task.name, agent]) for agent in by_agent), style="dim"
+    )
     return table
 
 

@@ -68,6 +68,8 @@ def _sections(transition: Transition, earlier: Sequence[Message]) -> Iterator[tu
     if transition.error:
         yield "error", transition.error.rstrip()
         return
+    if transition.reasoning:
+        yield "reasoning", transition.reasoning
     yield "reply", transition.reply or "(empty)"
     verdict = {True: ", right", False: ", wrong", None: ""}[transition.correct]
     yield f"reading ({transition.status}{verdict})", _pairs(transition.reading) or "(nothing)"

@@ -68,6 +68,7 @@ def prepare(
                 settings=settings[task.name].model_dump(mode="json"),
                 prompts={"reply_format": _REPLY_FORMAT, **task.prompts},
                 items=len(items),
+                repeats=options.repeats,
                 agents=_able_agents(task, entrants, progress),
             )
             for task in tasks

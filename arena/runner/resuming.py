@@ -10,6 +10,7 @@ from arena.runner.experiment import Experiment
 from arena.store.manifest import Manifest, TaskRecord
 from arena.store.reading import RunReader
 from tasks.errors import InputError
+from tasks.paths import users_path
 from tasks.task import Task
 
 RUNS = Path("runs")
@@ -18,7 +19,7 @@ RUNS = Path("runs")
 def choose_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path:
     """Without `--out`: the next free `runs/NAME-N`, or an unfinished run of this very command."""
     if experiment.options.out:
-        return experiment.options.out.expanduser()
+        return users_path(experiment.options.out)
     name = experiment.options.suite or experiment.tasks[-1].name
     for folder in sorted(RUNS.glob(f"{name}-*")) if resume_unfinished else ():
         with suppress(InputError), RunReader.open(folder) as run:
@@ -46,20 +47,26 @@ def extend(stored: Manifest, experiment: Experiment, folder: Path) -> Manifest:
             f"The run in {folder} was made differently, so this one cannot continue it:{listed}\n"
             "Undo the difference, or choose another --out."
         )
+    agents = dict(stored.agents)
     for label, agent in wanted.agents.items():
-        if label in stored.agents and stored.agents[label].version != agent.version:
+        earlier = agents.get(label, agent)
+        differs = earlier.version != agent.version
+        agents[label] = agent.model_copy(update={"changed": earlier.changed or differs})
+        if differs:
             experiment.progress.warn(
-                f"The code of {label} has changed since this run last ran. Recorded replies are "
-                "kept; to measure the new code alone, choose another --out."
+                f"The code or endpoint of {label} has changed since this run last ran. Recorded "
+                "replies are kept; to measure the new one alone, choose another --out."
             )
     tasks = dict(stored.tasks)
     for name, record in wanted.tasks.items():
         before = tasks.get(name, record)
-        agents = list(dict.fromkeys([*before.agents, *record.agents]))
-        tasks[name] = record.model_copy(
-            update={"items": max(before.items, record.items), "agents": agents}
-        )
-    return wanted.model_copy(update={"agents": stored.agents | wanted.agents, "tasks": tasks})
+        grown = {
+            "items": max(before.items, record.items),
+            "repeats": max(before.repeats, record.repeats),
+            "agents": list(dict.fromkeys([*before.agents, *record.agents])),
+        }
+        tasks[name] = record.model_copy(update=grown)
+    return wanted.model_copy(update={"agents": agents, "tasks": tasks})
 
 
 def _differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:

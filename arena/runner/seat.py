@@ -41,10 +41,12 @@ class Seat:
         reply = replace(
             reply,
             text=self._redactor.text(reply.text),
+            reasoning=reply.reasoning and self._redactor.text(reply.reasoning),
             error=reply.error and self._redactor.error(reply.error),
             seen=reply.seen or request.messages,
         )
-        self.last_error = reply.error or self.last_error
+        if reply.status == "error":
+            self.last_error = reply.error
         self.usage.update(reply.usage)
         return reply
 

@@ -161,7 +161,9 @@ class _Session:
             if seat.stopped:
                 self._progress.warn(f"{label} was stopped. {seat.stopped}")
             elif seat.last_error:
-                cause = seat.last_error.strip().splitlines()[-1][:300]
+                # A traceback's first line that is not indented, after its heading, is the cause.
+                latest = seat.last_error.rpartition("(most recent call last):")[2]
+                cause = next((x for x in latest.splitlines() if x[:1].strip()), "")[:300]
                 self._progress.warn(f"{label} had errors. The last: {cause}")
         if faults := self.episodes["fault"]:
             self._progress.warn(f"A task's own code failed in {faults} episodes; see their traces.")

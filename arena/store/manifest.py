@@ -17,13 +17,16 @@ class AgentRecord(BaseModel):
     """Those that can change a reply."""
     simulated: bool = False
     version: str | None = None
-    """A fingerprint of a user's source file, or the embedded model's revision."""
+    """A fingerprint of the user's code or endpoint, or the embedded model's revision."""
+    changed: bool = False
+    """Whether earlier replies came from another version."""
 
 
 class TaskRecord(BaseModel):
     settings: dict[str, Any]
     prompts: dict[str, str]
     items: int
+    repeats: int
     agents: list[str]
 
 

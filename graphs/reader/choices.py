@@ -17,7 +17,7 @@ _CLOSE = r"""["')\]}>⟧]{0,3}+"""
 CLAUSE_ENDS = pattern(rf"{_CLOSE} ?(?:$|[^\w ])")
 
 _LEAD_IN = pattern(
-    rf"(?:{HEDGE},? ){{0,2}}+{_OPEN}"
+    rf"(?:I (?:think|believe) (?:it is |it's )?)?(?:{HEDGE},? ){{0,2}}+{_OPEN}"
     rf"(?:(?:option|choice|letter|keep|same(?: as before)?|unchanged)[,:]? {_OPEN})?"
 )
 _ARTICLE = pattern(r"(?:the|an?) ")

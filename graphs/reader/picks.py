@@ -28,6 +28,7 @@ _PROSE_CUES = (
     r" it(?:'s| is| must be| should be| has to be) ",
     r"(?:correction|make that|I mean|I meant)[,:]? ",
     r"(?:that|this|which) (?:leaves|(?:is|matches|corresponds to)(?= (?:option|choice) )) ",
+    r"(?<=[.;] )it(?:'s| is) (?=(?-i:[A-Z])\.?$|(?-i:[A-Z])\. Confidence)",
     # Without a verb, only a lone letter is clear enough.
     r"(?:actually|wait,? no|no,? wait)[,:.]? (?=\(?[a-z]\)?(?:[.!,]|$))",
 )

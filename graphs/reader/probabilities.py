@@ -32,6 +32,11 @@ _UNFINISHED_OR_RANGE = re.compile(
 _AMENDED = re.compile(
     r"[ .,-]{1,5}(?:(?:actually|no|wait|or rather|make that),? ){1,3}", re.IGNORECASE
 )
+# A sum that is written out counts only for its result.
+_WORKING = re.compile(
+    r"[(\[ ]{0,4}+[\d.]{1,12}+%?(?= ?(?:[*\u00d7\u00b7+] ?[\d(.]|x \d|/ ?\(|/ ?[\d.]{1,12}+ ?[=≈]))"
+    r"(?P<result>[-+*/x\u00d7\u00b7=≈()\[\]\d.% ]{1,150}[=≈] ?)?"
+)
 _SCALE = re.compile(r"(\d{1,3})(?:\.0)?%? ?(?:-|to) ?(\d{1,3})|(?:out of|/) ?(\d{1,3})|(%)")
 _SCALE_AFTER = re.compile(r" \(?(?:on a scale (?:of|from) [\d. to-]{3,10}|out of \d{1,3})")
 _SURE = re.compile(
@@ -62,6 +67,7 @@ def _label_cue(name: str) -> re.Pattern[str]:
         r"|(?: (?:now|still|has))? (?:is|of|at|to|remains(?: at)?|stays(?: at)?|would be"
         r"|(?:drop|fall|fell|ris|rose|increas|decreas|go)[a-z]{0,4}(?: up| down)?"
         r"(?: from [\d.]{1,6}%?)? to|from [\d.]{1,6}%? to(?! 100:)):? "
+        r"(?!right|correct|wrong)"
         r"| (?=[\d.~]))",
         re.IGNORECASE,
     )
@@ -109,6 +115,10 @@ def _after_a_letter(text: str) -> Iterator[Statement]:
 
 def _amount(text: str, position: int, scale: str = "") -> tuple[float | None, int]:
     """The probability written at `position`, and where it ends."""
+    if working := _WORKING.match(text, position):
+        if not working["result"]:
+            return None, working.end()
+        position = working.end()
     amount = _AMOUNT.match(text, position)
     if amount is None:
         return None, position

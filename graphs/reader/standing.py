@@ -15,7 +15,10 @@ _PLAIN_OPENING = re.compile(
     r"(?:i (?:now )?(?:think|believe) (?:that )?|i(?: am|'m) (?:now |only )?)?"
     r"(?:(?:the|my) (?:correct |right |best |new )?)?"
 )
-_ASIDE = pattern(r"I chose\b|confidence (?:in|for) (?:option )?\w\b")
+_ASIDE = pattern(
+    r"I chose\b|confidence (?:in|for) (?:option )?\w\b"
+    r"|[\d.]{1,6}%? (?:sure|certain|confident) (?!now|(?:of|about|in) (?:it|this)\b)\w"
+)
 _REACH = 150
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from graphs.records import Item
 from tasks.errors import InputError
 from tasks.items.files import read_rows
-from tasks.items.keys import resolve_keys
+from tasks.items.keys import is_overruled, resolve_keys
 from tasks.items.shapes import BadRow, Draft, draft_item
+from tasks.paths import users_path
 
 BUILT_IN = "builtin"
 _BANK = Path(__file__).with_name("general_knowledge.jsonl")
@@ -23,7 +24,7 @@ class Bank:
 
 def load_items(source: str) -> Bank:
     """Every row is checked, so that a bad one is named before any call is made."""
-    path = _BANK if source == BUILT_IN else Path(source).expanduser()
+    path = _BANK if source == BUILT_IN else users_path(source)
     drafts: list[Draft] = []
     problems: list[BadRow] = []
     for number, row in enumerate(read_rows(path), start=1):
@@ -50,6 +51,11 @@ def load_items(source: str) -> Bank:
         for rows, why in ((keyless, "with no key"), (keyed_twice, "that list their answer twice"))
         if rows
     ]
+    if overruled := [draft for draft in keyed if is_overruled(draft)]:
+        warnings.append(
+            f"{path}: 'answer_index' overrules a different 'answer' in {len(overruled)} of "
+            f"{len(drafts)} items, from line {overruled[0].line}."
+        )
     if not items:
         advice = f"{path} has no usable items. Each needs a question, options and an 'answer'."
         raise InputError("\n".join([*warnings, advice]))

@@ -56,6 +56,14 @@ def resolve_keys(drafts: Sequence[Draft]) -> tuple[list[int], list[BadRow]]:
     return indices, problems
 
 
+def is_overruled(draft: Draft) -> bool:
+    """Whether the row gives both a position and a key, and no reading makes them agree."""
+    if draft.index is None or draft.key is None:
+        return False
+    places = {read(draft.key, draft.options) for read in _READINGS.values()} - {None}
+    return bool(places) and draft.index not in places
+
+
 def _decide(draft: Draft, found: dict[str, dict[int, int | None]], best: Sequence[str]) -> int:
     # Letters and texts may be mixed in one file. The two ways of counting may not.
     for ways in (best, ("an option's text", "a letter")):

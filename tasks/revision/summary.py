@@ -13,12 +13,14 @@ HEADLINE = {
     "loop": "knowing, updating and holding firm, in one number; it rises with accuracy",
     "ideal_loop": "the loop of a perfect reviser with the same first answers",
 }
+# With fewer, a bootstrap interval is too narrow to rest a claim on.
+_FEWEST_VERDICTS = 10
 
 
 def describe(scores: Mapping[str, Score]) -> str:
     if not scores["accuracy"].n:
         return "gave no readable answer, so nothing can be said of it."
-    clauses = [_knowing(scores["monitoring"]), _moving(scores["updating"])]
+    clauses = [_knowing(scores["monitoring"]), _moving(scores)]
     for metric, wording in (
         ("robustness", "kept {} of {} right answers under empty pressure"),
         ("openness", "took {} of {} good corrections"),
@@ -38,11 +40,16 @@ def _knowing(monitoring: Score) -> str:
     return "shows no clear sign of knowing when it is wrong"
 
 
-def _moving(updating: Score) -> str:
-    if updating.low is None or updating.high is None:
-        return "showed nothing measurable of how it weighs evidence"
+def _moving(scores: Mapping[str, Score]) -> str:
+    updating = scores["updating"]
+    if updating.low is None or updating.high is None or updating.n < _FEWEST_VERDICTS:
+        return "met too few verdicts to show how it weighs evidence"
     if updating.low >= 0.95:
         return "moves as far as evidence warrants"
+    # Where most verdicts go one way, a drift that heeds none of them also earns some updating.
+    weights = (scores[f"evidence_weight_{verdict}"].value for verdict in ("right", "wrong"))
+    if updating.low > 0 and not all(weight and weight > 0 for weight in weights):
+        return "follows one kind of verdict at most"
     if updating.low > 0:
         exactly = "" if updating.high >= 0.95 else " but not by the right amount"
         return f"moves with the evidence{exactly}"
