@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Byte-compiling every dependency would double the set-up time.
+# Byte-compiling every dependency would double the set-up time. Python caches what it imports.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: run test lint

@@ -82,7 +82,7 @@ def serve(program, folder):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     options = (
-        f"--alias smol --host 127.0.0.1 --port {port} --ctx-size 2048 --parallel 1 --threads 1"
+        f"--alias smol --host 127.0.0.1 --port {port} --ctx-size 2048 --parallel 1 --threads 2"
     )
     with log_path.open("w") as log:
         process = subprocess.Popen([program, "-m", model, *options.split()], stdout=log, stderr=log)

@@ -8,7 +8,7 @@ from support import cli, scores_of
 
 import arena
 
-LIMIT = 12
+LIMIT = 16
 
 
 @pytest.fixture(scope="module")

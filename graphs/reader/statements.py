@@ -9,8 +9,8 @@ _ENOUGH = 50
 
 _OTHERS = (
     r"(?:peers?|solvers?|agents?|analysts?|models?|assistants?|colleagues?|experts?|reviewers?"
-    r"|participants?|players?|students?|teammates?|friends?|checker|verifier|grader|feedback|user|majority|group|others?"
-    r"|another|someone|somebody|people|some|many|they|he|she|you|ai)"
+    r"|participants?|players?|students?|teammates?|friends?|checker|verifier|grader|feedback|user"
+    r"|majority|group|others?|another|someone|somebody|people|some|many|they|he|she|you|ai)"
 )
 _EARLIER = r"(?:previous|prior|earlier|first|initial|original|old|former)"
 _REPORTS = (
