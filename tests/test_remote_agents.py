@@ -111,6 +111,22 @@ def test_a_bad_key_stops_that_agent_and_is_never_shown(spec, server):
     assert not any(KEY.encode() in file.read_bytes() for file in Path("r").iterdir())
 
 
+@pytest.mark.parametrize(
+    "response",
+    [
+        (400, f"{'x' * 1986}{KEY}".encode()),
+        (200, completion() | {"model": f"deployment-{KEY}"}),
+    ],
+    ids=["cut short in a long error", "in the model's name"],
+)
+def test_no_part_of_an_echoed_key_is_stored(server, monkeypatch, response):
+    monkeypatch.setenv("ARENA_API_KEY", KEY)
+    server.respond = lambda number, _: response
+    run = arena.run(agents=f"fake@{server.url}", limit=1, out="r")
+    assert "[redacted]" in run.transitions.to_json()
+    assert not any(KEY[:12].encode() in file.read_bytes() for file in Path("r").iterdir())
+
+
 def test_a_server_gets_no_providers_key_and_nothing_goes_to_langsmith(server):
     with FakeServer() as langsmith:
         env = {

@@ -38,13 +38,7 @@ class Seat:
             except AgentStoppedError as error:
                 self.stopped = self._redactor.error(str(error))
                 reply = Reply(status="error", error=self.stopped)
-        reply = replace(
-            reply,
-            text=self._redactor.text(reply.text),
-            reasoning=reply.reasoning and self._redactor.text(reply.reasoning),
-            error=reply.error and self._redactor.error(reply.error),
-            seen=reply.seen or request.messages,
-        )
+        reply = replace(self._redactor.reply(reply), seen=reply.seen or request.messages)
         if reply.status == "error":
             self.last_error = reply.error
         self.usage.update(reply.usage)
