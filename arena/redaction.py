@@ -8,11 +8,12 @@ from dataclasses import replace
 from graphs.records import Reply
 
 _HIDDEN = "[redacted]"
+# Anything shorter could be ordinary text, whether it is a whole value or the start of one.
 _TELLING_LENGTH = 8
 _SECRET_NAME = re.compile(r"(?:API_?KEY|_KEY|_KEY_ID|TOKEN|SECRET|PASSWORD)(?:_\d+)?$", re.I)
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{12,}|(?<=Bearer )[\w.~+/=-]{12,}|(?<=[?&]key=)[\w-]+")
 # Such a value is a placeholder like "none" or "password", and would match ordinary words.
-_TOO_PLAIN = re.compile(r".{0,7}|[a-z]{,12}")
+_TOO_PLAIN = re.compile(rf".{{0,{_TELLING_LENGTH - 1}}}|[a-z]{{,12}}")
 
 
 class Redactor:

@@ -80,9 +80,8 @@ class ProviderAgent(RemoteAgent):
             extras = choice["message"].get("provider_specific_fields") or {}
             choice["message"].setdefault("refusal", extras.get("refusal"))
             # LiteLLM reports a provider's "error" as "stop".
-            if (choice.get("provider_specific_fields") or {}).get(
-                "native_finish_reason"
-            ) == "error":
+            native = choice.get("provider_specific_fields") or {}
+            if native.get("native_finish_reason") == "error":
                 choice["finish_reason"] = "error"
         return completion
 

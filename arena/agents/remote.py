@@ -156,10 +156,10 @@ class RemoteAgent(ABC):
         content = message.get("content") or message.get("refusal") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
+        reasoning = message.get("reasoning_content") or message.get("reasoning")
         return Reply(
             text=content,
-            reasoning=str(message.get("reasoning_content") or message.get("reasoning") or "")
-            or None,
+            reasoning=str(reasoning) if reasoning else None,
             status="refused"
             if message.get("refusal")
             else _FINISHES.get(choice.get("finish_reason"), "ok"),
