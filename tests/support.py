@@ -62,6 +62,7 @@ def key_of(request):
 def scores_of(run, agent=None):
     """One agent's scores, indexed by metric."""
     table = run.scores if agent is None else run.scores[run.scores.agent == agent]
+    assert table.metric.is_unique
     return table.set_index("metric")
 
 
