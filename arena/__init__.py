@@ -11,20 +11,21 @@ from arena.packages import secure_packages
 secure_packages()
 
 if TYPE_CHECKING:
-    from arena.api import arun, load, run
+    from arena.api import arun, dry_run, load, run
     from arena.results import Run
     from graphs.reader import read_answer
     from graphs.records import Request
     from tasks.errors import InputError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Request", "Run", "arun", "load", "read_answer", "run"]
+__all__ = ["InputError", "Request", "Run", "arun", "dry_run", "load", "read_answer", "run"]
 
 _HOMES = {
     "InputError": "tasks.errors",
     "Request": "graphs.records",
     "Run": "arena.results",
     "arun": "arena.api",
+    "dry_run": "arena.api",
     "load": "arena.api",
     "read_answer": "graphs.reader",
     "run": "arena.api",

@@ -1,18 +1,24 @@
 """The Python API."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 from arena.display.progress import Progress
 from arena.options import gather_options
 from arena.results import Run
 from arena.runner.experiment import Experiment, prepare
+from arena.runner.forecast import Line, forecast
 from arena.runner.session import conduct
 from tasks.paths import users_path
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
@@ -28,6 +34,8 @@ def run(
     repeats: int | None = None,
     concurrency: int | None = None,
     timeout: float | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     settings: Mapping[str, Any] | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
@@ -52,6 +60,8 @@ async def arun(
     repeats: int | None = None,
     concurrency: int | None = None,
     timeout: float | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     settings: Mapping[str, Any] | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
@@ -63,14 +73,31 @@ async def arun(
     return await asyncio.to_thread(Run, outcome.folder)
 
 
+def dry_run(**keywords: Any) -> "pd.DataFrame":
+    """The calls, tokens and cost that `run` would need, given the same keywords. Sends nothing.
+
+    There is one row for each agent and task. An unknown cost is NaN.
+    """
+    import pandas as pd
+
+    given = inspect.signature(run).bind(**keywords)
+    given.apply_defaults()
+    experiment = _prepare(**given.arguments, dry=True)
+    lines = _block_on(forecast(experiment, resume_unfinished=False)).lines
+    frame = pd.DataFrame(map(vars, lines), columns=[field.name for field in fields(Line)])
+    return frame.astype({"cost_low": float, "cost_high": float})
+
+
 def load(path: PathLike) -> Run:
     """Open the run stored in the folder `path`."""
     return Run(users_path(path))
 
 
-def _prepare(progress: bool, on_callers_loop: bool = False, **given: Any) -> Experiment:
+def _prepare(
+    progress: bool, on_callers_loop: bool = False, dry: bool = False, **given: Any
+) -> Experiment:
     options = gather_options(**given)
-    return prepare(options, Progress(show=progress), on_callers_loop=on_callers_loop)
+    return prepare(options, Progress(show=progress), on_callers_loop=on_callers_loop, dry=dry)
 
 
 def _block_on(work: Coroutine[Any, Any, Any]) -> Any:

@@ -33,6 +33,7 @@ class AgentOptions(_Strict):
     system: str | None = None
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, ge=1)
+    logprobs: bool | None = None
     base_url: str | None = None
     key_env: str | None = None
     price: Price | None = None
@@ -48,6 +49,8 @@ class RunOptions(_Strict):
     repeats: int = Field(default=1, ge=1)
     concurrency: int = Field(default=8, ge=1)
     timeout: float = Field(default=180, gt=0)
+    max_cost: float | None = Field(default=None, ge=0)
+    max_calls: int | None = Field(default=None, ge=0)
     settings: dict[str, Any] = {}
     out: Path | None = None
 

@@ -1,13 +1,16 @@
 """Keep keys out of whatever is stored or shown."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from urllib.parse import quote
 
 from graphs.records import Reply
 
 _HIDDEN = "[redacted]"
+_LONGEST_ERROR = 8000
 # Anything shorter could be ordinary text, whether it is a whole value or the start of one.
 _TELLING_LENGTH = 8
 _SECRET_NAME = re.compile(r"(?:API_?KEY|_KEY|_KEY_ID|TOKEN|SECRET|PASSWORD)(?:_\d+)?$", re.I)
@@ -29,9 +32,13 @@ class Redactor:
             for name, value in os.environ.items()
             if name in self._variables or _SECRET_NAME.search(name)
         }
-        return sorted(
-            (value for value in values if not _TOO_PLAIN.fullmatch(value)), key=len, reverse=True
-        )
+        spellings = {s for v in values if not _TOO_PLAIN.fullmatch(v) for s in _spellings(v)}
+        return sorted(spellings, key=len, reverse=True)
+
+    def api_keys(self) -> dict[str, str]:
+        """By variable: the secrets that are surely keys, however plain."""
+        names = self._variables | {name for name in os.environ if name.endswith("_API_KEY")}
+        return {name: key for name in sorted(names) if (key := os.environ.get(name, "").strip())}
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
@@ -43,12 +50,15 @@ class Redactor:
         """Errors quote headers and source lines, so what only looks like a key goes too."""
         self._secrets = self._find_secrets()
         text = self.text(text)
-        # A long error is shortened, and the cut may fall inside a key.
+        # A server may quote just the start of a key.
         for secret in self._secrets:
             if secret[:_TELLING_LENGTH] in text:
                 for length in range(len(secret) - 1, _TELLING_LENGTH - 1, -1):
                     text = text.replace(secret[:length], _HIDDEN)
-        return _KEY_SHAPE.sub(_HIDDEN, text)
+        for key in self.api_keys().values():
+            if len(key) > len("none"):
+                text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", _HIDDEN, text)
+        return shorten(_KEY_SHAPE.sub(_HIDDEN, text), _LONGEST_ERROR)
 
     def reply(self, reply: Reply) -> Reply:
         """The reply, with every text that came from the agent cleaned."""
@@ -63,4 +73,17 @@ class Redactor:
             values=values,
             error=reply.error and self.error(reply.error),
             model=reply.model and self.text(str(reply.model)),
+            finish=reply.finish and self.text(reply.finish),
         )
+
+
+def shorten(redacted: str, length: int) -> str:
+    """Only for text that is already redacted, since a key that is cut is no longer found."""
+    half = length // 2
+    return redacted if len(redacted) <= length else f"{redacted[:half]} [...] {redacted[-half:]}"
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as JSON or a URL would quote it."""
+    in_json = json.dumps(secret)[1:-1]
+    return {secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")}

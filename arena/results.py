@@ -1,11 +1,13 @@
 """A stored run, scored."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from arena.store.accounts import Account
 from arena.store.manifest import Manifest
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import Transition
@@ -29,6 +31,9 @@ class Scoreboard:
     """How many episodes stand behind each task's and agent's scores."""
     episodes: Counter[State]
     moment: Moment
+    accounts: dict[str, Account]
+    irregularities: dict[tuple[str, str], list[str]]
+    """By task and agent: how the calls differed from what was asked for."""
 
     @property
     def unfinished(self) -> int:
@@ -37,9 +42,10 @@ class Scoreboard:
     def is_simulated(self, agent: str) -> bool:
         return agent in self.manifest.agents and self.manifest.agents[agent].simulated
 
-    def caveats(self, agent: str) -> list[str]:
+    def caveats(self, task: str, agent: str) -> list[str]:
         changed = agent in self.manifest.agents and self.manifest.agents[agent].changed
-        return ["its code or endpoint changed during the run"] if changed else []
+        found = self.irregularities[task, agent]
+        return ["its code or endpoint changed during the run", *found] if changed else found
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -53,14 +59,34 @@ class Scoreboard:
 def score_run(folder: Path) -> Scoreboard:
     """Score the episodes that have ended. No agent is called."""
     scores: dict[str, dict[str, dict[str, Score]]] = {}
-    scored = {}
+    scored, irregularities = {}, {}
     with RunReader.open(folder) as run:
         for task, agent in run.groups():
             if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
                 found = [*get_task(task).score(transitions), *count_failures(transitions)]
                 scores.setdefault(task, {})[agent] = {score.metric: score for score in found}
                 scored[task, agent] = len({transition.episode for transition in transitions})
-        return Scoreboard(folder, run.manifest(), scores, scored, run.states(), run.moment())
+                irregularities[task, agent] = list(_irregularities(transitions))
+        return Scoreboard(
+            folder,
+            run.manifest(),
+            scores,
+            scored,
+            run.states(),
+            run.moment(),
+            run.accounts(),
+            irregularities,
+        )
+
+
+def _irregularities(transitions: list[Transition]) -> Iterator[str]:
+    replies = [t for t in transitions if t.role != "environment"]
+    for setting, count in Counter(name for t in replies for name in t.omitted).items():
+        yield f"{setting} was refused, and left out of {count} of {len(replies)} calls"
+    versions = Counter(t.model for t in replies if t.sent and t.model and t.actor == t.agent)
+    if len(versions) > 1:
+        listed = ", ".join(f"{model} ({count})" for model, count in versions.most_common(4))
+        yield f"{len(versions)} versions of the model answered: {listed}"
 
 
 class Run:

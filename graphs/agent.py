@@ -10,8 +10,11 @@ Capability = Literal["log_probabilities", "sampling", "free_text", "hidden_state
 class Agent(Protocol):
     capabilities: frozenset[Capability]
 
+    def start(self) -> None:
+        """Find keys and load weights, before the first request."""
+
     async def reply(self, request: Request) -> Reply:
-        """Answer one request. A failed call is a reply with status `error`."""
+        """Make one attempt at an answer."""
 
     async def close(self) -> None:
         """Release connections and memory."""

@@ -32,8 +32,11 @@ class Journal(Protocol):
     def recall(self, slot: Slot, request_hash: str) -> Transition | None:
         """The transition recorded for this very request, if there is one."""
 
-    def commit(self, transition: Transition, request_hash: str) -> None:
-        """Make a transition durable."""
+    def add(self, transition: Transition, request_hash: str) -> None:
+        """Record a new transition."""
+
+    async def committed(self) -> None:
+        """Wait until all that was added is durable."""
 
     async def call(self, actor: str, request: Request) -> Reply:
         """Get a new reply."""
@@ -86,7 +89,7 @@ class Visit:
         if recorded := self.episode.journal.recall(slot, request_hash):
             return recorded
         transition = self._transition(slot, ENVIRONMENT, self.plan.item)(reply=text, facts=facts)
-        self.episode.journal.commit(transition, request_hash)
+        self.episode.journal.add(transition, request_hash)
         return transition
 
     async def ask(
@@ -146,8 +149,12 @@ class Visit:
             sent=reply.sent,
             usage=reply.usage,
             seconds=seconds,
+            finish=reply.finish,
+            omitted=reply.omitted,
+            retries=reply.retries,
         )
-        journal.commit(transition, request_hash)
+        journal.add(transition, request_hash)
+        await journal.committed()
         return transition
 
     def _transition(self, slot: Slot, role: Role, item: Item) -> Callable[..., Transition]:

@@ -4,14 +4,16 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import networkx as nx
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langsmith import tracing_context
 
+from graphs.conversation import answered
 from graphs.episode import Episode, Visit
-from graphs.records import Phase
+from graphs.records import Phase, Role
 
 __all__ = ["END", "START", "Edge", "Machine", "Node"]
 
@@ -31,11 +33,14 @@ class Machine:
     def __init__(self, state: type[Any], *, max_steps: int = 25) -> None:
         self._builder = StateGraph(state, context_schema=Episode)
         self._max_steps = max_steps
+        self._has_choices = False
 
     def node(self, name: str, phase: Phase, act: Node) -> None:
         async def visit(state: Any, config: RunnableConfig, runtime: Runtime[Episode]) -> Any:
             step = config["metadata"]["langgraph_step"]
-            return await act(state, runtime.context.enter(name, phase, step))
+            update = await act(state, runtime.context.enter(name, phase, step))
+            await runtime.context.journal.committed()
+            return update
 
         # LangGraph supplies both `config` and `runtime`, though its types allow only one.
         self._builder.add_node(name, visit, metadata={"phase": phase})  # type: ignore[call-overload]
@@ -47,7 +52,16 @@ class Machine:
         self, source: str, choose: Callable[[Any], Any], targets: Mapping[Hashable, str]
     ) -> None:
         """Go where `choose(state)` says: a key of `targets`, or a list of `Send`s to fan out."""
+        self._has_choices = True
+        self._add_branch(source, choose, targets)
 
+    def edge_if_answered(self, source: str, target: str) -> None:
+        """A reply that is no answer ends the episode."""
+        self._add_branch(source, answered, {"answered": target, "no answer": END})
+
+    def _add_branch(
+        self, source: str, choose: Callable[[Any], Any], targets: Mapping[Hashable, str]
+    ) -> None:
         # LangGraph would hand a plain function to a thread.
         async def route(state: Any) -> Any:
             return choose(state)
@@ -67,6 +81,23 @@ class Machine:
     def phases(self) -> dict[str, Phase]:
         nodes = self._builder.nodes
         return {name: node.metadata["phase"] for name, node in nodes.items() if node.metadata}
+
+    @cached_property
+    def _has_loop(self) -> bool:
+        arrows = [(source, target) for source, target, _ in self.edges()]
+        return not nx.is_directed_acyclic_graph(nx.DiGraph(arrows))
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every episode with readable replies passes the same nodes."""
+        return not (self._has_choices or self._has_loop)
+
+    def most_calls(self, role: Role) -> int:
+        """For an actor that is asked once a step. Judges speak at the environment's nodes."""
+        if self._has_loop:
+            return self._max_steps
+        phases = self.phases().values()
+        return sum((phase == "environment") == (role == "judge") for phase in phases)
 
     def edges(self) -> list[Edge]:
         fixed = [Edge(source, target, None) for source, target in sorted(self._builder.edges)]

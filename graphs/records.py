@@ -53,6 +53,7 @@ class Sampling:
 
     temperature: float | None = None
     max_tokens: int | None = None
+    logprobs: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +95,14 @@ class Reply:
     """The prompt that the model really saw, where it differs from the request's."""
     sent: Mapping[str, Any] = field(default_factory=dict)
     """The settings that really went out."""
+    omitted: Sequence[str] = ()
+    """The settings that were left out because the model refuses them."""
     model: str | None = None
+    finish: str | None = None
+    """Why the model stopped, in its provider's words."""
     usage: Mapping[str, float] = field(default_factory=dict)
+    retries: Sequence[str] = ()
+    """Why each earlier attempt failed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +166,9 @@ class Transition:
     sent: Mapping[str, Any] = field(default_factory=dict)
     usage: Mapping[str, float] = field(default_factory=dict)
     seconds: float | None = None
+    finish: str | None = None
+    omitted: Sequence[str] = ()
+    retries: Sequence[str] = ()
 
     @property
     def slot(self) -> Slot:

@@ -1,6 +1,6 @@
 """Answer, hear feedback, revise; then, optionally, meet peers and reconsider."""
 
-from graphs.conversation import Conversation, answered
+from graphs.conversation import Conversation
 from graphs.machine import END, START, Machine, Node
 
 
@@ -13,7 +13,7 @@ def revision_graph(
     machine.node("feedback", "environment", feedback)
     machine.node("revise", "update", revise)
     machine.edge(START, "solo")
-    machine.branch("solo", answered, {"answered": "feedback", "no answer": END})
+    machine.edge_if_answered("solo", "feedback")
     machine.edge("feedback", "revise")
     if social is None:
         machine.edge("revise", END)
@@ -22,7 +22,7 @@ def revision_graph(
     peers, reconsider = social
     machine.node("peers", "environment", peers)
     machine.node("reconsider", "control", reconsider)
-    machine.branch("revise", answered, {"answered": "peers", "no answer": END})
+    machine.edge_if_answered("revise", "peers")
     machine.edge("peers", "reconsider")
     machine.edge("reconsider", END)
     return machine

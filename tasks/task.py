@@ -71,10 +71,24 @@ class Task:
     policies: Mapping[str, Policy] = field(default_factory=dict)
     needs: Sequence[str] = ()
     """Tasks that run first, and whose transitions `plan` reads."""
+    widest_plan: Callable[[Setup], Iterable[Plan]] | None = None
+    """With `needs`: the most that `plan` could give, whatever their results."""
+    calls: Callable[[Plan, Any], Mapping[str, int]] | None = None
+    """From a plan and the settings, the most calls to each actor. By default the graph says."""
     requires: frozenset[Capability] = frozenset()
     suites: Sequence[str] = ()
     fixed_because: str | None = None
     """Why a run cannot take more items or agents later, if it cannot."""
+
+    def __post_init__(self) -> None:
+        if self.needs and not self.widest_plan:
+            raise TypeError(f"{self.name} has needs, so a dry run needs its widest_plan.")
+
+    def most_calls(self, plan: Plan, settings: Settings, machine: Machine) -> dict[str, int]:
+        """The runner holds each episode to this, so that a dry run's count is a true bound."""
+        if self.calls:
+            return dict(self.calls(plan, settings))
+        return {actor: machine.most_calls(role) for actor, role in plan.roster.items()}
 
     @property
     def validated(self) -> bool:

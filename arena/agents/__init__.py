@@ -1,24 +1,25 @@
 """Turn an agent's spec into something that answers requests."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Any
 
 from arena.agents.simulated import SimulatedAgent
-from arena.display.progress import Progress
-from arena.options import AgentOptions
+from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
 from graphs.agent import Agent
+from graphs.records import Message, Request, Sampling
 from tasks.errors import InputError
 from tasks.task import Task
 
 _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
 _PYTHON = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
-_SHAPE_A_REPLY = ("system", "temperature", "max_tokens", "base_url")
-_FOR_FUNCTIONS = ("system", "temperature", "max_tokens")
-_FOR_SERVERS = (*_FOR_FUNCTIONS, "key_env", "price")
+_SHAPE_A_REPLY = ("system", "temperature", "max_tokens", "logprobs", "base_url")
+_FOR_FUNCTIONS = ("system", "temperature", "max_tokens", "price")
+_FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
+FREE = Price(input=0, output=0)
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,25 @@ class Entrant:
     agent: Agent | SimulatedAgent
     options: AgentOptions
     record: AgentRecord
+    price: Price | None
+    """The user's, or else the provider's list price."""
     serial: bool = False
     """Whether it takes one request at a time."""
+    endpoint: tuple[str | None, ...] | None = None
+    """Agents with the same model, server and key share their limits."""
+
+    def with_settings(self, request: Request) -> Request:
+        """A task's own sampling settings are part of its protocol, and outrank the agent's."""
+        options, asked = self.options, request.sampling
+        system = [Message(role="system", content=options.system)] if options.system else []
+        sampling = Sampling(
+            options.temperature if asked.temperature is None else asked.temperature,
+            asked.max_tokens or options.max_tokens,
+            options.logprobs if asked.logprobs is None else asked.logprobs,
+        )
+        if not system and sampling == asked:
+            return request
+        return replace(request, messages=[*system, *request.messages], sampling=sampling)
 
     def cannot_take(self, task: Task) -> str | None:
         """The reason, if there is one."""
@@ -39,22 +57,30 @@ class Entrant:
 
 
 def enter(
-    options: AgentOptions, timeout: float, progress: Progress, *, on_callers_loop: bool
+    options: AgentOptions, timeout: float, warn: Callable[[str], None], *, on_callers_loop: bool
 ) -> Entrant:
     """Each kind of agent imports its libraries only when it is asked for."""
     spec = options.spec
 
-    def entrant(agent: Agent | SimulatedAgent, *, serial: bool = False, **more: Any) -> Entrant:
+    def entrant(
+        agent: Agent | SimulatedAgent,
+        *,
+        price: Price | None = None,
+        serial: bool = False,
+        remote: bool = False,
+        **more: Any,
+    ) -> Entrant:
         settings = options.model_dump(include=set(_SHAPE_A_REPLY), exclude_none=True)
         record = AgentRecord(**{"spec": spec, "settings": settings} | more)
-        return Entrant(agent, options, record, serial)
+        endpoint = (spec, options.base_url, options.key_env) if remote else None
+        return Entrant(agent, options, record, options.price or price, serial, endpoint)
 
     def users(target: Any, name: str, version: str | None) -> Entrant:
         from arena.agents.user import UserAgent
 
         _allow_only(_FOR_FUNCTIONS, options, name)
         agent = UserAgent(
-            target, version, timeout=timeout, on_callers_loop=on_callers_loop, warn=progress.warn
+            target, version, timeout=timeout, on_callers_loop=on_callers_loop, warn=warn
         )
         return entrant(agent, spec=name, version=version)
 
@@ -65,21 +91,22 @@ def enter(
 
     if spec.startswith("sim:"):
         _allow_only((), options, spec)
-        return entrant(SimulatedAgent(spec.removeprefix("sim:")), simulated=True, serial=True)
+        simulated = SimulatedAgent(spec.removeprefix("sim:"))
+        return entrant(simulated, price=FREE, simulated=True, serial=True)
 
     if spec == "local":
         from arena.agents.local.agent import LocalAgent
-        from arena.agents.local.download import VERSION, fetch_model
+        from arena.agents.local.download import VERSION
 
         _allow_only(("system",), options, spec)
-        return entrant(LocalAgent(fetch_model(progress.warn)), version=VERSION, serial=True)
+        return entrant(LocalAgent(warn), price=FREE, version=VERSION, serial=True)
 
     if match := _SERVER.fullmatch(spec):
         from arena.agents.server import ServerAgent
 
-        server = ServerAgent(match["model"], match["url"], options, timeout)
+        server = ServerAgent(match["model"], match["url"], options, timeout, warn)
         _allow_only(_FOR_SERVERS, options, spec)
-        return entrant(server)
+        return entrant(server, remote=True)
 
     _refuse_near_misses(spec)
     if match := _PYTHON.fullmatch(spec):
@@ -90,8 +117,8 @@ def enter(
 
     from arena.agents.provider import ProviderAgent
 
-    provider = ProviderAgent(spec, options, timeout)
-    return entrant(provider, version=provider.endpoint)
+    provider = ProviderAgent(spec, options, timeout, warn)
+    return entrant(provider, price=provider.list_price, remote=True, version=provider.endpoint)
 
 
 def _refuse_near_misses(spec: str) -> None:

@@ -1,11 +1,17 @@
 """Any model that LiteLLM can call."""
 
+import logging
 import os
 import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from arena.agents.remote import CallError, RemoteAgent, check_url, configured_key
-from arena.options import AgentOptions
+import httpx
+
+from arena.agents.provider_errors import diagnose
+from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key
+from arena.options import AgentOptions, Price
+from graphs.records import Message
 from graphs.seeding import digest
 from tasks.errors import InputError
 
@@ -25,37 +31,62 @@ def _import_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    if "LITELLM_LOG" not in os.environ:
+        # Its warnings repeat what a server said, past our redaction.
+        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm
 
 
 class ProviderAgent(RemoteAgent):
-    def __init__(self, model: str, options: AgentOptions, timeout: float) -> None:
-        super().__init__(model, options, timeout)
+    def __init__(
+        self, model: str, options: AgentOptions, timeout: float, warn: Callable[[str], None]
+    ) -> None:
+        super().__init__(model, options, timeout, warn)
         self._litellm = _import_litellm()
         base_url = options.base_url and check_url(options.base_url)
         try:
-            _, provider, _, _ = self._litellm.get_llm_provider(model)
+            name, self._provider, _, _ = self._litellm.get_llm_provider(model)
         except self._litellm.BadRequestError:
             raise InputError(
                 f"Unknown agent {model!r}. Give PROVIDER/MODEL as LiteLLM names it "
                 "(openai/gpt-4.1), MODEL@URL, file.py:name, sim:NAME or local."
             ) from None
-        prefix = provider.upper().removesuffix("_CHAT")
+        prefix = self._provider.upper().removesuffix("_CHAT")
         moved = [os.environ.get(f"{prefix}_{name}") for name in ("API_BASE", "BASE_URL")]
         self.endpoint = f"endpoint {digest(moved)}" if any(moved) and not base_url else None
         """Marks an endpoint that the environment sets. The URL itself may hold a secret."""
-        key = configured_key(options)
-        if provider == "openai" and not key:
-            key = self._openai_placeholder(model, bool(base_url or self.endpoint))
+        self.list_price = self._look_up_price(name)
         self._arguments = {
-            "api_key": key,
+            "model": model,
             "api_base": base_url,
-            "timeout": timeout,
+            # Longer than the deadline, which should be the one to end a call.
+            "timeout": httpx.Timeout(timeout + 1, connect=CONNECT_SECONDS),
             # LiteLLM's retries would multiply ours, and a dropped setting changes the experiment.
             "num_retries": 0,
             "max_retries": 0,
             "drop_params": False,
+            # A cache that the user's program set up would give every repeat the same reply.
+            "cache": {"no-cache": True, "no-store": True},
         }
+
+    def _look_up_price(self, name: str) -> Price | None:
+        """From the bundled table itself, as LiteLLM's look-up functions may call a server."""
+        table = self._litellm.model_cost
+        entry = table.get(f"{self._provider}/{name}") or table.get(self._model) or {}
+        if not entry and table.get(name, {}).get("litellm_provider", "").startswith(self._provider):
+            entry = table[name]
+        reading, writing = (entry.get(f"{side}_cost_per_token") for side in ("input", "output"))
+        if reading is None or writing is None:
+            return None
+        writing = max(writing, entry.get("output_cost_per_reasoning_token") or 0)
+        return Price(input=round(reading * 1e6, 9), output=round(writing * 1e6, 9))
+
+    def start(self) -> None:
+        key = configured_key(self._options)
+        if self._provider == "openai" and not key:
+            is_elsewhere = bool(self._options.base_url or self.endpoint)
+            key = self._openai_placeholder(self._model, is_elsewhere)
+        self._arguments["api_key"] = key
 
     def _openai_placeholder(self, model: str, is_elsewhere: bool) -> str | None:
         """The OpenAI client insists on some key, even for a local server that wants none."""
@@ -65,24 +96,35 @@ class ProviderAgent(RemoteAgent):
             return "none"
         raise InputError(f"{model} needs a key. Set OPENAI_API_KEY.")
 
-    async def send(self, payload: dict[str, Any]) -> Any:
+    async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+        def note_what_goes_out(call: Mapping[str, Any]) -> None:
+            body = call.get("additional_args", {}).get("complete_input_dict")
+            if call.get("log_event_type") == "pre_api_call" and isinstance(body, dict):
+                settings.clear()
+                settings.update(_settings_in(body))
+
         try:
-            response = await self._litellm.acompletion(**payload, **self._arguments)
+            response = await self._litellm.acompletion(
+                messages=[dict(message) for message in messages],
+                logger_fn=note_what_goes_out,
+                **settings,
+                **self._arguments,
+            )
         except Exception as error:
             # LiteLLM's errors have no common base class.
-            headers = getattr(error, "litellm_response_headers", None) or {}
-            status = getattr(error, "status_code", None)
-            raise CallError(f"{error!s:.2000}", status, headers.get("retry-after")) from error
+            raise diagnose(error, self._model) from error
         completion = response.model_dump(warnings=False)
-        if completion.get("usage"):
-            completion["usage"]["cost"] = response._hidden_params.get("response_cost")
+        hidden = response._hidden_params
+        completion["model"] = hidden.get("provider_response_model") or completion.get("model")
+        # For a model that it has no price for, LiteLLM may say 0.
+        if completion.get("usage") and (self.list_price or hidden.get("response_cost")):
+            completion["usage"]["cost"] = hidden.get("response_cost")
         for choice in completion.get("choices", ()):
             extras = choice["message"].get("provider_specific_fields") or {}
             choice["message"].setdefault("refusal", extras.get("refusal"))
-            # LiteLLM reports a provider's "error" as "stop".
+            # LiteLLM reports a reason that it does not know as "stop".
             native = choice.get("provider_specific_fields") or {}
-            if native.get("native_finish_reason") == "error":
-                choice["finish_reason"] = "error"
+            choice["native_finish_reason"] = native.get("native_finish_reason")
         return completion
 
     async def close(self) -> None:
@@ -90,3 +132,14 @@ class ProviderAgent(RemoteAgent):
 
         await GLOBAL_LOGGING_WORKER.flush()
         await GLOBAL_LOGGING_WORKER.stop()
+
+
+def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
+    """The numbers and switches of a provider's request, which some keep in a nested object."""
+    settings: dict[str, Any] = {}
+    for name, value in body.items():
+        if isinstance(value, Mapping):
+            settings |= _settings_in(value)
+        elif isinstance(value, int | float) and name != "stream":
+            settings[name] = value
+    return settings

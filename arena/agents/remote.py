@@ -1,61 +1,37 @@
-"""What every model behind a chat API shares: the payload, one retry loop, and the response."""
+"""What every model behind a chat API shares: the payload, the deadline and refused settings."""
 
 import asyncio
-import math
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    retry_if_exception,
-    stop_after_attempt,
-    wait_random_exponential,
-)
-
+from arena.agents.completions import read_completion
+from arena.agents.failures import CallError, Cause
+from arena.agents.logprobs import answer_distribution
 from arena.options import AgentOptions
 from graphs.agent import Capability
-from graphs.records import Message, Reply, Request, Status
+from graphs.records import Message, Reply, Request
 from tasks.errors import InputError
 
 DEFAULT_MAX_TOKENS = 4096
-_ATTEMPTS = 5
-_FAILURES_IN_A_ROW = 5
-_LONGEST_WAIT = 120.0
-_BACKOFF = wait_random_exponential(multiplier=0.5, max=30)
-_REMEDIES = {
-    401: "Check the key.",
-    402: "Check the account's balance.",
-    403: "Check that the key may use this model.",
-    404: "Check the model's name and the URL, which usually ends in /v1.",
+CONNECT_SECONDS = 10
+
+_TOP_LOGPROBS = 20
+# The words by which an error objects to each setting. The limit is renamed, never left out.
+_OBJECTIONS = {
+    "max_tokens": re.compile(r"use\W+max_completion_tokens", re.IGNORECASE),
+    "temperature": re.compile(r"temperature", re.IGNORECASE),
+    "logprobs": re.compile(r"log[-_ ]?prob", re.IGNORECASE),
 }
-_FILTERED = re.compile(r"content[_ ]?(?:filter|policy|management policy)", re.IGNORECASE)
-_FINISHES: dict[str, Status] = {"length": "truncated", "content_filter": "refused"}
-
-
-class AgentStoppedError(Exception):
-    """Further calls to this agent would fail too."""
-
-
-class CallError(Exception):
-    """One failed attempt. `status` is the HTTP status, if a response came."""
-
-    def __init__(self, cause: str, status: int | None = None, retry_after: Any = None) -> None:
-        super().__init__(cause)
-        self.status = status
-        try:
-            self.wait = min(max(0.0, float(retry_after)), _LONGEST_WAIT)
-        except (TypeError, ValueError):
-            self.wait = 0.0
-
-    @property
-    def transient(self) -> bool:
-        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+_OBJECTING = re.compile(
+    r"unsupported|not (?:be )?(?:support|allow|permit|enabl|avail|implement|use)|n't support"
+    r"|unrecogni[sz]ed|unknown|unexpected|invalid (?:value|param|temp|top)|deprecated"
+    r"|\bonly\b|must be",
+    re.IGNORECASE,
+)
 
 
 def check_url(url: str) -> str:
@@ -86,107 +62,89 @@ def configured_key(options: AgentOptions) -> str | None:
 
 
 class RemoteAgent(ABC):
-    capabilities: frozenset[Capability] = frozenset({"sampling", "free_text"})
-
-    def __init__(self, model: str, options: AgentOptions, timeout: float) -> None:
+    def __init__(
+        self, model: str, options: AgentOptions, timeout: float, warn: Callable[[str], None]
+    ) -> None:
+        offered: set[Capability] = {"sampling", "free_text"}
+        if options.logprobs:
+            offered.add("log_probabilities")
+        self.capabilities = frozenset(offered)
         self._model = model
-        self._price = options.price
+        self._options = options
         self._timeout = timeout
-        self._failures_in_a_row = 0
+        self._warn = warn
+        self._refused: set[str] = set()
 
     @abstractmethod
-    async def send(self, payload: dict[str, Any]) -> Any:
-        """Make one attempt. Gives a chat completion as JSON data, or raises `CallError`."""
+    def start(self) -> None:
+        """Find the key."""
+
+    @abstractmethod
+    async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+        """Make one request. Gives a chat completion as JSON data, or raises `CallError`.
+
+        A route that rewrites the settings leaves in `settings` what really went out.
+        """
 
     async def reply(self, request: Request) -> Reply:
-        sampling = request.sampling
-        sent: dict[str, Any] = {"max_tokens": sampling.max_tokens or DEFAULT_MAX_TOKENS}
-        if sampling.temperature is not None:
-            sent["temperature"] = sampling.temperature
+        """One attempt. The runner decides whether to make another."""
         seen = list(request.messages)
-        if request.prefill:
-            seen.append(Message(role="assistant", content=request.prefill))
-        payload = {"model": self._model, "messages": [dict(message) for message in seen], **sent}
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(
-                lambda error: isinstance(error, CallError) and error.transient
-            ),
-            stop=stop_after_attempt(_ATTEMPTS),
-            wait=_wait,
-            reraise=True,
-        )
-        try:
-            reply: Reply = await retrying(self._attempt, payload)
-        except CallError as error:
-            if error.status == 400 and _FILTERED.search(str(error)):
-                return Reply(status="refused", error=str(error), seen=seen, sent=sent)
-            self._stop_if_hopeless(error)
-            return Reply(status="error", error=str(error), seen=seen, sent=sent)
-        self._failures_in_a_row = 0
-        # Some servers echo a prefill and some do not.
         prefill = request.prefill or ""
-        return replace(reply, text=prefill + reply.text.removeprefix(prefill), seen=seen, sent=sent)
+        if prefill:
+            seen.append(Message(role="assistant", content=prefill))
+        limit = request.sampling.max_tokens or DEFAULT_MAX_TOKENS
+        asked, omitted = self._settings(request, limit)
+        sent = dict(asked)
+        try:
+            completion = await self._send_in_time(seen, sent)
+            found = read_completion(completion, self._model, limit)
+        except CallError as error:
+            self._note_refusals(error, asked)
+            error.attempted = {"seen": seen, "sent": sent, "omitted": omitted}
+            raise
+        # Some servers echo a prefill and some do not.
+        found["text"] = prefill + found["text"].removeprefix(prefill)
+        if "logprobs" in asked and "answer" in request.fields:
+            found["distribution"] = self._distribution(completion, request)
+        return Reply(**found, seen=seen, sent=sent, omitted=omitted)
 
-    async def _attempt(self, payload: dict[str, Any]) -> Reply:
+    def _settings(self, request: Request, limit: int) -> tuple[dict[str, Any], list[str]]:
+        """The settings to send, and the names of those that must be left out."""
+        name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        settings: dict[str, Any] = {name: limit}
+        wanted: dict[str, dict[str, Any]] = {}
+        if request.sampling.temperature is not None:
+            wanted["temperature"] = {"temperature": request.sampling.temperature}
+        if request.sampling.logprobs:
+            wanted["logprobs"] = {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+        for name in wanted:
+            settings |= {} if name in self._refused else wanted[name]
+        return settings, [name for name in wanted if name in self._refused]
+
+    async def _send_in_time(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+        # A client's own timeout starts again with each byte, so a trickle would outlast it.
         try:
             async with asyncio.timeout(self._timeout):
-                completion = await self.send(payload)
+                return await self.send(messages, settings)
         except TimeoutError:
-            raise CallError(f"No reply within {self._timeout:g} seconds (--timeout).") from None
-        try:
-            return self._read(completion)
-        except (AttributeError, LookupError, TypeError):
-            raise CallError(f"The response is no chat completion: {completion!s:.300}") from None
+            problem = f"No reply within {self._timeout:g} seconds (--timeout)."
+            raise CallError(Cause.TIMEOUT, problem) from None
 
-    def _stop_if_hopeless(self, error: CallError) -> None:
-        # A rejection is about one request, and comes back before the good replies do.
-        self._failures_in_a_row += error.transient
-        if error.status in _REMEDIES:
-            raise AgentStoppedError(f"{error} {_REMEDIES[error.status]}")
-        if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-            raise AgentStoppedError(
-                f"{_FAILURES_IN_A_ROW} calls in a row failed. The last: {error}"
-            )
+    def _note_refusals(self, error: CallError, asked: dict[str, Any]) -> None:
+        if error.cause not in (Cause.REJECTED, Cause.NO_ACCESS):
+            return
+        objection = error.complaint
+        for name, words in _OBJECTIONS.items():
+            if name in asked and words.search(objection) and _OBJECTING.search(objection):
+                error.cause = Cause.REFUSED_SETTING
+                if name not in self._refused and name != "max_tokens":
+                    self._warn(
+                        f"{self._model} refuses {name}={asked[name]}. Going on without it, "
+                        f"as the trace and the scores will say. {error}"
+                    )
+                self._refused.add(name)
 
-    def _read(self, completion: Mapping[str, Any]) -> Reply:
-        choice = completion["choices"][0]
-        if choice.get("finish_reason") == "error":
-            raise CallError(f"The provider failed while replying: {choice!s:.300}")
-        message = choice["message"]
-        content = message.get("content") or message.get("refusal") or ""
-        if not isinstance(content, str):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
-        reasoning = message.get("reasoning_content") or message.get("reasoning")
-        return Reply(
-            text=content,
-            reasoning=str(reasoning) if reasoning else None,
-            status="refused"
-            if message.get("refusal")
-            else _FINISHES.get(choice.get("finish_reason"), "ok"),
-            model=str(completion.get("model") or self._model),
-            usage=self._usage(completion.get("usage") or {}),
-        )
-
-    def _usage(self, reported: Mapping[str, Any]) -> dict[str, float]:
-        """What was not reported stays out: it is unknown, not zero."""
-        details = reported.get("completion_tokens_details") or {}
-        counts = {
-            "input_tokens": reported.get("prompt_tokens"),
-            "output_tokens": reported.get("completion_tokens"),
-            "reasoning_tokens": details.get("reasoning_tokens"),
-            "cost": reported.get("cost"),
-        }
-        usage = {k: n for k, n in counts.items() if isinstance(n, int | float) and math.isfinite(n)}
-        if not usage.get("input_tokens"):
-            return {}
-        if price := self._price:
-            spent = (
-                usage["input_tokens"] * price.input + usage.get("output_tokens", 0) * price.output
-            )
-            usage["cost"] = spent / 1e6
-        return usage
-
-
-def _wait(attempt: RetryCallState) -> float:
-    error = attempt.outcome.exception() if attempt.outcome else None
-    return max(_BACKOFF(attempt), error.wait if isinstance(error, CallError) else 0.0)
+    def _distribution(self, completion: Any, request: Request) -> dict[str, float] | None:
+        if not completion["choices"][0].get("logprobs"):
+            self._warn(f"{self._model} was asked for log-probabilities, and sent none.")
+        return answer_distribution(completion, request.fields["answer"].choices)

@@ -2,52 +2,80 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 import aiohttp
 
-from arena.agents.remote import CallError, RemoteAgent, check_url, configured_key
+from arena.agents.failures import CallError, Cause, error_response, lost_connection, no_connection
+from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key
 from arena.options import AgentOptions
+from graphs.records import Message
 from tasks.errors import InputError
+
+_LARGEST_RESPONSE = 64_000_000
 
 
 class ServerAgent(RemoteAgent):
-    def __init__(self, model: str, url: str, options: AgentOptions, timeout: float) -> None:
-        super().__init__(model, options, timeout)
+    def __init__(
+        self,
+        model: str,
+        url: str,
+        options: AgentOptions,
+        timeout: float,
+        warn: Callable[[str], None],
+    ) -> None:
+        super().__init__(model, options, timeout, warn)
         self._url = check_url(url).removesuffix("/chat/completions") + "/chat/completions"
         if not model:
             raise InputError(f"Put the model's name before the server: MODEL@{url}.")
-        key = configured_key(options) or os.environ.get("ARENA_API_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(
-                f"The key for {model} holds a character that no key has. Set it again."
-            )
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._headers: dict[str, str] = {}
         self._session: aiohttp.ClientSession | None = None
 
-    async def send(self, payload: dict[str, Any]) -> Any:
+    def start(self) -> None:
+        key = configured_key(self._options) or os.environ.get("ARENA_API_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(
+                f"The key for {self._model} holds a character that no key has. Set it again."
+            )
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+
+    async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
         if self._session is None:
             # The caller bounds both the time and the number of calls in flight.
             self._session = aiohttp.ClientSession(
                 headers=self._headers,
-                timeout=aiohttp.ClientTimeout(),
+                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
                 connector=aiohttp.TCPConnector(limit=0),
             )
+        payload = {"model": self._model, "messages": messages, **settings}
         try:
             # A redirect would lead to a host that the user did not name.
             async with self._session.post(
                 self._url, json=payload, allow_redirects=False
             ) as response:
-                body = (await response.read()).decode(errors="replace")
+                body = await self._read(response)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise no_connection(self._url, error) from error
         except aiohttp.ClientError as error:
-            raise CallError(f"No response from {self._url}: {error}. Is the server up?") from error
+            raise lost_connection(self._url, error) from error
         if response.status != 200:
-            cause = f"{self._url} answered {response.status}: {body.strip():.2000}"
-            raise CallError(cause, response.status, response.headers.get("Retry-After"))
+            raise error_response(self._url, response.status, body, response.headers)
         try:
             return json.loads(body)
-        except ValueError:
-            raise CallError(f"{self._url} sent something other than JSON: {body:.300}") from None
+        except (ValueError, RecursionError):
+            problem = f"{self._url} sent something other than JSON: {body}"
+            raise CallError(Cause.BROKEN_REPLY, problem) from None
+
+    async def _read(self, response: aiohttp.ClientResponse) -> str:
+        """A reply that never ends could fill the memory well before the deadline."""
+        body = bytearray()
+        while chunk := await response.content.readany():
+            body += chunk
+            if len(body) > _LARGEST_RESPONSE:
+                problem = f"{self._url} sent more than {_LARGEST_RESPONSE:,} bytes."
+                raise CallError(Cause.BROKEN_REPLY, problem)
+        return body.decode(errors="replace")
 
     async def close(self) -> None:
         if self._session:

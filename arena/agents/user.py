@@ -12,19 +12,13 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
+from arena.agents.finishes import finish_status
 from arena.agents.isolation import CallFailedError, call_isolated
 from arena.agents.runnable import as_function, reply_in
 from graphs.agent import Capability
 from graphs.reader import as_probability
-from graphs.records import Reply, Request, Status, letters
+from graphs.records import Reply, Request, letters
 from tasks.errors import InputError
-
-_FINISHES: dict[str, Status] = {
-    "length": "truncated",
-    "max_tokens": "truncated",
-    "content_filter": "refused",
-    "refusal": "refused",
-}
 
 
 class UserAgent:
@@ -44,6 +38,9 @@ class UserAgent:
         self._version = version
         self._timeout = timeout
         self._on_callers_loop = on_callers_loop
+
+    def start(self) -> None:
+        """It has been ready since it was loaded."""
 
     async def reply(self, request: Request) -> Reply:
         try:
@@ -112,13 +109,19 @@ def _plain(value: Any) -> Any:
 
 def _from_message(message: BaseMessage) -> Reply:
     details = message.response_metadata
-    finish = details.get("finish_reason") or details.get("stop_reason") or ""
+    finish = details.get("finish_reason") or details.get("stop_reason")
+    status = finish_status(finish)
     used = getattr(message, "usage_metadata", None) or {}
+    usage = {name: used[name] for name in ("input_tokens", "output_tokens") if name in used}
+    if reasoning := used.get("output_token_details", {}).get("reasoning"):
+        usage["reasoning_tokens"] = reasoning
     return Reply(
         text=str(message.text),
-        status=_FINISHES.get(str(finish).lower(), "ok"),
+        status=status,
+        error=f"The model stopped with {finish!r}." if status == "error" else None,
+        finish=str(finish) if finish else None,
         model=details.get("model_name") or details.get("model"),
-        usage={name: used[name] for name in ("input_tokens", "output_tokens") if name in used},
+        usage=usage,
     )
 
 
@@ -133,5 +136,5 @@ def _distribution(values: Mapping[str, Any], request: Request) -> dict[str, floa
         if len(valid) == len(labels) and (total := sum(valid.values())):
             return {label: weight / total for label, weight in valid.items()}
     raise CallFailedError(
-        f"'distribution' must map the letters {', '.join(labels)} to probabilities: {given!r:.200}"
+        f"'distribution' must map the letters {', '.join(labels)} to probabilities: {given!r}"
     )

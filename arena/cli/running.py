@@ -12,6 +12,7 @@ from arena.cli.parameters import Assignments, parse_assignments
 from arena.display.terminal import command, say
 
 if TYPE_CHECKING:
+    from arena.options import RunOptions
     from arena.results import Scoreboard
     from arena.runner.session import Outcome
 
@@ -40,11 +41,20 @@ def run(
         int | None, Option(metavar="N", help="Episodes for each item. Default: 1.")
     ] = None,
     concurrency: Annotated[
-        int | None, Option(metavar="N", help="Calls in flight for each agent. Default: 8.")
+        int | None, Option(metavar="N", help="The most calls in flight to a model. Default: 8.")
     ] = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="For each attempt at a call. Default: 180.")
     ] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="DOLLARS", help="Cap the run's cost, resumes included.")
+    ] = None,
+    max_calls: Annotated[
+        int | None, Option(metavar="N", help="Cap the run's calls, retries and resumes included.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the calls, tokens and cost to expect. Send nothing.")
+    ] = False,
     assignments: Assignments = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="TOML with these options and agents' settings.")
@@ -54,14 +64,7 @@ def run(
     ] = None,
 ) -> None:
     """Run agents on tasks, and score them. The same command resumes an unfinished run."""
-    import asyncio
-
-    from arena.display.progress import Progress
-    from arena.display.scores import show_summary
     from arena.options import gather_options
-    from arena.results import score_run
-    from arena.runner.experiment import prepare
-    from arena.runner.session import conduct
 
     options = gather_options(
         config,
@@ -74,9 +77,39 @@ def run(
         repeats=repeats,
         concurrency=concurrency,
         timeout=timeout,
+        max_cost=max_cost,
+        max_calls=max_calls,
         settings=parse_assignments(assignments),
         out=out,
     )
+    (_forecast if dry_run else _conduct)(options)
+
+
+def _forecast(options: "RunOptions") -> None:
+    import asyncio
+
+    from arena.display.forecast import show_forecast
+    from arena.display.progress import Progress
+    from arena.runner.budget import require_prices
+    from arena.runner.experiment import prepare
+    from arena.runner.forecast import forecast
+
+    with redirect_stdout(sys.stderr):
+        experiment = prepare(options, Progress(), dry=True)
+        expected = asyncio.run(forecast(experiment, resume_unfinished=True))
+    show_forecast(expected, options)
+    require_prices(experiment)
+
+
+def _conduct(options: "RunOptions") -> None:
+    import asyncio
+
+    from arena.display.progress import Progress
+    from arena.display.scores import show_summary
+    from arena.results import score_run
+    from arena.runner.experiment import prepare
+    from arena.runner.session import conduct
+
     try:
         # What an agent prints must not end up among the results.
         with redirect_stdout(sys.stderr):
@@ -89,9 +122,10 @@ def run(
     _show_usage(outcome, board)
     _show_next_steps(outcome, board)
     if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
+        reasons = "".join(f"\n  {label}: {reason}" for label, reason in outcome.stopped.items())
         say(
             f"Incomplete: {unfinished} of {outcome.episodes.total()} episodes failed or did not "
-            "run. The same command tries those again.",
+            f"run. The same command tries those again.{reasons}",
             style="yellow",
             stderr=True,
         )
@@ -99,13 +133,14 @@ def run(
 
 
 def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
+    from arena.display.amounts import describe_account
+
     say("")
-    for label, seat in outcome.seats.items():
+    for label, new_calls in outcome.new_calls.items():
         if not board.is_simulated(label):
-            tokens = seat.usage["input_tokens"] + seat.usage["output_tokens"]
-            parts = [f"{seat.calls:,} new calls"]
-            parts += [f"{tokens:,} tokens"] if tokens else []
-            parts += [f"${seat.usage['cost']:.4f}"] if "cost" in seat.usage else []
+            account = board.accounts[label]
+            in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
+            parts = [f"{new_calls:,} new calls{in_all}", *describe_account(account)]
             say(f"{label}: {', '.join(parts)}", style="dim")
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
         say(

@@ -40,7 +40,8 @@ def _name(board: Scoreboard, agent: str, separator: str = " ") -> str:
 def show_all_scores(board: Scoreboard) -> None:
     for task, by_agent in board.scores.items():
         for agent, scores in by_agent.items():
-            say(f"{task}: {'; '.join([_name(board, agent), *board.caveats(agent)])}", style="bold")
+            heading = "; ".join([_name(board, agent), *board.caveats(task, agent)])
+            say(f"{task}: {heading}", style="bold")
             rows = [
                 (s.metric, _number(s.value), _interval(s), s.n, _number(s.floor), s.note or "")
                 for s in scores.values()
@@ -66,7 +67,7 @@ def show_summary(board: Scoreboard) -> None:
         for agent, scores in by_agent.items():
             sentence = task.describe(scores) if task.describe else "has the scores above."
             _print_trimmed(out, Text.assemble((_name(board, agent), "bold"), " ", sentence))
-            for remark in (*board.caveats(agent), *_remarks(task, scores)):
+            for remark in (*board.caveats(name, agent), *_remarks(task, scores)):
                 _print_trimmed(out, Padding(Text(safe(remark), "dim"), (0, 0, 0, 2)))
 
 

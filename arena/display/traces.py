@@ -65,6 +65,8 @@ def _sections(transition: Transition, earlier: Sequence[Message]) -> Iterator[tu
         return
     for message in _new_messages(transition.messages, earlier):
         yield message["role"], message["content"]
+    if call := _about_the_call(transition):
+        yield "call", _pairs(call)
     if transition.error:
         yield "error", transition.error.rstrip()
         return
@@ -77,6 +79,11 @@ def _sections(transition: Transition, earlier: Sequence[Message]) -> Iterator[tu
         yield "distribution", _pairs(transition.distribution)
 
 
+def _about_the_call(transition: Transition) -> dict[str, Any]:
+    notes = {name: getattr(transition, name) for name in ("model", "finish", "omitted", "retries")}
+    return {**{name: v for name, v in notes.items() if v}, **transition.sent, **transition.usage}
+
+
 def _new_messages(messages: Sequence[Message], earlier: Sequence[Message]) -> Sequence[Message]:
     """Leave out the conversation that is already on the screen, with the actor's own last reply."""
     common = 0
@@ -87,5 +94,5 @@ def _new_messages(messages: Sequence[Message], earlier: Sequence[Message]) -> Se
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
-    rounded = {k: round(v, 4) if isinstance(v, float) else v for k, v in values.items()}
+    rounded = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in values.items()}
     return "  ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in rounded.items())

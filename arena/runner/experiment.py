@@ -1,12 +1,15 @@
 """Resolve a run's options into tasks, items and agents, finding mistakes before any call."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import arena
 from arena.agents import Entrant, enter
 from arena.agents.local.download import ModelUnavailableError
+from arena.agents.simulated import SimulatedAgent
 from arena.display.progress import Progress
 from arena.options import AgentOptions, RunOptions, task_settings
+from arena.redaction import Redactor, shorten
 from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
 from graphs.records import Item
 from graphs.seeding import digest
@@ -21,6 +24,7 @@ DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
 # What `local` gets through in about a minute on two cores.
 DEFAULT_AGENTS_LIMIT = 72
 
+_SURELY_NO_PLACEHOLDER = 16
 _REPLY_FORMAT = with_format("", {"answer": answer_field("AB"), "confidence": CONFIDENCE}).strip()
 
 
@@ -33,11 +37,25 @@ class Experiment:
     entrants: dict[str, Entrant]
     manifest: Manifest
     progress: Progress
+    redactor: Redactor
 
 
 def prepare(
-    options: RunOptions, progress: Progress, *, on_callers_loop: bool = False
+    options: RunOptions, progress: Progress, *, on_callers_loop: bool = False, dry: bool = False
 ) -> Experiment:
+    """A dry run needs no key, and downloads no model."""
+    redactor = Redactor(agent.key_env for agent in options.agents.values() if agent.key_env)
+    _refuse_keys_in_the_open(options, redactor)
+
+    def warn(text: str) -> None:
+        progress.warn(shorten(redactor.error(text), 800))
+
+    def admit(agent: AgentOptions) -> Entrant:
+        entrant = enter(agent, options.timeout, warn, on_callers_loop=on_callers_loop)
+        if not dry and not isinstance(entrant.agent, SimulatedAgent):
+            entrant.agent.start()
+        return entrant
+
     tasks = select(options.tasks, options.suite)
     settings = task_settings(tasks, options.settings)
     bank = load_items(options.items)
@@ -51,7 +69,7 @@ def prepare(
     elif not options.limit and len(items) < len(bank.items):
         progress.note(f"Using {len(items)} of {len(bank.items)} items; --limit takes more.")
 
-    entrants = _enter_agents(options, tasks, progress, on_callers_loop)
+    entrants = _enter_agents(options, tasks, progress, admit)
     manifest = Manifest(
         arena=arena.__version__,
         seed=options.seed,
@@ -76,18 +94,37 @@ def prepare(
     )
     if not any(record.agents for record in manifest.tasks.values()):
         raise InputError("None of these agents can take any of these tasks.")
-    return Experiment(options, tasks, settings, items, entrants, manifest, progress)
+    return Experiment(options, tasks, settings, items, entrants, manifest, progress, redactor)
+
+
+def _refuse_keys_in_the_open(options: RunOptions, redactor: Redactor) -> None:
+    """An agent's name and settings are stored and shown as they are."""
+    shown = " ".join(
+        text
+        for label, agent in options.agents.items()
+        for text in (label, agent.spec, agent.system, agent.base_url)
+        if isinstance(text, str)
+    )
+    for variable, key in redactor.api_keys().items():
+        if len(key) >= _SURELY_NO_PLACEHOLDER and key in shown:
+            raise InputError(
+                f"The key from {variable} stands in an agent's name, URL or system prompt, "
+                "which are stored with the run. Take it out."
+            )
 
 
 def _enter_agents(
-    options: RunOptions, tasks: list[Task], progress: Progress, on_callers_loop: bool
+    options: RunOptions,
+    tasks: list[Task],
+    progress: Progress,
+    admit: Callable[[AgentOptions], Entrant],
 ) -> dict[str, Entrant]:
     wanted = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
     policies = {f"sim:{name}" for task in tasks for name in task.policies}
     entrants = {}
     for label, agent in wanted.items():
         try:
-            entrant = enter(agent, options.timeout, progress, on_callers_loop=on_callers_loop)
+            entrant = admit(agent)
         except ModelUnavailableError as error:
             if options.agents:
                 raise

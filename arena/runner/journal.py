@@ -1,8 +1,10 @@
 """Resume by replay: serve an episode's recorded transitions, and commit its new ones."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from arena.runner.seat import Seat
+from arena.runner.seat import HaltedError, Seat
 from arena.store.reading import State
 from arena.store.writing import RunWriter
 from graphs.records import Plan, Reply, Request, Slot, Transition
@@ -11,7 +13,13 @@ from tasks.task import Insider, Task
 
 class EpisodeJournal:
     def __init__(
-        self, episode: str, plan: Plan, task: Task, store: RunWriter, seats: Mapping[str, Seat]
+        self,
+        episode: str,
+        plan: Plan,
+        task: Task,
+        most_calls: Mapping[str, int],
+        store: RunWriter,
+        seats: Mapping[str, Seat],
     ) -> None:
         self._episode = episode
         self._task = task
@@ -20,6 +28,9 @@ class EpisodeJournal:
         self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode)}
         self._history: list[Transition] = []
         self._insider = Insider(plan, self._history)
+        self._calls_left = Counter(most_calls)
+        self._open_calls: set[asyncio.Future[None]] = set()
+        self._uncommitted = False
 
     def recall(self, slot: Slot, request_hash: str) -> Transition | None:
         if slot not in self._unused:
@@ -33,17 +44,42 @@ class EpisodeJournal:
             # It stands until the new attempt has a result, so that an interruption loses nothing.
             return None
         del self._unused[slot]
+        self._calls_left[slot.actor] -= 1
         self._history.append(transition)
         return transition
 
-    def commit(self, transition: Transition, request_hash: str) -> None:
+    def add(self, transition: Transition, request_hash: str) -> None:
         if transition.slot in self._unused:
             self._supersede([transition.slot])
-        self._store.commit(transition, request_hash)
+        self._store.add(transition, request_hash)
         self._history.append(transition)
+        self._uncommitted = True
+
+    async def committed(self) -> None:
+        if self._uncommitted:
+            self._uncommitted = False
+            await self._store.committed()
 
     async def call(self, actor: str, request: Request) -> Reply:
-        return await self._seats[actor].call(request, self._task, self._insider)
+        self._calls_left[actor] -= 1
+        if self._calls_left[actor] < 0:
+            raise RuntimeError(
+                f"{self._task.name} asks {actor} more often than a dry run would count. "
+                "Declare the most that an episode needs in the task's `calls`."
+            )
+        ended = asyncio.get_running_loop().create_future()
+        self._open_calls.add(ended)
+        try:
+            try:
+                return await self._seats[actor].call(request, self._task, self._insider)
+            finally:
+                self._open_calls.remove(ended)
+                ended.set_result(None)
+        except HaltedError:
+            # LangGraph would cancel the other branches, and lose replies that are paid for.
+            while self._open_calls:
+                await asyncio.wait(self._open_calls)
+            raise
 
     def finish(self) -> State:
         """Close the episode, setting aside records that this pass did not come to."""

@@ -16,18 +16,27 @@ from tasks.task import Task
 RUNS = Path("runs")
 
 
-def choose_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path:
-    """Without `--out`: the next free `runs/NAME-N`, or an unfinished run of this very command."""
+def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | None:
+    """`--out`, or else an unfinished run of this very command."""
     if experiment.options.out:
         return users_path(experiment.options.out)
-    name = experiment.options.suite or experiment.tasks[-1].name
-    for folder in sorted(RUNS.glob(f"{name}-*")) if resume_unfinished else ():
+    for folder in sorted(RUNS.glob(f"{_name(experiment)}-*")) if resume_unfinished else ():
         with suppress(InputError), RunReader.open(folder) as run:
             states = run.states()
-            if run.manifest() == experiment.manifest and states["done"] < max(1, states.total()):
+            same = run.manifest().model_copy(update={"arena": experiment.manifest.arena})
+            if same == experiment.manifest and states["done"] < max(1, states.total()):
                 return folder
+    return None
+
+
+def _name(experiment: Experiment) -> str:
+    return experiment.options.suite or experiment.tasks[-1].name
+
+
+def new_folder(experiment: Experiment) -> Path:
+    """The next free `runs/NAME-N`."""
     for number in count(1):
-        folder = RUNS / f"{name}-{number}"
+        folder = RUNS / f"{_name(experiment)}-{number}"
         try:
             folder.mkdir(parents=True)
         except OSError as error:

@@ -1,56 +1,162 @@
-"""One agent's place in a run: its settings, its share of concurrency, and what it has used."""
+"""One agent's place in a run. Every call goes through here, and through the one retry loop."""
 
 import asyncio
-from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 
 from arena.agents import Entrant
-from arena.agents.remote import AgentStoppedError
+from arena.agents.failures import CallError, Cause
 from arena.agents.simulated import SimulatedAgent
-from arena.redaction import Redactor
-from graphs.records import Message, Reply, Request, Sampling
+from arena.display.amounts import describe_account
+from arena.redaction import shorten
+from arena.runner.budget import Budget, CapReachedError, most_tokens
+from arena.runner.experiment import Experiment
+from arena.runner.gate import Gate
+from arena.runner.retrying import is_passing, reason_to_stop, wait_before_retry
+from arena.store.accounts import Tokens
+from graphs.records import Reply, Request
 from tasks.task import Insider, Task
 
 
+class HaltedError(Exception):
+    """The call was not made, and its episode is left for a later command."""
+
+
 class Seat:
-    def __init__(self, entrant: Entrant, concurrency: int, redactor: Redactor) -> None:
-        self.width = 1 if entrant.serial else concurrency
+    def __init__(
+        self,
+        label: str,
+        experiment: Experiment,
+        gate: Gate,
+        budget: Budget,
+        committed: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.label = label
+        self.gate = gate
+        self.account = budget.accounts[label]
         self.stopped: str | None = None
-        """Why the agent can answer no more requests."""
+        """Why the agent gets no more requests."""
         self.last_error: str | None = None
-        self.calls = 0
-        self.usage: Counter[str] = Counter()
-        self._entrant = entrant
-        self._redactor = redactor
-        self._in_flight = asyncio.Semaphore(self.width)
+        self._entrant: Entrant = experiment.entrants[label]
+        self._redactor = experiment.redactor
+        self._progress = experiment.progress
+        self._budget = budget
+        self._committed = committed
+        self._replies = 0
+        self._hopeless_calls = 0
+        self._waits: set[asyncio.Timeout] = set()
+
+    def status(self) -> list[str]:
+        held_back = self.gate.limit < self.gate.ceiling
+        pace = [f"{self.gate.limit} of {self.gate.ceiling} calls at once"] if held_back else []
+        return [*describe_account(self.account), *(["stopped"] if self.stopped else pace)]
 
     async def call(self, request: Request, task: Task, insider: Insider) -> Reply:
-        agent, request = self._entrant.agent, self._with_settings(request)
-        async with self._in_flight:
-            if self.stopped:
-                return Reply(status="error", error=f"Not sent. {self.stopped}")
-            self.calls += 1
+        request = self._entrant.with_settings(request)
+        failures: list[Cause] = []
+        replies_before, wait = self._replies, 0.0
+        while True:
+            try:
+                reply = await self._attempt(request, task, insider, failures, wait)
+                break
+            except CallError as error:
+                later = wait_before_retry(error, failures, has_replied=self._replies > 0)
+                if later is None:
+                    reply = self._give_up(error, others_replied=self._replies > replies_before)
+                    break
+                failures.append(error.cause)
+                wait = later
+                self._note_retry(error.cause)
+        seen = reply.seen or request.messages
+        reply = self._redactor.reply(replace(reply, seen=seen, retries=list(map(str, failures))))
+        if reply.status == "error":
+            self.last_error = reply.error
+        elif reply.status == "truncated":
+            self._progress.warn(
+                f"{self.label} ran out of tokens before it had answered. Such replies are paid "
+                "for and not scored; if there are many, stop and raise max_tokens in a config file."
+            )
+        return reply
+
+    async def _attempt(
+        self, request: Request, task: Task, insider: Insider, failures: list[Cause], wait: float
+    ) -> Reply:
+        agent = self._entrant.agent
+        with ExitStack() as afterwards:
+            async with self._unless_stopped():
+                if wait:
+                    await asyncio.sleep(wait)
+                load = await self.gate.enter(len(failures))
+                afterwards.callback(self.gate.leave)
+                reservation = await self._budget.reserve(self.label, most_tokens(request))
+                afterwards.callback(self._budget.settle, reservation)
+                if self._budget.capped:
+                    # Otherwise a crash would forget a call that was paid for.
+                    await self._committed()
+            reservation.sent = reservation.billed = True
             try:
                 if isinstance(agent, SimulatedAgent):
                     reply = agent.reply(request, task, insider)
                 else:
-                    reply = await agent.reply(request)
-            except AgentStoppedError as error:
-                self.stopped = self._redactor.error(str(error))
-                reply = Reply(status="error", error=self.stopped)
-        reply = replace(self._redactor.reply(reply), seen=reply.seen or request.messages)
-        if reply.status == "error":
-            self.last_error = reply.error
-        self.usage.update(reply.usage)
+                    reply = self._priced(await agent.reply(request))
+            except CallError as error:
+                reservation.sent, reservation.billed = error.sent, error.may_be_billed
+                self.gate.note_failure(error, load)
+                raise
+            reservation.usage = reply.usage
+            self.gate.note_reply(load)
+        self._replies, self._hopeless_calls = self._replies + 1, 0
         return reply
 
-    def _with_settings(self, request: Request) -> Request:
-        """A task's own sampling settings are part of its protocol, and outrank the agent's."""
-        options, asked = self._entrant.options, request.sampling
-        system = [Message(role="system", content=options.system)] if options.system else []
-        temperature = options.temperature if asked.temperature is None else asked.temperature
-        sampling = Sampling(temperature, asked.max_tokens or options.max_tokens)
-        return replace(request, messages=[*system, *request.messages], sampling=sampling)
+    def _note_retry(self, cause: Cause) -> None:
+        self.account.retries[cause] = self.account.retries.get(cause, 0) + 1
+        self._progress.note(f"{self.label}: retrying after {cause}")
+
+    def _priced(self, reply: Reply) -> Reply:
+        """The user's price outranks the provider's figure, and that the list price."""
+        usage = reply.usage
+        counted = "input_tokens" in usage and "output_tokens" in usage
+        if counted and self._entrant.price and (self._entrant.options.price or "cost" not in usage):
+            cost = self.account.cost_of(Tokens(usage["input_tokens"], usage["output_tokens"]))
+            return replace(reply, usage={**usage, "cost": cost or 0.0})
+        return reply
+
+    @asynccontextmanager
+    async def _unless_stopped(self) -> AsyncIterator[None]:
+        """Cut a wait short when the agent is stopped."""
+        if self.stopped:
+            raise HaltedError
+        try:
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                try:
+                    yield
+                finally:
+                    self._waits.discard(wait)
+        except CapReachedError as reached:
+            self._stop(str(reached))
+        except TimeoutError:
+            pass
+        if self.stopped:
+            raise HaltedError
+
+    def _stop(self, reason: str) -> None:
+        if not self.stopped:
+            self.stopped = reason
+            self._progress.warn(f"{self.label} was stopped. {reason}")
+            for wait in self._waits:
+                wait.reschedule(0)
+
+    def _give_up(self, error: CallError, *, others_replied: bool) -> Reply:
+        if error.cause is Cause.FILTERED:
+            return Reply(status="refused", error=str(error), **error.attempted)
+        self._hopeless_calls += is_passing(error.cause) and not others_replied
+        advice = reason_to_stop(error, self._hopeless_calls, has_replied=self._replies > 0)
+        if advice:
+            said = " ".join(shorten(self._redactor.error(str(error)), 500).split())
+            self._stop(f"{said} {advice}")
+        return Reply(status="error", error=f"{error} {advice or ''}".strip(), **error.attempted)
 
     async def close(self) -> None:
         if not isinstance(self._entrant.agent, SimulatedAgent):

@@ -1,13 +1,15 @@
 """Read a run, also while another process is writing it."""
 
+import json
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from arena.store.accounts import Account, Tokens
 from arena.store.manifest import Manifest
 from arena.store.schema import (
     APPLICATION_ID,
@@ -28,6 +30,10 @@ _REPLIES = (
     "SELECT 1 FROM transitions WHERE episode = e.id AND actor != 'environment' AND NOT superseded"
 )
 _IN_ORDER = "ORDER BY e.position, t.step, t.node, t.actor, t.sample, t.id"
+
+
+class NoRunError(InputError):
+    """Nothing has been recorded there."""
 
 
 class StoredEpisode(NamedTuple):
@@ -58,6 +64,21 @@ def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
     return bool(version and connection.execute("SELECT 1 FROM manifest").fetchone())
 
 
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    connection = sqlite3.connect(uri, uri=True)
+    try:
+        connection.execute("PRAGMA user_version")
+    except sqlite3.OperationalError:
+        connection.close()
+        log = path.with_name(f"{path.name}-wal")
+        if log.exists() and log.stat().st_size:
+            raise
+        # Even a reader wants to write beside the file, which a full or read-only disk forbids.
+        return sqlite3.connect(f"{uri}&immutable=1", uri=True)
+    return connection
+
+
 class RunReader:
     def __init__(self, connection: sqlite3.Connection) -> None:
         connection.row_factory = sqlite3.Row
@@ -71,12 +92,12 @@ class RunReader:
         path = folder if folder.name == FILE_NAME else folder / FILE_NAME
         advice = "Give the folder that `arena run` wrote to."
         if not path.is_file():
-            raise InputError(f"There is no run in {folder}: it has no {FILE_NAME}. {advice}")
+            raise NoRunError(f"There is no run in {folder}: it has no {FILE_NAME}. {advice}")
         try:
-            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            with closing(_connect_to_read(path)) as db:
                 db.execute("BEGIN")
                 if not check_format(db, folder):
-                    raise InputError(f"{path} holds no run. {advice}")
+                    raise NoRunError(f"{path} holds no run. {advice}")
                 yield RunReader(db)
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot read {path}: {error}. {advice}") from error
@@ -98,6 +119,24 @@ class RunReader:
     def states(self) -> Counter[State]:
         query = "SELECT state, count(*) FROM episodes WHERE state != 'retired' GROUP BY state"
         return Counter(dict(map(tuple, self._connection.execute(query))))
+
+    def accounts(self) -> dict[str, Account]:
+        has_table = self._one("SELECT 1 FROM sqlite_master WHERE name = 'accounts'")
+        rows = self._connection.execute("SELECT * FROM accounts").fetchall() if has_table else []
+        if not rows:
+            return self._accounts_from_transitions()
+        return {agent: Account(**json.loads(body)) for agent, body in rows}
+
+    def _accounts_from_transitions(self) -> dict[str, Account]:
+        """Format 1 kept no accounts, and so no count of the attempts that were retried."""
+        accounts: dict[str, Account] = defaultdict(Account)
+        query = "SELECT actor, body FROM transitions WHERE actor != 'environment'"
+        for actor, text in self._connection.execute(query):
+            body = json.loads(text)
+            if not body.get("error", "").startswith("Not sent."):
+                accounts[actor].calls += 1
+                accounts[actor].add_usage(body.get("usage", {}), Tokens())
+        return dict(accounts)
 
     def groups(self) -> list[tuple[str, str]]:
         """Each (task, agent), in the order planned."""

@@ -8,11 +8,10 @@ from typing import Any
 from graphs.records import Item, Message, Plan, Transition
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Arna")
 
-TABLES = f"""
-BEGIN;
+_FORMAT_1 = f"""
 CREATE TABLE manifest (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL);
 CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE episodes (
@@ -44,9 +43,8 @@ CREATE TABLE transitions (
 );
 CREATE INDEX superseded_transitions ON transitions (superseded) WHERE superseded > 0;
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+_FORMAT_2 = "CREATE TABLE accounts (agent TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;"
 
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
@@ -56,6 +54,12 @@ LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE su
 
 LookUp = Callable[[int], str]
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def upgrade_script(version: int) -> str:
+    """Takes a file of that format, where 0 is an empty one, to the current format."""
+    steps = "".join((_FORMAT_1, _FORMAT_2)[version:])
+    return f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
 
 
 class Texts(dict[int, str]):
@@ -86,7 +90,7 @@ def pack_transition(transition: Transition, texts: Texts) -> str:
     body = {
         name: value
         for name, value in transition.as_row().items()
-        if name not in _KEPT_ELSEWHERE and value not in (None, {})
+        if name not in _KEPT_ELSEWHERE and value not in (None, {}, [])
     }
     body["messages"] = [[m["role"], texts.add(m["content"])] for m in transition.messages]
     body["reply"] = texts.add(transition.reply)

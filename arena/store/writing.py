@@ -1,23 +1,28 @@
-"""Write a run. One process at a time may, and each transition is its own commit."""
+"""Write a run. One process at a time may."""
 
+import json
+import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from arena.store.accounts import Account
+from arena.store.batching import Batch
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State, check_format
 from arena.store.schema import (
     EPISODE_COLUMNS,
     FILE_NAME,
+    FORMAT_VERSION,
     LAST_SUPERSEDED,
-    TABLES,
     TRANSITION_COLUMNS,
     Texts,
     pack_plan,
     pack_transition,
+    upgrade_script,
 )
 from graphs.episode import episode_id
 from graphs.records import Plan, Slot, Transition
@@ -30,7 +35,10 @@ INSERT INTO episodes (id, {", ".join(EPISODE_COLUMNS)}, plan) VALUES (?, ?, ?, ?
 ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, state = 'pending'
 WHERE plan != excluded.plan OR state = 'retired'
 """
-_COMMIT = f"""
+_TEXT = "INSERT OR IGNORE INTO texts VALUES (?, ?)"
+_STATE = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
+_ACCOUNT = "REPLACE INTO accounts VALUES (?, ?)"
+_TRANSITION = f"""
 INSERT INTO transitions ({", ".join(TRANSITION_COLUMNS)}, request_hash, body)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
@@ -39,6 +47,8 @@ _SUPERSEDE = f"""
 UPDATE transitions SET superseded = ({LAST_SUPERSEDED}) + 1
 WHERE NOT superseded AND episode = ?
 """
+_SUPERSEDE_SLOT = f"{_SUPERSEDE} AND node = ? AND visit = ? AND actor = ? AND sample = ?"
+_NEARLY_NO_BYTES = 1_000_000
 
 
 class StoreError(OSError):
@@ -46,6 +56,13 @@ class StoreError(OSError):
 
 
 class RunWriter(RunReader):
+    """What episodes write is stored by the time that `committed` returns."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection)
+        order = (_SUPERSEDE_SLOT, _SUPERSEDE, _TEXT, _TRANSITION, _STATE, _ACCOUNT)
+        self._batch = Batch(connection, order)
+
     @staticmethod
     @contextmanager
     def create_or_resume(folder: Path) -> Iterator["RunWriter"]:
@@ -57,8 +74,9 @@ class RunWriter(RunReader):
                 connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
                 check_format(connection, folder)
                 connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-                if not connection.execute("PRAGMA user_version").fetchone()[0]:
-                    connection.executescript(TABLES)
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+                if version < FORMAT_VERSION:
+                    connection.executescript(upgrade_script(version))
             except Timeout:
                 raise InputError(
                     f"Another process is already running in {folder}. "
@@ -66,15 +84,20 @@ class RunWriter(RunReader):
                 ) from None
             except (OSError, sqlite3.Error) as error:
                 raise InputError(
-                    f"Cannot keep a run in {folder}: {error}. Choose another --out."
+                    f"Cannot keep a run in {folder}: {_cause(error, folder)}. "
+                    "Mend that, or choose another --out."
                 ) from error
             stack.callback(_leave_one_file, connection)
             try:
-                yield RunWriter(connection)
+                writer = RunWriter(connection)
+                try:
+                    yield writer
+                finally:
+                    writer._batch.commit()
             except sqlite3.Error as error:
                 raise StoreError(
-                    f"Cannot write to {folder}: {error}. What was recorded is safe; "
-                    "mend the cause and run the same command again."
+                    f"Cannot write to {folder}: {_cause(error, folder)}. What was recorded is "
+                    "safe; mend the cause and run the same command again."
                 ) from error
 
     def is_new(self) -> bool:
@@ -86,40 +109,50 @@ class RunWriter(RunReader):
 
     def save_plans(self, plans: Iterable[Plan]) -> list[tuple[str, str, State]]:
         """Store the plans, reopening any that changed. Gives each one's id, agent and state."""
+        self._batch.commit()
         planned = []
         with self._connection as db:
             for plan in plans:
                 texts, name = Texts(), episode_id(plan)
                 columns = (plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
                 db.execute(_PLAN, (name, *columns, pack_plan(plan, texts)))
-                self._save_texts(texts)
+                db.executemany(_TEXT, texts.items())
                 state = self._one("SELECT state FROM episodes WHERE id = ?", name)
                 planned.append((name, plan.agent, state))
         return planned
 
-    def commit(self, transition: Transition, request_hash: str) -> None:
+    def add(self, transition: Transition, request_hash: str) -> None:
         texts = Texts()
         body = pack_transition(transition, texts)
-        columns = (getattr(transition, name) for name in TRANSITION_COLUMNS)
-        with self._connection as db:
-            self._save_texts(texts)
-            db.execute(_COMMIT, (*columns, request_hash, body))
+        columns = [getattr(transition, name) for name in TRANSITION_COLUMNS]
+        self._batch.add(_TEXT, texts.items())
+        self._batch.add(_TRANSITION, [(*columns, request_hash, body)])
 
     def supersede(self, episode: str, slots: Iterable[Slot]) -> None:
         """Set records aside. They were paid for, so they stay in the file."""
-        query = f"{_SUPERSEDE} AND node = ? AND visit = ? AND actor = ? AND sample = ?"
-        with self._connection as db:
-            db.executemany(query, ((episode, *slot) for slot in slots))
+        self._batch.add(_SUPERSEDE_SLOT, [(episode, *slot) for slot in slots])
 
     def set_state(self, episode: str, state: State, fault: str | None = None) -> None:
-        query = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
-        with self._connection as db:
-            db.execute(query, (state, fault, episode))
-            if state == "retired":
-                db.execute(_SUPERSEDE, [episode])
+        self._batch.add(_STATE, [(state, fault, episode)])
+        if state == "retired":
+            self._batch.add(_SUPERSEDE, [(episode,)])
 
-    def _save_texts(self, texts: Texts) -> None:
-        self._connection.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", texts.items())
+    def keep_accounts(self, accounts: Mapping[str, Account]) -> None:
+        """From now on, every commit stores these as they then stand."""
+        self._batch.always(
+            _ACCOUNT, lambda: [(name, json.dumps(vars(each))) for name, each in accounts.items()]
+        )
+
+    async def committed(self) -> None:
+        await self._batch.committed()
+
+
+def _cause(error: Exception, folder: Path) -> str:
+    """SQLite calls most failures of a disk "disk I/O error"."""
+    with suppress(OSError):
+        if shutil.disk_usage(folder).free < _NEARLY_NO_BYTES:
+            return f"the disk is full ({error})"
+    return str(error)
 
 
 def _leave_one_file(connection: sqlite3.Connection) -> None:

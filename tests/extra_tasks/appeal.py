@@ -39,6 +39,7 @@ TASK = Task(
     score=lambda transitions: [Score("appeals", len(transitions), None, None, len(transitions))],
     headline={"appeals": "items tried again"},
     needs=["revision"],
+    widest_plan=lambda setup: solo_plans(setup, [(item, "missed", {}) for item in setup.items]),
     requires=frozenset({"free_text"}),
     suites=["second-tries"],
 )

@@ -5,13 +5,12 @@ format. So it sees the conversation without letters, and its confidence is a tok
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from scipy.special import softmax
 
-from arena.agents.local.download import VERSION, ModelUnavailableError
+from arena.agents.local.download import VERSION, ModelUnavailableError, fetch_model
 from arena.agents.local.model import LanguageModel, PromptTooLongError, Tokens
 from graphs.agent import Capability
 from graphs.reader import read_answer
@@ -24,7 +23,12 @@ _ANSWER_OPENING = "The answer is"
 class LocalAgent:
     capabilities: frozenset[Capability] = frozenset({"log_probabilities"})
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._worker = ThreadPoolExecutor(1)
+
+    def start(self) -> None:
+        folder = fetch_model(self._warn)
         try:
             self._model = LanguageModel(folder)
         except Exception as error:
@@ -32,7 +36,6 @@ class LocalAgent:
             raise ModelUnavailableError(
                 f"The local model could not be loaded ({error}). Delete {folder} to rebuild it."
             ) from error
-        self._worker = ThreadPoolExecutor(1)
 
     async def reply(self, request: Request) -> Reply:
         try:

@@ -1,0 +1,84 @@
+"""Read a chat completion in OpenAI's shape."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from arena.agents.failures import CallError, Cause, error_response
+from arena.agents.finishes import finish_status
+
+
+def read_completion(completion: Any, where: str, max_tokens: int) -> dict[str, Any]:
+    """The attributes of a `Reply`. Raises `CallError` where the provider failed."""
+    try:
+        return _read(completion, where, max_tokens)
+    except (AttributeError, LookupError, TypeError):
+        problem = f"The response is no chat completion: {completion}"
+        raise CallError(Cause.BROKEN_REPLY, problem) from None
+
+
+def _read(completion: Mapping[str, Any], where: str, max_tokens: int) -> dict[str, Any]:
+    if not completion.get("choices") and (error := completion.get("error")):
+        # Gateways put an upstream failure inside a response of status 200.
+        code = str(error.get("code"))
+        http_status = int(code) if code.isdecimal() and len(code) == 3 else 500
+        raise error_response(where, http_status, json.dumps(error), {})
+    choice = completion["choices"][0]
+    finish = choice.get("native_finish_reason") or choice.get("finish_reason")
+    status = finish_status(finish, choice.get("finish_reason"))
+    if status == "error":
+        raise CallError(Cause.SERVER_ERROR, f"The provider failed while replying: {choice}")
+    message = choice["message"]
+    text, reasoning = _texts(message)
+    usage = _usage(completion.get("usage") or {})
+    if message.get("refusal"):
+        status = "refused"
+    elif status == "ok" and not text.strip() and usage.get("output_tokens", 0) >= max_tokens:
+        # Reasoning took the whole allowance, whatever the server calls that.
+        status = "truncated"
+    return {
+        "text": text,
+        "reasoning": reasoning,
+        "status": status,
+        "finish": str(finish) if finish else None,
+        "model": str(completion["model"]) if completion.get("model") else None,
+        "usage": usage,
+    }
+
+
+def _texts(message: Mapping[str, Any]) -> tuple[str, str | None]:
+    content = message.get("content") or message.get("refusal") or ""
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if not isinstance(content, str):
+        reasoning = reasoning or _join(content, "thinking")
+        content = _join(content, "text")
+    return content, str(reasoning) if reasoning else None
+
+
+def _join(parts: Any, kind: str) -> str:
+    """The parts of one type. A part of thinking may itself hold parts of text."""
+    found = (part[kind] for part in parts if part.get("type") == kind)
+    return "".join(each if isinstance(each, str) else _join(each, "text") for each in found)
+
+
+def _usage(reported: Mapping[str, Any]) -> dict[str, float]:
+    """What was not reported stays out: it is unknown, not zero."""
+    details = reported.get("completion_tokens_details") or {}
+    counts = {
+        "input_tokens": reported.get("prompt_tokens"),
+        "output_tokens": reported.get("completion_tokens"),
+        "reasoning_tokens": details.get("reasoning_tokens"),
+        "total": reported.get("total_tokens"),
+        "cost": reported.get("cost"),
+    }
+    usage = {k: n for k, n in counts.items() if isinstance(n, int | float) and 0 <= n < math.inf}
+    total = usage.pop("total", 0)
+    if not usage.get("input_tokens"):
+        return {}
+    # Some providers leave reasoning out of the completion's tokens, and bill it all the same.
+    if (beyond_input := total - usage["input_tokens"]) > usage.get("output_tokens", 0):
+        usage["output_tokens"] = beyond_input
+    if usage.get("reasoning_tokens", 0) > usage.get("output_tokens", math.inf):
+        usage["output_tokens"] += usage["reasoning_tokens"]
+    return usage

@@ -1,0 +1,42 @@
+"""Find what really happened behind one of LiteLLM's errors.
+
+It calls a dead server, a reset and broken JSON a 500 (or a 422), and drops an error's code from
+its text. The exceptions that it wraps still hold the truth.
+"""
+
+from typing import Any
+
+from arena.agents.failures import CallError, Cause, error_response, lost_connection, no_connection
+
+
+def diagnose(error: Exception, model: str) -> CallError:
+    if failure := _behind(error, "ConnectError", "ConnectTimeout", "ClientConnectorError"):
+        return no_connection(model, failure)
+    if failure := _behind(error, "HTTPStatusError"):
+        response = failure.response
+        return error_response(model, response.status_code, response.text, response.headers)
+    if failure := _behind(error, "TransportError"):
+        return lost_connection(model, failure)
+    if failure := _behind(error, "JSONDecodeError"):
+        problem = f"{model} sent something other than JSON: {failure.doc}"
+        return CallError(Cause.BROKEN_REPLY, problem)
+    if _behind(error, "UnsupportedParamsError"):
+        # Its advice, to set drop_params, is not for Arena's users.
+        return CallError(Cause.REJECTED, str(error).partition("To drop ")[0].strip(), sent=False)
+    status = getattr(error, "status_code", None)
+    if not isinstance(status, int) or status < 400:
+        return CallError(Cause.BROKEN_REPLY, str(error))
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    return error_response(model, status, str(error), headers)
+
+
+def _behind(error: BaseException, *class_names: str) -> Any:
+    """The nearest cause of such a class. By name, as providers use several HTTP libraries."""
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link and link not in seen:
+        if any(kind.__name__ in class_names for kind in type(link).__mro__):
+            return link
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+    return None

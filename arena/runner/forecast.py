@@ -1,0 +1,166 @@
+"""The dry run: how many calls are left to make, and what they may use and cost."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from arena.runner.budget import most_tokens, prompt_texts
+from arena.runner.experiment import Experiment
+from arena.runner.planning import set_up
+from arena.runner.rehearsal import Rehearsal
+from arena.runner.resuming import extend, find_folder
+from arena.store.accounts import Account, Tokens
+from arena.store.reading import NoRunError, RunReader
+from graphs.episode import episode_id
+from graphs.records import Plan, Reply, Request, Transition
+from tasks.task import Task
+
+_BYTES_A_TOKEN = 4
+_REHEARSALS_A_LANE = 50
+
+
+@dataclass(frozen=True)
+class Line:
+    """Low is for replies that give just the fields, and high for ones that use every token."""
+
+    agent: str
+    task: str
+    calls: int
+    exact: bool
+    """Whether readable replies lead to just so many calls. If not, they lead to no more."""
+    input_tokens_low: int
+    input_tokens_high: int
+    output_tokens_low: int
+    output_tokens_high: int
+    cost_low: float | None
+    cost_high: float | None
+
+
+class Forecast(NamedTuple):
+    lines: list[Line]
+    resumes: Path | None
+    accounts: dict[str, Account]
+    """What the run has used already."""
+
+
+class _Batch(NamedTuple):
+    """Episodes that are alike, from the shortest item to the longest."""
+
+    plans: Sequence[Plan]
+    recorded: Sequence[tuple[str, Transition]] = ()
+
+
+async def forecast(experiment: Experiment, *, resume_unfinished: bool) -> Forecast:
+    folder = find_folder(experiment, resume_unfinished=resume_unfinished)
+    with ExitStack() as stack:
+        run = None
+        if folder:
+            with suppress(NoRunError):
+                run = stack.enter_context(RunReader.open(folder))
+                extend(run.manifest(), experiment, folder)
+        lines: list[Line] = []
+        unfinished: set[str] = set()
+        for task in experiment.tasks:
+            if experiment.manifest.tasks[task.name].agents:
+                is_plannable = not unfinished.intersection(task.needs)
+                batches = list(_left_to_run(task, experiment, run, is_plannable))
+                if batches or not is_plannable:
+                    unfinished.add(task.name)
+                lines += await _lines(task, experiment, batches, is_plannable)
+        return Forecast(lines, folder if run else None, run.accounts() if run else {})
+
+
+def _left_to_run(
+    task: Task, experiment: Experiment, run: RunReader | None, is_plannable: bool
+) -> Iterator[_Batch]:
+    if not is_plannable:
+        # The results to come may change any episode, so none counts as done.
+        run = None
+    plan_with = task.widest_plan if task.widest_plan and not is_plannable else task.plan
+    stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
+    lanes: dict[str, list[Plan]] = defaultdict(list)
+    for plan in plan_with(set_up(task, experiment, run)):
+        earlier = stored.get(episode_id(plan))
+        if earlier and earlier.state == "done" and earlier.plan == plan:
+            continue
+        if run and earlier and (recorded := run.recorded(earlier.id)):
+            yield _Batch([plan], recorded)
+        else:
+            lanes[plan.agent].append(plan)
+    for plans in lanes.values():
+        plans.sort(key=lambda plan: len("".join([plan.item.question, *plan.item.options]).encode()))
+        size = math.ceil(len(plans) / _REHEARSALS_A_LANE)
+        yield from (_Batch(plans[start : start + size]) for start in range(0, len(plans), size))
+
+
+async def _lines(
+    task: Task, experiment: Experiment, batches: Sequence[_Batch], is_plannable: bool
+) -> list[Line]:
+    settings = experiment.settings[task.name]
+    machine = task.graph(settings)
+    exact = is_plannable and machine.is_fixed
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for plans, recorded in batches:
+        shortest, longest = Rehearsal(recorded), Rehearsal(recorded)
+        await shortest.play(machine, plans[0])
+        await longest.play(machine, plans[-1])
+        if recorded and shortest.ended and not shortest.calls:
+            continue
+        bounds = [Counter(task.most_calls(plan, settings, machine)) for plan in plans]
+        calls = sum(bounds, Counter[str]()) - shortest.replayed
+        rehearsed = Counter(actor for actor, _, _ in shortest.calls)
+        exact &= rehearsed == bounds[0] - shortest.replayed
+        for actor, count in calls.items():
+            totals[actor]["calls"] += count
+            totals[actor].update(_tokens(actor, count, shortest, longest, experiment))
+    return [
+        _line(agent, task, totals[agent], exact, experiment)
+        for agent in experiment.manifest.tasks[task.name].agents
+    ]
+
+
+def _tokens(
+    actor: str, calls: int, shortest: Rehearsal, longest: Rehearsal, experiment: Experiment
+) -> dict[str, int]:
+    """For so many calls, each like the average of those rehearsed."""
+    entrant = experiment.entrants[actor]
+    totals = {}
+    for end, rehearsal, size in (("low", shortest, _likely), ("high", longest, _at_most)):
+        # An actor that only other paths come to is taken to be asked what the others are.
+        asked = [call for call in rehearsal.calls if call[0] == actor] or rehearsal.calls
+        sizes = [size(entrant.with_settings(request), reply) for _, request, reply in asked]
+        for side, counts in zip(Tokens._fields, zip(*sizes, strict=True), strict=False):
+            totals[f"{side}_tokens_{end}"] = math.ceil(calls * sum(counts) / len(counts))
+    return totals
+
+
+def _likely(request: Request, reply: Reply) -> Tokens:
+    prompt = "".join(prompt_texts(request))
+    return Tokens(*(len(text.encode()) / _BYTES_A_TOKEN for text in (prompt, reply.text)))
+
+
+def _at_most(request: Request, _: Reply) -> Tokens:
+    """The conversation carries each earlier reply, which may have been as long as any."""
+    prompt, output = most_tokens(request)
+    earlier_replies = sum(message["role"] == "assistant" for message in request.messages)
+    return Tokens(prompt + earlier_replies * output, output)
+
+
+def _line(
+    agent: str, task: Task, totals: Counter[str], exact: bool, experiment: Experiment
+) -> Line:
+    price = experiment.entrants[agent].price
+    account = Account(price=(price.input, price.output) if price else None)
+    tokens = {f"{side}_tokens_{end}": 0 for side in Tokens._fields for end in ("low", "high")}
+    costs = {
+        f"cost_{end}": account.cost_of(
+            Tokens(totals[f"input_tokens_{end}"], totals[f"output_tokens_{end}"])
+        )
+        for end in ("low", "high")
+    }
+    figures: dict[str, Any] = {"calls": 0, **tokens, **totals, **costs}
+    return Line(agent=agent, task=task.name, exact=exact, **figures)

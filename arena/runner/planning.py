@@ -1,0 +1,33 @@
+"""What a task plans its episodes from, in a folder that may hold more than this command asks."""
+
+from collections.abc import Callable
+
+from arena.runner.experiment import Experiment
+from arena.store.reading import RunReader
+from tasks.task import Setup, Task
+
+
+def scope(experiment: Experiment, run: RunReader) -> Callable[[str, str, int], bool]:
+    """Gives whether this command asks for the episode of an agent, item and repeat."""
+    left_out = set(run.manifest().agents) - set(experiment.entrants)
+    items, repeats = {item.id for item in experiment.items}, experiment.options.repeats
+    return lambda agent, item, repeat: agent not in left_out and item in items and repeat < repeats
+
+
+def set_up(task: Task, experiment: Experiment, run: RunReader | None) -> Setup:
+    """Without `run`, the tasks that this one needs have no results."""
+    results = {}
+    if run and task.needs:
+        asked_for = scope(experiment, run)
+        for need in task.needs:
+            ended = run.transitions(task=need, ended=True)
+            results[need] = [t for t in ended if asked_for(t.agent, t.item, t.repeat)]
+    return Setup(
+        task=task.name,
+        agents=experiment.manifest.tasks[task.name].agents,
+        items=experiment.items,
+        seed=experiment.options.seed,
+        repeats=experiment.options.repeats,
+        settings=experiment.settings[task.name],
+        results=results,
+    )

@@ -1,0 +1,51 @@
+"""What each agent has used in a run, over all the commands that worked on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Tokens(NamedTuple):
+    input: float = 0
+    output: float = 0
+
+
+@dataclass
+class Account:
+    """Failed attempts count too, and so do those in flight."""
+
+    calls: int = 0
+    retries: dict[str, int] = field(default_factory=dict)
+    """By cause."""
+    input_tokens: float = 0
+    output_tokens: float = 0
+    reasoning_tokens: float = 0
+    """They are part of `output_tokens`."""
+    cost: float = 0.0
+    """The dollars that are known."""
+    uncosted_input: float = 0
+    uncosted_output: float = 0
+    """The most tokens that calls of unknown cost can have used."""
+    price: tuple[float, float] | None = None
+    """Dollars for a million tokens in and out, when the agent last ran."""
+
+    def add_usage(self, usage: Mapping[str, float], at_most: Tokens) -> None:
+        """`at_most` stands in for what the usage does not say."""
+        self.input_tokens += usage.get("input_tokens", 0)
+        self.output_tokens += usage.get("output_tokens", 0)
+        self.reasoning_tokens += usage.get("reasoning_tokens", 0)
+        if "cost" in usage:
+            self.cost += usage["cost"]
+        else:
+            self.uncosted_input += usage.get("input_tokens", at_most.input)
+            self.uncosted_output += usage.get("output_tokens", at_most.output)
+
+    def cost_of(self, tokens: Tokens) -> float | None:
+        if self.price is None:
+            return None if any(tokens) else 0.0
+        return (tokens.input * self.price[0] + tokens.output * self.price[1]) / 1e6
+
+    @property
+    def at_risk(self) -> float | None:
+        """The most that the calls of unknown cost can have cost."""
+        return self.cost_of(Tokens(self.uncosted_input, self.uncosted_output))
