@@ -15,6 +15,7 @@ from arena.results import Run
 from arena.runner.experiment import Experiment, prepare
 from arena.runner.forecast import Line, forecast
 from arena.runner.session import conduct
+from arena.tuning import run_on_fast_loop
 from tasks.paths import users_path
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def _block_on(work: Coroutine[Any, Any, Any]) -> Any:
         pass
     else:
         return _in_a_thread(work)
-    return asyncio.run(work)
+    return run_on_fast_loop(work)
 
 
 def _in_a_thread(work: Coroutine[Any, Any, Any]) -> Any:

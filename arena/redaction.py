@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
 from graphs.records import Reply
@@ -60,7 +61,7 @@ class Redactor:
                 text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", _HIDDEN, text)
         return shorten(_KEY_SHAPE.sub(_HIDDEN, text), _LONGEST_ERROR)
 
-    def reply(self, reply: Reply) -> Reply:
+    def reply(self, reply: Reply, **additions: Any) -> Reply:
         """The reply, with every text that came from the agent cleaned."""
         values = reply.values and {
             name: self.text(value) if isinstance(value, str) else value
@@ -74,6 +75,7 @@ class Redactor:
             error=reply.error and self.error(reply.error),
             model=reply.model and self.text(str(reply.model)),
             finish=reply.finish and self.text(reply.finish),
+            **additions,
         )
 
 

@@ -14,6 +14,7 @@ from langsmith import tracing_context
 from graphs.conversation import answered
 from graphs.episode import Episode, Visit
 from graphs.records import Phase, Role
+from graphs.untraced import Untraced, untrace_nodes
 
 __all__ = ["END", "START", "Edge", "Machine", "Node"]
 
@@ -34,6 +35,7 @@ class Machine:
         self._builder = StateGraph(state, context_schema=Episode)
         self._max_steps = max_steps
         self._has_choices = False
+        self._phases: dict[str, Phase] = {}
 
     def node(self, name: str, phase: Phase, act: Node) -> None:
         async def visit(state: Any, config: RunnableConfig, runtime: Runtime[Episode]) -> Any:
@@ -43,7 +45,8 @@ class Machine:
             return update
 
         # LangGraph supplies both `config` and `runtime`, though its types allow only one.
-        self._builder.add_node(name, visit, metadata={"phase": phase})  # type: ignore[call-overload]
+        self._builder.add_node(name, visit)  # type: ignore[call-overload]
+        self._phases[name] = phase
 
     def edge(self, source: str, target: str) -> None:
         self._builder.add_edge(source, target)
@@ -62,25 +65,25 @@ class Machine:
     def _add_branch(
         self, source: str, choose: Callable[[Any], Any], targets: Mapping[Hashable, str]
     ) -> None:
-        # LangGraph would hand a plain function to a thread.
-        async def route(state: Any) -> Any:
+        async def route(state: Any, _: RunnableConfig) -> Any:
             return choose(state)
 
-        self._builder.add_conditional_edges(source, route, dict(targets))
+        self._builder.add_conditional_edges(source, Untraced("route", route), dict(targets))
 
     @cached_property
     def _compiled(self) -> CompiledStateGraph[Any, Episode, Any, Any]:
-        return self._builder.compile()
+        graph = self._builder.compile(checkpointer=False)
+        untrace_nodes(graph)
+        return graph
 
     async def run(self, episode: Episode) -> None:
         # The user's LangSmith variables would otherwise upload states, keys included.
         with tracing_context(enabled=False):
             limit = RunnableConfig(recursion_limit=self._max_steps + 1)
-            await self._compiled.ainvoke({}, limit, context=episode)
+            await self._compiled.ainvoke({}, limit, context=episode, stream_mode=[])
 
     def phases(self) -> dict[str, Phase]:
-        nodes = self._builder.nodes
-        return {name: node.metadata["phase"] for name, node in nodes.items() if node.metadata}
+        return dict(self._phases)
 
     @cached_property
     def _has_loop(self) -> bool:

@@ -65,6 +65,7 @@ def run(
 ) -> None:
     """Run agents on tasks, and score them. The same command resumes an unfinished run."""
     from arena.options import gather_options
+    from arena.tuning import rarer_collections
 
     options = gather_options(
         config,
@@ -82,7 +83,8 @@ def run(
         settings=parse_assignments(assignments),
         out=out,
     )
-    (_forecast if dry_run else _conduct)(options)
+    with rarer_collections():
+        (_forecast if dry_run else _conduct)(options)
 
 
 def _forecast(options: "RunOptions") -> None:
@@ -102,18 +104,18 @@ def _forecast(options: "RunOptions") -> None:
 
 
 def _conduct(options: "RunOptions") -> None:
-    import asyncio
-
     from arena.display.progress import Progress
     from arena.display.scores import show_summary
     from arena.results import score_run
     from arena.runner.experiment import prepare
     from arena.runner.session import conduct
+    from arena.tuning import run_on_fast_loop
 
     try:
         # What an agent prints must not end up among the results.
         with redirect_stdout(sys.stderr):
-            outcome = asyncio.run(conduct(prepare(options, Progress()), resume_unfinished=True))
+            experiment = prepare(options, Progress())
+            outcome = run_on_fast_loop(conduct(experiment, resume_unfinished=True))
     except KeyboardInterrupt:
         say("Interrupted. What was recorded is kept; the same command resumes.", stderr=True)
         raise typer.Exit(130) from None

@@ -69,7 +69,7 @@ class Seat:
                 wait = later
                 self._note_retry(error.cause)
         seen = reply.seen or request.messages
-        reply = self._redactor.reply(replace(reply, seen=seen, retries=list(map(str, failures))))
+        reply = self._redactor.reply(reply, seen=seen, retries=list(map(str, failures)))
         if reply.status == "error":
             self.last_error = reply.error
         elif reply.status == "truncated":

@@ -20,6 +20,7 @@ from arena.runner.resuming import extend, find_folder, new_folder
 from arena.runner.seat import HaltedError, Seat
 from arena.store.reading import State
 from arena.store.writing import RunWriter
+from arena.tuning import rarer_collections
 from graphs.episode import Episode
 from graphs.machine import Machine
 from tasks.task import Task
@@ -39,6 +40,7 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
     require_prices(experiment)
     progress = experiment.progress
     async with AsyncExitStack() as stack:
+        stack.enter_context(rarer_collections())
         found = find_folder(experiment, resume_unfinished=resume_unfinished)
         folder = found or new_folder(experiment)
         store = stack.enter_context(RunWriter.create_or_resume(folder))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 from graphs.records import Item, Message, Plan, Transition
@@ -49,6 +50,8 @@ _FORMAT_2 = "CREATE TABLE accounts (agent TEXT PRIMARY KEY, body TEXT NOT NULL) 
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
 _KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"}
+_IN_BODY = [name for name in Transition.__dataclass_fields__ if name not in _KEPT_ELSEWHERE]
+_body_values = attrgetter(*_IN_BODY)
 
 LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
 
@@ -87,11 +90,8 @@ def unpack_plan(row: Any, look_up: LookUp) -> Plan:
 
 
 def pack_transition(transition: Transition, texts: Texts) -> str:
-    body = {
-        name: value
-        for name, value in transition.as_row().items()
-        if name not in _KEPT_ELSEWHERE and value not in (None, {}, [])
-    }
+    values = zip(_IN_BODY, _body_values(transition), strict=True)
+    body = {name: value for name, value in values if value or value in (0, "")}
     body["messages"] = [[m["role"], texts.add(m["content"])] for m in transition.messages]
     body["reply"] = texts.add(transition.reply)
     body["options"] = texts.add(_to_json(transition.options))

@@ -6,6 +6,7 @@ Every pattern here is bounded or possessive, so reading takes linear time.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -73,7 +74,11 @@ def as_probability(value: object) -> float | None:
 
 
 def _choices(name: str, field: Field, options: Sequence[str]) -> Choices:
-    return Choices(field.choices, options if name == "answer" else ())
+    return _cached_choices(tuple(field.choices), tuple(options) if name == "answer" else ())
+
+
+# Every reply of an episode is read against the same options.
+_cached_choices = lru_cache(maxsize=1024)(Choices)
 
 
 def _read_values(

@@ -16,29 +16,30 @@ _TYPOGRAPHY = str.maketrans(
 _TABLE = re.compile(
     r"^\|([^\n]{1,200}+)\n\|[-:| ]{1,200}+\n\|([^\n]{1,600}+)$(?!\n\|)", re.MULTILINE
 )
+# A rewrite is tried only on a text that has one of its marks. No rewrite brings in a new mark.
 _REWRITES = [
-    (re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
-    for pattern, replacement in (
-        (r"~~[^~\n]{1,100}+~~", ""),
-        (r"(?<=\d)\{,\}", ","),
-        (r"\\[dt]?frac\{(\d{1,9}+)\}\{(\d{1,9}+)\}", r"\1/\2"),
-        (r"<\|begin_of_box\|>([^<]{0,300}+)<\|end_of_box\|>", r"⟦\1⟧"),
-        (r"\\(?:text\w{0,2}|math\w{2}|mbox) ?\{([^{}]{0,300}+)\}", r"\1"),
-        (r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{[^{}]{0,50}+\}){0,300}+)\}", r"⟦\1⟧"),
-        (r"\\[()\[\],;! ]|(?-i:</?(?:b|u|em|strong|code)>)", " "),
-        (r"<(\d[\d.]{0,9}+ ?%?)>", r"\1"),
-        (r"\\%", "%"),
-        (r"\\(?:times|cdot)\b", "\u00d7"),
-        (r"\\approx\b", "≈"),
-        (r"<(\w{1,30}+)>([^<>]{0,300}+)</\1>", r"\n\1: \2\n"),
-        (r"(?<=[\d)%])(?:\*| \* )(?=[\d(])", "\u00d7"),
+    (frozenset(marks), re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
+    for marks, pattern, replacement in (
+        ("~", r"~~[^~\n]{1,100}+~~", ""),
+        ("{", r"(?<=\d)\{,\}", ","),
+        ("\\", r"\\[dt]?frac\{(\d{1,9}+)\}\{(\d{1,9}+)\}", r"\1/\2"),
+        ("<", r"<\|begin_of_box\|>([^<]{0,300}+)<\|end_of_box\|>", r"⟦\1⟧"),
+        ("\\", r"\\(?:text\w{0,2}|math\w{2}|mbox) ?\{([^{}]{0,300}+)\}", r"\1"),
+        ("\\", r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{[^{}]{0,50}+\}){0,300}+)\}", r"⟦\1⟧"),
+        ("\\<", r"\\[()\[\],;! ]|(?-i:</?(?:b|u|em|strong|code)>)", " "),
+        ("<", r"<(\d[\d.]{0,9}+ ?%?)>", r"\1"),
+        ("\\", r"\\%", "%"),
+        ("\\", r"\\(?:times|cdot)\b", "\u00d7"),
+        ("\\", r"\\approx\b", "≈"),
+        ("<", r"<(\w{1,30}+)>([^<>]{0,300}+)</\1>", r"\n\1: \2\n"),
+        ("*", r"(?<=[\d)%])(?:\*| \* )(?=[\d(])", "\u00d7"),
         # Emphasis goes; the signs in a*b and snake_case stay.
-        (r"\*{2,}+|(?<![^\W_])[*_]++|(?<![*_])[*_]++(?![^\W_])", ""),
-        (r"[^\S\n]++", " "),
-        (r"^ ?(?:#{1,6}+|[-+\u2022](?= )|\d\.(?= [a-z ]{1,20}:))? ?| $", ""),
-        (r"^\[([a-z ]{2,30}+)\]:? ?", r"\1: "),
-        (r"^\| ?([a-z ]{1,30}?) ?\| ?([^|\n]{1,300}?) ?\|$", r"\1: \2"),
-        (r"\n{3,}+", "\n\n"),
+        ("*_", r"\*{2,}+|(?<![^\W_])[*_]++|(?<![*_])[*_]++(?![^\W_])", ""),
+        ("", r"[^\S\n]++", " "),
+        ("", r"^ ?(?:#{1,6}+|[-+\u2022](?= )|\d\.(?= [a-z ]{1,20}:))? ?| $", ""),
+        ("[", r"^\[([a-z ]{2,30}+)\]:? ?", r"\1: "),
+        ("|", r"^\| ?([a-z ]{1,30}?) ?\| ?([^|\n]{1,300}?) ?\|$", r"\1: \2"),
+        ("", r"\n{3,}+", "\n\n"),
     )
 ]
 
@@ -73,11 +74,14 @@ def _table_as_lines(table: re.Match[str]) -> str:
 
 def plain_text(reply: str) -> str:
     """The visible text without Markdown or LaTeX. A boxed value is left between ⟦ and ⟧."""
-    text = visible_text(reply).replace("\r\n", "\n").translate(_FULL_WIDTH).translate(_TYPOGRAPHY)
+    text = visible_text(reply).replace("\r\n", "\n")
+    text = (text if text.isascii() else text.translate(_FULL_WIDTH)).translate(_TYPOGRAPHY)
     if not re.search(r"(?m)^[^>\n]", text):
         # Where every line is quoted, nobody is.
         text = re.sub(r"(?m)^>", "", text)
     text = _TABLE.sub(_table_as_lines, text)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
+    characters = set(text)
+    for marks, pattern, replacement in _REWRITES:
+        if not marks or not marks.isdisjoint(characters):
+            text = pattern.sub(replacement, text)
     return text.strip()
