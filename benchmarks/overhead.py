@@ -76,7 +76,7 @@ def measure(command: list[str], episodes: int, origin: str) -> Cost:
 def write_items(path: Path, count: int) -> None:
     items = (
         {
-            "question": f"A store holds {5 * n} crates and takes in 17 more. How many does it hold?",
+            "question": f"A store holds {5 * n} crates and takes in 17 more. How many are there?",
             "options": [f"{5 * n + 17 + error} crates" for error in range(4)],
             "answer": "A",
         }

@@ -2,8 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from fake_server import KEY, FakeServer
 from hypothesis import settings
-from support import EVERYTHING, ROOT, FakeServer
+from support import EVERYTHING, ROOT
+
+import tasks
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -33,6 +36,22 @@ def own_folder(tmp_path, monkeypatch):
 def server():
     with FakeServer() as running:
         yield running
+
+
+@pytest.fixture(params=["direct", "litellm"])
+def spec(request, server, monkeypatch):
+    """The fake server's model, by each route in turn."""
+    if request.param == "direct":
+        monkeypatch.setenv("ARENA_API_KEY", KEY)
+        return f"fake@{server.url}"
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_API_BASE", server.url)
+    return "openai/fake"
+
+
+@pytest.fixture
+def extra_tasks(monkeypatch):
+    monkeypatch.setattr(tasks, "__path__", [*tasks.__path__, str(ROOT / "tests/extra_tasks")])
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,7 @@ import os
 import random
 import subprocess
 import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -77,57 +75,12 @@ def wait_until(condition, seconds=120):
         time.sleep(0.05)
 
 
-def completion(content="Answer: A\nConfidence: 60", finish="stop", **message):
-    return {
-        "id": "1",
-        "object": "chat.completion",
-        "created": 1,
-        "model": "fake-2026",
-        "choices": [
-            {
-                "index": 0,
-                "finish_reason": finish,
-                "message": {"role": "assistant", "content": content, **message},
-            }
-        ],
-        "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15},
-    }
+def configure(spec, **settings):
+    """A config file with one agent, called m."""
+    lines = [f"{name} = {value}" for name, value in {"spec": f'"{spec}"', **settings}.items()]
+    Path("c.toml").write_text("\n".join(["[agents.m]", *lines]))
+    return "c.toml"
 
 
-class FakeServer:
-    """A chat API on loopback. `respond(number, body)` gives a status and a JSON body or bytes."""
-
-    def __init__(self):
-        self.requests = []
-        self.respond = lambda number, body: (200, completion())
-        fake = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                parsed = json.loads(body) if body.startswith(b"{") else body
-                fake.requests.append({"path": self.path, "headers": self.headers, "body": parsed})
-                status, reply = fake.respond(len(fake.requests), parsed)
-                data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-                self.send_response(status)
-                self.send_header("Content-Type", "application/json")
-                self.send_header("Content-Length", str(len(data)))
-                self.end_headers()
-                self.wfile.write(data)
-
-            do_GET = do_HEAD = do_POST  # noqa: N815
-
-            def log_message(self, *arguments):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
-        self.url = f"{self.origin}/v1"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
-    def __exit__(self, *details):
-        self._server.shutdown()
-        self._server.server_close()
+def replies_of(run):
+    return run.transitions.query("role != 'environment'")

@@ -4,15 +4,11 @@ import asyncio
 from collections import Counter
 
 import pytest
-from support import ROOT, steady, write_items
+from support import steady, write_items
 
 import arena
-import tasks
 
-
-@pytest.fixture(autouse=True)
-def extra_tasks(monkeypatch):
-    monkeypatch.setattr(tasks, "__path__", [*tasks.__path__, str(ROOT / "tests/extra_tasks")])
+pytestmark = pytest.mark.usefixtures("extra_tasks")
 
 
 def member(name, made, *, delay=0.0, fails_in=()):

@@ -1,45 +1,32 @@
-"""Both routes to a model behave alike, against a fake server."""
+"""Both routes to a model send, read and record alike."""
 
-import time
-from pathlib import Path
+import json
+import math
 
 import pytest
-from support import FakeServer, cli, completion
+from fake_server import KEY, completion, failure, usage
+from support import cli, configure, replies_of
 
 import arena
 
-KEY = "secret-0123456789"
 
-
-@pytest.fixture(params=["direct", "litellm"])
-def spec(request, server, monkeypatch):
-    if request.param == "direct":
-        monkeypatch.setenv("ARENA_API_KEY", KEY)
-        return f"fake@{server.url}"
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("OPENAI_API_BASE", server.url)
-    return "openai/fake"
-
-
-def first_reply(spec, **options):
+def first_reply(spec=None, **options):
     return arena.run(agents=spec, limit=1, **options).transitions.iloc[0]
 
 
 def test_settings_go_out_and_are_recorded(spec, server):
-    Path("c.toml").write_text(
-        f'[agents.m]\nspec = "{spec}"\nsystem = "Be brief."\ntemperature = 0\nmax_tokens = 99\n'
-        "price = { input = 1000, output = 2000 }"
-    )
-    first = first_reply("m", config="c.toml")
+    price = "{ input = 1000, output = 2000 }"
+    config = configure(spec, system='"Be brief."', temperature=0, max_tokens=99, price=price)
+    first = first_reply(config=config)
     request = server.requests[0]
     assert len(server.requests) == 3
     assert request["path"] == "/v1/chat/completions"
     assert request["headers"]["Authorization"] == f"Bearer {KEY}"
     assert request["body"] == {"model": "fake", **first.sent, "messages": first.messages}
-    assert first.sent["temperature"] == 0
-    assert first.sent["max_tokens"] == 99
+    assert first.sent == {"temperature": 0, "max_tokens": 99}
     assert first.messages[0] == {"role": "system", "content": "Be brief."}
-    assert (first.answer, first.confidence, first.model) == ("A", 0.6, "fake-2026")
+    assert (first.answer, first.confidence) == ("A", 0.6)
+    assert (first.model, first.finish) == ("fake-2026", "stop")
     assert first.usage == {"input_tokens": 10, "output_tokens": 5, "cost": 0.02}
 
 
@@ -51,101 +38,132 @@ def test_an_unknown_price_is_not_zero(spec):
     ("body", "status"),
     [
         (completion("Answer: A\nConfidence: 8", finish="length"), "truncated"),
+        (completion("Answer: A", finish="max_tokens"), "truncated"),
         (completion(None, finish="length"), "truncated"),
+        (completion(None, reasoning_content="Hm") | {"usage": usage(10, 4096)}, "truncated"),
+        (completion("<think>Answer: B, or is it"), "truncated"),
         (completion("", finish="content_filter"), "refused"),
         (completion(None, refusal="No."), "refused"),
         (completion(None), "unreadable"),
+        (completion(None, reasoning_content="Answer: B"), "unreadable"),
     ],
 )
-def test_replies_that_are_no_answer(spec, server, body, status):
+def test_replies_that_are_no_answer_are_never_asked_for_again(spec, server, body, status):
     server.respond = lambda number, _: (200, body)
-    run = arena.run(agents=spec, limit=1)
+    arena.run(agents=spec, limit=1, out="r")
+    run = arena.run(agents=spec, limit=1, out="r")
     assert run.transitions.status.tolist() == [status]
     assert run.transitions.answer.isna().all()
     assert len(server.requests) == 1
     assert run.complete
 
 
-def test_passing_faults_are_retried_once_each(spec, server):
-    def respond(number, _):
-        if number == 5:
-            time.sleep(3)
-        faults = {1: (429, {"error": {"message": "slow down"}}), 3: (200, b"{broken")}
-        return faults.get(number, (200, completion()))
+@pytest.mark.parametrize(
+    "body",
+    [
+        completion("Answer: A", reasoning_content="Answer: C"),
+        completion("<think>Answer: C</think>Answer: A"),
+        completion("\n<think>Answer: C</think>\nAnswer: A"),
+        completion("Answer: C</think>Answer: A"),
+    ],
+)
+def test_thinking_is_kept_but_neither_read_nor_sent_back(spec, server, body):
+    server.respond = lambda number, _: (200, body)
+    first = first_reply(spec)
+    assert first.answer == "A"
+    assert "Answer: C" in f"{first.reply} {first.reasoning}"
+    assert server.requests[1]["body"]["messages"][1]["content"] == "Answer: A"
 
-    server.respond = respond
-    assert arena.run(agents=spec, limit=1, timeout=2).complete
-    assert len(server.requests) == 6
+
+@pytest.mark.parametrize("completion_tokens", [905, 5], ids=["included", "counted apart"])
+def test_reasoning_tokens_are_paid_for(spec, server, completion_tokens):
+    reported = usage(10, 905) | {"completion_tokens": completion_tokens}
+    reported["completion_tokens_details"] = {"reasoning_tokens": 900}
+    server.respond = lambda number, _: (200, completion() | {"usage": reported})
+    first = first_reply(config=configure(spec, price="{ input = 0, output = 1000 }"))
+    assert first.usage == {
+        "input_tokens": 10,
+        "output_tokens": 905,
+        "reasoning_tokens": 900,
+        "cost": 0.905,
+    }
 
 
 def test_a_filtered_prompt_is_a_refusal(spec, server):
-    error = {"code": "content_filter", "message": "Blocked by the content filter."}
-    server.respond = lambda number, _: (400, {"error": error})
+    server.respond = lambda number, _: failure(400, "Blocked.", code="content_filter")
     assert first_reply(spec).status == "refused"
 
 
-def test_reasoning_is_kept_apart_and_a_failed_generation_is_retried(spec, server):
-    failed, good = completion("", finish="error"), completion(reasoning_content="Answer: C")
-    server.respond = lambda number, _: (200, failed if number == 1 else good)
-    first = first_reply(spec)
-    assert (first.answer, first.reasoning) == ("A", "Answer: C")
-
-
-def test_a_rejected_request_is_not_retried_and_stops_no_other(spec, server):
-    server.respond = lambda number, _: (400, {"error": {"message": "context too long"}})
-    errors = arena.run(agents=spec, limit=12, concurrency=1).transitions.error
-    assert errors.str.contains("context too long").sum() == len(server.requests) == 12
-
-
-def test_a_bad_key_stops_that_agent_and_is_never_shown(spec, server):
-    server.respond = lambda number, _: (401, {"error": {"message": f"bad key {KEY}"}})
-    arguments = ["run", "--agent", spec, "--agent", "sim:ideal", "--limit", 20, "--out", "r"]
-    result = cli(*arguments, "--concurrency", 2, status=1)
-    assert "Check the key." in result.stderr
-    assert len(server.requests) <= 2
-    assert arena.load("r").scores.query("agent == 'sim:ideal'").n.max() == 60
-
-    server.respond = lambda number, _: (200, completion(f"Answer: A. Your key is {KEY}"))
-    second = cli(*arguments)
-    assert KEY not in result.stdout + result.stderr + second.stdout + second.stderr
-    assert not any(KEY.encode() in file.read_bytes() for file in Path("r").iterdir())
-
-
 @pytest.mark.parametrize(
-    "response",
+    ("setting", "value", "refusal"),
     [
-        (400, f"{'x' * 1986}{KEY}".encode()),
-        (200, completion() | {"model": f"deployment-{KEY}"}),
+        ("temperature", 0, failure(400, "Unsupported value: 'temperature' does not support 0.")),
+        ("logprobs", "true", failure(403, "You are not allowed to request logprobs")),
     ],
-    ids=["cut short in a long error", "in the model's name"],
 )
-def test_no_part_of_an_echoed_key_is_stored(server, monkeypatch, response):
-    monkeypatch.setenv("ARENA_API_KEY", KEY)
-    server.respond = lambda number, _: response
-    run = arena.run(agents=f"fake@{server.url}", limit=1, out="r")
-    assert "[redacted]" in run.transitions.to_json()
-    assert not any(KEY[:12].encode() in file.read_bytes() for file in Path("r").iterdir())
+def test_a_refused_setting_is_left_out_and_reported(spec, server, capsys, setting, value, refusal):
+    server.respond = lambda number, body: refusal if setting in body else (200, completion())
+    run = arena.run(config=configure(spec, **{setting: value}), limit=2, concurrency=1, out="r")
+    assert len(server.requests) == 7
+    assert replies_of(run).sent.tolist() == [{"max_tokens": 4096}] * 6
+    assert replies_of(run).omitted.tolist() == [[setting]] * 6
+    assert capsys.readouterr().err.count(f"refuses {setting}") == 1
+    assert f"{setting} was refused, and left out of 6 of 6 calls" in cli("score", "r").stdout
 
 
-def test_a_server_gets_no_providers_key_and_nothing_goes_to_langsmith(server):
-    with FakeServer() as langsmith:
-        env = {
-            "OPENAI_API_KEY": KEY,
-            "LANGSMITH_TRACING": "true",
-            "LANGSMITH_ENDPOINT": langsmith.origin,
-            "LANGSMITH_API_KEY": "anything",
-            "PYTHONPROFILEIMPORTTIME": "1",
-        }
-        result = cli("run", "--agent", f"fake@{server.url}", "--limit", 2, env=env)
-    assert [request["headers"]["Authorization"] for request in server.requests] == [None] * 6
-    assert langsmith.requests == []
-    assert "aiohttp" in result.stderr
-    assert "litellm" not in result.stderr
+def test_an_error_that_merely_quotes_a_setting_drops_nothing(spec, server):
+    quoted = {"message": "The prompt must be shorter.", "request": {"temperature": 0}}
+    server.respond = lambda number, _: (400, {"error": quoted})
+    first = first_reply(config=configure(spec, temperature=0))
+    assert (first.status, first.omitted, len(server.requests)) == ("error", [], 1)
 
 
-def test_a_dead_server_stops_the_agent():
-    with FakeServer() as gone:
-        pass
-    result = cli("run", "--agent", f"fake@{gone.url}", status=1)
-    assert "was stopped" in result.stderr
-    assert "Is the server up?" in result.stderr
+def test_the_token_limit_is_renamed_where_a_model_asks(spec, server):
+    refusal = failure(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
+    server.respond = lambda number, body: refusal if "max_tokens" in body else (200, completion())
+    first = first_reply(spec)
+    assert (first.sent, first.omitted) == ({"max_completion_tokens": 4096}, [])
+
+
+def test_what_litellm_rewrites_or_refuses_itself_is_recorded(server):
+    config = configure("openai/gpt-5", temperature=0, base_url=f'"{server.url}"')
+    first = first_reply(config=config, max_calls=3)
+    assert len(server.requests) == 3
+    assert (first.sent, first.omitted) == ({"max_completion_tokens": 4096}, ["temperature"])
+    assert server.requests[0]["body"]["max_completion_tokens"] == 4096
+    # The list price is $1.25 and $10 for a million tokens.
+    assert first.usage["cost"] == pytest.approx(62.5e-6)
+
+
+def test_log_probabilities_give_the_answers_distribution(spec, server, capsys):
+    def token(text, **odds):
+        top = [{"token": f" {t}", "logprob": math.log(p), "bytes": None} for t, p in odds.items()]
+        return {"token": text, "logprob": -0.1, "bytes": None, "top_logprobs": top}
+
+    tokens = [token("A", A=0.9), token(" guess.\nAnswer"), token(":")]
+    tokens += [token(" B", B=0.6, C=0.2, maybe=0.2), token("\nNot"), token(" D", D=1)]
+    body = completion("".join(each["token"] for each in tokens))
+    body["choices"][0]["logprobs"] = {"content": tokens}
+    server.respond = lambda number, _: (200, body if number == 1 else completion())
+    first = first_reply(config=configure(spec, logprobs="true"))
+    assert first.distribution == pytest.approx({"A": 0, "B": 0.75, "C": 0.25, "D": 0})
+    assert capsys.readouterr().err.count("was asked for log-probabilities, and sent none") == 1
+
+
+def test_a_change_of_model_version_is_shown(server):
+    server.respond = lambda number, _: (200, completion() | {"model": f"v{1 + (number > 4)}"})
+    arena.run(agents=f"fake@{server.url}", limit=2, out="r")
+    assert "2 versions of the model answered: v1 (4), v2 (2)" in cli("score", "r").stdout
+
+
+def test_repeats_never_share_a_reply(spec, server, monkeypatch):
+    if spec.startswith("openai/"):
+        from arena.agents.provider import _import_litellm
+
+        litellm = _import_litellm()
+        monkeypatch.setattr(litellm, "cache", litellm.Cache())
+    server.respond = lambda number, _: (200, completion(f"Sample {number}.\nAnswer: A"))
+    arena.run(agents=spec, limit=1, repeats=2, concurrency=1, out="r")
+    run = arena.run(agents=spec, limit=1, repeats=4, concurrency=1, out="r")
+    assert replies_of(run).reply.nunique() == len(server.requests) == 12
+    assert len({json.dumps(request["body"]) for request in server.requests[::3]}) == 1

@@ -2,22 +2,23 @@
 
 import asyncio
 import heapq
-import time
+import math
 from collections import Counter
 from itertools import count
 
 from arena.agents.failures import CallError, Cause
 
-_GROWTH = 0.25
-_MOST_HALVINGS = 4
+_GROWTH = 0.5
+_MOST_HALVINGS = 5
 _STREAK = 3
 """So many failures in a row are no accident."""
 
 
 class Gate:
-    """Turning a call away lowers the limit to the calls still in flight, and replies raise it.
+    """A call that is turned away lowers the limit by one, and each reply raises it a little.
 
-    Halving it, as TCP does, would let an endpoint that fails at random be held to a trickle.
+    Only a streak takes it down to the calls still in flight. Halving it at each failure, as TCP
+    does, would hold an endpoint that fails at random to a trickle.
     """
 
     def __init__(self, ceiling: int) -> None:
@@ -25,7 +26,8 @@ class Gate:
         self._limit = float(ceiling)
         self._in_flight = 0
         self._closed_until = 0.0
-        self._streak = 0
+        self._throttles = self._timeouts = 0
+        """Since the last reply."""
         self._turned_away: Counter[int] = Counter()
         """By load: how often in a row a call that made it was turned away."""
         self._queue: list[tuple[int, int, asyncio.Future[int]]] = []
@@ -52,27 +54,29 @@ class Gate:
         self._admit()
 
     def note_reply(self, load: int) -> None:
-        self._streak = self._turned_away[load] = 0
+        self._throttles = self._timeouts = self._turned_away[load] = 0
         # A load that keeps failing is tried ever more rarely.
         halvings = min(max(self._turned_away[self.limit + 1] - 1, 0), _MOST_HALVINGS)
         self._limit = min(self._limit + _GROWTH / 2**halvings, self.ceiling)
 
     def note_failure(self, error: CallError, load: int) -> None:
-        turned_away = error.cause in (Cause.RATE_LIMIT, Cause.OVERLOAD)
-        # A server that queues what it cannot take shows its limit only by timeouts.
-        if not turned_away and error.cause is not Cause.TIMEOUT:
-            return
-        self._streak += 1
-        self._turned_away[load] += turned_away
-        if turned_away or self._streak >= _STREAK:
-            self._limit = max(1, min(self._limit, self._in_flight - 1))
-        if error.wait and self._streak >= _STREAK:
-            self._closed_until = max(self._closed_until, time.monotonic() + error.wait)
+        if error.cause is Cause.TIMEOUT:
+            # A server that queues what it cannot take shows its limit only in this way.
+            self._timeouts += 1
+            self._limit = max(1, self._limit - (self._timeouts >= _STREAK))
+        elif error.cause in (Cause.RATE_LIMIT, Cause.OVERLOAD):
+            self._throttles += 1
+            self._turned_away[load] += 1
+            is_full = max(self._throttles, self._turned_away[load]) >= _STREAK
+            self._limit = max(1, min(self._limit, self._in_flight if is_full else math.inf) - 1)
+            if error.wait and self._throttles >= _STREAK:
+                now = asyncio.get_running_loop().time()
+                self._closed_until = max(self._closed_until, now + error.wait)
 
     def _admit(self) -> None:
         if not self._queue:
             return
-        if (closed_for := self._closed_until - time.monotonic()) > 0:
+        if (closed_for := self._closed_until - asyncio.get_running_loop().time()) > 0:
             asyncio.get_running_loop().call_later(closed_for, self._admit)
             return
         while self._queue and self._in_flight < self.limit:

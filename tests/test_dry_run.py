@@ -1,0 +1,114 @@
+"""A dry run sends nothing, and the real run keeps within what it says."""
+
+import re
+from pathlib import Path
+
+import pytest
+from fake_server import completion, failure, usage
+from support import cli, configure, replies_of, steady, write_lines
+
+import arena
+
+
+@pytest.mark.parametrize(("options", "calls"), [({}, 3), ({"settings": {"peers": False}}, 2)])
+def test_the_count_is_exact_for_a_fixed_graph(spec, server, options, calls):
+    options = {"agents": spec, "limit": 7, "repeats": 2, "out": "r", **options}
+    (line,) = arena.dry_run(**options).itertuples()
+    assert (line.calls, line.exact) == (14 * calls, True)
+    assert not server.requests
+    assert not Path("r").exists()
+    arena.run(**options)
+    assert len(server.requests) == line.calls
+
+
+def test_the_range_holds_the_wordiest_model_on_uneven_items(server):
+    def respond(number, body):
+        prompt = sum(len(message["content"].encode()) for message in body["messages"])
+        return 200, completion("x" * 190 + "\nAnswer: A") | {"usage": usage(prompt, 200)}
+
+    server.respond = respond
+    items = [
+        {
+            "question": f"{n} " + "é" * (50_000 if n == 7 else n),
+            "options": ["x", "y"],
+            "answer": "x",
+        }
+        for n in range(120)
+    ]
+    config = configure(f"fake@{server.url}", max_tokens=200, price="{ input = 2, output = 8 }")
+    options = {"config": config, "items": write_lines("i.jsonl", items)}
+    (line,) = arena.dry_run(**options).itertuples()
+    used = replies_of(arena.run(**options)).usage
+    total = {name: sum(each[name] for each in used) for name in used.iloc[0]}
+    assert line.input_tokens_low < total["input_tokens"] < line.input_tokens_high
+    assert line.output_tokens_low < total["output_tokens"] == line.output_tokens_high
+    assert line.cost_low < total["cost"] < line.cost_high < 3 * total["cost"]
+
+
+def test_for_a_resume_it_counts_what_is_left(server):
+    server.respond = lambda number, _: failure(400) if number % 5 == 0 else (200, completion())
+    options = {"agents": f"fake@{server.url}", "limit": 20, "out": "r"}
+    arena.run(**options, max_calls=31)
+    stored = Path("r/run.sqlite").read_bytes()
+    (line,) = arena.dry_run(**options).itertuples()
+    assert Path("r/run.sqlite").read_bytes() == stored
+    assert (line.calls, line.exact) == (60 - 25, True)
+    server.respond = lambda number, _: (200, completion())
+    arena.run(**options)
+    assert len(server.requests) == 31 + line.calls
+    assert arena.dry_run(**options).calls.tolist() == [0]
+    with pytest.raises(arena.InputError, match="the seed was 0"):
+        arena.dry_run(**options, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "exact"),
+    [
+        ("judged", {}, True),
+        ("appeal", {}, False),
+        ("debate", {}, False),
+        ("debate", {"rounds": 10_000}, False),
+    ],
+)
+def test_other_graphs_get_a_true_bound(extra_tasks, task, settings, exact):
+    def agent(request):
+        return f"{steady(request)}\nDecision: defer\nReason: none"
+
+    options = {
+        "agents": dict.fromkeys("ab", agent),
+        "tasks": task,
+        "settings": settings,
+        "limit": 6,
+    }
+    lines = arena.dry_run(**options).query("task == @task").set_index("agent")
+    made = replies_of(arena.run(**options, out="r")).query("task == @task").groupby("actor").size()
+    assert lines.exact.tolist() == [exact] * 2
+    assert (lines.calls == made if exact else lines.calls >= made).all()
+    assert made.min() > 0
+
+
+def test_a_task_cannot_make_more_calls_than_were_counted(extra_tasks):
+    options = {"agents": dict.fromkeys("ab", steady), "tasks": "judged", "limit": 1}
+    options["settings"] = {"samples": 3}
+    run = arena.run(**options, out="r")
+    assert len(replies_of(run)) == arena.dry_run(**options).calls.sum() == 3
+    listed = cli("trace", "r", "--status", "fault").stdout.splitlines()
+    assert "in the task's `calls`" in cli("trace", "r", listed[1][:16]).stdout
+
+
+def test_the_table_needs_no_key_and_no_model_and_marks_an_unknown_price(server):
+    agents = ["openai/gpt-4.1", f"mine=fake@{server.url}", "local", "sim:ideal"]
+    command = ["run", "--dry-run", "--limit", 10, *(f"--agent={agent}" for agent in agents)]
+    env = {"HF_ENDPOINT": server.origin, "OPENAI_API_BASE": server.url, "ARENA_CACHE_DIR": "cache"}
+    result = cli(*command, "--max-cost", 0.5, "--max-calls", 100, env=env, status=2)
+    rows = {line.split()[0]: re.split(r"  +", line) for line in result.stdout.splitlines()[:6]}
+    assert [row[-4] for row in rows.values()] == ["calls", "30", "30", "30", "30", "120"]
+    # 30 replies of 4,096 tokens at $8 a million are $0.98, and as many carried forward $0.25.
+    assert re.fullmatch(r"\$0\.0\d+ to \$1\.[23]\d", rows["openai/gpt-4.1"][-1])
+    assert (rows["mine"][-1], rows["local"][-1]) == ("unknown", "free")
+    assert rows["total"][-1].endswith("plus unknown")
+    assert "after 100 of these calls" in result.stdout
+    assert "may stop the run early" in result.stdout
+    assert "--max-cost needs a price for mine" in result.stderr
+    assert not server.requests
+    assert not list(Path().iterdir())

@@ -1,0 +1,106 @@
+"""No key reaches a file or the screen, and nothing goes anywhere but to the named endpoint."""
+
+import json
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from fake_server import KEY, FakeServer, completion, failure
+from support import cli, json_lines
+
+import arena
+
+AWKWARD_KEY = "AbC/dEf+0123456789/xyz="
+
+# The command line, with every connection and name look-up that Python makes written down.
+# uvloop connects from C, where no hook sees it, so asyncio's own loop stands in.
+WATCHED = """
+import asyncio, sys, uvloop
+
+def note(event, details):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+        address = details[1] if event in ("socket.connect", "socket.sendto") else details
+        print("CONTACT", *address[:2], file=sys.stderr)
+
+sys.addaudithook(note)
+uvloop.new_event_loop = asyncio.new_event_loop
+from arena.__main__ import main
+main()
+"""
+
+
+def stored_bytes(folder):
+    return b"".join(file.read_bytes() for file in Path(folder).iterdir())
+
+
+def test_a_key_that_the_server_echoes_everywhere_is_nowhere(spec, server):
+    echoes = [
+        (200, completion(f"Answer: A. Your key is {KEY}", reasoning_content=KEY)),
+        (200, completion(finish=KEY) | {"model": f"deployment-{KEY}"}),
+        failure(500, f"Bearer {KEY} broke it"),
+        (200, f"<html>{KEY}".encode()),
+        failure(400, f"temperature is not supported with {KEY}"),
+        (400, f"{'x' * 3950}{KEY * 9}{'x' * 9000}".encode()),
+        failure(400, f"The key {KEY[:12]}... sent too much."),
+        (200, completion(None, refusal=f"Not for {KEY}")),
+        failure(400, f"content_filter for {KEY}"),
+    ]
+    server.respond = lambda n, _: echoes[n - 1] if n <= len(echoes) else failure(401, f"No {KEY}")
+    Path("c.toml").write_text(f'[agents.m]\nspec = "{spec}"\ntemperature = 0')
+    results = [cli("run", "--config", "c.toml", "--concurrency", 1, "--out", "r", status=1)]
+    assert len(server.requests) == len(echoes) + 1
+    results += [cli("export", "r"), cli("score", "r")]
+    results += [cli("trace", "r", json_lines(results[1].stdout)[0]["episode"])]
+    shown = "".join(result.stdout + result.stderr for result in results)
+    assert all("[redacted]" in text for text in (results[0].stderr, results[1].stdout))
+    assert KEY[:10] not in shown
+    assert KEY[:10].encode() not in stored_bytes("r")
+
+
+@pytest.mark.parametrize(
+    ("key", "echo"),
+    [
+        (AWKWARD_KEY, json.dumps(AWKWARD_KEY).replace("/", "\\/")),
+        (AWKWARD_KEY, quote(AWKWARD_KEY, safe="")),
+        ("hunter2", "hunter2"),
+    ],
+    ids=["escaped", "in a URL", "short"],
+)
+def test_other_spellings_of_a_key_leave_errors_too(server, monkeypatch, key, echo):
+    monkeypatch.setenv("ARENA_API_KEY", key)
+    server.respond = lambda number, _: (400, f"before {echo} after".encode())
+    error = arena.run(agents=f"fake@{server.url}", limit=1).transitions.error[0]
+    assert error.replace('"', "").endswith("before [redacted] after")
+
+
+def test_a_key_in_what_would_be_stored_is_refused(server, monkeypatch):
+    monkeypatch.setenv("ARENA_API_KEY", KEY)
+    with pytest.raises(arena.InputError, match="ARENA_API_KEY stands in") as error:
+        arena.run(agents=f"fake@{server.origin}/{KEY}/v1")
+    assert KEY not in str(error.value)
+
+
+def test_only_the_endpoint_is_contacted_even_with_langsmith_switched_on(spec, server):
+    with FakeServer() as langsmith:
+        env = {"LANGSMITH_ENDPOINT": langsmith.origin, "LANGCHAIN_ENDPOINT": langsmith.origin}
+        env |= {"LANGSMITH_TRACING": "true", "LANGCHAIN_TRACING_V2": "true"}
+        env |= {"LANGSMITH_API_KEY": "anything"}
+        command = ["run", "--agent", spec, "--limit", 2]
+        watched = {"env": env, "program": [sys.executable, "-c", WATCHED]}
+        dry, real = cli(*command, "--dry-run", **watched), cli(*command, **watched)
+    assert "CONTACT" not in dry.stderr
+    contacts = {line for line in real.stderr.splitlines() if line.startswith("CONTACT")}
+    assert contacts == {f"CONTACT 127.0.0.1 {server.port}"}
+    assert (len(server.requests), langsmith.requests) == (6, [])
+
+
+def test_a_server_gets_no_providers_key_and_cannot_redirect(server):
+    with FakeServer() as elsewhere:
+        server.respond = lambda number, _: (307, {}, {"Location": elsewhere.url})
+        env = {"OPENAI_API_KEY": KEY, "PYTHONPROFILEIMPORTTIME": "1"}
+        result = cli("run", "--agent", f"fake@{server.url}", "--limit", 1, env=env, status=1)
+    assert [request["headers"]["Authorization"] for request in server.requests] == [None]
+    assert elsewhere.requests == []
+    assert "aiohttp" in result.stderr
+    assert "litellm" not in result.stderr
