@@ -80,7 +80,9 @@ class Machine:
         # The user's LangSmith variables would otherwise upload states, keys included.
         with tracing_context(enabled=False):
             limit = RunnableConfig(recursion_limit=self._max_steps + 1)
-            await self._compiled.ainvoke({}, limit, context=episode, stream_mode=[])
+            # With no stream mode, LangGraph builds no output. The transitions are the result.
+            async for _ in self._compiled.astream({}, limit, context=episode, stream_mode=[]):
+                pass
 
     def phases(self) -> dict[str, Phase]:
         return dict(self._phases)

@@ -92,7 +92,7 @@ def enter(
     if spec.startswith("sim:"):
         _allow_only((), options, spec)
         simulated = SimulatedAgent(spec.removeprefix("sim:"))
-        return entrant(simulated, price=FREE, simulated=True)
+        return entrant(simulated, price=FREE, simulated=True, serial=True)
 
     if spec == "local":
         from arena.agents.local.agent import LocalAgent
