@@ -144,6 +144,8 @@ def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
             in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
             parts = [f"{new_calls:,} new calls{in_all}", *describe_account(account)]
             say(f"{label}: {', '.join(parts)}", style="dim")
+    if any(board.accounts[label].at_risk for label in outcome.new_calls):
+        say("A range takes each call that brought no token counts at its worst.", style="dim")
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
         say(
             f"The folder holds {others} more episodes than this command asks for; "

@@ -150,7 +150,7 @@ class RunWriter(RunReader):
 def _cause(error: Exception, folder: Path) -> str:
     """SQLite calls most failures of a disk "disk I/O error"."""
     with suppress(OSError):
-        if shutil.disk_usage(folder).free < _NEARLY_NO_BYTES:
+        if isinstance(error, sqlite3.Error) and shutil.disk_usage(folder).free < _NEARLY_NO_BYTES:
             return f"the disk is full ({error})"
     return str(error)
 
