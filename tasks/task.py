@@ -80,10 +80,6 @@ class Task:
     fixed_because: str | None = None
     """Why a run cannot take more items or agents later, if it cannot."""
 
-    def __post_init__(self) -> None:
-        if self.needs and not self.widest_plan:
-            raise TypeError(f"{self.name} has needs, so a dry run needs its widest_plan.")
-
     def most_calls(self, plan: Plan, settings: Settings, machine: Machine) -> dict[str, int]:
         """The runner holds each episode to this, so that a dry run's count is a true bound."""
         if self.calls:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import completion, failure, reset, usage
-from support import ARENA, cli, configure, replies_of, steady, wait_until
+from support import ARENA, cli, configure, replies_of, steady, wait_until, write_items
 
 import arena
 
@@ -56,14 +56,25 @@ def test_the_bill_comes_close_to_the_cap_and_stays_below(spec, server, billing, 
 
 def test_a_server_that_ignores_the_limit_is_found_out_by_one_call(server, capsys):
     server.respond = bill = Billing(output=lambda draws, limit: 4 * limit)
-    arena.run(config=configure(f"fake@{server.url}", **PRICED), concurrency=32, max_cost=3)
+    for _ in range(3):
+        config = configure(f"fake@{server.url}", **PRICED)
+        arena.run(config=config, concurrency=32, max_cost=3, out="r")
     assert 2 < bill.total <= 3
-    assert "used more tokens than its request allows" in capsys.readouterr().err
+    assert "cost more than its price and max_tokens allow" in capsys.readouterr().err
 
 
-def test_replies_without_token_counts_are_taken_at_their_worst(spec, server):
-    uncounted = {name: value for name, value in completion().items() if name != "usage"}
-    server.respond = lambda number, _: (200, uncounted)
+def test_a_fee_beyond_the_list_price_is_reserved_too(server):
+    server.respond = lambda n, _: (200, completion() | {"usage": usage(10, 5) | {"cost": 0.02}})
+    config = configure(
+        "openrouter/deepseek/deepseek-v4-flash", max_tokens=100, base_url=f'"{server.url}"'
+    )
+    arena.run(config=config, concurrency=32, max_cost=0.2)
+    assert 7 <= len(server.requests) <= 10
+
+
+@pytest.mark.parametrize("counts", [None, {"prompt_tokens": 10}])
+def test_replies_without_token_counts_are_taken_at_their_worst(spec, server, counts):
+    server.respond = lambda number, _: (200, completion() | {"usage": counts})
     arena.run(config=configure(spec, **PRICED), max_cost=1)
     assert len(server.requests) == 9
 
@@ -111,8 +122,27 @@ def test_retries_and_every_agent_count_as_calls(spec, server, cap):
 
 
 def test_a_cap_that_just_suffices_lets_the_run_end():
-    assert arena.run(agents=[steady, "sim:ideal"], limit=5, max_calls=30).complete
-    assert not arena.run(agents=[steady, "sim:ideal"], limit=5, max_calls=29).complete
+    assert arena.run(agents=steady, limit=5, max_calls=15).complete
+    assert not arena.run(agents=steady, limit=5, max_calls=14).complete
+
+
+def test_simulated_agents_count_only_where_there_is_no_other():
+    assert arena.run(agents=["sim:ideal", steady], limit=5, max_calls=15).complete
+    assert len(replies_of(arena.run(agents="sim:ideal", limit=5, max_calls=7))) == 7
+
+
+def test_a_resume_that_is_capped_at_once_changes_nothing(extra_tasks):
+    def agent(request):
+        if request.node == "revise":
+            raise ConnectionError
+        return "Answer: no 1\nDecision: defer\nReason: none"
+
+    options = {"agents": agent, "tasks": "appeal", "items": write_items(4), "out": "r"}
+    before = arena.run(**options)
+    after = arena.run(**options, max_calls=12)
+    assert len(before.transitions.query("task == 'appeal'")) == 4
+    assert after.transitions.equals(before.transitions)
+    assert after.scores.equals(before.scores)
 
 
 def test_a_judges_calls_are_capped_at_its_own_price(server, extra_tasks):

@@ -100,14 +100,14 @@ def test_the_table_needs_no_key_and_no_model_and_marks_an_unknown_price(server):
     agents = ["openai/gpt-4.1", f"mine=fake@{server.url}", "local", "sim:ideal"]
     command = ["run", "--dry-run", "--limit", 10, *(f"--agent={agent}" for agent in agents)]
     env = {"HF_ENDPOINT": server.origin, "OPENAI_API_BASE": server.url, "ARENA_CACHE_DIR": "cache"}
-    result = cli(*command, "--max-cost", 0.5, "--max-calls", 100, env=env, status=2)
+    result = cli(*command, "--max-cost", 0.5, "--max-calls", 50, env=env, status=2)
     rows = {line.split()[0]: re.split(r"  +", line) for line in result.stdout.splitlines()[:6]}
     assert [row[-4] for row in rows.values()] == ["calls", "30", "30", "30", "30", "120"]
     # 30 replies of 4,096 tokens at $8 a million are $0.98, and as many carried forward $0.25.
     assert re.fullmatch(r"\$0\.0\d+ to \$1\.[23]\d", rows["openai/gpt-4.1"][-1])
     assert (rows["mine"][-1], rows["local"][-1]) == ("unknown", "free")
     assert rows["total"][-1].endswith("plus unknown")
-    assert "after 100 of these calls" in result.stdout
+    assert "after 50 of 90 calls" in result.stdout
     assert "may stop the run early" in result.stdout
     assert "--max-cost needs a price for mine" in result.stderr
     assert not server.requests

@@ -8,6 +8,7 @@ from fake_server import KEY, completion, failure, usage
 from support import cli, configure, replies_of
 
 import arena
+from arena.agents.provider import _import_litellm
 
 
 def first_reply(spec=None, **options):
@@ -111,6 +112,30 @@ def test_a_refused_setting_is_left_out_and_reported(spec, server, capsys, settin
     assert f"{setting} was refused, and left out of 6 of 6 calls" in cli("score", "r").stdout
 
 
+def test_a_setting_that_litellm_was_told_to_drop_is_reported(server, monkeypatch, capsys):
+    monkeypatch.setattr(_import_litellm(), "drop_params", True)
+    first = first_reply(config=configure("openai/gpt-5", temperature=0, base_url=f'"{server.url}"'))
+    assert first.omitted == ["temperature"]
+    assert "refuses temperature" in capsys.readouterr().err
+
+
+def test_fewer_alternatives_are_asked_for_where_there_is_a_limit(spec, server):
+    refusal = failure(400, "top_logprobs must be less than or equal to 5")
+    server.respond = lambda n, body: refusal if body["top_logprobs"] > 5 else (200, completion())
+    first = first_reply(config=configure(spec, logprobs="true"))
+    assert (first.sent["top_logprobs"], first.omitted) == (5, [])
+
+
+def test_a_key_is_cleaned_or_refused_before_any_call(spec, server, monkeypatch):
+    variable = "ARENA_API_KEY" if "@" in spec else "OPENAI_API_KEY"
+    monkeypatch.setenv(variable, f"{KEY}\u00e9")
+    with pytest.raises(arena.InputError, match="a character that no key has"):
+        first_reply(spec)
+    monkeypatch.setenv(variable, f"{KEY}\n")
+    first_reply(spec)
+    assert server.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
+
+
 def test_an_error_that_merely_quotes_a_setting_drops_nothing(spec, server):
     quoted = {"message": "The prompt must be shorter.", "request": {"temperature": 0}}
     server.respond = lambda number, _: (400, {"error": quoted})
@@ -158,8 +183,6 @@ def test_a_change_of_model_version_is_shown(server):
 
 def test_repeats_never_share_a_reply(spec, server, monkeypatch):
     if spec.startswith("openai/"):
-        from arena.agents.provider import _import_litellm
-
         litellm = _import_litellm()
         monkeypatch.setattr(litellm, "cache", litellm.Cache())
     server.respond = lambda number, _: (200, completion(f"Sample {number}.\nAnswer: A"))

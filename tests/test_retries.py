@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 from fake_server import FakeServer, completion, endless, failure, reset, trickle
-from support import cli, replies_of, write_items
+from support import cli, configure, replies_of, write_items
 
 import arena
 
@@ -27,6 +27,7 @@ GOOD = (200, completion())
         (failure(503), "overload"),
         (reset, "lost connection"),
         ((200, b"{broken"), "broken reply"),
+        ((200, {"error": "Something went wrong."}), "broken reply"),
         (trickle(completion(), seconds=20), "timeout"),
         (endless(), "timeout"),
     ],
@@ -39,9 +40,9 @@ def test_a_passing_fault_costs_one_more_request_and_is_named(spec, server, capsy
     assert f"1 retry (1 {cause})" in capsys.readouterr().err
 
 
-def test_a_flood_is_cut_off_before_the_deadline(server):
+def test_a_flood_is_cut_off_before_the_deadline(spec, server):
     server.respond = lambda number, _: endless(b" " * 1_000_000, 0) if number == 1 else GOOD
-    run = arena.run(agents=f"fake@{server.url}", limit=1)
+    run = arena.run(agents=spec, limit=1)
     assert run.transitions.retries[0] == ["broken reply"]
 
 
@@ -137,10 +138,16 @@ def test_a_stop_does_not_wait_for_other_calls_backoff(server):
     assert time.monotonic() < server.requests[0]["time"] + 290
 
 
+def test_a_long_wait_stops_every_agent_of_that_model(server, capsys):
+    server.respond = lambda number, _: failure(429, headers={"Retry-After": 86400})
+    arena.run(agents=dict.fromkeys("ab", f"fake@{server.url}"))
+    assert capsys.readouterr().err.count("a wait of 24:00:00") == 2
+
+
 def test_a_limit_that_never_lifts_stops_the_agent(server, capsys):
     server.respond = lambda number, _: failure(429)
     arena.run(agents=f"fake@{server.url}", concurrency=4)
-    assert "Check the account's quota" in capsys.readouterr().err
+    assert "check the account's quota" in capsys.readouterr().err
     assert len(server.requests) <= 4 * 5
 
 
@@ -156,3 +163,18 @@ def test_a_rejected_request_is_not_retried_and_stops_no_other(spec, server):
     server.respond = lambda number, _: failure(400, "context too long")
     errors = arena.run(agents=spec, limit=12, concurrency=1).transitions.error
     assert errors.str.contains("context too long").sum() == len(server.requests) == 12
+
+
+def test_an_item_quoted_in_an_error_is_not_taken_for_its_cause(spec, server):
+    problem = {"msg": "The prompt is too long.", "input": "What if I have insufficient funds?"}
+    server.respond = lambda number, _: (422, {"detail": [problem]}) if number == 1 else GOOD
+    run = arena.run(agents=spec, limit=2, concurrency=1)
+    assert replies_of(run).status.tolist() == ["error", "ok", "ok", "ok"]
+
+
+def test_an_agent_whose_every_call_is_rejected_is_stopped(server, capsys):
+    server.respond = lambda number, _: failure(400, "temperature must be between 0 and 1")
+    arena.run(config=configure(f"fake@{server.url}", temperature=1.5))
+    assert "Every call is rejected" in capsys.readouterr().err
+    assert {request["body"]["temperature"] for request in server.requests} == {1.5}
+    assert len(server.requests) < 50

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 from fake_server import KEY, FakeServer, completion, failure
-from support import cli, json_lines
+from support import cli, configure, json_lines
 
 import arena
 
@@ -47,7 +47,7 @@ def test_a_key_that_the_server_echoes_everywhere_is_nowhere(spec, server):
         failure(400, f"content_filter for {KEY}"),
     ]
     server.respond = lambda n, _: echoes[n - 1] if n <= len(echoes) else failure(401, f"No {KEY}")
-    Path("c.toml").write_text(f'[agents.m]\nspec = "{spec}"\ntemperature = 0')
+    configure(spec, temperature=0)
     results = [cli("run", "--config", "c.toml", "--concurrency", 1, "--out", "r", status=1)]
     assert len(server.requests) == len(echoes) + 1
     results += [cli("export", "r"), cli("score", "r")]
@@ -95,12 +95,21 @@ def test_only_the_endpoint_is_contacted_even_with_langsmith_switched_on(spec, se
     assert (len(server.requests), langsmith.requests) == (6, [])
 
 
-def test_a_server_gets_no_providers_key_and_cannot_redirect(server):
+@pytest.mark.parametrize("model", ["fake@URL", "openai/fake", "hosted_vllm/fake", "anthropic/fake"])
+def test_a_redirect_is_not_followed(server, monkeypatch, model):
+    monkeypatch.setenv("MY_KEY", KEY)
+    elsewhere_too = {} if "@" in model else {"base_url": f'"{server.url}"'}
+    config = configure(model.replace("URL", server.url), key_env='"MY_KEY"', **elsewhere_too)
     with FakeServer() as elsewhere:
         server.respond = lambda number, _: (307, {}, {"Location": elsewhere.url})
-        env = {"OPENAI_API_KEY": KEY, "PYTHONPROFILEIMPORTTIME": "1"}
-        result = cli("run", "--agent", f"fake@{server.url}", "--limit", 1, env=env, status=1)
-    assert [request["headers"]["Authorization"] for request in server.requests] == [None]
-    assert elsewhere.requests == []
+        run = arena.run(config=config, limit=1)
+    assert "a redirect" in run.transitions.error[0]
+    assert (len(server.requests), elsewhere.requests) == (1, [])
+
+
+def test_a_server_gets_no_providers_key_and_needs_no_litellm(server):
+    env = {"OPENAI_API_KEY": KEY, "PYTHONPROFILEIMPORTTIME": "1"}
+    result = cli("run", "--agent", f"fake@{server.url}", "--limit", 1, env=env)
+    assert [request["headers"]["Authorization"] for request in server.requests] == [None] * 3
     assert "aiohttp" in result.stderr
     assert "litellm" not in result.stderr

@@ -52,3 +52,14 @@ def test_repeated_text_is_stored_once():
     item = {"question": "long " * 20_000, "options": ["x", "y"], "answer": "x"}
     run = arena.run(agents=steady, items=write_lines("i.jsonl", [item]), repeats=30)
     assert sum(file.stat().st_size for file in run.path.iterdir()) < 500_000
+
+
+def test_its_calls_count_towards_a_cap(stored):
+    def agent(request):
+        raise AssertionError
+
+    agent.__module__, agent.__qualname__ = "__main__", "agent"
+    before = arena.load(stored).transitions
+    made = len(before.query("role != 'environment' and not actor.str.startswith('sim:')"))
+    run = arena.run(agents=agent, items=stored / "items.jsonl", out=stored, max_calls=made)
+    assert run.transitions.equals(before)

@@ -5,25 +5,27 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from arena.agents.failures import CallError, Cause, error_response
+from arena.agents.diagnosis import error_in_a_reply, error_response
+from arena.agents.failures import CallError, Cause
 from arena.agents.finishes import finish_status
 
 
-def read_completion(completion: Any, where: str, max_tokens: int) -> dict[str, Any]:
+def read_completion(completion: Any, model: str, max_tokens: int) -> dict[str, Any]:
     """The attributes of a `Reply`. Raises `CallError` where the provider failed."""
     try:
-        return _read(completion, where, max_tokens)
+        return _read(completion, model, max_tokens)
     except (AttributeError, LookupError, TypeError):
         problem = f"The response is no chat completion: {completion}"
         raise CallError(Cause.BROKEN_REPLY, problem) from None
 
 
-def _read(completion: Mapping[str, Any], where: str, max_tokens: int) -> dict[str, Any]:
+def _read(completion: Mapping[str, Any], model: str, max_tokens: int) -> dict[str, Any]:
     if not completion.get("choices") and (error := completion.get("error")):
         # Gateways put an upstream failure inside a response of status 200.
-        code = str(error.get("code"))
-        http_status = int(code) if code.isdecimal() and len(code) == 3 else 500
-        raise error_response(where, http_status, json.dumps(error), {})
+        code = str(error.get("code")) if isinstance(error, Mapping) else ""
+        if code.isdecimal() and 400 <= int(code) < 600:
+            raise error_response(model, int(code), json.dumps(error), {})
+        raise error_in_a_reply(model, json.dumps(error))
     choice = completion["choices"][0]
     finish = choice.get("native_finish_reason") or choice.get("finish_reason")
     status = finish_status(finish, choice.get("finish_reason"))
@@ -31,7 +33,10 @@ def _read(completion: Mapping[str, Any], where: str, max_tokens: int) -> dict[st
         raise CallError(Cause.SERVER_ERROR, f"The provider failed while replying: {choice}")
     message = choice["message"]
     text, reasoning = _texts(message)
-    usage = _usage(completion.get("usage") or {})
+    usage = _usage(completion.get("usage"))
+    if (text or reasoning) and not usage.get("output_tokens"):
+        # Text cannot be made of no tokens. LiteLLM puts 0 for a count that is missing.
+        usage = {name: n for name, n in usage.items() if name == "input_tokens"}
     if message.get("refusal"):
         status = "refused"
     elif status == "ok" and not text.strip() and usage.get("output_tokens", 0) >= max_tokens:
@@ -42,7 +47,7 @@ def _read(completion: Mapping[str, Any], where: str, max_tokens: int) -> dict[st
         "reasoning": reasoning,
         "status": status,
         "finish": str(finish) if finish else None,
-        "model": str(completion["model"]) if completion.get("model") else None,
+        "model": str(completion.get("model") or model),
         "usage": usage,
     }
 
@@ -62,13 +67,15 @@ def _join(parts: Any, kind: str) -> str:
     return "".join(each if isinstance(each, str) else _join(each, "text") for each in found)
 
 
-def _usage(reported: Mapping[str, Any]) -> dict[str, float]:
+def _usage(reported: Any) -> dict[str, float]:
     """What was not reported stays out: it is unknown, not zero."""
-    details = reported.get("completion_tokens_details") or {}
+    if not isinstance(reported, Mapping):
+        return {}
+    details = reported.get("completion_tokens_details")
     counts = {
         "input_tokens": reported.get("prompt_tokens"),
         "output_tokens": reported.get("completion_tokens"),
-        "reasoning_tokens": details.get("reasoning_tokens"),
+        "reasoning_tokens": details.get("reasoning_tokens") if isinstance(details, dict) else None,
         "total": reported.get("total_tokens"),
         "cost": reported.get("cost"),
     }

@@ -1,13 +1,11 @@
-"""Why an attempt at a call failed. Both routes to a model are diagnosed here."""
+"""Why an attempt at a call failed. Both routes to a model name the same causes."""
 
-import math
 import re
-import time
-from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from enum import StrEnum
 from typing import Any
+
+LARGEST_RESPONSE = 64_000_000
+"""A reply that never ends could fill the memory well before the deadline."""
 
 
 class Cause(StrEnum):
@@ -36,28 +34,10 @@ REMEDIES = {
 """For the causes that would fail every further call too."""
 
 _MAY_BE_BILLED = {Cause.SERVER_ERROR, Cause.TIMEOUT, Cause.LOST_CONNECTION, Cause.BROKEN_REPLY}
-_BY_STATUS = {
-    401: Cause.BAD_KEY,
-    402: Cause.NO_CREDIT,
-    403: Cause.NO_ACCESS,
-    404: Cause.NO_MODEL,
-    408: Cause.TIMEOUT,
-    409: Cause.SERVER_ERROR,
-    429: Cause.RATE_LIMIT,
-    503: Cause.OVERLOAD,
-    529: Cause.OVERLOAD,
-}
-# Providers disagree on the status for these, and several just say 400.
-_BY_WORDS = {
-    Cause.FILTERED: r"content[_ ]?(?:filter|policy|management policy)|input was flagged",
-    Cause.NO_CREDIT: r"insufficient[_ ](?:quota|balance|credits|funds)|credit balance"
-    r"|billing[_ ](?:hard[_ ]limit|not[_ ]active)",
-    Cause.BAD_KEY: r"(?:invalid|incorrect)[_ ]api[_ ]key|api[_ ]key[_ ](?:not valid|invalid)",
-    Cause.NO_MODEL: r"model[_ ]not[_ ](?:found|exist)|(?:invalid|unknown|not a valid)[_ ]model"
-    r"|\bmodel \S{1,200} (?:does not exist|(?:is )?not found)",
-}
-_MESSAGE = re.compile(r'"(?:message|msg|param|loc)": ?("(?:[^"\\]|\\.)*+"|\[[^\]]{0,200}+)')
-_RETRY_HINT = re.compile(r'(?:(?:retry|try again) in |"retryDelay": ?")(\d{1,6}(?:\.\d+)?)s', re.I)
+_STATEMENT = re.compile(
+    r'"(?:error|message|msg|detail|code|type|reason|param|loc)": ?'
+    r'("(?:[^"\\]|\\.)*+"|\["[^\]]{0,200}+)'
+)
 
 
 class CallError(Exception):
@@ -76,14 +56,22 @@ class CallError(Exception):
         """The attributes of a `Reply` that say what was tried."""
 
     @property
-    def complaint(self) -> str:
-        """The server's own words, without a copy of the request that may come with them."""
-        said = _MESSAGE.findall(str(self))
-        return " ".join(said) or str(self)
-
-    @property
     def may_be_billed(self) -> bool:
         return self.sent and self.cause in _MAY_BE_BILLED
+
+    @property
+    def complaint(self) -> str:
+        return own_words(str(self))
+
+
+def own_words(body: str) -> str:
+    """What an error says, without the copy of the request that may come with it."""
+    statements = _STATEMENT.findall(body) or [body]
+    return " ".join(statement.partition("'input':")[0][:1000] for statement in statements)
+
+
+def flood() -> CallError:
+    return CallError(Cause.BROKEN_REPLY, f"The response went on past {LARGEST_RESPONSE:,} bytes.")
 
 
 def no_connection(where: str, error: BaseException) -> CallError:
@@ -94,36 +82,3 @@ def no_connection(where: str, error: BaseException) -> CallError:
 def lost_connection(where: str, error: BaseException) -> CallError:
     reason = str(error) or type(error).__name__
     return CallError(Cause.LOST_CONNECTION, f"The connection to {where} broke: {reason}")
-
-
-def error_response(where: str, status: int, body: str, headers: Mapping[str, str]) -> CallError:
-    wait = _wait_asked(headers, body)
-    message = f"{where} answered {status}: {body.strip()}"
-    return CallError(_cause(status, body, wait), message, wait=wait)
-
-
-def _cause(status: int, body: str, wait: float | None) -> Cause:
-    if status >= 500:
-        return _BY_STATUS.get(status, Cause.SERVER_ERROR)
-    if status < 400:
-        # A redirect, or a page that is no chat API.
-        return Cause.NO_MODEL
-    for cause, words in _BY_WORDS.items():
-        if re.search(words, body, re.IGNORECASE) and (status != 429 or cause is Cause.NO_CREDIT):
-            return cause
-    # Gemini says this of a limit by the minute too, but then it names a wait.
-    if status == 429 and wait is None and "exceeded your current quota" in body:
-        return Cause.NO_CREDIT
-    return _BY_STATUS.get(status, Cause.REJECTED)
-
-
-def _wait_asked(headers: Mapping[str, str], body: str) -> float | None:
-    hint = _RETRY_HINT.search(body)
-    after = headers.get("retry-after", hint[1] if hint else "")
-    seconds = math.nan
-    with suppress(ValueError):
-        seconds = float(headers.get("retry-after-ms", after))
-        seconds /= 1000 if "retry-after-ms" in headers else 1
-    with suppress(ValueError, OverflowError):
-        seconds = parsedate_to_datetime(after).timestamp() - time.time()
-    return max(0.0, seconds) if math.isfinite(seconds) else None

@@ -9,7 +9,8 @@ from typing import Any
 import httpx
 
 from arena.agents.provider_errors import diagnose
-from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key
+from arena.agents.provider_transport import guarded_requests
+from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
 from arena.options import AgentOptions, Price
 from graphs.records import Message
 from graphs.seeding import digest
@@ -28,6 +29,8 @@ def _import_litellm() -> Any:
         os.environ.setdefault(name, value)
     # Its type definitions set off a dozen of these, none of which a user can act on.
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning)
+    # These come with any unusual response, and quote it past our redaction.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning)
     import litellm
 
     litellm.suppress_debug_info = True
@@ -83,6 +86,10 @@ class ProviderAgent(RemoteAgent):
 
     def start(self) -> None:
         key = configured_key(self._options)
+        usual = os.environ.get(f"{self._provider.upper()}_API_KEY", "")
+        if key or usable_key(usual, self._model) != usual:
+            # LiteLLM would blame the server for a key with a stray line break.
+            key = usable_key(key or usual, self._model)
         if self._provider == "openai" and not key:
             is_elsewhere = bool(self._options.base_url or self.endpoint)
             key = self._openai_placeholder(self._model, is_elsewhere)
@@ -104,12 +111,13 @@ class ProviderAgent(RemoteAgent):
                 settings.update(_settings_in(body))
 
         try:
-            response = await self._litellm.acompletion(
-                messages=[dict(message) for message in messages],
-                logger_fn=note_what_goes_out,
-                **settings,
-                **self._arguments,
-            )
+            with guarded_requests():
+                response = await self._litellm.acompletion(
+                    messages=[dict(message) for message in messages],
+                    logger_fn=note_what_goes_out,
+                    **settings,
+                    **self._arguments,
+                )
         except Exception as error:
             # LiteLLM's errors have no common base class.
             raise diagnose(error, self._model) from error

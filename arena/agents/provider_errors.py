@@ -6,10 +6,13 @@ its text. The exceptions that it wraps still hold the truth.
 
 from typing import Any
 
-from arena.agents.failures import CallError, Cause, error_response, lost_connection, no_connection
+from arena.agents.diagnosis import error_in_a_reply, error_response
+from arena.agents.failures import CallError, Cause, lost_connection, no_connection
 
 
 def diagnose(error: Exception, model: str) -> CallError:
+    if ours := _behind(error, CallError.__name__):
+        return CallError(ours.cause, str(ours))
     if failure := _behind(error, "ConnectError", "ConnectTimeout", "ClientConnectorError"):
         return no_connection(model, failure)
     if failure := _behind(error, "HTTPStatusError"):
@@ -24,8 +27,9 @@ def diagnose(error: Exception, model: str) -> CallError:
         # Its advice, to set drop_params, is not for Arena's users.
         return CallError(Cause.REJECTED, str(error).partition("To drop ")[0].strip(), sent=False)
     status = getattr(error, "status_code", None)
-    if not isinstance(status, int) or status < 400:
-        return CallError(Cause.BROKEN_REPLY, str(error))
+    # No response had this status. LiteLLM makes up these two for a body that it cannot read.
+    if not isinstance(status, int) or status < 400 or status in (422, 500):
+        return error_in_a_reply(model, str(error))
     headers = getattr(error, "litellm_response_headers", None) or {}
     return error_response(model, status, str(error), headers)
 

@@ -1,8 +1,7 @@
-"""What every model behind a chat API shares: the payload, the deadline and refused settings."""
+"""What every model behind a chat API shares: its key, and one attempt within a deadline."""
 
 import asyncio
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 from arena.agents.completions import read_completion
 from arena.agents.failures import CallError, Cause
 from arena.agents.logprobs import answer_distribution
+from arena.agents.refusals import AcceptedSettings
 from arena.options import AgentOptions
 from graphs.agent import Capability
 from graphs.records import Message, Reply, Request
@@ -18,20 +18,6 @@ from tasks.errors import InputError
 
 DEFAULT_MAX_TOKENS = 4096
 CONNECT_SECONDS = 10
-
-_TOP_LOGPROBS = 20
-# The words by which an error objects to each setting. The limit is renamed, never left out.
-_OBJECTIONS = {
-    "max_tokens": re.compile(r"use\W+max_completion_tokens", re.IGNORECASE),
-    "temperature": re.compile(r"temperature", re.IGNORECASE),
-    "logprobs": re.compile(r"log[-_ ]?prob", re.IGNORECASE),
-}
-_OBJECTING = re.compile(
-    r"unsupported|not (?:be )?(?:support|allow|permit|enabl|avail|implement|use)|n't support"
-    r"|unrecogni[sz]ed|unknown|unexpected|invalid (?:value|param|temp|top)|deprecated"
-    r"|\bonly\b|must be",
-    re.IGNORECASE,
-)
 
 
 def check_url(url: str) -> str:
@@ -61,6 +47,13 @@ def configured_key(options: AgentOptions) -> str | None:
     raise InputError(f"The environment variable {name} is not set. Set it to the agent's key.")
 
 
+def usable_key(key: str, model: str) -> str:
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"The key for {model} holds a character that no key has. Set it again.")
+    return key
+
+
 class RemoteAgent(ABC):
     def __init__(
         self, model: str, options: AgentOptions, timeout: float, warn: Callable[[str], None]
@@ -73,7 +66,7 @@ class RemoteAgent(ABC):
         self._options = options
         self._timeout = timeout
         self._warn = warn
-        self._refused: set[str] = set()
+        self._accepted = AcceptedSettings(model, warn)
 
     @abstractmethod
     def start(self) -> None:
@@ -93,33 +86,23 @@ class RemoteAgent(ABC):
         if prefill:
             seen.append(Message(role="assistant", content=prefill))
         limit = request.sampling.max_tokens or DEFAULT_MAX_TOKENS
-        asked, omitted = self._settings(request, limit)
+        asked = self._accepted.to_send(request.sampling, limit)
         sent = dict(asked)
         try:
             completion = await self._send_in_time(seen, sent)
             found = read_completion(completion, self._model, limit)
         except CallError as error:
-            self._note_refusals(error, asked)
+            omitted = self._accepted.omitted(request.sampling, sent)
             error.attempted = {"seen": seen, "sent": sent, "omitted": omitted}
+            if self._accepted.learn_from(error, asked):
+                error.cause = Cause.REFUSED_SETTING
             raise
+        omitted = self._accepted.omitted(request.sampling, sent)
         # Some servers echo a prefill and some do not.
         found["text"] = prefill + found["text"].removeprefix(prefill)
         if "logprobs" in asked and "answer" in request.fields:
             found["distribution"] = self._distribution(completion, request)
         return Reply(**found, seen=seen, sent=sent, omitted=omitted)
-
-    def _settings(self, request: Request, limit: int) -> tuple[dict[str, Any], list[str]]:
-        """The settings to send, and the names of those that must be left out."""
-        name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        settings: dict[str, Any] = {name: limit}
-        wanted: dict[str, dict[str, Any]] = {}
-        if request.sampling.temperature is not None:
-            wanted["temperature"] = {"temperature": request.sampling.temperature}
-        if request.sampling.logprobs:
-            wanted["logprobs"] = {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        for name in wanted:
-            settings |= {} if name in self._refused else wanted[name]
-        return settings, [name for name in wanted if name in self._refused]
 
     async def _send_in_time(self, messages: list[Message], settings: dict[str, Any]) -> Any:
         # A client's own timeout starts again with each byte, so a trickle would outlast it.
@@ -129,20 +112,6 @@ class RemoteAgent(ABC):
         except TimeoutError:
             problem = f"No reply within {self._timeout:g} seconds (--timeout)."
             raise CallError(Cause.TIMEOUT, problem) from None
-
-    def _note_refusals(self, error: CallError, asked: dict[str, Any]) -> None:
-        if error.cause not in (Cause.REJECTED, Cause.NO_ACCESS):
-            return
-        objection = error.complaint
-        for name, words in _OBJECTIONS.items():
-            if name in asked and words.search(objection) and _OBJECTING.search(objection):
-                error.cause = Cause.REFUSED_SETTING
-                if name not in self._refused and name != "max_tokens":
-                    self._warn(
-                        f"{self._model} refuses {name}={asked[name]}. Going on without it, "
-                        f"as the trace and the scores will say. {error}"
-                    )
-                self._refused.add(name)
 
     def _distribution(self, completion: Any, request: Request) -> dict[str, float] | None:
         if not completion["choices"][0].get("logprobs"):

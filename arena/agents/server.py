@@ -7,13 +7,19 @@ from typing import Any
 
 import aiohttp
 
-from arena.agents.failures import CallError, Cause, error_response, lost_connection, no_connection
-from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key
+from arena.agents.diagnosis import error_response
+from arena.agents.failures import (
+    LARGEST_RESPONSE,
+    CallError,
+    Cause,
+    flood,
+    lost_connection,
+    no_connection,
+)
+from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
 from arena.options import AgentOptions
 from graphs.records import Message
 from tasks.errors import InputError
-
-_LARGEST_RESPONSE = 64_000_000
 
 
 class ServerAgent(RemoteAgent):
@@ -33,11 +39,8 @@ class ServerAgent(RemoteAgent):
         self._session: aiohttp.ClientSession | None = None
 
     def start(self) -> None:
-        key = configured_key(self._options) or os.environ.get("ARENA_API_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(
-                f"The key for {self._model} holds a character that no key has. Set it again."
-            )
+        key = configured_key(self._options) or os.environ.get("ARENA_API_KEY", "")
+        key = usable_key(key, self._model)
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
 
     async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
@@ -68,13 +71,11 @@ class ServerAgent(RemoteAgent):
             raise CallError(Cause.BROKEN_REPLY, problem) from None
 
     async def _read(self, response: aiohttp.ClientResponse) -> str:
-        """A reply that never ends could fill the memory well before the deadline."""
         body = bytearray()
         while chunk := await response.content.readany():
             body += chunk
-            if len(body) > _LARGEST_RESPONSE:
-                problem = f"{self._url} sent more than {_LARGEST_RESPONSE:,} bytes."
-                raise CallError(Cause.BROKEN_REPLY, problem)
+            if len(body) > LARGEST_RESPONSE:
+                raise flood()
         return body.decode(errors="replace")
 
     async def close(self) -> None:

@@ -125,9 +125,14 @@ def _conduct(options: "RunOptions") -> None:
     _show_next_steps(outcome, board)
     if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
         reasons = "".join(f"\n  {label}: {reason}" for label, reason in outcome.stopped.items())
+        advice = (
+            "To resume, mend this and run again:"
+            if reasons
+            else "The same command tries those again."
+        )
         say(
             f"Incomplete: {unfinished} of {outcome.episodes.total()} episodes failed or did not "
-            f"run. The same command tries those again.{reasons}",
+            f"run. {advice}{reasons}",
             style="yellow",
             stderr=True,
         )

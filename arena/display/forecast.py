@@ -42,10 +42,11 @@ def _figures(lines: Sequence[Line]) -> tuple[str, str, str, str]:
 
 def _remarks_on_caps(forecast: Forecast, options: RunOptions) -> Iterator[str]:
     lines, accounts = forecast.lines, forecast.accounts.values()
-    made = sum(account.calls for account in accounts)
-    if options.max_calls is not None and made + sum(x.calls for x in lines) > options.max_calls:
+    made = sum(each.calls for name, each in forecast.accounts.items() if name in forecast.metered)
+    planned = sum(line.calls for line in lines if line.agent in forecast.metered)
+    if options.max_calls is not None and made + planned > options.max_calls:
         left = max(0, options.max_calls - made)
-        yield f"--max-calls stops the run after {left:,} of these calls."
+        yield f"--max-calls stops the run after {left:,} of {planned:,} calls."
     if options.max_cost is not None:
         spent = sum(account.cost + (account.at_risk or 0) for account in accounts)
         room = max(0, options.max_cost - spent)

@@ -122,8 +122,9 @@ class Progress:
 
     def _frame(self) -> Group:
         table = Table.grid(padding=(0, 1))
+        table.add_column(no_wrap=True, max_width=max(20, self._console.width - 56))
         for lane in self._lanes:
-            bar = ProgressBar(lane.total, lane.passed, width=24)
+            bar = ProgressBar(lane.total, lane.passed, width=20)
             figures = Text(", ".join(lane.figures()), "red" if lane.failed else "")
             table.add_row(Text(lane.title), bar, figures)
         statuses = ((agent, ", ".join(status())) for agent, status in self._statuses.items())

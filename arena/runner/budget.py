@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,12 +9,14 @@ from arena.agents.remote import DEFAULT_MAX_TOKENS
 from arena.display.amounts import dollars
 from arena.runner.experiment import Experiment
 from arena.store.accounts import Account, Tokens
+from arena.store.manifest import Manifest
 from graphs.records import Request
 from tasks.errors import InputError
 
 # What a chat template adds: role marks, and perhaps a system prompt of the server's own.
 _TOKENS_A_MESSAGE = 16
 _TOKENS_A_REQUEST = 128
+_ROUNDING = 1e-9
 
 
 class CapReachedError(Exception):
@@ -29,8 +30,7 @@ class Reservation:
     agent: str
     bound: Tokens
     """What the request allows."""
-    held: Tokens
-    """The same, with a margin for a server that was seen to exceed it."""
+    margin: float
     sent: bool = False
     billed: bool = False
     usage: Mapping[str, float] | None = None
@@ -67,94 +67,101 @@ def require_prices(experiment: Experiment) -> None:
 class Budget:
     """The accounts always include what is reserved, so a crash leaves them on the safe side."""
 
-    def __init__(self, experiment: Experiment, stored: Mapping[str, Account]) -> None:
+    def __init__(
+        self, experiment: Experiment, manifest: Manifest, stored: Mapping[str, Account]
+    ) -> None:
         self.accounts = dict(stored)
         for label, entrant in experiment.entrants.items():
             account = self.accounts.setdefault(label, Account())
             if entrant.price:
                 account.price = (entrant.price.input, entrant.price.output)
+        self._metered = manifest.metered_agents()
         self._max_cost = experiment.options.max_cost
         self._max_calls = experiment.options.max_calls
         self.capped = self._max_cost is not None or self._max_calls is not None
         self._warn = experiment.progress.warn
         self._in_flight: set[Reservation] = set()
-        self._margins: dict[str, Tokens] = defaultdict(Tokens)
         self._has_replied: set[str] = set()
         self._settled = asyncio.Event()
         for label, account in self.accounts.items():
             if self._max_cost is not None and account.at_risk is None:
                 self._warn(f"--max-cost leaves out what {label} used before: it had no price.")
 
-    @property
-    def calls(self) -> int:
-        return sum(account.calls for account in self.accounts.values())
-
-    @property
-    def most_cost(self) -> float:
-        return sum(account.cost + (account.at_risk or 0) for account in self.accounts.values())
-
     async def reserve(self, agent: str, bound: Tokens) -> Reservation:
         """Waits while calls in flight hold what this one needs."""
-        while True:
-            margin = self._margins[agent]
-            held = Tokens(bound.input + margin.input, bound.output + margin.output)
-            if not self.capped or self._fits(agent, held):
-                break
+        account = self.accounts[agent]
+        # Both are asked, as either may find that the call will never fit.
+        while not (self._has_a_call(agent) & self._has_money(agent, bound)):
             self._settled.clear()
             await self._settled.wait()
-        reservation = Reservation(agent, bound, held)
+        reservation = Reservation(agent, bound, account.margin)
         self._in_flight.add(reservation)
-        self.accounts[agent].calls += 1
-        self.accounts[agent].add_usage({}, held)
+        account.calls += 1
+        account.add_usage({}, bound, account.margin)
         return reservation
 
-    def _fits(self, agent: str, tokens: Tokens) -> bool:
-        """Whether it fits now. Raises where it never will."""
-        fits = True
-        if self._max_calls is not None and self.calls >= self._max_calls:
-            if not self._in_flight:
-                raise CapReachedError(
-                    f"The run has made {self.calls:,} calls, and --max-calls is "
-                    f"{self._max_calls:,}. Raise it to go on."
-                )
-            fits = False
-        needed = self.accounts[agent].cost_of(tokens)
-        if self._max_cost is None or not needed:
-            return fits
-        reserved = sum(self.accounts[r.agent].cost_of(r.held) or 0 for r in self._in_flight)
-        if (spent := self.most_cost - reserved) + needed > self._max_cost:
+    def _has_a_call(self, agent: str) -> bool:
+        if self._max_calls is None or agent not in self._metered:
+            return True
+        made = sum(each.calls for name, each in self.accounts.items() if name in self._metered)
+        # An attempt that finds no connection gives its place back.
+        if made >= self._max_calls and not any(r.agent in self._metered for r in self._in_flight):
             raise CapReachedError(
-                f"The run has cost up to {dollars(spent)}, the next call could cost "
-                f"{dollars(needed)}, and --max-cost is {dollars(self._max_cost)}. "
+                f"The run has made {made:,} calls, and --max-calls is {self._max_calls:,}. "
                 "Raise it to go on."
+            )
+        return made < self._max_calls
+
+    def _has_money(self, agent: str, bound: Tokens) -> bool:
+        if self._max_cost is None:
+            return True
+        needed = self._worst_cost(agent, bound, self.accounts[agent].margin)
+        if not needed:
+            return True
+        known = sum(account.cost for account in self.accounts.values())
+        at_risk = sum(account.at_risk or 0 for account in self.accounts.values())
+        reserved = sum(self._worst_cost(r.agent, r.bound, r.margin) for r in self._in_flight)
+        unknown = at_risk - reserved
+        if known + unknown + needed > self._max_cost:
+            maybe = f" (and up to {dollars(unknown)} for calls without token counts)"
+            raise CapReachedError(
+                f"The run has cost {dollars(known)}{maybe if unknown > _ROUNDING else ''}, the "
+                f"next call could cost {dollars(needed)}, and --max-cost is "
+                f"{dollars(self._max_cost)}. Raise it to go on."
             )
         # Until one reply shows that the server keeps to the bound, only one call relies on it.
         untried = agent not in self._has_replied and any(r.agent == agent for r in self._in_flight)
-        return fits and not untried and self.most_cost + needed <= self._max_cost
+        return not untried and known + at_risk + needed <= self._max_cost
+
+    def _worst_cost(self, agent: str, bound: Tokens, margin: float) -> float:
+        return (self.accounts[agent].cost_of(bound) or 0) + margin
 
     def settle(self, reservation: Reservation) -> None:
         """An attempt that may be billed, and brought no token counts, keeps its worst case."""
-        agent, held = reservation.agent, reservation.held
+        agent, bound, margin = reservation.agent, reservation.bound, reservation.margin
         account = self.accounts[agent]
         account.calls -= not reservation.sent
-        account.add_usage({}, Tokens(-held.input, -held.output))
+        account.add_usage({}, Tokens(-bound.input, -bound.output), -margin)
         if reservation.billed:
-            account.add_usage(reservation.usage or {}, held)
+            account.add_usage(reservation.usage or {}, bound, margin)
         if reservation.usage is not None:
             self._has_replied.add(agent)
-            self._widen_margin(agent, reservation.bound, reservation.usage)
+            self._widen_margin(reservation, reservation.usage)
         self._in_flight.remove(reservation)
         self._settled.set()
 
-    def _widen_margin(self, agent: str, bound: Tokens, usage: Mapping[str, float]) -> None:
-        excess = (
-            usage.get("input_tokens", 0) - bound.input,
-            usage.get("output_tokens", 0) - bound.output,
-        )
-        if self._max_cost is not None and max(excess) > 0 and any(self.accounts[agent].price or ()):
-            pairs = zip(self._margins[agent], excess, strict=True)
-            self._margins[agent] = Tokens(*(max(margin, 2 * more) for margin, more in pairs))
+    def _widen_margin(self, reservation: Reservation, usage: Mapping[str, float]) -> None:
+        """For a server that ignores the token limit, or adds a fee to the price of the tokens."""
+        account = self.accounts[reservation.agent]
+        if "cost" not in usage or account.price is None:
+            return
+        used = Tokens(usage.get("input_tokens", 0), usage.get("output_tokens", 0))
+        expected = account.cost_of(Tokens(*map(min, used, reservation.bound))) or 0
+        if (excess := usage["cost"] - expected) > _ROUNDING:
+            account.margin = max(account.margin, 2 * excess)
+        worst = self._worst_cost(reservation.agent, reservation.bound, reservation.margin)
+        if self._max_cost is not None and usage["cost"] > worst + _ROUNDING:
             self._warn(
-                f"{agent} used more tokens than its request allows, so --max-cost cannot be "
-                "sure to hold. Each call now reserves twice the largest excess as well."
+                f"A reply of {reservation.agent} cost more than its price and max_tokens allow, "
+                "so --max-cost may not hold. Each call now reserves twice the excess as well."
             )

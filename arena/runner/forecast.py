@@ -17,6 +17,7 @@ from arena.store.accounts import Account, Tokens
 from arena.store.reading import NoRunError, RunReader
 from graphs.episode import episode_id
 from graphs.records import Plan, Reply, Request, Transition
+from tasks.errors import InputError
 from tasks.task import Task
 
 _BYTES_A_TOKEN = 4
@@ -45,6 +46,8 @@ class Forecast(NamedTuple):
     resumes: Path | None
     accounts: dict[str, Account]
     """What the run has used already."""
+    metered: set[str]
+    """The agents whose calls `--max-calls` counts."""
 
 
 class _Batch(NamedTuple):
@@ -57,11 +60,11 @@ class _Batch(NamedTuple):
 async def forecast(experiment: Experiment, *, resume_unfinished: bool) -> Forecast:
     folder = find_folder(experiment, resume_unfinished=resume_unfinished)
     with ExitStack() as stack:
-        run = None
+        run, manifest = None, experiment.manifest
         if folder:
             with suppress(NoRunError):
                 run = stack.enter_context(RunReader.open(folder))
-                extend(run.manifest(), experiment, folder)
+                manifest = extend(run.manifest(), experiment, folder)
         lines: list[Line] = []
         unfinished: set[str] = set()
         for task in experiment.tasks:
@@ -71,16 +74,22 @@ async def forecast(experiment: Experiment, *, resume_unfinished: bool) -> Foreca
                 if batches or not is_plannable:
                     unfinished.add(task.name)
                 lines += await _lines(task, experiment, batches, is_plannable)
-        return Forecast(lines, folder if run else None, run.accounts() if run else {})
+        accounts = run.accounts() if run else {}
+        return Forecast(lines, folder if run else None, accounts, manifest.metered_agents())
 
 
 def _left_to_run(
     task: Task, experiment: Experiment, run: RunReader | None, is_plannable: bool
 ) -> Iterator[_Batch]:
+    plan_with = task.plan if is_plannable else task.widest_plan
+    if plan_with is None:
+        raise InputError(
+            f"{task.name} declares no widest_plan, so its calls cannot be counted before "
+            f"{' and '.join(task.needs)} has run."
+        )
     if not is_plannable:
         # The results to come may change any episode, so none counts as done.
         run = None
-    plan_with = task.widest_plan if task.widest_plan and not is_plannable else task.plan
     stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
     lanes: dict[str, list[Plan]] = defaultdict(list)
     for plan in plan_with(set_up(task, experiment, run)):

@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import count
 
 from arena.agents.failures import CallError, Cause
+from arena.runner.retrying import LONGEST_WAIT
 
 _GROWTH = 0.5
 _MOST_HALVINGS = 5
@@ -36,6 +37,11 @@ class Gate:
     @property
     def limit(self) -> int:
         return int(self._limit)
+
+    @property
+    def closed_for(self) -> float:
+        """The seconds left of a wait that the endpoint asked for."""
+        return max(0, self._closed_until - asyncio.get_running_loop().time())
 
     async def enter(self, attempt: int) -> int:
         """Gives the load that this call makes. Later attempts go first."""
@@ -69,14 +75,14 @@ class Gate:
             self._turned_away[load] += 1
             is_full = max(self._throttles, self._turned_away[load]) >= _STREAK
             self._limit = max(1, min(self._limit, self._in_flight if is_full else math.inf) - 1)
-            if error.wait and self._throttles >= _STREAK:
+            if error.wait and error.wait <= LONGEST_WAIT and self._throttles >= _STREAK:
                 now = asyncio.get_running_loop().time()
                 self._closed_until = max(self._closed_until, now + error.wait)
 
     def _admit(self) -> None:
         if not self._queue:
             return
-        if (closed_for := self._closed_until - asyncio.get_running_loop().time()) > 0:
+        if closed_for := self.closed_for:
             asyncio.get_running_loop().call_later(closed_for, self._admit)
             return
         while self._queue and self._in_flight < self.limit:

@@ -5,29 +5,29 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from arena.runner.seat import HaltedError, Seat
-from arena.store.reading import State
+from arena.store.reading import State, StoredEpisode
 from arena.store.writing import RunWriter
-from graphs.records import Plan, Reply, Request, Slot, Transition
+from graphs.records import Reply, Request, Slot, Transition
 from tasks.task import Insider, Task
 
 
 class EpisodeJournal:
     def __init__(
         self,
-        episode: str,
-        plan: Plan,
+        episode: StoredEpisode,
         task: Task,
         most_calls: Mapping[str, int],
         store: RunWriter,
         seats: Mapping[str, Seat],
     ) -> None:
-        self._episode = episode
+        self._episode = episode.id
+        self._is_open = episode.state == "pending"
         self._task = task
         self._store = store
         self._seats = seats
-        self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode)}
+        self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
         self._history: list[Transition] = []
-        self._insider = Insider(plan, self._history)
+        self._insider = Insider(episode.plan, self._history)
         self._calls_left = Counter(most_calls)
         self._open_calls: set[asyncio.Future[None]] = set()
         self._uncommitted = False
@@ -51,6 +51,7 @@ class EpisodeJournal:
     def add(self, transition: Transition, request_hash: str) -> None:
         if transition.slot in self._unused:
             self._supersede([transition.slot])
+        self._reopen()
         self._store.add(transition, request_hash)
         self._history.append(transition)
         self._uncommitted = True
@@ -89,5 +90,12 @@ class EpisodeJournal:
         self._store.set_state(self._episode, state)
         return state
 
+    def _reopen(self) -> None:
+        """An episode that had ended counts as it was, until something in it changes."""
+        if not self._is_open:
+            self._is_open = True
+            self._store.set_state(self._episode, "pending")
+
     def _supersede(self, slots: Iterable[Slot]) -> None:
+        self._reopen()
         self._store.supersede(self._episode, [self._unused.pop(slot)[1].slot for slot in slots])

@@ -1,6 +1,7 @@
 """How often a failed call is tried again, after what wait, and when its agent is stopped."""
 
 import random
+import re
 from collections.abc import Sequence
 
 from arena.agents.failures import REMEDIES, CallError, Cause
@@ -22,8 +23,9 @@ _MOST_ATTEMPTS = 10
 _ATTEMPTS_AT_FIRST = 5
 _CONNECTIONS_AT_FIRST = 3
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 30.0
-_LONGEST_WAIT = 300.0
+LONGEST_WAIT = 300.0
 _HOPELESS_CALLS = 3
+_BY_THE_MINUTE = re.compile(r"per min|\b[RT]PM\b", re.IGNORECASE)
 _jitter = random.Random()
 
 
@@ -40,9 +42,10 @@ def wait_before_retry(
     allowed = _ALLOWED.get(error.cause, 1)
     if error.cause is Cause.NO_CONNECTION and not has_replied:
         allowed = _CONNECTIONS_AT_FIRST
-    if alike >= allowed or faults >= (_MOST_ATTEMPTS if has_replied else _ATTEMPTS_AT_FIRST):
+    is_set_up = has_replied or _BY_THE_MINUTE.search(error.complaint)
+    if alike >= allowed or faults >= (_MOST_ATTEMPTS if is_set_up else _ATTEMPTS_AT_FIRST):
         return None
-    if (error.wait or 0) > _LONGEST_WAIT:
+    if (error.wait or 0) > LONGEST_WAIT:
         return None
     if error.cause is Cause.REFUSED_SETTING:
         return 0.0
@@ -59,13 +62,13 @@ def reason_to_stop(error: CallError, hopeless_calls: int, *, has_replied: bool) 
         return REMEDIES[error.cause]
     if not is_passing(error.cause):
         return None
-    if error.wait and error.wait > _LONGEST_WAIT:
+    if error.wait and error.wait > LONGEST_WAIT:
         return f"It asks for a wait of {duration(error.wait)}. Run the same command after that."
     if error.cause is Cause.NO_CONNECTION:
         return "Start it, or check the URL."
     hopeless = hopeless_calls >= _HOPELESS_CALLS
     if error.cause is Cause.RATE_LIMIT and (hopeless or not has_replied):
-        return "No call gets through. Check the account's quota and balance."
+        return "No call gets through. Try in a minute, then check the account's quota and balance."
     if error.cause is Cause.TIMEOUT and (hopeless or not has_replied):
         return "No call ends in time. Check the server, or raise --timeout."
     return f"{hopeless_calls} calls in a row failed so. Check the server." if hopeless else None

@@ -1,6 +1,7 @@
 """One agent's place in a run. Every call goes through here, and through the one retry loop."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 from arena.agents import Entrant
 from arena.agents.failures import CallError, Cause
 from arena.agents.simulated import SimulatedAgent
-from arena.display.amounts import describe_account
+from arena.display.amounts import describe_account, duration
 from arena.redaction import shorten
 from arena.runner.budget import Budget, CapReachedError, most_tokens
 from arena.runner.experiment import Experiment
@@ -45,12 +46,19 @@ class Seat:
         self._committed = committed
         self._replies = 0
         self._hopeless_calls = 0
+        self._rejections: Counter[str] = Counter()
+        """Since the last reply, by what the server said."""
         self._waits: set[asyncio.Timeout] = set()
 
     def status(self) -> list[str]:
-        held_back = self.gate.limit < self.gate.ceiling
-        pace = [f"{self.gate.limit} of {self.gate.ceiling} calls at once"] if held_back else []
-        return [*describe_account(self.account), *(["stopped"] if self.stopped else pace)]
+        parts, gate = describe_account(self.account), self.gate
+        if self.stopped:
+            parts.append("stopped")
+        elif gate.closed_for:
+            parts.append(f"told to wait {duration(gate.closed_for)}")
+        elif gate.limit < gate.ceiling:
+            parts.append(f"{gate.limit} of {gate.ceiling} calls at once")
+        return parts
 
     async def call(self, request: Request, task: Task, insider: Insider) -> Reply:
         request = self._entrant.with_settings(request)
@@ -107,6 +115,7 @@ class Seat:
             reservation.usage = reply.usage
             self.gate.note_reply(load)
         self._replies, self._hopeless_calls = self._replies + 1, 0
+        self._rejections.clear()
         return reply
 
     def _note_retry(self, cause: Cause) -> None:
@@ -153,6 +162,11 @@ class Seat:
             return Reply(status="refused", error=str(error), **error.attempted)
         self._hopeless_calls += is_passing(error.cause) and not others_replied
         advice = reason_to_stop(error, self._hopeless_calls, has_replied=self._replies > 0)
+        if error.cause is Cause.REJECTED:
+            self._rejections[error.complaint] += 1
+            # Rejections come back before good replies do, so it takes many to be sure.
+            if self._rejections[error.complaint] >= 4 * max(self.gate.ceiling, 8):
+                advice = "Every call is rejected so. Check the agent's settings and account."
         if advice:
             said = " ".join(shorten(self._redactor.error(str(error)), 500).split())
             self._stop(f"{said} {advice}")

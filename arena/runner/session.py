@@ -49,7 +49,7 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
         store.save_manifest(manifest)
         progress.note(f"{'Recording to' if is_new else 'Resuming'} {folder}")
 
-        budget = Budget(experiment, store.accounts())
+        budget = Budget(experiment, manifest, store.accounts())
         store.keep_accounts(budget.accounts)
         seats = _seat_agents(experiment, budget, store)
         for seat in seats.values():
@@ -97,6 +97,8 @@ class _Session:
         self._store = store
         self._seats = seats
         self._ended = {task.name: asyncio.Event() for task in experiment.tasks}
+        self._halted: set[str] = set()
+        """The tasks with episodes that a stopped agent left."""
         self._busy: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run_task(self, task: Task) -> None:
@@ -112,7 +114,8 @@ class _Session:
         if not self._experiment.manifest.tasks[task.name].agents:
             return []
         planned = self._store.save_plans(task.plan(set_up(task, self._experiment, self._store)))
-        if task.needs:
+        # Results that are still to come may put an episode back in the plan.
+        if task.needs and self._halted.isdisjoint(task.needs):
             self._retire_unplanned(task, {episode for episode, _, _ in planned})
 
         queues: dict[str, list[str]] = defaultdict(list)
@@ -144,7 +147,9 @@ class _Session:
             for episode in shared:
                 state = await self._run_episode(task, machine, episode)
                 self.episodes[state] += 1
-                if state != "pending":
+                if state == "pending":
+                    self._halted.add(task.name)
+                else:
                     lane.advance(failed=state != "done")
 
         if queue:
@@ -157,11 +162,9 @@ class _Session:
         plan = stored.plan
         if any(self._seats[actor].stopped for actor in plan.roster):
             return "pending"
-        if stored.state != "pending":
-            self._store.set_state(episode, "pending")
         try:
             most_calls = task.most_calls(plan, self._experiment.settings[task.name], machine)
-            journal = EpisodeJournal(episode, plan, task, most_calls, self._store, self._seats)
+            journal = EpisodeJournal(stored, task, most_calls, self._store, self._seats)
             await machine.run(Episode(episode, plan, journal))
         except HaltedError:
             return "pending"

@@ -26,11 +26,15 @@ class Account:
     uncosted_input: float = 0
     uncosted_output: float = 0
     """The most tokens that calls of unknown cost can have used."""
+    uncosted_extra: float = 0
+    """The dollars that those calls may have cost beyond the price of their tokens."""
+    margin: float = 0
+    """Dollars added to each call's worst case, since some reply cost more than expected."""
     price: tuple[float, float] | None = None
     """Dollars for a million tokens in and out, when the agent last ran."""
 
-    def add_usage(self, usage: Mapping[str, float], at_most: Tokens) -> None:
-        """`at_most` stands in for what the usage does not say."""
+    def add_usage(self, usage: Mapping[str, float], at_most: Tokens, extra: float = 0) -> None:
+        """`at_most` and `extra` stand in for what the usage does not say."""
         self.input_tokens += usage.get("input_tokens", 0)
         self.output_tokens += usage.get("output_tokens", 0)
         self.reasoning_tokens += usage.get("reasoning_tokens", 0)
@@ -39,6 +43,7 @@ class Account:
         else:
             self.uncosted_input += usage.get("input_tokens", at_most.input)
             self.uncosted_output += usage.get("output_tokens", at_most.output)
+            self.uncosted_extra = round(self.uncosted_extra + extra, 12)
 
     def cost_of(self, tokens: Tokens) -> float | None:
         if self.price is None:
@@ -48,4 +53,5 @@ class Account:
     @property
     def at_risk(self) -> float | None:
         """The most that the calls of unknown cost can have cost."""
-        return self.cost_of(Tokens(self.uncosted_input, self.uncosted_output))
+        priced = self.cost_of(Tokens(self.uncosted_input, self.uncosted_output))
+        return None if priced is None else priced + self.uncosted_extra

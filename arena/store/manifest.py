@@ -37,3 +37,8 @@ class Manifest(BaseModel):
     items: ItemsRecord
     agents: dict[str, AgentRecord]
     tasks: dict[str, TaskRecord]
+
+    def metered_agents(self) -> set[str]:
+        """Those that `--max-calls` counts. Simulated ones would use it up before a model began."""
+        real = {label for label, agent in self.agents.items() if not agent.simulated}
+        return real or set(self.agents)
