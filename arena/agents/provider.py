@@ -34,9 +34,10 @@ def _import_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
-    if "LITELLM_LOG" not in os.environ:
+    logger = logging.getLogger("LiteLLM")
+    if "LITELLM_LOG" not in os.environ and not logger.level:
         # Its warnings repeat what a server said, past our redaction.
-        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+        logger.setLevel(logging.CRITICAL)
     return litellm
 
 

@@ -1,12 +1,10 @@
 """One agent's place in a run. Every call goes through here, and through the one retry loop."""
 
 import asyncio
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 
-from arena.agents import Entrant
 from arena.agents.failures import CallError, Cause
 from arena.agents.simulated import SimulatedAgent
 from arena.display.amounts import describe_account, duration
@@ -14,7 +12,8 @@ from arena.redaction import shorten
 from arena.runner.budget import Budget, CapReachedError, most_tokens
 from arena.runner.experiment import Experiment
 from arena.runner.gate import Gate
-from arena.runner.retrying import is_passing, reason_to_stop, wait_before_retry
+from arena.runner.health import Health
+from arena.runner.retrying import wait_before_retry
 from arena.store.accounts import Tokens
 from graphs.records import Reply, Request
 from tasks.task import Insider, Task
@@ -39,15 +38,12 @@ class Seat:
         self.stopped: str | None = None
         """Why the agent gets no more requests."""
         self.last_error: str | None = None
-        self._entrant: Entrant = experiment.entrants[label]
+        self._entrant = experiment.entrants[label]
         self._redactor = experiment.redactor
         self._progress = experiment.progress
         self._budget = budget
         self._committed = committed
-        self._replies = 0
-        self._hopeless_calls = 0
-        self._rejections: Counter[str] = Counter()
-        """Since the last reply, by what the server said."""
+        self._health = Health(gate.ceiling)
         self._waits: set[asyncio.Timeout] = set()
 
     def status(self) -> list[str]:
@@ -63,15 +59,15 @@ class Seat:
     async def call(self, request: Request, task: Task, insider: Insider) -> Reply:
         request = self._entrant.with_settings(request)
         failures: list[Cause] = []
-        replies_before, wait = self._replies, 0.0
+        replies_before, wait = self._health.replies, 0.0
         while True:
             try:
                 reply = await self._attempt(request, task, insider, failures, wait)
                 break
             except CallError as error:
-                later = wait_before_retry(error, failures, has_replied=self._replies > 0)
+                later = wait_before_retry(error, failures, has_replied=self._health.replies > 0)
                 if later is None:
-                    reply = self._give_up(error, others_replied=self._replies > replies_before)
+                    reply = self._give_up(error, replies_before)
                     break
                 failures.append(error.cause)
                 wait = later
@@ -114,8 +110,7 @@ class Seat:
                 raise
             reservation.usage = reply.usage
             self.gate.note_reply(load)
-        self._replies, self._hopeless_calls = self._replies + 1, 0
-        self._rejections.clear()
+        self._health.note_reply()
         return reply
 
     def _note_retry(self, cause: Cause) -> None:
@@ -157,16 +152,10 @@ class Seat:
             for wait in self._waits:
                 wait.reschedule(0)
 
-    def _give_up(self, error: CallError, *, others_replied: bool) -> Reply:
+    def _give_up(self, error: CallError, replies_before: int) -> Reply:
         if error.cause is Cause.FILTERED:
             return Reply(status="refused", error=str(error), **error.attempted)
-        self._hopeless_calls += is_passing(error.cause) and not others_replied
-        advice = reason_to_stop(error, self._hopeless_calls, has_replied=self._replies > 0)
-        if error.cause is Cause.REJECTED:
-            self._rejections[error.complaint] += 1
-            # Rejections come back before good replies do, so it takes many to be sure.
-            if self._rejections[error.complaint] >= 4 * max(self.gate.ceiling, 8):
-                advice = "Every call is rejected so. Check the agent's settings and account."
+        advice = self._health.note_failed_call(error, replies_before)
         if advice:
             said = " ".join(shorten(self._redactor.error(str(error)), 500).split())
             self._stop(f"{said} {advice}")
