@@ -59,7 +59,8 @@ def divide(numerator: Floats, denominator: Floats) -> Floats:
 def ratio(numerator: Floats | Flags, denominator: Floats | Flags, among: Flags) -> Statistic:
     """The ratio of two sums over the episodes in `among`."""
     top, bottom = (np.where(among, terms, 0.0) for terms in (numerator, denominator))
-    return lambda weights: divide(weights @ top, weights @ bottom)
+    # Not `@`, whose threads spin on every core long after so small a product is done.
+    return lambda weights: divide(*(np.einsum("ij,j", weights, side) for side in (top, bottom)))
 
 
 def mean(values: Floats | Flags, among: Flags) -> Statistic:

@@ -31,6 +31,8 @@ def _import_litellm() -> Any:
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning)
     # These come with any unusual response, and quote it past our redaction.
     warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning)
+    # It builds each call in a thread, and drops it where the deadline came first.
+    warnings.filterwarnings("ignore", "coroutine '.*completion.*' was never await", RuntimeWarning)
     import litellm
 
     litellm.suppress_debug_info = True
@@ -62,6 +64,8 @@ class ProviderAgent(RemoteAgent):
         self.list_price = self._look_up_price(name)
         self._arguments = {
             "model": model,
+            # LiteLLM would otherwise work this out twice for every call.
+            "custom_llm_provider": self._provider if model == f"{self._provider}/{name}" else None,
             "api_base": base_url,
             # Longer than the deadline, which should be the one to end a call.
             "timeout": httpx.Timeout(timeout + 1, connect=CONNECT_SECONDS),
