@@ -119,6 +119,17 @@ def test_a_setting_that_litellm_was_told_to_drop_is_reported(server, monkeypatch
     assert "refuses temperature" in capsys.readouterr().err
 
 
+def test_the_users_litellm_callbacks_hear_of_each_call(server, monkeypatch):
+    heard = []
+
+    async def listen(call, response, start, end):
+        heard.append(response.model)
+
+    monkeypatch.setattr(_import_litellm(), "_async_success_callback", [listen])
+    first_reply(config=configure("openai/fake", base_url=f'"{server.url}"'))
+    assert heard == ["fake-2026"] * 3
+
+
 def test_fewer_alternatives_are_asked_for_where_there_is_a_limit(spec, server):
     refusal = failure(400, "top_logprobs must be less than or equal to 5")
     server.respond = lambda n, body: refusal if body["top_logprobs"] > 5 else (200, completion())

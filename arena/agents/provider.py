@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import httpx
@@ -116,7 +117,7 @@ class ProviderAgent(RemoteAgent):
                 settings.update(_settings_in(body))
 
         try:
-            with guarded_requests():
+            with guarded_requests(), self._no_idle_logging():
                 response = await self._litellm.acompletion(
                     messages=[dict(message) for message in messages],
                     logger_fn=note_what_goes_out,
@@ -139,6 +140,16 @@ class ProviderAgent(RemoteAgent):
             native = choice.get("provider_specific_fields") or {}
             choice["native_finish_reason"] = native.get("native_finish_reason")
         return completion
+
+    def _no_idle_logging(self) -> AbstractContextManager[Any]:
+        """LiteLLM spends a tenth of its time on a record for callbacks, even with none set."""
+        with suppress(ImportError, AttributeError):
+            from litellm._internal_context import internal_sub_call
+
+            if not self._litellm.logging_callback_manager.get_all_callbacks():
+                unlogged: AbstractContextManager[Any] = internal_sub_call()
+                return unlogged
+        return nullcontext()
 
     async def close(self) -> None:
         from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
