@@ -111,7 +111,7 @@ def report(costs: dict[str, list[tuple[Cost, Cost]]], episodes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--inspect-python", default=sys.executable, help="one that has inspect-ai and openai"
     )
