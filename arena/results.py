@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from arena.store.accounts import Account
 from arena.store.manifest import Manifest
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import Transition
@@ -31,7 +30,6 @@ class Scoreboard:
     """How many episodes stand behind each task's and agent's scores."""
     episodes: Counter[State]
     moment: Moment
-    accounts: dict[str, Account]
     irregularities: dict[tuple[str, str], list[str]]
     """By task and agent: how the calls differed from what was asked for."""
 
@@ -74,7 +72,6 @@ def score_run(folder: Path) -> Scoreboard:
             scored,
             run.states(),
             run.moment(),
-            run.accounts(),
             irregularities,
         )
 

@@ -101,7 +101,7 @@ class Machine:
         """For an actor that is asked once a step. Judges speak at the environment's nodes."""
         if self._has_loop:
             return self._max_steps
-        phases = self.phases().values()
+        phases = self._phases.values()
         return sum((phase == "environment") == (role == "judge") for phase in phases)
 
     def edges(self) -> list[Edge]:

@@ -74,6 +74,10 @@ def flood() -> CallError:
     return CallError(Cause.BROKEN_REPLY, f"The response went on past {LARGEST_RESPONSE:,} bytes.")
 
 
+def not_json(where: str, body: str) -> CallError:
+    return CallError(Cause.BROKEN_REPLY, f"{where} sent something other than JSON: {body}")
+
+
 def no_connection(where: str, error: BaseException) -> CallError:
     message = f"No connection to {where}: {str(error) or 'it does not answer'}. Is the server up?"
     return CallError(Cause.NO_CONNECTION, message, sent=False)

@@ -7,7 +7,7 @@ its text. The exceptions that it wraps still hold the truth.
 from typing import Any
 
 from arena.agents.diagnosis import error_in_a_reply, error_response
-from arena.agents.failures import CallError, Cause, lost_connection, no_connection
+from arena.agents.failures import CallError, Cause, lost_connection, no_connection, not_json
 
 
 def diagnose(error: Exception, model: str) -> CallError:
@@ -21,8 +21,7 @@ def diagnose(error: Exception, model: str) -> CallError:
     if failure := _behind(error, "TransportError"):
         return lost_connection(model, failure)
     if failure := _behind(error, "JSONDecodeError"):
-        problem = f"{model} sent something other than JSON: {failure.doc}"
-        return CallError(Cause.BROKEN_REPLY, problem)
+        return not_json(model, failure.doc)
     if _behind(error, "UnsupportedParamsError"):
         # Its advice, to set drop_params, is not for Arena's users.
         return CallError(Cause.REJECTED, str(error).partition("To drop ")[0].strip(), sent=False)

@@ -10,11 +10,10 @@ import aiohttp
 from arena.agents.diagnosis import error_response
 from arena.agents.failures import (
     LARGEST_RESPONSE,
-    CallError,
-    Cause,
     flood,
     lost_connection,
     no_connection,
+    not_json,
 )
 from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
 from arena.options import AgentOptions
@@ -67,8 +66,7 @@ class ServerAgent(RemoteAgent):
         try:
             return json.loads(body)
         except (ValueError, RecursionError):
-            problem = f"{self._url} sent something other than JSON: {body}"
-            raise CallError(Cause.BROKEN_REPLY, problem) from None
+            raise not_json(self._url, body) from None
 
     async def _read(self, response: aiohttp.ClientResponse) -> str:
         body = bytearray()

@@ -145,11 +145,11 @@ def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
     say("")
     for label, new_calls in outcome.new_calls.items():
         if not board.is_simulated(label):
-            account = board.accounts[label]
+            account = outcome.accounts[label]
             in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
             parts = [f"{new_calls:,} new calls{in_all}", *describe_account(account)]
             say(f"{label}: {', '.join(parts)}", style="dim")
-    if any(board.accounts[label].at_risk for label in outcome.new_calls):
+    if any(outcome.accounts[label].at_risk for label in outcome.new_calls):
         say("A range takes each call that brought no token counts at its worst.", style="dim")
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
         say(

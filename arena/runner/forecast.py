@@ -114,9 +114,11 @@ async def _lines(
     exact = is_plannable and machine.is_fixed
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for plans, recorded in batches:
-        shortest, longest = Rehearsal(recorded), Rehearsal(recorded)
+        shortest = longest = Rehearsal(recorded)
         await shortest.play(machine, plans[0])
-        await longest.play(machine, plans[-1])
+        if len(plans) > 1:
+            longest = Rehearsal(recorded)
+            await longest.play(machine, plans[-1])
         if recorded and shortest.ended and not shortest.calls:
             continue
         bounds = [Counter(task.most_calls(plan, settings, machine)) for plan in plans]

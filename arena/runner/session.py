@@ -18,6 +18,7 @@ from arena.runner.journal import EpisodeJournal
 from arena.runner.planning import scope, set_up
 from arena.runner.resuming import extend, find_folder, new_folder
 from arena.runner.seat import HaltedError, Seat
+from arena.store.accounts import Account
 from arena.store.reading import State
 from arena.store.writing import RunWriter
 from arena.tuning import rarer_collections
@@ -31,6 +32,7 @@ class Outcome:
     folder: Path
     episodes: Counter[State]
     """How the episodes that were asked for stand."""
+    accounts: dict[str, Account]
     new_calls: dict[str, int]
     stopped: dict[str, str]
     """Why, for each agent that was."""
@@ -62,6 +64,7 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
         return Outcome(
             folder,
             session.episodes,
+            budget.accounts,
             {label: seat.account.calls - calls_before[label] for label, seat in seats.items()},
             {label: seat.stopped for label, seat in seats.items() if seat.stopped},
         )
