@@ -2,14 +2,14 @@
 
 import os
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tasks.errors import InputError, unknown
-from tasks.items import BUILT_IN
+from tasks.items import BUILT_IN, ItemSettings
 from tasks.paths import users_path
 from tasks.task import Settings, Task
 
@@ -111,18 +111,35 @@ def _labelled(agent: Any) -> tuple[str, Any]:
     return (label, spec) if equals and "://" not in label else (agent, None)
 
 
+def _flatten(given: Mapping[str, Any], groups: Collection[str]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in given.items():
+        nested = key in groups and isinstance(value, Mapping)
+        flat |= {f"{key}.{inner}": v for inner, v in value.items()} if nested else {key: value}
+    return flat
+
+
+def item_settings(given: Mapping[str, Any]) -> tuple[ItemSettings, dict[str, Any]]:
+    """Those under `items.`, and the settings that remain."""
+    flat = _flatten(given, ["items"])
+    known = {f"items.{name}": name for name in ItemSettings.model_fields}
+    for key in flat:
+        if str(key).startswith("items.") and key not in known:
+            raise unknown("setting", key, known)
+    values = {name: flat.pop(key) for key, name in known.items() if key in flat}
+    return _validate(ItemSettings, values, " among the settings of items"), flat
+
+
 def task_settings(tasks: Sequence[Task], given: Mapping[str, Any]) -> dict[str, Settings]:
     """`KEY` goes to every task that has it, and `TASK.KEY` to one."""
-    flat: dict[str, Any] = {}
-    names = {task.name for task in tasks}
-    for key, value in given.items():
-        nested = key in names and isinstance(value, Mapping)
-        flat |= {f"{key}.{inner}": v for inner, v in value.items()} if nested else {key: value}
+    flat = _flatten(given, {task.name for task in tasks})
     keys = {task.name: list(task.settings.model_fields) for task in tasks}
     plain = {key for task_keys in keys.values() for key in task_keys}
     for key in flat:
         task_name, _, inner = key.partition(".")
         if key not in plain and inner not in keys.get(task_name, ()):
+            if key in ItemSettings.model_fields:
+                raise InputError(f"Unknown setting {key!r}. Did you mean 'items.{key}'?")
             raise unknown("setting", key, plain)
     return {
         task.name: _validate(
@@ -156,4 +173,5 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         by_depth: dict[int, type[BaseModel]] = {1: RunOptions, 3: AgentOptions}
         model = by_depth.get(len(place), Price)
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
-    return f"Bad value {problem['input']!r} for {name}{where}. {problem['msg']}."
+    reason = problem["msg"].removeprefix("Value error, ")
+    return f"Bad value {problem['input']!r} for {name}{where}. {reason}."

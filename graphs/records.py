@@ -25,16 +25,25 @@ class Message(TypedDict):
 
 @dataclass(frozen=True)
 class Item:
-    """A question, its options, and the position of the right one."""
+    """A question and its key. One with no options is open, and takes a number or a few words."""
 
     id: str
     question: str
-    options: tuple[str, ...]
-    answer_index: int
+    options: tuple[str, ...] = ()
+    answer_index: int | None = None
     domain: str | None = None
+    answers: tuple[str, ...] = ()
+    """Of an open item: the right ones, the best first. An unanswerable one has none."""
+    distractors: tuple[str, ...] = ()
+    """Of an open item: answers that are known to be wrong."""
+    level: int | None = None
+    """Of a generated item: how hard it is."""
 
     @property
-    def key(self) -> str:
+    def key(self) -> str | None:
+        """The right option's letter, or the best open answer."""
+        if self.answer_index is None:
+            return next(iter(self.answers), None)
         return ascii_uppercase[self.answer_index]
 
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from arena.cli.parameters import AsJson, Assignments, parse_assignments
+from arena.cli.parameters import SOURCE_HELP, AsJson, Assignments, parse_assignments
 from arena.display.terminal import aligned, say
 
 if TYPE_CHECKING:
+    from graphs.records import Item
     from tasks.task import Task
 
 
@@ -69,17 +70,34 @@ def graph(
 
 
 def items(
-    source: Annotated[
-        str, Argument(metavar="[SRC]", help="A CSV or JSON Lines file, or builtin.")
-    ] = "builtin",
+    source: Annotated[str, Argument(metavar="[SRC]", help=SOURCE_HELP)] = "builtin",
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="Default: all, or 200 generated ones.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="For generated items.")] = 0,
+    assignments: Assignments = None,
 ) -> None:
     """Check an item source, and print it as JSON Lines."""
+    from arena.options import item_settings, task_settings
     from tasks.items import load_items
 
-    bank = load_items(source)
+    settings, others = item_settings(parse_assignments(assignments))
+    task_settings([], others)
+    bank = load_items(source, settings, seed, limit)
     for item in bank.items:
-        row = {"id": item.id, "question": item.question, "options": item.options}
-        key = {"answer": item.options[item.answer_index], "answer_index": item.answer_index}
-        print(json.dumps(row | key | {"domain": item.domain}))
+        print(json.dumps(_as_record(item)))
     for warning in bank.warnings:
         say(warning, style="yellow", stderr=True)
+
+
+def _as_record(item: "Item") -> dict[str, Any]:
+    """In a form that `--items` reads back."""
+    record = {"id": item.id, "question": item.question, "options": item.options}
+    key: dict[str, Any]
+    if item.answer_index is not None:
+        key = {"answer": item.options[item.answer_index], "answer_index": item.answer_index}
+    elif item.answers:
+        key = {"answer": item.key, "answers": item.answers, "distractors": item.distractors}
+    else:
+        key = {"answer": None, "answerable": False}
+    return record | key | {"domain": item.domain} | ({"level": item.level} if item.level else {})

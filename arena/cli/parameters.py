@@ -7,11 +7,20 @@ import typer
 
 from tasks.errors import InputError
 
+SOURCE_HELP = (
+    "builtin, generated[:FAMILY], hf:ID[:CONFIG][:SPLIT], or a file or folder "
+    "(CSV, TSV, JSON, JSON Lines, Parquet, xlsx)."
+)
+
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Assignments = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A task's setting; `arena tasks` lists them."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A task's setting (see `arena tasks`), or items.KEY for the items.",
+    ),
 ]
 
 

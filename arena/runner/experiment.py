@@ -8,16 +8,14 @@ from arena.agents import Entrant, enter
 from arena.agents.local.download import ModelUnavailableError
 from arena.agents.simulated import SimulatedAgent
 from arena.display.progress import Progress
-from arena.options import AgentOptions, RunOptions, task_settings
+from arena.options import AgentOptions, RunOptions, item_settings, task_settings
 from arena.redaction import Redactor, shorten
 from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
 from graphs.records import Item
-from graphs.seeding import digest
 from graphs.wording import CONFIDENCE, answer_field, with_format
 from tasks.catalog import select
-from tasks.design import draw_items
 from tasks.errors import InputError, unknown
-from tasks.items import load_items
+from tasks.items import select_items
 from tasks.task import Settings, Task
 
 DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
@@ -57,17 +55,13 @@ def prepare(
         return entrant
 
     tasks = select(options.tasks, options.suite)
-    settings = task_settings(tasks, options.settings)
-    bank = load_items(options.items)
-    for warning in bank.warnings:
-        progress.warn(warning)
-
+    for_items, for_tasks = item_settings(options.settings)
+    settings = task_settings(tasks, for_tasks)
     limit = options.limit or (None if options.agents else DEFAULT_AGENTS_LIMIT)
-    items = draw_items(bank.items, options.seed, limit)
-    if options.limit and options.limit > len(items):
-        progress.warn(f"The limit is {options.limit}, but there are only {len(items)} items.")
-    elif not options.limit and len(items) < len(bank.items):
-        progress.note(f"Using {len(items)} of {len(bank.items)} items; --limit takes more.")
+    selection = select_items(options.items, for_items, options.seed, limit)
+    items = selection.items
+    for warning in selection.warnings:
+        progress.warn(warning)
 
     entrants = _enter_agents(options, tasks, progress, admit)
     manifest = Manifest(
@@ -75,10 +69,8 @@ def prepare(
         seed=options.seed,
         items=ItemsRecord(
             source=options.items,
-            count=len(bank.items),
-            digest=digest(
-                sorted((i.id, i.question, i.options, i.answer_index) for i in bank.items)
-            ),
+            count=selection.available or 0,
+            digest=selection.fingerprint,
         ),
         agents={label: entrant.record for label, entrant in entrants.items()},
         tasks={

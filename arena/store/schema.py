@@ -53,6 +53,8 @@ _KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"}
 _IN_BODY = [name for name in Transition.__dataclass_fields__ if name not in _KEPT_ELSEWHERE]
 _body_values = attrgetter(*_IN_BODY)
 
+_NEW_IN_ITEMS = ("answers", "distractors", "level")
+
 LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
 
 LookUp = Callable[[int], str]
@@ -76,7 +78,9 @@ class Texts(dict[int, str]):
 
 
 def pack_plan(plan: Plan, texts: Texts) -> str:
-    item = texts.add(_to_json(vars(plan.item)))
+    # A plan that packs differently is reopened, so what format 3 added is left out where unset.
+    given = {k: v for k, v in vars(plan.item).items() if v or k not in _NEW_IN_ITEMS}
+    item = texts.add(_to_json(given))
     return _to_json(
         {"item": item, "roster": plan.roster, "seed": plan.seed, "factors": plan.factors}
     )
@@ -85,7 +89,7 @@ def pack_plan(plan: Plan, texts: Texts) -> str:
 def unpack_plan(row: Any, look_up: LookUp) -> Plan:
     body = json.loads(row["plan"])
     item = json.loads(look_up(body["item"]))
-    body["item"] = Item(**item | {"options": tuple(item["options"])})
+    body["item"] = Item(**item | {k: tuple(v) for k, v in item.items() if isinstance(v, list)})
     return Plan(**{name: row[name] for name in EPISODE_COLUMNS} | body)
 
 

@@ -1,79 +1,87 @@
-"""Load multiple-choice items from the built-in bank or from a user's file."""
+"""Turn what `--items` names into items: the built-in bank, a user's data, or generated ones."""
 
-from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from graphs.records import Item
-from tasks.errors import InputError
-from tasks.items.files import read_rows
-from tasks.items.keys import is_overruled, resolve_keys
-from tasks.items.shapes import BadRow, Draft, draft_item
-from tasks.paths import users_path
+from graphs.seeding import digest
+from tasks.errors import InputError, unknown
+from tasks.items.bank import Bank
+from tasks.items.generated import Recipe
+from tasks.items.generated.families import FAMILIES
+from tasks.items.generated.settings import GeneratorSettings
+from tasks.items.order import draw_items
+from tasks.items.reading import read_bank
+from tasks.items.reading.settings import ReadingSettings
 
 BUILT_IN = "builtin"
+GENERATED = "generated"
+GENERATED_BY_DEFAULT = 200
 _BANK = Path(__file__).with_name("general_knowledge.jsonl")
-_SHOWN = 5
+
+
+class ItemSettings(ReadingSettings, GeneratorSettings):
+    """Everything under `--set items.KEY=VALUE`."""
 
 
 @dataclass(frozen=True)
-class Bank:
+class Selection:
+    """The items of one run, in its order and with their options as shown."""
+
     items: list[Item]
+    available: int | None
+    """`None` where there is no end to them."""
+    fingerprint: str
+    """Of the whole source, so that a larger limit leaves it alone."""
     warnings: list[str]
+    recipe: Recipe | None = None
 
 
-def load_items(source: str) -> Bank:
-    """Every row is checked, so that a bad one is named before any call is made."""
-    path = _BANK if source == BUILT_IN else users_path(source)
-    drafts: list[Draft] = []
-    problems: list[BadRow] = []
-    for number, row in enumerate(read_rows(path), start=1):
-        try:
-            drafts.append(draft_item(row, default_id=f"{path.stem}-{number}"))
-        except BadRow as problem:
-            problems.append(problem)
+def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None) -> Bank:
+    """A file's items as it gives them, or the first of the generated ones."""
+    if recipe := _recipe(source, settings, seed):
+        levels = islice(recipe.levels_between(*settings.level), limit or GENERATED_BY_DEFAULT)
+        return Bank(list(recipe.items(levels)), [])
+    bank = read_bank(str(_BANK) if source == BUILT_IN else source, settings)
+    return Bank(bank.items[:limit], bank.warnings)
 
-    keyless = [draft for draft in drafts if draft.key is None and draft.index is None]
-    keyed = [draft for draft in drafts if draft.key is not None or draft.index is not None]
-    indices, unresolved = resolve_keys(keyed)
-    problems += unresolved + _repeated_ids(keyed)
-    if problems:
-        raise InputError(_report(path, problems))
 
-    items, keyed_twice = [], []
-    for draft, index in zip(keyed, indices, strict=True):
-        if draft.options.count(draft.options[index]) > 1:
-            keyed_twice.append(draft)
-        else:
-            items.append(Item(draft.id, draft.question, draft.options, index, draft.domain))
-    warnings = [
-        f"{path}: left out {len(rows)} of {len(drafts)} items {why}, from line {rows[0].line}."
-        for rows, why in ((keyless, "with no key"), (keyed_twice, "that list their answer twice"))
-        if rows
-    ]
-    if overruled := [draft for draft in keyed if is_overruled(draft)]:
+def select_items(source: str, settings: ItemSettings, seed: int, limit: int | None) -> Selection:
+    if recipe := _recipe(source, settings, seed):
+        items = load_items(source, settings, seed, limit).items
+        return Selection(items, None, digest(recipe.fingerprint(), settings.level), [], recipe)
+    bank = load_items(source, settings, seed, None)
+    keyed = [item for item in bank.items if item.key is not None]
+    if not keyed:
+        raise InputError(f"Every item of {source} is marked as unanswerable, so none has a key.")
+    warnings = list(bank.warnings)
+    if keyless := len(bank.items) - len(keyed):
         warnings.append(
-            f"{path}: 'answer_index' overrules a different 'answer' in {len(overruled)} of "
-            f"{len(drafts)} items, from line {overruled[0].line}."
+            f"{source}: left out {keyless} of {len(bank.items)} items that are marked as "
+            "unanswerable, and so have no key."
         )
-    if not items:
-        advice = f"{path} has no usable items. Each needs a question, options and an 'answer'."
-        raise InputError("\n".join([*warnings, advice]))
-    return Bank(items, warnings)
+    fingerprint = digest(sorted(map(_essentials, keyed)))
+    return Selection(draw_items(keyed, seed, limit), len(keyed), fingerprint, warnings)
 
 
-def _repeated_ids(drafts: list[Draft]) -> list[BadRow]:
-    uses = Counter(draft.id for draft in drafts)
-    return [
-        BadRow(draft.line, f"the id {draft.id!r} is used {uses[draft.id]} times; make ids unique")
-        for draft in drafts
-        if uses[draft.id] > 1
-    ]
+def _essentials(item: Item) -> tuple[object, ...]:
+    key = (item.answer_index,) if item.options else (item.answers, item.distractors)
+    return item.id, item.question, item.options, *key
 
 
-def _report(path: Path, problems: list[BadRow]) -> str:
-    problems.sort(key=lambda problem: problem.line)
-    lines = [f"{path}, line {problem.line}: {problem}." for problem in problems[:_SHOWN]]
-    if len(problems) > _SHOWN:
-        lines.append(f"... and {len(problems) - _SHOWN} more.")
-    return "\n".join(lines)
+def _recipe(source: str, settings: ItemSettings, seed: int) -> Recipe | None:
+    kind, colon, names = source.partition(":")
+    is_generated = kind == GENERATED
+    idle = ReadingSettings if is_generated else GeneratorSettings
+    if given := sorted(settings.model_fields_set.intersection(idle.model_fields)):
+        raise InputError(
+            f"items.{given[0]} has no effect on {source}: it is for "
+            f"{'files' if is_generated else '--items generated'}. Leave it out."
+        )
+    if not is_generated:
+        return None
+    families = {name.strip() for name in names.split(",")} if colon else set(FAMILIES)
+    for name in sorted(families - set(FAMILIES)):
+        raise unknown("family of generated items", name, FAMILIES)
+    return Recipe(tuple(sorted(families)), settings.choices, seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tasks.items.shapes import OPTION_LETTERS, BadRow, Draft
+from tasks.items.reading.shapes import OPTION_LETTERS, BadRow, Draft
 
 Reading = Callable[[str, Sequence[str]], int | None]
 

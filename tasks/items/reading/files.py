@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tasks.errors import InputError
-from tasks.items.shapes import OPTION_LETTERS, Row, column_name, is_header
+from tasks.items.reading.shapes import OPTION_LETTERS, Row, column_name, is_header
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 10

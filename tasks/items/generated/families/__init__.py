@@ -1,0 +1,5 @@
+"""The families of generated questions."""
+
+from tasks.items.generated.family import Family
+
+FAMILIES: dict[str, Family] = {}

@@ -1,0 +1,25 @@
+"""What a family of generated questions declares."""
+
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+LEVELS = range(1, 13)
+
+
+class Puzzle(NamedTuple):
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    summary: str
+    variants: Callable[[random.Random, int], Iterator[Puzzle]]
+    """Draws one problem of a level, and gives a few versions of it that differ by a small slip.
+
+    The options are the answers of several versions, and the one that is asked is drawn
+    afterwards. So the options alone say nothing about the key, whatever they look like.
+    """
