@@ -1,0 +1,90 @@
+"""A chain of exact operations on one running number.
+
+Remainders by ever-changing divisors erase the size, the last digit and the digit sum of the
+number, and keep the steps from being merged. The slip is in the start, so that working back from
+an option takes the whole chain.
+"""
+
+import math
+import operator
+import random
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tasks.items.generated.families._scale import fold, grown, instructions
+from tasks.items.generated.family import Family, Puzzle
+
+_FIRST_LEVEL_WITH_REMAINDERS = 3
+_MOST_TRIPLES_LISTED = 24
+_STARTS = 8
+_REMAINDERS = (
+    " A remainder is at least 0 and less than the divisor, even when the number is negative."
+)
+
+
+class _Step(NamedTuple):
+    wording: str
+    apply: Callable[[int, int], int]
+    operand: int
+
+
+def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
+    if level < _FIRST_LEVEL_WITH_REMAINDERS:
+        lowest = draws.randint(10, 96)
+        steps = [_multiply(draws.randint(2, 9))] if level > 1 else []
+        steps.append(_add_or_subtract(draws, 50, may_subtract=lowest))
+        passes, convention = 1, ""
+    else:
+        size = grown(level, 15, 200_000)
+        lowest = draws.randint(size // 4, size)
+        triples, passes = fold(round(grown(level, 1, 3072) / 3), _MOST_TRIPLES_LISTED)
+        steps = [step for _ in range(triples) for step in _triple(draws, level, size)]
+        convention = _REMAINDERS
+    listing = instructions((f"{step.wording} {step.operand}." for step in steps), passes)
+    for start in range(lowest, lowest + _STARTS):
+        if (result := _result(start, steps, passes)) is not None:
+            yield Puzzle(
+                f"Start with the number {start}. Each step changes the number.{convention}\n"
+                f"{listing}\nWhat is the number at the end?",
+                str(result),
+            )
+
+
+def _triple(draws: random.Random, level: int, size: int) -> list[_Step]:
+    largest_factor = grown(level, 5, 300)
+    factor = draws.randint(largest_factor // 3, largest_factor)
+    divisor = draws.randint(size, 2 * size)
+    # A shared factor would carry a parity or a last digit through the step, or shrink its range.
+    while math.gcd(divisor, 30 * factor) > 1:
+        divisor += 1
+    return [
+        _multiply(factor),
+        _add_or_subtract(draws, size, may_subtract=size),
+        _Step("Take the remainder on division by", operator.mod, divisor),
+    ]
+
+
+def _multiply(factor: int) -> _Step:
+    return _Step("Multiply by", operator.mul, factor)
+
+
+def _add_or_subtract(draws: random.Random, largest: int, may_subtract: int) -> _Step:
+    operand = draws.randint(1, largest)
+    if operand <= may_subtract and draws.random() < 0.5:
+        return _Step("Subtract", operator.sub, operand)
+    return _Step("Add", operator.add, operand)
+
+
+def _result(number: int, steps: list[_Step], passes: int) -> int | None:
+    """`None` if the passes fall into a cycle, which would let a solver skip ahead."""
+    seen = set()
+    for _ in range(passes):
+        if number in seen:
+            return None
+        seen.add(number)
+        for _, apply, operand in steps:
+            number = apply(number, operand)
+    return number
+
+
+FAMILY = Family("arithmetic", "a chain of exact operations on one number", _variants)

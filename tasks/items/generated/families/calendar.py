@@ -1,0 +1,90 @@
+"""A walk through the calendar.
+
+Every other move depends on the day of the month reached, so the moves cannot be summed, nor can
+the weekday be followed on its own. The slip is a start that is a few days off.
+"""
+
+import random
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from tasks.items.generated.families._scale import fold, grown, instructions
+from tasks.items.generated.family import Family, Puzzle
+
+# Spelled out, since strftime follows the locale.
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_FIRST_START, _LAST_START = date(1900, 1, 1).toordinal(), date(2099, 12, 1).toordinal()
+_FIRST_LEVEL_WITH_LETTERS = 3
+_MOST_MOVES_LISTED = 48
+_STARTS = 10
+_LETTERS = (
+    " The letters in a move refer to the date reached just before that move: D is its day of the"
+    " month (1 to 31), M its month (January is 1, December is 12) and W its day of the week"
+    " (Monday is 1, Sunday is 7). The sign * means times."
+)
+
+
+class _Move(NamedTuple):
+    wording: str
+    days_from: Callable[[date], int]
+
+
+def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
+    count, passes = fold(grown(level, 1, 2048), _MOST_MOVES_LISTED)
+    if level < _FIRST_LEVEL_WITH_LETTERS:
+        moves = [_fixed(draws, 9 if level == 1 else 40) for _ in range(count)]
+        convention = ""
+    else:
+        moves = [_other(draws) if n % 2 else _by_day(draws, level) for n in range(count)]
+        convention = _LETTERS
+    listing = instructions((move.wording for move in moves), passes)
+    earliest = draws.randint(_FIRST_START, _LAST_START)
+    for ordinal in range(earliest, earliest + _STARTS):
+        start = date.fromordinal(ordinal)
+        yield Puzzle(
+            f"Start on {_WEEKDAYS[start.weekday()]} {_written(start)}, in the Gregorian calendar. "
+            f"Going forward 1 day means moving to the next day.{convention}\n"
+            f"{listing}\nWhat is the date at the end?",
+            _written(_walk(start, moves * passes)),
+        )
+
+
+def _fixed(draws: random.Random, longest: int) -> _Move:
+    days = draws.randint(2, longest)
+    if draws.random() < 0.5:
+        return _Move(f"Go back {days} days.", lambda _: -days)
+    return _Move(f"Go forward {days} days.", lambda _: days)
+
+
+def _by_day(draws: random.Random, level: int) -> _Move:
+    factor = draws.randint(2, level)
+    return _Move(f"Go forward {factor} * D days.", lambda day: factor * day.day)
+
+
+def _other(draws: random.Random) -> _Move:
+    factor = draws.randint(2, 9)
+    match draws.randrange(3):
+        case 0:
+            return _Move(f"Go forward {factor} * M days.", lambda day: factor * day.month)
+        case 1:
+            return _Move(f"Go forward {factor} * W days.", lambda day: factor * day.isoweekday())
+        case _:
+            return _fixed(draws, 90)
+
+
+def _walk(day: date, moves: list[_Move]) -> date:
+    for _, days_from in moves:
+        day += timedelta(days_from(day))
+    return day
+
+
+def _written(day: date) -> str:
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+
+
+FAMILY = Family("calendar", "a walk through the Gregorian calendar", _variants)
