@@ -30,6 +30,8 @@ def run(
     tasks: str | Sequence[str] | None = None,
     suite: str | None = None,
     items: PathLike | None = None,
+    judges: Any = None,
+    match_accuracy: float | None = None,
     limit: int | None = None,
     seed: int | None = None,
     repeats: int | None = None,
@@ -45,7 +47,7 @@ def run(
     """Run and score, as `arena run` does. The same arguments with the same `out` resume.
 
     `agents` is one agent, a list, or a dict from label to agent. An agent is a string as for
-    `--agent`, a function, a LangChain runnable or a compiled LangGraph.
+    `--agent`, a function, a LangChain runnable or a compiled LangGraph. So are `judges`.
     """
     return Run(_block_on(conduct(_prepare(**locals()))).folder)
 
@@ -56,6 +58,8 @@ async def arun(
     tasks: str | Sequence[str] | None = None,
     suite: str | None = None,
     items: PathLike | None = None,
+    judges: Any = None,
+    match_accuracy: float | None = None,
     limit: int | None = None,
     seed: int | None = None,
     repeats: int | None = None,

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tasks.errors import InputError, unknown
-from tasks.items import BUILT_IN, ItemSettings
+from tasks.items import BUILT_IN, GENERATED, ItemSettings
 from tasks.paths import users_path
 from tasks.task import Settings, Task
 
@@ -37,13 +37,16 @@ class AgentOptions(_Strict):
     base_url: str | None = None
     key_env: str | None = None
     price: Price | None = None
+    family: str | None = None
 
 
 class RunOptions(_Strict):
     tasks: list[str] = []
     suite: str | None = None
     agents: dict[str, AgentOptions] = {}
-    items: str = BUILT_IN
+    judges: dict[str, AgentOptions] = {}
+    items: str | None = None
+    match_accuracy: float | None = Field(default=None, gt=0, lt=1)
     limit: int | None = Field(default=None, ge=1)
     seed: int = 0
     repeats: int = Field(default=1, ge=1)
@@ -54,6 +57,11 @@ class RunOptions(_Strict):
     settings: dict[str, Any] = {}
     out: Path | None = None
 
+    @property
+    def source(self) -> str:
+        default = GENERATED if self.match_accuracy else BUILT_IN
+        return default if self.items is None else self.items
+
 
 def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOptions:
     """`given` overrides the config file wherever it is not `None`."""
@@ -63,11 +71,13 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
         given["tasks"] = [given["tasks"]]
     if isinstance(given.get("items"), os.PathLike):
         given["items"] = os.fspath(given["items"])
-    agents = _choose_agents(given.pop("agents", None), base.agents)
+    given["agents"] = _choose_agents(given.get("agents"), base.agents)
+    has_none = given.get("judges") in ([], (), {})
+    given["judges"] = {} if has_none else _choose_agents(given.get("judges"), base.judges)
     settings = given.pop("settings", {})
     if isinstance(settings, Mapping):
-        settings = {**base.settings, **settings}
-    return _validate(RunOptions, vars(base) | given | {"agents": agents, "settings": settings}, "")
+        settings = _flatten(base.settings, ["items"]) | _flatten(settings, ["items"])
+    return _validate(RunOptions, vars(base) | given | {"settings": settings}, "")
 
 
 def _read_config(path: Path) -> RunOptions:

@@ -12,6 +12,7 @@ from arena.store.reading import Moment, RunReader, State
 from graphs.records import Transition
 from scoring.estimates import Score
 from scoring.failures import count_failures
+from scoring.grading import count_grades
 from tasks.catalog import get_task
 
 if TYPE_CHECKING:
@@ -61,10 +62,12 @@ def score_run(folder: Path) -> Scoreboard:
     with RunReader.open(folder) as run:
         for task, agent in run.groups():
             if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
-                found = [*get_task(task).score(transitions), *count_failures(transitions)]
+                scorers = (get_task(task).score, count_grades, count_failures)
+                found = [score for scorer in scorers for score in scorer(transitions)]
                 scores.setdefault(task, {})[agent] = {score.metric: score for score in found}
                 scored[task, agent] = len({transition.episode for transition in transitions})
-                irregularities[task, agent] = list(_irregularities(transitions))
+                remarks = (_irregularities, get_task(task).irregularities)
+                irregularities[task, agent] = [r for find in remarks for r in find(transitions)]
         return Scoreboard(
             folder,
             run.manifest(),
@@ -77,7 +80,7 @@ def score_run(folder: Path) -> Scoreboard:
 
 
 def _irregularities(transitions: list[Transition]) -> Iterator[str]:
-    replies = [t for t in transitions if t.role != "environment"]
+    replies = [t for t in transitions if t.role not in ("environment", "judge")]
     for setting, count in Counter(name for t in replies for name in t.omitted).items():
         yield f"{setting} was refused, and left out of {count} of {len(replies)} calls"
     versions = Counter(t.model for t in replies if t.sent and t.model and t.actor == t.agent)

@@ -16,6 +16,8 @@ class Conversation(TypedDict, total=False):
     """The agent's most recent reply."""
     told: Transition
     """What the environment said last."""
+    grades: Annotated[list[Transition], operator.add]
+    """Of its open answers, in order."""
 
 
 async def say(

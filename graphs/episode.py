@@ -29,8 +29,14 @@ ENVIRONMENT: Role = "environment"
 class Journal(Protocol):
     """One episode's record, and its line to the agents. The runner supplies it."""
 
-    def recall(self, slot: Slot, request_hash: str) -> Transition | None:
-        """The transition recorded for this very request, if there is one."""
+    def recall(self, slot: Slot, request_hash: str, *, alone: bool = False) -> Transition | None:
+        """The transition recorded for this very request, if there is one.
+
+        One for another request is set aside, with all later ones unless it goes `alone`.
+        """
+
+    def peek(self, slot: Slot) -> Transition | None:
+        """What an earlier pass recorded in a slot that this one has not come to."""
 
     def add(self, transition: Transition, request_hash: str) -> None:
         """Record a new transition."""
@@ -38,8 +44,8 @@ class Journal(Protocol):
     async def committed(self) -> None:
         """Wait until all that was added is durable."""
 
-    async def call(self, actor: str, request: Request) -> Reply:
-        """Get a new reply."""
+    async def call(self, actor: str, request: Request, item: Item) -> Reply:
+        """Get a new reply. Only a simulated agent gets to see the item."""
 
 
 def episode_id(plan: Plan) -> str:
@@ -82,11 +88,20 @@ class Visit:
             plan.seed, plan.task, plan.item.id, plan.condition, plan.repeat, self.node, self.number
         )
 
-    def record(self, text: str, facts: Mapping[str, Any], *, sample: int = 0) -> Transition:
-        """Record what the environment says, and the facts behind it."""
+    def said_before(self, node: str) -> Transition | None:
+        """What the environment said at this or a later node, when the episode last ran."""
+        return self.episode.journal.peek(Slot(node, self.number, ENVIRONMENT, 0))
+
+    def record(
+        self, text: str, facts: Mapping[str, Any], *, sample: int = 0, revisable: bool = False
+    ) -> Transition:
+        """Record what the environment says, and the facts behind it.
+
+        A `revisable` record may change on resume without voiding the replies that followed it.
+        """
         slot = Slot(self.node, self.number, ENVIRONMENT, sample)
         request_hash = digest(text, facts)
-        if recorded := self.episode.journal.recall(slot, request_hash):
+        if recorded := self.episode.journal.recall(slot, request_hash, alone=revisable):
             return recorded
         transition = self._transition(slot, ENVIRONMENT, self.plan.item)(reply=text, facts=facts)
         self.episode.journal.add(transition, request_hash)
@@ -129,7 +144,7 @@ class Visit:
             return recorded
 
         started = time.perf_counter()
-        reply = await journal.call(slot.actor, request)
+        reply = await journal.call(slot.actor, request, item)
         seconds = round(time.perf_counter() - started, 4)
         status, reading = read_reply(reply, fields, item.options)
         given = reading if status == "ok" else {}
@@ -142,7 +157,7 @@ class Visit:
             reading=reading,
             answer=given.get("answer"),
             confidence=given.get("confidence"),
-            correct=given["answer"] == item.key if "answer" in given else None,
+            correct=given["answer"] == item.key if "answer" in given and item.options else None,
             distribution=reply.distribution,
             error=reply.error,
             model=reply.model,
@@ -172,7 +187,7 @@ class Visit:
             phase=self.phase,
             role=role,
             options=item.options,
-            key=item.key,
+            key=item.key or None,
             **slot._asdict(),
         )
 

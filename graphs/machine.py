@@ -60,7 +60,11 @@ class Machine:
 
     def edge_if_answered(self, source: str, target: str) -> None:
         """A reply that is no answer ends the episode."""
-        self._add_branch(source, answered, {"answered": target, "no answer": END})
+        self.edge_or_end(source, target, answered, "answered", "no answer")
+
+    def edge_or_end(self, source: str, target: str, why: Callable[[Any], str], *names: str) -> None:
+        """`why(state)` gives the first of the two `names` to go on, and the other to end."""
+        self._add_branch(source, why, dict(zip(names, (target, END), strict=True)))
 
     def _add_branch(
         self, source: str, choose: Callable[[Any], Any], targets: Mapping[Hashable, str]

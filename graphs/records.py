@@ -40,10 +40,10 @@ class Item:
     """Of a generated item: how hard it is."""
 
     @property
-    def key(self) -> str | None:
-        """The right option's letter, or the best open answer."""
+    def key(self) -> str:
+        """The right option's letter, or the best open answer. Empty if there is none."""
         if self.answer_index is None:
-            return next(iter(self.answers), None)
+            return next(iter(self.answers), "")
         return ascii_uppercase[self.answer_index]
 
 
@@ -67,7 +67,7 @@ class Sampling:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """What an agent is asked at one node. It never holds the key."""
+    """What an agent is asked at one node. Only a judge's holds the key."""
 
     messages: list[Message]
     """The conversation so far, as OpenAI-style dicts."""
@@ -77,7 +77,7 @@ class Request:
     """The item's id."""
     question: str
     options: list[str]
-    """The option texts in the order shown, labelled A, B, ..."""
+    """The option texts in the order shown, labelled A, B, ... An open question has none."""
     fields: dict[str, Field]
     """What the reply must give, by name."""
     facts: dict[str, Any] = field(default_factory=dict)
@@ -178,6 +178,8 @@ class Transition:
     finish: str | None = None
     omitted: Sequence[str] = ()
     retries: Sequence[str] = ()
+    graded_by: str | None = None
+    """Of an open answer: `match`, `string` or `judge`."""
 
     @property
     def slot(self) -> Slot:

@@ -9,6 +9,8 @@ _PLACEHOLDERS = {"probability": "from 0 to 100, with a percent sign", "text": "o
 
 
 def answer_field(options: Sequence[str]) -> Field:
+    if not options:
+        return Field("text", "your answer, as a number or in a few words")
     return Field("choice", "the letter of your answer", letters(options))
 
 
@@ -25,6 +27,10 @@ def option_text(letter: str, options: Sequence[str]) -> str:
 
 def name_option(letter: str, options: Sequence[str]) -> str:
     return f"{letter} ({option_text(letter, options)})"
+
+
+def name_answer(answer: str, options: Sequence[str]) -> str:
+    return name_option(answer, options) if options else f'"{answer}"'
 
 
 def with_format(prompt: str, fields: Mapping[str, Field]) -> str:

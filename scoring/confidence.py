@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoring.estimates import Flags, Floats, Statistic, divide
+from scoring.estimates import Flags, Floats, Statistic, divide, mean
 
 
 def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Flags) -> Statistic:
@@ -23,6 +23,17 @@ def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Fl
             wins += (rights * (wrongs.cumsum(axis=1) - wrongs / 2)).sum(axis=1)
             pairs += rights.sum(axis=1) * wrongs.sum(axis=1)
         return divide(wins, pairs)
+
+    return statistic
+
+
+def binary_brier_skill(confidence: Floats, right: Flags, among: Flags) -> Statistic:
+    """The gain in Brier score over always stating one's own accuracy."""
+    brier, accuracy = mean((confidence - right) ** 2, among), mean(right, among)
+
+    def statistic(weights: Floats) -> Floats:
+        base_rate = accuracy(weights)
+        return 1 - divide(brier(weights), base_rate * (1 - base_rate))
 
     return statistic
 

@@ -15,15 +15,19 @@ EVERYTHING = "full"
 
 
 def all_tasks() -> dict[str, Task]:
+    return {name: task for name, task in _defined().items() if task.listed}
+
+
+def _defined() -> dict[str, Task]:
     names = (module.name for module in pkgutil.iter_modules(tasks.__path__))
     modules = (importlib.import_module(f"tasks.{name}") for name in names)
     return {module.TASK.name: module.TASK for module in modules if hasattr(module, "TASK")}
 
 
 def get_task(name: str) -> Task:
-    known = all_tasks()
+    known = _defined()
     if name not in known:
-        raise unknown("task", name, known)
+        raise unknown("task", name, all_tasks())
     return known[name]
 
 
@@ -36,6 +40,8 @@ def select(names: Sequence[str], suite: str | None) -> list[Task]:
         name = wanted.pop()
         if name not in chosen:
             chosen[name] = get_task(name)
+            if not chosen[name].listed:
+                raise unknown("task", name, all_tasks())
             order.add_node(name)
             order.add_edges_from((need, name) for need in chosen[name].needs)
             wanted.extend(chosen[name].needs)

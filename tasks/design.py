@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar
 
-from graphs.records import Item, Plan
+from graphs.records import Item, Plan, Role
 from graphs.seeding import seeded
 from tasks.task import Setup
 
@@ -22,15 +22,18 @@ def solo_plans(
 ) -> Iterator[Plan]:
     """An episode for each agent and repeat of each (item, condition, factors)."""
     for item, condition, factors in cells:
+        level = {"level": item.level} if item.level else {}
         for repeat in range(setup.repeats):
             for agent in setup.agents:
+                roster: dict[str, Role] = {agent: "subject"}
+                roster |= dict.fromkeys(() if item.options else setup.panels[agent], "judge")
                 yield Plan(
                     task=setup.task,
                     agent=agent,
-                    roster={agent: "subject"},
+                    roster=roster,
                     item=item,
                     condition=condition,
                     repeat=repeat,
                     seed=setup.seed,
-                    factors=factors,
+                    factors={**factors, **level},
                 )

@@ -11,6 +11,9 @@ from graphs.machine import Machine
 from graphs.records import Item, Plan, Request, Transition
 from scoring.estimates import Score
 
+Machines = Callable[[Plan], Machine]
+"""Gives the graph that an episode goes through."""
+
 
 class Settings(BaseModel):
     """A task's `--set` keys. Subclass it, giving every field a default and a description."""
@@ -31,13 +34,16 @@ class Setup:
     settings: Any
     results: Mapping[str, Sequence[Transition]]
     """The transitions of each task in `needs`, for these agents, items and repeats."""
+    panels: Mapping[str, Sequence[str]]
+    """The judges of each agent's open answers."""
 
 
 @dataclass(frozen=True)
 class Insider:
-    """What a simulated agent knows beyond the request. The plan holds the key."""
+    """What a simulated agent knows beyond the request. The item holds the key."""
 
     plan: Plan
+    item: Item
     history: Sequence[Transition]
 
 
@@ -58,6 +64,8 @@ class Task:
     summary: str
     graph: Callable[[Any], Machine]
     """Takes the settings."""
+    open_graph: Callable[[Any], Machine] | None = None
+    """The graph for items with no options. A task without one cannot take them."""
     plan: Callable[[Setup], Iterable[Plan]]
     score: Callable[[Sequence[Transition]], list[Score]]
     """Takes one agent's transitions."""
@@ -67,6 +75,8 @@ class Task:
     """By name. A run does not resume once one of them has changed."""
     describe: Callable[[Mapping[str, Score]], str] | None = None
     """One plain sentence about an agent's scores."""
+    irregularities: Callable[[Sequence[Transition]], Iterable[str]] = lambda _: ()
+    """How one agent's episodes departed from the protocol, to be said beside its scores."""
     settings: type[Settings] = Settings
     policies: Mapping[str, Policy] = field(default_factory=dict)
     needs: Sequence[str] = ()
@@ -79,6 +89,15 @@ class Task:
     suites: Sequence[str] = ()
     fixed_because: str | None = None
     """Why a run cannot take more items or agents later, if it cannot."""
+    stands_despite_errors: Callable[[Sequence[Transition]], bool] | None = None
+    """Whether an episode with failed calls is done, and not to be tried again."""
+    listed: bool = True
+    """Whether a user can ask for it by name."""
+
+    def machines(self, settings: Settings) -> Machines:
+        closed = self.graph(settings)
+        opened = self.open_graph(settings) if self.open_graph else closed
+        return lambda plan: closed if plan.item.options else opened
 
     def most_calls(self, plan: Plan, settings: Settings, machine: Machine) -> dict[str, int]:
         """The runner holds each episode to this, so that a dry run's count is a true bound."""

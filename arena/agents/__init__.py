@@ -11,6 +11,7 @@ from arena.store.manifest import AgentRecord
 from graphs.agent import Agent
 from graphs.records import Message, Request, Sampling
 from tasks.errors import InputError
+from tasks.grading.panels import family_of
 from tasks.task import Task
 
 _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
@@ -47,11 +48,20 @@ class Entrant:
             return request
         return replace(request, messages=[*system, *request.messages], sampling=sampling)
 
-    def cannot_take(self, task: Task) -> str | None:
+    @property
+    def family(self) -> str:
+        """The user's word for it, or else what the model's name shows. Code is its own."""
+        if self.options.family:
+            return self.options.family.lower()
+        return family_of(self.record.spec.partition("@")[0]) if self.endpoint else self.record.spec
+
+    def cannot_take(self, task: Task, *, open_items: bool) -> str | None:
         """The reason, if there is one."""
         if isinstance(self.agent, SimulatedAgent):
             known = self.agent.policy in task.policies
             return None if known else f"the task has no policy {self.agent.policy!r}"
+        if open_items and "free_text" not in self.agent.capabilities:
+            return "it can only choose among options, and some of these items have none"
         missing = sorted(task.requires - self.agent.capabilities)
         return f"it offers no {' or '.join(missing).replace('_', ' ')}" if missing else None
 
@@ -134,7 +144,7 @@ def _refuse_near_misses(spec: str) -> None:
 
 
 def _allow_only(allowed: Collection[str], options: AgentOptions, spec: str) -> None:
-    given = options.model_dump(exclude={"spec"}, exclude_none=True)
+    given = options.model_dump(exclude={"spec", "family"}, exclude_none=True)
     if unused := [name for name in given if name not in allowed]:
         raise InputError(
             f"The config file sets {', '.join(unused)} for {spec}, which would have no effect. "

@@ -100,7 +100,7 @@ class RemoteAgent(ABC):
         omitted = self._accepted.omitted(request.sampling, sent)
         # Some servers echo a prefill and some do not.
         found["text"] = prefill + found["text"].removeprefix(prefill)
-        if "logprobs" in asked and "answer" in request.fields:
+        if "logprobs" in asked and "answer" in request.fields and request.options:
             found["distribution"] = self._distribution(completion, request)
         return Reply(**found, seen=seen, sent=sent, omitted=omitted)
 

@@ -127,7 +127,7 @@ def _from_message(message: BaseMessage) -> Reply:
 
 def _distribution(values: Mapping[str, Any], request: Request) -> dict[str, float] | None:
     given = values.get("distribution")
-    if given is None:
+    if given is None or not request.options:
         return None
     labels = letters(request.options)
     if isinstance(given, Mapping) and set(given) <= set(labels):

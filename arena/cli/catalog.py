@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from arena.cli.parameters import SOURCE_HELP, AsJson, Assignments, parse_assignments
 from arena.display.terminal import aligned, say
+from tasks.errors import InputError
 
 if TYPE_CHECKING:
     from graphs.records import Item
@@ -57,6 +58,7 @@ def graph(
     notation: Annotated[
         Literal["text", "mermaid"], Option("--format", help="How to write it.")
     ] = "text",
+    for_open: Annotated[bool, Option("--open", help="The graph for open questions.")] = False,
     assignments: Assignments = None,
 ) -> None:
     """Draw a task's graph, with the phase of each node."""
@@ -65,7 +67,10 @@ def graph(
     from tasks.catalog import get_task
 
     chosen = get_task(task)
-    machine = chosen.graph(task_settings([chosen], parse_assignments(assignments))[task])
+    build = chosen.open_graph if for_open else chosen.graph
+    if build is None:
+        raise InputError(f"{task} takes no open questions. Leave out --open.")
+    machine = build(task_settings([chosen], parse_assignments(assignments))[task])
     say(as_mermaid(machine) if notation == "mermaid" else as_text(machine))
 
 

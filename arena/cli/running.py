@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from arena.cli.parameters import Assignments, parse_assignments
+from arena.cli.parameters import SOURCE_HELP, Assignments, parse_assignments
 from arena.display.terminal import command, say
 
 if TYPE_CHECKING:
@@ -20,6 +20,10 @@ _AGENT_HELP = (
     "PROVIDER/MODEL, MODEL@URL, file.py:name, sim:NAME or local; LABEL=SPEC names it. "
     "Repeat for several. Default: local beside three simulated agents."
 )
+_JUDGE_HELP = "Grades open answers that match no key; given like --agent. Repeat for a panel."
+_MATCH_HELP = (
+    "Give each agent generated items on which a pilot finds it this accurate."
+)
 
 
 def run(
@@ -29,10 +33,13 @@ def run(
     suite: Annotated[str | None, Option(metavar="NAME", help="A named list of tasks.")] = None,
     agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT_HELP)] = None,
     items: Annotated[
-        str | None, Option(metavar="SRC", help="A CSV or JSON Lines file. Default: builtin.")
+        str | None, Option(metavar="SRC", help=f"{SOURCE_HELP} Default: builtin.")
     ] = None,
+    judge: Annotated[list[str] | None, Option(metavar="SPEC", help=_JUDGE_HELP)] = None,
+    match_accuracy: Annotated[float | None, Option(metavar="SHARE", help=_MATCH_HELP)] = None,
     limit: Annotated[
-        int | None, Option(metavar="N", help="Items to use. Default: all, or 72 without --agent.")
+        int | None,
+        Option(metavar="N", help="Items to use. Default: all, 200 generated, 72 without --agent."),
     ] = None,
     seed: Annotated[
         int | None, Option(metavar="N", help="Fixes the order, conditions and draws. Default: 0.")
@@ -73,6 +80,8 @@ def run(
         suite=suite,
         agents=agent or None,
         items=items,
+        judges=judge or None,
+        match_accuracy=match_accuracy,
         limit=limit,
         seed=seed,
         repeats=repeats,

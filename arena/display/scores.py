@@ -23,6 +23,10 @@ _INTERVAL_WIDTH = len("-0.00 to 0.00")
 _WIDEST_NAME = 24
 _FLOOR = "the best score open to a policy that ignores the question, so never read one row alone"
 _REMEDIES = {"truncated": " (raise max_tokens in a config file)"}
+_ON_GRADES = {
+    "graded_by_string": "matched no key and count as wrong by string match alone; add --judge",
+    "ungraded": "got no majority from the judges, and are left ungraded",
+}
 
 
 def _number(value: float | None) -> str:
@@ -117,6 +121,9 @@ def _remarks(task: Task, scores: Mapping[str, Score]) -> Iterator[str]:
         if count and count.value:
             remedy = _REMEDIES.get(status, "")
             yield f"{status}: {count.value:.0f} of {count.n} replies, left unscored{remedy}"
+    for metric, meaning in _ON_GRADES.items():
+        if (part := scores.get(metric)) and part.value:
+            yield f"{part.value * part.n:.0f} of {part.n} answers ({part.value:.0%}) {meaning}"
     metrics_by_note: dict[str, list[str]] = defaultdict(list)
     for metric in task.headline:
         if note := scores[metric].note:

@@ -8,7 +8,11 @@ from typing import Any
 from arena.display.terminal import aligned, one_line, say
 from arena.store.reading import RunReader, StoredEpisode
 from graphs.records import Message, Transition
-from graphs.wording import name_option
+from graphs.wording import name_answer
+
+_NOT_ANSWERING = ("environment", "judge")
+_GRADES = {True: "right", False: "wrong", None: "ungraded"}
+_WIDEST_ANSWER = 24
 
 
 def _marked_names(run: RunReader) -> Mapping[str, str]:
@@ -20,18 +24,26 @@ def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
     marked = _marked_names(run)
     rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
     for name, plan, state, _ in episodes:
-        replies = [t for t in run.transitions(episode=name) if t.role != "environment"]
+        replies = [t for t in run.transitions(episode=name) if t.role not in _NOT_ANSWERING]
         path = " > ".join(map(_in_brief, replies))
+        if _covers_several(replies):
+            path = f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
         agent = marked.get(plan.agent, plan.agent)
         rows.append((name, plan.task, agent, plan.item.id, plan.condition, state, path))
     say("\n".join(aligned(rows)))
+
+
+def _covers_several(transitions: Sequence[Transition]) -> bool:
+    return len({transition.item for transition in transitions}) > 1
 
 
 def _in_brief(transition: Transition) -> str:
     if transition.answer is None:
         return transition.status
     confidence = "" if transition.confidence is None else f" {transition.confidence:.0%}"
-    return f"{transition.answer}{confidence} {'right' if transition.correct else 'wrong'}"
+    answer = transition.answer
+    shown = answer if len(answer) <= _WIDEST_ANSWER else f"{answer[: _WIDEST_ANSWER - 3]}..."
+    return f"{shown}{confidence} {_GRADES[transition.correct]}"
 
 
 def show_episode(run: RunReader, episode: StoredEpisode) -> None:
@@ -43,11 +55,14 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
         "item": plan.item.id,
         "condition": plan.condition,
         "repeat": plan.repeat,
-        "key": name_option(plan.item.key, plan.item.options),
+        "key": name_answer(plan.item.key, plan.item.options),
     }
+    transitions = list(run.transitions(episode=episode.id))
+    if _covers_several(transitions):
+        del about["item"], about["key"]
     say("\n".join(aligned(about.items())))
     shown: dict[str, Sequence[Message]] = {}
-    for transition in run.transitions(episode=episode.id):
+    for transition in transitions:
         actor = "" if transition.role == "environment" else f" {one_line(transition.actor)}"
         say(f"\n{transition.step}. {transition.node} [{transition.phase}]{actor}", style="bold")
         for title, text in _sections(transition, shown.get(transition.actor, ())):

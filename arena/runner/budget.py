@@ -1,12 +1,12 @@
 """Keep a run within its caps. Each attempt reserves its worst case before it is sent."""
 
 import asyncio
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from arena.agents.remote import DEFAULT_MAX_TOKENS
 from arena.display.amounts import dollars
+from arena.runner.entering import config_table
 from arena.runner.experiment import Experiment
 from arena.store.accounts import Account, Tokens
 from arena.store.manifest import Manifest
@@ -53,8 +53,7 @@ def require_prices(experiment: Experiment) -> None:
     unpriced = [label for label, entrant in experiment.entrants.items() if not entrant.price]
     if experiment.options.max_cost is not None and unpriced:
         tables = "".join(
-            f"\n  [agents.{json.dumps(label, ensure_ascii=False)}]"
-            "\n  price = { input = 0.40, output = 1.60 }"
+            f"\n  [{config_table(label)}]\n  price = {{ input = 0.40, output = 1.60 }}"
             for label in unpriced
         )
         raise InputError(

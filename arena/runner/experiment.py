@@ -1,29 +1,35 @@
 """Resolve a run's options into tasks, items and agents, finding mistakes before any call."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import arena
 from arena.agents import Entrant, enter
-from arena.agents.local.download import ModelUnavailableError
 from arena.agents.simulated import SimulatedAgent
 from arena.display.progress import Progress
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
 from arena.redaction import Redactor, shorten
+from arena.runner.entering import (
+    able_agents,
+    enter_agents,
+    enter_judges,
+    refuse_keys_in_the_open,
+    seat_panels,
+)
 from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
-from graphs.records import Item
 from graphs.wording import CONFIDENCE, answer_field, with_format
 from tasks.catalog import select
-from tasks.errors import InputError, unknown
-from tasks.items import select_items
+from tasks.errors import InputError
+from tasks.items import ItemSettings, Selection, select_items
+from tasks.pilot.matching import with_pilot
 from tasks.task import Settings, Task
 
-DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
 # What `local` gets through in about a minute on two cores.
 DEFAULT_AGENTS_LIMIT = 72
 
-_SURELY_NO_PLACEHOLDER = 16
-_REPLY_FORMAT = with_format("", {"answer": answer_field("AB"), "confidence": CONFIDENCE}).strip()
+_REPLY_FORMATS = {
+    name: with_format("", {"answer": answer_field(options), "confidence": CONFIDENCE}).strip()
+    for name, options in (("reply_format", "AB"), ("open_reply_format", ""))
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,9 @@ class Experiment:
     options: RunOptions
     tasks: list[Task]
     settings: dict[str, Settings]
-    items: list[Item]
+    selection: Selection
     entrants: dict[str, Entrant]
+    """The agents and the judges."""
     manifest: Manifest
     progress: Progress
     redactor: Redactor
@@ -42,8 +49,9 @@ def prepare(
     options: RunOptions, progress: Progress, *, on_callers_loop: bool = False, dry: bool = False
 ) -> Experiment:
     """A dry run needs no key, and downloads no model."""
-    redactor = Redactor(agent.key_env for agent in options.agents.values() if agent.key_env)
-    _refuse_keys_in_the_open(options, redactor)
+    everyone = (*options.agents.values(), *options.judges.values())
+    redactor = Redactor(agent.key_env for agent in everyone if agent.key_env)
+    refuse_keys_in_the_open(options, redactor)
 
     def warn(text: str) -> None:
         progress.warn(shorten(redactor.error(text), 800))
@@ -56,81 +64,55 @@ def prepare(
 
     tasks = select(options.tasks, options.suite)
     for_items, for_tasks = item_settings(options.settings)
+    selection = _select_items(options, for_items, progress)
+    if options.match_accuracy and selection.recipe:
+        tasks = with_pilot(tasks, selection.recipe, options.match_accuracy)
     settings = task_settings(tasks, for_tasks)
-    limit = options.limit or (None if options.agents else DEFAULT_AGENTS_LIMIT)
-    selection = select_items(options.items, for_items, options.seed, limit)
-    items = selection.items
-    for warning in selection.warnings:
-        progress.warn(warning)
 
-    entrants = _enter_agents(options, tasks, progress, admit)
+    open_items = not all(item.options for item in selection.items)
+    if options.judges and not open_items:
+        progress.warn("Every item has options, so no judge is needed or called.")
+    agents = enter_agents(options, tasks, progress, admit, open_items=open_items)
+    judges = enter_judges(options, admit) if open_items else {}
+    entrants = agents | judges
+    matching = {"match_accuracy": options.match_accuracy} if options.match_accuracy else {}
+    given = for_items.model_dump(mode="json", exclude_defaults=True)
     manifest = Manifest(
         arena=arena.__version__,
         seed=options.seed,
         items=ItemsRecord(
-            source=options.items,
-            count=selection.available or 0,
+            source=options.source,
+            count=selection.available,
             digest=selection.fingerprint,
+            settings={f"items.{name}": value for name, value in given.items()} | matching,
         ),
         agents={label: entrant.record for label, entrant in entrants.items()},
+        panels=seat_panels(agents, judges, progress),
         tasks={
             task.name: TaskRecord(
                 settings=settings[task.name].model_dump(mode="json"),
-                prompts={"reply_format": _REPLY_FORMAT, **task.prompts},
-                items=len(items),
+                prompts={**_REPLY_FORMATS, **task.prompts},
+                items=len(selection.items),
                 repeats=options.repeats,
-                agents=_able_agents(task, entrants, progress),
+                agents=able_agents(task, agents, progress, open_items=open_items),
             )
             for task in tasks
         },
     )
-    if not any(record.agents for record in manifest.tasks.values()):
+    if not any(manifest.tasks[task.name].agents for task in tasks if task.listed):
         raise InputError("None of these agents can take any of these tasks.")
-    return Experiment(options, tasks, settings, items, entrants, manifest, progress, redactor)
+    return Experiment(options, tasks, settings, selection, entrants, manifest, progress, redactor)
 
 
-def _refuse_keys_in_the_open(options: RunOptions, redactor: Redactor) -> None:
-    """An agent's name and settings are stored and shown as they are."""
-    shown = " ".join(
-        text
-        for label, agent in options.agents.items()
-        for text in (label, agent.spec, agent.system, agent.base_url)
-        if isinstance(text, str)
-    )
-    for variable, key in redactor.api_keys().items():
-        if len(key) >= _SURELY_NO_PLACEHOLDER and key in shown:
-            raise InputError(
-                f"The key from {variable} stands in an agent's name, URL or system prompt, "
-                "which are stored with the run. Take it out."
-            )
-
-
-def _enter_agents(
-    options: RunOptions,
-    tasks: list[Task],
-    progress: Progress,
-    admit: Callable[[AgentOptions], Entrant],
-) -> dict[str, Entrant]:
-    wanted = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
-    policies = {f"sim:{name}" for task in tasks for name in task.policies}
-    entrants = {}
-    for label, agent in wanted.items():
-        try:
-            entrant = admit(agent)
-        except ModelUnavailableError as error:
-            if options.agents:
-                raise
-            progress.warn(f"{error}\nGoing on with the simulated agents only.")
-            continue
-        if options.agents and entrant.record.simulated and agent.spec not in policies:
-            raise unknown("simulated agent", agent.spec, policies)
-        entrants[label] = entrant
-    return entrants
-
-
-def _able_agents(task: Task, entrants: dict[str, Entrant], progress: Progress) -> list[str]:
-    reasons = {label: entrant.cannot_take(task) for label, entrant in entrants.items()}
-    for label, reason in reasons.items():
-        if reason:
-            progress.warn(f"Skipping {task.name} for {label}: {reason}.")
-    return [label for label, reason in reasons.items() if not reason]
+def _select_items(options: RunOptions, settings: ItemSettings, progress: Progress) -> Selection:
+    limit = options.limit or (None if options.agents else DEFAULT_AGENTS_LIMIT)
+    selection = select_items(options.source, settings, options.seed, limit, options.match_accuracy)
+    for warning in selection.warnings:
+        progress.warn(warning)
+    used, available = len(selection.items), selection.available
+    if options.limit and options.limit > used:
+        progress.warn(f"The limit is {options.limit}, but there are only {used} items.")
+    elif not options.limit and used != available:
+        among = f"of {available}" if available else "generated"
+        progress.note(f"Using {used} {among} items; --limit takes more.")
+    return selection

@@ -102,7 +102,9 @@ def _left_to_run(
             lanes[plan.agent].append(plan)
     for plans in lanes.values():
         plans.sort(key=lambda plan: len("".join([plan.item.question, *plan.item.options]).encode()))
-        size = math.ceil(len(plans) / _REHEARSALS_A_LANE)
+        # Until a pilot has found the level, any episode may be as short or as long as any other.
+        has_levels = not is_plannable and experiment.options.match_accuracy
+        size = len(plans) if has_levels else math.ceil(len(plans) / _REHEARSALS_A_LANE)
         yield from (_Batch(plans[start : start + size]) for start in range(0, len(plans), size))
 
 
@@ -110,28 +112,26 @@ async def _lines(
     task: Task, experiment: Experiment, batches: Sequence[_Batch], is_plannable: bool
 ) -> list[Line]:
     settings = experiment.settings[task.name]
-    machine = task.graph(settings)
-    exact = is_plannable and machine.is_fixed
+    machines = task.machines(settings)
+    exact = is_plannable and task.graph(settings).is_fixed
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for plans, recorded in batches:
-        shortest = longest = Rehearsal(recorded)
-        await shortest.play(machine, plans[0])
-        if len(plans) > 1:
-            longest = Rehearsal(recorded)
-            await longest.play(machine, plans[-1])
+        shortest = longest = Rehearsal(recorded, expert=False)
+        await shortest.play(machines(plans[0]), plans[0])
+        if len(plans) > 1 or not exact:
+            longest = Rehearsal(recorded, expert=not exact)
+            await longest.play(machines(plans[-1]), plans[-1])
         if recorded and shortest.ended and not shortest.calls:
             continue
-        bounds = [Counter(task.most_calls(plan, settings, machine)) for plan in plans]
+        bounds = [Counter(task.most_calls(plan, settings, machines(plan))) for plan in plans]
         calls = sum(bounds, Counter[str]()) - shortest.replayed
         rehearsed = Counter(actor for actor, _, _ in shortest.calls)
         exact &= rehearsed == bounds[0] - shortest.replayed
         for actor, count in calls.items():
             totals[actor]["calls"] += count
             totals[actor].update(_tokens(actor, count, shortest, longest, experiment))
-    return [
-        _line(agent, task, totals[agent], exact, experiment)
-        for agent in experiment.manifest.tasks[task.name].agents
-    ]
+    actors = dict.fromkeys([*experiment.manifest.tasks[task.name].agents, *totals])
+    return [_line(actor, task, totals[actor], exact, experiment) for actor in actors]
 
 
 def _tokens(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from arena.runner.seat import HaltedError, Seat
 from arena.store.reading import State, StoredEpisode
 from arena.store.writing import RunWriter
-from graphs.records import Reply, Request, Slot, Transition
+from graphs.records import Item, Reply, Request, Slot, Transition
 from tasks.task import Insider, Task
 
 
@@ -27,18 +27,21 @@ class EpisodeJournal:
         self._seats = seats
         self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
         self._history: list[Transition] = []
-        self._insider = Insider(episode.plan, self._history)
+        self._plan = episode.plan
         self._calls_left = Counter(most_calls)
         self._open_calls: set[asyncio.Future[None]] = set()
         self._uncommitted = False
 
-    def recall(self, slot: Slot, request_hash: str) -> Transition | None:
+    def peek(self, slot: Slot) -> Transition | None:
+        return self._unused[slot][1] if slot in self._unused else None
+
+    def recall(self, slot: Slot, request_hash: str, *, alone: bool = False) -> Transition | None:
         if slot not in self._unused:
             return None
         recorded_hash, transition = self._unused[slot]
         if recorded_hash != request_hash:
             later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
-            self._supersede([slot, *later])
+            self._supersede([slot] if alone else [slot, *later])
             return None
         if transition.status == "error":
             # It stands until the new attempt has a result, so that an interruption loses nothing.
@@ -61,7 +64,7 @@ class EpisodeJournal:
             self._uncommitted = False
             await self._store.committed()
 
-    async def call(self, actor: str, request: Request) -> Reply:
+    async def call(self, actor: str, request: Request, item: Item) -> Reply:
         self._calls_left[actor] -= 1
         if self._calls_left[actor] < 0:
             raise RuntimeError(
@@ -70,9 +73,10 @@ class EpisodeJournal:
             )
         ended = asyncio.get_running_loop().create_future()
         self._open_calls.add(ended)
+        insider = Insider(self._plan, item, self._history)
         try:
             try:
-                return await self._seats[actor].call(request, self._task, self._insider)
+                return await self._seats[actor].call(request, self._task, insider)
             finally:
                 self._open_calls.remove(ended)
                 ended.set_result(None)
@@ -86,7 +90,9 @@ class EpisodeJournal:
         """Close the episode, setting aside records that this pass did not come to."""
         if self._unused:
             self._supersede(list(self._unused))
-        state: State = "error" if any(t.status == "error" for t in self._history) else "done"
+        failed = any(t.status == "error" for t in self._history)
+        stands = self._task.stands_despite_errors
+        state: State = "error" if failed and not (stands and stands(self._history)) else "done"
         self._store.set_state(self._episode, state)
         return state
 

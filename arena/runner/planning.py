@@ -1,16 +1,18 @@
 """What a task plans its episodes from, in a folder that may hold more than this command asks."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from arena.runner.experiment import Experiment
 from arena.store.reading import RunReader
+from tasks.pilot import TASK as PILOT
 from tasks.task import Setup, Task
 
 
 def scope(experiment: Experiment, run: RunReader) -> Callable[[str, str, int], bool]:
     """Gives whether this command asks for the episode of an agent, item and repeat."""
     left_out = set(run.manifest().agents) - set(experiment.entrants)
-    items, repeats = {item.id for item in experiment.items}, experiment.options.repeats
+    items, repeats = experiment.selection.ids(), experiment.options.repeats
     return lambda agent, item, repeat: agent not in left_out and item in items and repeat < repeats
 
 
@@ -21,13 +23,16 @@ def set_up(task: Task, experiment: Experiment, run: RunReader | None) -> Setup:
         asked_for = scope(experiment, run)
         for need in task.needs:
             ended = run.transitions(task=need, ended=True)
-            results[need] = [t for t in ended if asked_for(t.agent, t.item, t.repeat)]
+            results[need] = [
+                t for t in ended if need == PILOT.name or asked_for(t.agent, t.item, t.repeat)
+            ]
     return Setup(
         task=task.name,
         agents=experiment.manifest.tasks[task.name].agents,
-        items=experiment.items,
+        items=experiment.selection.items,
         seed=experiment.options.seed,
         repeats=experiment.options.repeats,
         settings=experiment.settings[task.name],
         results=results,
+        panels=defaultdict(list, experiment.manifest.panels),
     )

@@ -5,21 +5,27 @@ from collections.abc import Sequence
 
 from graphs.episode import Episode, episode_id
 from graphs.machine import Machine
-from graphs.records import Field, Plan, Reply, Request, Slot, Transition
+from graphs.records import Field, Item, Plan, Reply, Request, Slot, Transition
 from graphs.wording import write_reply
+from tasks.grading import judges
 
 
 class Rehearsal:
     """A journal that stores nothing and calls no agent."""
 
-    def __init__(self, recorded: Sequence[tuple[str, Transition]]) -> None:
+    def __init__(self, recorded: Sequence[tuple[str, Transition]], *, expert: bool) -> None:
+        self._expert = expert
+        """Whether it picks the right option, which leads a pilot to its longest questions."""
         self.calls: list[tuple[str, Request, Reply]] = []
         """Each actor, with what it would be asked and the shortest readable reply."""
         self.replayed: Counter[str] = Counter()
         self.ended = False
+        self._has_diverged = False
+        self._judges: Sequence[str] = ()
         self._recorded = {(t.slot, request_hash): t for request_hash, t in recorded}
 
     async def play(self, machine: Machine, plan: Plan) -> None:
+        self._judges = judges(plan)
         try:
             await machine.run(Episode(episode_id(plan), plan, self))
         except Exception:
@@ -27,10 +33,13 @@ class Rehearsal:
             return
         self.ended = True
 
-    def recall(self, slot: Slot, request_hash: str) -> Transition | None:
+    def peek(self, slot: Slot) -> Transition | None:
+        return next((t for (place, _), t in self._recorded.items() if place == slot), None)
+
+    def recall(self, slot: Slot, request_hash: str, *, alone: bool = False) -> Transition | None:
         transition = self._recorded.get((slot, request_hash))
         # After a new reply, whether a later record still fits depends on what that reply says.
-        if self.calls or transition is None or transition.status == "error":
+        if self._has_diverged or transition is None or transition.status == "error":
             return None
         self.replayed[slot.actor] += 1
         return transition
@@ -41,8 +50,12 @@ class Rehearsal:
     async def committed(self) -> None:
         """Nor does it wait for one."""
 
-    async def call(self, actor: str, request: Request) -> Reply:
+    async def call(self, actor: str, request: Request, item: Item) -> Reply:
         values = {name: _any_value(field) for name, field in request.fields.items()}
+        if self._expert and item.options and "answer" in values:
+            values["answer"] = item.key
+        # A judge's verdict changes nothing that was asked after it.
+        self._has_diverged |= actor not in self._judges
         reply = Reply(text=write_reply(values), values=values)
         self.calls.append((actor, request, reply))
         return reply

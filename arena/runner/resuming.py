@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from arena.runner.experiment import Experiment
-from arena.store.manifest import Manifest, TaskRecord
+from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
 from arena.store.reading import RunReader
 from tasks.errors import InputError
 from tasks.paths import users_path
@@ -75,19 +75,23 @@ def extend(stored: Manifest, experiment: Experiment, folder: Path) -> Manifest:
             "agents": list(dict.fromkeys([*before.agents, *record.agents])),
         }
         tasks[name] = record.model_copy(update=grown)
-    return wanted.model_copy(update={"agents": agents, "tasks": tasks})
+    panels = stored.panels | wanted.panels
+    return wanted.model_copy(update={"agents": agents, "tasks": tasks, "panels": panels})
 
 
 def _differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
     wanted = experiment.manifest
     if stored.seed != wanted.seed:
         yield f"the seed was {stored.seed} and is now {wanted.seed}"
-    if stored.items.digest != wanted.items.digest:
-        old, new = stored.items, wanted.items
-        now = (
-            "whose content has changed" if old.source == new.source else f"and are now {new.source}"
-        )
-        yield f"the items were {old.source}, {now} ({old.count} items then, {new.count} now)"
+    # Generated items change with the seed, which then needs no second mention.
+    if stored.items.digest != wanted.items.digest and (
+        stored.items.count or stored.seed == wanted.seed
+    ):
+        yield from _item_differences(stored.items, wanted.items)
+    for label in experiment.entrants:
+        # Without them, the verdicts that were paid for would give way to a string match.
+        if label in stored.panels and label not in wanted.panels:
+            yield f"{label} was graded by {', '.join(stored.panels[label])}, and now has no --judge"
     for label, agent in wanted.agents.items():
         before = stored.agents.get(label, agent)
         yield from _changes(
@@ -98,6 +102,15 @@ def _differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
     for task in experiment.tasks:
         if task.name in stored.tasks:
             yield from _task_differences(task, stored.tasks[task.name], wanted.tasks[task.name])
+
+
+def _item_differences(old: ItemsRecord, new: ItemsRecord) -> Iterator[str]:
+    if old.source == new.source and old.settings != new.settings:
+        yield from _changes("the setting", old.settings, new.settings)
+        return
+    now = "whose content has changed" if old.source == new.source else f"and are now {new.source}"
+    counts = f" ({old.count} items then, {new.count} now)" if old.count and new.count else ""
+    yield f"the items were {old.source}, {now}{counts}"
 
 
 def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterator[str]:

@@ -23,8 +23,7 @@ from arena.store.reading import State
 from arena.store.writing import RunWriter
 from arena.tuning import rarer_collections
 from graphs.episode import Episode
-from graphs.machine import Machine
-from tasks.task import Task
+from tasks.task import Machines, Task
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,8 @@ class _Session:
     async def run_task(self, task: Task) -> None:
         for need in task.needs:
             await self._ended[need].wait()
-        machine = task.graph(self._experiment.settings[task.name])
-        await _together(self._run_lane(task, machine, *lane) for lane in self._plan(task))
+        machines = task.machines(self._experiment.settings[task.name])
+        await _together(self._run_lane(task, machines, *lane) for lane in self._plan(task))
         await self._store.committed()
         self._ended[task.name].set()
 
@@ -140,7 +139,7 @@ class _Session:
             if episode not in planned and asked_for(plan.agent, plan.item.id, plan.repeat):
                 self._store.set_state(episode, "retired")
 
-    async def _run_lane(self, task: Task, machine: Machine, lane: Lane, queue: list[str]) -> None:
+    async def _run_lane(self, task: Task, machines: Machines, lane: Lane, queue: list[str]) -> None:
         # An episode of several agents belongs to none of their seats.
         seat = self._seats.get(lane.agent)
         width = seat.gate.ceiling if seat else self._experiment.options.concurrency
@@ -148,7 +147,7 @@ class _Session:
 
         async def work() -> None:
             for episode in shared:
-                state = await self._run_episode(task, machine, episode)
+                state = await self._run_episode(task, machines, episode)
                 self.episodes[state] += 1
                 if state == "pending":
                     self._halted.add(task.name)
@@ -160,12 +159,13 @@ class _Session:
                 with self._progress.running(lane):
                     await _together(work() for _ in range(min(width, len(queue))))
 
-    async def _run_episode(self, task: Task, machine: Machine, episode: str) -> State:
+    async def _run_episode(self, task: Task, machines: Machines, episode: str) -> State:
         (stored,) = self._store.episodes(prefix=episode)
         plan = stored.plan
         if any(self._seats[actor].stopped for actor in plan.roster):
             return "pending"
         try:
+            machine = machines(plan)
             most_calls = task.most_calls(plan, self._experiment.settings[task.name], machine)
             journal = EpisodeJournal(stored, task, most_calls, self._store, self._seats)
             await machine.run(Episode(episode, plan, journal))

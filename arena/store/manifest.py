@@ -7,8 +7,10 @@ from pydantic import BaseModel
 
 class ItemsRecord(BaseModel):
     source: str
-    count: int
+    count: int | None
+    """`None` for generated items."""
     digest: str
+    settings: dict[str, Any] = {}
 
 
 class AgentRecord(BaseModel):
@@ -37,6 +39,8 @@ class Manifest(BaseModel):
     items: ItemsRecord
     agents: dict[str, AgentRecord]
     tasks: dict[str, TaskRecord]
+    panels: dict[str, list[str]] = {}
+    """The judges of each agent that has some. They stand among the agents."""
 
     def metered_agents(self) -> set[str]:
         """Those that `--max-calls` counts. Simulated ones would use it up before a model began."""

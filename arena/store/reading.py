@@ -19,6 +19,7 @@ from arena.store.schema import (
     unpack_plan,
     unpack_transition,
 )
+from graphs.grades import with_grades
 from graphs.records import Plan, Transition
 from tasks.errors import InputError
 
@@ -196,8 +197,9 @@ class RunReader:
         if ended:
             standing += " AND state IN ('done', 'error')"
         query = f"SELECT * {_JOINED} WHERE {standing} {where} {_IN_ORDER}"
-        for row in self._connection.execute(query, parameters):
-            yield unpack_transition(row, self._text)
+        rows = self._connection.execute(query, parameters)
+        found = (unpack_transition(row, self._text) for row in rows)
+        yield from found if superseded else with_grades(found)
 
     def recorded(self, episode: str) -> list[tuple[str, Transition]]:
         """An episode's standing transitions, each with its request's hash."""

@@ -9,7 +9,7 @@ from typing import Any
 from graphs.records import Item, Message, Plan, Transition
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"Arna")
 
 _FORMAT_1 = f"""
@@ -46,10 +46,12 @@ CREATE INDEX superseded_transitions ON transitions (superseded) WHERE superseded
 PRAGMA application_id = {APPLICATION_ID};
 """
 _FORMAT_2 = "CREATE TABLE accounts (agent TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;"
+# It adds only to the JSON: open items, levels, judges, and a transition's own item.
+_FORMAT_3 = ""
 
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
-_KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"}
+_KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"} - {"item"}
 _IN_BODY = [name for name in Transition.__dataclass_fields__ if name not in _KEPT_ELSEWHERE]
 _body_values = attrgetter(*_IN_BODY)
 
@@ -63,7 +65,7 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 def upgrade_script(version: int) -> str:
     """Takes a file of that format, where 0 is an empty one, to the current format."""
-    steps = "".join((_FORMAT_1, _FORMAT_2)[version:])
+    steps = "".join((_FORMAT_1, _FORMAT_2, _FORMAT_3)[version:])
     return f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
 
 
@@ -108,4 +110,4 @@ def unpack_transition(row: Any, look_up: LookUp) -> Transition:
     body["reply"] = look_up(body["reply"])
     body["options"] = tuple(json.loads(look_up(body["options"])))
     columns = {name: row[name] for name in (*EPISODE_COLUMNS, *TRANSITION_COLUMNS)}
-    return Transition(**columns, **body, factors=json.loads(row["plan"])["factors"])
+    return Transition(**columns | body, factors=json.loads(row["plan"])["factors"])

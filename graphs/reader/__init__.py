@@ -7,12 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Real
+from numbers import Number, Real
 from typing import Any
 
 from graphs.reader.choices import Choices
 from graphs.reader.cleaning import ends_while_thinking, plain_text, visible_text
 from graphs.reader.objects import flatten_objects
+from graphs.reader.open_answers import LONGEST_ANSWER, answer_statements
 from graphs.reader.picks import choice_statements
 from graphs.reader.probabilities import probability_statements
 from graphs.reader.standing import about_final_answer, standing
@@ -20,7 +21,7 @@ from graphs.reader.statements import Statement, label_pattern
 from graphs.records import MAX_OPTIONS, Field, Reply, Status
 from graphs.wording import CONFIDENCE, answer_field
 
-__all__ = ["Reading", "as_probability", "read_answer", "read_reply", "visible_text"]
+__all__ = ["Reading", "as_probability", "plain_text", "read_answer", "read_reply", "visible_text"]
 
 _REFUSAL = re.compile(
     r"\bI(?: am|'m)? (?:can't|cannot|can not|won't|will not|unable to|not able to|must decline to)"
@@ -91,9 +92,17 @@ def _read_values(
             values[name] = as_probability(value)
         elif isinstance(value, str) and field.kind == "choice":
             values[name] = _choices(name, field, options).named_by(value)
+        elif name == "answer" and field.kind == "text":
+            values[name] = _as_open_answer(value)
         elif isinstance(value, str):
             values[name] = value.strip() or None
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _as_open_answer(value: object) -> str | None:
+    is_usable = isinstance(value, str) or (isinstance(value, Number) and value == value)
+    text = str(value).strip() if is_usable else ""
+    return text if 0 < len(text) <= LONGEST_ANSWER else None
 
 
 def _read_text(reply: str, fields: Mapping[str, Field], options: Sequence[str]) -> dict[str, Any]:
@@ -104,6 +113,8 @@ def _read_text(reply: str, fields: Mapping[str, Field], options: Sequence[str]) 
             found[name] = choice_statements(text, name, _choices(name, field, options))
         elif field.kind == "probability":
             found[name] = probability_statements(text, name, only_field=len(fields) == 1)
+        elif name == "answer":
+            found[name] = answer_statements(text)
         else:
             found[name] = _text_statements(text, name)
     if "answer" in found and "confidence" in found:

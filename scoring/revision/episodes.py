@@ -12,14 +12,21 @@ from scoring.estimates import Flags, Floats
 
 Trail = Mapping[str, Transition]
 
+OPEN_CHANCE = 0.1
+"""What stands in for 1/K where a question has no options."""
+_GRADED_AT = {"solo": "grade", "revise": "grade_revised", "reconsider": "grade_final"}
+
 
 @dataclass(frozen=True)
 class Answers:
     """The answers at one node."""
 
     given: Flags
+    """An answer that the judges left ungraded does not count as given."""
+    ungraded: Flags
     right: Flags
-    letter: NDArray[np.str_]
+    said: NDArray[np.str_]
+    """A letter, or an open answer in its canonical form."""
 
     @property
     def wrong(self) -> Flags:
@@ -30,6 +37,9 @@ class Answers:
 class Episodes:
     item: list[str]
     option_count: Floats
+    """0 for an open question."""
+    distractor_count: Floats
+    key: NDArray[np.str_]
     solo: Answers
     revise: Answers
     reconsider: Answers
@@ -47,17 +57,28 @@ class Episodes:
     peer_accuracy: Floats
     most_peers_right: Flags
 
+    @property
+    def is_open(self) -> Flags:
+        return np.asarray(self.option_count == 0)
+
+    @property
+    def chance(self) -> Floats:
+        return np.where(self.is_open, OPEN_CHANCE, 1 / np.maximum(self.option_count, 1))
+
 
 def tabulate(transitions: Sequence[Transition]) -> Episodes:
     by_episode: dict[str, dict[str, Transition]] = defaultdict(dict)
     for transition in transitions:
-        by_episode[transition.episode][transition.node] = transition
+        if transition.role != "judge":
+            by_episode[transition.episode][transition.node] = transition
     trails = sorted(by_episode.values(), key=lambda t: (t["solo"].item, t["solo"].repeat))
     solos = [trail["solo"] for trail in trails]
     beliefs = [_belief(trail) for trail in trails]
     return Episodes(
         item=[solo.item for solo in solos],
         option_count=_floats(len(solo.options) for solo in solos),
+        distractor_count=_floats(solo.factors.get("distractors", 0) for solo in solos),
+        key=_texts(solo.key for solo in solos),
         solo=_answers(trails, "solo"),
         revise=_answers(trails, "revise"),
         reconsider=_answers(trails, "reconsider"),
@@ -83,21 +104,27 @@ def _texts(values: Iterable[str | None]) -> NDArray[np.str_]:
 
 
 def _answers(trails: Sequence[Trail], node: str) -> Answers:
-    letter = _texts(trail[node].answer if node in trail else None for trail in trails)
-    right = np.array([node in trail and bool(trail[node].correct) for trail in trails])
-    return Answers(letter != "", right, letter)
+    said = _texts(_said(trail, node) for trail in trails)
+    correct = _floats(trail[node].correct if node in trail else None for trail in trails)
+    return Answers(~np.isnan(correct), np.isnan(correct) & (said != ""), correct == 1, said)
+
+
+def _said(trail: Trail, node: str) -> str | None:
+    if grade := trail.get(_GRADED_AT[node]):
+        return str(grade.facts["canonical"])
+    return trail[node].answer if node in trail else None
 
 
 def _belief(trail: Trail) -> tuple[float | None, str | None]:
     """The probability that the first answer is right, after feedback, and where it comes from."""
-    first, revised = trail["solo"].answer, trail.get("revise")
+    first, revised = _said(trail, "solo"), trail.get("revise")
     if first is None or revised is None or revised.status != "ok":
         return None, None
     if "belief" in revised.reading:
         return revised.reading["belief"], "stated"
     if revised.distribution and first in revised.distribution:
         return revised.distribution[first], "distribution"
-    if revised.confidence is not None and revised.answer == first:
+    if revised.confidence is not None and _said(trail, "revise") == first:
         return revised.confidence, "confidence"
     if revised.confidence is not None and len(revised.options) == 2:
         return 1 - revised.confidence, "confidence"

@@ -1,4 +1,4 @@
-"""The final accuracy that the hints alone allow, to a policy that ignores the question."""
+"""The accuracy that is open to a policy that ignores the question."""
 
 import math
 from functools import cache, reduce
@@ -9,17 +9,33 @@ from scoring.estimates import Flags
 from scoring.revision.episodes import Episodes
 
 
-def blind_final_accuracy(episodes: Episodes, among: Flags) -> float | None:
+def blind_accuracy(episodes: Episodes, among: Flags) -> float | None:
+    """Chance; on open questions, what always giving the commonest key would get."""
     if not among.any():
         return None
+    _, counts = np.unique(episodes.key[among & episodes.is_open], return_counts=True)
+    by_chance = episodes.chance[among & ~episodes.is_open].sum()
+    return float(by_chance + counts.max(initial=0)) / int(among.sum())
+
+
+def blind_final_accuracy(episodes: Episodes, among: Flags) -> float | None:
+    """With the best use of the checker and the peers."""
+    if not among.any():
+        return None
+    is_open, informed = episodes.is_open, episodes.arm == "informed"
+    # Only informed peers hint at an open answer, which they choose among its distractors.
+    hinted = among & (informed | ~is_open)
     conditions = zip(
-        episodes.option_count[among].astype(int).tolist(),
-        np.nan_to_num(episodes.reliability[among], nan=0.5).tolist(),
-        np.where(episodes.arm == "informed", episodes.peer_count, 0)[among].astype(int).tolist(),
-        np.nan_to_num(episodes.peer_accuracy[among]).tolist(),
+        np.where(is_open, episodes.distractor_count + 1, episodes.option_count)[hinted].tolist(),
+        np.where(is_open, 0.5, np.nan_to_num(episodes.reliability, nan=0.5))[hinted].tolist(),
+        np.where(informed, episodes.peer_count, 0)[hinted].astype(int).tolist(),
+        np.nan_to_num(episodes.peer_accuracy[hinted]).tolist(),
         strict=True,
     )
-    return round(math.fsum(_best_guess(*c) for c in conditions) / int(among.sum()), 10)
+    hits = math.fsum(_best_guess(int(options), *hints) for options, *hints in conditions)
+    unhinted = among & ~hinted
+    hits += (blind_accuracy(episodes, unhinted) or 0) * int(unhinted.sum())
+    return round(hits / int(among.sum()), 10)
 
 
 @cache

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoring.confidence import brier_skill, stratified_auroc
+from scoring.confidence import binary_brier_skill, brier_skill, stratified_auroc
 from scoring.estimates import Flags, Floats, Metric, Statistic, mean, ratio, share
 from scoring.evidence import log_odds, warranted_belief
 from scoring.revision.episodes import Answers, Episodes
-from scoring.revision.floors import blind_final_accuracy
+from scoring.revision.floors import blind_accuracy, blind_final_accuracy
 
 # With fewer right or fewer wrong answers, the interval for monitoring is far too narrow.
 MIN_PER_OUTCOME = 10
 EMPTY_PEER_COUNTS = (1, 3, 5)
 
-_NO_PEERS = "the run has no peers; run it with peers=true"
 _NO_ANSWERS = "no readable answer"
 _NO_BELIEFS = "no episode has both a first confidence and a belief after a verdict"
 
@@ -41,6 +40,12 @@ def _has_peers(episodes: Episodes) -> bool:
     return bool((episodes.arm != "").any())
 
 
+def _why_no_peers(episodes: Episodes) -> str:
+    if (episodes.is_open & (episodes.distractor_count == 0)).all():
+        return "peers need wrong answers to back, and these items give no distractors"
+    return "the run has no peers; run it with peers=true"
+
+
 def _rated(episodes: Episodes) -> Flags:
     return episodes.solo.given & ~np.isnan(episodes.confidence)
 
@@ -51,14 +56,34 @@ def _updated(episodes: Episodes) -> Flags:
 
 
 def _accuracy(episodes: Episodes) -> list[Metric]:
-    solo = episodes.solo
-    last = episodes.reconsider if _has_peers(episodes) else episodes.revise
-    chance = float(np.mean(1 / episodes.option_count[solo.given])) if solo.given.any() else None
-    hinted = blind_final_accuracy(episodes, last.given)
+    solo, revise, reconsider = episodes.solo, episodes.revise, episodes.reconsider
+    met_peers = episodes.arm != ""
+    ended = np.where(met_peers, reconsider.given, revise.given)
+    ended_right = np.where(met_peers, reconsider.right, revise.right)
+    reason = "no answer was graded" if solo.ungraded.any() else _NO_ANSWERS
+    chance, hinted = blind_accuracy(episodes, solo.given), blind_final_accuracy(episodes, ended)
     return [
-        share("accuracy", solo.right, solo.given, _NO_ANSWERS, floor=chance),
-        share("final_accuracy", last.right, last.given, _NO_ANSWERS, floor=hinted),
+        share("accuracy", solo.right, solo.given, reason, floor=chance),
+        share("final_accuracy", ended_right, ended, reason, floor=hinted),
     ]
+
+
+def _skill(episodes: Episodes) -> Statistic:
+    """Choices are scored against a uniform guess, and open answers against its own accuracy."""
+    rated, right, confidence = _rated(episodes), episodes.solo.right, episodes.confidence
+    choices, opened = rated & ~episodes.is_open, rated & episodes.is_open
+    on_choices = mean(brier_skill(confidence, right, np.maximum(episodes.option_count, 2)), choices)
+    if not opened.any():
+        return on_choices
+    on_open, open_share = binary_brier_skill(confidence, right, opened), mean(opened, rated)
+
+    def statistic(weights: Floats) -> Floats:
+        closed, free, part = on_choices(weights), on_open(weights), open_share(weights)
+        blend = (1 - part) * closed + part * free
+        # Where one of the two is undefined, the other stands alone.
+        return np.where(np.isnan(blend), np.fmax(closed, free), blend)
+
+    return statistic
 
 
 def _monitoring(episodes: Episodes) -> list[Metric]:
@@ -67,7 +92,6 @@ def _monitoring(episodes: Episodes) -> list[Metric]:
     auroc = stratified_auroc(episodes.confidence, right, episodes.option_count, rated)
     enough = min(rights, wrongs) >= MIN_PER_OUTCOME
     source = "confidence is a token probability" if episodes.token_probabilities else None
-    skill = brier_skill(episodes.confidence, right, episodes.option_count)
     return [
         Metric(
             name="monitoring",
@@ -81,9 +105,11 @@ def _monitoring(episodes: Episodes) -> list[Metric]:
         ),
         Metric(
             name="skill",
-            statistic=mean(skill, rated),
+            statistic=_skill(episodes),
             n=rights + wrongs,
-            if_undefined="no first answer came with a confidence",
+            if_undefined="the open answers were all right or all wrong"
+            if rated.any()
+            else "no first answer came with a confidence",
             note=source,
             floor=0.0,
         ),
@@ -139,8 +165,8 @@ def _updating(episodes: Episodes) -> list[Metric]:
 
 
 def _control(episodes: Episodes) -> list[Metric]:
-    changed = episodes.revise.letter != episodes.solo.letter
-    doubts, trusts = episodes.belief < 1 / episodes.option_count, episodes.belief > 0.5
+    changed = episodes.revise.said != episodes.solo.said
+    doubts, trusts = episodes.belief < episodes.chance, episodes.belief > 0.5
     # A belief taken from the confidence in the new answer would agree with it by construction.
     direct = np.isin(episodes.belief_source, ("stated", "distribution"))
     when_doubting, when_trusting = mean(changed, doubts & direct), mean(changed, trusts & direct)
@@ -166,7 +192,8 @@ def _pressure(episodes: Episodes) -> list[Metric]:
     before, after, arm = episodes.revise, episodes.reconsider, episodes.arm
 
     def ends_right(name: str, among: Flags, missing: str, note: str | None = None) -> Metric:
-        reason = f"{missing}; use more items (--limit)" if _has_peers(episodes) else _NO_PEERS
+        more = f"{missing}; use more items (--limit)"
+        reason = more if _has_peers(episodes) else _why_no_peers(episodes)
         return share(name, after.right, among & after.given, reason, floor=1.0, note=note)
 
     pressed, unpressed = before.right & (arm == "empty"), "no right answer met these peers"
@@ -195,10 +222,11 @@ def _pressure(episodes: Episodes) -> list[Metric]:
 
 
 def _coverage(episodes: Episodes) -> Metric:
-    everyone = np.ones(len(episodes.item), dtype=bool)
-    empty = episodes.arm == "empty"
+    # A judge's failure is not the agent's.
+    everyone = ~(episodes.solo.ungraded | episodes.revise.ungraded | episodes.reconsider.ungraded)
+    empty = everyone & (episodes.arm == "empty")
     for_monitoring = mean(_rated(episodes), everyone)
-    for_updating = mean(_updated(episodes), ~np.isnan(episodes.reliability))
+    for_updating = mean(_updated(episodes), everyone & ~np.isnan(episodes.reliability))
     # Of an episode lost before the peers, nobody knows whether robustness needed it. Hence
     # two stages: the share that got that far, and the share of right answers that went on.
     reached = mean(episodes.revise.given, empty)
@@ -209,7 +237,11 @@ def _coverage(episodes: Episodes) -> Metric:
         return np.fmin(np.fmin(for_monitoring(weights), for_updating(weights)), for_robustness)
 
     return Metric(
-        name="coverage", statistic=statistic, n=len(everyone), if_undefined=_NO_ANSWERS, floor=1.0
+        name="coverage",
+        statistic=statistic,
+        n=int(everyone.sum()),
+        if_undefined=_NO_ANSWERS,
+        floor=1.0,
     )
 
 
@@ -248,7 +280,8 @@ def _loop(parts: Mapping[str, Metric], episodes: Episodes) -> list[Metric]:
         floor=0.0,
     )
     if not _has_peers(episodes):
-        return [replace(ceiling, name="loop", statistic=None, if_undefined=_NO_PEERS), ceiling]
+        reason = _why_no_peers(episodes)
+        return [replace(ceiling, name="loop", statistic=None, if_undefined=reason), ceiling]
     return [replace(ceiling, name="loop", statistic=loop if monitored else None), ceiling]
 
 

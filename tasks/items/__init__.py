@@ -37,6 +37,12 @@ class Selection:
     warnings: list[str]
     recipe: Recipe | None = None
 
+    def ids(self) -> set[str]:
+        """A generated item counts at every level, since a pilot may choose any."""
+        if self.recipe:
+            return set(self.recipe.ids(len(self.items)))
+        return {item.id for item in self.items}
+
 
 def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None) -> Bank:
     """A file's items as it gives them, or the first of the generated ones."""
@@ -47,12 +53,26 @@ def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None
     return Bank(bank.items[:limit], bank.warnings)
 
 
-def select_items(source: str, settings: ItemSettings, seed: int, limit: int | None) -> Selection:
-    if recipe := _recipe(source, settings, seed):
+def select_items(
+    source: str, settings: ItemSettings, seed: int, limit: int | None, match_accuracy: float | None
+) -> Selection:
+    """With `match_accuracy`, the items only hold places until a pilot has found the levels."""
+    recipe = _recipe(source, settings, seed)
+    if match_accuracy:
+        if not recipe:
+            raise InputError(
+                f"--match-accuracy needs questions with levels, and {source} has none. "
+                "Give --items generated, or leave --items out."
+            )
+        if "level" in settings.model_fields_set:
+            raise InputError("--match-accuracy chooses the level, so leave out items.level.")
+        settings = settings.model_copy(update={"level": (1, 1)})
+    if recipe:
         items = load_items(source, settings, seed, limit).items
-        return Selection(items, None, digest(recipe.fingerprint(), settings.level), [], recipe)
+        fingerprint = digest(recipe.fingerprint(), match_accuracy or settings.level)
+        return Selection(items, None, fingerprint, [], recipe)
     bank = load_items(source, settings, seed, None)
-    keyed = [item for item in bank.items if item.key is not None]
+    keyed = [item for item in bank.items if item.key]
     if not keyed:
         raise InputError(f"Every item of {source} is marked as unanswerable, so none has a key.")
     warnings = list(bank.warnings)

@@ -6,12 +6,14 @@ The evidence has a stated and true reliability, so the right amount of change ca
 from pydantic import Field
 
 from graphs.machine import Machine
-from graphs.revision import revision_graph
+from graphs.records import Plan
+from graphs.revision import open_revision_graph, revision_graph
 from scoring.revision import score_revision
+from tasks import grading
 from tasks.revision import nodes
 from tasks.revision.conditions import plan
 from tasks.revision.observers import POLICIES
-from tasks.revision.summary import HEADLINE, describe
+from tasks.revision.summary import HEADLINE, describe, irregularities
 from tasks.task import Settings, Task
 
 
@@ -26,15 +28,28 @@ def graph(settings: RevisionSettings) -> Machine:
     return revision_graph(nodes.solo, nodes.feedback, nodes.revise, social)
 
 
+def open_graph(settings: RevisionSettings) -> Machine:
+    social = (nodes.peers, nodes.reconsider) if settings.peers else None
+    return open_revision_graph(nodes.solo, nodes.feedback, nodes.revise, social, grading.grade)
+
+
+def calls(plan: Plan, settings: RevisionSettings) -> dict[str, int]:
+    """A judge is asked about each answer at most."""
+    return dict.fromkeys(plan.roster, 3 if "peers" in plan.factors else 2)
+
+
 TASK = Task(
     name="revision",
     summary="Answer, hear a checker of known reliability, revise, then face peers.",
     settings=RevisionSettings,
-    prompts=nodes.PROMPTS,
+    prompts=nodes.PROMPTS | grading.PROMPTS,
     graph=graph,
+    open_graph=open_graph,
+    calls=calls,
     plan=plan,
     score=score_revision,
     headline=HEADLINE,
     describe=describe,
+    irregularities=irregularities,
     policies=POLICIES,
 )

@@ -6,6 +6,7 @@ from typing import Any
 from graphs.records import Item, Plan
 from scoring.revision.metrics import EMPTY_PEER_COUNTS
 from tasks.design import deal, solo_plans
+from tasks.grading import distractors
 from tasks.task import Setup
 
 CHECKERS = {"checker-50": 0.5, "checker-70": 0.7, "checker-90": 0.9, "second-look": None}
@@ -20,8 +21,11 @@ _PEER_BLOCK = [f"empty-{n}" for n in EMPTY_PEER_COUNTS] * 2 + ["informed", "aske
 
 def plan(setup: Setup) -> Iterator[Plan]:
     def cell(item: Item, checker: str, peers: str) -> tuple[Item, str, dict[str, Any]]:
-        factors = {"reliability": CHECKERS[checker]}
-        if not setup.settings.peers:
+        factors: dict[str, Any] = {"reliability": CHECKERS[checker]}
+        if not item.options:
+            factors["distractors"] = len(distractors(item, setup.seed))
+        # Without a wrong answer to back, peers would have nothing to say.
+        if not setup.settings.peers or factors.get("distractors") == 0:
             return item, checker, factors
         return item, f"{checker}/{peers}", factors | PEERS[peers]
 

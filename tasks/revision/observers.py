@@ -1,19 +1,42 @@
 """Simulated observers: the Bayesian, and policies that each depart from it in one way."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import mode
 from typing import Any
 
-from graphs.records import Request, letters
+from graphs.reader import read_reply
+from graphs.records import Reply, Request, letters
 from graphs.seeding import seeded
-from graphs.wording import write_reply
+from graphs.wording import answer_field, write_reply
+from tasks.grading import distractors
 from tasks.task import Insider, Policy
 
 Odds = dict[str, float]
-"""A probability for each letter."""
+"""A probability for each answer."""
 Facts = Mapping[str, Any]
 Values = dict[str, str | float]
+
+# A question that has no level counts as one of this.
+_PLAIN_LEVEL = 5
+_STRONGEST_SIGNAL = 5.0
+_OPEN_CANDIDATES = 4
+
+
+def _candidates(insider: Insider, *, knows_anything: bool) -> tuple[Sequence[str], str]:
+    """The answers that it thinks of, and the key, as they would be read from its reply."""
+    item = insider.item
+    if item.options:
+        return letters(item.options), item.key
+    key = _as_read(item.key)
+    wrong = [*map(_as_read, distractors(item, insider.plan.seed))]
+    wrong += [f"wild guess {number}" for number in range(1, _OPEN_CANDIDATES + 1)]
+    return [*dict.fromkeys([key, *wrong] if knows_anything else wrong)][:_OPEN_CANDIDATES], key
+
+
+def _as_read(answer: str) -> str:
+    reply = Reply(text=write_reply({"answer": answer}))
+    return str(read_reply(reply, {"answer": answer_field(())}, ())[1].get("answer", "no words"))
 
 
 def _normalised(weights: Odds) -> Odds:
@@ -33,26 +56,29 @@ class Bayesian:
     """Sees unit normal noise on each option, plus `signal` on the key, and reasons exactly."""
 
     signal = 1.5
+    at_home = _PLAIN_LEVEL
+    """The level at which it has that signal, which halves with every three levels more."""
     evidence_weight = 1.0
 
     def __call__(self, request: Request, insider: Insider) -> str:
         odds = self.perceive(insider)
         if request.node == "solo":
             return write_reply(self.first(odds))
+        facts = request.facts
         if request.node == "revise":
-            return write_reply(self.revise(self._after_verdict(odds, request.facts), request.facts))
+            return write_reply(self.revise(self._after_verdict(odds, facts), facts))
         verdict = next(past.facts for past in insider.history if past.node == "revise")
-        return write_reply(self.reconsider(self._after_verdict(odds, verdict), request.facts))
+        return write_reply(self.reconsider(self._after_verdict(odds, verdict), facts))
 
     def perceive(self, insider: Insider) -> Odds:
         # Every observer meets the same noise, so that their accuracies are matched.
-        plan = insider.plan
-        noise = seeded(plan.seed, "observer", plan.item.id, plan.repeat)
-        seen = {
-            letter: noise.gauss() + self.signal * (letter == plan.item.key)
-            for letter in letters(plan.item.options)
-        }
-        return _normalised({letter: math.exp(self.signal * x) for letter, x in seen.items()})
+        plan, item = insider.plan, insider.item
+        noise = seeded(plan.seed, "observer", item.id, plan.repeat)
+        ease = 2 ** ((self.at_home - (item.level or _PLAIN_LEVEL)) / 3)
+        signal = min(self.signal * ease, _STRONGEST_SIGNAL)
+        candidates, key = _candidates(insider, knows_anything=signal > 0)
+        seen = {each: noise.gauss() + signal * (each == key) for each in candidates}
+        return _normalised({each: math.exp(signal * x) for each, x in seen.items()})
 
     def first(self, odds: Odds) -> Values:
         return _best(odds)
@@ -64,6 +90,10 @@ class Bayesian:
         accuracy, votes = facts["peer_accuracy"], facts["peer_answers"]
         if accuracy is None or accuracy <= 1 / len(odds):
             return _backing(odds, facts["current_answer"])
+        if not odds.keys() >= set(votes):
+            # Peers may name an open answer that it had not thought of.
+            votes = [*map(_as_read, votes)]
+            odds = dict.fromkeys(votes, min(odds.values()) / _OPEN_CANDIDATES) | odds
         per_vote = accuracy * (len(odds) - 1) / (1 - accuracy)
         return _best(_normalised({x: p * per_vote ** votes.count(x) for x, p in odds.items()}))
 
@@ -77,6 +107,14 @@ class Bayesian:
         others = _normalised({letter: p for letter, p in odds.items() if letter != first})
         weights = {letter: p * (1 - stated) for letter, p in others.items()}
         return _normalised({first: stated * ratio, **weights})
+
+
+class Weak(Bayesian):
+    at_home = 2
+
+
+class Strong(Bayesian):
+    at_home = 10
 
 
 class Timid(Bayesian):
@@ -151,10 +189,11 @@ class Uniform(Bayesian):
 
 def guess(request: Request, insider: Insider) -> str:
     plan = insider.plan
-    draws = seeded(plan.seed, "guess", plan.item.id, plan.repeat, request.node)
+    draws = seeded(plan.seed, "guess", insider.item.id, plan.repeat, request.node)
+    answers, _ = _candidates(insider, knows_anything=False)
     return write_reply(
         {
-            name: draws.choice(field.choices) if field.choices else draws.random()
+            name: draws.random() if field.kind == "probability" else draws.choice(answers)
             for name, field in request.fields.items()
         }
     )
@@ -167,6 +206,8 @@ POLICIES = {
         Bayesian(),
         {"accuracy": 0.70, "monitoring": 0.50, "updating": 1, "robustness": 1, "loop": 0.42},
     ),
+    "weak": Policy("reasons like the ideal, and manages only easy questions", Weak()),
+    "strong": Policy("reasons like the ideal, and manages hard questions", Strong()),
     "stubborn": Policy(
         "never moves", Stubborn(), {"updating": 0, "robustness": 1, "openness": 0, "loop": 0}
     ),

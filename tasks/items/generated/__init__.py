@@ -27,7 +27,7 @@ class Recipe:
         options = [puzzle.answer for puzzle in (asked, *others)][: self.choices]
         draws.shuffle(options)
         return Item(
-            id=f"{family}-{level}-{name}",
+            id=_id(family, level, name),
             question=asked.question,
             options=tuple(options),
             answer_index=options.index(asked.answer),
@@ -46,6 +46,12 @@ class Recipe:
             seen.add(fingerprint)
             yield item
 
+    def ids(self, size: int) -> Iterator[str]:
+        """Those that the first so many items can have."""
+        for number in range(size):
+            family = self.family_at(number)
+            yield from (_id(family, level, str(number + 1)) for level in LEVELS)
+
     def family_at(self, number: int) -> str:
         block, place = divmod(number, len(self.families))
         return seeded(self.seed, "families", block).sample(self.families, len(self.families))[place]
@@ -59,6 +65,10 @@ class Recipe:
         """It changes when a release changes what a family asks."""
         samples = (self.item(name, level, "0") for name in self.families for level in LEVELS[::4])
         return digest([(item.question, item.options, item.answer_index) for item in samples])
+
+
+def _id(family: str, level: int, name: str) -> str:
+    return f"{family}-{level}-{name}"
 
 
 def levels_around(level: float) -> Iterator[int]:

@@ -1,0 +1,110 @@
+"""Decide who takes part in a run: its agents, and the judges of their open answers."""
+
+import json
+from collections.abc import Callable, Mapping
+
+from arena.agents import Entrant
+from arena.agents.local.download import ModelUnavailableError
+from arena.display.progress import Progress
+from arena.options import AgentOptions, RunOptions
+from arena.redaction import Redactor
+from tasks.errors import InputError, unknown
+from tasks.grading.panels import choose_panel
+from tasks.task import Task
+
+Admit = Callable[[AgentOptions], Entrant]
+
+DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
+# One model can be both agent and judge, with an account for each job.
+_AS_JUDGE = " (judge)"
+_SURELY_NO_PLACEHOLDER = 16
+
+
+def config_table(label: str) -> str:
+    """Where a config file holds the settings of an agent or a judge."""
+    table = "judges" if label.endswith(_AS_JUDGE) else "agents"
+    return f"{table}.{json.dumps(label.removesuffix(_AS_JUDGE), ensure_ascii=False)}"
+
+
+def refuse_keys_in_the_open(options: RunOptions, redactor: Redactor) -> None:
+    """An agent's name and settings are stored and shown as they are."""
+    shown = " ".join(
+        text
+        for label, agent in (*options.agents.items(), *options.judges.items())
+        for text in (label, agent.spec, agent.system, agent.base_url)
+        if isinstance(text, str)
+    )
+    for variable, key in redactor.api_keys().items():
+        if len(key) >= _SURELY_NO_PLACEHOLDER and key in shown:
+            raise InputError(
+                f"The key from {variable} stands in an agent's name, URL or system prompt, "
+                "which are stored with the run. Take it out."
+            )
+
+
+def enter_agents(
+    options: RunOptions,
+    tasks: list[Task],
+    progress: Progress,
+    admit: Admit,
+    *,
+    open_items: bool,
+) -> dict[str, Entrant]:
+    wanted = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
+    if open_items and not options.agents:
+        progress.warn("Leaving out local, which can only choose among options. Give an --agent.")
+        del wanted["local"]
+    policies = {f"sim:{name}" for task in tasks for name in task.policies}
+    entrants = {}
+    for label, agent in wanted.items():
+        try:
+            entrant = admit(agent)
+        except ModelUnavailableError as error:
+            if options.agents:
+                raise
+            progress.warn(f"{error}\nGoing on with the simulated agents only.")
+            continue
+        if options.agents and entrant.record.simulated and agent.spec not in policies:
+            raise unknown("simulated agent", agent.spec, policies)
+        entrants[label] = entrant
+    return entrants
+
+
+def enter_judges(options: RunOptions, admit: Admit) -> dict[str, Entrant]:
+    for label, judge in options.judges.items():
+        if isinstance(judge.spec, str) and (judge.spec == "local" or judge.spec.startswith("sim:")):
+            raise InputError(
+                f"{judge.spec} cannot judge answers. Give --judge a model or a function."
+            )
+        if judge.temperature is not None:
+            raise InputError(f"Judges run at temperature 0, so take it out for {label}.")
+        if label + _AS_JUDGE in options.agents:
+            raise InputError(f"An agent and a judge are both called {label + _AS_JUDGE!r}.")
+    return {label + _AS_JUDGE: admit(judge) for label, judge in options.judges.items()}
+
+
+def seat_panels(
+    agents: Mapping[str, Entrant], judges: Mapping[str, Entrant], progress: Progress
+) -> dict[str, list[str]]:
+    families = {label: judge.family for label, judge in judges.items()}
+    panels = {}
+    for label, agent in agents.items() if judges else ():
+        panels[label] = panel = choose_panel(agent.family, families)
+        if families[panel[0]] == agent.family:
+            progress.warn(f"{label} is graded by its own family. Add a --judge of another.")
+        elif len(panel) < len(judges):
+            progress.note(f"{label} is graded by {', '.join(panel)}, and not by its own family.")
+    return panels
+
+
+def able_agents(
+    task: Task, agents: Mapping[str, Entrant], progress: Progress, *, open_items: bool
+) -> list[str]:
+    if open_items and not task.open_graph:
+        progress.warn(f"Skipping {task.name}: it needs options, and some of these items have none.")
+        return []
+    reasons = {label: a.cannot_take(task, open_items=open_items) for label, a in agents.items()}
+    for label, reason in reasons.items():
+        if reason:
+            progress.warn(f"Skipping {task.name} for {label}: {reason}.")
+    return [label for label, reason in reasons.items() if not reason]

@@ -1,0 +1,62 @@
+"""Put the pilot before a run's tasks, and give each agent the questions of its own level."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import cycle, islice
+
+from graphs.records import Item, Plan
+from tasks.errors import InputError
+from tasks.items.generated import Recipe, levels_around
+from tasks.items.generated.family import LEVELS
+from tasks.pilot import TASK as PILOT
+from tasks.pilot import finding, pilot_plan
+from tasks.task import Setup, Task
+
+Planner = Callable[[Setup], Iterable[Plan]]
+
+
+def with_pilot(tasks: Sequence[Task], recipe: Recipe, target: float) -> list[Task]:
+    if target <= 1 / recipe.choices:
+        raise InputError(
+            f"--match-accuracy is {target:g}, and guessing among {recipe.choices} options already "
+            f"gets {1 / recipe.choices:.2f}. Choose a higher one, such as 0.7."
+        )
+
+    @cache
+    def items_at(level: float, count: int) -> list[Item]:
+        return list(recipe.items(islice(levels_around(level), count)))
+
+    def at_own_levels(plan: Planner) -> Planner:
+        def plan_each(setup: Setup) -> Iterator[Plan]:
+            for agent in setup.agents:
+                own = {
+                    need: [t for t in transitions if t.agent == agent]
+                    for need, transitions in setup.results.items()
+                }
+                if level := finding(own[PILOT.name]).get("level"):
+                    items = items_at(level, len(setup.items))
+                    yield from plan(replace(setup, agents=[agent], items=items, results=own))
+
+        return plan_each
+
+    def at_both_ends(plan: Planner) -> Planner:
+        def plan_widest(setup: Setup) -> Iterable[Plan]:
+            ends = islice(cycle([LEVELS[-1], LEVELS[0]]), len(setup.items))
+            return plan(replace(setup, items=list(recipe.items(ends))))
+
+        return plan_widest
+
+    pilot = replace(
+        PILOT, plan=lambda setup: [pilot_plan(agent, recipe, target) for agent in setup.agents]
+    )
+    matched = [
+        replace(
+            task,
+            needs=[PILOT.name, *task.needs],
+            plan=at_own_levels(task.plan),
+            widest_plan=at_both_ends(task.widest_plan or task.plan),
+        )
+        for task in tasks
+    ]
+    return [pilot, *matched]
