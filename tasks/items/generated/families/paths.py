@@ -1,8 +1,8 @@
 """The length of the shortest route in a weighted, directed graph.
 
 The towns lie in hidden layers, so every route is long and many are nearly the shortest. The slip
-is in the length of one road on the best route, which leaves the options too close together for an
-estimate to separate them.
+shortens one road on the best route, which leaves the options too close together for an estimate
+to separate them.
 """
 
 import random
@@ -19,7 +19,8 @@ _SIZES = (
 )
 _TOWNS = [first + second for first in ascii_uppercase for second in ascii_uppercase]
 _ROADS_FROM_A_TOWN = 3
-_LENGTHS_TRIED = 4
+_CUTS = range(4)
+_FIRST_LEVEL_THAT_FOILS_GREED = 3
 _RULES = (
     "Towns have two-letter names and are joined by one-way roads. Each line gives a town, then "
     "every town that a road leads to from it, with that road's length in km."
@@ -33,20 +34,26 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
     width, depth = _SIZES[level - 1]
     start, goal, *towns = draws.sample(_TOWNS, 2 + width * depth)
     layers = [[start], *(towns[n : n + width] for n in range(0, len(towns), width)), [goal]]
-    roads = _draw_roads(draws, layers, longest=2 * _LENGTHS_TRIED * level)
+    roads = _draw_roads(draws, layers, spread=4 * level)
     lines = {town: _line(town, roads) for town in sorted(roads)}
-    origin, destination = draws.choice(_shortest_route(roads, start, goal))
-    # Fixed blocks of lengths keep every version in the usual range, so the road does not stand out.
-    block = (roads[origin][destination] - 1) // _LENGTHS_TRIED * _LENGTHS_TRIED
+    route = _shortest_route(roads, start, goal)
+    shortest = sum(roads[here][there] for here, there in route)
+    origin, destination = draws.choice(route)
+    length = roads[origin][destination]
     ask = f"How many km long is the shortest route from {start} to {goal}?"
-    for length in range(block + 1, block + 1 + _LENGTHS_TRIED):
-        roads[origin][destination] = length
+    for cut in _CUTS:
+        roads[origin][destination] = length - cut
+        if level >= _FIRST_LEVEL_THAT_FOILS_GREED and _greedy(roads, start, goal) <= shortest:
+            return
         lines[origin] = _line(origin, roads)
-        total = sum(roads[here][there] for here, there in _shortest_route(roads, start, goal))
-        yield Puzzle("\n".join([_RULES, *lines.values(), ask]), str(total))
+        # No other route gains more than the cut, so the best one stays the best.
+        yield Puzzle("\n".join([_RULES, *lines.values(), ask]), str(shortest - cut))
 
 
-def _draw_roads(draws: random.Random, layers: list[list[str]], longest: int) -> _Roads:
+def _draw_roads(draws: random.Random, layers: list[list[str]], spread: int) -> _Roads:
+    # Climbs cancel along any route, but hide which roads are good and which one was cut.
+    height = {town: draws.randrange(spread) for layer in layers for town in layer}
+    least = spread + _CUTS[-1]
     roads: _Roads = {}
     for here, onward in pairwise(layers):
         fan = len(onward) if len(here) == 1 else min(len(onward), _ROADS_FROM_A_TOWN)
@@ -55,7 +62,9 @@ def _draw_roads(draws: random.Random, layers: list[list[str]], longest: int) -> 
         shifts = draws.sample(range(len(ring)), fan)
         for place, town in enumerate(here):
             ends = sorted(ring[(place + shift) % len(ring)] for shift in shifts)
-            roads[town] = {end: draws.randint(1, longest) for end in ends}
+            roads[town] = {
+                end: least + draws.randrange(spread) + height[end] - height[town] for end in ends
+            }
     return roads
 
 
@@ -76,6 +85,15 @@ def _shortest_route(roads: _Roads, start: str, goal: str) -> list[tuple[str, str
         route.append((reached_from[goal], goal))
         goal = reached_from[goal]
     return route
+
+
+def _greedy(roads: _Roads, town: str, goal: str) -> int:
+    """The length of the route that always takes the shortest road onward."""
+    total = 0
+    while town != goal:
+        length, town = min((length, end) for end, length in roads[town].items())
+        total += length
+    return total
 
 
 FAMILY = Family("paths", "the shortest route over one-way roads", _variants)
