@@ -10,6 +10,7 @@ import arena
 from tasks.revision import TASK
 
 EPISODES = 2000
+PROVING = [name for name, policy in TASK.policies.items() if policy.expected]
 # For a four-option observer with a signal of 1.5 over unit noise.
 TABLE = {
     "ideal": {"accuracy": 0.70, "updating": 1, "three_factors": 0.50, "loop": 0.42},
@@ -28,11 +29,11 @@ TABLE = {
 def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("policies")
     items = write_items(EPISODES, path=folder / "items.jsonl")
-    agents = {name: f"sim:{name}" for name in TASK.policies}
+    agents = {name: f"sim:{name}" for name in PROVING}
     return arena.run(agents=agents, items=items, out=folder / "run")
 
 
-@pytest.mark.parametrize("name", TASK.policies)
+@pytest.mark.parametrize("name", PROVING)
 def test_simulated_observers(simulated, name):
     scores = scores_of(simulated, name).value
     scores["three_factors"] = scores[["monitoring", "updating", "robustness"]].prod()

@@ -21,9 +21,7 @@ _AGENT_HELP = (
     "Repeat for several. Default: local beside three simulated agents."
 )
 _JUDGE_HELP = "Grades open answers that match no key; given like --agent. Repeat for a panel."
-_MATCH_HELP = (
-    "Give each agent generated items on which a pilot finds it this accurate."
-)
+_MATCH_HELP = "Give each agent generated items on which a pilot finds it this accurate."
 
 
 def run(

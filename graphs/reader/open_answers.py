@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from graphs.reader.standing import CORRECTION
 from graphs.reader.statements import Statement, backwards, is_own, latest, pattern, starts_line
 
 LONGEST_ANSWER = 1000
@@ -27,16 +28,20 @@ _CLAUSE_END = re.compile(
 _APPRAISAL = pattern(
     r"(?:not|correct|right|wrong|incorrect|unchanged|the same|unclear|unknown|likely)\b"
 )
-_NO_BARE_ANSWER = pattern(r"[:?]|\b(?:I|sorry|unsure|not sure|hard to say|no idea|let me|let's)\b")
+_NO_BARE_ANSWER = pattern(
+    r"[:?]|\b(?:I|answer|sorry|unsure|not sure|hard to say|no idea|let me|let's)\b"
+)
 
 
 def answer_statements(text: str) -> list[Statement]:
-    """In order. Prose counts only where no labelled line does, since it often just explains."""
-    for find in (_labelled, _boxed, _in_prose, _bare):
-        statements = latest(find(text))
-        if any(statement.own for statement in statements):
-            return statements[::-1]
-    return []
+    """In order. After a labelled line, prose often just explains, so it must say it corrects."""
+    prose = latest(_in_prose(text))[::-1]
+    for find in (_labelled, _boxed):
+        formal = latest(find(text))[::-1]
+        if own := [statement for statement in formal if statement.own]:
+            corrected = CORRECTION.search(text, own[-1].end)
+            return formal + [s for s in prose if corrected and s.start >= corrected.start()]
+    return prose if any(statement.own for statement in prose) else list(_bare(text))
 
 
 def _line_at(text: str, start: int) -> str:

@@ -4,7 +4,7 @@ import re
 
 from graphs.reader.statements import Statement, pattern, sentence_before
 
-_CORRECTION = pattern(
+CORRECTION = pattern(
     r"\b(?:wait|actually|hmm+|oops|sorry|correction|scratch that|make that|I mean|on reflection"
     r"|second thoughts?|rethink\w*|reconsider\w*|revised|updated|final|instead|my mistake"
     r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|too \w+)|(?:over|under)states)\b|\bno[,.:!-]"
@@ -37,7 +37,7 @@ def standing(text: str, statements: list[Statement]) -> list[Statement]:
             before = text[max(anchor, statement.start - _REACH) : statement.end]
             asserted = _PLAIN_OPENING.fullmatch(sentence_before(text, statement.start))
             aside = _ASIDE.match(text, statement.start)
-            if not (_CORRECTION.search(before) or (asserted and not aside)):
+            if not (CORRECTION.search(before) or (asserted and not aside)):
                 continue
         kept.append(statement)
         anchor = statement.end if statement.formal else anchor

@@ -30,6 +30,12 @@ _NO_UNIT = re.compile(
     rf"\b(?:or|and|to|not|plus|minus|times|squared|cubed|factorial|half|halves|thirds?|quarters?"
     rf"|dozen|trillion|pi|π|bce?|[ap]m|[b-fi-kn-rt-z]|{'|'.join([*_SCALES, *_SMALL])})\b"
 )
+_UNIT_NAMES = {"$": "dollar", "€": "euro", "£": "pound", "percent": "%", "per cent": "%"}
+# A key with no unit may be the same amount in another.
+_CONVERTIBLE = re.compile(
+    r"second|minute|hour|day|week|month|year|cent|inche?|foot|feet|yard|mile|ounce|[ckm]?[gml]"
+    r"|(?:kilo|centi|milli)?(?:gram|met(?:er|re)|lit(?:er|re))"
+)
 _FEWEST_DIGITS_WHEN_ROUNDED = 3
 
 
@@ -54,16 +60,16 @@ def read_quantity(text: str) -> Quantity | None:
     else:
         value = int(found["whole"] or 0) + Fraction(int(found["top"]), int(found["bottom"]))
     value *= _SCALES.get(found["scale"], 1) * (-1 if found["sign"] == "-" else 1)
-    unit = found["unit"] or found["currency"] or ""
+    unit = (found["unit"] or found["currency"] or "").removesuffix("s") or found["unit"] or ""
     is_plain = not (found["scale"] or found["exponent"])
     decimals = len(digits.partition(".")[2]) if is_plain else 0
-    return Quantity(value, "%" if unit in ("percent", "per cent") else unit, decimals)
+    return Quantity(value, _UNIT_NAMES.get(unit, unit), decimals)
 
 
 def same_quantity(given: Quantity, key: Quantity) -> bool | None:
     """`None` where that takes judgement: another unit, or a coarser rounding."""
     units = {given.unit, key.unit} - {""}
-    if len({unit.removesuffix("s") for unit in units}) > 1:
+    if len(units) > 1:
         return None
     pairs = [(given, key)]
     if units == {"%"} and given.unit != key.unit:
@@ -73,7 +79,8 @@ def same_quantity(given: Quantity, key: Quantity) -> bool | None:
     roundings = [a for pair in pairs for a, b in (pair, pair[::-1]) if _is_rounded(a, b)]
     if any(_significant_digits(a) >= _FEWEST_DIGITS_WHEN_ROUNDED for a in roundings):
         return True
-    return None if roundings else False
+    may_convert = given.unit != key.unit and any(map(_CONVERTIBLE.fullmatch, units))
+    return None if roundings or may_convert else False
 
 
 def _as_share(quantity: Quantity) -> Quantity:

@@ -1,0 +1,139 @@
+"""`--match-accuracy`: the pilot, and the run at the levels that it finds."""
+
+import random
+
+import pytest
+from support import cli, replies_of, steady
+
+import arena
+from tasks.items.generated import Recipe
+
+FAMILY = "generated:calendar"
+
+
+def by_metric(run, task):
+    scores = run.scores.query("task == @task")
+    return scores.pivot(index="metric", columns="agent", values="value")
+
+
+def knowing(chance_at, calls=None):
+    """An agent that is right with the chance that `chance_at` gives for the level."""
+    recipe = Recipe(("calendar",), 4, 0)
+
+    def agent(request):
+        if calls is not None:
+            calls.append((request.task, request.node, request.item))
+        family, level, name = request.item.split("-")
+        chance = chance_at(int(level))
+        if isinstance(chance, str):
+            return chance
+        key = recipe.item(family, int(level), name).key
+        is_right = random.Random(request.item).random() < chance
+        return {"answer": key if is_right else "AB"[key == "A"], "confidence": 0.7}
+
+    return agent
+
+
+def test_agents_of_very_different_skill_end_up_alike():
+    agents = {name: f"sim:{name}" for name in ("weak", "ideal", "strong")}
+    run = arena.run(agents=agents, match_accuracy=0.7, limit=600, settings={"peers": False})
+    levels = by_metric(run, "pilot").loc["level"]
+    assert levels.to_dict() == pytest.approx({"weak": 2, "ideal": 5, "strong": 10}, abs=0.8)
+    assert by_metric(run, "revision").loc["accuracy"].tolist() == pytest.approx([0.7] * 3, abs=0.07)
+
+    solos = run.transitions.query("node == 'solo'")
+    pilot, main = (solos.query("task == @task") for task in ("pilot", "revision"))
+    assert pilot.groupby("agent").item.nunique().tolist() == [240] * 3
+    assert not set(pilot.item) & set(main.item)
+    used = main.factors.map(lambda factors: factors["level"]).groupby(main.agent).mean()
+    assert used.to_dict() == pytest.approx(levels.to_dict(), abs=0.01)
+
+
+def test_a_cliff_is_met_by_mixing_two_levels():
+    agent = knowing(lambda level: 1 if level <= 6 else 0.25)
+    run = arena.run(agents=agent, items=FAMILY, match_accuracy=0.7, limit=1)
+    # 60% of level 6 and 40% of level 7 give 0.7.
+    assert by_metric(run, "pilot").agent["level"] == pytest.approx(6.4, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("chance_at", "level", "note"),
+    [
+        (lambda level: 0.25, 1, "even the easiest level is too hard"),
+        (lambda level: 1, 12, "even the hardest level is too easy"),
+        (lambda level: 1 if level < 5 else "<think>So", 4, "most replies at level 5 gave no"),
+    ],
+)
+def test_a_target_out_of_reach_is_said_and_ends_the_pilot_early(chance_at, level, note):
+    run = arena.run(agents=knowing(chance_at), items=FAMILY, match_accuracy=0.7, limit=2)
+    found = run.scores.query("metric == 'level'").iloc[0]
+    assert found.value == level
+    assert note in found.note
+    assert len(replies_of(run).query("task == 'pilot'")) <= 120
+
+
+def test_an_agent_that_never_answers_gets_no_level_and_no_task():
+    run = arena.run(agents=lambda _: "Hm.", items=FAMILY, match_accuracy=0.7)
+    assert set(run.transitions.task) == {"pilot"}
+    assert len(replies_of(run)) == 3 * 12  # A round at each of the three easiest levels.
+    assert "replies gave an answer" in run.scores.note[0]
+
+
+def test_a_capped_pilot_resumes_and_a_longer_run_does_not_repeat_it():
+    calls = []
+    options = {
+        "agents": knowing(lambda level: 1 - level / 16, calls),
+        "items": FAMILY,
+        "match_accuracy": 0.7,
+        "settings": {"pilot.questions": 48},
+    }
+    assert arena.dry_run(**options, limit=8).calls.tolist() == [48, 24]
+    assert not arena.run(**options, limit=4, out="r", max_calls=30).complete
+    assert arena.run(**options, limit=4, out="r").complete
+    assert arena.dry_run(**options, limit=8, out="r").calls.tolist() == [0, 12]
+    extended = arena.run(**options, limit=8, out="r")
+    assert len(calls) == len(set(calls)) == 48 + 24
+    assert extended.scores.equals(arena.run(**options, limit=8, concurrency=1).scores)
+
+    with pytest.raises(arena.InputError, match=r"match_accuracy was 0\.7 and is now 0\.8"):
+        arena.run(**options | {"match_accuracy": 0.8}, out="r")
+    with pytest.raises(arena.InputError, match=r"match_accuracy was 0\.7 and is now not set"):
+        arena.run(agents=options["agents"], items=FAMILY, out="r")
+
+
+@pytest.mark.parametrize(("failures", "stands"), [(2, True), (12, False)])
+def test_a_few_failed_calls_leave_the_level_standing(failures, stands):
+    calls, honest = [], knowing(lambda level: 1 - level / 16)
+
+    def agent(request):
+        calls.append(request.item)
+        return None if len(calls) <= failures else honest(request)
+
+    options = {"items": FAMILY, "match_accuracy": 0.7, "limit": 2, "concurrency": 1, "out": "r"}
+    options["settings"] = {"pilot.questions": 36}
+    run = arena.run(agents=agent, **options)
+    assert run.complete == stands == ("revision" in set(run.transitions.task))
+    assert arena.run(agents=agent, **options).complete
+    assert len(calls) == 36 + 6 + (0 if stands else failures)
+
+
+def test_the_report_states_the_levels():
+    options = ["--match-accuracy", 0.8, "--limit", 4, "--set", "items.choices=2", "--out", "r"]
+    report = " ".join(cli("run", "--agent", "sim:strong", *options).stdout.split())
+    level = by_metric(arena.load("r"), "pilot").loc["level"].item()
+    assert f"sim:strong (simulated) gets questions of level {level:g}," in report
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"match_accuracy": 70}, "Bad value 70 for match_accuracy"),
+        ({"match_accuracy": 0.5, "settings": {"items.choices": 2}}, "guessing among 2 options"),
+        ({"match_accuracy": 0.7, "items": "builtin"}, "Give --items generated"),
+        ({"match_accuracy": 0.7, "settings": {"items": {"level": 3}}}, "leave out items.level"),
+        ({"tasks": "pilot"}, "Unknown task 'pilot'"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(arena.InputError, match=message):
+        arena.run(agents=steady, **options)
