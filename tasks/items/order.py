@@ -3,15 +3,41 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from string import ascii_lowercase
 
-from graphs.records import Item
+from graphs.records import MAX_OPTIONS, Item, letters
 from graphs.seeding import digest, seeded
 
+# A stored run resumes only if its options are shuffled alike, so these may grow only to cover
+# items that shuffling gets wrong.
 _POINTS_AT_OPTIONS = re.compile(
     r"(?i:\b(?:of|all) (?:the )?(?:above|below|preceding|foregoing)\b|\bthe above\b"
     r"|^\W*(?:both )?\(?[a-e]\)?(?:,? \(?[a-e]\)?)*,? (?:and|or|&) \(?[a-e]\)?(?: only)?\W*$)"
     r"|\b[A-E]\)?,? (?:and|or|nor|&) \(?[B-E]\b|\b(?i:options?|choices?|answers?) \(?[A-E]\b"
 )
+_POINTS_BY_POSITION = re.compile(
+    r"^\W*(?:all|none|both|neither|either|any)(?: of)?(?: the| these| those)?"
+    r"(?: (?:options|choices|answers|statements))?(?: (?:listed|given|mentioned))?"
+    r" (?:above|below|previous|following|aforementioned)(?: (?:options|choices|answers|ones))?"
+    r"(?: (?:is|are) \w+)?\W*$"
+    r"|\b(?:first|second|third|last|previous|preceding|above)(?: two| three)? (?:options|answers)\b"
+    r"|^\W*(?:same as|as) above\W*$"
+    r"|\b(?:todas|ninguna|nenhuma) (?:de las|las|das|as) anteriores\b|\boben genannten\b"
+    r"|\bci-dessus\b|вышеперечисленн|^以上[都皆均全]",
+    re.IGNORECASE,
+)
+_LABEL = r"\(?(?:[a-z]|\d\d?|[ivx]{2,4})\)?"
+_NAMES_LABELS = re.compile(
+    r"(?P<cue>(?:(?:both|neither|either|only|same as|options?|choices?|answers?) )*)"
+    rf"(?P<labels>{_LABEL}(?:(?:,? (?:and|or|nor|&|but not) |, ?){_LABEL})*)"
+    r"(?P<tail>(?: (?:only|both|above|(?:is|are)(?: both| all)? (?:correct|true|right)))*)\.?"
+)
+_LABELLINGS: tuple[Sequence[str], ...] = (
+    ascii_lowercase,
+    [str(number) for number in range(1, MAX_OPTIONS + 1)],
+    ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x"),
+)
+_LONGEST_REFERENCE = 100
 
 
 def draw_items(items: Sequence[Item], seed: int, limit: int | None) -> list[Item]:
@@ -20,13 +46,66 @@ def draw_items(items: Sequence[Item], seed: int, limit: int | None) -> list[Item
     return [_shuffled(item, seed) for item in ordered[:limit]]
 
 
+def points_at_options(option: str) -> bool:
+    return bool(_POINTS_AT_OPTIONS.search(option) or _POINTS_BY_POSITION.search(option))
+
+
 def _shuffled(item: Item, seed: int) -> Item:
-    # "All of the above" and "A and B" mean what they do only in the order given.
-    if item.answer_index is None or any(
-        _POINTS_AT_OPTIONS.search(option) for option in item.options
-    ):
+    if item.answer_index is None or _depends_on_order(item):
         return item
     order = list(range(len(item.options)))
     seeded(seed, "options", item.id).shuffle(order)
     options = tuple(item.options[index] for index in order)
     return replace(item, options=options, answer_index=order.index(item.answer_index))
+
+
+def _depends_on_order(item: Item) -> bool:
+    """Such as "all of the above" and "A and B" mean what they do only in the order given."""
+    return (
+        any(map(points_at_options, item.options))
+        or any(_names_other_options(item, place) for place in range(len(item.options)))
+        or _carries_its_letters(item)
+    )
+
+
+def _names_other_options(item: Item, place: int) -> bool:
+    """As "F and G" or "both 1 and 2" may, unless those are things in the question."""
+    option = item.options[place]
+    found = len(option) < _LONGEST_REFERENCE and _NAMES_LABELS.fullmatch(option.lower())
+    if not found:
+        return False
+    named = set(re.findall(r"\b(?!and|or|nor|but|not)\w+", found["labels"]))
+    is_explicit = bool(re.search("same as|option|choice|answer", found["cue"]))
+    is_bare = not (found["cue"] or found["tail"] or re.search("and|or|&", found["labels"]))
+    if not is_explicit and (len(named) < 2 or (is_bare and not "".join(named).isalpha())):
+        return False
+    others = [other for other in range(len(item.options)) if other != place]
+    if not any(named <= {labels[n] for n in others if n < len(labels)} for labels in _LABELLINGS):
+        return False
+    if is_explicit:
+        return True
+    # The options that it names are not themselves labels or numbers, as they are in "1", "2",
+    # "1 and 2", and the question does not define the labels.
+    plain = [text for text in item.options if not _NAMES_LABELS.fullmatch(text[:100].lower())]
+    words = set(re.findall(r"\w+", " ".join([item.question, *plain]).lower()))
+    return len(plain) >= len(named) and not named <= words
+
+
+def _carries_its_letters(item: Item) -> bool:
+    """Whether the question or the options themselves say which option has which letter."""
+    labels = letters(item.options)
+    named = re.findall(r"\b(?i:options?|choices?) \(?([A-Z])\b", item.question)
+    if set(named) & set(labels) - {"I"}:
+        return True
+    pairs = list(zip(labels, item.options, strict=True))
+    if all(re.match(rf"\(?{label}[.):]\s", text, re.IGNORECASE) for label, text in pairs):
+        return True
+    marks = list(re.finditer(r"(?<!\w)([A-Za-z])[.):]\s*", item.question))
+    return all(
+        any(
+            mark[1].upper() == label
+            and (text.strip("().").upper() == label or item.question.startswith(text, mark.end()))
+            for mark in marks
+        )
+        for label, text in pairs
+    )

@@ -1,72 +1,119 @@
-"""Read items from a user's file."""
+"""Read items from a user's file, a folder of files, or a data set on Hugging Face."""
 
+import os
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from graphs.records import Item
 from tasks.errors import InputError
 from tasks.items.bank import Bank
-from tasks.items.reading.files import read_rows
-from tasks.items.reading.keys import is_overruled, resolve_keys
-from tasks.items.reading.settings import ReadingSettings
-from tasks.items.reading.shapes import BadRow, Draft, draft_item
+from tasks.items.reading.batch import Batch, read_batch
+from tasks.items.reading.columns import Columns
+from tasks.items.reading.hub import PREFIX, fetch_split
+from tasks.items.reading.settings import SET, ReadingSettings
 from tasks.paths import users_path
-
-_SHOWN = 5
+from tasks.tables import read_tables
+from tasks.tables.folder import table_files
+from tasks.tables.rows import Dialect, Source
 
 
 def read_bank(source: str, settings: ReadingSettings) -> Bank:
     """Every row is checked, so that a bad one is named before any call is made."""
-    path = users_path(source)
-    drafts: list[Draft] = []
-    problems: list[BadRow] = []
-    for number, row in enumerate(read_rows(path), start=1):
-        try:
-            drafts.append(draft_item(row, default_id=f"{path.stem}-{number}"))
-        except BadRow as problem:
-            problems.append(problem)
-
-    keyless = [draft for draft in drafts if draft.key is None and draft.index is None]
-    keyed = [draft for draft in drafts if draft.key is not None or draft.index is not None]
-    indices, unresolved = resolve_keys(keyed)
-    problems += unresolved + _repeated_ids(keyed)
-    if problems:
-        raise InputError(_report(path, problems))
-
-    items, keyed_twice = [], []
-    for draft, index in zip(keyed, indices, strict=True):
-        if draft.options.count(draft.options[index]) > 1:
-            keyed_twice.append(draft)
-        else:
-            items.append(Item(draft.id, draft.question, draft.options, index, draft.domain))
-    warnings = [
-        f"{path}: left out {len(rows)} of {len(drafts)} items {why}, from line {rows[0].line}."
-        for rows, why in ((keyless, "with no key"), (keyed_twice, "that list their answer twice"))
-        if rows
-    ]
-    if overruled := [draft for draft in keyed if is_overruled(draft)]:
-        warnings.append(
-            f"{path}: 'answer_index' overrules a different 'answer' in {len(overruled)} of "
-            f"{len(drafts)} items, from line {overruled[0].line}."
-        )
+    mapping = Columns(settings)
+    dialect = Dialect(
+        is_header=mapping.is_header,
+        setting_prefix=SET,
+        encoding=settings.encoding,
+        separator=settings.separator,
+        sheet=settings.sheet,
+    )
+    warnings: list[str] = []
+    read = _from_hub if source.startswith(PREFIX) else _from_disk
+    batches = list(read(source, dialect, mapping, warnings))
+    warnings += [warning for batch in batches for warning in batch.warnings]
+    items = _with_unique_ids(batches)
     if not items:
-        advice = f"{path} has no usable items. Each needs a question, options and an 'answer'."
+        advice = (
+            f"{source} has no usable items. Each needs a question and a key, under 'answer' or "
+            f"the column that {SET}answer=... names."
+        )
         raise InputError("\n".join([*warnings, advice]))
-    return Bank(items, warnings)
+    return Bank(items, warnings + _copies(batches))
 
 
-def _repeated_ids(drafts: list[Draft]) -> list[BadRow]:
-    uses = Counter(draft.id for draft in drafts)
+def _from_disk(
+    source: str, dialect: Dialect, mapping: Columns, warnings: list[str]
+) -> Iterator[Batch]:
+    path = users_path(source)
+    # Unlike Path.exists, this does not raise on a name that is too long.
+    if not source or not os.path.exists(path):  # noqa: PTH110
+        raise InputError(
+            f"The item file {source} does not exist. Give a path, hf:ID, 'generated' or 'builtin'."
+        )
+    files, root = [path], path.parent
+    if path.is_dir():
+        (files, skipped), root = table_files(path), path
+        warnings += skipped
+    for file, label in zip(files, _labels(files, root), strict=True):
+        for table in read_tables(Source(file, str(file), dialect, warnings)):
+            if table.sheet is None:
+                yield read_batch(str(file), label, table.rows, mapping)
+            else:
+                name = f"{file}, sheet {table.sheet!r}"
+                yield read_batch(name, f"{label}/{table.sheet}", table.rows, mapping)
+
+
+def _labels(files: Sequence[Path], root: Path) -> list[str]:
+    """Each file's path within the folder, with its suffix only where it needs one."""
+    inside = [file.relative_to(root) for file in files]
+    uses = Counter(path.parent / path.stem for path in inside)
     return [
-        BadRow(draft.line, f"the id {draft.id!r} is used {uses[draft.id]} times; make ids unique")
-        for draft in drafts
-        if uses[draft.id] > 1
+        (short if uses[short := path.parent / path.stem] == 1 else path).as_posix()
+        for path in inside
     ]
 
 
-def _report(path: Path, problems: list[BadRow]) -> str:
-    problems.sort(key=lambda problem: problem.line)
-    lines = [f"{path}, line {problem.line}: {problem}." for problem in problems[:_SHOWN]]
-    if len(problems) > _SHOWN:
-        lines.append(f"... and {len(problems) - _SHOWN} more.")
-    return "\n".join(lines)
+def _from_hub(
+    source: str, dialect: Dialect, mapping: Columns, warnings: list[str]
+) -> Iterator[Batch]:
+    split = fetch_split(source, warnings)
+    rows = (
+        row
+        for name, path in split.files.items()
+        for table in read_tables(Source(path, f"{split.name}, {name}", dialect, warnings))
+        for row in table.rows
+    )
+    batch = read_batch(split.name, split.label, rows, mapping)
+    if not batch.items and split.others:
+        batch.warnings.append(f"Try another split: {', '.join(split.others)}.")
+    yield batch
+
+
+def _with_unique_ids(batches: Sequence[Batch]) -> list[Item]:
+    """Where files use the same ids, each id gets its file's name in front."""
+    items = [item for batch in batches for item in batch.items]
+    if len({item.id for item in items}) == len(items):
+        return items
+    items = [replace(item, id=f"{b.label}:{item.id}") for b in batches for item in b.items]
+    repeated, uses = Counter(item.id for item in items).most_common(1)[0]
+    if uses > 1:
+        raise InputError(f"The id {repeated[:60]!r} is used in {uses} files. Rename one of them.")
+    return items
+
+
+def _copies(batches: Sequence[Batch]) -> list[str]:
+    """A folder may hold the same questions in two formats, which would be paid for twice."""
+    first_seen: dict[tuple[str, tuple[str, ...]], str] = {}
+    copies = Counter(
+        (batch.name, original)
+        for batch in (batches if len(batches) > 1 else ())
+        for item in batch.items
+        if (original := first_seen.setdefault((item.question, item.options), batch.name))
+        != batch.name
+    )
+    return [
+        f"{name}: {count} of its items are also in {original}, and are kept in both."
+        for (name, original), count in copies.items()
+    ]

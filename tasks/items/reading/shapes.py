@@ -1,164 +1,163 @@
 """Find the question, the options and the key among a row's values."""
 
-import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from string import ascii_lowercase
-from typing import Any, NamedTuple
+from typing import Any
 
-from graphs.records import MAX_OPTIONS
+from tasks.items.reading import columns
+from tasks.items.reading.answers import accepted_answers, has_answer_list, wrong_answers
+from tasks.items.reading.columns import OPTION_LETTERS, Columns
+from tasks.items.reading.draft import Draft
+from tasks.items.reading.options import Options, listed_options, marked_options, mixed
+from tasks.items.reading.record import BadRow, Record
+from tasks.items.reading.settings import SET
+from tasks.tables.rows import Code, Number, Row, listing
 
-OPTION_LETTERS = tuple(ascii_lowercase)
-_QUESTION = ("question", "stem", "prompt")
-_OPTIONS = ("options", "choices")
-_KEY = ("answer", "answerkey", "answer_key", "correct_answer", "correct", "key")
-_ID = ("id", "question_id")
-_DOMAIN = ("domain", "category", "subject")
-_OPTION_COLUMN = re.compile(r"(?:(?:option|choice)_?)?([a-z])|(?:option|choice)_?(\d{1,2})")
+_PASSAGE_LIKE = ("article", "paragraph", "story", "premise", "image")
 
 
-class Row(NamedTuple):
-    line: int
-    values: Mapping[str, Any]
-
-
-class BadRow(Exception):  # noqa: N818
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(problem)
-        self.line = line
-
-
-@dataclass(frozen=True)
-class Draft:
-    """An item whose key may yet be a letter, a number or an option's text."""
-
-    line: int
-    id: str
-    question: str
-    options: tuple[str, ...]
-    domain: str | None
-    key: str | None
-    index: int | None
-    """The key's position, where the row leaves no doubt of it."""
-
-
-def column_name(title: str) -> str:
-    return re.sub(r"[\s-]+", "_", title.strip().lower())
-
-
-def is_header(cells: Sequence[str]) -> bool:
-    """One known name is not enough: "stem" may be an option in a file with no header."""
-    names = set(map(column_name, cells))
-    has_more = not names.isdisjoint((*_OPTIONS, *_KEY, "answer_index"))
-    option_columns = sum(bool(_OPTION_COLUMN.fullmatch(name)) for name in names)
-    return not names.isdisjoint(_QUESTION) and (has_more or option_columns > 1)
-
-
-def draft_item(row: Row, default_id: str) -> Draft:
-    values = dict(row.values)
-    # ARC nests the stem and the choices under "question".
-    if isinstance(nested := values.get("question"), dict):
-        values |= {"question": None} | {column_name(k): v for k, v in nested.items()}
-
-    def first(names: Sequence[str]) -> str | None:
-        return next(filter(None, (_text(row, values.get(name)) for name in names)), None)
-
-    question = first(_QUESTION)
-    if not question:
-        raise BadRow(row.line, "no question; it belongs under 'question'")
-    labelled = _options(row, values)
-    key = first(_KEY)
-    return Draft(
-        line=row.line,
-        id=first(_ID) or default_id,
-        question="\n\n".join(filter(None, (first(("passage", "context")), question))),
-        options=tuple(text for _, text in labelled),
-        domain=first(_DOMAIN),
-        key=key,
-        index=_index(row, labelled, key, first(("answer_index",)), first(("answer_letter",))),
-    )
-
-
-def _text(row: Row, value: object) -> str:
-    if isinstance(value, dict | list):
-        raise BadRow(row.line, f"expected one value, and found {json.dumps(value)[:40]}")
-    text = json.dumps(value) if isinstance(value, bool) else str(value or "")
-    # JSON can spell half a surrogate pair, which no encoding can write.
-    return text.strip().encode(errors="replace").decode()
-
-
-def _options(row: Row, values: Mapping[str, Any]) -> list[tuple[str | None, str]]:
-    """Each option's text, with the label that the file gives it, if any."""
-    listed = next((values[name] for name in _OPTIONS if values.get(name)), None)
-    options = _from_columns(values) if listed is None else _from_list(row, listed)
-    texts = [(label, _text(row, text)) for label, text in options]
-    while texts and not texts[-1][1]:
-        texts.pop()
-    if not texts:
-        raise BadRow(row.line, "no options; give a list under 'options', or columns A, B, ...")
-    if not 2 <= len(texts) <= MAX_OPTIONS:
+def as_record(row: Row, mapping: Columns) -> Record:
+    if row.has_header or mapping.mapped.keys() & {"question", "options", "answer"}:
+        return Record(row, mapping)
+    # MMLU's layout: the question, its options, and the key's letter.
+    cells = list(row.values.values())
+    while not cells[-1]:
+        cells.pop()
+    if len(cells) < 4 or not (mapping.keys or cells[-1].lower() in OPTION_LETTERS):
         raise BadRow(
-            row.line, f"an item needs 2 to {MAX_OPTIONS} options, and this has {len(texts)}"
+            row.place,
+            "expected a header such as 'question,A,B,C,D,answer', or, with no header, a question, "
+            f"its options and the key's letter, and found {listing(cells, most=8)}. Name or number "
+            f"the columns with {SET}question=..., items.options and items.answer, or give the "
+            "kind of key with items.keys",
         )
-    if empty := next((place for place, (_, text) in enumerate(texts, 1) if not text), None):
-        raise BadRow(row.line, f"option {empty} is empty")
-    return texts
+    key_column = "answer" if mapping.keys else "answer_letter"
+    values = {"question": cells[0], "options": cells[1:-1], key_column: cells[-1]}
+    return Record(Row(row.place, {**row.values, **values}), mapping)
 
 
-def _from_columns(values: Mapping[str, Any]) -> list[tuple[str | None, Any]]:
-    places = {
-        OPTION_LETTERS.index(match[1]) + 1 if match[1] else int(match[2]): value
-        for name, value in values.items()
-        if (match := _OPTION_COLUMN.fullmatch(name))
-    }
-    # Only an unbroken series counts, so that a stray column "n" or "x" is no option.
-    options: list[tuple[str | None, Any]] = []
-    place = 0 if 0 in places else 1
-    while place in places:
-        options.append((None, places[place]))
-        place += 1
-    return options
+def draft_item(record: Record, default_id: str, default_domain: str | None) -> Draft:
+    question = record.first("question", columns.QUESTION)
+    if not question:
+        raise record.bad(
+            f"no question; it belongs under 'question', or under the column that "
+            f"{SET}question=... names. The row has: {listing(record.values)}"
+        )
+    passage = record.first("passage", columns.PASSAGE)
+    draft = Draft(
+        place=record.place,
+        id=record.first("id", columns.ID) or default_id,
+        question=f"{passage}\n\n{question}" if passage else question,
+        domain=_domain(record) or default_domain,
+        remarks=record.remarks,
+        has_passage=bool(passage),
+        level=_level(record),
+    )
+    if (options := listed_options(record)).texts:
+        _add_choice(draft, record, options)
+    elif marked := marked_options(record):
+        draft.options, draft.index = mixed(record, draft.question, *marked)
+    else:
+        _add_answers(draft, record)
+    if not passage and "passage" not in record.columns.mapped:
+        draft.remarks += [
+            f"the column {name!r} is not shown (see {SET}passage=...)"
+            for name in _PASSAGE_LIKE
+            if record.values.get(name) and name not in record.used
+        ]
+    return draft
 
 
-def _from_list(row: Row, listed: Any) -> list[tuple[str | None, Any]]:
-    if isinstance(listed, str):
-        try:
-            listed = json.loads(listed, parse_float=str, parse_int=str)
-        except (ValueError, RecursionError):
-            listed = None
-    if isinstance(listed, dict) and isinstance(listed.get("text"), list):
-        labels = listed.get("label")
-        if not isinstance(labels, list) or len(labels) != len(listed["text"]):
-            return [(None, text) for text in listed["text"]]
-        listed = dict(zip(map(str, labels), listed["text"], strict=True))
-    if isinstance(listed, dict):
-        return list(listed.items())
-    if not isinstance(listed, list):
-        raise BadRow(row.line, 'the options must be a JSON list, like ["red", "blue"]')
-    return [
-        (_text(row, entry.get("label")), entry.get("text"))
-        if isinstance(entry, dict)
-        else (None, entry)
-        for entry in listed
-    ]
+def _domain(record: Record) -> str | None:
+    if "domain" in record.columns.mapped:
+        return record.first("domain", ())
+    # Beside "answerable", as in UMWP, a numbered category says why a question has no answer.
+    is_reason = "answerable" in record.values and re.fullmatch(
+        r"[\d.]+", str(record.values.get("category"))
+    )
+    for name in record.names("domain", columns.DOMAIN):
+        value = record.get(name)
+        is_usable = isinstance(value, str | bool) and not (is_reason and name == "category")
+        if is_usable and (text := record.text(value, "domain")):
+            return text
+    return None
 
 
-def _index(
-    row: Row,
-    options: Sequence[tuple[str | None, str]],
-    key: str | None,
-    index: str | None,
-    letter: str | None,
-) -> int | None:
-    for column, given, valid in (
-        ("answer_index", index, [str(place) for place in range(len(options))]),
-        ("the key", letter, list(OPTION_LETTERS[: len(options)])),
-    ):
-        if given is not None:
-            if given.lower() not in valid:
-                span = f"{valid[0]} to {valid[-1]}".upper().replace("TO", "to")
-                raise BadRow(row.line, f"{column} is {given[:40]!r}, and must be from {span}")
-            return valid.index(given.lower())
-    labels = [(label or "").lower() for label, _ in options]
-    return labels.index(key.lower()) if key and key.lower() in labels else None
+def _is_printed(record: Record) -> bool:
+    names = record.values.keys() - {"level"}
+    return names >= columns.PRINTED and names - columns.PRINTED in columns.PRINTED_KEYS
+
+
+def _level(record: Record) -> int | None:
+    level = record.values.get("level")
+    is_whole = isinstance(level, Number) and level.isdigit() and len(level) < 10
+    return int(str(level)) if is_whole and _is_printed(record) else None
+
+
+def _key(record: Record) -> tuple[str | None, Any]:
+    """The key's column and its value."""
+    names = list(record.names("answer", columns.KEY))
+    usual = (*columns.KEY, columns.INDEX, *columns.LETTER)
+    if "answer" not in record.columns.mapped and record.values.keys().isdisjoint(usual):
+        names = [n for n in record.names("answer", columns.RARER_KEY) if n in record.values][:1]
+    for name in names:
+        value = record.get(name)
+        if isinstance(value, dict | list) or record.text(value, "answer"):
+            return name, value
+    return None, None
+
+
+def _add_choice(draft: Draft, record: Record, options: Options) -> None:
+    draft.options, draft.labels = options
+    _, key = _key(record)
+    if isinstance(key, list):
+        if len(key) > 1:
+            raise record.bad(f"the key is a list of {len(key)}, and an item has one right option")
+        key = key[0] if key else None
+    draft.key = record.text(key, "answer") or None
+    count = len(draft.options)
+    if isinstance(key, Code) and not record.columns.keys and 0 <= int(key) < count:
+        draft.index = int(key)
+    if "answer" in record.columns.mapped:
+        return
+    if index := record.first("answer", (columns.INDEX,)):
+        start = int(record.columns.keys == "from-1")
+        valid = [str(start + place) for place in range(count)]
+        if index.removesuffix(".0") not in valid:
+            raise record.bad(
+                f"answer_index is {index[:40]!r}, and must be from {valid[0]} to {valid[-1]} "
+                f"({SET}keys=from-0 or from-1 says how it counts)"
+            )
+        draft.index = valid.index(index.removesuffix(".0"))
+    elif letter := record.first("answer", columns.LETTER):
+        labels = draft.labels if letter.lower() in draft.labels else OPTION_LETTERS[:count]
+        if letter.lower() in labels:
+            draft.index = labels.index(letter.lower())
+        elif record.values.get("answer_letter"):
+            last = OPTION_LETTERS[count - 1].upper()
+            raise record.bad(f"the key is {letter[:40]!r}, and must be from A to {last}")
+        else:
+            draft.key = draft.key or letter
+
+
+def _add_answers(draft: Draft, record: Record) -> None:
+    draft.is_printed = _is_printed(record)
+    if record.text(record.get("answerable"), "answer").lower() in ("false", "no", "0"):
+        draft.is_unanswerable = True
+        return
+    draft.key_column, key = _key(record)
+    answers = accepted_answers(record, draft.key_column, key, draft.is_printed)
+    wrong = wrong_answers(record)
+    draft.key = answers[0] if answers else None
+    is_choice = "distractors" in record.columns.mapped or not has_answer_list(record)
+    if wrong and len(answers) == 1 and is_choice and not record.columns.are_open:
+        draft.options, draft.index = mixed(record, draft.question, answers[0], wrong)
+        draft.key = None
+        return
+    right = {_gist(answer) for answer in answers}
+    draft.answers = answers
+    draft.distractors = tuple(dict.fromkeys(text for text in wrong if _gist(text) not in right))
+    draft.unused = dict(record.unused())
+
+
+def _gist(answer: str) -> str:
+    return " ".join(answer.casefold().split()).rstrip(".")

@@ -1,0 +1,59 @@
+"""Turn a CSV, JSON, Parquet or xlsx file into located rows, whatever they are about."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from tasks.errors import InputError
+from tasks.tables.delimited import read_delimited
+from tasks.tables.json_records import read_json
+from tasks.tables.limits import Budget, check_file_size
+from tasks.tables.parquet import read_parquet
+from tasks.tables.rows import Row, Source, Table
+from tasks.tables.workbook import read_workbook
+
+_READERS: dict[str, Callable[[Source], list[Table]]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".json": read_json,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".parquet": read_parquet,
+    ".xlsx": read_workbook,
+    ".xlsm": read_workbook,
+    ".txt": read_delimited,
+}
+# A .txt file is a table only when someone points at it.
+TABLE_SUFFIXES = tuple(suffix for suffix in _READERS if suffix != ".txt")
+
+
+def read_tables(source: Source) -> list[Table]:
+    """One table, unless several sheets were asked for. Its rows come once, none empty."""
+    reader = _READERS.get(source.path.suffix.lower())
+    with _system_errors(source):
+        if reader is None or not source.path.is_file():
+            raise InputError(
+                f"Cannot read {source.name}: give a .csv, .tsv, .json, .jsonl, .parquet or "
+                ".xlsx file."
+            )
+        check_file_size(source.name, source.path.stat().st_size)
+        tables = reader(source)
+    budget = Budget()
+    return [table._replace(rows=_counted(source, table.rows, budget)) for table in tables]
+
+
+def _counted(source: Source, rows: Iterable[Row], budget: Budget) -> Iterator[Row]:
+    with _system_errors(source):
+        for row in rows:
+            budget.spend(row.place, rows=1, cells=len(row.values))
+            if any(value not in (None, "") for value in row.values.values()):
+                yield row
+
+
+@contextmanager
+def _system_errors(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {source.name}: {error.strerror or error}.") from error
+    except MemoryError:
+        raise InputError(f"{source.name} does not fit in memory. Use a part of it.") from None

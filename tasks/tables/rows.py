@@ -1,0 +1,87 @@
+"""What every format is turned into: tables of rows that know where they came from."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Number(str):
+    """A number, as the file spells it."""
+
+
+class Code(Number):
+    """A number that the file declares to be a position, counted from 0."""
+
+
+class Unreadable(str):
+    """Stands for a value that cannot be had, and says why. It matters only if it is used."""
+
+
+class Place(NamedTuple):
+    file: str
+    unit: str
+    number: int
+    line: int | None = None
+    """Of a record that need not have a line to itself."""
+
+    @property
+    def within_file(self) -> str:
+        return (f"line {self.line}, " if self.line else "") + f"{self.unit} {self.number}"
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.within_file}"
+
+
+class Row(NamedTuple):
+    place: Place
+    values: Mapping[str, Any]
+    """By `column_name`. Each is text, a boolean, `None`, or a list or dict of these."""
+    has_header: bool = True
+
+
+class Table(NamedTuple):
+    rows: Iterable[Row]
+    sheet: str | None = None
+    """Its name, where several of a file's tables are read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """How to read a file. `None` leaves a choice to the reader."""
+
+    is_header: Callable[[Sequence[str]], bool]
+    setting_prefix: str
+    """What a user types before `encoding=`, `separator=` or `sheet=`."""
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    """What messages call it."""
+    dialect: Dialect
+    warnings: list[str] = field(default_factory=list)
+    """Complete once every row has been read."""
+
+    def line(self, number: int) -> Place:
+        return Place(self.name, "line", number)
+
+    def setting(self, name: str, value: str) -> str:
+        return f"{self.dialect.setting_prefix}{name}={value}"
+
+
+@lru_cache(maxsize=1024)
+def column_name(title: str) -> str:
+    return re.sub(r"[\s-]+", "_", title.strip().lower())
+
+
+def listing(names: Iterable[str], most: int = 30) -> str:
+    """Text from a file, cut to fit in a message."""
+    shown = [repr(name[:60]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
