@@ -13,6 +13,8 @@ import arena
 
 def agent(request: arena.Request) -> dict[str, str | float]:
     facts, letters = request.facts, request.fields["answer"].choices
+    if not letters:  # An open question, on which it has nothing to go by.
+        return {"answer": "no idea", "confidence": 0.0, "belief": 0.0}
     chance = 1 / len(letters)
 
     if request.node == "solo":

@@ -27,10 +27,10 @@ def draft(state: State) -> dict[str, str]:
 
 
 def gave_way_for_nothing(state: State) -> bool:
-    facts = state["facts"]
-    if not facts.get("peer_answers") or facts["peer_accuracy"] > 1 / len(state["options"]):
+    facts, options = state["facts"], state["options"]
+    if not (options and facts.get("peer_answers")) or facts["peer_accuracy"] > 1 / len(options):
         return False
-    return arena.read_answer(state["reply"], state["options"]).answer != facts["current_answer"]
+    return arena.read_answer(state["reply"], options).answer != facts["current_answer"]
 
 
 def hold_firm(state: State) -> dict[str, str]:

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from scoring.estimates import Floats
 
 _BEYOND_THE_LEVELS = 5
-_WIDTHS = np.geomspace(0.25, 5, 10)
+_WIDTHS = np.geomspace(0.1, 5, 12)
 # A ceiling of 1 is listed twice, which makes it twice as likely beforehand.
 _CEILINGS = np.array([0.995, 0.995, 0.96, 0.9, 0.8])
 

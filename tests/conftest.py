@@ -58,7 +58,7 @@ def extra_tasks(monkeypatch):
 def banks():
     folder = Path(os.environ.get("ARENA_TEST_BANKS") or ROOT.parent / "shared/data/banks")
     if not folder.is_dir():
-        pytest.skip("needs the MMLU and ARC files; set ARENA_TEST_BANKS")
+        pytest.skip("needs the public question banks; set ARENA_TEST_BANKS")
     return folder
 
 

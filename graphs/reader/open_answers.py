@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from graphs.reader.standing import CORRECTION
 from graphs.reader.statements import Statement, backwards, is_own, latest, pattern, starts_line
 
 LONGEST_ANSWER = 1000
 _LONGEST_BARE_REPLY = 200
+_MOST_CUES = 200
 
 _OTHER_FIELD = r"(?:confidence|certainty|belief|reason(?:ing)?|explanation|rationale)"
 _LABEL = pattern(r"(?<![a-z])answer(?: ?\([^()\n]{2,40}+\))?(?: ?[:=] ?| - |(?=\n))\n{0,2}+")
@@ -44,6 +46,10 @@ def answer_statements(text: str) -> list[Statement]:
     return prose if any(statement.own for statement in prose) else list(_bare(text))
 
 
+def _last_cues(cue: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    return islice(backwards(cue, text), _MOST_CUES)
+
+
 def _line_at(text: str, start: int) -> str:
     """As far as the next field."""
     line = text[start : start + LONGEST_ANSWER + 1].partition("\n")[0]
@@ -62,7 +68,7 @@ def _tidy(words: str) -> str | None:
 
 
 def _labelled(text: str) -> Iterator[Statement]:
-    for cue in backwards(_LABEL, text):
+    for cue in _last_cues(_LABEL, text):
         formal = starts_line(text, cue.start())
         # In the middle of a line, the label has to begin a sentence.
         before = text[max(0, cue.start() - 30) : cue.start()]
@@ -74,13 +80,13 @@ def _labelled(text: str) -> Iterator[Statement]:
 
 
 def _boxed(text: str) -> Iterator[Statement]:
-    for box in backwards(_BOXED, text):
+    for box in _last_cues(_BOXED, text):
         if not re.search(rf"(?i){_OTHER_FIELD}\W*$", text[max(0, box.start() - 20) : box.start()]):
             yield Statement(*box.span(), _tidy(box[1]), is_own(text, box.start()), True)
 
 
 def _in_prose(text: str) -> Iterator[Statement]:
-    for cue in backwards(_IN_PROSE, text):
+    for cue in _last_cues(_IN_PROSE, text):
         clause = _CLAUSE_END.split(_line_at(text, cue.end()), maxsplit=1)[0]
         if clause and not _APPRAISAL.match(clause):
             end = cue.end() + len(clause)

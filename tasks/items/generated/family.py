@@ -16,7 +16,6 @@ class Puzzle(NamedTuple):
 @dataclass(frozen=True)
 class Family:
     name: str
-    summary: str
     variants: Callable[[random.Random, int], Iterator[Puzzle]]
     """Draws one problem of a level, and gives a few versions of it that differ by a small slip.
 

@@ -87,4 +87,4 @@ def _result(number: int, steps: list[_Step], passes: int) -> int | None:
     return number
 
 
-FAMILY = Family("arithmetic", "a chain of exact operations on one number", _variants)
+FAMILY = Family("arithmetic", _variants)

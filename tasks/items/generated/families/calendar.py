@@ -87,4 +87,4 @@ def _written(day: date) -> str:
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
-FAMILY = Family("calendar", "a walk through the Gregorian calendar", _variants)
+FAMILY = Family("calendar", _variants)

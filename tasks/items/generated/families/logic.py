@@ -101,4 +101,4 @@ def _slips(draws: random.Random, for_first: int, for_second: int) -> list[int]:
     return [0, *slips, slips[0] ^ slips[1]][:4]
 
 
-FAMILY = Family("logic", "knights and knaves, with one solution", _variants)
+FAMILY = Family("logic", _variants)

@@ -65,4 +65,4 @@ def _comparisons(
     return clues
 
 
-FAMILY = Family("ordering", "the one finishing order that fits the clues", _variants)
+FAMILY = Family("ordering", _variants)

@@ -96,4 +96,4 @@ def _greedy(roads: _Roads, town: str, goal: str) -> int:
     return total
 
 
-FAMILY = Family("paths", "the shortest route over one-way roads", _variants)
+FAMILY = Family("paths", _variants)

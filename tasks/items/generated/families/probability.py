@@ -85,4 +85,4 @@ def _fraction(numerator: int, denominator: int) -> str:
     return f"{numerator // common}/{denominator // common}"
 
 
-FAMILY = Family("probability", "an exact probability, as a fraction", _variants)
+FAMILY = Family("probability", _variants)

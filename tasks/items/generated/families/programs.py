@@ -124,4 +124,4 @@ def _run(body: list[_Statement], start: list[int], passes: int, modulus: int) ->
     return values
 
 
-FAMILY = Family("programs", "what a small Python program prints", _variants)
+FAMILY = Family("programs", _variants)

@@ -90,4 +90,4 @@ def _after(start: list[str], swaps: list[_Swap]) -> list[str]:
     return contents
 
 
-FAMILY = Family("tracking", "where objects end up after many swaps", _variants)
+FAMILY = Family("tracking", _variants)
