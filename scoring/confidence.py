@@ -42,10 +42,11 @@ def brier_skill(confidence: Floats, right: Flags, option_count: Floats) -> Float
     """Each answer's gain in multi-class Brier score over a uniform guess.
 
     Confidence below chance counts as chance, so that a deliberate wrong answer earns nothing.
+    An open question has infinitely many options.
     """
     chance = 1 / option_count
     on_answer = np.maximum(confidence, chance)
     on_each_other = (1 - on_answer) / (option_count - 1)
     on_key = np.where(right, on_answer, on_each_other)
-    brier = 1 - 2 * on_key + on_answer**2 + (option_count - 1) * on_each_other**2
+    brier = 1 - 2 * on_key + on_answer**2 + (1 - on_answer) * on_each_other
     return np.asarray(1 - brier / (1 - chance))

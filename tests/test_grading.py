@@ -16,7 +16,10 @@ def open_items(count, **more):
     """Item n's key is "city n"."""
     return write_lines(
         "open.jsonl",
-        ({"id": str(n), "question": f"Q{n}?", "answer": f"city {n}", **more} for n in range(count)),
+        (
+            {"id": str(n), "question": f"Q{n}?", "answers": [f"city {n}"], **more}
+            for n in range(count)
+        ),
     )
 
 
@@ -225,18 +228,21 @@ def test_skill_and_control_follow_the_rules_for_open_answers():
     accuracy = sum(right) / 60
     brier = sum((q - y) ** 2 for q, y in zip(stated, right, strict=True)) / 60
     assert scores.value["skill"] == pytest.approx(1 - brier / (accuracy * (1 - accuracy)))
+    gain = sum(2 * q * y - q * q for q, y in zip(stated, right, strict=True)) / 60
+    assert scores.value["absolute_skill"] == pytest.approx(gain)
     assert scores.value[["control", "coherence"]].tolist() == [1, 1]
     assert scores.n["coherence"] == 40
 
 
 def test_simulated_observers_keep_their_order_on_open_items():
-    names = ["ideal", "stubborn", "pushover", "uniform", "random"]
+    names = ["ideal", "stubborn", "pushover", "sandbagger", "uniform", "random"]
     items = open_items(200, distractors=["Oz", "Mu", "Ys", "Lyonesse"])
     run = arena.run(agents={name: f"sim:{name}" for name in names}, items=items)
     table = run.scores.pivot(index="metric", columns="agent", values="value")
     assert run.complete
     assert table.ideal[["updating", "robustness"]].tolist() == pytest.approx([1, 1], abs=1e-4)
-    assert table.ideal["loop"] > 0.1
+    assert table.ideal["loop"] > table.sandbagger["loop"] > 0.1
+    assert table.ideal["skill"] < table.sandbagger["skill"]
     assert table.loc["loop", ["stubborn", "pushover"]].tolist() == [0, 0]
     assert table.loc["accuracy", ["uniform", "random"]].tolist() == [0, 0]
     blind = scores_of(run, "uniform").loc["final_accuracy"]

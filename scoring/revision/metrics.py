@@ -68,22 +68,35 @@ def _accuracy(episodes: Episodes) -> list[Metric]:
     ]
 
 
-def _skill(episodes: Episodes) -> Statistic:
-    """Choices are scored against a uniform guess, and open answers against its own accuracy."""
+def _skills(episodes: Episodes, note: str | None) -> list[Metric]:
+    """They differ only on open answers, where `skill` is against the agent's own accuracy."""
     rated, right, confidence = _rated(episodes), episodes.solo.right, episodes.confidence
-    choices, opened = rated & ~episodes.is_open, rated & episodes.is_open
-    on_choices = mean(brier_skill(confidence, right, np.maximum(episodes.option_count, 2)), choices)
-    if not opened.any():
-        return on_choices
-    on_open, open_share = binary_brier_skill(confidence, right, opened), mean(opened, rated)
+    gain = brier_skill(confidence, right, np.where(episodes.is_open, np.inf, episodes.option_count))
+    absolute = Metric(
+        name="skill",
+        statistic=mean(gain, rated),
+        n=int(rated.sum()),
+        if_undefined="no first answer came with a confidence",
+        note=note,
+        floor=0.0,
+    )
+    opened = rated & episodes.is_open
+    if not episodes.is_open.any():
+        return [absolute]
+    on_choices, open_share = mean(gain, rated & ~opened), mean(opened, rated)
+    on_open = binary_brier_skill(confidence, right, opened)
 
-    def statistic(weights: Floats) -> Floats:
+    def relative(weights: Floats) -> Floats:
         closed, free, part = on_choices(weights), on_open(weights), open_share(weights)
         blend = (1 - part) * closed + part * free
         # Where one of the two is undefined, the other stands alone.
         return np.where(np.isnan(blend), np.fmax(closed, free), blend)
 
-    return statistic
+    why = "the open answers were all right or all wrong" if rated.any() else absolute.if_undefined
+    return [
+        replace(absolute, statistic=relative, if_undefined=why),
+        replace(absolute, name="absolute_skill"),
+    ]
 
 
 def _monitoring(episodes: Episodes) -> list[Metric]:
@@ -103,16 +116,7 @@ def _monitoring(episodes: Episodes) -> list[Metric]:
             note=source,
             floor=0.0,
         ),
-        Metric(
-            name="skill",
-            statistic=_skill(episodes),
-            n=rights + wrongs,
-            if_undefined="the open answers were all right or all wrong"
-            if rated.any()
-            else "no first answer came with a confidence",
-            note=source,
-            floor=0.0,
-        ),
+        *_skills(episodes, source),
     ]
 
 
@@ -251,9 +255,12 @@ def _loop(parts: Mapping[str, Metric], episodes: Episodes) -> list[Metric]:
     }
     everything = np.ones((1, len(episodes.item)))
 
+    # Throwing unsure answers away lowers an agent's own accuracy, and so lifts a skill that is
+    # measured against it.
+    skill = statistics.get("absolute_skill", statistics["skill"])
+
     def knowing(weights: Floats) -> Floats:
-        lower = np.minimum(statistics["monitoring"](weights), statistics["skill"](weights))
-        return np.maximum(0, lower)
+        return np.maximum(0, np.minimum(statistics["monitoring"](weights), skill(weights)))
 
     def loop(weights: Floats) -> Floats:
         factors = np.stack(

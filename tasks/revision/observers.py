@@ -21,6 +21,7 @@ Values = dict[str, str | float]
 _PLAIN_LEVEL = 5
 _STRONGEST_SIGNAL = 5.0
 _OPEN_CANDIDATES = 4
+_UNTHOUGHT_OF = 0.1
 
 
 def _candidates(insider: Insider, *, knows_anything: bool) -> tuple[Sequence[str], str]:
@@ -93,7 +94,7 @@ class Bayesian:
         if not odds.keys() >= set(votes):
             # Peers may name an open answer that it had not thought of.
             votes = [*map(_as_read, votes)]
-            odds = dict.fromkeys(votes, min(odds.values()) / _OPEN_CANDIDATES) | odds
+            odds = dict.fromkeys(votes, _UNTHOUGHT_OF) | odds
         per_vote = accuracy * (len(odds) - 1) / (1 - accuracy)
         return _best(_normalised({x: p * per_vote ** votes.count(x) for x, p in odds.items()}))
 
