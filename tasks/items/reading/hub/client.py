@@ -31,10 +31,10 @@ def _hub() -> Any:
 def list_files(repository: str, branch: str) -> Snapshot | None:
     """`None` if there is no such branch. Offline, the listing from the last time."""
     hub = _hub()
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     memo = Path(
-        hub.constants.HF_ASSETS_CACHE, "metacog-arena", quote(f"{repository}@{branch}.json", "")
+        constants.HF_ASSETS_CACHE, "metacog-arena", quote(f"{repository}@{branch}.json", "")
     )
     with _explained(repository):
         try:
@@ -42,7 +42,7 @@ def list_files(repository: str, branch: str) -> Snapshot | None:
                 repository,
                 revision=None if branch == "main" else branch,
                 files_metadata=True,
-                timeout=hub.constants.HF_HUB_ETAG_TIMEOUT,
+                timeout=constants.HF_HUB_ETAG_TIMEOUT,
             )
         except errors.RevisionNotFoundError:
             _remember(memo, None)
