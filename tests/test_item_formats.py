@@ -229,6 +229,17 @@ def test_a_damaged_file_never_crashes(suffix, start, length, noise):
     assert gives_sound_items_or_an_input_error(damaged)
 
 
+def test_no_damage_to_the_footer_of_parquet_aborts_the_process():
+    pq.write_table(
+        pa.table({"question": ["q"], "answer": [["x1"]]}), "a.parquet", store_schema=False
+    )
+    data = Path("a.parquet").read_bytes()
+    for at in range(len(data) - 8 - int.from_bytes(data[-8:-4], "little"), len(data)):
+        for byte in (b"\0", b"\4"):
+            damaged = write("a.parquet", data[:at] + byte + data[at + 1 :])
+            assert gives_sound_items_or_an_input_error(damaged)
+
+
 names = st.sampled_from(
     [
         *("question", "options", "answer", "answer_index", "answer_idx", "answers", "distractors"),

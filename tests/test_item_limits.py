@@ -109,6 +109,20 @@ CASES = {
         lambda: parquet(pa.ListArray.from_arrays([0, 20_000], repeated(20_000))),
         "record 1: the size of one row",
     ),
+    "parquet values": (
+        lambda: parquet(
+            pa.ListArray.from_arrays([0, 31_000_000], pa.nulls(31_000_000, pa.bool_()))
+        ),
+        "30,000,000 cells",
+    ),
+    "parquet differences": (
+        lambda: parquet(
+            pa.chunked_array([["x" * 500_000] * 10] * 60),
+            use_dictionary=False,
+            column_encoding="DELTA_BYTE_ARRAY",
+        ),
+        "250,000,000 bytes",
+    ),
     "parquet runs": (lambda: parquet(pa.nulls(2_000_000, pa.int8())), "1,000,000 rows"),
     "parquet nesting": (lambda: parquet(nested(101)), "100 levels"),
 }

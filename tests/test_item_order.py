@@ -49,6 +49,7 @@ def test_letters_given_in_the_item_keep_the_order(question, options):
         ("Which?", [*WORDS, "X and Y"]),
         ("Which vitamin?", [*WORDS, "Vitamin F"]),
         ("The roots?", ["1", "2", "3", "1 and 2"]),
+        ("The roots?", ["0.5 and 4", "-3 and 5", "1 and 2"]),
         ("I. oak II. elm", ["I only", "II only", "Both I and II", "Neither I nor II"]),
         ("Statement 1: x. Statement 2: y.", [*WORDS, "Both 1 and 2"]),
         ("Find (a) the mass and (b) the speed.", ["1 kg, 2 m/s", "2 kg, 1 m/s"]),

@@ -102,6 +102,7 @@ def test_a_mapping_by_title_and_by_number():
         "question,B,C,answer\nq,uu,vv,vv\nr,xx,yy,yy\n",
         "question,answer\nWhich? 1) red 2) blue,2\n",
         "question,A,B,answer\nq,x,y,A\nr,,,B\n",
+        "question,answer\nq,F\nr,N\n",
     ],
 )
 def test_missed_options_never_make_open_items(content):
@@ -151,6 +152,7 @@ def test_yes_and_no(column, yes, no):
     [
         ({"answer": "007"}, ("007",), ()),
         ({"answer": "None"}, ("None",), ()),
+        ({"answer": "oak", "incorrect": 3}, ("oak",), ()),
         ({"answer": "3.0"}, ("3.0",), ()),
         ({"answer": [460.0, 2.5]}, ("460", "2.5"), ()),
         ({"answer": "2 * 600 = <<2*600=1200>>1200\n#### 1,200"}, ("1200",), ()),
@@ -264,3 +266,9 @@ def test_each_bank_is_read_as_it_is(banks, name, capsys):
     assert name in DOMAINS or {item["domain"] for item in items} == {None}
     Path("again.jsonl").write_text(output.out)
     assert read("again.jsonl").items == read(banks / name).items
+
+
+@pytest.mark.parametrize("options", ["problem,answer,x", "query,C,label", "stem,key,x"])
+def test_options_named_like_columns_make_no_header(options):
+    bank = read(write("a.csv", f"q,x,y,z,A\nr,{options},B\n"))
+    assert [(item.question, item.key) for item in bank.items] == [("q", "A"), ("r", "B")]

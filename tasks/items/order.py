@@ -87,6 +87,9 @@ def _names_other_options(item: Item, place: int) -> bool:
     # The options that it names are not themselves labels or numbers, as they are in "1", "2",
     # "1 and 2", and the question does not define the labels.
     plain = [text for text in item.options if not _NAMES_LABELS.fullmatch(text[:100].lower())]
+    is_plain_number = option[0].isdigit() and not found["tail"]
+    if is_plain_number and re.search(r"\d", "".join(plain)):
+        return False
     words = set(re.findall(r"\w+", " ".join([item.question, *plain]).lower()))
     return len(plain) >= len(named) and not named <= words
 

@@ -55,5 +55,3 @@ def _system_errors(source: Source) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"Cannot read {source.name}: {error.strerror or error}.") from error
-    except MemoryError:
-        raise InputError(f"{source.name} does not fit in memory. Use a part of it.") from None

@@ -18,6 +18,7 @@ from tasks.tables.rows import Code, Number, Place, Row, Source, Table, Unreadabl
 _BATCH = 4096
 # Values that are stored as differences can be measured only by unpacking them, a few at a time.
 _DELTA_BATCH = 8
+_SCAN_BATCH = 64
 _VALUE_SIZE = 8
 
 
@@ -37,7 +38,7 @@ def _rows(source: Source) -> Iterator[Row]:
             yield from _records(source, file)
     except (InputError, MemoryError, PermissionError):
         raise
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         if "deep" in cause or "nest" in cause:
             raise nested_too_deeply(source.name) from error
@@ -55,8 +56,12 @@ def _check_declared_size(source: Source, file: Any) -> None:
     leaves = {leaf.path: leaf for leaf in map(file.schema.column, range(len(file.schema)))}
     if any(path.count(".") - leaves[path].max_repetition_level >= MAX_NESTING for path in leaves):
         raise nested_too_deeply(source.name)
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    unpacked = sum(group.total_byte_size for group in groups)
+    Budget().spend(source.name, rows=file.metadata.num_rows, unpacked=unpacked)
+    # Asking pyarrow about a damaged column aborts the process, while this raises an error.
+    file.scan_contents(batch_size=_SCAN_BATCH)
     budget = Budget()
-    budget.spend(source.name, rows=file.metadata.num_rows)
     for chunk in _chunks(file):
         fixed = chunk.num_values * leaves[chunk.path_in_schema].length
         size = max(chunk.total_uncompressed_size, fixed)

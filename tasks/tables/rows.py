@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 class Number(str):
     """A number, as the file spells it."""
 
+    __slots__ = ()
+
 
 class Code(Number):
     """A number that the file declares to be a position, counted from 0."""

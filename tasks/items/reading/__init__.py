@@ -31,7 +31,10 @@ def read_bank(source: str, settings: ReadingSettings) -> Bank:
     )
     warnings: list[str] = []
     read = _from_hub if source.startswith(PREFIX) else _from_disk
-    batches = list(read(source, dialect, mapping, warnings))
+    try:
+        batches = list(read(source, dialect, mapping, warnings))
+    except MemoryError:
+        raise InputError(f"{source} does not fit in memory. Use a part of it.") from None
     warnings += [warning for batch in batches for warning in batch.warnings]
     items = _with_unique_ids(batches)
     if not items:

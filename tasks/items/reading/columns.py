@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from string import ascii_lowercase
 
 from tasks.items.reading.settings import PARTS, ReadingSettings
@@ -30,11 +31,11 @@ WRONG = ("distractors", "incorrect_answers", "wrong_answers")
 PRINTED = {"id", "question", "options", "answer", "domain"}
 PRINTED_KEYS = ({INDEX}, {"answers", "distractors"}, {"answerable"})
 
-OPTION_COLUMN = re.compile(r"(?:(?:option|choice)_?)?([a-z])|(?:option|choice)_?(\d{1,2})")
-RARER_OPTION_COLUMN = re.compile(
+_OPTION_COLUMN = re.compile(r"(?:(?:option|choice)_?)?([a-z])|(?:option|choice)_?(\d{1,2})")
+_RARER_OPTION_COLUMN = re.compile(
     r"(?:(?:answer|ans|opt|option|choice)_?)?\(?([a-z])[).:]?|(?:answer|ans|opt|ending)_?(\d{1,2})"
 )
-WRONG_COLUMN = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:_?answer)?)_?\d{0,2}")
+WRONG_COLUMN = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:_?answer|(?=_?\d)))_?\d{0,2}")
 _NO_COLUMN = ("", "none")
 
 
@@ -62,11 +63,34 @@ class Columns:
             return True
         if names.isdisjoint(QUESTION):
             return False
-        if sum(bool(OPTION_COLUMN.fullmatch(name)) for name in names) > 1:
-            return True
         known = (*OPTIONS, *KEY, INDEX, *LETTER, *RARER_KEY, *ACCEPTED, *MARKED_OPTIONS)
+        signs = not names.isdisjoint((*known, *self._titles)), bool(option_series(tuple(names))[0])
         ends_in_a_key = cells[-1].strip().lower() in OPTION_LETTERS[: len(cells) - 2]
-        return not names.isdisjoint((*known, *self._titles)) and not ends_in_a_key
+        return all(signs) if ends_in_a_key else any(signs)
+
+
+@lru_cache(maxsize=16)
+def option_series(names: tuple[str, ...]) -> tuple[list[str], str | None]:
+    """The option columns, and the one that would continue them after a gap."""
+    for pattern in (_OPTION_COLUMN, _RARER_OPTION_COLUMN):
+        places = _places(names, pattern)
+        # Only an unbroken series counts, so that a stray column "n" or "x" is no option.
+        series: list[str] = []
+        place = 0 if 0 in places else 1
+        while place in places:
+            series.append(places[place])
+            place += 1
+        if len(series) > 1:
+            return series, places.get(place + 1)
+    return [], None
+
+
+def _places(names: Sequence[str], pattern: re.Pattern[str]) -> dict[int, str]:
+    return {
+        OPTION_LETTERS.index(match[1]) + 1 if match[1] else int(match[2]): name
+        for name in names
+        if (match := pattern.fullmatch(name))
+    }
 
 
 def _names(written: str, several: bool) -> tuple[str, ...]:

@@ -69,26 +69,23 @@ def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> list[BadRow]:
     voters = [places for places, label in zip(found, labels, strict=True) if label is None]
     fits = {way: sum(places[way] is not None for places in voters) for way in ways}
     best = [way for way in ways if fits[way] == max(fits.values())]
-    is_uniform = max(fits.values()) == len(voters)
+    is_mixed = max(fits.values()) < len(voters)
+    all_are_texts = all(places.get("text") is not None for places in found)
 
     problems = []
     for draft, places, label in zip(unsettled, found, labels, strict=True):
         try:
-            if label is None:
-                draft.index = _decide(draft, places, best, stated)
-            elif fits.get("text") and places["text"] not in (None, label):
-                raise _ambiguous(draft, ["text", "letter"])
-            else:
-                draft.index = label
+            draft.index = _decide(draft, places, best, stated) if label is None else label
         except BadRow as problem:
             problems.append(problem)
-        if (
-            not is_uniform
-            and draft.index is not None
-            and places.get("text") not in (None, draft.index)
-        ):
+            continue
+        if places.get("text") in (None, draft.index):
+            continue
+        if label is not None and all_are_texts and voters:
+            problems.append(_ambiguous(draft, ["text", "letter"]))
+        elif is_mixed if label is None else (all_are_texts or fits["text"]):
             draft.remarks.append(
-                f"a key that is also an option's text was read as {_MEANINGS[best[0]]} "
+                f"a key that is also an option's text was read as a letter or a position "
                 f"({SET}keys=... decides)"
             )
     return problems

@@ -14,6 +14,7 @@ from tasks.tables.rows import listing
 
 YES_NO = ("yes", "no")
 _TRUTH = {"yes": 0, "true": 0, "y": 0, "t": 0, "no": 1, "false": 1, "n": 1, "f": 1}
+_INITIALS: tuple[set[str], ...] = (set(), {"y", "n"}, {"t", "f"})
 _BITS = {"1": 0, "0": 1}
 _LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?\(?[a-z][.)]?", re.IGNORECASE)
 _POSITION = re.compile(r"\(?(\d{1,2})(?:\.0|[.)])?")
@@ -32,7 +33,7 @@ _DOUBTFUL_ANSWERS = {
         r"\([\d.]+\)|[\d.]+-"
     ),
     "the answer is a spreadsheet's error or a missing value, and is kept as text": re.compile(
-        r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!)|NaN|nan|[Nn]/[Aa]"
+        r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!)|NaN|nan|-?inf|[Nn]/[Aa]"
     ),
     "the answer looks like a list, and is kept as one text (put a list under 'answers')": (
         re.compile(r"\[['\"].*['\"]\]|\[[\d.]+\]")
@@ -48,8 +49,9 @@ def settle_optionless(drafts: Sequence[Draft], mapping: Columns) -> list[BadRow]
     most_options = max(len(draft.options) for draft in drafts)
     keys = [draft.answers[0].lower().rstrip(".") for draft in rows]
     is_single = all(len(draft.answers) == 1 for draft in rows)
-    # "F" alone could be an option's letter.
-    is_yes_no = is_single and set(keys) <= _TRUTH.keys() and set(keys) != {"f"}
+    # "F" or "N" could be an option's letter or an element, unless its opposite is there too.
+    initials = {key for key in keys if len(key) == 1}
+    is_yes_no = is_single and set(keys) <= _TRUTH.keys() and initials in _INITIALS
     if not (is_yes_no or mapping.are_open) and (bad := _missed(rows, most_options, mapping)):
         return bad
     are_bits = is_single and {key.removesuffix(".0") for key in keys} <= _BITS.keys()

@@ -1,8 +1,6 @@
 """Find a row's options: in a list, in a series of columns, or as right and wrong answers."""
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from graphs.records import MAX_OPTIONS
@@ -91,7 +89,7 @@ def _entries(record: Record) -> list[tuple[str, Any]]:
         return _from_list(record, listed)
     if mapped:
         return []
-    series, after_gap = _series(tuple(record.names("options", record.values)))
+    series, after_gap = columns.option_series(tuple(record.names("options", record.values)))
     if after_gap and record.values[after_gap]:
         record.remarks.append(
             f"text under {after_gap!r} is not taken as an option, since the column before it is "
@@ -101,30 +99,6 @@ def _entries(record: Record) -> list[tuple[str, Any]]:
         return [("", record.get(name)) for name in series]
     rarer = filter(None, map(record.get, record.names("options", columns.RARER_OPTIONS)))
     return _from_list(record, next(rarer, []))
-
-
-@lru_cache(maxsize=16)
-def _series(names: tuple[str, ...]) -> tuple[list[str], str | None]:
-    """The option columns, and the one that would continue them after a gap."""
-    for pattern in (columns.OPTION_COLUMN, columns.RARER_OPTION_COLUMN):
-        places = _places(names, pattern)
-        # Only an unbroken series counts, so that a stray column "n" or "x" is no option.
-        series: list[str] = []
-        place = 0 if 0 in places else 1
-        while place in places:
-            series.append(places[place])
-            place += 1
-        if len(series) > 1:
-            return series, places.get(place + 1)
-    return [], None
-
-
-def _places(names: Sequence[str], pattern: re.Pattern[str]) -> dict[int, str]:
-    return {
-        columns.OPTION_LETTERS.index(match[1]) + 1 if match[1] else int(match[2]): name
-        for name in names
-        if (match := pattern.fullmatch(name))
-    }
 
 
 def _from_list(record: Record, listed: Any) -> list[tuple[str, Any]]:

@@ -43,6 +43,8 @@ class Record:
         if name in self.values:
             self.used.add(name)
             return self.values[name]
+        if name.isidentifier():
+            return absent
         if name.isdecimal() and len(name) < 6 and 0 < int(name) <= len(self.values):
             return self.get(list(self.values)[int(name) - 1])
         head, dot, path = name.partition(".")

@@ -43,16 +43,17 @@ def draft_item(record: Record, default_id: str, default_domain: str | None) -> D
             f"{SET}question=... names. The row has: {listing(record.values)}"
         )
     passage = record.first("passage", columns.PASSAGE)
+    options = listed_options(record)
     draft = Draft(
         place=record.place,
         id=record.first("id", columns.ID) or default_id,
         question=f"{passage}\n\n{question}" if passage else question,
-        domain=_domain(record) or default_domain,
+        domain=_domain(record, bool(options.texts)) or default_domain,
         remarks=record.remarks,
         has_passage=bool(passage),
         level=_level(record),
     )
-    if (options := listed_options(record)).texts:
+    if options.texts:
         _add_choice(draft, record, options)
     elif marked := marked_options(record):
         draft.options, draft.index = mixed(record, draft.question, *marked)
@@ -67,13 +68,12 @@ def draft_item(record: Record, default_id: str, default_domain: str | None) -> D
     return draft
 
 
-def _domain(record: Record) -> str | None:
+def _domain(record: Record, has_options: bool) -> str | None:
     if "domain" in record.columns.mapped:
         return record.first("domain", ())
     # Beside "answerable", as in UMWP, a numbered category says why a question has no answer.
-    is_reason = "answerable" in record.values and re.fullmatch(
-        r"[\d.]+", str(record.values.get("category"))
-    )
+    is_numbered = re.fullmatch(r"[\d.]+", str(record.values.get("category")))
+    is_reason = is_numbered and "answerable" in record.values and not has_options
     for name in record.names("domain", columns.DOMAIN):
         value = record.get(name)
         is_usable = isinstance(value, str | bool) and not (is_reason and name == "category")
@@ -129,14 +129,15 @@ def _add_choice(draft: Draft, record: Record, options: Options) -> None:
             )
         draft.index = valid.index(index.removesuffix(".0"))
     elif letter := record.first("answer", columns.LETTER):
-        labels = draft.labels if letter.lower() in draft.labels else OPTION_LETTERS[:count]
+        is_label = letter.isalpha() and letter.lower() in draft.labels
+        labels = draft.labels if is_label else OPTION_LETTERS[:count]
         if letter.lower() in labels:
             draft.index = labels.index(letter.lower())
         elif record.values.get("answer_letter"):
             last = OPTION_LETTERS[count - 1].upper()
             raise record.bad(f"the key is {letter[:40]!r}, and must be from A to {last}")
-        else:
-            draft.key = draft.key or letter
+        elif record.values.keys().isdisjoint((*columns.KEY, columns.INDEX)):
+            draft.key = letter
 
 
 def _add_answers(draft: Draft, record: Record) -> None:
