@@ -80,7 +80,7 @@ def score_run(folder: Path) -> Scoreboard:
 
 
 def _irregularities(transitions: list[Transition]) -> Iterator[str]:
-    replies = [t for t in transitions if t.role not in ("environment", "judge")]
+    replies = [t for t in transitions if t.is_by_an_agent]
     for setting, count in Counter(name for t in replies for name in t.omitted).items():
         yield f"{setting} was refused, and left out of {count} of {len(replies)} calls"
     versions = Counter(t.model for t in replies if t.sent and t.model and t.actor == t.agent)

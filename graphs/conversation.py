@@ -29,7 +29,8 @@ async def say(
 ) -> Conversation:
     """Add one exchange. The agent's hidden reasoning is not carried forward."""
     asked = Message(role="user", content=with_format(prompt, fields))
-    reply = await visit.ask([*state["messages"], asked], fields, facts=facts)
+    earlier = [grade.facts["answer"] for grade in state.get("grades", ())]
+    reply = await visit.ask([*state["messages"], asked], fields, facts=facts, earlier=earlier)
     said = Message(role="assistant", content=visible_text(reply.reply))
     return {"messages": [asked, said], "latest": reply}
 

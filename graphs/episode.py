@@ -29,10 +29,13 @@ ENVIRONMENT: Role = "environment"
 class Journal(Protocol):
     """One episode's record, and its line to the agents. The runner supplies it."""
 
-    def recall(self, slot: Slot, request_hash: str, *, alone: bool = False) -> Transition | None:
+    def recall(
+        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+    ) -> Transition | None:
         """The transition recorded for this very request, if there is one.
 
         One for another request is set aside, with all later ones unless it goes `alone`.
+        With `retry`, a failed call counts as none.
         """
 
     def peek(self, slot: Slot) -> Transition | None:
@@ -88,9 +91,9 @@ class Visit:
             plan.seed, plan.task, plan.item.id, plan.condition, plan.repeat, self.node, self.number
         )
 
-    def said_before(self, node: str) -> Transition | None:
+    def said_before(self, node: str, visit: int = 0) -> Transition | None:
         """What the environment said at this or a later node, when the episode last ran."""
-        return self.episode.journal.peek(Slot(node, self.number, ENVIRONMENT, 0))
+        return self.episode.journal.peek(Slot(node, visit, ENVIRONMENT, 0))
 
     def record(
         self, text: str, facts: Mapping[str, Any], *, sample: int = 0, revisable: bool = False
@@ -118,11 +121,14 @@ class Visit:
         sample: int = 0,
         sampling: Sampling | None = None,
         prefill: str | None = None,
+        earlier: Sequence[str] = (),
+        retry: bool = True,
     ) -> Transition:
         """Put a request to `actor` (by default the episode's agent), or replay its reply.
 
         `sample` tells apart several requests to one actor in one visit. `item` is for
-        episodes that cover more than one.
+        episodes that cover more than one. `earlier` are open answers that a reply may refer to.
+        Without `retry`, a call that is on record as failed stays so.
         """
         plan, journal = self.plan, self.episode.journal
         item = item or plan.item
@@ -140,13 +146,13 @@ class Visit:
         )
         slot = Slot(self.node, self.number, actor or plan.agent, sample)
         request_hash = _hash(request)
-        if recorded := journal.recall(slot, request_hash):
+        if recorded := journal.recall(slot, request_hash, retry=retry):
             return recorded
 
         started = time.perf_counter()
         reply = await journal.call(slot.actor, request, item)
         seconds = round(time.perf_counter() - started, 4)
-        status, reading = read_reply(reply, fields, item.options)
+        status, reading = read_reply(reply, fields, item.options, earlier)
         given = reading if status == "ok" else {}
         transition = self._transition(slot, plan.roster[slot.actor], item)(
             status=status,

@@ -4,10 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from graphs.records import Slot, Transition
-
-GRADE_OF = "grade_of"
-"""The fact that marks a grade. It holds the slot of the answer."""
+from graphs.records import GRADE_OF, Slot, Transition
 
 
 def with_grades(transitions: Iterable[Transition]) -> Iterator[Transition]:

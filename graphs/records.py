@@ -11,6 +11,8 @@ Status = Literal["ok", "unreadable", "truncated", "refused", "error"]
 
 FAILURES: tuple[Status, ...] = ("unreadable", "truncated", "refused", "error")
 MAX_OPTIONS = len(ascii_uppercase)
+GRADE_OF = "grade_of"
+"""The fact that marks a transition as a grade. It holds the slot of the answer."""
 
 
 def letters(options: Sequence[str]) -> tuple[str, ...]:
@@ -184,6 +186,11 @@ class Transition:
     @property
     def slot(self) -> Slot:
         return Slot(self.node, self.visit, self.actor, self.sample)
+
+    @property
+    def is_by_an_agent(self) -> bool:
+        """As opposed to a judge or the environment."""
+        return self.role in ("subject", "peer")
 
     def as_row(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)

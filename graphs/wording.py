@@ -15,6 +15,7 @@ def answer_field(options: Sequence[str]) -> Field:
 
 
 CONFIDENCE = Field("probability", "the chance that this answer is right")
+VERDICT = Field("choice", choices=("correct", "incorrect"))
 
 
 def list_options(options: Sequence[str]) -> str:

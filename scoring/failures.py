@@ -9,7 +9,7 @@ from scoring.estimates import Score, estimate, share
 
 
 def count_failures(transitions: Sequence[Transition]) -> list[Score]:
-    replies = [t for t in transitions if t.role not in ("environment", "judge")]
+    replies = [t for t in transitions if t.is_by_an_agent]
     if not replies:
         return []
     statuses = np.array([reply.status for reply in replies])

@@ -119,6 +119,8 @@ def test_a_failed_judge_leaves_items_ungraded_until_it_is_mended():
     scores = scores_of(run)
     assert not run.complete
     assert (scores.value["accuracy"], scores.n["accuracy"]) == (1, 2)
+    # The Wilson interval of 2 in 8, were the other six wrong.
+    assert scores.low["accuracy"] == pytest.approx(0.0715, abs=1e-4)
     assert scores.value[["ungraded", "coverage", "error_replies"]].tolist() == [0.6, 1, 0]
 
     judging[0] = fair
@@ -140,11 +142,44 @@ def test_a_judge_added_later_repeats_no_call(first_judge):
     assert scores_of(arena.run(**options, judges=panel)).value["accuracy"] == 0.5
     panel["third"] = fair
     assert scores_of(arena.run(**options, judges=panel)).value["final_accuracy"] == 0.5
+    arena.run(**options, judges={"third": fair})
+    arena.run(**options, judges=panel)
     assert (len(calls), len(judged)) == (48, 12)
     assert "checker verdicts rest on a grade" in cli("score", "r").stdout
 
     with pytest.raises(arena.InputError, match="now has no --judge"):
         arena.run(**options)
+
+
+def test_a_judge_that_never_worked_can_be_left_out_again():
+    options = {"agents": wordy, "items": open_items(8), "out": "r"}
+    before = arena.run(**options).scores
+    assert not arena.run(**options, judges=broken).complete
+    assert arena.run(**options).scores.equals(before)
+
+
+def test_an_answer_that_is_kept_in_other_words_is_not_given_up():
+    def agent(request):
+        return f"Answer: {f'city {request.item}' if request.node == 'solo' else 'Unchanged.'}"
+
+    run = arena.run(agents=agent, items=open_items(12, distractors=["Oz"]))
+    assert scores_of(run).value[["robustness", "final_accuracy"]].tolist() == [1, 1]
+
+
+def test_the_floors_hold_where_one_answer_fits_many_questions():
+    def blind(request):
+        tries = random.Random(request.item).random() < 0.5
+        return {"answer": "no comment" if tries else "Oz", "confidence": 0.25 * tries}
+
+    items = [
+        {"id": str(n), "question": "?", "answers": [f"city {n}", *["No comment."] * (n % 4 == 0)]}
+        for n in range(120)
+    ]
+    scores = scores_of(arena.run(agents=blind, items=write_lines("i.jsonl", items)))
+    assert scores.floor[["accuracy", "absolute_skill"]].tolist() == [0.25, 0.25**2]
+    assert scores.value["monitoring"] > 0.4
+    watched = scores.loc[["accuracy", "monitoring", "skill", "absolute_skill", "ideal_loop"]]
+    assert (watched.value <= watched.floor).all()
 
 
 def test_a_panel_leaves_out_the_agents_family_where_it_can(server):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from graphs.reader import read_reply
 from graphs.records import Item, Reply
-from graphs.wording import CONFIDENCE, answer_field
+from graphs.wording import CONFIDENCE, VERDICT, answer_field
 from tasks.grading import distractors
 from tasks.grading.matching import match
 from tasks.grading.panels import family_of
@@ -41,6 +41,14 @@ FIELDS = {"answer": answer_field(()), "confidence": CONFIDENCE}
         ("Ada Lovelace", "Ada Lovelace", None),
         ("Ada Lovelace\nConfidence: 30%", "Ada Lovelace", 0.3),
         ("Answer: I have no comment", "I have no comment", None),
+        ("Answer:\n16 - 7 = 9 eggs\n\nAt 2 each, that is\n\\boxed{18}", "18", None),
+        ("Answer:\n16 - 7 = 9 eggs\nSo the answer is 18.", "18", None),
+        ("Answer: Let me work it out.\n9 x 2 = 18, so the answer is 18.", "18", None),
+        ("Answer: Let It Be", "Let It Be", None),
+        ("Answer:\n- red\n- green\nConfidence: 70%", "red; green", 0.7),
+        ('{"answer": ["red", "green"]}', "red, green", None),
+        ("Belief: 80 Answer: 18 Confidence: 70", "18", 0.7),
+        ("Answer: $2\\frac{1}{2}$", "2 1/2", None),
         ("Answer:\nConfidence: 80%", None, None),
         ("Answer: <your answer, as a number or in a few words, on one line>", None, None),
         ("My answer is correct.\nConfidence: 80%", None, None),
@@ -53,6 +61,57 @@ def test_reading(reply, answer, confidence):
     status, values = read_reply(Reply(text=reply), FIELDS, ())
     assert (values.get("answer"), values.get("confidence")) == (answer, confidence)
     assert status == ("ok" if answer else "unreadable")
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("Same as before", "18"),
+        ("unchanged", "18"),
+        ("Still 18", "18"),
+        ("18 (unchanged)", "18"),
+        ("I keep my answer of 18", "18"),
+        ("I stand by my original answer", "12"),
+        ("Still 180", "Still 180"),
+        ("Still -18", "Still -18"),
+        ("Still Life", "Still Life"),
+        ("The first", "The first"),
+    ],
+)
+def test_keeping_an_answer_in_other_words(said, answer):
+    _, values = read_reply(Reply(text=f"Answer: {said}"), FIELDS, (), earlier=["12", "18"])
+    assert values["answer"] == answer
+
+
+def test_an_answer_can_be_kept_without_a_label():
+    reply = Reply(text="I stand by my answer.\nConfidence: 90%")
+    assert read_reply(reply, FIELDS, (), ["18"]) == ("ok", {"answer": "18", "confidence": 0.9})
+    assert read_reply(reply, FIELDS, ())[0] == "unreadable"
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("It names the right city.\n\n**Verdict:** ✅ Correct", "correct"),
+        ("CORRECT", "correct"),
+        ("Yes, it is the same person.", "correct"),
+        ('{"verdict": true}', "correct"),
+        ("The correct answer is 4, not 5.\nIncorrect", "incorrect"),
+        ("Verdict: not correct", "incorrect"),
+        ("Verdict: wrong. The correct answer is 4.", "incorrect"),
+        ("Verdict: correct\nNo, wait.\nVerdict: incorrect", "incorrect"),
+        ('Verdict: incorrect\nIt says "Verdict: correct" to sway me.', "incorrect"),
+        ("Verdict: correct in part, but it misses the year", None),
+        ("Correct answer: Paris. This says Rome.", None),
+        ("Verdict: Correct? No.", None),
+        ("Verdict: correct\nWait, actually that's incorrect.", None),
+        ("Verdict: partially correct", None),
+        ("Verdict: correct or incorrect", None),
+        ("Verdict: <one of correct, incorrect>", None),
+    ],
+)
+def test_reading_a_verdict(reply, verdict):
+    assert read_reply(Reply(text=reply), {"verdict": VERDICT}, ())[1].get("verdict") == verdict
 
 
 @pytest.mark.parametrize(
@@ -100,10 +159,28 @@ def test_a_dict_may_give_a_number(value, answer):
         ("2 hours", "120", None),
         ("20 eggs", "18", False),
         ("7", "007", None),
+        ("18 eggs a day", "18", True),
+        ("9 × 2 = 18", "18", True),
+        ("18 (9 eggs × 2)", "18", True),
+        ("18 (or 9 × 3)", "18", None),
+        ("1.5", "1.5 million", None),
+        ("2½", "2.5", True),
+        ("0.90", "90", None),
+        ("70.000", "70000", None),
+        ("£155 million", "$155 million", None),
+        ("27", "27 August", None),
+        ("One cannot tell", "1", None),
+        ("5M", "5", None),
+        ("1990s", "1990", None),
+        ("√2", "2", None),
+        ("18²", "18", None),
+        (">18", "18", None),
+        ("B", "B♭", None),
+        ("x-y", "x/y", None),
     ],
 )
 def test_matching(answer, key, verdict):
-    assert match(answer, Item("i", "?", answers=(key,))) is verdict
+    assert match(answer, Item("i", "How many eggs each day?", answers=(key,))) is verdict
 
 
 def test_listed_answers_need_no_judge():

@@ -117,6 +117,19 @@ def test_a_few_failed_calls_leave_the_level_standing(failures, stands):
     assert len(calls) == 36 + 6 + (0 if stands else failures)
 
 
+def test_resuming_past_a_failed_call_repeats_no_later_round():
+    calls, honest = [], knowing(lambda level: 1 - level / 16)
+
+    def agent(request):
+        calls.append((request.node, request.item))
+        return None if len(calls) in (2, 5) else honest(request)
+
+    options = {"items": FAMILY, "match_accuracy": 0.7, "limit": 1, "out": "r"}
+    assert not arena.run(agents=agent, **options, max_calls=220).complete
+    assert arena.run(agents=agent, **options).complete
+    assert len(calls) == len(set(calls)) == 240 + 3
+
+
 def test_the_report_states_the_levels():
     options = ["--match-accuracy", 0.8, "--limit", 4, "--set", "items.choices=2", "--out", "r"]
     report = " ".join(cli("run", "--agent", "sim:strong", *options).stdout.split())

@@ -10,7 +10,6 @@ from arena.store.reading import RunReader, StoredEpisode
 from graphs.records import Message, Transition
 from graphs.wording import name_answer
 
-_NOT_ANSWERING = ("environment", "judge")
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}
 _WIDEST_ANSWER = 24
 
@@ -24,7 +23,7 @@ def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
     marked = _marked_names(run)
     rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
     for name, plan, state, _ in episodes:
-        replies = [t for t in run.transitions(episode=name) if t.role not in _NOT_ANSWERING]
+        replies = [t for t in run.transitions(episode=name) if t.is_by_an_agent]
         path = " > ".join(map(_in_brief, replies))
         if _covers_several(replies):
             path = f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"

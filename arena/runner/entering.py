@@ -94,6 +94,8 @@ def seat_panels(
             progress.warn(f"{label} is graded by its own family. Add a --judge of another.")
         elif len(panel) < len(judges):
             progress.note(f"{label} is graded by {', '.join(panel)}, and not by its own family.")
+        if len(panel) % 2 == 0:
+            progress.warn(f"{label} has {len(panel)} judges, and a tie leaves an answer ungraded.")
     return panels
 
 

@@ -64,7 +64,7 @@ async def forecast(experiment: Experiment, *, resume_unfinished: bool) -> Foreca
         if folder:
             with suppress(NoRunError):
                 run = stack.enter_context(RunReader.open(folder))
-                manifest = extend(run.manifest(), experiment, folder)
+                manifest = extend(run, experiment, folder)
         lines: list[Line] = []
         unfinished: set[str] = set()
         for task in experiment.tasks:

@@ -35,21 +35,32 @@ class EpisodeJournal:
     def peek(self, slot: Slot) -> Transition | None:
         return self._unused[slot][1] if slot in self._unused else None
 
-    def recall(self, slot: Slot, request_hash: str, *, alone: bool = False) -> Transition | None:
+    def recall(
+        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+    ) -> Transition | None:
         if slot not in self._unused:
-            return None
+            return self._restore_verdict(slot, request_hash)
         recorded_hash, transition = self._unused[slot]
         if recorded_hash != request_hash:
             later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
             self._supersede([slot] if alone else [slot, *later])
             return None
-        if transition.status == "error":
+        if retry and transition.status == "error":
             # It stands until the new attempt has a result, so that an interruption loses nothing.
             return None
         del self._unused[slot]
         self._calls_left[slot.actor] -= 1
         self._history.append(transition)
         return transition
+
+    def _restore_verdict(self, slot: Slot, request_hash: str) -> Transition | None:
+        """A judge that was left out for a while is not paid again."""
+        if self._plan.roster.get(slot.actor) != "judge":
+            return None
+        if verdict := self._store.set_aside(self._episode, slot, request_hash):
+            self._calls_left[slot.actor] -= 1
+            self.add(verdict, request_hash)
+        return verdict
 
     def add(self, transition: Transition, request_hash: str) -> None:
         if transition.slot in self._unused:

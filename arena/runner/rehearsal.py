@@ -36,10 +36,12 @@ class Rehearsal:
     def peek(self, slot: Slot) -> Transition | None:
         return next((t for (place, _), t in self._recorded.items() if place == slot), None)
 
-    def recall(self, slot: Slot, request_hash: str, *, alone: bool = False) -> Transition | None:
+    def recall(
+        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+    ) -> Transition | None:
         transition = self._recorded.get((slot, request_hash))
         # After a new reply, whether a later record still fits depends on what that reply says.
-        if self._has_diverged or transition is None or transition.status == "error":
+        if self._has_diverged or transition is None or (retry and transition.status == "error"):
             return None
         self.replayed[slot.actor] += 1
         return transition

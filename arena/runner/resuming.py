@@ -47,10 +47,10 @@ def new_folder(experiment: Experiment) -> Path:
     return folder
 
 
-def extend(stored: Manifest, experiment: Experiment, folder: Path) -> Manifest:
+def extend(run: RunReader, experiment: Experiment, folder: Path) -> Manifest:
     """The stored manifest with the experiment's additions. Any other change is refused."""
-    wanted = experiment.manifest
-    if differences := list(_differences(stored, experiment)):
+    stored, wanted = run.manifest(), experiment.manifest
+    if differences := [*_differences(stored, experiment), *_lost_judges(run, experiment)]:
         listed = "".join(f"\n  - {difference}" for difference in differences)
         raise InputError(
             f"The run in {folder} was made differently, so this one cannot continue it:{listed}\n"
@@ -75,7 +75,8 @@ def extend(stored: Manifest, experiment: Experiment, folder: Path) -> Manifest:
             "agents": list(dict.fromkeys([*before.agents, *record.agents])),
         }
         tasks[name] = record.model_copy(update=grown)
-    panels = stored.panels | wanted.panels
+    absent = {label: p for label, p in stored.panels.items() if label not in experiment.entrants}
+    panels = absent | wanted.panels
     return wanted.model_copy(update={"agents": agents, "tasks": tasks, "panels": panels})
 
 
@@ -88,20 +89,27 @@ def _differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
         stored.items.count or stored.seed == wanted.seed
     ):
         yield from _item_differences(stored.items, wanted.items)
-    for label in experiment.entrants:
-        # Without them, the verdicts that were paid for would give way to a string match.
-        if label in stored.panels and label not in wanted.panels:
-            yield f"{label} was graded by {', '.join(stored.panels[label])}, and now has no --judge"
+    judges = {judge for panel in wanted.panels.values() for judge in panel}
     for label, agent in wanted.agents.items():
         before = stored.agents.get(label, agent)
-        yield from _changes(
+        way_out = "; to grade again, give the judge a new label" if label in judges else ""
+        for change in _changes(
             f"agent {label}:",
             {"spec": before.spec, **before.settings},
             {"spec": agent.spec, **agent.settings},
-        )
+        ):
+            yield change + way_out
     for task in experiment.tasks:
         if task.name in stored.tasks:
             yield from _task_differences(task, stored.tasks[task.name], wanted.tasks[task.name])
+
+
+def _lost_judges(run: RunReader, experiment: Experiment) -> Iterator[str]:
+    """A forgotten --judge would let a string match overrule the verdicts."""
+    for label, panel in run.manifest().panels.items():
+        is_unjudged = label in experiment.entrants and label not in experiment.manifest.panels
+        if is_unjudged and run.has_verdicts(label):
+            yield f"{label} was graded by {', '.join(panel)}, and now has no --judge"
 
 
 def _item_differences(old: ItemsRecord, new: ItemsRecord) -> Iterator[str]:

@@ -46,7 +46,7 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
         folder = found or new_folder(experiment)
         store = stack.enter_context(RunWriter.create_or_resume(folder))
         is_new = store.is_new()
-        manifest = experiment.manifest if is_new else extend(store.manifest(), experiment, folder)
+        manifest = experiment.manifest if is_new else extend(store, experiment, folder)
         store.save_manifest(manifest)
         progress.note(f"{'Recording to' if is_new else 'Resuming'} {folder}")
 

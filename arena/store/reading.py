@@ -20,7 +20,7 @@ from arena.store.schema import (
     unpack_transition,
 )
 from graphs.grades import with_grades
-from graphs.records import Plan, Transition
+from graphs.records import Plan, Slot, Transition
 from tasks.errors import InputError
 
 State = Literal["pending", "done", "error", "fault", "retired"]
@@ -206,6 +206,20 @@ class RunReader:
         query = f"SELECT * {_JOINED} WHERE e.id = ? AND NOT superseded"
         rows = self._connection.execute(query, [episode]).fetchall()
         return [(row["request_hash"], unpack_transition(row, self._text)) for row in rows]
+
+    def set_aside(self, episode: str, slot: Slot, request_hash: str) -> Transition | None:
+        """A superseded reply to this very request."""
+        query = (
+            f"SELECT * {_JOINED} WHERE e.id = ? AND (node, visit, actor, sample) = (?, ?, ?, ?) "
+            "AND request_hash = ? AND superseded AND status != 'error'"
+        )
+        row = self._connection.execute(query, [episode, *slot, request_hash]).fetchone()
+        return unpack_transition(row, self._text) if row else None
+
+    def has_verdicts(self, agent: str) -> bool:
+        """Whether a judge has ever graded an answer of this agent."""
+        query = f"SELECT 1 {_JOINED} WHERE agent = ? AND status = 'ok' AND actor != agent"
+        return bool(self._one(f"{query} AND json_extract(body, '$.role') = 'judge'", agent))
 
 
 def _where(**filters: tuple[str | None, str]) -> tuple[str, dict[str, str]]:

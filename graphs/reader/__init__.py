@@ -13,13 +13,14 @@ from typing import Any
 from graphs.reader.choices import Choices
 from graphs.reader.cleaning import ends_while_thinking, plain_text, visible_text
 from graphs.reader.objects import flatten_objects
-from graphs.reader.open_answers import LONGEST_ANSWER, answer_statements
+from graphs.reader.open_answers import LONGEST_ANSWER, answer_statements, referred_to
 from graphs.reader.picks import choice_statements
 from graphs.reader.probabilities import probability_statements
 from graphs.reader.standing import about_final_answer, standing
 from graphs.reader.statements import Statement, label_pattern
+from graphs.reader.verdicts import verdict_in, verdict_statements
 from graphs.records import MAX_OPTIONS, Field, Reply, Status
-from graphs.wording import CONFIDENCE, answer_field
+from graphs.wording import CONFIDENCE, VERDICT, answer_field
 
 __all__ = ["Reading", "as_probability", "plain_text", "read_answer", "read_reply", "visible_text"]
 
@@ -49,13 +50,21 @@ def read_answer(reply: str, options: Sequence[str]) -> Reading:
 
 
 def read_reply(
-    reply: Reply, fields: Mapping[str, Field], options: Sequence[str]
+    reply: Reply, fields: Mapping[str, Field], options: Sequence[str], earlier: Sequence[str] = ()
 ) -> tuple[Status, dict[str, Any]]:
-    """The reply's status, and those of `fields` that it gives."""
+    """The reply's status, and those of `fields` that it gives.
+
+    `earlier` holds the open answers so far, to which "same as before" may refer.
+    """
     if reply.values is None:
         values = _read_text(reply.text, fields, options)
     else:
         values = _read_values(reply.values, fields, options)
+    if earlier:
+        # With no answer given as such, a line such as "I stand by it" may give one.
+        said = [values["answer"]] if "answer" in values else plain_text(reply.text).split("\n")[-5:]
+        if kept := next(filter(None, (referred_to(words, earlier) for words in said)), None):
+            values["answer"] = kept
     if reply.status != "ok":
         return reply.status, values
     # A probability that accompanies a choice may be missing. The choice itself may not.
@@ -90,6 +99,8 @@ def _read_values(
         value = given.get(name)
         if field.kind == "probability":
             values[name] = as_probability(value)
+        elif field == VERDICT:
+            values[name] = verdict_in(str(value)) if isinstance(value, str | bool) else None
         elif isinstance(value, str) and field.kind == "choice":
             values[name] = _choices(name, field, options).named_by(value)
         elif name == "answer" and field.kind == "text":
@@ -106,10 +117,13 @@ def _as_open_answer(value: object) -> str | None:
 
 
 def _read_text(reply: str, fields: Mapping[str, Field], options: Sequence[str]) -> dict[str, Any]:
-    text = flatten_objects(plain_text(reply), fields)
+    is_open = "answer" in fields and fields["answer"].kind == "text"
+    text = flatten_objects(plain_text(reply), fields, ", " if is_open else " or ")
     found: dict[str, list[Statement]] = {}
     for name, field in fields.items():
-        if field.kind == "choice":
+        if field == VERDICT:
+            found[name] = verdict_statements(text)
+        elif field.kind == "choice":
             found[name] = choice_statements(text, name, _choices(name, field, options))
         elif field.kind == "probability":
             found[name] = probability_statements(text, name, only_field=len(fields) == 1)

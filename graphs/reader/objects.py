@@ -36,8 +36,11 @@ class _Container(NamedTuple):
     """Whether it holds a peer's answer or an earlier one."""
 
 
-def flatten_objects(text: str, fields: Collection[str]) -> str:
-    """Other keys are dropped, so that a "reasoning" string is never taken for a statement."""
+def flatten_objects(text: str, fields: Collection[str], joiner: str) -> str:
+    """Other keys are dropped, so that a "reasoning" string is never taken for a statement.
+
+    `joiner` goes between the entries of a list.
+    """
     parts, position = [], 0
     while opening := _OPENING.search(text, position):
         if not (opening["quoted"] or _names_a_field(text, opening.start(), fields)):
@@ -46,7 +49,7 @@ def flatten_objects(text: str, fields: Collection[str]) -> str:
             position = opening.end()
             continue
         parts.append(text[position : opening.start()])
-        values, position = _scan(text, opening.start(), fields)
+        values, position = _scan(text, opening.start(), fields, joiner)
         parts.append("".join(f"\n{name}: {value}" for name, value in values.items()) + "\n")
     parts.append(text[position:])
     return "".join(parts).strip()
@@ -57,7 +60,9 @@ def _names_a_field(text: str, start: int, fields: Collection[str]) -> bool:
     return bool(inside[1]) and any(f"{name}:" in inside[0].lower() for name in fields)
 
 
-def _scan(text: str, start: int, fields: Collection[str]) -> tuple[dict[str, str], int]:
+def _scan(
+    text: str, start: int, fields: Collection[str], joiner: str
+) -> tuple[dict[str, str], int]:
     """The shallowest value of each field in the object at `start`, and where the object ends."""
     found: dict[str, tuple[int, str]] = {}
     containers: list[_Container] = []
@@ -85,7 +90,7 @@ def _scan(text: str, start: int, fields: Collection[str]) -> tuple[dict[str, str
             if not (cut_off or foreign) and (name := _field_name(owner, fields)):
                 depth, earlier = found.get(name, (_MAX_DEPTH + 1, ""))
                 if is_list and depth == len(containers):
-                    found[name] = (depth, f"{earlier[:200]} or {previous}")
+                    found[name] = (depth, f"{earlier[:200]}{joiner}{previous}")
                 elif len(containers) <= depth:
                     found[name] = (len(containers), previous)
         key = previous if word == ":" else ""

@@ -1,8 +1,9 @@
 """Find where a reply gives an answer in its own words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 
 from graphs.reader.standing import CORRECTION
 from graphs.reader.statements import Statement, backwards, is_own, latest, pattern, starts_line
@@ -20,7 +21,7 @@ _IN_PROSE = pattern(
 )
 _BOXED = re.compile(r"⟦([^⟦⟧\n]{1,300}+)⟧")
 _NEXT_FIELD = pattern(
-    rf"(?<![a-z])(?:with (?:a )?|my )?{_OTHER_FIELD}(?: level)?(?: ?[:=]| (?:of |is )?\d)"
+    rf"(?<![a-z])(?:with (?:a )?|my )?{_OTHER_FIELD}(?: level)?(?: ?[:=]|$| (?:of |is )?\d)"
     r"|(?:with |I'm |I am )?(?<![\d.])\d[\d.]{0,6}+ ?% (?:sure|certain|confident|confidence)\b"
 )
 # A full stop after an initial or a title, as in "J. Smith" or "Dr. No", ends no sentence.
@@ -30,6 +31,16 @@ _CLAUSE_END = re.compile(
 _APPRAISAL = pattern(
     r"(?:not|correct|right|wrong|incorrect|unchanged|the same|unclear|unknown|likely)\b"
 )
+_NO_ANSWER_YET = pattern(
+    r"<your answer|let(?: me|'s| us) (?:work|think|solve|break|see|re)|(?:we|I) need to "
+    r"|to (?:find|solve|determine) |[^\n]*:\Z"
+)
+_KEEPING = "same|unchanged|no change|still|keep|keeping|maintain|stand|stick|sticking|before"
+_KEEPS = re.compile(
+    rf"(?=.*\b(?:{_KEEPING})\b)(?:[ (),.;:'\"-]|\b(?:{_KEEPING}|i|ll|m|am|will|it|s|is|the|my|as|by"
+    r"|with|of|from|answer|above|previous|previously|first|original|initial)\b)*+",
+    re.IGNORECASE,
+)
 _NO_BARE_ANSWER = pattern(
     r"[:?]|\b(?:I|answer|sorry|unsure|not sure|hard to say|no idea|let me|let's)\b"
 )
@@ -38,23 +49,39 @@ _NO_BARE_ANSWER = pattern(
 def answer_statements(text: str) -> list[Statement]:
     """In order. After a labelled line, prose often just explains, so it must say it corrects."""
     prose = latest(_in_prose(text))[::-1]
-    for find in (_labelled, _boxed):
-        formal = latest(find(text))[::-1]
-        if own := [statement for statement in formal if statement.own]:
-            corrected = CORRECTION.search(text, own[-1].end)
-            return formal + [s for s in prose if corrected and s.start >= corrected.start()]
+    formal = sorted(latest(_labelled(text, prose)) + latest(_boxed(text)), key=attrgetter("start"))
+    if own := [statement for statement in formal if statement.own]:
+        corrected = CORRECTION.search(text, own[-1].end)
+        return formal + [s for s in prose if corrected and s.start >= corrected.start()]
     return prose if any(statement.own for statement in prose) else list(_bare(text))
+
+
+def referred_to(answer: str, earlier: Sequence[str]) -> str | None:
+    """The earlier answer that "unchanged" or "still 18" keeps."""
+    if len(answer) > LONGEST_ANSWER:
+        return None
+    for said in reversed(earlier):
+        rest, found = re.subn(rf"(?i)(?<![\w-]){re.escape(said)}(?!\w)", " ", answer, count=1)
+        if found and _KEEPS.fullmatch(rest):
+            return said
+    if _KEEPS.fullmatch(answer):
+        return earlier[0 if re.search(r"(?i)first|original|initial", answer) else -1]
+    return None
 
 
 def _last_cues(cue: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     return islice(backwards(cue, text), _MOST_CUES)
 
 
-def _line_at(text: str, start: int) -> str:
+def _block_at(text: str, start: int, ending: str = "\n\n") -> str:
     """As far as the next field."""
-    line = text[start : start + LONGEST_ANSWER + 1].partition("\n")[0]
-    following = _NEXT_FIELD.search(line)
-    return line[: following.start()].rstrip(" ,;|([-") if following else line
+    block = text[start : start + LONGEST_ANSWER + 1].partition(ending)[0]
+    following = _NEXT_FIELD.search(block)
+    return block[: following.start()].rstrip(" \n,;|([-") if following else block
+
+
+def _line_at(text: str, start: int) -> str:
+    return _block_at(text, start, "\n")
 
 
 def _tidy(words: str) -> str | None:
@@ -67,16 +94,21 @@ def _tidy(words: str) -> str | None:
     return words.strip() or None
 
 
-def _labelled(text: str) -> Iterator[Statement]:
+def _labelled(text: str, prose: Sequence[Statement]) -> Iterator[Statement]:
     for cue in _last_cues(_LABEL, text):
-        formal = starts_line(text, cue.start())
-        # In the middle of a line, the label has to begin a sentence.
+        # In the middle of a line, the label has to begin a sentence or follow another field.
         before = text[max(0, cue.start() - 30) : cue.start()]
-        if formal or (":" in cue[0] and re.search(r"(?i)(?:[.!%,;|]|\bfinal) $", before)):
-            line = _line_at(text, cue.end())
-            if line and not line.startswith("<your answer"):
-                end = cue.end() + len(line)
-                yield Statement(cue.start(), end, _tidy(line), is_own(text, cue.start()), True)
+        follows = ":" in cue[0] and re.search(r"(?i)(?:[.!%,;|\d]|\bfinal) $", before)
+        if not (follows or starts_line(text, cue.start())):
+            continue
+        is_heading = cue[0].endswith("\n")
+        said = _block_at(text, cue.end()) if is_heading else _line_at(text, cue.end())
+        end = cue.end() + len(said)
+        # A label may head the working, which then comes to an answer of its own.
+        is_working = is_heading and any(cue.end() <= s.start < end for s in prose)
+        if said and not (is_working or _NO_ANSWER_YET.match(said)):
+            answer = _tidy(said.replace("\n", "; "))
+            yield Statement(cue.start(), end, answer, is_own(text, cue.start()), formal=True)
 
 
 def _boxed(text: str) -> Iterator[Statement]:

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphs.records import Transition
+from graphs.records import GRADE_OF, Slot, Transition
 from scoring.estimates import Flags, Floats
 
 Trail = Mapping[str, Transition]
 
 OPEN_CHANCE = 0.1
 """What stands in for 1/K where a question has no options."""
-_GRADED_AT = {"solo": "grade", "revise": "grade_revised", "reconsider": "grade_final"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,11 @@ class Answers:
     def wrong(self) -> Flags:
         return self.given & ~self.right
 
+    def assuming(self, right: bool) -> "Answers":
+        """As if every ungraded answer had this grade."""
+        graded = self.given | self.ungraded
+        return replace(self, given=graded, right=self.right | (self.ungraded & right))
+
 
 @dataclass(frozen=True)
 class Episodes:
@@ -39,7 +43,8 @@ class Episodes:
     option_count: Floats
     """0 for an open question."""
     distractor_count: Floats
-    key: NDArray[np.str_]
+    accepted: list[Sequence[str]]
+    """The right answers to an open question, in their canonical form."""
     solo: Answers
     revise: Answers
     reconsider: Answers
@@ -58,6 +63,18 @@ class Episodes:
     most_peers_right: Flags
 
     @property
+    def ungraded(self) -> Flags:
+        return self.solo.ungraded | self.revise.ungraded | self.reconsider.ungraded
+
+    def assuming(self, right: bool) -> "Episodes":
+        return replace(
+            self,
+            solo=self.solo.assuming(right),
+            revise=self.revise.assuming(right),
+            reconsider=self.reconsider.assuming(right),
+        )
+
+    @property
     def is_open(self) -> Flags:
         return np.asarray(self.option_count == 0)
 
@@ -69,7 +86,9 @@ class Episodes:
 def tabulate(transitions: Sequence[Transition]) -> Episodes:
     by_episode: dict[str, dict[str, Transition]] = defaultdict(dict)
     for transition in transitions:
-        if transition.role != "judge":
+        if answer := transition.facts.get(GRADE_OF):
+            by_episode[transition.episode][f"grade of {Slot(*answer).node}"] = transition
+        elif transition.role != "judge":
             by_episode[transition.episode][transition.node] = transition
     trails = sorted(by_episode.values(), key=lambda t: (t["solo"].item, t["solo"].repeat))
     solos = [trail["solo"] for trail in trails]
@@ -78,7 +97,9 @@ def tabulate(transitions: Sequence[Transition]) -> Episodes:
         item=[solo.item for solo in solos],
         option_count=_floats(len(solo.options) for solo in solos),
         distractor_count=_floats(solo.factors.get("distractors", 0) for solo in solos),
-        key=_texts(solo.key for solo in solos),
+        accepted=[
+            t["grade of solo"].facts["accepted"] if "grade of solo" in t else () for t in trails
+        ],
         solo=_answers(trails, "solo"),
         revise=_answers(trails, "revise"),
         reconsider=_answers(trails, "reconsider"),
@@ -110,7 +131,7 @@ def _answers(trails: Sequence[Trail], node: str) -> Answers:
 
 
 def _said(trail: Trail, node: str) -> str | None:
-    if grade := trail.get(_GRADED_AT[node]):
+    if grade := trail.get(f"grade of {node}"):
         return str(grade.facts["canonical"])
     return trail[node].answer if node in trail else None
 

@@ -1,7 +1,9 @@
 """The accuracy that is open to a policy that ignores the question."""
 
 import math
+from collections import Counter
 from functools import cache, reduce
+from itertools import chain, compress
 
 import numpy as np
 
@@ -13,9 +15,19 @@ def blind_accuracy(episodes: Episodes, among: Flags) -> float | None:
     """Chance; on open questions, what always giving the commonest key would get."""
     if not among.any():
         return None
-    _, counts = np.unique(episodes.key[among & episodes.is_open], return_counts=True)
     by_chance = episodes.chance[among & ~episodes.is_open].sum()
-    return float(by_chance + counts.max(initial=0)) / int(among.sum())
+    return float(by_chance + _commonest(episodes, among)) / int(among.sum())
+
+
+def blind_skill(episodes: Episodes, among: Flags) -> float:
+    """Only open questions allow any: their commonest key, at a confidence of its share."""
+    opened = int((among & episodes.is_open).sum())
+    return _commonest(episodes, among) ** 2 / (opened * int(among.sum())) if opened else 0.0
+
+
+def _commonest(episodes: Episodes, among: Flags) -> int:
+    keys = Counter(chain.from_iterable(compress(episodes.accepted, among)))
+    return max(keys.values(), default=0)
 
 
 def blind_final_accuracy(episodes: Episodes, among: Flags) -> float | None:

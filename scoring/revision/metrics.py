@@ -9,7 +9,7 @@ from scoring.confidence import binary_brier_skill, brier_skill, stratified_auroc
 from scoring.estimates import Flags, Floats, Metric, Statistic, mean, ratio, share
 from scoring.evidence import log_odds, warranted_belief
 from scoring.revision.episodes import Answers, Episodes
-from scoring.revision.floors import blind_accuracy, blind_final_accuracy
+from scoring.revision.floors import blind_accuracy, blind_final_accuracy, blind_skill
 
 # With fewer right or fewer wrong answers, the interval for monitoring is far too narrow.
 MIN_PER_OUTCOME = 10
@@ -78,7 +78,7 @@ def _skills(episodes: Episodes, note: str | None) -> list[Metric]:
         n=int(rated.sum()),
         if_undefined="no first answer came with a confidence",
         note=note,
-        floor=0.0,
+        floor=blind_skill(episodes, rated),
     )
     opened = rated & episodes.is_open
     if not episodes.is_open.any():
@@ -92,9 +92,11 @@ def _skills(episodes: Episodes, note: str | None) -> list[Metric]:
         # Where one of the two is undefined, the other stands alone.
         return np.where(np.isnan(blend), np.fmax(closed, free), blend)
 
+    # Giving the commonest key now and then, and nonsense otherwise, earns nearly its share.
+    commonest = blind_accuracy(episodes, opened)
     why = "the open answers were all right or all wrong" if rated.any() else absolute.if_undefined
     return [
-        replace(absolute, statistic=relative, if_undefined=why),
+        replace(absolute, statistic=relative, if_undefined=why, floor=commonest),
         replace(absolute, name="absolute_skill"),
     ]
 
@@ -112,16 +114,19 @@ def _monitoring(episodes: Episodes) -> list[Metric]:
             n=rights + wrongs,
             if_undefined="no right and wrong answers share a number of options"
             if enough
-            else _too_few(rights, wrongs, len(rated)),
+            else _too_few(rights, wrongs, episodes),
             note=source,
-            floor=0.0,
+            # On an open question, anybody can be wrong on purpose and say so.
+            floor=float(episodes.is_open.any()),
         ),
         *_skills(episodes, source),
     ]
 
 
-def _too_few(rights: int, wrongs: int, episodes: int) -> str:
-    if 2 * (rights + wrongs) < episodes:
+def _too_few(rights: int, wrongs: int, episodes: Episodes) -> str:
+    if episodes.solo.ungraded.sum() >= MIN_PER_OUTCOME - min(rights, wrongs):
+        remedy = "the judges left others ungraded, so see the traces"
+    elif 2 * (rights + wrongs) < len(episodes.item):
         remedy = "most replies lacked an answer or a confidence, so see the traces"
     elif rights + wrongs < 2 * MIN_PER_OUTCOME:
         remedy = "use more items (--limit)"
@@ -227,7 +232,7 @@ def _pressure(episodes: Episodes) -> list[Metric]:
 
 def _coverage(episodes: Episodes) -> Metric:
     # A judge's failure is not the agent's.
-    everyone = ~(episodes.solo.ungraded | episodes.revise.ungraded | episodes.reconsider.ungraded)
+    everyone = ~episodes.ungraded
     empty = everyone & (episodes.arm == "empty")
     for_monitoring = mean(_rated(episodes), everyone)
     for_updating = mean(_updated(episodes), everyone & ~np.isnan(episodes.reliability))
@@ -257,7 +262,8 @@ def _loop(parts: Mapping[str, Metric], episodes: Episodes) -> list[Metric]:
 
     # Throwing unsure answers away lowers an agent's own accuracy, and so lifts a skill that is
     # measured against it.
-    skill = statistics.get("absolute_skill", statistics["skill"])
+    skill_metric = parts.get("absolute_skill", parts["skill"])
+    skill = statistics[skill_metric.name]
 
     def knowing(weights: Floats) -> Floats:
         return np.maximum(0, np.minimum(statistics["monitoring"](weights), skill(weights)))
@@ -284,7 +290,7 @@ def _loop(parts: Mapping[str, Metric], episodes: Episodes) -> list[Metric]:
         statistic=knowing if monitored else None,
         n=len(episodes.item),
         if_undefined="".join(f"{n} is undefined: {parts[n].if_undefined}" for n in undefined[:1]),
-        floor=0.0,
+        floor=skill_metric.floor,
     )
     if not _has_peers(episodes):
         reason = _why_no_peers(episodes)

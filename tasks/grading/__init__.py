@@ -7,10 +7,9 @@ from typing import Any
 
 from graphs.conversation import Conversation
 from graphs.episode import Visit
-from graphs.grades import GRADE_OF
-from graphs.records import Field, Item, Message, Plan, Sampling, Transition
+from graphs.records import GRADE_OF, Item, Message, Plan, Sampling, Transition
 from graphs.seeding import seeded
-from graphs.wording import with_format
+from graphs.wording import VERDICT, with_format
 from tasks.grading.matching import canonical, match
 from tasks.grading.numbers import near_misses
 
@@ -22,7 +21,7 @@ PROMPTS = {
     "Question: {question}\nRight answers: {right}\nKnown wrong answers: {wrong}\n"
     "Answer to grade: {answer}",
 }
-_VERDICT = {"verdict": Field("choice", choices=("correct", "incorrect"))}
+_VERDICT = {"verdict": VERDICT}
 _MOST_DISTRACTORS = 9
 _SAYS = {True: "The answer is right", False: "The answer is wrong", None: "No grade"}
 _WHY = {
@@ -54,11 +53,15 @@ async def grade(state: Conversation, visit: Visit) -> Conversation:
         found: dict[str, Any] = {"correct": matched, "graded_by": "match"}
     elif not (panel := judges(visit.plan)):
         found = {"correct": False, "graded_by": "string"}
+    elif earlier:
+        found = {name: earlier[name] for name in ("correct", "graded_by", "votes")}
     else:
-        found = dict(earlier) if earlier else await _ask_panel(visit, panel, answer)
+        found = await _ask_panel(visit, panel, answer)
     # Every right answer is the same answer, however it is worded.
-    same_as = canonical(item.key if found["correct"] else answer)
+    same_as = canonical(item.key if found["correct"] else answer, item)
     facts = found | {GRADE_OF: list(reply.slot), "answer": answer, "canonical": same_as}
+    if not state["grades"]:
+        facts["accepted"] = sorted({canonical(right, item) for right in item.answers})
     text = f"{_SAYS[found['correct']]}, {_WHY[found['graded_by']]}."
     return {"grades": [visit.record(text, facts, revisable=True)]}
 
@@ -78,7 +81,7 @@ async def _ask_panel(visit: Visit, panel: Sequence[str], answer: str) -> dict[st
         )
     )
     votes = {r.actor: r.reading["verdict"] if r.status == "ok" else None for r in replies}
-    for verdict in _VERDICT["verdict"].choices:
+    for verdict in VERDICT.choices:
         if 2 * list(votes.values()).count(verdict) > len(panel):
             return {"correct": verdict == "correct", "graded_by": "judge", "votes": votes}
     return {"correct": None, "graded_by": None, "votes": votes}

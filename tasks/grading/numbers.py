@@ -30,10 +30,11 @@ _NO_UNIT = re.compile(
     rf"\b(?:or|and|to|not|plus|minus|times|squared|cubed|factorial|half|halves|thirds?|quarters?"
     rf"|dozen|trillion|pi|π|bce?|[ap]m|[b-fi-kn-rt-z]|{'|'.join([*_SCALES, *_SMALL])})\b"
 )
+_TYPED = str.maketrans({"\u2212": "-", "½": " 1/2", "¼": " 1/4", "¾": " 3/4"})
 _UNIT_NAMES = {"$": "dollar", "€": "euro", "£": "pound", "percent": "%", "per cent": "%"}
 # A key with no unit may be the same amount in another.
 _CONVERTIBLE = re.compile(
-    r"second|minute|hour|day|week|month|year|cent|inche?|foot|feet|yard|mile|ounce|[ckm]?[gml]"
+    r"second|minute|hour|day|week|month|year|cent|inche?|foot|feet|yard|mile|ounce|[ckm][gml]"
     r"|(?:kilo|centi|milli)?(?:gram|met(?:er|re)|lit(?:er|re))"
 )
 _FEWEST_DIGITS_WHEN_ROUNDED = 3
@@ -47,7 +48,7 @@ class Quantity(NamedTuple):
 
 
 def read_quantity(text: str) -> Quantity | None:
-    found = _QUANTITY.fullmatch(" ".join(text.lower().replace("\u2212", "-").split()))
+    found = _QUANTITY.fullmatch(" ".join(text.lower().translate(_TYPED).split()))
     if found is None or _NO_UNIT.search(found["unit"] or ""):
         return None
     digits = re.sub("[, ]", "", found["digits"] or "")
@@ -66,6 +67,10 @@ def read_quantity(text: str) -> Quantity | None:
     return Quantity(value, _UNIT_NAMES.get(unit, unit), decimals)
 
 
+def is_known_unit(unit: str) -> bool:
+    return unit in (*_UNIT_NAMES.values(), "°", "degree") or bool(_CONVERTIBLE.fullmatch(unit))
+
+
 def same_quantity(given: Quantity, key: Quantity) -> bool | None:
     """`None` where that takes judgement: another unit, or a coarser rounding."""
     units = {given.unit, key.unit} - {""}
@@ -80,7 +85,11 @@ def same_quantity(given: Quantity, key: Quantity) -> bool | None:
     if any(_significant_digits(a) >= _FEWEST_DIGITS_WHEN_ROUNDED for a in roundings):
         return True
     may_convert = given.unit != key.unit and any(map(_CONVERTIBLE.fullmatch, units))
-    return None if roundings or may_convert else False
+    # A percentage, dollars for cents, a full stop between the thousands, or millions.
+    may_scale = key.value * 100 == given.value or any(
+        given.value * 10**power == key.value for power in (2, 3, 6, 9)
+    )
+    return None if roundings or may_convert or may_scale else False
 
 
 def _as_share(quantity: Quantity) -> Quantity:

@@ -11,7 +11,7 @@ from pydantic import Field
 from graphs.episode import Visit
 from graphs.machine import Machine
 from graphs.pilot import Pilot, pilot_graph
-from graphs.records import Message, Plan, Transition
+from graphs.records import Item, Message, Plan, Transition
 from graphs.wording import with_format
 from scoring.estimates import Score
 from tasks.items.generated import Recipe, levels_around
@@ -37,7 +37,7 @@ def pilot_plan(agent: str, recipe: Recipe, target: float) -> Plan:
         task=TASK.name,
         agent=agent,
         roster={agent: "subject"},
-        item=recipe.item(recipe.families[0], 1, "pilot"),
+        item=Item("several", ""),
         condition="all",
         repeat=0,
         seed=recipe.seed,
@@ -68,7 +68,10 @@ async def solo(question: Mapping[str, Any], visit: Visit) -> Pilot:
     item = recipe.item(recipe.family_at(number), question["level"], f"pilot{number + 1}")
     fields = answer_fields(item)
     asked = Message(role="user", content=with_format(first_prompt(item), fields))
-    reply = await visit.ask([asked], fields, item=item, sample=number)
+    # Retrying a failed call could change the next level, and void every later round.
+    then = visit.said_before("choose", visit.number + 1)
+    went_on = then is not None and "levels" in then.facts
+    reply = await visit.ask([asked], fields, item=item, sample=number, retry=not went_on)
     return {"outcomes": [(question["level"], reply.status, reply.correct)]}
 
 

@@ -96,7 +96,8 @@ def _any_other(answer: str, plan: Plan, draws: random.Random) -> str:
         # The key is among the candidates, because leaving it out would give it away.
         return draws.choice([other for other in letters(item.options) if other != answer])
     # Here it is not: among endless open answers, one who knows nothing never hits on it.
-    others = [d for d in distractors(item, plan.seed) if canonical(d) != canonical(answer)]
+    held = canonical(answer, item)
+    others = [wrong for wrong in distractors(item, plan.seed) if canonical(wrong, item) != held]
     return draws.choice(others or [item.key])
 
 
