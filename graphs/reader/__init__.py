@@ -60,11 +60,10 @@ def read_reply(
         values = _read_text(reply.text, fields, options)
     else:
         values = _read_values(reply.values, fields, options)
-    if earlier:
-        # With no answer given as such, a line such as "I stand by it" may give one.
-        said = [values["answer"]] if "answer" in values else plain_text(reply.text).split("\n")[-5:]
-        if kept := next(filter(None, (referred_to(words, earlier) for words in said)), None):
-            values["answer"] = kept
+    if earlier and "answer" in values:
+        values["answer"] = referred_to(values["answer"], earlier) or values["answer"]
+    elif earlier and reply.values is None:
+        values = _read_as_kept(reply.text, fields, earlier) or values
     if reply.status != "ok":
         return reply.status, values
     # A probability that accompanies a choice may be missing. The choice itself may not.
@@ -74,6 +73,16 @@ def read_reply(
     if ends_while_thinking(reply.text):
         return "truncated", values
     return "refused" if _REFUSAL.search(plain_text(reply.text)) else "unreadable", values
+
+
+def _read_as_kept(
+    reply: str, fields: Mapping[str, Field], earlier: Sequence[str]
+) -> dict[str, Any] | None:
+    """For a reply whose only answer is a closing line such as "I stand by it"."""
+    text = plain_text(reply)
+    closing_lines = text.split("\n")[-len(fields) - 1 :]
+    kept = next(filter(None, (referred_to(line, earlier) for line in closing_lines)), None)
+    return _read_text(f"Answer: kept\n{text}", fields, ()) | {"answer": kept} if kept else None
 
 
 def as_probability(value: object) -> float | None:
