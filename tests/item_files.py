@@ -100,6 +100,20 @@ def workbook(**sheets):
     return book
 
 
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+def shared_strings(xml):
+    """The edits that give a workbook one shared string."""
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    declared = f'<Override PartName="/s.xml" ContentType="{kind}"/>'
+    return {
+        "s.xml": lambda _: f'<sst xmlns="{space}"><si>{xml}</si></sst>',
+        "[Content_Types].xml": lambda old: old.replace("<Override", f"{declared}<Override", 1),
+    }
+
+
 def edit_workbook(name, edits):
     """`edits` maps a part's name to a function from its old text to its new text."""
     with zipfile.ZipFile(name) as archive:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from item_files import edit_workbook, keyed, read, refusal, workbook, write
+from item_files import SHEET, edit_workbook, keyed, read, refusal, workbook, write
 
 from tasks.errors import InputError
 from tasks.tables import json_scanner
@@ -27,7 +27,6 @@ EXPECTED = [
 ]
 ROWS = [list(RECORDS[0]), *(list(record.values()) for record in RECORDS)]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
-SHEET = "xl/worksheets/sheet1.xml"
 quick = settings(max_examples=30, suppress_health_check=list(HealthCheck))
 
 

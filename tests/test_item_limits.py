@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from item_files import SeparateReader, edit_workbook, read, write
+from item_files import SHEET, SeparateReader, edit_workbook, read, shared_strings, write
 
-SHEET = "xl/worksheets/sheet1.xml"
 ITEM = {"question": "q", "answer": "12"}
 CAPPED = """
 import resource
@@ -54,13 +53,7 @@ def lying_zip():
 
 
 def repeated_shared_text():
-    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
-    space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-    declared = f'<Override PartName="/s.xml" ContentType="{kind}"/>'
-    parts = {
-        "s.xml": lambda _: f'<sst xmlns="{space}"><si><t> {"x" * 10**6}</t></si></sst>',
-        "[Content_Types].xml": lambda old: old.replace("<Override", f"{declared}<Override", 1),
-    }
+    parts = shared_strings(f"<t> {'x' * 10**6}</t>")
     return with_rows('<row><c t="s"><v>0</v></c></row>' * 2000, **parts)
 
 

@@ -21,7 +21,15 @@ def keeps_its_order(question, options):
     [
         *("F and G", "Both f and g", "neither a nor b", "Same as B", "Option G", "A, C", "a, b, c"),
         *("Both 1 and 2", "1 and 3 only", "Both I and II", "All of the previous", "None above"),
-        *("The first two options", "Todas las anteriores"),
+        *("The first two options", "Todas las anteriores", "Both a and b are incorrect", "A+B"),
+        *(
+            "Options 1 and 3 are wrong",
+            "A through C",
+            "Only B",
+            "All three above",
+            "All of the\nabove",
+        ),
+        *("All of the aforementioned reasons", "Both A\xa0and B"),
     ],
 )
 def test_an_option_that_points_at_others_keeps_the_order(last):

@@ -17,8 +17,10 @@ _POINTS_AT_OPTIONS = re.compile(
 )
 _POINTS_BY_POSITION = re.compile(
     r"^\W*(?:all|none|both|neither|either|any)(?: of)?(?: the| these| those)?"
+    r"(?: two| three| four)?"
     r"(?: (?:options|choices|answers|statements))?(?: (?:listed|given|mentioned))?"
-    r" (?:above|below|previous|following|aforementioned)(?: (?:options|choices|answers|ones))?"
+    r" (?:above|below|previous|following|aforementioned)"
+    r"(?: (?:options|choices|answers|ones|statements|reasons))?"
     r"(?: (?:is|are) \w+)?\W*$"
     r"|\b(?:first|second|third|last|previous|preceding|above)(?: two| three)? (?:options|answers)\b"
     r"|^\W*(?:same as|as) above\W*$"
@@ -29,8 +31,9 @@ _POINTS_BY_POSITION = re.compile(
 _LABEL = r"\(?(?:[a-z]|\d\d?|[ivx]{2,4})\)?"
 _NAMES_LABELS = re.compile(
     r"(?P<cue>(?:(?:both|neither|either|only|same as|options?|choices?|answers?) )*)"
-    rf"(?P<labels>{_LABEL}(?:(?:,? (?:and|or|nor|&|but not) |, ?){_LABEL})*)"
-    r"(?P<tail>(?: (?:only|both|above|(?:is|are)(?: both| all)? (?:correct|true|right)))*)\.?"
+    rf"(?P<labels>{_LABEL}(?:(?:,? (?:and|or|nor|&|but not|through) |, ?| ?\+ ?){_LABEL})*)"
+    r"(?P<tail>(?: (?:only|both|above|(?:is|are)(?: both| all)? "
+    r"(?:(?:in)?correct|true|false|right|wrong)))*)\.?"
 )
 _LABELLINGS: tuple[Sequence[str], ...] = (
     ascii_lowercase,
@@ -47,6 +50,7 @@ def draw_items(items: Sequence[Item], seed: int, limit: int | None) -> list[Item
 
 
 def points_at_options(option: str) -> bool:
+    option = " ".join(option.split())
     return bool(_POINTS_AT_OPTIONS.search(option) or _POINTS_BY_POSITION.search(option))
 
 
@@ -70,14 +74,17 @@ def _depends_on_order(item: Item) -> bool:
 
 def _names_other_options(item: Item, place: int) -> bool:
     """As "F and G" or "both 1 and 2" may, unless those are things in the question."""
-    option = item.options[place]
+    option = " ".join(item.options[place].split())
     found = len(option) < _LONGEST_REFERENCE and _NAMES_LABELS.fullmatch(option.lower())
     if not found:
         return False
-    named = set(re.findall(r"\b(?!and|or|nor|but|not)\w+", found["labels"]))
+    named = set(re.findall(r"\b(?!and|or|nor|but|not|through)\w+", found["labels"]))
     is_explicit = bool(re.search("same as|option|choice|answer", found["cue"]))
     is_bare = not (found["cue"] or found["tail"] or re.search("and|or|&", found["labels"]))
-    if not is_explicit and (len(named) < 2 or (is_bare and not "".join(named).isalpha())):
+    is_one_letter = "only" in found["cue"] and "".join(named) in "abcde"
+    if not (is_explicit or is_one_letter) and (
+        len(named) < 2 or (is_bare and not "".join(named).isalpha())
+    ):
         return False
     others = [other for other in range(len(item.options)) if other != place]
     if not any(named <= {labels[n] for n in others if n < len(labels)} for labels in _LABELLINGS):

@@ -1,14 +1,17 @@
 """Turn a CSV, JSON, Parquet or xlsx file into located rows, whatever they are about."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from tasks.errors import InputError
 from tasks.tables.delimited import read_delimited
 from tasks.tables.json_records import read_json
-from tasks.tables.limits import Budget, check_file_size
+from tasks.tables.limits import MAX_ROWS, Budget, check_file_size
 from tasks.tables.parquet import read_parquet
 from tasks.tables.rows import Row, Source, Table
+from tasks.tables.text import count_lines
 from tasks.tables.workbook import read_workbook
 
 _READERS: dict[str, Callable[[Source], list[Table]]] = {
@@ -36,6 +39,10 @@ def read_tables(source: Source) -> list[Table]:
                 ".xlsx file."
             )
         check_file_size(source.name, source.path.stat().st_size)
+        if reader in (read_delimited, read_json) and count_lines(source) >= MAX_ROWS:
+            # Counted first, so that a table that is too long is refused before any of it is kept.
+            for table in reader(replace(source, warnings=[])):
+                deque(_counted(source, table.rows, Budget()), maxlen=0)
         tables = reader(source)
     budget = Budget()
     return [table._replace(rows=_counted(source, table.rows, budget)) for table in tables]

@@ -64,6 +64,10 @@ def _split(source: Source, file: TextIO, separator: str, skipped: int) -> Iterat
                 fix = "Check the separator"
                 raise over_limit(source.line(line), "the width", MAX_COLUMNS, "columns", fix)
             cells = [cell.strip() for cell in row]
+            spans_lines = reader.line_num + skipped > line
+            if spans_lines and separator == "\t" and any("\t" in cell for cell in cells):
+                warning = "a quote runs over tabs and lines, and may have joined rows"
+                source.warnings.append(f"{source.line(line)}: {warning}. Check it.")
             if any(cells):
                 yield source.line(line), cells
             line, room = skipped + reader.line_num + 1, MAX_ROW_CHARACTERS

@@ -27,7 +27,9 @@ def named_rows(source: Source, grid: Iterator[Cells]) -> Iterator[Row]:
     top = list(islice(grid, HEADER_WITHIN))
     header = find_header((cells for _, cells in top), source.dialect)
     if header is None:
-        for place, cells in chain(top, grid):
+        # pandas numbers the columns of a table that had no header.
+        is_numbered = bool(top) and _are_column_numbers(top[0][1])
+        for place, cells in chain(top[is_numbered:], grid):
             yield Row(place, {untitled(n): cell for n, cell in enumerate(cells, 1)}, False)
         return
     header_place, titles = top[header]
@@ -36,6 +38,11 @@ def named_rows(source: Source, grid: Iterator[Cells]) -> Iterator[Row]:
             f"{full[0]}: skipped, as it is above the header ({header_place.within_file})."
         )
     yield from _under_header(source, top[header], chain(top[header + 1 :], grid))
+
+
+def _are_column_numbers(cells: Sequence[str]) -> bool:
+    titles = cells[1:] if not cells[0] else cells
+    return len(titles) > 2 and all(title == str(number) for number, title in enumerate(titles))
 
 
 def _filled(cells: Sequence[str]) -> int:

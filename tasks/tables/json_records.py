@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tasks.errors import InputError
+from tasks.tables.frames import frame_records
 from tasks.tables.json_scanner import Scanner
 from tasks.tables.limits import Budget
 from tasks.tables.rows import Place, Row, Source, Table, column_name
@@ -31,7 +32,13 @@ def _rows(source: Source) -> Iterator[Row]:
         while scanner.peek() == "[":
             yield from (_row(*entry) for entry in _entries(scanner, source.name))
         while scanner.peek():
-            yield _row(source.line(scanner.line), scanner.value())
+            place, value = source.line(scanner.line), scanner.value()
+            is_whole_file = source.path.suffix.lower() == ".json" and not scanner.peek()
+            if is_whole_file and (records := frame_records(value, source.dialect)):
+                for number, record in enumerate(records, start=1):
+                    yield _row(Place(source.name, "record", number), record)
+            else:
+                yield _row(place, value)
 
 
 def _entries(scanner: Scanner, name: str) -> Iterator[tuple[Place, Any]]:

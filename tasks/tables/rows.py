@@ -18,6 +18,10 @@ class Code(Number):
     """A number that the file declares to be a position, counted from 0."""
 
 
+class Rounded(str):
+    """A number as its cell shows it, with fewer digits than it has."""
+
+
 class Unreadable(str):
     """Stands for a value that cannot be had, and says why. It matters only if it is used."""
 

@@ -20,8 +20,8 @@ _MARKS = {
 # of accents, a symbol or a capital inside a word, or a sequence that is UTF-8.
 _NOT_WESTERN = re.compile(
     rb"[\x83\x86-\x8b\x8e\x98\x9a\x9b\x9e\x9f\xa4\xa6\xa8\xac\xaf\xb8\xd0\xdd\xde\xf0\xfd\xfe]"
-    rb"|[\xc0-\xff]{3}|[\x80-\xff]{4}|[a-z][\xa1-\xa5\xa9\xb1\xb3\xb6\xb9\xbc-\xd6][a-z]"
-    rb"|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
+    rb"|[\xc0-\xff]{3}|(?:(?![\xa0\xab\xbb])[\x80-\xff]){4}|[a-z][\xa1-\xa5\xa9\xb1\xb3\xb6\xb9\xbc-\xd6][a-z]"
+    rb"|[\xc2-\xde][\x80-\xbf]|[\xe0-\xef](?!\xa0\xbb)[\x80-\xbf]{2}"
 )
 
 
@@ -53,6 +53,10 @@ def _encoding(source: Source) -> str:
         f"{_first_accent(source)!r}. If that is wrong, name the encoding with {advice}."
     )
     return "cp1252"
+
+
+def count_lines(source: Source) -> int:
+    return sum(max(chunk.count(b"\n"), chunk.count(b"\r")) for chunk in _chunks(source))
 
 
 def _chunks(source: Source) -> Iterator[bytes]:

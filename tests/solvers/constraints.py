@@ -23,7 +23,7 @@ def read_islanders(question):
     reader.expect_text(
         "Each islander below is either a knight or a knave. "
         "Knights always tell the truth and knaves always lie. "
-        "A statement that names two islanders compares those two with each other."
+        "If a statement names two islanders, it compares those two with each other."
     )
     statements = []
     while speaker := reader.accept(r"(\w+) says:"):

@@ -27,7 +27,7 @@ def read_steps(reader, step_pattern):
 
 def solve_arithmetic(question):
     reader = Reader(question)
-    (start,) = reader.expect(r"Start with the number (\d+)\. Each step changes the number\.")
+    (start,) = reader.expect(r"Start with the number (\d+)\. Each step acts on the last result\.")
     remainder_is_defined = reader.accept_text(
         "A remainder is at least 0 and less than the divisor, even when the number is negative."
     )

@@ -18,6 +18,7 @@ from tasks.tables.rows import Row, listing
 
 _SHOWN = 5
 _MOST_PROBLEMS = 1000
+_ROW_LABEL = re.compile(r"(?:(?:q|id|no|item|question)[ ._#-]?)?\d+\.?", re.IGNORECASE)
 _MMLU_FILE = re.compile(r"(?:.*/)?([^/]+)_(?:test|val|dev)")
 
 
@@ -100,6 +101,13 @@ def _drafts(batch: Batch, rows: Iterable[Row], mapping: Columns) -> tuple[list[D
             f"It has: {listing(seen)}."
         )
     _refuse(problems)
+    is_unmapped = "question" not in mapping.mapped
+    if widths and is_unmapped and all(_ROW_LABEL.fullmatch(d.question) for _, d in widths):
+        raise InputError(
+            f"{drafts[0].place}: there is no header, and the first column seems to number the "
+            f"rows. Give the columns' numbers with {SET}question=2, items.options=3,4,... and "
+            "items.answer."
+        )
     _remark_on_wide_rows(widths)
     return drafts, list(seen)
 

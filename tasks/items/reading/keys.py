@@ -20,7 +20,13 @@ _SAME_TRUTH = {"true": "yes", "false": "no", "yes": "true", "no": "false"}
 def _as_text(key: str, options: Sequence[str]) -> int | None:
     if key in options:
         return options.index(key)
-    return _only_alike(key, options, str.lower)
+    place = _only_alike(key, options, str.lower)
+    return _only_alike(key, options, _as_number) if place is None and key[-1:].isdigit() else place
+
+
+def _as_number(text: str) -> str:
+    """A program that saves a column of numbers may write 3 as 3.0."""
+    return text.rstrip("0").removesuffix(".") if re.fullmatch(r"-?\d+\.\d+", text) else text
 
 
 def _only_alike(key: str, options: Sequence[str], fold: Callable[[str], str]) -> int | None:
@@ -70,6 +76,7 @@ def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> list[BadRow]:
     fits = {way: sum(places[way] is not None for places in voters) for way in ways}
     best = [way for way in ways if fits[way] == max(fits.values())]
     is_mixed = max(fits.values()) < len(voters)
+    is_counted = any(way.startswith("from-") for way in best)
     all_are_texts = all(places.get("text") is not None for places in found)
 
     problems = []
@@ -83,7 +90,7 @@ def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> list[BadRow]:
             continue
         if label is not None and all_are_texts and voters:
             problems.append(_ambiguous(draft, ["text", "letter"]))
-        elif is_mixed if label is None else (all_are_texts or fits["text"]):
+        elif (is_mixed or is_counted) if label is None else (all_are_texts or fits["text"]):
             draft.remarks.append(
                 f"a key that is also an option's text was read as a letter or a position "
                 f"({SET}keys=... decides)"

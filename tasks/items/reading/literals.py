@@ -8,7 +8,7 @@ from tasks.tables.json_scanner import DECODER, is_too_deep
 
 _PYTHON_TOKEN = re.compile(
     r"""(?P<text>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?P<gap>\s+(?=['"]))?|None|True|False"""
-    r"""|(?P<unclosed>['"].*)""",
+    r"""|array\(|(?:,\s*dtype=[\w<']+)?\)|(?P<unclosed>['"].*)""",
     re.DOTALL,
 )
 _WORDS = {"None": "null", "True": "true", "False": "false"}
@@ -34,7 +34,8 @@ def _decoded(text: str) -> Any:
 
 def _as_json(token: re.Match[str]) -> str:
     if not token["text"]:
-        return _WORDS.get(token[0], token[0])
+        # pandas writes a list inside an object as NumPy's array([...], dtype=object).
+        return token[0] if token["unclosed"] else _WORDS.get(token[0], "")
     text = _ESCAPE.sub(lambda e: e[0].encode().decode("unicode_escape"), token["text"][1:-1])
     # NumPy prints its arrays with no commas.
     return json.dumps(text) + ("," if token["gap"] else "")

@@ -19,7 +19,9 @@ _BITS = {"1": 0, "0": 1}
 _LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?\(?[a-z][.)]?", re.IGNORECASE)
 _POSITION = re.compile(r"\(?(\d{1,2})(?:\.0|[.)])?")
 _MARK = re.compile(r"(?<![^\s(])([1-9a-j])[.)]\s")
-_OPTION_LIKE = re.compile(r"option|choice|alternative|candidate|(?:^|_)[a-j]$|^op[a-j]$")
+_OPTION_LIKE = re.compile(
+    r"option|choice|alternative|candidate|(?:^|_)[a-j]$|^op[a-j]$|^answer_?\d"
+)
 _ABOUT_THE_ITEM = re.compile(
     r"(?:.*_)?(?:ids?|idx|index|source|url|title|notes?|comments?|type|level|difficulty|tags|"
     r"split|metadata|explanation|rationale|solution|equation|unit|aliases|author|date|points)"
@@ -27,7 +29,7 @@ _ABOUT_THE_ITEM = re.compile(
 _LONGEST_ANSWER = 300
 _DOUBTFUL_ANSWERS = {
     "the answer has a decimal comma, and may be graded as text (write 1234.5)": re.compile(
-        r"-?(?:\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:[.\s]\d{3})+,\d+)"
+        r"-?(?:0,\d+|\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:[.\s]\d{3})+,\d+)"
     ),
     "the answer may be a negative number, and is kept as written (write -7)": re.compile(
         r"\([\d.]+\)|[\d.]+-"
@@ -87,8 +89,8 @@ def _doubts(draft: Draft, most_options: int) -> list[str]:
     doubts = [doubt for doubt, form in _DOUBTFUL_ANSWERS.items() if form.fullmatch(answer)]
     if draft.question.lower().rstrip(":") in ("total", "sum", "average"):
         doubts.append("the row looks like a total and not a question")
-    if draft.key_column == "label":
-        doubts.append("'label' was taken as the answer to an open question")
+    if draft.key_column in ("label", "key"):
+        doubts.append(f"{draft.key_column!r} was taken as the answer to an open question")
     if most_options:
         doubts.append("the row has no options, so it was read as an open question")
     return doubts

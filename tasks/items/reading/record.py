@@ -7,9 +7,10 @@ from typing import Any
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.literals import parsed
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import Place, Row, Unreadable, column_name
+from tasks.tables.rows import Place, Rounded, Row, Unreadable, column_name
 
 ABSENT = object()
+_ROUNDED = "the key was read as its cell shows it, with fewer digits than the cell holds"
 
 
 class BadRow(Exception):  # noqa: N818
@@ -26,8 +27,12 @@ class Record:
         self.used: set[str] = set()
         self.remarks: list[str] = []
         # ARC nests the stem and the choices under "question".
-        if isinstance(nested := row.values.get("question"), dict):
-            self.values = {**row.values, **{column_name(k): v for k, v in nested.items()}}
+        nested = row.values.get("question")
+        if isinstance(nested, str) and nested[:1] == "{" and "stem" in (parsed(nested) or ()):
+            nested = parsed(nested)
+        if isinstance(nested, dict):
+            inner = {column_name(name): value for name, value in nested.items()}
+            self.values = {**row.values, "question": nested, **inner}
 
     def bad(self, problem: str) -> BadRow:
         return BadRow(self.place, problem)
@@ -65,6 +70,8 @@ class Record:
     def text(self, value: object, part: str) -> str:
         if isinstance(value, Unreadable):
             raise self.bad(value)
+        if isinstance(value, Rounded) and part == "answer" and _ROUNDED not in self.remarks:
+            self.remarks.append(_ROUNDED)
         if isinstance(value, str):
             text = value.strip()
             # JSON can spell half a surrogate pair, which no encoding can write.

@@ -12,7 +12,8 @@ from tasks.items.reading.record import BadRow, Record
 from tasks.items.reading.settings import SET
 from tasks.tables.rows import Code, Number, Row, listing
 
-_PASSAGE_LIKE = ("article", "paragraph", "story", "premise", "image")
+_PASSAGE_LIKE = ("article", "paragraph", "story", "premise", "image", "body", "text", "input")
+_OPTION_LIKE = re.compile(r"(?:option|choice)_?(?:[a-z]|\d\d?)(?:[\W_].*)?|[a-z][.):]")
 
 
 def as_record(row: Row, mapping: Columns) -> Record:
@@ -106,9 +107,27 @@ def _key(record: Record) -> tuple[str | None, Any]:
     return None, None
 
 
+def _rival_key(record: Record, column: str | None, key: Any) -> str | None:
+    """Another column that may hold the key, as in a table of a model's results."""
+    if "answer" in record.columns.mapped or column is None:
+        return None
+    names = record.names("answer", (*columns.KEY, *columns.RARER_KEY))
+    return next((name for name in names if record.values.get(name) not in (None, "", key)), None)
+
+
 def _add_choice(draft: Draft, record: Record, options: Options) -> None:
     draft.options, draft.labels = options
-    _, key = _key(record)
+    column, key = _key(record)
+    if rival := _rival_key(record, column, key):
+        draft.remarks.append(
+            f"the key was taken from {column!r}, and not {rival!r} ({SET}answer=... decides)"
+        )
+    if "options" not in record.columns.mapped and not draft.remarks:
+        draft.remarks += [
+            f"text under {name!r} is not taken as an option (see {SET}options=...)"
+            for name, value in record.unused().items()
+            if value and _OPTION_LIKE.fullmatch(name)
+        ]
     if isinstance(key, list):
         if len(key) > 1:
             raise record.bad(f"the key is a list of {len(key)}, and an item has one right option")
@@ -146,6 +165,11 @@ def _add_answers(draft: Draft, record: Record) -> None:
         draft.is_unanswerable = True
         return
     draft.key_column, key = _key(record)
+    if rival := _rival_key(record, draft.key_column, key):
+        raise record.bad(
+            f"the key could be under {draft.key_column!r} or {rival!r}; "
+            f"say which with {SET}answer=COLUMN"
+        )
     answers = accepted_answers(record, draft.key_column, key, draft.is_printed)
     wrong = wrong_answers(record)
     draft.key = answers[0] if answers else None

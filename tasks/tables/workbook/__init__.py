@@ -15,6 +15,7 @@ from tasks.tables.workbook.display import displayed
 from tasks.tables.workbook.survey import LAST_ROW, Part, survey
 
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")
+_SHIFTS = {"superscript": "^", "subscript": "_"}
 
 SparseRows = list[tuple[Place, dict[int, str]]]
 
@@ -56,7 +57,9 @@ def _load(source: Source) -> dict[str, SparseRows]:
     with source.path.open("rb") as stream, warnings.catch_warnings():
         # They are about features that would be lost on saving.
         warnings.simplefilter("ignore")
-        book: Any = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        book: Any = load_workbook(
+            stream, read_only=True, data_only=True, keep_links=False, rich_text=True
+        )
         return {
             sheet.title: list(_rows(source, sheet, parts[sheet._worksheet_path], budget))
             for sheet in book.worksheets
@@ -106,13 +109,29 @@ def _text(cell: Any, part: Part, tidy: Callable[[str], str]) -> str:
             f"the formula in {cell.coordinate} has no stored value; "
             "open the workbook in a spreadsheet program and save it"
         )
+    if part.shifted and cell.coordinate in part.shifted:
+        return Unreadable(
+            f"cell {cell.coordinate} has raised or lowered text; write it like 10^3, or "
+            "open the workbook in a spreadsheet program and save it"
+        )
     if value is None:
         return ""
     if cell.data_type == "e":
         return Unreadable(f"cell {cell.coordinate} holds the error {value[:20]}; correct it")
     if isinstance(value, str):
         return tidy(value)
+    if isinstance(value, list):
+        return tidy("".join(map(_run, value)))
     return displayed(value, cell.number_format)
+
+
+def _run(run: Any) -> str:
+    """A stretch of formatted text. Flattened, 10 with a raised 3 would be 103."""
+    text = str(run)
+    sign = _SHIFTS.get(getattr(getattr(run, "font", None), "vertAlign", None) or "")
+    if not sign or not text.strip():
+        return text
+    return f"{sign}{text}" if text.isdigit() or len(text) == 1 else f"{sign}({text})"
 
 
 def _tidy(text: str) -> str:

@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from tasks.tables.rows import Number
+from tasks.tables.rows import Number, Rounded
 
 _TOKEN = re.compile(
     r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|y+|m+|d+|h+|s+(?:\.0+)?'
@@ -68,11 +68,13 @@ def _number(value: float, code: str) -> str:
         texts = _spread(int(size), slots)
     else:
         return Number(general)
+    digits = "".join(texts)
     shown = "".join(texts.pop(0) if t in slots else _literal(t) for t in tokens).strip()
     # A format may show the sign by colour alone, or by brackets.
     if value < 0 and "-" not in "".join(_literal(t) for t in tokens if t not in slots):
-        return "-" + (shown.replace("(", "").replace(")", "") if has_own_sign else shown)
-    return shown
+        shown = "-" + (shown.replace("(", "").replace(")", "") if has_own_sign else shown)
+    is_plain = re.fullmatch(r"[\d,.]+", digits)
+    return Rounded(shown) if is_plain and Decimal(digits.replace(",", "")) != size else shown
 
 
 def _spread(number: int, slots: list[str]) -> list[str]:

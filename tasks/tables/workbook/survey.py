@@ -33,6 +33,8 @@ class Part:
     merges: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
     """By first row, the column and last row of each cell that is merged downwards."""
     uncalculated: set[str] = field(default_factory=set)
+    shifted: set[str] = field(default_factory=set)
+    """Cells with raised or lowered text of their own, which openpyxl would flatten."""
     zeros: set[str] = field(default_factory=set)
     """Formulas whose stored value is 0."""
     awaits_calculation: bool = False
@@ -119,6 +121,8 @@ class _Surveyor:
             self._is_formula = True
         elif tag == "v" and self._is_formula:
             self._parser.CharacterDataHandler = self._store
+        elif tag == "vertAlign" and attributes.get("val") != "baseline":
+            self._part.shifted.add(self._cell.get("r", ""))
         elif tag == "mergeCell":
             self._note_merge(attributes.get("ref", ""))
         elif tag == "calcPr":

@@ -44,7 +44,7 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
     for start in range(lowest, lowest + _STARTS):
         if (result := _result(start, steps, passes)) is not None:
             yield Puzzle(
-                f"Start with the number {start}. Each step changes the number.{convention}\n"
+                f"Start with the number {start}. Each step acts on the last result.{convention}\n"
                 f"{listing}\nWhat is the number at the end?",
                 str(result),
             )

@@ -19,7 +19,7 @@ _CANDIDATES_TO_ASK_ABOUT = 8
 _KINDS = ("knight", "knave")
 _RULES = (
     "Each islander below is either a knight or a knave. Knights always tell the truth and knaves "
-    "always lie. A statement that names two islanders compares those two with each other."
+    "always lie. If a statement names two islanders, it compares those two with each other."
 )
 
 
