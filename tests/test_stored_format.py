@@ -11,20 +11,26 @@ from support import FIXTURES, cli, json_lines, steady, write_lines
 
 import arena
 
+RUNS = sorted((FIXTURES / "runs").iterdir())
 
-@pytest.fixture(params=sorted((FIXTURES / "runs").iterdir()), ids=lambda path: path.name)
+
+@pytest.fixture(
+    params=[path for path in RUNS if (path / "items.jsonl").exists()], ids=lambda path: path.name
+)
 def stored(request):
     return Path(shutil.copytree(request.param, "stored"))
 
 
-def test_its_transitions_and_scores_are_unchanged(stored):
+@pytest.mark.parametrize("original", RUNS, ids=lambda path: path.name)
+def test_its_transitions_and_scores_are_unchanged(original):
+    stored = Path(shutil.copytree(original, "stored"))
     then = json_lines((stored / "transitions.jsonl").read_text())
     now = json_lines(cli("export", stored).stdout)
     assert [{name: row[name] for name in then[0]} for row in now] == then
-    values = arena.load(stored).scores.set_index(["agent", "metric"]).value
+    values = arena.load(stored).scores.set_index(["agent", "task", "metric"]).value
     for row in json.loads((stored / "scores.json").read_text()):
         if row["value"] is not None:
-            assert values[row["agent"], row["metric"]] == pytest.approx(row["value"])
+            assert values[row["agent"], row["task"], row["metric"]] == pytest.approx(row["value"])
 
 
 def test_it_resumes_without_repeating_a_call(stored):
@@ -39,6 +45,12 @@ def test_it_resumes_without_repeating_a_call(stored):
     run = arena.run(agents=agent, items=stored / "items.jsonl", out=stored)
     assert run.complete
     assert made == ["revise", "reconsider"]
+
+
+def test_a_matched_run_of_generated_items_resumes_with_nothing_to_do():
+    stored = shutil.copytree(FIXTURES / "runs/format-3-pilot", "stored")
+    options = {"match_accuracy": 0.7, "limit": 8, "settings": {"pilot.questions": 36}}
+    assert arena.dry_run(agents="sim:weak", out=stored, **options).calls.tolist() == [0, 0]
 
 
 def test_a_newer_format_asks_for_an_upgrade(stored):

@@ -3,6 +3,8 @@
 The evidence has a stated and true reliability, so the right amount of change can be computed.
 """
 
+from collections import ChainMap
+
 from pydantic import Field
 
 from graphs.machine import Machine
@@ -42,7 +44,7 @@ TASK = Task(
     name="revision",
     summary="Answer, hear a checker of known reliability, revise, then face peers.",
     settings=RevisionSettings,
-    prompts=nodes.PROMPTS | grading.PROMPTS,
+    prompts=ChainMap(nodes.PROMPTS, grading.PROMPTS),
     graph=graph,
     open_graph=open_graph,
     calls=calls,
