@@ -30,7 +30,8 @@ def test_its_transitions_and_scores_are_unchanged(original):
     values = arena.load(stored).scores.set_index(["agent", "task", "metric"]).value
     for row in json.loads((stored / "scores.json").read_text()):
         if row["value"] is not None:
-            assert values[row["agent"], row["task"], row["metric"]] == pytest.approx(row["value"])
+            place = row["agent"], row.get("task", "revision"), row["metric"]
+            assert values[place] == pytest.approx(row["value"])
 
 
 def test_it_resumes_without_repeating_a_call(stored):

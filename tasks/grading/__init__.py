@@ -34,10 +34,9 @@ _WHY = {
 
 def distractors(item: Item, seed: int) -> list[str]:
     """Wrong answers to an open item: those supplied, or else numbers near its key."""
-    supplied = [wrong for wrong in item.distractors if not match(wrong, item)]
-    draws = seeded(seed, "distractors", item.id)
-    made_up = [] if supplied else near_misses(item.key, draws, _MOST_DISTRACTORS)
-    return (supplied or [wrong for wrong in made_up if not match(wrong, item)])[:_MOST_DISTRACTORS]
+    if not item.distractors and len(item.answers) == 1:
+        return near_misses(item.key, seeded(seed, "distractors", item.id), _MOST_DISTRACTORS)
+    return [wrong for wrong in item.distractors if not match(wrong, item)][:_MOST_DISTRACTORS]
 
 
 def judges(plan: Plan) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from graphs.reader import plain_text
 from graphs.records import Item
@@ -20,6 +21,7 @@ _JOINING = ("", "a", "an", "per", "each", "in", "total")
 _ARTICLES = ("a", "an", "the")
 
 
+@lru_cache(maxsize=1024)
 def normalise(answer: str) -> str:
     """Without letter case, accents, punctuation, markup or a leading article."""
     # Not at the head of a line, where ">" and "#" would be taken for Markdown.
