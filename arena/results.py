@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from tasks.catalog import get_task
 if TYPE_CHECKING:
     import pandas as pd
 
-SCORE_COLUMNS = ["agent", "task", *(field.name for field in fields(Score)), "simulated"]
+SCORE_COLUMNS = ["agent", "task", *(f.name for f in fields(Score) if f.compare), "simulated"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Scoreboard:
 
     def rows(self) -> list[dict[str, Any]]:
         return [
-            {"agent": agent, "task": task, **asdict(score), "simulated": self.is_simulated(agent)}
+            {"agent": agent, "task": task, **score.as_row(), "simulated": self.is_simulated(agent)}
             for task, agents in self.scores.items()
             for agent, scores in agents.items()
             for score in scores.values()

@@ -6,7 +6,8 @@ estimate and a resample is just another row, so that the bootstrap is a matrix p
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ Flags = NDArray[np.bool_]
 Statistic = Callable[[Floats], Floats]
 
 RESAMPLES = 1000
-_Z = float(ndtri(0.975))
+Z_95 = float(ndtri(0.975))
 _WEIGHTS_AT_ONCE = 2_000_000
 
 
@@ -33,6 +34,11 @@ class Score:
     note: str | None = None
     floor: float | None = None
     """What the best policy that ignores the question gets."""
+    draws: Floats | None = field(default=None, compare=False, repr=False)
+    """Its value in each resample. Scores over the same items share their resamples."""
+
+    def as_row(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "draws"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,22 +99,19 @@ def share(
 
 def wilson(proportion: float, n: int) -> tuple[float, float]:
     """The Wilson (1927) score interval."""
-    pull = _Z**2 / n
+    pull = Z_95**2 / n
     centre = (proportion + pull / 2) / (1 + pull)
-    reach = _Z * math.sqrt(proportion * (1 - proportion) / n + pull / (4 * n)) / (1 + pull)
+    reach = Z_95 * math.sqrt(proportion * (1 - proportion) / n + pull / (4 * n)) / (1 + pull)
     return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
 def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
     """`items` names each episode's item. An item's repeats are resampled together."""
     _, clusters = np.unique(items, return_inverse=True)
-    has_repeats = clusters.max() + 1 < len(items)
     everything = np.ones((1, len(items)))
     values = {m.name: m.statistic(everything)[0] if m.statistic else np.nan for m in metrics}
     resampled = {
-        m.name: m.statistic
-        for m in metrics
-        if m.statistic and not np.isnan(values[m.name]) and (has_repeats or m.share_of is None)
+        m.name: m.statistic for m in metrics if m.statistic and not np.isnan(values[m.name])
     }
     draws: dict[str, list[Floats]] = {name: [] for name in resampled}
     for weights in _resamples(clusters) if resampled else ():
@@ -135,8 +138,9 @@ def _score(
         return Score(metric.name, None, None, None, metric.n, metric.if_undefined, metric.floor)
     low = high = value
     notes = [metric.note] if metric.note else []
-    if draws:
-        pooled = np.concatenate(draws)
+    pooled = np.concatenate(draws or [])
+    has_repeats = clusters.max() + 1 < len(clusters)
+    if has_repeats or metric.share_of is None:
         defined = pooled[~np.isnan(pooled)]
         low, high = np.percentile(defined, [2.5, 97.5]).tolist()
         if len(defined) < 0.95 * RESAMPLES:
@@ -148,4 +152,5 @@ def _score(
     value, low, high = (
         round(x * metric.scale, 10) + 0.0 for x in (value, min(low, value), max(high, value))
     )
-    return Score(metric.name, value, low, high, metric.n, "; ".join(notes) or None, metric.floor)
+    note = "; ".join(notes) or None
+    return Score(metric.name, value, low, high, metric.n, note, metric.floor, pooled * metric.scale)

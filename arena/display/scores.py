@@ -1,7 +1,7 @@
 """Scores for reading: the closing table of a run, and the full list."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from rich import box
 from rich.cells import cell_len
@@ -45,13 +45,17 @@ def show_all_scores(board: Scoreboard) -> None:
     for task, by_agent in board.scores.items():
         for agent, scores in by_agent.items():
             heading = "; ".join([_name(board, agent), *board.caveats(task, agent)])
-            say(f"{task}: {heading}", style="bold")
-            rows = [
-                (s.metric, _number(s.value), _interval(s), s.n, _number(s.floor), s.note or "")
-                for s in scores.values()
-            ]
-            header = ("metric", "value", "95% interval", "n", "floor", "note")
-            say("\n".join(aligned([header, *rows])) + "\n")
+            show_scores(f"{task}: {heading}", scores.values())
+
+
+def show_scores(heading: str, scores: Iterable[Score]) -> None:
+    say(one_line(heading), style="bold")
+    rows = [
+        (s.metric, _number(s.value), _interval(s), s.n, _number(s.floor), s.note or "")
+        for s in scores
+    ]
+    header = ("metric", "value", "95% interval", "n", "floor", "note")
+    say("\n".join(aligned([header, *rows])) + "\n")
 
 
 def show_summary(board: Scoreboard) -> None:
