@@ -3,25 +3,23 @@
 import numpy as np
 
 from scoring.estimates import Flags, Floats, Statistic, divide, mean
+from scoring.ranking import pairs_won
+from scoring.tallies import tallier
 
 
 def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Flags) -> Statistic:
     """P(a right answer is more confident than a wrong one of its stratum); ties count half."""
-    layouts = []
-    for stratum in np.unique(strata[among]):
-        members = np.flatnonzero(among & (strata == stratum))
-        members = members[np.argsort(confidence[members], kind="stable")]
-        _, level_starts = np.unique(confidence[members], return_index=True)
-        layouts.append((members, level_starts))
+    talliers = [
+        tallier(confidence, right, among & (strata == stratum))
+        for stratum in np.unique(strata[among])
+    ]
 
     def statistic(weights: Floats) -> Floats:
         wins, pairs = np.zeros(len(weights)), np.zeros(len(weights))
-        for members, level_starts in layouts:
-            ordered = weights[:, members]
-            rights = np.add.reduceat(ordered * right[members], level_starts, axis=1)
-            wrongs = np.add.reduceat(ordered, level_starts, axis=1) - rights
-            wins += (rights * (wrongs.cumsum(axis=1) - wrongs / 2)).sum(axis=1)
-            pairs += rights.sum(axis=1) * wrongs.sum(axis=1)
+        for tally_of in talliers:
+            tally = tally_of(weights)
+            wins += pairs_won(tally)
+            pairs += tally.pairs
         return divide(wins, pairs)
 
     return statistic

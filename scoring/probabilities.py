@@ -1,0 +1,84 @@
+"""How close confidence, read as a probability, comes to the share of right answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scoring.binning import Integers, equal_width_bins
+from scoring.estimates import Floats, divide
+from scoring.tallies import Tally, row_dot, sum_runs
+
+
+class Groups(NamedTuple):
+    """Sums within groups of levels. A row is a resample and a column a group."""
+
+    trials: Floats
+    rights: Floats
+    confidence: Floats
+
+
+def by_value(tally: Tally) -> Groups:
+    return Groups(tally.trials, tally.rights, tally.trials * tally.levels)
+
+
+def by_label(tally: Tally, labels: Integers) -> Groups:
+    """`labels` gives each level's group, and never falls."""
+    _, starts = np.unique(labels, return_index=True)
+    return Groups(*(sum_runs(table, starts) for table in by_value(tally)))
+
+
+def by_width(tally: Tally, bins: int) -> Groups:
+    return by_label(tally, equal_width_bins(tally.levels, bins))
+
+
+def by_mass(tally: Tally, bins: int) -> Groups:
+    """Near-equal runs, the longer first. A tie joins the run in which it begins."""
+    rows = len(tally.n)
+    bins = max(1, min(bins, int(tally.n.max())))
+    length, longer_runs = np.divmod(tally.n[:, None], bins)
+    rank = tally.trials_up_to - tally.trials
+    run = np.maximum(rank / (length + 1), (rank - longer_runs) / np.maximum(length, 1))
+    cell = (np.minimum(run.astype(np.intp), bins - 1) + bins * np.arange(rows)[:, None]).ravel()
+    sums = (np.bincount(cell, table.ravel(), rows * bins) for table in by_value(tally))
+    return Groups(*(np.asarray(flat, float).reshape(rows, bins) for flat in sums))
+
+
+def ece(groups: Groups) -> Floats:
+    return divide(np.abs(groups.confidence - groups.rights).sum(axis=1), groups.trials.sum(axis=1))
+
+
+def overconfidence(tally: Tally) -> Floats:
+    return divide(row_dot(tally.trials, tally.levels) - tally.n_right, tally.n)
+
+
+def wrong_at(tally: Tally, threshold: float) -> Floats:
+    first = np.searchsorted(tally.levels, threshold, side="left")
+    return divide(tally.wrongs[:, first:].sum(axis=1), tally.trials[:, first:].sum(axis=1))
+
+
+def brier(tally: Tally) -> Floats:
+    loss = row_dot(tally.rights, (1 - tally.levels) ** 2) + row_dot(tally.wrongs, tally.levels**2)
+    return divide(loss, tally.n)
+
+
+def uncertainty(tally: Tally) -> Floats:
+    return divide(tally.pairs, tally.n**2)
+
+
+def reliability(groups: Groups) -> Floats:
+    return _mean_square(groups.confidence - groups.rights, groups)
+
+
+def resolution(groups: Groups) -> Floats:
+    accuracy = divide(groups.rights.sum(axis=1), groups.trials.sum(axis=1))
+    return _mean_square(groups.rights - accuracy[:, None] * groups.trials, groups)
+
+
+def remainder(tally: Tally, groups: Groups) -> Floats:
+    """What Murphy's three terms leave of the Brier score, where a group holds several values."""
+    return brier(tally) - reliability(groups) + resolution(groups) - uncertainty(tally)
+
+
+def _mean_square(summed_gaps: Floats, groups: Groups) -> Floats:
+    mean_gaps = summed_gaps / np.maximum(groups.trials, 1)
+    return divide(row_dot(summed_gaps, mean_gaps), groups.trials.sum(axis=1))

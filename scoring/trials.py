@@ -1,0 +1,98 @@
+"""The metrics of any task whose trials have a confidence and are right or wrong."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from scoring import information, probabilities, ranking
+from scoring.estimates import Flags, Floats, Metric, Statistic, share
+from scoring.probabilities import Groups
+from scoring.tallies import Tally, once_per_matrix, tallier
+
+Summary = TypeVar("Summary")
+Outcome = TypeVar("Outcome")
+
+_NO_TRIALS = "no answer has both a confidence and a grade"
+_HIGH_CONFIDENCE = 0.9
+
+
+def confidence_metrics(
+    confidence: Floats, correct: Flags, among: Flags, *, bins: int = 10
+) -> list[Metric]:
+    """For confidence that is a probability."""
+    tally = once_per_matrix(tallier(confidence, correct, among))
+    binned = once_per_matrix(_of(tally, partial(probabilities.by_width, bins=bins)))
+    by_mass = _of(tally, partial(probabilities.by_mass, bins=bins))
+    by_value = _of(tally, probabilities.by_value)
+    calibration: dict[str, Statistic] = {
+        "overconfidence": _of(tally, probabilities.overconfidence),
+        "ece_equal_width": _of(binned, probabilities.ece),
+        "ece_equal_mass": _of(by_mass, probabilities.ece),
+        "brier": _of(tally, probabilities.brier),
+        "uncertainty": _of(tally, probabilities.uncertainty),
+        "reliability_by_value": _of(by_value, probabilities.reliability),
+        "resolution_by_value": _of(by_value, probabilities.resolution),
+        "reliability_binned": _of(binned, probabilities.reliability),
+        "resolution_binned": _of(binned, probabilities.resolution),
+        "remainder_binned": lambda weights: probabilities.remainder(
+            tally(weights), binned(weights)
+        ),
+    }
+    n = int(among.sum())
+    confident = among & (confidence >= _HIGH_CONFIDENCE)
+    return [
+        *_order_metrics(tally, binned, correct, among),
+        *(
+            Metric(name=name, statistic=statistic if n else None, n=n, if_undefined=_NO_TRIALS)
+            for name, statistic in calibration.items()
+        ),
+        Metric(
+            name=f"wrong_at_{_HIGH_CONFIDENCE}",
+            statistic=_of(tally, partial(probabilities.wrong_at, threshold=_HIGH_CONFIDENCE)),
+            n=int(confident.sum()),
+            if_undefined=f"no confidence is {_HIGH_CONFIDENCE} or more" if n else _NO_TRIALS,
+            share_of=confident,
+        ),
+    ]
+
+
+def rating_metrics(rating: Floats, correct: Flags, among: Flags) -> list[Metric]:
+    """For confidence that is only a rating. Each rating is a bin of meta-I2r."""
+    tally = once_per_matrix(tallier(rating, correct, among))
+    return _order_metrics(tally, _of(tally, probabilities.by_value), correct, among)
+
+
+def _order_metrics(
+    tally: Callable[[Floats], Tally],
+    groups: Callable[[Floats], Groups],
+    correct: Flags,
+    among: Flags,
+) -> list[Metric]:
+    n, n_right = int(among.sum()), int((correct & among).sum())
+    # Once there are right and wrong answers, only gamma and phi can be undefined.
+    reasons = {n: "every answer is right", 0: "every answer is wrong"}
+    reason = reasons.get(n_right, "confidence never varies") if n else _NO_TRIALS
+    statistics: list[tuple[str, Statistic, float | None]] = [
+        ("auroc2", _of(tally, ranking.auroc2), 0.5),
+        ("aupr_correct", _of(tally, ranking.aupr_correct), None),
+        ("aupr_error", _of(tally, ranking.aupr_error), None),
+        ("gamma", _of(tally, ranking.gamma), 0.0),
+        ("phi", _of(tally, ranking.phi), 0.0),
+        ("aurc", _of(tally, ranking.aurc), None),
+        ("e_aurc", _of(tally, ranking.e_aurc), None),
+        ("meta_i2r", _of(groups, information.meta_i2r), 0.0),
+        ("meta_i2r_binned", _of(groups, information.plug_in_meta_i2r), None),
+    ]
+    return [
+        share("accuracy", correct, among, _NO_TRIALS),
+        *(
+            Metric(name=name, statistic=measure, n=n, if_undefined=reason, floor=floor)
+            for name, measure, floor in statistics
+        ),
+    ]
+
+
+def _of(
+    summarise: Callable[[Floats], Summary], measure: Callable[[Summary], Outcome]
+) -> Callable[[Floats], Outcome]:
+    return lambda weights: measure(summarise(weights))
