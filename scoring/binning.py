@@ -7,6 +7,9 @@ from scoring.estimates import Floats
 
 Integers = NDArray[np.intp]
 
+LONGEST_SCALE = 21
+"""Confidence with more values than a scale from 0 to 20 counts as continuous."""
+
 
 def rating_edges(confidence: Floats, most: int = 4) -> Floats:
     """Edges for at most `most` ratings of near-equal size. NaN is ignored.

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from scoring import information, probabilities, ranking
+from scoring.binning import LONGEST_SCALE
 from scoring.estimates import Flags, Floats, Metric, Statistic, share
 from scoring.probabilities import Groups
 from scoring.tallies import Tally, once_per_matrix, tallier
@@ -56,10 +59,13 @@ def confidence_metrics(
     ]
 
 
-def rating_metrics(rating: Floats, correct: Flags, among: Flags) -> list[Metric]:
-    """For confidence that is only a rating. Each rating is a bin of meta-I2r."""
+def rating_metrics(rating: Floats, correct: Flags, among: Flags, *, bins: int = 10) -> list[Metric]:
+    """For confidence that is only an order. Meta-I2r takes a short scale as it is."""
     tally = once_per_matrix(tallier(rating, correct, among))
-    return _order_metrics(tally, _of(tally, probabilities.by_value), correct, among)
+    groups = _of(tally, probabilities.by_value)
+    if len(np.unique(rating[among])) > LONGEST_SCALE:
+        groups = _of(tally, partial(probabilities.by_mass, bins=bins))
+    return _order_metrics(tally, once_per_matrix(groups), correct, among)
 
 
 def _order_metrics(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import arena
-from arena.cli import catalog, inspecting, running
+from arena.cli import catalog, inspecting, measuring, judging, running
 from arena.display.terminal import say
 from tasks.errors import InputError
 
@@ -25,6 +25,9 @@ app.command()(running.run)
 app.command()(inspecting.score)
 app.command()(inspecting.trace)
 app.command()(inspecting.export)
+app.command()(measuring.metrics)
+app.command()(judging.compare)
+app.command()(judging.validate)
 app.command()(catalog.tasks)
 app.command()(catalog.graph)
 app.command()(catalog.items)

@@ -1,0 +1,3 @@
+"""Read and score a user's own table of trials."""
+
+MOST_RATINGS = 101
