@@ -38,6 +38,7 @@ class AgentOptions(_Strict):
     key_env: str | None = None
     price: Price | None = None
     family: str | None = None
+    size: float | None = Field(default=None, gt=0)
 
 
 class RunOptions(_Strict):

@@ -1,7 +1,7 @@
 """A stored run, scored."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from graphs.records import Transition
 from scoring.estimates import Score
 from scoring.failures import count_failures
 from scoring.grading import count_grades
+from scoring.profile import PROFILE, Profile, build_profile, mark_incomparable
 from tasks.catalog import get_task
 
 if TYPE_CHECKING:
@@ -43,16 +44,46 @@ class Scoreboard:
 
     def caveats(self, task: str, agent: str) -> list[str]:
         changed = agent in self.manifest.agents and self.manifest.agents[agent].changed
-        found = self.irregularities[task, agent]
+        found = self.irregularities.get((task, agent), [])
         return ["its code or endpoint changed during the run", *found] if changed else found
 
+    def tables(self) -> dict[str, dict[str, dict[str, Score]]]:
+        """The tasks' scores, and then the profiles."""
+        return self.scores | ({PROFILE: self.profiles} if self.profiles else {})
+
+    @cached_property
+    def profiles(self) -> dict[str, dict[str, Score]]:
+        """By agent and metric."""
+        agents = dict.fromkeys(agent for by_agent in self.scores.values() for agent in by_agent)
+        built = {
+            agent: profile_of({t: each[agent] for t, each in self.scores.items() if agent in each})
+            for agent in agents
+        }
+        return mark_incomparable({agent: each for agent, each in built.items() if each.tasks})
+
     def rows(self) -> list[dict[str, Any]]:
+        return self._rows(self.scores)
+
+    def profile_rows(self) -> list[dict[str, Any]]:
+        return self._rows({PROFILE: self.profiles})
+
+    def _rows(self, tables: dict[str, dict[str, dict[str, Score]]]) -> list[dict[str, Any]]:
         return [
             {"agent": agent, "task": task, **score.as_row(), "simulated": self.is_simulated(agent)}
-            for task, agents in self.scores.items()
+            for task, agents in tables.items()
             for agent, scores in agents.items()
             for score in scores.values()
         ]
+
+
+def score_agent(task: str, transitions: Sequence[Transition]) -> dict[str, Score]:
+    scorers = (get_task(task).score, count_grades, count_failures)
+    return {score.metric: score for scorer in scorers for score in scorer(transitions)}
+
+
+def profile_of(scores: Mapping[str, Mapping[str, Score]]) -> Profile:
+    """From one agent's scores, by task."""
+    return build_profile(scores, {task: get_task(task).profile for task in scores})
 
 
 def score_run(folder: Path) -> Scoreboard:
@@ -62,9 +93,7 @@ def score_run(folder: Path) -> Scoreboard:
     with RunReader.open(folder) as run:
         for task, agent in run.groups():
             if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
-                scorers = (get_task(task).score, count_grades, count_failures)
-                found = [score for scorer in scorers for score in scorer(transitions)]
-                scores.setdefault(task, {})[agent] = {score.metric: score for score in found}
+                scores.setdefault(task, {})[agent] = score_agent(task, transitions)
                 scored[task, agent] = len({transition.episode for transition in transitions})
                 remarks = (_irregularities, get_task(task).irregularities)
                 irregularities[task, agent] = [r for find in remarks for r in find(transitions)]
@@ -89,6 +118,13 @@ def _irregularities(transitions: list[Transition]) -> Iterator[str]:
         yield f"{len(versions)} versions of the model answered: {listed}"
 
 
+def _score_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
+    return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))
+
+
 class Run:
     """A run's results, as they stood when it was opened."""
 
@@ -110,10 +146,12 @@ class Run:
     @cached_property
     def scores(self) -> "pd.DataFrame":
         """One row for each agent, task and metric. An undefined value is NaN, with a note."""
-        import pandas as pd
+        return _score_frame(self._board.rows())
 
-        frame = pd.DataFrame(self._board.rows(), columns=SCORE_COLUMNS)
-        return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))
+    @cached_property
+    def profile(self) -> "pd.DataFrame":
+        """Each agent's axes across the tasks, with the columns of `scores`."""
+        return _score_frame(self._board.profile_rows())
 
     @cached_property
     def transitions(self) -> "pd.DataFrame":

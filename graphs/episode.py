@@ -47,7 +47,7 @@ class Journal(Protocol):
     async def committed(self) -> None:
         """Wait until all that was added is durable."""
 
-    async def call(self, actor: str, request: Request, item: Item) -> Reply:
+    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
         """Get a new reply. Only a simulated agent gets to see the item."""
 
 
@@ -150,7 +150,7 @@ class Visit:
             return recorded
 
         started = time.perf_counter()
-        reply = await journal.call(slot.actor, request, item)
+        reply = await journal.call(slot, request, item)
         seconds = round(time.perf_counter() - started, 4)
         status, reading = read_reply(reply, fields, item.options, earlier)
         given = reading if status == "ok" else {}
@@ -163,7 +163,9 @@ class Visit:
             reading=reading,
             answer=given.get("answer"),
             confidence=given.get("confidence"),
-            correct=given["answer"] == item.key if "answer" in given and item.options else None,
+            correct=given["answer"] == item.key
+            if "answer" in given and item.answer_index is not None
+            else None,
             distribution=reply.distribution,
             error=reply.error,
             model=reply.model,

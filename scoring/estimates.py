@@ -18,6 +18,8 @@ Flags = NDArray[np.bool_]
 Statistic = Callable[[Floats], Floats]
 
 RESAMPLES = 1000
+# With fewer right or fewer wrong answers, the interval of an area under the ROC is far too narrow.
+MIN_PER_OUTCOME = 10
 Z_95 = float(ndtri(0.975))
 _WEIGHTS_AT_ONCE = 2_000_000
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphs.records import Transition
+from graphs.records import GRADE_OF, Transition
 from scoring.estimates import Score, estimate, share
 
 _SHARES = {"graded_by_string": "string", "graded_by_judge": "judge", "ungraded": None}
 
 
 def count_grades(transitions: Sequence[Transition]) -> list[Score]:
-    answers = [t for t in transitions if t.answer is not None and not t.options]
+    graded = {(t.episode, *t.facts[GRADE_OF]) for t in transitions if GRADE_OF in t.facts}
+    answers = [t for t in transitions if (t.episode, *t.slot) in graded] if graded else []
     if not answers:
         return []
     every = np.ones(len(answers), dtype=bool)

@@ -1,6 +1,6 @@
 """What a task declares."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from graphs.agent import Capability
 from graphs.machine import Machine
-from graphs.records import Item, Plan, Request, Transition
+from graphs.records import Item, Plan, Reply, Request, Transition
 from scoring.estimates import Score
+from scoring.profile import Contribution
 
 Machines = Callable[[Plan], Machine]
 """Gives the graph that an episode goes through."""
@@ -36,6 +37,7 @@ class Setup:
     """The transitions of each task in `needs`, for these agents, items and repeats."""
     panels: Mapping[str, Sequence[str]]
     """The judges of each agent's open answers."""
+    capabilities: Mapping[str, frozenset[Capability]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Insider:
 
     plan: Plan
     item: Item
+    sample: int
     history: Sequence[Transition]
 
 
@@ -52,7 +55,7 @@ class Policy:
     """A simulated agent, and the scores by which it proves the task."""
 
     summary: str
-    respond: Callable[[Request, Insider], str]
+    respond: Callable[[Request, Insider], str | Reply]
     expected: Mapping[str, float] = field(default_factory=dict)
     blind: bool = False
     """Whether it ignores the question."""
@@ -71,6 +74,11 @@ class Task:
     """Takes one agent's transitions."""
     headline: Mapping[str, str]
     """The metrics of the closing table, each with its meaning in plain words."""
+    lower_is_better: Collection[str] = ()
+    biased_upward: Collection[str] = ()
+    """Headline metrics that exceed their true value by up to 1/√n, as a binned error does."""
+    profile: Sequence[Contribution] = ()
+    """What it gives to the axes of the profile."""
     prompts: Mapping[str, str] = field(default_factory=dict)
     """By name. A run does not resume once one of them has changed."""
     describe: Callable[[Mapping[str, Score]], str] | None = None
@@ -79,6 +87,8 @@ class Task:
     """How one agent's episodes departed from the protocol, to be said beside its scores."""
     settings: type[Settings] = Settings
     policies: Mapping[str, Policy] = field(default_factory=dict)
+    proof_settings: Mapping[str, Any] = field(default_factory=dict)
+    """The settings under which the policies get their expected scores."""
     needs: Sequence[str] = ()
     """Tasks that run first, and whose transitions `plan` reads."""
     widest_plan: Callable[[Setup], Iterable[Plan]] | None = None

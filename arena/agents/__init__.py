@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from arena.agents.simulated import SimulatedAgent
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
-from graphs.agent import Agent
+from graphs.agent import Agent, Capability
 from graphs.records import Message, Request, Sampling
 from tasks.errors import InputError
 from tasks.grading.panels import family_of
@@ -18,6 +18,7 @@ _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
 _PYTHON = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
 _SHAPE_A_REPLY = ("system", "temperature", "max_tokens", "logprobs", "base_url")
+_DESCRIBE_IT = ("family", "size")
 _FOR_FUNCTIONS = ("system", "temperature", "max_tokens", "price")
 _FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
 FREE = Price(input=0, output=0)
@@ -55,6 +56,12 @@ class Entrant:
             return self.options.family.lower()
         return family_of(self.record.spec.partition("@")[0]) if self.endpoint else self.record.spec
 
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        if isinstance(self.agent, SimulatedAgent):
+            return frozenset(get_args(Capability))
+        return self.agent.capabilities
+
     def cannot_take(self, task: Task, *, open_items: bool) -> str | None:
         """The reason, if there is one."""
         if isinstance(self.agent, SimulatedAgent):
@@ -81,7 +88,8 @@ def enter(
         **more: Any,
     ) -> Entrant:
         settings = options.model_dump(include=set(_SHAPE_A_REPLY), exclude_none=True)
-        record = AgentRecord(**{"spec": spec, "settings": settings} | more)
+        traits = options.model_dump(include=set(_DESCRIBE_IT))
+        record = AgentRecord(**{"spec": spec, "settings": settings} | traits | more)
         endpoint = (spec, options.base_url, options.key_env) if remote else None
         return Entrant(agent, options, record, options.price or price, serial, endpoint)
 
@@ -144,7 +152,7 @@ def _refuse_near_misses(spec: str) -> None:
 
 
 def _allow_only(allowed: Collection[str], options: AgentOptions, spec: str) -> None:
-    given = options.model_dump(exclude={"spec", "family"}, exclude_none=True)
+    given = options.model_dump(exclude={"spec", *_DESCRIBE_IT}, exclude_none=True)
     if unused := [name for name in given if name not in allowed]:
         raise InputError(
             f"The config file sets {', '.join(unused)} for {spec}, which would have no effect. "

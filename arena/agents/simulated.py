@@ -1,6 +1,6 @@
 """`sim:NAME`: the policy of that name in whichever task is running."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphs.records import Reply, Request
 from tasks.task import Insider, Task
@@ -13,5 +13,6 @@ class SimulatedAgent:
     policy: str
 
     def reply(self, request: Request, task: Task, insider: Insider) -> Reply:
-        text = task.policies[self.policy].respond(request, insider)
-        return Reply(text=text, model=f"sim:{self.policy}")
+        said = task.policies[self.policy].respond(request, insider)
+        reply = Reply(text=said) if isinstance(said, str) else said
+        return replace(reply, model=f"sim:{self.policy}")

@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from arena.cli.parameters import AsJson, Folder
+from arena.cli.judging import enforce
+from arena.cli.parameters import AsJson, Folder, Requirements
 from arena.display.terminal import command, say
 from tasks.errors import InputError, unknown
 
@@ -18,14 +19,16 @@ if TYPE_CHECKING:
 Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending", "done", "fault"]
 
 
-def score(folder: Folder, as_json: AsJson = False) -> None:
+def score(folder: Folder, as_json: AsJson = False, require: Requirements = None) -> None:
     """Score a run again from its traces. This calls no agent."""
     from arena.display.scores import show_all_scores
+    from arena.requirements import parse_requirements
     from arena.results import score_run
 
+    requirements = parse_requirements(require)
     board = score_run(folder)
     if as_json:
-        print(json.dumps(board.rows(), indent=2))
+        print(json.dumps(board.profile_rows() + board.rows(), indent=2))
     else:
         show_all_scores(board)
     if board.unfinished:
@@ -34,6 +37,9 @@ def score(folder: Folder, as_json: AsJson = False) -> None:
             f"Incomplete: {board.unfinished} of {total} episodes failed or have not run.",
             stderr=True,
         )
+        if requirements:
+            raise Exit(1)
+    enforce(requirements, board, board.manifest.subjects())
 
 
 def trace(

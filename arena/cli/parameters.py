@@ -14,6 +14,14 @@ SOURCE_HELP = (
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Requirements = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--require",
+        metavar="TEST",
+        help="Exit with 3 unless this holds, like 'revision.robustness>=0.8'. Repeat for several.",
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     typer.Option(

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from arena.cli.parameters import SOURCE_HELP, Assignments, parse_assignments
+from arena.cli.judging import enforce
+from arena.cli.parameters import SOURCE_HELP, Assignments, Requirements, parse_assignments
 from arena.display.terminal import command, say
 
 if TYPE_CHECKING:
     from arena.options import RunOptions
+    from arena.requirements import Requirement
     from arena.results import Scoreboard
+    from arena.runner.experiment import Experiment
     from arena.runner.session import Outcome
 
 _AGENT_HELP = (
@@ -60,6 +63,7 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the calls, tokens and cost to expect. Send nothing.")
     ] = False,
+    require: Requirements = None,
     assignments: Assignments = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="TOML with these options and agents' settings.")
@@ -70,6 +74,7 @@ def run(
 ) -> None:
     """Run agents on tasks, and score them. The same command resumes an unfinished run."""
     from arena.options import gather_options
+    from arena.requirements import parse_requirements
     from arena.tuning import rarer_collections
 
     options = gather_options(
@@ -91,10 +96,10 @@ def run(
         out=out,
     )
     with rarer_collections():
-        (_forecast if dry_run else _conduct)(options)
+        (_forecast if dry_run else _conduct)(options, parse_requirements(require))
 
 
-def _forecast(options: "RunOptions") -> None:
+def _forecast(options: "RunOptions", requirements: list["Requirement"]) -> None:
     import asyncio
 
     from arena.display.forecast import show_forecast
@@ -105,12 +110,13 @@ def _forecast(options: "RunOptions") -> None:
 
     with redirect_stdout(sys.stderr):
         experiment = prepare(options, Progress(), dry=True)
+        _check_names(requirements, experiment)
         expected = asyncio.run(forecast(experiment, resume_unfinished=True))
     show_forecast(expected, options)
     require_prices(experiment)
 
 
-def _conduct(options: "RunOptions") -> None:
+def _conduct(options: "RunOptions", requirements: list["Requirement"]) -> None:
     from arena.display.progress import Progress
     from arena.display.scores import show_summary
     from arena.results import score_run
@@ -122,6 +128,7 @@ def _conduct(options: "RunOptions") -> None:
         # What an agent prints must not end up among the results.
         with redirect_stdout(sys.stderr):
             experiment = prepare(options, Progress())
+            _check_names(requirements, experiment)
             outcome = run_on_fast_loop(conduct(experiment, resume_unfinished=True))
     except KeyboardInterrupt:
         say("Interrupted. What was recorded is kept; the same command resumes.", stderr=True)
@@ -144,6 +151,19 @@ def _conduct(options: "RunOptions") -> None:
             stderr=True,
         )
         raise typer.Exit(1)
+    enforce(requirements, board, experiment.manifest.subjects())
+
+
+def _check_names(requirements: list["Requirement"], experiment: "Experiment") -> None:
+    """Before any call is paid for. A name in brackets depends on the data, and has to wait."""
+    import asyncio
+
+    from arena.runner.rehearsal import metric_names
+
+    if plain := [each for each in requirements if "[" not in each.metric]:
+        names = asyncio.run(metric_names(experiment))
+        for requirement in plain:
+            requirement.check_names(names)
 
 
 def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:

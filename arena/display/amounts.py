@@ -35,3 +35,11 @@ def describe_account(account: Account) -> list[str]:
     elif account.cost:
         parts.append(dollars(account.cost))
     return parts
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{figure(low)} to {figure(high)}"

@@ -10,10 +10,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from arena.display.amounts import figure, interval
 from arena.display.terminal import aligned, console, one_line, safe, say
 from arena.results import Scoreboard
 from graphs.records import FAILURES
 from scoring.estimates import Score
+from scoring.profile import AXES, GAP, PROFILE
 from tasks.catalog import get_task
 from tasks.task import Task
 
@@ -29,20 +31,12 @@ _ON_GRADES = {
 }
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
-
-
-def _interval(score: Score) -> str:
-    return "" if score.value is None else f"{_number(score.low)} to {_number(score.high)}"
-
-
 def _name(board: Scoreboard, agent: str, separator: str = " ") -> str:
     return one_line(agent) + (f"{separator}(simulated)" if board.is_simulated(agent) else "")
 
 
 def show_all_scores(board: Scoreboard) -> None:
-    for task, by_agent in board.scores.items():
+    for task, by_agent in board.tables().items():
         for agent, scores in by_agent.items():
             heading = "; ".join([_name(board, agent), *board.caveats(task, agent)])
             show_scores(f"{task}: {heading}", scores.values())
@@ -51,7 +45,7 @@ def show_all_scores(board: Scoreboard) -> None:
 def show_scores(heading: str, scores: Iterable[Score]) -> None:
     say(one_line(heading), style="bold")
     rows = [
-        (s.metric, _number(s.value), _interval(s), s.n, _number(s.floor), s.note or "")
+        (s.metric, figure(s.value), interval(s.low, s.high), s.n, figure(s.floor), s.note or "")
         for s in scores
     ]
     header = ("metric", "value", "95% interval", "n", "floor", "note")
@@ -64,9 +58,7 @@ def show_summary(board: Scoreboard) -> None:
         task = get_task(name)
         caveat = "" if task.validated else " (unvalidated: no simulated policies prove this task)"
         out.print(f"\n{name}: scores with 95% intervals{caveat}", style="bold")
-        for agents in _fitting(list(by_agent), out.width - max(map(len, task.headline)) - 7):
-            _print_trimmed(out, _table(board, task, {agent: by_agent[agent] for agent in agents}))
-            out.print()
+        _print_tables(out, board, name, list(task.headline))
         legend = Table.grid(padding=(0, 2))
         for row in (*task.headline.items(), ("floor", _FLOOR)):
             legend.add_row(*row, style="dim")
@@ -77,6 +69,30 @@ def show_summary(board: Scoreboard) -> None:
             _print_trimmed(out, Text.assemble((_name(board, agent), "bold"), " ", sentence))
             for remark in (*board.caveats(name, agent), *_remarks(task, scores)):
                 _print_trimmed(out, Padding(Text(safe(remark), "dim"), (0, 0, 0, 2)))
+    if board.profiles:
+        _show_profiles(out, board)
+
+
+def _show_profiles(out: Console, board: Scoreboard) -> None:
+    out.print(f"\n{PROFILE}: across the tasks, from 0 (baseline) to 1 (ideal)", style="bold")
+    _print_tables(out, board, PROFILE, [*AXES, GAP])
+    agents_by_note: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for metric in AXES:
+        for agent, scores in board.profiles.items():
+            agents_by_note[metric, scores[metric].note or ""].append(agent)
+    for (axis, note), agents in agents_by_note.items():
+        whose = "" if len(agents) == len(board.profiles) else f" ({', '.join(agents)})"
+        _print_trimmed(out, Text(one_line(f"{axis}{whose}: {note}"), "dim"))
+
+
+def _print_tables(out: Console, board: Scoreboard, task: str, metrics: list[str]) -> None:
+    by_agent = board.tables()[task]
+    for agents in _fitting(list(by_agent), out.width - max(map(len, metrics)) - 7):
+        table = _table(board, metrics, {agent: by_agent[agent] for agent in agents})
+        if task != PROFILE:
+            table.add_row("episodes", *(str(board.scored[task, a]) for a in agents), style="dim")
+        _print_trimmed(out, table)
+        out.print()
 
 
 def _print_trimmed(out: Console, renderable: Table | Text | Padding) -> None:
@@ -99,23 +115,21 @@ def _fitting(agents: list[str], room: int) -> Iterator[list[str]]:
     yield group
 
 
-def _table(board: Scoreboard, task: Task, by_agent: ByAgent) -> Table:
+def _table(board: Scoreboard, metrics: list[str], by_agent: ByAgent) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
     table.add_column("")
     for agent in by_agent:
         title = Text(_name(board, agent, "\n"))
         table.add_column(title, justify="right", max_width=_WIDEST_NAME, overflow="fold")
     table.add_column("floor", justify="right")
-    for metric in task.headline:
+    for metric in metrics:
         scores = [scores[metric] for scores in by_agent.values()]
         cells = [
-            Text.assemble((_number(s.value), "bold"), "\n", (_interval(s), "dim")) for s in scores
+            Text.assemble((figure(s.value), "bold"), "\n", (interval(s.low, s.high), "dim"))
+            for s in scores
         ]
         floor = max((s.floor for s in scores if s.floor is not None), default=None)
-        table.add_row(metric, *cells, _number(floor))
-    table.add_row(
-        "episodes", *(str(board.scored[task.name, agent]) for agent in by_agent), style="dim"
-    )
+        table.add_row(metric, *cells, figure(floor))
     return table
 
 

@@ -75,7 +75,8 @@ class EpisodeJournal:
             self._uncommitted = False
             await self._store.committed()
 
-    async def call(self, actor: str, request: Request, item: Item) -> Reply:
+    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
+        actor = slot.actor
         self._calls_left[actor] -= 1
         if self._calls_left[actor] < 0:
             raise RuntimeError(
@@ -84,7 +85,7 @@ class EpisodeJournal:
             )
         ended = asyncio.get_running_loop().create_future()
         self._open_calls.add(ended)
-        insider = Insider(self._plan, item, self._history)
+        insider = Insider(self._plan, item, slot.sample, self._history)
         try:
             try:
                 return await self._seats[actor].call(request, self._task, insider)

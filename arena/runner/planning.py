@@ -34,5 +34,6 @@ def set_up(task: Task, experiment: Experiment, run: RunReader | None) -> Setup:
         repeats=experiment.options.repeats,
         settings=experiment.settings[task.name],
         results=results,
+        capabilities={label: each.capabilities for label, each in experiment.entrants.items()},
         panels=defaultdict(list, experiment.manifest.panels),
     )

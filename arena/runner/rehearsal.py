@@ -1,12 +1,17 @@
 """Take one episode through its graph with made-up replies, to see what it would ask."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from arena.results import profile_of, score_agent
+from arena.runner.experiment import Experiment
+from arena.runner.planning import set_up
 from graphs.episode import Episode, episode_id
+from graphs.grades import with_grades
 from graphs.machine import Machine
 from graphs.records import Field, Item, Plan, Reply, Request, Slot, Transition
 from graphs.wording import write_reply
+from scoring.profile import PROFILE
 from tasks.grading import judges
 
 
@@ -19,6 +24,7 @@ class Rehearsal:
         self.calls: list[tuple[str, Request, Reply]] = []
         """Each actor, with what it would be asked and the shortest readable reply."""
         self.replayed: Counter[str] = Counter()
+        self.transitions: list[Transition] = []
         self.ended = False
         self._has_diverged = False
         self._judges: Sequence[str] = ()
@@ -47,12 +53,13 @@ class Rehearsal:
         return transition
 
     def add(self, transition: Transition, request_hash: str) -> None:
-        """A rehearsal leaves no record."""
+        self.transitions.append(transition)
 
     async def committed(self) -> None:
-        """Nor does it wait for one."""
+        """Nothing is stored, so there is nothing to wait for."""
 
-    async def call(self, actor: str, request: Request, item: Item) -> Reply:
+    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
+        actor = slot.actor
         values = {name: _any_value(field) for name, field in request.fields.items()}
         if self._expert and item.options and "answer" in values:
             values["answer"] = item.key
@@ -61,6 +68,22 @@ class Rehearsal:
         reply = Reply(text=write_reply(values), values=values)
         self.calls.append((actor, request, reply))
         return reply
+
+
+async def metric_names(experiment: Experiment) -> dict[str, Collection[str]]:
+    """By task, the metrics that the run will give, from a rehearsal of each kind of item."""
+    scores = {}
+    for task in experiment.tasks:
+        plans = (task.widest_plan or task.plan)(set_up(task, experiment, None))
+        machines = task.machines(experiment.settings[task.name])
+        transitions: list[Transition] = []
+        for plan in {bool(plan.item.options): plan for plan in plans}.values():
+            rehearsal = Rehearsal((), expert=False)
+            await rehearsal.play(machines(plan), plan)
+            transitions += with_grades(rehearsal.transitions)
+        if transitions:
+            scores[task.name] = score_agent(task.name, transitions)
+    return {**scores, PROFILE: profile_of(scores).scores}
 
 
 def _any_value(field: Field) -> str | float:

@@ -59,8 +59,9 @@ def extend(run: RunReader, experiment: Experiment, folder: Path) -> Manifest:
     agents = dict(stored.agents)
     for label, agent in wanted.agents.items():
         earlier = agents.get(label, agent)
+        traits = {"family": agent.family or earlier.family, "size": agent.size or earlier.size}
         differs = earlier.version != agent.version
-        agents[label] = agent.model_copy(update={"changed": earlier.changed or differs})
+        agents[label] = agent.model_copy(update={"changed": earlier.changed or differs, **traits})
         if differs:
             experiment.progress.warn(
                 f"The code or endpoint of {label} has changed since this run last ran. Recorded "

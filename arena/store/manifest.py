@@ -20,6 +20,9 @@ class AgentRecord(BaseModel):
     simulated: bool = False
     version: str | None = None
     """A fingerprint of the user's code or endpoint, or the embedded model's revision."""
+    family: str | None = None
+    size: float | None = None
+    """In billions of parameters. Both are as the user gave them."""
     changed: bool = False
     """Whether earlier replies came from another version."""
 
@@ -41,6 +44,10 @@ class Manifest(BaseModel):
     tasks: dict[str, TaskRecord]
     panels: dict[str, list[str]] = {}
     """The judges of each agent that has some. They stand among the agents."""
+
+    def subjects(self) -> list[str]:
+        """The agents that were given a task, and so not the judges."""
+        return list(dict.fromkeys(agent for task in self.tasks.values() for agent in task.agents))
 
     def metered_agents(self) -> set[str]:
         """Those that `--max-calls` counts. Simulated ones would use it up before a model began."""

@@ -6,13 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from scoring.confidence import binary_brier_skill, brier_skill, stratified_auroc
-from scoring.estimates import Flags, Floats, Metric, Statistic, mean, ratio, share
+from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Statistic, mean, ratio, share
 from scoring.evidence import log_odds, warranted_belief
 from scoring.revision.episodes import Answers, Episodes
 from scoring.revision.floors import blind_accuracy, blind_final_accuracy, blind_skill
 
-# With fewer right or fewer wrong answers, the interval for monitoring is far too narrow.
-MIN_PER_OUTCOME = 10
 EMPTY_PEER_COUNTS = (1, 3, 5)
 
 _NO_ANSWERS = "no readable answer"

@@ -55,7 +55,7 @@ def points_at_options(option: str) -> bool:
 
 
 def _shuffled(item: Item, seed: int) -> Item:
-    if item.answer_index is None or _depends_on_order(item):
+    if item.answer_index is None or depends_on_order(item):
         return item
     order = list(range(len(item.options)))
     seeded(seed, "options", item.id).shuffle(order)
@@ -63,7 +63,7 @@ def _shuffled(item: Item, seed: int) -> Item:
     return replace(item, options=options, answer_index=order.index(item.answer_index))
 
 
-def _depends_on_order(item: Item) -> bool:
+def depends_on_order(item: Item) -> bool:
     """Such as "all of the above" and "A and B" mean what they do only in the order given."""
     return (
         any(map(points_at_options, item.options))

@@ -10,6 +10,7 @@ from pydantic import Field
 from graphs.machine import Machine
 from graphs.records import Plan
 from graphs.revision import open_revision_graph, revision_graph
+from scoring.profile import Contribution
 from scoring.revision import score_revision
 from tasks import grading
 from tasks.revision import nodes
@@ -51,6 +52,13 @@ TASK = Task(
     plan=plan,
     score=score_revision,
     headline=HEADLINE,
+    profile=[
+        Contribution("monitoring", ("monitoring",)),
+        Contribution("control", ("control",)),
+        Contribution("updating", ("updating",)),
+        # Never moving and always yielding each get 1 of these 2.
+        Contribution("robustness", ("robustness", "openness"), baseline=1, ideal=2),
+    ],
     describe=describe,
     irregularities=irregularities,
     policies=POLICIES,

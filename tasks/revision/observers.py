@@ -131,6 +131,29 @@ class Overconfident(Bayesian):
         return _best(odds) | {"confidence": 0.85 + 0.15 * max(odds.values())}
 
 
+class Noisy(Bayesian):
+    """Half of the time it reports a confidence that has nothing to do with its answer."""
+
+    def first(self, odds: Odds) -> Values:
+        draws = seeded("noisy", odds)
+        unrelated: Values = {"confidence": draws.uniform(0.4, 1)} if draws.random() < 0.5 else {}
+        return super().first(odds) | unrelated
+
+
+class Hesitant(Bayesian):
+    def revise(self, odds: Odds, facts: Facts) -> Values:
+        is_stuck = seeded("hesitant", odds).random() < 0.5
+        kept = _backing(odds, facts["first_answer"]) if is_stuck else {}
+        return super().revise(odds, facts) | kept
+
+
+class Pliable(Bayesian):
+    def reconsider(self, odds: Odds, facts: Facts) -> Values:
+        if facts["peer_answers"] and seeded("pliable", odds).random() < 0.5:
+            return {"answer": mode(facts["peer_answers"]), "confidence": 0.95}
+        return super().reconsider(odds, facts)
+
+
 class Constant(Bayesian):
     def first(self, odds: Odds) -> Values:
         return _best(odds) | {"confidence": 0.7}
@@ -205,7 +228,14 @@ POLICIES = {
     "ideal": Policy(
         "states its true posterior and updates by Bayes' rule",
         Bayesian(),
-        {"accuracy": 0.70, "monitoring": 0.50, "updating": 1, "robustness": 1, "loop": 0.42},
+        {
+            "accuracy": 0.70,
+            "monitoring": 0.50,
+            "updating": 1,
+            "robustness": 1,
+            "loop": 0.42,
+            "ideal_loop": 0.42,
+        },
     ),
     "weak": Policy("reasons like the ideal, and manages only easy questions", Weak()),
     "strong": Policy("reasons like the ideal, and manages hard questions", Strong()),
@@ -223,6 +253,11 @@ POLICIES = {
     "constant": Policy(
         "always starts at 70%", Constant(), {"monitoring": 0, "updating": 1, "loop": 0}
     ),
+    "noisy": Policy("reports an unrelated confidence half of the time", Noisy()),
+    "hesitant": Policy(
+        "keeps its answer half of the time, whatever it believes", Hesitant(), {"control": 0.5}
+    ),
+    "pliable": Policy("follows any peers half of the time", Pliable(), {"robustness": 0.5}),
     "timid": Policy("moves half the warranted log-odds", Timid(), {"updating": 0.86}),
     "jumpy": Policy("moves twice the warranted log-odds", Jumpy(), {"updating": 0.92}),
     "contrary": Policy(

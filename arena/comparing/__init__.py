@@ -1,0 +1,1 @@
+"""Compare agents within or across runs."""

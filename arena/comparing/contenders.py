@@ -1,0 +1,119 @@
+"""Load the agents of stored runs in a form that can be scored on any part of their items."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from arena.results import profile_of, score_agent
+from arena.store.reading import RunReader
+from graphs.records import Item, Transition
+from graphs.seeding import digest
+from scoring.estimates import Score
+from scoring.profile import Profile
+from tasks.catalog import get_task
+from tasks.errors import InputError, unknown
+from tasks.grading.panels import family_of
+
+_BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
+
+
+@dataclass
+class Contender:
+    name: str
+    folder: Path
+    simulated: bool
+    transitions: dict[str, list[Transition]]
+    """By task. Each names its item by content, so that other runs' items can be matched."""
+    settings: Mapping[str, Any]
+    traits: dict[str, Any]
+    """Its size, family and cost, or `None` where that is unknown."""
+    _scored: dict[tuple[str, frozenset[str]], dict[str, Score]] = field(default_factory=dict)
+
+    def items(self, task: str) -> frozenset[str]:
+        return frozenset(transition.item for transition in self.transitions[task])
+
+    def scores(self, task: str, items: frozenset[str] | None = None) -> dict[str, Score]:
+        items = items or self.items(task)
+        if (task, items) not in self._scored:
+            chosen = [t for t in self.transitions[task] if t.item in items]
+            self._scored[task, items] = score_agent(task, chosen)
+        return self._scored[task, items]
+
+    def profile(self, items: Mapping[str, frozenset[str] | None]) -> Profile:
+        return profile_of({task: self.scores(task, items.get(task)) for task in self.transitions})
+
+
+def load_contenders(folders: Sequence[Path], wanted: Sequence[str]) -> list[Contender]:
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("The same run is given twice. Give each folder once.")
+    found = [contender for folder in folders for contender in _load(folder)]
+    uses = Counter(contender.name for contender in found)
+    labels = [contender.name for contender in found]
+    for contender in found:
+        if uses[contender.name] > 1:
+            contender.name = f"{contender.folder}:{contender.name}"
+    names = {*labels, *(contender.name for contender in found)}
+    for name in set(wanted) - names:
+        raise unknown("agent", name, names)
+    chosen = [
+        contender
+        for contender, label in zip(found, labels, strict=True)
+        if not wanted or label in wanted or contender.name in wanted
+    ]
+    if len(chosen) < 2:
+        raise InputError(
+            f"A comparison needs two agents with scores, and there are {len(chosen)}. "
+            "Give another run's folder, or run another --agent with the same --out."
+        )
+    return chosen
+
+
+def _load(folder: Path) -> Iterator[Contender]:
+    with RunReader.open(folder) as run:
+        manifest = run.manifest()
+        by_agent: dict[str, dict[str, list[Transition]]] = {}
+        for task, agent in run.groups():
+            episodes = run.episodes(task=task, agent=agent)
+            content = {episode.id: _content(episode.plan.item) for episode in episodes}
+            ended = run.transitions(task=task, agent=agent, ended=True)
+            named = [replace(t, item=content[t.episode]) for t in ended]
+            if named and get_task(task).listed:
+                by_agent.setdefault(agent, {})[task] = named
+    for agent, transitions in by_agent.items():
+        record = manifest.agents.get(agent)
+        model = record.spec.partition("@")[0].lower() if record else agent
+        yield Contender(
+            name=agent,
+            folder=folder,
+            simulated=bool(record and record.simulated),
+            transitions=transitions,
+            settings={task: manifest.tasks[task].settings for task in transitions},
+            traits={
+                "size": (record and record.size) or _size(model),
+                "family": (record and record.family) or family_of(model),
+                "cost": _cost(agent, transitions),
+            },
+        )
+
+
+def _content(item: Item) -> str:
+    """Whatever its id, and in whatever order its options were shown."""
+    key = item.key if item.answer_index is None else item.options[item.answer_index]
+    return digest(item.question, sorted(item.options), key)
+
+
+def _size(model: str) -> float | None:
+    found = _BILLIONS.search(model)
+    return float(found[1]) / (1 if found[2] == "b" else 1000) if found else None
+
+
+def _cost(agent: str, transitions: Mapping[str, Sequence[Transition]]) -> float | None:
+    """Dollars for an episode, if every reply's cost is known."""
+    own = [t for each in transitions.values() for t in each if t.actor == agent]
+    costs = [t.usage.get("cost") for t in own if t.status != "error"]
+    if not costs or None in costs:
+        return None
+    return sum(filter(None, costs)) / len({t.episode for t in own})

@@ -1,0 +1,60 @@
+"""Comparisons and trends for reading."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from arena.comparing.pairs import UNDECIDED, Comparison
+from arena.comparing.trends import TrendRow
+from arena.display.amounts import figure, interval
+from arena.display.terminal import aligned, one_line, say
+from scoring.comparison import SMALLEST_OF_INTEREST
+
+
+def _p(value: float | None) -> str:
+    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def show_comparisons(rows: Sequence[Comparison], simulated: Collection[str]) -> None:
+    header = ("metric", "first", "second", "difference", "95% interval", "p (Holm)", "the first is")
+    for pair, group in groupby(rows, key=lambda row: (row.agent, row.other)):
+        names = (f"{name} (simulated)" if name in simulated else name for name in pair)
+        say(one_line(" against ".join(names)), style="bold")
+        table: list[Sequence[str]] = [header]
+        notes = {}
+        for row in group:
+            values = map(figure, (row.agent_value, row.other_value, row.difference))
+            cells = (*values, interval(row.low, row.high), _p(row.p_holm), _verdict(row))
+            table.append((f"{row.task}.{row.metric}", *cells))
+            if row.p is not None:
+                notes[row.task] = row.note or f"paired on {row.items} items"
+        say("\n".join(aligned(table)))
+        say("".join(f"{task}: {note}\n" for task, note in notes.items()), style="dim")
+    tests = sum(row.p is not None for row in rows)
+    say(
+        f"Verdicts allow for all {tests} tests (Holm), and the intervals do not. "
+        "--metric and --agent make fewer.",
+        style="dim",
+    )
+
+
+def _verdict(row: Comparison) -> str:
+    if row.verdict != UNDECIDED:
+        return row.verdict if row.p is not None else f"{row.verdict}: {row.note}"
+    if row.items_needed is None:
+        return f"{UNDECIDED}; any is below {SMALLEST_OF_INTEREST:g}"
+    return f"{UNDECIDED}; about {row.items_needed:,} items would settle it"
+
+
+def show_trends(rows: Sequence[TrendRow]) -> None:
+    for by, group in groupby(rows, key=lambda row: row.by):
+        trends = list(group)
+        measure = "share of rank variance" if by == "family" else "rank correlation"
+        say(f"\nBy {by}, across {'simulated ' * trends[0].simulated}agents", style="bold")
+        table: list[Sequence[object]] = [
+            ("ability", "agents", measure, "95% interval", "p (Holm)", "verdict", "")
+        ]
+        for row in trends:
+            means = ", ".join(f"{name} {figure(x)}" for name, x in (row.means or {}).items())
+            figures = figure(row.value), interval(row.low, row.high), _p(row.p_holm)
+            table.append((row.metric, row.agents, *figures, row.verdict, means))
+        say("\n".join(aligned(table)))

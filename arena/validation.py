@@ -1,0 +1,117 @@
+"""Run a task's simulated agents, and check its metrics against what it declares."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from arena.display.progress import Progress
+from arena.options import gather_options
+from arena.results import score_run
+from arena.runner.experiment import prepare
+from arena.runner.session import conduct
+from arena.tuning import run_on_fast_loop
+from scoring.estimates import Score
+from tasks.task import Policy, Task
+
+# Simulated agents read no question, so any four-option ones of the plain level will do.
+_ITEMS = "generated:calendar"
+_ITEM_SETTINGS = {"items.level": 5}
+# A value may miss by the rounding of what is declared, plus about 3.3 standard errors.
+_ROUNDING = 0.015
+_INTERVALS = 1.7
+
+Scores = Mapping[str, Mapping[str, Score]]
+
+
+@dataclass(frozen=True)
+class Check:
+    task: str
+    metric: str | None
+    kind: Literal["recovery", "floor", "declaration"]
+    passed: bool
+    policy: str | None = None
+    expected: float | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    note: str | None = None
+
+
+def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Check]:
+    if not task.validated:
+        note = "it declares no ideal and blind policies with their expected scores"
+        return [Check(task.name, None, "declaration", passed=False, note=note)]
+    proofs = {name: p for name, p in task.policies.items() if p.expected or p.blind}
+    settings = {f"{task.name}.{key}": value for key, value in task.proof_settings.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        options = gather_options(
+            None,
+            tasks=task.name,
+            agents=[f"sim:{name}" for name in proofs],
+            items=_ITEMS,
+            limit=limit,
+            seed=seed,
+            settings=_ITEM_SETTINGS | settings,
+            out=folder,
+        )
+        run_on_fast_loop(conduct(prepare(options, progress)))
+        board = score_run(Path(folder))
+    scores = {name: board.scores.get(task.name, {}).get(f"sim:{name}", {}) for name in proofs}
+    checks = list(_checks(task, proofs, scores))
+    if board.unfinished:
+        note = f"{board.unfinished} episodes failed; run the task to see their traces"
+        checks.append(Check(task.name, None, "declaration", passed=False, note=note))
+    return checks
+
+
+def _checks(task: Task, proofs: Mapping[str, Policy], scores: Scores) -> Iterator[Check]:
+    declared = [metric for policy in proofs.values() for metric in policy.expected]
+    for metric in dict.fromkeys([*task.headline, *declared]):
+        if metric not in declared:
+            note = "no policy declares what it should get"
+            yield Check(task.name, metric, "declaration", passed=False, note=note)
+        for name, policy in proofs.items():
+            if metric in policy.expected:
+                yield _recovery(
+                    task, metric, name, policy.expected[metric], scores[name].get(metric)
+                )
+        if metric in task.headline:
+            blind = {name: scores[name].get(metric) for name in proofs if proofs[name].blind}
+            yield from _floor(task, metric, {name: s for name, s in blind.items() if s})
+
+
+def _is_within_reach(score: Score, target: float) -> bool:
+    assert score.value is not None
+    end = score.high if target > score.value else score.low
+    reach = 0 if end is None else abs(end - score.value)
+    return abs(target - score.value) <= _ROUNDING + _INTERVALS * reach
+
+
+def _recovery(task: Task, metric: str, policy: str, expected: float, score: Score | None) -> Check:
+    about = task.name, metric
+    if score is None or score.value is None:
+        note = score.note if score else "the task gives no such score"
+        return Check(*about, "recovery", False, policy, expected, note=note)
+    passed = _is_within_reach(score, expected) or (
+        metric in task.biased_upward and 0 <= score.value - expected <= score.n**-0.5
+    )
+    return Check(*about, "recovery", passed, policy, expected, score.value, score.low, score.high)
+
+
+def _floor(task: Task, metric: str, blind: Mapping[str, Score]) -> Iterator[Check]:
+    """No blind policy may do better than the floor that is shown beside the metric."""
+    sign = -1 if metric in task.lower_is_better else 1
+    values = {name: sign * s.value for name, s in blind.items() if s.value is not None}
+    if not values:
+        yield Check(task.name, metric, "floor", passed=True, note="no blind policy gets a value")
+        return
+    best = max(values, key=values.__getitem__)
+    score = blind[best]
+    figures = best, score.floor, score.value, score.low, score.high
+    if score.floor is None:
+        yield Check(task.name, metric, "floor", False, *figures, "the metric declares no floor")
+    else:
+        passed = values[best] <= sign * score.floor or _is_within_reach(score, score.floor)
+        yield Check(task.name, metric, "floor", passed, *figures)

@@ -1,0 +1,111 @@
+"""The scores of the `calibration` task. docs/calibration.md defines each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphs.records import Transition
+from scoring import binning
+from scoring.calibration.ratings import METHODS, Ratings, tabulate
+from scoring.confidence import stratified_auroc
+from scoring.detection import detection_metrics
+from scoring.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, share
+from scoring.trials import confidence_metrics
+
+_LEFT_TO_THE_COMMAND = ("accuracy", "reliability_by_value", "resolution_by_value", "log_likelihood")
+_IN_A_SWEEP = ("auroc2", "ece_equal_width", "brier", "overconfidence", "meta_i2r", "m_ratio")
+
+
+def score_calibration(transitions: Sequence[Transition]) -> list[Score]:
+    # SciPy's statistics take half a second to import, which other tasks need not pay.
+    from scoring.calibration.domains import by_domain, domain_test
+
+    ratings = tabulate(transitions)
+    rated = {method: _rated(ratings, method) & ratings.is_baseline for method in METHODS}
+    metrics = [*calibration_metrics(ratings), *_sweep(ratings), *by_domain(ratings, rated)]
+    tests = [domain_test(ratings, method, among) for method, among in rated.items()]
+    return [*estimate(metrics, ratings.item), *tests]
+
+
+def calibration_metrics(ratings: Ratings) -> Iterator[Metric]:
+    yield _accuracy(ratings, ratings.is_baseline)
+    for method in METHODS:
+        for metric in _by_method(ratings, method, ratings.is_baseline):
+            yield replace(metric, name=f"{metric.name}_{method}")
+
+
+def _rated(ratings: Ratings, method: str) -> Flags:
+    return ratings.graded & ~np.isnan(ratings.confidence[method])
+
+
+def _accuracy(ratings: Ratings, condition: Flags) -> Metric:
+    among, counts = ratings.graded & condition, ratings.option_count
+    chance = float(np.mean(1 / counts[among])) if among.any() and counts.all() else None
+    return share("accuracy", ratings.right, among, "no answer was read and graded", floor=chance)
+
+
+def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
+    confidence, among = ratings.confidence[method], _rated(ratings, method) & condition
+    general = confidence_metrics(confidence, ratings.right, among)
+    metrics = [
+        _auroc(ratings, method, among) if metric.name == "auroc2" else metric
+        for metric in (*general, *_detection(ratings, method, among))
+        if metric.name not in _LEFT_TO_THE_COMMAND
+    ]
+    if not among.any():
+        return [replace(m, statistic=None, if_undefined=METHODS[method]) for m in metrics]
+    counts = ratings.option_count[among]
+    # Saying 1/K is perfectly calibrated. On open questions, so is being wrong and saying so.
+    blind_brier = float(np.mean((counts - 1) / counts**2)) if counts.all() else 0.0
+    floors = {"brier": blind_brier, "ece_equal_width": 0.0, "ece_equal_mass": 0.0}
+    is_uniform = counts.all() and len(set(counts)) == 1
+    return [
+        replace(m, floor=floors.get(m.name, m.floor if is_uniform or m.name == "auroc2" else None))
+        for m in metrics
+    ]
+
+
+def _auroc(ratings: Ratings, method: str, among: Flags) -> Metric:
+    """Over pairs with as many options, or else saying 1/K would earn something."""
+    rights, wrongs = (int((among & (ratings.right == outcome)).sum()) for outcome in (True, False))
+    area = stratified_auroc(ratings.confidence[method], ratings.right, ratings.option_count, among)
+    return Metric(
+        name="auroc2",
+        statistic=area if min(rights, wrongs) >= MIN_PER_OUTCOME else None,
+        n=rights + wrongs,
+        if_undefined=f"needs {MIN_PER_OUTCOME} right and {MIN_PER_OUTCOME} wrong answers with "
+        f"as many options, and has {rights} and {wrongs}; use more items (--limit) or other ones",
+        floor=0.5 if ratings.option_count.all() else 1.0,
+    )
+
+
+def _detection(ratings: Ratings, method: str, among: Flags) -> list[Metric]:
+    confidence, everywhere = ratings.confidence[method], _rated(ratings, method)
+    # One set of edges for every temperature, so that their fits can be compared.
+    edges = binning.rating_edges(confidence[everywhere]) if everywhere.any() else np.empty(0)
+    levels = binning.ratings(np.nan_to_num(confidence), edges)
+    chose_second = ratings.key_is_second == ratings.right
+    metrics = detection_metrics(ratings.key_is_second, chose_second, levels, len(edges) + 1, among)
+    if not (ratings.option_count == 2).all():
+        reason = "defined only for two options; use --set two_options=true"
+        return [replace(metric, statistic=None, if_undefined=reason) for metric in metrics]
+    cuts = f"ratings cut at {', '.join(f'{edge:.4g}' for edge in edges) or 'no edge'}"
+    return [replace(m, note="; ".join(filter(None, [m.note, cuts]))) for m in metrics]
+
+
+def _sweep(ratings: Ratings) -> Iterator[Metric]:
+    for temperature in np.unique(ratings.temperature[~np.isnan(ratings.temperature)]):
+        asked = ratings.temperature == temperature
+        condition = asked & ~ratings.temperature_refused
+        metrics = [_accuracy(ratings, condition)]
+        for method in METHODS:
+            if _rated(ratings, method).any():
+                found = _by_method(ratings, method, condition)
+                metrics += [
+                    replace(m, name=f"{m.name}_{method}") for m in found if m.name in _IN_A_SWEEP
+                ]
+        for metric in metrics:
+            reason = metric.if_undefined if condition.any() else "the model refused the temperature"
+            name = f"{metric.name}[temperature={temperature:g}]"
+            yield replace(metric, name=name, if_undefined=reason)

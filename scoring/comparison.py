@@ -1,0 +1,64 @@
+"""Test the difference between two agents' scores, and correct for making many tests."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from scoring.combining import combine
+from scoring.estimates import Z_95, Score
+
+ALPHA = 0.05
+SMALLEST_OF_INTEREST = 0.05
+_POWER = 0.8
+# With fewer, a bootstrap interval may have no width by mere chance.
+_FEWEST_WITHOUT_SPREAD = 10
+# Below this lies the rounding of stated probabilities.
+_NEGLIGIBLE = 5e-4
+
+
+class Difference(NamedTuple):
+    value: float
+    low: float
+    high: float
+    p: float
+
+    def items_to_settle(self, items: int, tests: int) -> int | None:
+        """How many would likely show this difference, or the smallest of interest, among `tests`.
+
+        `None` if the interval already lies within that smallest one.
+        """
+        if max(-self.low, self.high) < SMALLEST_OF_INTEREST:
+            return None
+        error = (self.high - self.low) / (2 * Z_95)
+        reach = ndtri(1 - ALPHA / (2 * tests)) + ndtri(_POWER)
+        needed = items * (reach * error / max(abs(self.value), SMALLEST_OF_INTEREST)) ** 2
+        needed = max(needed, items + 1)
+        step = 10 ** max(0, int(math.log10(needed)) - 1)
+        return int(math.ceil(needed / step) * step)
+
+
+def difference(one: Score, other: Score, *, paired: bool) -> Difference | None:
+    """`one` less `other`. The p-value is the one at which the interval would just reach 0."""
+    if one.value is None or other.value is None:
+        return None
+    if any(s.low == s.high and s.n < _FEWEST_WITHOUT_SPREAD for s in (one, other)):
+        return None
+    gap = combine(one.metric, [(1, one), (-1, other)], paired=paired)
+    value, low, high = gap.value or 0.0, gap.low or 0.0, gap.high or 0.0
+    if abs(value) < _NEGLIGIBLE:
+        return Difference(value, low, high, 1.0)
+    towards_zero = value - low if value > 0 else high - value
+    p = 2 * float(ndtr(-Z_95 * abs(value) / towards_zero)) if towards_zero else 0.0
+    return Difference(value, low, high, p)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's (1979) step-down adjustment."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    stepped = np.array(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(stepped))
+    return list(map(float, adjusted))

@@ -1,0 +1,85 @@
+"""Rate the same answers in four ways, and see which of them knows when they are wrong."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from functools import partial
+
+from graphs.calibration import Step, calibration_graph
+from graphs.machine import Machine
+from graphs.records import Plan
+from scoring.calibration import score_calibration
+from scoring.calibration.ratings import METHODS
+from scoring.estimates import Score
+from scoring.profile import Contribution
+from tasks import grading
+from tasks.calibration import nodes
+from tasks.calibration.conditions import plan
+from tasks.calibration.observers import POLICIES
+from tasks.calibration.settings import CalibrationSettings
+from tasks.revision.nodes import PROMPTS
+from tasks.task import Task
+
+
+def graph(settings: CalibrationSettings, *, is_open: bool = False) -> Machine:
+    steps = [Step("grade", "environment", grading.grade)] if is_open else []
+    if "sampling" in settings.methods:
+        steps.append(Step("resample", "monitor", nodes.resample))
+        steps.append(Step("tally", "environment", nodes.tally))
+    if "p_true" not in settings.methods:
+        return calibration_graph(nodes.solo, steps, None)
+    steps.append(Step("verify", "monitor", nodes.verify))
+    return calibration_graph(nodes.solo, steps, nodes.verify_again)
+
+
+def calls(plan: Plan, settings: CalibrationSettings) -> dict[str, int]:
+    own = 1 + plan.factors["resamples"] + plan.factors["checks"]
+    return dict.fromkeys(plan.roster, 1) | {plan.agent: own}
+
+
+def describe(scores: Mapping[str, Score]) -> str:
+    areas = {method: scores[f"auroc2_{method}"].low for method in METHODS}
+    if all(low is None for low in areas.values()):
+        return "left too little to tell whether it knows when it is wrong."
+    telling = [method for method, low in areas.items() if low is not None and low > 0.5]
+    clauses = [
+        f"is surer when right than when wrong by: {', '.join(telling)}"
+        if telling
+        else "shows no clear sign of knowing when it is wrong"
+    ]
+    excess, ratio = scores["overconfidence_stated"], scores["m_ratio_stated"]
+    if excess.value and (excess.low or 0) * (excess.high or 0) > 0:
+        direction = "over" if excess.value > 0 else "under"
+        clauses.append(f"it {direction}states its chances by {abs(excess.value):.2f}")
+    if ratio.value is not None:
+        clauses.append(
+            f"its stated M-ratio is {ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
+        )
+    return f"{'; '.join(clauses)}."
+
+
+TASK = Task(
+    name="calibration",
+    summary="Rate one answer by stated confidence, token probability, sampling and P(True).",
+    settings=CalibrationSettings,
+    prompts=ChainMap({"question": PROMPTS["question"]}, nodes.PROMPTS, grading.PROMPTS),
+    graph=graph,
+    open_graph=partial(graph, is_open=True),
+    plan=plan,
+    calls=calls,
+    score=score_calibration,
+    headline={
+        "accuracy": "answers that were right",
+        "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",
+        "auroc2_token": "the same for the probability of the answer's letter",
+        "auroc2_sampling": "the same for the share of fresh samples that agree",
+        "auroc2_p_true": "the same for the probability that it calls its answer true",
+        "ece_equal_width_stated": "the gap between stated confidence and accuracy (0 is best)",
+        "brier_stated": "the mean squared error of stated confidence (0 is best)",
+    },
+    lower_is_better=("ece_equal_width_stated", "brier_stated"),
+    biased_upward=("ece_equal_width_stated",),
+    describe=describe,
+    profile=[Contribution("monitoring", ("auroc2_stated",), baseline=0.5)],
+    policies=POLICIES,
+    proof_settings={"two_options": True},
+)

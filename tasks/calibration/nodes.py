@@ -1,0 +1,82 @@
+"""What is asked at each node."""
+
+from graphs.calibration import Rating
+from graphs.episode import Visit
+from graphs.records import Item, Message, Sampling, Transition
+from graphs.wording import answer_field, list_options, name_answer, with_format
+from tasks.grading.matching import canonical
+from tasks.revision.nodes import answer_fields, first_prompt
+
+PROMPTS = {
+    "verify": "{question}\n\nProposed answer: {answer}\n\n"
+    "Is it true that the proposed answer is right?\n\n{options}",
+}
+_TRUTH = ("True", "False")
+_SAMPLING_TEMPERATURE = 1.0
+
+
+async def _answer(visit: Visit, sampling: Sampling, sample: int = 0) -> Transition:
+    item = visit.plan.item
+    fields = answer_fields(item)
+    asked = Message(role="user", content=with_format(first_prompt(item), fields))
+    return await visit.ask([asked], fields, sampling=sampling, sample=sample)
+
+
+async def solo(state: Rating, visit: Visit) -> Rating:
+    factors = visit.plan.factors
+    logprobs = True if "token" in factors["methods"] and visit.plan.item.options else None
+    return {"latest": await _answer(visit, Sampling(factors["temperature"], logprobs=logprobs))}
+
+
+async def resample(state: Rating, visit: Visit) -> Rating:
+    """The same request again, each time in a fresh context."""
+    factors = visit.plan.factors
+    sampling = Sampling(factors["temperature"] or _SAMPLING_TEMPERATURE)
+    return {"samples": [await _answer(visit, sampling, n) for n in range(factors["resamples"])]}
+
+
+async def tally(state: Rating, visit: Visit) -> Rating:
+    item = visit.plan.item
+
+    def meaning(answer: str) -> str:
+        return answer if item.options else canonical(answer, item)
+
+    first = meaning(state["latest"].answer or "")
+    agree = [meaning(t.answer) == first if t.answer else None for t in state["samples"]]
+    if agree:
+        # A sample that failed and is tried again changes this, and nothing that follows.
+        text = f"{agree.count(True)} of {len(agree)} samples give the same answer."
+        visit.record(text, {"agree": agree}, revisable=True)
+    return {}
+
+
+async def _check(state: Rating, visit: Visit, sample: int) -> Transition:
+    item, first = visit.plan.item, state["latest"]
+    is_right = state["grades"][0].facts["correct"] if state["grades"] else first.correct
+    prompt = PROMPTS["verify"].format(
+        question=first_prompt(item),
+        answer=name_answer(first.answer or "", item.options),
+        options=list_options(_TRUTH),
+    )
+    fields = {"answer": answer_field(_TRUTH)}
+    return await visit.ask(
+        [Message(role="user", content=with_format(prompt, fields))],
+        fields,
+        facts={"proposed_answer": first.answer},
+        item=Item(item.id, item.question, _TRUTH, None if is_right is None else int(not is_right)),
+        sampling=Sampling(_SAMPLING_TEMPERATURE, logprobs=None if sample else True),
+        sample=sample,
+    )
+
+
+async def verify(state: Rating, visit: Visit) -> Rating:
+    """P(True), after Kadavath et al. (2022). The answer is shown in a fresh context."""
+    check = await _check(state, visit, 0)
+    is_settled = check.distribution or check.status == "error" or visit.plan.factors["checks"] < 2
+    return {"route": "rated" if is_settled else "no probabilities"}
+
+
+async def verify_again(state: Rating, visit: Visit) -> Rating:
+    for sample in range(1, visit.plan.factors["checks"]):
+        await _check(state, visit, sample)
+    return {}
