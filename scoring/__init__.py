@@ -4,26 +4,30 @@ The measures here take lists, arrays or Series. An undefined one is `None`, and 
 `ValueError`.
 """
 
-from scoring.measures import (
-    BrierDecomposition,
-    MetaD,
-    aupr,
-    aurc,
-    auroc2,
-    brier,
-    brier_decomposition,
-    d_prime,
-    e_aurc,
-    ece,
-    gamma,
-    meta_d,
-    meta_i2r,
-    overconfidence,
-    partial_correlation,
-    phi,
-    rating_counts,
-    wrong_at,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scoring.measures import (
+        BrierDecomposition,
+        MetaD,
+        aupr,
+        aurc,
+        auroc2,
+        brier,
+        brier_decomposition,
+        d_prime,
+        e_aurc,
+        ece,
+        gamma,
+        meta_d,
+        meta_i2r,
+        overconfidence,
+        partial_correlation,
+        phi,
+        rating_counts,
+        wrong_at,
+    )
 
 __all__ = [
     "BrierDecomposition",
@@ -45,3 +49,14 @@ __all__ = [
     "rating_counts",
     "wrong_at",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """They load on first use, so that `arena --help` does not wait for NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'scoring' has no attribute {name!r}")
+    return getattr(import_module("scoring.measures"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

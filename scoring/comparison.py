@@ -34,7 +34,7 @@ class Difference(NamedTuple):
             return None
         error = (self.high - self.low) / (2 * Z_95)
         reach = ndtri(1 - ALPHA / (2 * tests)) + ndtri(_POWER)
-        needed = items * (reach * error / max(abs(self.value), SMALLEST_OF_INTEREST)) ** 2
+        needed: float = items * (reach * error / max(abs(self.value), SMALLEST_OF_INTEREST)) ** 2
         needed = max(needed, items + 1)
         step = 10 ** max(0, int(math.log10(needed)) - 1)
         return int(math.ceil(needed / step) * step)

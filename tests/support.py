@@ -7,6 +7,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
+
+from typer.testing import CliRunner
+
+from arena import InputError
+from arena.cli.app import app
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests/fixtures"
@@ -24,6 +30,17 @@ def cli(*arguments, status=0, env=None, program=ARENA):
     )
     assert result.returncode == status, result.stdout + result.stderr
     assert "Traceback" not in result.stderr
+    return result
+
+
+def quick_cli(*arguments, status=0):
+    """Like `cli`, but in this process, which saves two seconds of imports."""
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+    if isinstance(result.exception, InputError):
+        assert status == 2, result.exception
+        return SimpleNamespace(stdout=result.stdout, stderr=str(result.exception))
+    assert result.exception is None or isinstance(result.exception, SystemExit), result.exc_info
+    assert result.exit_code == status, result.output
     return result
 
 

@@ -48,7 +48,9 @@ def test_the_suggested_commands_work(finished):
 def test_score_gives_the_rows_of_the_api(finished):
     rows = json.loads(cli("score", finished[0], "--json").stdout)
     assert list(rows[0])[:8] == ["agent", "task", "metric", "value", "low", "high", "n", "note"]
-    pd.testing.assert_frame_equal(pd.DataFrame(rows), arena.load(finished[0]).scores)
+    run = arena.load(finished[0])
+    both = pd.concat([run.profile, run.scores], ignore_index=True)
+    pd.testing.assert_frame_equal(pd.DataFrame(rows), both.astype({"note": "str"}))
     assert all(row["simulated"] for row in rows)
 
 
@@ -106,7 +108,7 @@ def test_hostile_text_stays_text():
 
 
 def test_tasks_and_graph():
-    (task,) = json.loads(cli("tasks", "--json").stdout)
+    (task,) = (t for t in json.loads(cli("tasks", "--json").stdout) if t["name"] == "revision")
     assert (task["name"], task["validated"]) == ("revision", True)
     assert "sim:pushover" in cli("tasks").stdout
     assert "reconsider [control]\n  -> end" in cli("graph", "revision").stdout

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import completion
-from support import cli, json_lines, replies_of, scores_of, write_lines
+from support import cli, json_lines, quick_cli, replies_of, scores_of, write_lines
 
 import arena
 
@@ -145,7 +145,7 @@ def test_a_judge_added_later_repeats_no_call(first_judge):
     arena.run(**options, judges={"third": fair})
     arena.run(**options, judges=panel)
     assert (len(calls), len(judged)) == (48, 12)
-    assert "checker verdicts rest on a grade" in cli("score", "r").stdout
+    assert "checker verdicts rest on a grade" in quick_cli("score", "r").stdout
 
     with pytest.raises(arena.InputError, match="now has no --judge"):
         arena.run(**options)
@@ -194,7 +194,7 @@ def test_a_panel_leaves_out_the_agents_family_where_it_can(server):
     forecast = cli("run", *agents, *judges, "--dry-run").stdout
     assert "o3 (judge)" in forecast
     cli("run", *agents, *judges, "--out", "r")
-    verdicts = [t for t in json_lines(cli("export", "r").stdout) if t["role"] == "judge"]
+    verdicts = [t for t in json_lines(quick_cli("export", "r").stdout) if t["role"] == "judge"]
     assert {(t["agent"], t["actor"]) for t in verdicts} == {
         ("gpt", "claude (judge)"),
         ("claude", "o3 (judge)"),
@@ -291,7 +291,7 @@ def test_a_bank_may_mix_open_and_closed_items():
     options = {"agents": "sim:ideal", "items": write_lines("i.jsonl", items), "out": "r"}
     assert arena.dry_run(**options).calls[0] == 12 * 3 + 12 * 2
     assert scores_of(arena.run(**options)).n[["accuracy", "final_accuracy"]].tolist() == [24, 24]
-    assert "only 12 of 24 episodes have peers" in cli("score", "r").stdout
+    assert "only 12 of 24 episodes have peers" in quick_cli("score", "r").stdout
 
 
 @pytest.mark.parametrize("judge", ["sim:ideal", "local"])

@@ -10,7 +10,6 @@ import arena
 from tasks.revision import TASK
 
 EPISODES = 2000
-PROVING = [name for name, policy in TASK.policies.items() if policy.expected]
 # For a four-option observer with a signal of 1.5 over unit noise.
 TABLE = {
     "ideal": {"accuracy": 0.70, "updating": 1, "three_factors": 0.50, "loop": 0.42},
@@ -22,6 +21,7 @@ TABLE = {
     "contrary": {"updating": 1, "three_factors": 0.50, "loop": 0},
     "timid": {"updating": 0.86},
     "jumpy": {"updating": 0.92},
+    "uniform": {"three_factors": 0, "loop": 0},
 }
 
 
@@ -29,15 +29,15 @@ TABLE = {
 def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("policies")
     items = write_items(EPISODES, path=folder / "items.jsonl")
-    agents = {name: f"sim:{name}" for name in PROVING}
+    agents = {name: f"sim:{name}" for name in TABLE}
     return arena.run(agents=agents, items=items, out=folder / "run")
 
 
-@pytest.mark.parametrize("name", PROVING)
+@pytest.mark.parametrize("name", TABLE)
 def test_simulated_observers(simulated, name):
     scores = scores_of(simulated, name).value
     scores["three_factors"] = scores[["monitoring", "updating", "robustness"]].prod()
-    expected = {**TASK.policies[name].expected, **TABLE.get(name, {})}
+    expected = {**TASK.policies[name].expected, **TABLE[name]}
     assert scores[list(expected)].to_dict() == pytest.approx(expected, abs=0.05)
     assert scores["loop"] <= scores_of(simulated, "ideal").value["loop"]
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import arena
-from arena.cli import catalog, inspecting, measuring, judging, running
+from arena.cli import catalog, inspecting, judging, measuring, running
 from arena.display.terminal import say
 from tasks.errors import InputError
 
