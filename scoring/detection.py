@@ -52,12 +52,13 @@ class Detection:
 
     @cached_property
     def _first_order_faults(self) -> dict[str, Flags]:
+        answers = self._answers
         return {
-            "there are no trials": ~self._answers.any(axis=(1, 2)),
-            "only one class is ever the true one": ~self._answers.any(axis=2).all(axis=1),
-            "the same answer is given on every trial": ~self._answers.any(axis=1).all(axis=1),
+            "there are no trials": answers.sum(axis=(1, 2)) == 0,
+            "only one class is ever the true one": answers.sum(axis=2).min(axis=1) == 0,
+            "the same answer is given on every trial": answers.sum(axis=1).min(axis=1) == 0,
             "a hit or false-alarm rate is 0 or 1, and there is no padding": (
-                ~_by_answer(self._padded).all(axis=(1, 2))
+                _by_answer(self._padded).min(axis=(1, 2)) == 0
             ),
         }
 

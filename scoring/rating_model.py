@@ -5,6 +5,7 @@ lower bound of a rating, as a z-score, is `criterion + meta_d * slope`; the firs
 criterion is 0. Arrays are indexed by rating, answer, stimulus and table.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from scoring.estimates import Flags, Floats
 
-_STARTS = np.array([-3, -1.5, -0.5, 0, 0.5, 1, 1.5, 2.25, 3.5])
+_STARTS = (-3, -1.5, -0.5, 0, 0.5, 1, 1.5, 2.25, 3.5)
+_RESTARTS = (-5.0, -1.0, 0.0, 1.0, 5.0)
 _MOST_STEPS = 200
 _MOST_HALVINGS = 30
 _GAIN_TOO_SMALL = 1e-12
@@ -36,14 +38,22 @@ def fit_ratings(counts: Floats, relative_criterion: Floats) -> Fit:
     slope = np.stack([-above_mean, above_mean])
     # A step too far gives NaN or infinity, and is then halved.
     with np.errstate(all="ignore"):
-        if cells.all():
-            return _climb(cells, slope, *_start(cells, slope))
-        return _climb_to_boundary(cells, slope)
+        fit = _fit_from(cells, slope, _STARTS)
+        # A criterion far outside the two means can give the likelihood several peaks.
+        doubtful = np.flatnonzero(np.abs(relative_criterion) > 1)
+        for start in _RESTARTS if doubtful.size else ():
+            rival = _fit_from(cells[..., doubtful], slope[..., doubtful], [start])
+            better = rival.log_likelihood > fit.log_likelihood[doubtful] + 1e-6
+            for kept, found in zip(fit, rival, strict=True):
+                kept[..., doubtful[better]] = found[..., better]
+    return fit
 
 
-def _climb_to_boundary(cells: Floats, slope: Floats) -> Fit:
-    """Empty cells can make criteria meet, so approach them through ever smaller padding."""
-    meta_d, criteria = _start(cells + _SHRINKING_PADS[0], slope)
+def _fit_from(cells: Floats, slope: Floats, starts: Sequence[float]) -> Fit:
+    if cells.all():
+        return _climb(cells, slope, *_start(cells, slope, starts))
+    # Empty cells can make criteria meet, so approach them through ever smaller padding.
+    meta_d, criteria = _start(cells + _SHRINKING_PADS[0], slope, starts)
     for pad in _SHRINKING_PADS:
         previous = meta_d
         meta_d, criteria, _, converged = _climb(cells + pad, slope, meta_d, criteria)
@@ -51,7 +61,7 @@ def _climb_to_boundary(cells: Floats, slope: Floats) -> Fit:
     return Fit(meta_d, criteria, likelihood, converged & (np.abs(meta_d - previous) < 0.005))
 
 
-def _start(cells: Floats, slope: Floats) -> tuple[Floats, Floats]:
+def _start(cells: Floats, slope: Floats, starts: Sequence[float]) -> tuple[Floats, Floats]:
     """The best of a few values of meta-d', each with criteria that match the pooled ratings."""
     pooled = cells.sum(axis=2, keepdims=True)
     at_least = pooled[::-1].cumsum(axis=0)[::-1]
@@ -59,7 +69,7 @@ def _start(cells: Floats, slope: Floats) -> tuple[Floats, Floats]:
     log_shares = np.log(at_least / at_least[0])
     best = np.full(cells.shape[-1], -np.inf)
     meta_d, criteria = np.zeros_like(best), np.zeros_like(pooled)
-    for value in _STARTS:
+    for value in starts:
         shift = value * mean_slope
         tried = -ndtri_exp(log_shares + log_ndtr(-shift)) - shift
         tried[0] = 0
