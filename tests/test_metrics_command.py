@@ -77,6 +77,7 @@ def test_the_rows_are_those_of_score():
     [
         ("Study 1\n\nConfidence (%);Correct?\n90;Yes\n85;no\n70;TRUE\n33,3;0.0\n", []),
         ("\ufeffcorrect\tconf\n1.0\t90%\nn\t0.85\ny\t70 %\nFalse\t33.3%\n", []),
+        (PLAIN.replace("0.85", "０．８５"), []),
         ("confidence,correct\n0.333,0\n0.7,1\n0.9,1\n0.85,0\n", []),
         (PLAIN.replace("confidence,correct", "P,is ok"), ["confidence=P", "correct=is ok"]),
     ],
@@ -184,6 +185,7 @@ def test_three_classes_have_no_meta_d():
     found = rows("stimulus,response,rating\na,a,3\nb,c,1\nc,c,2")
     assert found["meta_d"]["value"] is None
     assert "two classes" in found["meta_d"]["note"]
+    assert "misspelling" in invoke(None).stderr
     assert found["auroc2"]["value"] == 1
 
 

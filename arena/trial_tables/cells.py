@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 from arena.trial_tables import MOST_RATINGS
@@ -37,9 +38,12 @@ class Cell(NamedTuple):
             raise self.error("but must be a single value.")
         return "" if self.value is None else str(self.value).strip()
 
+    def _folded(self) -> str:
+        return unicodedata.normalize("NFKC", self.text()).casefold()
+
     def label(self) -> str | None:
         """In one spelling, so that Left is left and 1.0 is 1."""
-        text = self.text().casefold()
+        text = self._folded()
         amount = parse_amount(text)
         if amount and not amount.is_percent:
             return f"{amount.number + 0.0:.15g}"
@@ -54,7 +58,7 @@ class Cell(NamedTuple):
         return TRUTHS[label]
 
     def amount(self) -> Amount | None:
-        text = self.text().casefold()
+        text = self._folded()
         amount = parse_amount(text)
         if amount is None and text not in _MISSING and text not in _PLACEHOLDERS:
             raise self.error("which is not a number. Correct it, or leave it blank.")

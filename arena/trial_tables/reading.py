@@ -53,6 +53,11 @@ def read_trials(path: Path, settings: TableSettings, highest_rating: int | None)
         classes = sorted({label for label in (*shown, *answered) if label}, key=_class_order)
         values |= {"stimulus": shown, "response": answered}
         matches = [s == r if s and r else None for s, r in zip(shown, answered, strict=True)]
+        if len(classes) > 2:
+            remarks.append(
+                f"{path}: meta-d' needs two classes, and stimulus and response have "
+                f"{len(classes)}: {listing(classes, most=6)}. Check that none is a misspelling."
+            )
         if "correct" not in cells:
             _check_overlap(path, set(filter(None, shown)), set(filter(None, answered)))
             values["correct"] = matches
