@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphs.records import Transition
+from scoring.combining import combine
 from scoring.estimates import Score, estimate
-from scoring.revision.episodes import tabulate
+from scoring.revision.episodes import Episodes, tabulate
 from scoring.revision.metrics import revision_metrics
 
 _WIDENED = "the interval allows for the ungraded answers being all right or all wrong"
@@ -13,13 +14,26 @@ _WIDENED = "the interval allows for the ungraded answers being all right or all 
 
 def score_revision(transitions: Sequence[Transition]) -> list[Score]:
     episodes = tabulate(transitions)
-    scores = estimate(revision_metrics(episodes), episodes.item)
+    scores = _estimate(episodes)
     if not episodes.ungraded.any():
         return scores
     # Only answers that match no key can go ungraded, so those are not missing at random.
-    extremes = (episodes.assuming(right) for right in (True, False))
-    bounds = [estimate(revision_metrics(extreme), episodes.item) for extreme in extremes]
+    bounds = [_estimate(episodes.assuming(right)) for right in (True, False)]
     return [_widened(score, others) for score, *others in zip(scores, *bounds, strict=True)]
+
+
+def _estimate(episodes: Episodes) -> list[Score]:
+    scores = estimate(revision_metrics(episodes), episodes.item)
+    place = [score.metric for score in scores].index("changes_when_doubting")
+    return [*scores[:place], _control(*scores[place : place + 2]), *scores[place:]]
+
+
+def _control(doubting: Score, trusting: Score) -> Score:
+    """Few beliefs fall below chance, and a bootstrap of so few would give too narrow an interval."""
+    n = doubting.n + trusting.n
+    if doubting.value is None or trusting.value is None:
+        return Score("control", None, None, None, n, doubting.note or trusting.note, floor=1.0)
+    return replace(combine("control", [(1, doubting), (-1, trusting)]), n=n, floor=1.0)
 
 
 def _widened(score: Score, others: Sequence[Score]) -> Score:

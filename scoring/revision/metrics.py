@@ -176,15 +176,10 @@ def _control(episodes: Episodes) -> list[Metric]:
     doubts, trusts = episodes.belief < episodes.chance, episodes.belief > 0.5
     # A belief taken from the confidence in the new answer would agree with it by construction.
     direct = np.isin(episodes.belief_source, ("stated", "distribution"))
-    when_doubting, when_trusting = mean(changed, doubts & direct), mean(changed, trusts & direct)
+    missing = "needs a stated belief below chance and one above 1/2"
     return [
-        Metric(
-            name="control",
-            statistic=lambda weights: when_doubting(weights) - when_trusting(weights),
-            n=int(((doubts | trusts) & direct).sum()),
-            if_undefined="needs a stated belief below chance and one above 1/2",
-            floor=1.0,
-        ),
+        share("changes_when_doubting", changed, doubts & direct, missing),
+        share("changes_when_trusting", changed, trusts & direct, missing),
         share(
             "coherence",
             changed == doubts,
