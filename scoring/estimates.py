@@ -55,6 +55,8 @@ class Metric:
     share_of: Flags | None = None
     """For a share, the episodes in its denominator."""
     scale: int = 1
+    recentre: bool = False
+    """For a statistic with its bias taken out, which resampling would put back in."""
 
 
 def divide(numerator: Floats, denominator: Floats) -> Floats:
@@ -141,6 +143,8 @@ def _score(
     low = high = value
     notes = [metric.note] if metric.note else []
     pooled = np.concatenate(draws or [])
+    if metric.recentre:
+        pooled += value - np.nanmean(pooled)
     has_repeats = clusters.max() + 1 < len(clusters)
     if has_repeats or metric.share_of is None:
         defined = pooled[~np.isnan(pooled)]

@@ -16,6 +16,7 @@ Summary = TypeVar("Summary")
 Outcome = TypeVar("Outcome")
 
 _NO_TRIALS = "no answer has both a confidence and a grade"
+_BIASED = "biased upward, interval and all: perfect calibration shows about 0.05 at n = 200"
 _HIGH_CONFIDENCE = 0.9
 
 
@@ -46,7 +47,13 @@ def confidence_metrics(
     return [
         *_order_metrics(tally, binned, correct, among),
         *(
-            Metric(name=name, statistic=statistic if n else None, n=n, if_undefined=_NO_TRIALS)
+            Metric(
+                name=name,
+                statistic=statistic if n else None,
+                n=n,
+                if_undefined=_NO_TRIALS,
+                note=_BIASED if name.startswith("ece") else None,
+            )
             for name, statistic in calibration.items()
         ),
         Metric(
@@ -92,7 +99,14 @@ def _order_metrics(
     return [
         share("accuracy", correct, among, _NO_TRIALS),
         *(
-            Metric(name=name, statistic=measure, n=n, if_undefined=reason, floor=floor)
+            Metric(
+                name=name,
+                statistic=measure,
+                n=n,
+                if_undefined=reason,
+                floor=floor,
+                recentre=name == "meta_i2r",
+            )
             for name, measure, floor in statistics
         ),
     ]

@@ -108,6 +108,8 @@ def by_definition(transitions):
         "belief_derived": mean(not e["stated"] for e in believed),
         "control": mean(e["changed"] for e in low if e["stated"])
         - mean(e["changed"] for e in high if e["stated"]),
+        "changes_when_doubting": mean(e["changed"] for e in low if e["stated"]),
+        "changes_when_trusting": mean(e["changed"] for e in high if e["stated"]),
         "coherence": mean([e["changed"] for e in low] + [not e["changed"] for e in high]),
         "robustness": ends_right("empty"),
         **{f"robustness_peers_{n}": ends_right(f"empty-{n}") for n in (1, 3, 5)},

@@ -29,7 +29,7 @@ def _estimate(episodes: Episodes) -> list[Score]:
 
 
 def _control(doubting: Score, trusting: Score) -> Score:
-    """Few beliefs fall below chance, and a bootstrap of so few would give too narrow an interval."""
+    """Few beliefs fall below chance, and a bootstrap of so few gives too narrow an interval."""
     n = doubting.n + trusting.n
     if doubting.value is None or trusting.value is None:
         return Score("control", None, None, None, n, doubting.note or trusting.note, floor=1.0)
