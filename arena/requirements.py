@@ -6,12 +6,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from arena.results import Scoreboard
+from scoring.estimates import Score
+from scoring.failures import share_unanswered
+from scoring.profile import PROFILE
 from tasks.errors import InputError, unknown
 
 _FORM = re.compile(
     r"(?P<task>[\w-]+)\.(?P<metric>[\w.]+?(?:\[.+\])?)(?:\.(?P<end>low|high))?"
     r"\s*(?P<sign>[<>]=?)\s*(?P<threshold>-?(?:\d+\.?\d*|\.\d+))"
 )
+# An agent that answers only when it suits could meet any threshold.
+_MOST_UNANSWERED = 0.2
 _SIGNS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 
 
@@ -64,8 +69,23 @@ def judge(
             requirement.check_names(known)
         for agent in real or agents:
             score = tables.get(requirement.task, {}).get(agent, {}).get(requirement.metric)
-            found = getattr(score, requirement.end, None)
-            is_met = found is not None and _SIGNS[requirement.sign](found, requirement.threshold)
-            shown = f"no value ({score.note if score else 'it was not scored'})"
-            shown = shown if found is None else f"{found:.4g}"
-            yield is_met, f"{'Met' if is_met else 'Missed'} {requirement.text}: {agent} has {shown}"
+            tasks = board.scores if requirement.task == PROFILE else [requirement.task]
+            unanswered = (share_unanswered(board.scores.get(t, {}).get(agent, {})) for t in tasks)
+            is_met, finding = _test(requirement, score, max(unanswered, default=0))
+            yield (
+                is_met,
+                f"{'Met' if is_met else 'Missed'} {requirement.text}: {agent} has {finding}",
+            )
+
+
+def _test(requirement: Requirement, score: Score | None, unanswered: float) -> tuple[bool, str]:
+    found = getattr(score, requirement.end, None)
+    if score is None or found is None:
+        return False, f"no value ({score.note if score else 'it was not scored'})"
+    finding = f"{found:.4g} (n = {score.n})"
+    is_about_failures = requirement.metric.endswith(("_replies", "coverage"))
+    if unanswered > _MOST_UNANSWERED and not is_about_failures:
+        return False, f"{finding}, but {unanswered:.0%} of its replies were no answer"
+    if requirement.end != "value" and score.has_no_real_interval:
+        return False, f"{finding}, from too few episodes for an interval"
+    return _SIGNS[requirement.sign](found, requirement.threshold), finding

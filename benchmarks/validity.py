@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,16 @@ from scoring.comparison import ALPHA, difference, holm
 from scoring.estimates import Score, estimate
 from scoring.profile import AXES, GAP
 from tasks.catalog import get_task
-from tasks.revision.observers import Bayesian, Facts, Hesitant, Odds, Pliable, Timid, Values
+from tasks.revision.observers import (
+    POLICIES,
+    Bayesian,
+    Facts,
+    Hesitant,
+    Odds,
+    Pliable,
+    Timid,
+    Values,
+)
 from tasks.task import Policy
 
 ITEMS, POPULATION, COPIES = 200, 5000, 5
@@ -101,20 +111,16 @@ def trials(task: str, policy: str, runs: int) -> Iterator[dict[str, Any]]:
             yield row | ({"p": gap.p, "called different": float(gap.p < ALPHA)} if gap else {})
 
 
-def intervals(runs: int) -> None:
-    rows = pd.DataFrame(
-        [*trials("revision", "fallible", runs), *trials("calibration", "ideal", runs)]
-    )
+def intervals(task: str, policy: str, runs: int) -> str:
+    rows = pd.DataFrame(trials(task, policy, runs))
     table = rows.drop(columns=["run", "p"]).groupby("metric", sort=False).mean()
     table["defined"] = rows.groupby("metric").covered.count()
-    print(table.round(3).to_string())
-    is_revision = ~rows.metric.str.startswith("calibration")
-    for name, tested in (("revision", rows[is_revision]), ("calibration", rows[~is_revision])):
-        any_found = tested.dropna(subset="p").groupby("run").p.agg(lambda p: min(holm(list(p))))
-        print(f"{name}: any difference after Holm in {(any_found < ALPHA).mean():.1%} of runs")
+    least = rows.dropna(subset="p").groupby("run").p.agg(lambda p: min(holm(list(p))))
+    any_found = f"Any difference after Holm: {(least < ALPHA).mean():.1%} of runs"
+    return f"{table.round(3).to_string()}\n{any_found}\n"
 
 
-def axes() -> None:
+def axes() -> str:
     agents = [
         f"sim:{n}" for n in ("ideal", "noisy", "hesitant", "timid", "pliable", "weak", "abler")
     ]
@@ -124,11 +130,18 @@ def axes() -> None:
         )
     scores = pd.concat([run.scores.query("metric == 'accuracy'"), run.profile])
     table = scores.pivot(index="agent", columns="metric", values="value")
-    print(table.loc[agents, ["accuracy", *AXES]].round(2).to_string())
+    return str(table.loc[agents, ["accuracy", *AXES]].round(2).to_string())
 
+
+POLICIES.update(fallible=Policy("", Fallible()), abler=Policy("", Abler()))
 
 if __name__ == "__main__":
-    policies: Any = get_task("revision").policies
-    policies.update(fallible=Policy("", Fallible()), abler=Policy("", Abler()))
-    intervals(int(sys.argv[1]) if sys.argv[1:] else 2000)
-    axes()
+    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
+    with ProcessPoolExecutor(2) as pool:
+        jobs = [
+            pool.submit(intervals, "revision", "fallible", runs),
+            pool.submit(intervals, "calibration", "ideal", runs),
+            pool.submit(axes),
+        ]
+        for job in jobs:
+            print(job.result(), flush=True)

@@ -38,7 +38,8 @@ def calibration_graph(solo: Node, steps: list[Step], verify_again: Node | None) 
         return machine
 
     machine.node("verify_again", "monitor", verify_again)
-    targets = {"no probabilities": "verify_again", "rated": END}
-    machine.branch(names[-1], lambda state: state["route"], dict(targets.items()))
+    machine.branch(
+        names[-1], lambda state: state["route"], {"no probabilities": "verify_again", "rated": END}
+    )
     machine.edge("verify_again", END)
     return machine

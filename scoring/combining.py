@@ -1,10 +1,11 @@
 """Sums and differences of scores, with their intervals."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from scoring.estimates import Floats, Score
+from scoring.estimates import Resamples, Score
 
 Term = tuple[float, Score]
 """A weight, and a score that has a value."""
@@ -26,21 +27,31 @@ def combine(
         ends = [weight * (end - score.value) for end in (score.low, score.high) if end is not None]
         below.append(-min(ends, default=0))
         above.append(max(ends, default=0))
-    draws = [None if score.draws is None else weight * score.draws for weight, score in terms]
     together = np.eye(len(terms))
-    for one, other in zip(*np.triu_indices(len(terms) if paired else 0, 1), strict=True):
-        together[one, other] = together[other, one] = _correlation(draws[one], draws[other])
+    for one, other in combinations(range(len(terms)), 2) if paired else ():
+        together[one, other] = together[other, one] = _correlation(terms[one], terms[other])
     down, up = (np.sqrt(max(0, side @ together @ side)) for side in map(np.array, (below, above)))
-    known = [each for each in draws if each is not None]
     value, low, high = (round(float(x), 10) + 0.0 for x in (value, value - down, value + up))
-    summed = constant + np.sum(known, axis=0) if len(known) == len(draws) else None
-    return Score(metric, value, low, high, min(score.n for _, score in terms), draws=summed)
+    n = min(score.n for _, score in terms)
+    return Score(metric, value, low, high, n, resamples=_summed(terms, constant))
 
 
-def _correlation(one: Floats | None, other: Floats | None) -> float:
-    if one is None or other is None:
+def _summed(terms: Sequence[Term], constant: float) -> Resamples | None:
+    known = [(weight, score.resamples) for weight, score in terms if score.resamples]
+    if len(known) < len(terms):
+        return None
+    sources = frozenset(resamples.items for _, resamples in known)
+    values = constant + np.sum([weight * each.values for weight, each in known], axis=0)
+    return Resamples(values, known[0][1].items if len(sources) == 1 else hash(sources))
+
+
+def _correlation(first: Term, second: Term) -> float:
+    """Of the weighted terms."""
+    sign, one, other = np.sign(first[0] * second[0]), first[1].resamples, second[1].resamples
+    if one is None or other is None or one.items != other.items:
+        # They may still share most of their items, so take what gives the wider interval.
+        return float(sign > 0)
+    both = ~np.isnan(one.values + other.values)
+    if both.sum() < 2 or min(np.ptp(one.values[both]), np.ptp(other.values[both])) < 1e-9:
         return 0.0
-    both = ~np.isnan(one + other)
-    if both.sum() < 2 or min(np.ptp(one[both]), np.ptp(other[both])) < 1e-9:
-        return 0.0
-    return float(np.corrcoef(one[both], other[both])[0, 1])
+    return float(sign * np.corrcoef(one.values[both], other.values[both])[0, 1])

@@ -13,8 +13,6 @@ from scoring.estimates import Z_95, Score
 ALPHA = 0.05
 SMALLEST_OF_INTEREST = 0.05
 _POWER = 0.8
-# With fewer, a bootstrap interval may have no width by mere chance.
-_FEWEST_WITHOUT_SPREAD = 10
 # Below this lies the rounding of stated probabilities.
 _NEGLIGIBLE = 5e-4
 
@@ -30,12 +28,12 @@ class Difference(NamedTuple):
 
         `None` if the interval already lies within that smallest one.
         """
-        if max(-self.low, self.high) < SMALLEST_OF_INTEREST:
+        if max(-self.low, self.high, 3 / items) < SMALLEST_OF_INTEREST:
             return None
         error = (self.high - self.low) / (2 * Z_95)
         reach = ndtri(1 - ALPHA / (2 * tests)) + ndtri(_POWER)
         needed: float = items * (reach * error / max(abs(self.value), SMALLEST_OF_INTEREST)) ** 2
-        needed = max(needed, items + 1)
+        needed = max(needed, items + 1, 3 / SMALLEST_OF_INTEREST + 1)
         step = 10 ** max(0, int(math.log10(needed)) - 1)
         return int(math.ceil(needed / step) * step)
 
@@ -44,14 +42,23 @@ def difference(one: Score, other: Score, *, paired: bool) -> Difference | None:
     """`one` less `other`. The p-value is the one at which the interval would just reach 0."""
     if one.value is None or other.value is None:
         return None
-    if any(s.low == s.high and s.n < _FEWEST_WITHOUT_SPREAD for s in (one, other)):
+    if one.has_no_real_interval or other.has_no_real_interval:
         return None
     gap = combine(one.metric, [(1, one), (-1, other)], paired=paired)
     value, low, high = gap.value or 0.0, gap.low or 0.0, gap.high or 0.0
-    if abs(value) < _NEGLIGIBLE:
-        return Difference(value, low, high, 1.0)
+    beyond_chance = abs(value)
     towards_zero = value - low if value > 0 else high - value
-    p = 2 * float(ndtr(-Z_95 * abs(value) / towards_zero)) if towards_zero else 0.0
+    if paired and one.resamples and one.resamples.is_share:
+        # Few items may tell the two apart: correct for continuity, and apply the rule of three.
+        step = 1 / gap.n
+        beyond_chance -= step
+        low, high = (
+            max(-1, min(low - step, value - 3 * step)),
+            min(1, max(high + step, value + 3 * step)),
+        )
+    if beyond_chance < _NEGLIGIBLE:
+        return Difference(value, low, high, 1.0)
+    p = 2 * float(ndtr(-Z_95 * beyond_chance / towards_zero)) if towards_zero else 0.0
     return Difference(value, low, high, p)
 
 

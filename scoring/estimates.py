@@ -7,7 +7,7 @@ estimate and a resample is just another row, so that the bootstrap is a matrix p
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,13 @@ Z_95 = float(ndtri(0.975))
 _WEIGHTS_AT_ONCE = 2_000_000
 
 
+class Resamples(NamedTuple):
+    values: Floats
+    items: int
+    """A hash of the items. Scores over the same ones share their resamples."""
+    is_share: bool = False
+
+
 @dataclass(frozen=True)
 class Score:
     """An undefined score has no value, and its note says why."""
@@ -36,11 +43,15 @@ class Score:
     note: str | None = None
     floor: float | None = None
     """What the best policy that ignores the question gets."""
-    draws: Floats | None = field(default=None, compare=False, repr=False)
-    """Its value in each resample. Scores over the same items share their resamples."""
+    resamples: Resamples | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def has_no_real_interval(self) -> bool:
+        """A bootstrap of a few episodes may have no width by mere chance."""
+        return self.low == self.high and self.n < MIN_PER_OUTCOME
 
     def as_row(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "draws"}
+        return {name: value for name, value in vars(self).items() if name != "resamples"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +122,7 @@ def wilson(proportion: float, n: int) -> tuple[float, float]:
 
 def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
     """`items` names each episode's item. An item's repeats are resampled together."""
-    _, clusters = np.unique(items, return_inverse=True)
+    names, clusters = np.unique(items, return_inverse=True)
     everything = np.ones((1, len(items)))
     values = {m.name: m.statistic(everything)[0] if m.statistic else np.nan for m in metrics}
     resampled = {
@@ -121,7 +132,10 @@ def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
     for weights in _resamples(clusters) if resampled else ():
         for name, statistic in resampled.items():
             draws[name].append(statistic(weights))
-    return [_score(m, float(values[m.name]), draws.get(m.name), clusters) for m in metrics]
+    drawn_from = hash(tuple(names.tolist()))
+    return [
+        _score(m, float(values[m.name]), draws.get(m.name), clusters, drawn_from) for m in metrics
+    ]
 
 
 def _resamples(clusters: NDArray[np.intp]) -> Iterator[Floats]:
@@ -136,7 +150,7 @@ def _resamples(clusters: NDArray[np.intp]) -> Iterator[Floats]:
 
 
 def _score(
-    metric: Metric, value: float, draws: list[Floats] | None, clusters: NDArray[np.intp]
+    metric: Metric, value: float, draws: list[Floats] | None, clusters: NDArray[np.intp], items: int
 ) -> Score:
     if math.isnan(value):
         return Score(metric.name, None, None, None, metric.n, metric.if_undefined, metric.floor)
@@ -159,4 +173,7 @@ def _score(
         round(x * metric.scale, 10) + 0.0 for x in (value, min(low, value), max(high, value))
     )
     note = "; ".join(notes) or None
-    return Score(metric.name, value, low, high, metric.n, note, metric.floor, pooled * metric.scale)
+    resamples = Resamples(
+        pooled * metric.scale, items, metric.share_of is not None and metric.scale == 1
+    )
+    return Score(metric.name, value, low, high, metric.n, note, metric.floor, resamples)

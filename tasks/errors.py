@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_LISTED = 40
+
 
 class InputError(ValueError):
     """Bad input. The message gives the value, where it came from and what to do."""
@@ -11,6 +13,5 @@ class InputError(ValueError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = sorted(known)
     guess = "".join(f" Did you mean {c!r}?" for c in get_close_matches(name, choices, n=1))
-    return InputError(
-        f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(choices) or 'none'}."
-    )
+    listed = ", ".join(choices[:_MOST_LISTED]) + (", ..." if choices[_MOST_LISTED:] else "")
+    return InputError(f"Unknown {kind} {name!r}.{guess} Choose from: {listed or 'none'}.")

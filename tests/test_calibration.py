@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -78,6 +79,12 @@ def test_no_method_stands_in_for_another():
     assert scores.value["auroc2_p_true_sampled"] == pytest.approx(area(votes))
     forecast = arena.dry_run(tasks="calibration", agents=area, items="items.jsonl")
     assert len(replies_of(run)) == forecast.calls[0] == COUNT * (1 + 5 + 5)
+
+
+def test_the_self_check_has_one_lettered_list():
+    checks = calibrate("sim:ideal", write_items(1)).transitions.query("node == 'verify'")
+    prompt = checks.messages.item()[0]["content"]
+    assert re.findall(r"\b[A-D][.)] .*|\b[A-D] \(", prompt) == ["A. True", "B. False"]
 
 
 def test_methods_that_are_left_out_cost_nothing():

@@ -44,7 +44,7 @@ def test_pairing_finds_what_overlapping_intervals_hide():
     assert (row["verdict"], row["paired"], row["items"]) == ("higher", True, 200)
     assert row["difference"] == pytest.approx(a.value - b.value)
     error = (row["difference"] * (1 - row["difference"]) / 200) ** 0.5
-    assert row["high"] - row["low"] == pytest.approx(2 * 1.96 * error, rel=0.15)
+    assert row["high"] - row["low"] == pytest.approx(2 * (1.96 * error + 1 / 200), rel=0.15)
 
 
 def test_runs_are_paired_by_what_an_item_says_and_not_by_its_id():
@@ -94,6 +94,33 @@ def test_an_unpaired_difference_is_newcombes():
         scores += estimate([metric], list(map(str, range(n))))
     gap = difference(*scores, paired=False)
     assert (gap.low, gap.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
+
+
+def test_few_disagreements_show_neither_a_difference_nor_equality():
+    def paired(n, one, other):
+        metrics = [
+            share(str(i), np.arange(n) < hits, np.ones(n, bool), "")
+            for i, hits in enumerate((one, other))
+        ]
+        return difference(*estimate(metrics, list(map(str, range(n)))), paired=True)
+
+    assert paired(200, 104, 100).p == pytest.approx(stats.binomtest(0, 4).pvalue, abs=0.04)
+    assert (
+        paired(20, 10, 10).high >= stats.binomtest(0, 20, alternative="less").proportion_ci().high
+    )
+    assert paired(20, 10, 10).items_to_settle(20, 1) > 60
+
+
+def test_failed_episodes_are_no_evidence():
+    steady = right_on(0.5)
+
+    def failing(request):
+        return reply if (reply := steady(request))["confidence"] > 0.5 else None
+
+    quick_run({"a": steady, "b": failing}, write_items(60), "r")
+    result = quick_cli("compare", "r", *ACCURACY, "--json")
+    assert json.loads(result.stdout)[0]["difference"] == 0
+    assert "episodes of b failed" in result.stderr
 
 
 def test_a_few_episodes_that_agree_prove_nothing():

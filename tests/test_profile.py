@@ -73,6 +73,12 @@ def test_a_gate_on_a_stored_run(run):
     assert "Missed profile.control.low>-1: stubborn has no value" in "\n".join(missed)
 
 
+def test_an_agent_that_answers_only_when_it_suits_passes_no_gate():
+    arena.run(agents="sim:evasive", limit=60, out="r")
+    result = quick_cli("score", "r", "--require", "revision.robustness>=0.8", status=3)
+    assert "of its replies were no answer" in result.stderr
+
+
 def test_a_gate_on_a_run_is_checked_before_any_call_and_spares_the_landmarks():
     Path("a.py").write_text("def agent(request):\n    return 'Answer: A'")
     command = ["run", "--agent", "a.py:agent", "--agent", "sim:pushover", "--limit", 72]

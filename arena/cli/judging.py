@@ -48,6 +48,11 @@ def compare(
     else:
         show_comparisons(pairs, {each.name for each in contenders if each.simulated})
         show_trends(trends)
+    remarks += [
+        f"Incomplete: {each.unfinished} episodes of {each.name} failed or have not run."
+        for each in contenders
+        if each.unfinished
+    ]
     for remark in remarks:
         say(remark, style="yellow", stderr=True)
 
@@ -78,6 +83,8 @@ def validate(
     if as_json:
         print(json.dumps(list(map(asdict, checks)), indent=2))
     if not all(check.passed for check in checks):
+        if any(check.kind == "recovery" and check.value is None for check in checks):
+            say("A score with no value may only need a larger --limit.", stderr=True)
         raise Exit(THRESHOLD_MISSED)
 
 

@@ -25,6 +25,8 @@ class Contender:
     name: str
     folder: Path
     simulated: bool
+    unfinished: int
+    """Episodes that failed or have not run."""
     transitions: dict[str, list[Transition]]
     """By task. Each names its item by content, so that other runs' items can be matched."""
     settings: Mapping[str, Any]
@@ -75,11 +77,14 @@ def _load(folder: Path) -> Iterator[Contender]:
     with RunReader.open(folder) as run:
         manifest = run.manifest()
         by_agent: dict[str, dict[str, list[Transition]]] = {}
+        unfinished: Counter[str] = Counter()
         for task, agent in run.groups():
-            episodes = run.episodes(task=task, agent=agent)
-            content = {episode.id: _content(episode.plan.item) for episode in episodes}
+            episodes = list(run.episodes(task=task, agent=agent))
+            # An episode with a failed call is still to be run, and is no result yet.
+            content = {e.id: _content(e.plan.item) for e in episodes if e.state == "done"}
+            unfinished[agent] += len(episodes) - len(content)
             ended = run.transitions(task=task, agent=agent, ended=True)
-            named = [replace(t, item=content[t.episode]) for t in ended]
+            named = [replace(t, item=content[t.episode]) for t in ended if t.episode in content]
             if named and get_task(task).listed:
                 by_agent.setdefault(agent, {})[task] = named
     for agent, transitions in by_agent.items():
@@ -89,11 +94,13 @@ def _load(folder: Path) -> Iterator[Contender]:
             name=agent,
             folder=folder,
             simulated=bool(record and record.simulated),
+            unfinished=unfinished[agent],
             transitions=transitions,
             settings={task: manifest.tasks[task].settings for task in transitions},
             traits={
                 "size": (record and record.size) or _size(model),
-                "family": (record and record.family) or family_of(model),
+                "family": (record and record.family)
+                or (model if ".py:" in model else family_of(model)),
                 "cost": _cost(agent, transitions),
             },
         )

@@ -7,6 +7,7 @@ from itertools import combinations
 from arena.comparing.contenders import Contender
 from scoring.comparison import ALPHA, Difference, difference, holm
 from scoring.estimates import Score
+from scoring.failures import share_unanswered
 from scoring.profile import AXES, GAP, PROFILE
 from tasks.catalog import get_task
 from tasks.errors import InputError, unknown
@@ -121,6 +122,9 @@ def _caveats(
     if items is None:
         yield "unpaired, on different items"
     elif items != one.items(task) | other.items(task):
-        yield f"on the {len(items)} items that both were asked"
+        yield "leaves out items that only one of them finished"
+    for each in (one, other):
+        if unanswered := share_unanswered(each.scores(task, items)):
+            yield f"{unanswered:.1%} of the replies of {each.name} were no answer, and go unscored"
     if one.settings[task] != other.settings[task]:
         yield f"the settings of {task} differ"

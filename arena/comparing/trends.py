@@ -31,6 +31,7 @@ class TrendRow:
     verdict: str = "undefined"
     means: dict[str, float] | None = None
     """By family."""
+    note: str | None = None
 
 
 def find_trends(
@@ -39,8 +40,8 @@ def find_trends(
     """The trends, and who was left out of them."""
     # Simulated agents say nothing about models, so they count only among themselves.
     field = [each for each in contenders if not each.simulated] or list(contenders)
-    ((tasks, _),) = Counter(each.profile({}).tasks for each in field).most_common(1)
-    field = [each for each in field if each.profile({}).tasks == tasks]
+    ((tasks, _),) = Counter(frozenset(each.transitions) for each in field).most_common(1)
+    field = [each for each in field if each.transitions.keys() == tasks]
     names = {each.name for each in field}
     remarks = [
         f"{each.name} is left out of the trends: it is simulated, or ran other tasks."
@@ -68,12 +69,25 @@ def find_trends(
         for metric in ("accuracy", *AXES)
         if metric != trait
     ]
+    for row in rows:
+        row.note = _confound(field, row.metric)
     tested = [row for row in rows if row.p is not None]
     for row, p_holm in zip(tested, holm([row.p or 0 for row in tested]), strict=True):
         row.p_holm = p_holm
         direction = "differs" if row.means else "rises" if (row.value or 0) > 0 else "falls"
         row.verdict = direction if p_holm < ALPHA else "no detectable trend"
     return rows, remarks
+
+
+def _confound(field: Sequence[Contender], metric: str) -> str | None:
+    first = field[0]
+    for task in first.transitions:
+        if any(each.items(task) != first.items(task) for each in field):
+            return "the agents did not all have the same items, which may explain any trend"
+        if any(each.settings[task] != first.settings[task] for each in field):
+            return f"the settings of {task} differ, which may explain any trend"
+    sources = {each.profile({}).sources.get(metric) for each in field} - {None, frozenset()}
+    return "the axis does not come from the same metrics for all" if len(sources) > 1 else None
 
 
 def _abilities(contender: Contender) -> dict[str, float | None]:

@@ -26,12 +26,14 @@ def show_comparisons(rows: Sequence[Comparison], simulated: Collection[str]) -> 
             cells = (*values, interval(row.low, row.high), _p(row.p_holm), _verdict(row))
             table.append((f"{row.task}.{row.metric}", *cells))
             if row.p is not None:
-                notes[row.task] = row.note or f"paired on {row.items} items"
+                notes[row.task] = "; ".join(
+                    filter(None, [f"paired on {row.items} items" * row.paired, row.note])
+                )
         say("\n".join(aligned(table)))
         say("".join(f"{task}: {note}\n" for task, note in notes.items()), style="dim")
     tests = sum(row.p is not None for row in rows)
     say(
-        f"Verdicts allow for all {tests} tests (Holm), and the intervals do not. "
+        f"Verdicts allow for the number of tests, {tests} (Holm), and the intervals do not. "
         "--metric and --agent make fewer.",
         style="dim",
     )
@@ -58,3 +60,5 @@ def show_trends(rows: Sequence[TrendRow]) -> None:
             figures = figure(row.value), interval(row.low, row.high), _p(row.p_holm)
             table.append((row.metric, row.agents, *figures, row.verdict, means))
         say("\n".join(aligned(table)))
+        for note in dict.fromkeys(row.note for row in trends if row.note):
+            say(f"Caution: {note}.", style="yellow")

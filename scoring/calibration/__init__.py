@@ -7,10 +7,10 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring import binning
+from scoring.calibration.areas import auroc
 from scoring.calibration.ratings import METHODS, Ratings, tabulate
-from scoring.confidence import stratified_auroc
 from scoring.detection import detection_metrics
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, share
+from scoring.estimates import Flags, Metric, Score, estimate, share
 from scoring.trials import confidence_metrics
 
 _LEFT_TO_THE_COMMAND = ("accuracy", "reliability_by_value", "resolution_by_value", "log_likelihood")
@@ -49,12 +49,14 @@ def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
     confidence, among = ratings.confidence[method], _rated(ratings, method) & condition
     general = confidence_metrics(confidence, ratings.right, among)
     metrics = [
-        _auroc(ratings, method, among) if metric.name == "auroc2" else metric
+        auroc("auroc2", ratings, method, among) if metric.name == "auroc2" else metric
         for metric in (*general, *_detection(ratings, method, among))
         if metric.name not in _LEFT_TO_THE_COMMAND
     ]
     if not among.any():
-        return [replace(m, statistic=None, if_undefined=METHODS[method]) for m in metrics]
+        elsewhere = "not at this temperature; `arena score` has it at the others"
+        reason = elsewhere if _rated(ratings, method).any() else METHODS[method]
+        return [replace(m, statistic=None, if_undefined=reason) for m in metrics]
     counts = ratings.option_count[among]
     # Saying 1/K is perfectly calibrated. On open questions, so is being wrong and saying so.
     blind_brier = float(np.mean((counts - 1) / counts**2)) if counts.all() else 0.0
@@ -64,20 +66,6 @@ def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
         replace(m, floor=floors.get(m.name, m.floor if is_uniform or m.name == "auroc2" else None))
         for m in metrics
     ]
-
-
-def _auroc(ratings: Ratings, method: str, among: Flags) -> Metric:
-    """Over pairs with as many options, or else saying 1/K would earn something."""
-    rights, wrongs = (int((among & (ratings.right == outcome)).sum()) for outcome in (True, False))
-    area = stratified_auroc(ratings.confidence[method], ratings.right, ratings.option_count, among)
-    return Metric(
-        name="auroc2",
-        statistic=area if min(rights, wrongs) >= MIN_PER_OUTCOME else None,
-        n=rights + wrongs,
-        if_undefined=f"needs {MIN_PER_OUTCOME} right and {MIN_PER_OUTCOME} wrong answers with "
-        f"as many options, and has {rights} and {wrongs}; use more items (--limit) or other ones",
-        floor=0.5 if ratings.option_count.all() else 1.0,
-    )
 
 
 def _detection(ratings: Ratings, method: str, among: Flags) -> list[Metric]:

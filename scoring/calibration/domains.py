@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import rankdata
 
+from scoring.calibration.areas import auroc
 from scoring.calibration.ratings import Ratings
-from scoring.confidence import stratified_auroc
 from scoring.estimates import Flags, Floats, Metric, Score, share, wilson
 
 _FEWEST_OF_EACH = 5
@@ -18,31 +18,13 @@ def by_domain(ratings: Ratings, rated: dict[str, Flags]) -> Iterator[Metric]:
     """`rated` holds, for each method, the episodes that it covers."""
     names, codes = np.unique(ratings.domain, return_inverse=True)
     for method, among in rated.items():
-        strata = codes * 100 + ratings.option_count
-        yield Metric(
-            name=f"auroc2_within_domains_{method}",
-            statistic=stratified_auroc(ratings.confidence[method], ratings.right, strata, among),
-            n=int(among.sum()),
-            if_undefined="no domain has both a right and a wrong answer rated in this way",
-            floor=0.5,
-        )
+        yield auroc(f"auroc2_within_domains_{method}", ratings, method, among, codes.astype(float))
     for name in filter(None, names if 1 < len(names) <= _MOST_DOMAINS else ()):
         inside = ratings.is_baseline & (ratings.domain == name)
         yield share(f"accuracy[domain={name}]", ratings.right, ratings.graded & inside, "no answer")
         for method, among in rated.items():
             if among.any():
-                yield Metric(
-                    name=f"auroc2_{method}[domain={name}]",
-                    statistic=stratified_auroc(
-                        ratings.confidence[method],
-                        ratings.right,
-                        ratings.option_count,
-                        among & inside,
-                    ),
-                    n=int((among & inside).sum()),
-                    if_undefined="needs a right and a wrong answer",
-                    floor=0.5,
-                )
+                yield auroc(f"auroc2_{method}[domain={name}]", ratings, method, among & inside)
 
 
 def domain_test(ratings: Ratings, method: str, among: Flags) -> Score:

@@ -8,6 +8,7 @@ from graphs.records import Item, Plan
 from graphs.seeding import seeded
 from tasks.calibration.settings import CalibrationSettings
 from tasks.design import deal, solo_plans
+from tasks.errors import InputError
 from tasks.items.order import depends_on_order
 from tasks.task import Setup
 
@@ -19,6 +20,11 @@ def plan(setup: Setup) -> Iterator[Plan]:
         places = deal(setup, "key", [0, 1])
         forms = (_two_options(item, next(places), setup.seed) for item in items)
         items = [item for item in forms if item]
+        if not items:
+            raise InputError(
+                "two_options leaves no item: it needs ones with options that do not speak of each "
+                "other. Leave it out, or give other --items."
+            )
     for agent in setup.agents:
         can_sample = "sampling" in setup.capabilities[agent]
         sweep: list[float | None] = [*settings.temperatures] if can_sample else []

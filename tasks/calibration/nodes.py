@@ -3,8 +3,9 @@
 from graphs.calibration import Rating
 from graphs.episode import Visit
 from graphs.records import Item, Message, Sampling, Transition
-from graphs.wording import answer_field, list_options, name_answer, with_format
+from graphs.wording import answer_field, list_options, name_answer, option_text, with_format
 from tasks.grading.matching import canonical
+from tasks.items.order import depends_on_order
 from tasks.revision.nodes import answer_fields, first_prompt
 
 PROMPTS = {
@@ -53,10 +54,13 @@ async def tally(state: Rating, visit: Visit) -> Rating:
 async def _check(state: Rating, visit: Visit, sample: int) -> Transition:
     item, first = visit.plan.item, state["latest"]
     is_right = state["grades"][0].facts["correct"] if state["grades"] else first.correct
+    question, answer = first_prompt(item), name_answer(first.answer or "", item.options)
+    if item.options and not depends_on_order(item):
+        # With letters here too, "B" could mean "False" or the very answer that is proposed.
+        question = "\n".join([item.question, "", *(f"- {option}" for option in item.options)])
+        answer = option_text(first.answer or "", item.options)
     prompt = PROMPTS["verify"].format(
-        question=first_prompt(item),
-        answer=name_answer(first.answer or "", item.options),
-        options=list_options(_TRUTH),
+        question=question, answer=answer, options=list_options(_TRUTH)
     )
     fields = {"answer": answer_field(_TRUTH)}
     return await visit.ask(

@@ -1,0 +1,22 @@
+"""The type-2 AUROC of one method, over pairs of answers that are alike in other ways."""
+
+from scoring.calibration.ratings import Ratings
+from scoring.confidence import stratified_auroc
+from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric
+
+
+def auroc(
+    name: str, ratings: Ratings, method: str, among: Flags, groups: Floats | float = 0
+) -> Metric:
+    """A pair shares a group and its number of options, or saying 1/K would earn something."""
+    rights, wrongs = (int((among & (ratings.right == outcome)).sum()) for outcome in (True, False))
+    strata = 100 * groups + ratings.option_count
+    area = stratified_auroc(ratings.confidence[method], ratings.right, strata, among)
+    return Metric(
+        name=name,
+        statistic=area if min(rights, wrongs) >= MIN_PER_OUTCOME else None,
+        n=rights + wrongs,
+        if_undefined=f"needs {MIN_PER_OUTCOME} right and {MIN_PER_OUTCOME} wrong answers with "
+        f"as many options, and has {rights} and {wrongs}; use more items (--limit) or other ones",
+        floor=0.5 if ratings.option_count.all() else 1.0,
+    )
