@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from arena.store.manifest import Manifest
@@ -33,7 +34,7 @@ class Scoreboard:
     episodes: Counter[State]
     moment: Moment
     irregularities: dict[tuple[str, str], list[str]]
-    """By task and agent: how the calls differed from what was asked for."""
+    """By task and agent: the level of its questions, and how its calls departed from the plan."""
 
     @property
     def unfinished(self) -> int:
@@ -112,6 +113,10 @@ def _irregularities(transitions: list[Transition]) -> Iterator[str]:
     replies = [t for t in transitions if t.is_by_an_agent]
     for setting, count in Counter(name for t in replies for name in t.omitted).items():
         yield f"{setting} was refused, and left out of {count} of {len(replies)} calls"
+    if levels := list(
+        {t.item: t.factors["level"] for t in replies if "level" in t.factors}.values()
+    ):
+        yield f"questions of level {fmean(levels):.2f} on average ({min(levels)} to {max(levels)})"
     versions = Counter(t.model for t in replies if t.sent and t.model and t.actor == t.agent)
     if len(versions) > 1:
         listed = ", ".join(f"{model} ({count})" for model, count in versions.most_common(4))

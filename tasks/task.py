@@ -38,6 +38,10 @@ class Setup:
     panels: Mapping[str, Sequence[str]]
     """The judges of each agent's open answers."""
     capabilities: Mapping[str, frozenset[Capability]]
+    planned: Mapping[str, Collection[str]]
+    """For a task in waves: by agent, the items that earlier waves have planned."""
+    ahead: bool
+    """Whether a dry run wants every wave at once, as far as they can be foreseen."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,8 @@ class Task:
     """Tasks that run first, and whose transitions `plan` reads."""
     widest_plan: Callable[[Setup], Iterable[Plan]] | None = None
     """With `needs`: the most that `plan` could give, whatever their results."""
+    in_waves: bool = False
+    """Whether `plan` also reads the task's own results, and is asked again until it adds none."""
     calls: Callable[[Plan, Any], Mapping[str, int]] | None = None
     """From a plan and the settings, the most calls to each actor. By default the graph says."""
     requires: frozenset[Capability] = frozenset()

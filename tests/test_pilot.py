@@ -1,6 +1,7 @@
 """`--match-accuracy`: the pilot, and the run at the levels that it finds."""
 
 import random
+import re
 
 import pytest
 from support import cli, replies_of, steady
@@ -8,6 +9,7 @@ from support import cli, replies_of, steady
 import arena
 from tasks.items.generated import Recipe
 
+NO_PEERS = {"peers": False}
 FAMILY = "generated:calendar"
 
 
@@ -36,24 +38,24 @@ def knowing(chance_at, calls=None):
 
 def test_agents_of_very_different_skill_end_up_alike():
     agents = {name: f"sim:{name}" for name in ("weak", "ideal", "strong")}
-    run = arena.run(agents=agents, match_accuracy=0.7, limit=600, settings={"peers": False})
+    run = arena.run(agents=agents, match_accuracy=0.7, limit=200, settings=NO_PEERS)
     levels = by_metric(run, "pilot").loc["level"]
-    assert levels.to_dict() == pytest.approx({"weak": 2, "ideal": 5, "strong": 10}, abs=0.8)
+    assert levels.to_dict() == pytest.approx({"weak": 2, "ideal": 5, "strong": 10}, abs=1.5)
     assert by_metric(run, "revision").loc["accuracy"].tolist() == pytest.approx([0.7] * 3, abs=0.07)
 
     solos = run.transitions.query("node == 'solo'")
     pilot, main = (solos.query("task == @task") for task in ("pilot", "revision"))
-    assert pilot.groupby("agent").item.nunique().tolist() == [240] * 3
+    assert pilot.groupby("agent").item.nunique().tolist() == [96] * 3
     assert not set(pilot.item) & set(main.item)
     used = main.factors.map(lambda factors: factors["level"]).groupby(main.agent).mean()
-    assert used.to_dict() == pytest.approx(levels.to_dict(), abs=0.01)
+    assert used.to_dict() == pytest.approx({"weak": 2, "ideal": 5, "strong": 10}, abs=1)
 
 
 def test_a_cliff_is_met_by_mixing_two_levels():
     agent = knowing(lambda level: 1 if level <= 6 else 0.25)
     run = arena.run(agents=agent, items=FAMILY, match_accuracy=0.7, limit=1)
     # 60% of level 6 and 40% of level 7 give 0.7.
-    assert by_metric(run, "pilot").agent["level"] == pytest.approx(6.4, abs=0.1)
+    assert by_metric(run, "pilot").agent["level"] == pytest.approx(6.4, abs=0.15)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +119,40 @@ def test_a_few_failed_calls_leave_the_level_standing(failures, stands):
     assert len(calls) == 36 + 6 + (0 if stands else failures)
 
 
+def test_the_run_makes_up_for_a_pilot_that_misled():
+    lucky, usual = (knowing(lambda level, k=k: min(1, k - level / 10)) for k in (1.4, 1.15))
+
+    def agent(request):
+        return (lucky if request.task == "pilot" else usual)(request)
+
+    run = arena.run(agents=agent, items=FAMILY, match_accuracy=0.7, limit=300, settings=NO_PEERS)
+    assert by_metric(run, "revision").agent["accuracy"] == pytest.approx(0.7, abs=0.07)
+
+
+def test_waves_survive_caps_failures_and_extension_without_a_repeated_call():
+    calls, honest = [], knowing(lambda level: 1 - level / 16)
+    options = {"items": FAMILY, "match_accuracy": 0.7, "settings": NO_PEERS}
+
+    def agent(request):
+        calls.append((request.node, request.item))
+        return honest(request)
+
+    assert not arena.run(agents=agent, **options, limit=40, out="r", max_calls=96 + 60).complete
+    assert arena.dry_run(agents=agent, **options, limit=80, out="r").calls.tolist() == [0, 100]
+    extended = arena.run(agents=agent, **options, limit=80, out="r")
+    assert len(calls) == len(set(calls)) == 96 + 160
+    assert extended.scores.equals(arena.run(agents=agent, **options, limit=80).scores)
+
+    def flaky(request):
+        reply = agent(request)
+        return None if 96 < len(calls) <= 96 + 6 else reply
+
+    calls.clear()
+    assert not arena.run(agents=flaky, **options, limit=80, out="f").complete
+    assert arena.run(agents=flaky, **options, limit=80, out="f").complete
+    assert len(calls) == 96 + 160 + 6
+
+
 def test_resuming_past_a_failed_call_repeats_no_later_round():
     calls, honest = [], knowing(lambda level: 1 - level / 16)
 
@@ -125,16 +161,17 @@ def test_resuming_past_a_failed_call_repeats_no_later_round():
         return None if len(calls) in (2, 5) else honest(request)
 
     options = {"items": FAMILY, "match_accuracy": 0.7, "limit": 1, "out": "r"}
-    assert not arena.run(agents=agent, **options, max_calls=220).complete
+    assert not arena.run(agents=agent, **options, max_calls=80).complete
     assert arena.run(agents=agent, **options).complete
-    assert len(calls) == len(set(calls)) == 240 + 3
+    assert len(calls) == len(set(calls)) == 96 + 3
 
 
 def test_the_report_states_the_levels():
     options = ["--match-accuracy", 0.8, "--limit", 4, "--set", "items.choices=2", "--out", "r"]
     report = " ".join(cli("run", "--agent", "sim:strong", *options).stdout.split())
     level = by_metric(arena.load("r"), "pilot").loc["level"].item()
-    assert f"sim:strong (simulated) gets questions of level {level:g}," in report
+    assert f"sim:strong (simulated) starts at level {level:g}," in report
+    assert re.search(r"questions of level \d+\.\d\d on average", report)
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def _left_to_run(
         run = None
     stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
     lanes: dict[str, list[Plan]] = defaultdict(list)
-    for plan in plan_with(set_up(task, experiment, run)):
+    for plan in plan_with(set_up(task, experiment, run, ahead=True)):
         earlier = stored.get(episode_id(plan))
         if earlier and earlier.state == "done" and earlier.plan == plan:
             continue

@@ -16,16 +16,21 @@ def scope(experiment: Experiment, run: RunReader) -> Callable[[str, str, int], b
     return lambda agent, item, repeat: agent not in left_out and item in items and repeat < repeats
 
 
-def set_up(task: Task, experiment: Experiment, run: RunReader | None) -> Setup:
+def set_up(
+    task: Task, experiment: Experiment, run: RunReader | None, *, ahead: bool = False
+) -> Setup:
     """Without `run`, the tasks that this one needs have no results."""
     results = {}
     if run and task.needs:
         asked_for = scope(experiment, run)
-        for need in task.needs:
+        for need in (*task.needs, *[task.name] * task.in_waves):
             ended = run.transitions(task=need, ended=True)
             results[need] = [
                 t for t in ended if need == PILOT.name or asked_for(t.agent, t.item, t.repeat)
             ]
+    planned = defaultdict(set)
+    for episode in run.episodes(task=task.name) if run and task.in_waves else ():
+        planned[episode.plan.agent].add(episode.plan.item.id)
     return Setup(
         task=task.name,
         agents=experiment.manifest.tasks[task.name].agents,
@@ -34,6 +39,8 @@ def set_up(task: Task, experiment: Experiment, run: RunReader | None) -> Setup:
         repeats=experiment.options.repeats,
         settings=experiment.settings[task.name],
         results=results,
+        planned=planned,
+        ahead=ahead,
         capabilities={label: each.capabilities for label, each in experiment.entrants.items()},
         panels=defaultdict(list, experiment.manifest.panels),
     )

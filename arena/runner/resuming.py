@@ -24,9 +24,21 @@ def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | No
         with suppress(InputError), RunReader.open(folder) as run:
             states = run.states()
             same = run.manifest().model_copy(update={"arena": experiment.manifest.arena})
-            if same == experiment.manifest and states["done"] < max(1, states.total()):
+            is_unfinished = states["done"] < max(1, states.total())
+            if same == experiment.manifest and (is_unfinished or _lacks_waves(run, experiment)):
                 return folder
     return None
+
+
+def _lacks_waves(run: RunReader, experiment: Experiment) -> bool:
+    """A run that was stopped between two waves has no episode that waits."""
+    in_waves = {task.name for task in experiment.tasks if task.in_waves}
+    return any(
+        len({episode.plan.item.id for episode in run.episodes(task=task, agent=agent)})
+        < len(experiment.selection.items)
+        for task, agent in run.groups()
+        if task in in_waves
+    )
 
 
 def _name(experiment: Experiment) -> str:

@@ -23,6 +23,7 @@ from arena.store.reading import State
 from arena.store.writing import RunWriter
 from arena.tuning import rarer_collections
 from graphs.episode import Episode
+from graphs.records import Plan
 from tasks.task import Machines, Task
 
 
@@ -101,36 +102,59 @@ class _Session:
         self._ended = {task.name: asyncio.Event() for task in experiment.tasks}
         self._halted: set[str] = set()
         """The tasks with episodes that a stopped agent left."""
+        self._met: set[str] = set()
+        self._lanes: dict[tuple[str, str], Lane] = {}
         self._busy: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run_task(self, task: Task) -> None:
         for need in task.needs:
             await self._ended[need].wait()
         machines = task.machines(self._experiment.settings[task.name])
-        await _together(self._run_lane(task, machines, *lane) for lane in self._plan(task))
+        while lanes := self._plan(task):
+            await _together(self._run_lane(task, machines, *lane) for lane in lanes)
+            await self._store.committed()
+            if not task.in_waves:
+                break
         await self._store.committed()
         self._ended[task.name].set()
 
     def _plan(self, task: Task) -> list[tuple[Lane, list[str]]]:
-        """Store the plan, and give each agent's episodes that are still to run."""
+        """Store the plan, and give each agent's episodes that this command has yet to try."""
         if not self._experiment.manifest.tasks[task.name].agents:
             return []
-        planned = self._store.save_plans(task.plan(set_up(task, self._experiment, self._store)))
+        plans = list(task.plan(set_up(task, self._experiment, self._store)))
+        planned = self._store.save_plans(plans)
         # Results that are still to come may put an episode back in the plan.
         if task.needs and self._halted.isdisjoint(task.needs):
             self._retire_unplanned(task, {episode for episode, _, _ in planned})
 
+        new = [row for row in planned if row[0] not in self._met]
+        self._met.update(episode for episode, _, _ in new)
         queues: dict[str, list[str]] = defaultdict(list)
         # Errors go last, so that a few hopeless episodes cannot hold up the rest.
-        for episode, agent, state in sorted(planned, key=lambda row: row[2] != "pending"):
+        for episode, agent, state in sorted(new, key=lambda row: row[2] != "pending"):
             if state != "done":
                 queues[agent].append(episode)
         lanes = []
-        for agent, total in Counter(agent for _, agent, _ in planned).items():
-            done = total - len(queues[agent])
+        for agent, count in Counter(agent for _, agent, _ in new).items():
+            done = count - len(queues[agent])
             self.episodes["done"] += done
-            lanes.append((self._progress.add_lane(task.name, agent, done, total), queues[agent]))
+            if (task.name, agent) not in self._lanes:
+                total = self._in_all(task, [plan for plan in plans if plan.agent == agent])
+                self._lanes[task.name, agent] = self._progress.add_lane(
+                    task.name, agent, done, total
+                )
+            lanes.append((self._lanes[task.name, agent], queues[agent]))
         return lanes
+
+    def _in_all(self, task: Task, plans: list[Plan]) -> int:
+        """How many episodes there will be, where later waves are like these."""
+        items = len({plan.item.id for plan in plans})
+        return (
+            len(plans) * len(self._experiment.selection.items) // items
+            if task.in_waves
+            else len(plans)
+        )
 
     def _retire_unplanned(self, task: Task, planned: set[str]) -> None:
         """A plan that is drawn from other results changes when their errors are retried."""

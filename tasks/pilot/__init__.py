@@ -29,7 +29,7 @@ _EXPECTED: dict[str, dict[str, float]] = {
 
 
 class PilotSettings(Settings):
-    questions: int = Field(default=240, ge=3 * ROUND, description="the most that an agent is asked")
+    questions: int = Field(default=96, ge=3 * ROUND, description="the most that an agent is asked")
 
 
 def pilot_plan(agent: str, recipe: Recipe, target: float) -> Plan:
@@ -97,7 +97,7 @@ def describe(scores: Mapping[str, Score]) -> str:
     level, accuracy = scores["level"].value, scores["expected_accuracy"].value
     if level is None:
         return "has no level, and so was given no task."
-    return f"gets questions of level {level:g}, and should be right on about {accuracy:.0%}."
+    return f"starts at level {level:g}, where it should be right on about {accuracy:.0%}."
 
 
 TASK = Task(
@@ -113,7 +113,7 @@ TASK = Task(
     stands_despite_errors=lambda transitions: finding(transitions).get("level") is not None,
     score=score,
     headline={
-        "level": "of the questions that it gets, from 1 to 12; a fraction mixes two levels",
+        "level": "at which its questions start, from 1 to 12; a fraction mixes two levels",
         "expected_accuracy": "the pilot's estimate for that level",
     },
     describe=describe,

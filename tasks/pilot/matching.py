@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import cycle, islice
 
-from graphs.records import Item, Plan
+from graphs.records import Plan
 from tasks.errors import InputError
-from tasks.items.generated import Recipe, levels_around
+from tasks.items.generated import Recipe
 from tasks.items.generated.family import LEVELS
 from tasks.pilot import TASK as PILOT
 from tasks.pilot import finding, pilot_plan
+from tasks.pilot.steering import first_answers, steer
 from tasks.task import Setup, Task
 
 Planner = Callable[[Setup], Iterable[Plan]]
@@ -23,10 +23,6 @@ def with_pilot(tasks: Sequence[Task], recipe: Recipe, target: float) -> list[Tas
             f"gets {1 / recipe.choices:.2f}. Choose a higher one, such as 0.7."
         )
 
-    @cache
-    def items_at(level: float, count: int) -> list[Item]:
-        return list(recipe.items(islice(levels_around(level), count)))
-
     def at_own_levels(plan: Planner) -> Planner:
         def plan_each(setup: Setup) -> Iterator[Plan]:
             for agent in setup.agents:
@@ -34,8 +30,18 @@ def with_pilot(tasks: Sequence[Task], recipe: Recipe, target: float) -> list[Tas
                     need: [t for t in transitions if t.agent == agent]
                     for need, transitions in setup.results.items()
                 }
-                if level := finding(own[PILOT.name]).get("level"):
-                    items = items_at(level, len(setup.items))
+                if start := finding(own[PILOT.name]).get("level"):
+                    levels = steer(
+                        count=len(setup.items),
+                        start=start,
+                        target=target,
+                        chance=1 / recipe.choices,
+                        pilot=list(first_answers(own[PILOT.name]).values()),
+                        answers=first_answers(own.get(setup.task, ())),
+                        planned=setup.planned.get(agent, ()),
+                        ahead=setup.ahead,
+                    )
+                    items = list(recipe.items(iter(levels)))
                     yield from plan(replace(setup, agents=[agent], items=items, results=own))
 
         return plan_each
@@ -54,6 +60,7 @@ def with_pilot(tasks: Sequence[Task], recipe: Recipe, target: float) -> list[Tas
         replace(
             task,
             needs=[PILOT.name, *task.needs],
+            in_waves=True,
             plan=at_own_levels(task.plan),
             widest_plan=at_both_ends(task.widest_plan or task.plan),
         )

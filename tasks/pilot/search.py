@@ -29,7 +29,7 @@ class Search:
         self._errors = sum(status == "error" for _, status, _ in outcomes)
         self._highest = next((n - 1 for n in LEVELS if self._is_unanswerable(n)), LEVELS[-1])
         best = min(self._curve.level_for(target), max(self._highest, LEVELS[0]))
-        self._level = round(best, 2)
+        self.level = round(best, 2)
 
     def _is_unanswerable(self, level: int) -> bool:
         """Replies that are cut off or unreadable are not wrong, so accuracy would not show it."""
@@ -43,16 +43,16 @@ class Search:
             return _FIRST_LEVEL
         if self._failure(final=False):
             return None
-        _, low, high = self._curve.accuracy_at(self._level)
-        at_an_end = self._level in (LEVELS[0], self._highest)
-        tried = sum(level == self._level for level, _ in self._answers)
+        _, low, high = self._curve.accuracy_at(self.level)
+        at_an_end = self.level in (LEVELS[0], self._highest)
+        tried = sum(level == self.level for level, _ in self._answers)
         if at_an_end and tried >= _FEWEST_TO_RULE_OUT and self._is_far(low, high):
             return None
-        return min(self._level, max(level for level, _, _ in self._outcomes) + _LARGEST_STEP)
+        return min(self.level, max(level for level, _, _ in self._outcomes) + _LARGEST_STEP)
 
     def _is_far(self, low: float, high: float) -> bool:
-        too_hard = self._level == LEVELS[0] and high < self._target - _CLOSE_ENOUGH
-        return too_hard or (self._level == self._highest and low > self._target + _CLOSE_ENOUGH)
+        too_hard = self.level == LEVELS[0] and high < self._target - _CLOSE_ENOUGH
+        return too_hard or (self.level == self._highest and low > self._target + _CLOSE_ENOUGH)
 
     def _failure(self, *, final: bool) -> str | None:
         asked = len(self._outcomes)
@@ -65,11 +65,11 @@ class Search:
     def finding(self) -> dict[str, Any]:
         if failure := self._failure(final=True):
             return {"level": None, "answers": len(self._answers), "note": failure}
-        accuracy = self._curve.accuracy_at(self._level)
+        accuracy = self._curve.accuracy_at(self.level)
         low, high = self._curve.level_interval(self._target)
         return {
-            "level": self._level,
-            "level_interval": [round(min(low, self._level), 2), round(max(high, self._level), 2)],
+            "level": self.level,
+            "level_interval": [round(min(low, self.level), 2), round(max(high, self.level), 2)],
             "accuracy": [round(figure, 3) for figure in accuracy],
             "answers": len(self._answers),
             "note": self._shortfall(accuracy[0]),

@@ -4,7 +4,9 @@ import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count, islice
+from typing import NamedTuple
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
@@ -40,7 +42,7 @@ class Recipe:
         seen: set[str] = set()
         for number, level in enumerate(levels):
             for draw in range(_DRAWS_FOR_A_NEW_QUESTION):
-                item = self.item(self.family_at(number), level, str(number + 1), draw)
+                item = _recent_item(self, self.family_at(number), level, str(number + 1), draw)
                 if (fingerprint := digest(item.question)) not in seen:
                     break
             seen.add(fingerprint)
@@ -65,6 +67,22 @@ class Recipe:
         """It changes when a release changes what a family asks."""
         samples = (self.item(name, level, "0") for name in self.families for level in LEVELS[::4])
         return digest([(item.question, item.options, item.answer_index) for item in samples])
+
+
+# A matched run is planned again after each wave.
+_recent_item = lru_cache(maxsize=2048)(Recipe.item)
+
+
+class Place(NamedTuple):
+    family: str
+    level: int
+    name: str
+    """Its number in the run, or its name in a pilot."""
+
+
+def place_of(item_id: str) -> Place:
+    family, level, name = item_id.rsplit("-", 2)
+    return Place(family, int(level), name)
 
 
 def _id(family: str, level: int, name: str) -> str:
