@@ -29,6 +29,7 @@ class Lane:
     done_before: int
     ended: int = 0
     failed: int = 0
+    seconds: float = 0
     running_since: float | None = None
 
     def advance(self, *, failed: bool) -> None:
@@ -85,9 +86,10 @@ class Progress:
 
     @contextmanager
     def running(self, lane: Lane) -> Iterator[None]:
-        lane.running_since = time.monotonic()
+        # A task in waves runs its lane several times.
+        lane.running_since = time.monotonic() - lane.seconds
         yield
-        lane.running_since = None
+        lane.seconds, lane.running_since = time.monotonic() - lane.running_since, None
         if self._show and not self._has_bars:
             self._log(lane)
 
