@@ -113,9 +113,8 @@ def _irregularities(transitions: list[Transition]) -> Iterator[str]:
     replies = [t for t in transitions if t.is_by_an_agent]
     for setting, count in Counter(name for t in replies for name in t.omitted).items():
         yield f"{setting} was refused, and left out of {count} of {len(replies)} calls"
-    if levels := list(
-        {t.item: t.factors["level"] for t in replies if "level" in t.factors}.values()
-    ):
+    levels = {t.item: t.factors["level"] for t in replies if "level" in t.factors}.values()
+    if levels:
         yield f"questions of level {fmean(levels):.2f} on average ({min(levels)} to {max(levels)})"
     versions = Counter(t.model for t in replies if t.sent and t.model and t.actor == t.agent)
     if len(versions) > 1:

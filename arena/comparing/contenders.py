@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,17 @@ class Contender:
     """Its size, family and cost, or `None` where that is unknown."""
     _scored: dict[tuple[str, frozenset[str]], dict[str, Score]] = field(default_factory=dict)
 
-    def items(self, task: str) -> frozenset[str]:
-        return frozenset(transition.item for transition in self.transitions[task])
+    @cached_property
+    def items(self) -> dict[str, frozenset[str]]:
+        """By task."""
+        return {task: frozenset(t.item for t in each) for task, each in self.transitions.items()}
+
+    @cached_property
+    def whole_profile(self) -> Profile:
+        return self.profile({})
 
     def scores(self, task: str, items: frozenset[str] | None = None) -> dict[str, Score]:
-        items = items or self.items(task)
+        items = items or self.items[task]
         if (task, items) not in self._scored:
             chosen = [t for t in self.transitions[task] if t.item in items]
             self._scored[task, items] = score_agent(task, chosen)
@@ -83,8 +90,8 @@ def _load(folder: Path) -> Iterator[Contender]:
             # An episode with a failed call is still to be run, and is no result yet.
             content = {e.id: _content(e.plan.item) for e in episodes if e.state == "done"}
             unfinished[agent] += len(episodes) - len(content)
-            ended = run.transitions(task=task, agent=agent, ended=True)
-            named = [replace(t, item=content[t.episode]) for t in ended if t.episode in content]
+            stored = run.transitions(task=task, agent=agent)
+            named = [replace(t, item=content[t.episode]) for t in stored if t.episode in content]
             if named and get_task(task).listed:
                 by_agent.setdefault(agent, {})[task] = named
     for agent, transitions in by_agent.items():
@@ -120,7 +127,7 @@ def _size(model: str) -> float | None:
 def _cost(agent: str, transitions: Mapping[str, Sequence[Transition]]) -> float | None:
     """Dollars for an episode, if every reply's cost is known."""
     own = [t for each in transitions.values() for t in each if t.actor == agent]
-    costs = [t.usage.get("cost") for t in own if t.status != "error"]
+    costs = [t.usage.get("cost") for t in own]
     if not costs or None in costs:
         return None
     return sum(filter(None, costs)) / len({t.episode for t in own})

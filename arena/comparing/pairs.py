@@ -60,7 +60,7 @@ def _check_names(contenders: Sequence[Contender], metrics: Sequence[str]) -> Non
         f"{task}.{metric}"
         for each in (contenders if metrics else ())
         for task in (*each.transitions, PROFILE)
-        for metric in (each.profile({}).scores if task == PROFILE else each.scores(task))
+        for metric in (each.whole_profile.scores if task == PROFILE else each.scores(task))
     }
     for name in set(metrics) - known:
         raise unknown("metric", name, known)
@@ -90,7 +90,7 @@ def _pair(
     }
     sizes, notes = {}, {}
     for task, items in shared.items():
-        sizes[task] = len(items or min(one.items(task), other.items(task), key=len))
+        sizes[task] = len(items or min(one.items[task], other.items[task], key=len))
         notes[task] = list(_caveats(one, other, task, items))
         ours, theirs = one.scores(task, items), other.scores(task, items)
         for metric in chosen(task, list(get_task(task).headline)):
@@ -112,7 +112,7 @@ def _pair(
 
 def _shared(one: Contender, other: Contender, task: str) -> frozenset[str] | None:
     """The items on which to pair them, unless that would leave out most."""
-    ours, theirs = one.items(task), other.items(task)
+    ours, theirs = one.items[task], other.items[task]
     return ours & theirs if 2 * len(ours & theirs) >= min(len(ours), len(theirs)) else None
 
 
@@ -121,7 +121,7 @@ def _caveats(
 ) -> Iterator[str]:
     if items is None:
         yield "unpaired, on different items"
-    elif items != one.items(task) | other.items(task):
+    elif items != one.items[task] | other.items[task]:
         yield "leaves out items that only one of them finished"
     for each in (one, other):
         if unanswered := share_unanswered(each.scores(task, items)):

@@ -82,18 +82,18 @@ def find_trends(
 def _confound(field: Sequence[Contender], metric: str) -> str | None:
     first = field[0]
     for task in first.transitions:
-        if any(each.items(task) != first.items(task) for each in field):
+        if any(each.items[task] != first.items[task] for each in field):
             return "the agents did not all have the same items, which may explain any trend"
         if any(each.settings[task] != first.settings[task] for each in field):
             return f"the settings of {task} differ, which may explain any trend"
-    sources = {each.profile({}).sources.get(metric) for each in field} - {None, frozenset()}
+    sources = {each.whole_profile.sources.get(metric) for each in field} - {None, frozenset()}
     return "the axis does not come from the same metrics for all" if len(sources) > 1 else None
 
 
 def _abilities(contender: Contender) -> dict[str, float | None]:
     scores = (contender.scores(task).get("accuracy") for task in contender.transitions)
     accuracies = [score.value for score in scores if score and score.value is not None]
-    profile = contender.profile({}).scores
+    profile = contender.whole_profile.scores
     found: dict[str, float | None] = {axis: profile[axis].value for axis in AXES}
     return found | {"accuracy": fmean(accuracies) if accuracies else None}
 
