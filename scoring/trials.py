@@ -16,7 +16,7 @@ Summary = TypeVar("Summary")
 Outcome = TypeVar("Outcome")
 
 _NO_TRIALS = "no answer has both a confidence and a grade"
-_BIASED = "biased upward, interval and all: perfect calibration shows about 0.05 at n = 200"
+_BIASED = "biased upward, interval and all: perfect calibration shows about 0.06 at n = 200"
 _HIGH_CONFIDENCE = 0.9
 
 
