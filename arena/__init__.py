@@ -16,14 +16,19 @@ if TYPE_CHECKING:
     from arena.results import Run
     from arena.training.rewards import reward
     from graphs.reader import read_answer
-    from graphs.records import Request
+    from graphs.records import Field, Request
+    from tasks.custom.authoring import Task
+    from tasks.custom.episode import Episode
     from tasks.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = [
+    "Episode",
+    "Field",
     "InputError",
     "Request",
     "Run",
+    "Task",
     "arun",
     "dry_run",
     "entropy_gate",
@@ -34,9 +39,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Episode": "tasks.custom.episode",
+    "Field": "graphs.records",
     "InputError": "tasks.errors",
     "Request": "graphs.records",
     "Run": "arena.results",
+    "Task": "tasks.custom.authoring",
     "arun": "arena.api",
     "dry_run": "arena.api",
     "entropy_gate": "arena.agents.gating",

@@ -18,6 +18,7 @@ from arena.runner.experiment import Experiment, prepare
 from arena.runner.forecast import Line, forecast
 from arena.runner.session import conduct
 from arena.tuning import run_on_fast_loop
+from tasks.custom.authoring import Task
 from tasks.paths import users_path
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ PathLike = str | os.PathLike[str]
 def run(
     *,
     agents: Any = None,
-    tasks: str | Sequence[str] | None = None,
+    tasks: str | Task | Sequence[str | Task] | None = None,
     suite: str | None = None,
     items: PathLike | None = None,
     judges: Any = None,
@@ -44,6 +45,8 @@ def run(
     timeout: float | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     settings: Mapping[str, Any] | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
@@ -62,7 +65,7 @@ def run(
 async def arun(
     *,
     agents: Any = None,
-    tasks: str | Sequence[str] | None = None,
+    tasks: str | Task | Sequence[str | Task] | None = None,
     suite: str | None = None,
     items: PathLike | None = None,
     judges: Any = None,
@@ -77,6 +80,8 @@ async def arun(
     timeout: float | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     settings: Mapping[str, Any] | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,

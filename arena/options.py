@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from tasks.custom import authoring
 from tasks.errors import InputError, unknown
 from tasks.items import ItemSettings
 from tasks.paths import users_path
@@ -44,7 +45,8 @@ class AgentOptions(_Strict):
 
 
 class RunOptions(_Strict):
-    tasks: list[str] = []
+    tasks: list[Any] = []
+    """What `--task` takes, or `arena.Task` objects."""
     suite: str | None = None
     agents: dict[str, AgentOptions] = {}
     judges: dict[str, AgentOptions] = {}
@@ -60,6 +62,8 @@ class RunOptions(_Strict):
     timeout: float = Field(default=180, gt=0)
     max_cost: float | None = Field(default=None, ge=0)
     max_calls: int | None = Field(default=None, ge=0)
+    workers: int | None = Field(default=None, ge=1)
+    scheduler: str | None = Field(default=None, min_length=1)
     settings: dict[str, Any] = {}
     out: Path | None = None
 
@@ -68,6 +72,10 @@ class RunOptions(_Strict):
         """The agents, judges and fallback, each with its label."""
         fallback = [("fallback", self.fallback)] if self.fallback else []
         return [*self.agents.items(), *self.judges.items(), *fallback]
+
+    @property
+    def is_on_a_cluster(self) -> bool:
+        return bool(self.workers or self.scheduler)
 
     def asks_by_name(self, task: str) -> bool:
         """A task that only comes with a suite is skipped where it cannot run."""
@@ -78,7 +86,7 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
     """`given` overrides the config file wherever it is not `None`."""
     base = _read_config(users_path(config)) if config else RunOptions()
     given = {name: value for name, value in given.items() if value is not None}
-    if isinstance(given.get("tasks"), str):
+    if isinstance(given.get("tasks"), str | authoring.Task):
         given["tasks"] = [given["tasks"]]
     if isinstance(given.get("wrap"), str):
         given["wrap"] = [given["wrap"]]
@@ -89,10 +97,15 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
     given["agents"] = _choose_agents(given.get("agents"), base.agents)
     has_none = given.get("judges") in ([], (), {})
     given["judges"] = {} if has_none else _choose_agents(given.get("judges"), base.judges)
+    if "workers" in given or "scheduler" in given:
+        given = {"workers": None, "scheduler": None} | given
     settings = given.pop("settings", {})
     if isinstance(settings, Mapping):
         settings = _flatten(base.settings, ["items"]) | _flatten(settings, ["items"])
-    return _validate(RunOptions, vars(base) | given | {"settings": settings}, "")
+    options = _validate(RunOptions, vars(base) | given | {"settings": settings}, "")
+    if options.workers and options.scheduler:
+        raise InputError("--workers starts a cluster, and --scheduler joins one. Give only one.")
+    return options
 
 
 def _read_config(path: Path) -> RunOptions:

@@ -1,7 +1,7 @@
 """Keep a user's `tasks.py`, `graphs.py` or `scoring.py` apart from our packages of those names."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -43,6 +43,19 @@ def _foreign(spec: ModuleSpec | None) -> str | None:
     if spec is None or spec.origin is None:
         return None
     return None if Path(spec.origin).resolve().parent == _ROOT / spec.name else spec.origin
+
+
+def forget_modules(folders: Collection[Path]) -> None:
+    """The modules that were imported from these folders will be imported anew."""
+    _users_modules.clear()
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__file__", None)
+        top = name.partition(".")[0]
+        if isinstance(file, str) and top not in ("arena", *_SIBLINGS):
+            homes = (home for f in folders for home in (f / top, f / f"{top}.py"))
+            is_an_agents = top.startswith("arena_agent_")
+            if is_an_agents or any(map(Path(file).is_relative_to, homes)):
+                del sys.modules[name]
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def _run(
             limit = len(task.material.select(source, seed, limit).items)
         options = gather_options(
             None,
-            tasks=task.name,
+            tasks=task.given_as,
             agents=[f"sim:{name}" for name in policies],
             items=source,
             limit=limit,

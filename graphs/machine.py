@@ -62,9 +62,11 @@ class Machine:
         """A reply that is no answer ends the episode."""
         self.edge_or_end(source, target, answered, "answered", "no answer")
 
-    def edge_or_end(self, source: str, target: str, why: Callable[[Any], str], *names: str) -> None:
+    def edge_or_end(
+        self, source: str, target: str, why: Callable[[Any], str], *names: str, end: str = END
+    ) -> None:
         """`why(state)` gives the first of the two `names` to go on, and the other to end."""
-        self._add_branch(source, why, dict(zip(names, (target, END), strict=True)))
+        self._add_branch(source, why, dict(zip(names, (target, end), strict=True)))
 
     def _add_branch(
         self, source: str, choose: Callable[[Any], Any], targets: Mapping[Hashable, str]

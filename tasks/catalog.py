@@ -14,6 +14,8 @@ from tasks.task import Task
 
 DEFAULT_TASK = "revision"
 
+_users: dict[str, Task] = {}
+
 
 def all_tasks() -> dict[str, Task]:
     return {name: task for name, task in _defined().items() if task.listed}
@@ -25,7 +27,25 @@ def _defined() -> dict[str, Task]:
     return {module.TASK.name: module.TASK for module in modules if hasattr(module, "TASK")}
 
 
+def is_built_in(name: str) -> bool:
+    return name in _defined()
+
+
+def note_tasks(tasks_of_a_run: Mapping[str, Task | None]) -> None:
+    """Say which of a run's tasks are the user's own. `None` stands for Arena's of that name."""
+    for name, task in tasks_of_a_run.items():
+        if task:
+            _users[name] = task
+        else:
+            _users.pop(name, None)
+
+
 def get_task(name: str) -> Task:
+    """The task of that name in the run that was last prepared or opened."""
+    return _users.get(name) or built_in(name)
+
+
+def built_in(name: str) -> Task:
     known = _defined()
     if name not in known:
         raise unknown("task", name, all_tasks())
@@ -36,14 +56,14 @@ def select(names: Sequence[str], suite: str | None) -> list[Task]:
     """The named tasks and all that they need, each after its needs."""
     wanted = [*names, *(_suite(suite) if suite else [])] or [DEFAULT_TASK]
     for name in wanted:
-        if not get_task(name).listed:
+        if not built_in(name).listed:
             raise unknown("task", name, all_tasks())
     order: nx.DiGraph[str] = nx.DiGraph()
     chosen: dict[str, Task] = {}
     while wanted:
         name = wanted.pop()
         if name not in chosen:
-            chosen[name] = get_task(name)
+            chosen[name] = built_in(name)
             order.add_node(name)
             order.add_edges_from((need, name) for need in chosen[name].needs)
             wanted.extend(chosen[name].needs)
@@ -57,7 +77,7 @@ def adapted(chosen: Sequence[Task], settings: Mapping[str, Settings]) -> list[Ta
     """The tasks as their settings make them, after the unlisted ones that they then need."""
     changed = [replace(task, **task.adapt(settings[task.name])) for task in chosen]
     needs = dict.fromkeys(need for task in changed for need in task.needs if need not in settings)
-    return [*map(get_task, needs), *changed]
+    return [*map(built_in, needs), *changed]
 
 
 def _suite(name: str) -> list[str]:

@@ -12,6 +12,7 @@ from graphs.machine import Machine
 from graphs.records import Item, Plan, Reply, Request, Transition
 from scoring.estimates import Score
 from scoring.profile import Contribution
+from tasks.custom.outline import Outline
 from tasks.figures import Figure, Published
 from tasks.items import Selection
 from tasks.people import People
@@ -197,6 +198,8 @@ class Task:
     """How people take it in a study, or else why they cannot."""
     listed: bool = True
     """Whether a user can ask for it by name."""
+    outline: Outline | None = None
+    """Of a user's own task, which is in no suite."""
 
     def machines(self, settings: Settings) -> Machines:
         closed = self.graph(settings)
@@ -210,7 +213,14 @@ class Task:
         return {actor: machine.most_calls(role) for actor, role in plan.roster.items()}
 
     @property
+    def given_as(self) -> str:
+        """What `--task` takes for it."""
+        return (self.outline and self.outline.source) or self.name
+
+    @property
     def all_suites(self) -> list[str]:
+        if self.outline:
+            return []
         return [*self.suites, *[QUICK] * bool(self.quick_limit), EVERYTHING]
 
     @property
@@ -223,5 +233,7 @@ class Task:
 
     @property
     def validated(self) -> bool:
+        if self.outline and not self.policies:
+            return self.outline.validated
         proofs = {name: policy for name, policy in self.policies.items() if policy.expected}
         return "ideal" in proofs and any(policy.blind for policy in proofs.values())

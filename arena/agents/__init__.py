@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
 
+from arena.agents.loading import PYTHON_SPEC, load_object, offered
 from arena.agents.simulated import SimulatedAgent
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
@@ -18,7 +19,6 @@ from tasks.task import Task
 
 _HF = "hf:"
 _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
-_PYTHON = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
 _SHAPE_A_REPLY = ("system", "temperature", "max_tokens", "logprobs", "score_options", "base_url")
 _DESCRIBE_IT = ("family", "size")
@@ -62,6 +62,12 @@ class Entrant:
         return replace(request, messages=messages, facts=facts, sampling=sampling)
 
     @property
+    def is_users_code(self) -> bool:
+        from arena.agents.user import UserAgent
+
+        return isinstance(self.agent, UserAgent)
+
+    @property
     def family(self) -> str:
         """The user's word for it, or else what the model's name shows. Code is its own."""
         if self.options.family:
@@ -91,8 +97,17 @@ class Entrant:
         return f"it offers no {' or '.join(missing).replace('_', ' ')}" if missing else None
 
 
+Loader = Callable[[str, str], tuple[Any, str | None]]
+"""From a module and a name, the user's agent and its version."""
+
+
 def enter(
-    options: AgentOptions, timeout: float, warn: Callable[[str], None], *, on_callers_loop: bool
+    options: AgentOptions,
+    timeout: float,
+    warn: Callable[[str], None],
+    *,
+    on_callers_loop: bool = False,
+    load: Loader = lambda module, name: load_object(module, name, "agent"),
 ) -> Entrant:
     """Each kind of agent imports its libraries only when it is asked for."""
     spec = options.spec
@@ -158,10 +173,8 @@ def enter(
         return entered
 
     _refuse_near_misses(spec)
-    if match := _PYTHON.fullmatch(spec):
-        from arena.agents.loading import load_object
-
-        target, version = load_object(match["module"], match["name"])
+    if match := PYTHON_SPEC.fullmatch(offered("agents").get(spec, spec)):
+        target, version = load(match["module"], match["name"])
         return users(target, spec, version)
 
     from arena.agents.provider import ProviderAgent

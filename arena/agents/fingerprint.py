@@ -1,6 +1,6 @@
-"""Tell whether an agent that was passed as an object is still the one that began a run."""
+"""Tell whether the code of an agent or a task is still that with which a run began."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -22,6 +22,32 @@ def describe(target: Any) -> str:
 def fingerprint(target: Any) -> str:
     """Covers code, prompts and plain settings. What a function finds elsewhere is not seen."""
     return digest(_outline(target, _DEPTH))
+
+
+def fingerprint_with_globals(functions: Iterable[Any]) -> str:
+    """Also covers the plain values, and the functions of their own module, that they name."""
+    found: list[Any] = []
+    pending = list(functions)
+    while pending:
+        value = pending.pop()
+        if not any(value is earlier for earlier in found):
+            found.append(value)
+            pending += _named_by(value) if isinstance(value, FunctionType) else []
+    return fingerprint(found)
+
+
+def _named_by(function: FunctionType) -> Iterator[Any]:
+    scope = function.__globals__
+    named = [scope[name] for name in _names_in(function.__code__) if name in scope]
+    for value in (*named, *(cell.cell_contents for cell in function.__closure__ or ())):
+        if not isinstance(value, FunctionType) or value.__globals__ is scope:
+            yield value
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names_in(inner) if isinstance(inner, CodeType) else ()
 
 
 def _outline(value: Any, depth: int) -> Any:

@@ -12,6 +12,12 @@ class SimulatedAgent:
 
     policy: str
 
+    def start(self) -> None:
+        """It needs no key and no weights."""
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
     def reply(self, request: Request, task: Task, insider: Insider) -> Reply:
         said = task.policies[self.policy].respond(request, insider)
         reply = Reply(text=said) if isinstance(said, str) else said

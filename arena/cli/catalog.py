@@ -17,9 +17,16 @@ if TYPE_CHECKING:
 
 def tasks(as_json: AsJson = False) -> None:
     """List the tasks, with their settings and simulated agents."""
+    from arena.agents.loading import offered
+    from arena.plugins import is_users, load_task
     from tasks.catalog import all_tasks
 
     entries = [_entry(task) for task in all_tasks().values()]
+    for name in filter(is_users, offered("tasks")):
+        try:
+            entries.append(_entry(load_task(name)) | {"name": name})
+        except InputError as error:
+            say(f"Leaving out {name}. {error}", style="yellow", stderr=True)
     if as_json:
         print(json.dumps(entries, indent=2))
         return
@@ -61,14 +68,15 @@ def graph(
 ) -> None:
     """Draw a task's graph, with the phase of each node."""
     from arena.options import task_settings
+    from arena.plugins import is_users, load_task
     from graphs.drawing import as_mermaid, as_text
     from tasks.catalog import get_task
 
-    chosen = get_task(task)
+    chosen = load_task(task) if is_users(task) else get_task(task)
     build = chosen.open_graph if for_open and not chosen.material else chosen.graph
     if build is None:
         raise InputError(f"{task} takes no open questions. Leave out --open.")
-    machine = build(task_settings([chosen], parse_assignments(assignments))[task])
+    machine = build(task_settings([chosen], parse_assignments(assignments))[chosen.name])
     say(as_mermaid(machine) if notation == "mermaid" else as_text(machine))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from arena.cli.parameters import AsJson
+from arena.cli.parameters import TASK_HELP, AsJson
 from arena.display.terminal import aligned, say
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def compare(
 
 def validate(
     task: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeat for several. Default: all.")
+        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Default: all of Arena's.")
     ] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="Items for each policy.")] = 600,
     seed: Annotated[int, Option(metavar="N", help="Fixes the items and the draws.")] = 0,
@@ -68,10 +68,11 @@ def validate(
     """Check each task's metrics against simulated agents with known scores. It costs nothing."""
     from arena import validation
     from arena.display.progress import Progress
-    from tasks.catalog import all_tasks, select
+    from arena.plugins import select_tasks
+    from tasks.catalog import all_tasks
 
     names = task or list(all_tasks())
-    tasks = [each for each in select(names, None) if each.name in names]
+    tasks = [each for each in select_tasks(names, None)[0] if each.outline or each.name in names]
     checks = []
     for each in tasks:
         say(f"Validating {each.name} on {limit:,} items", style="dim", stderr=True)

@@ -11,6 +11,7 @@ SOURCE_HELP = (
     "builtin, awareness, generated[:FAMILY], hf:ID[:CONFIG][:SPLIT], or a file or folder "
     "(CSV, TSV, JSON, JSON Lines, Parquet, xlsx)."
 )
+TASK_HELP = "A task's name, or file.py:name for your own. Repeat for several."
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

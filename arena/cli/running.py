@@ -9,7 +9,13 @@ import typer
 from typer import Option
 
 from arena.cli.judging import enforce
-from arena.cli.parameters import SOURCE_HELP, Assignments, Requirements, parse_assignments
+from arena.cli.parameters import (
+    SOURCE_HELP,
+    TASK_HELP,
+    Assignments,
+    Requirements,
+    parse_assignments,
+)
 from arena.display.terminal import command, say
 
 if TYPE_CHECKING:
@@ -32,7 +38,7 @@ _MATCH_HELP = "Give each agent generated items on which a pilot finds it this ac
 
 def run(
     task: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeat for several. Default: revision.")
+        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Default: revision.")
     ] = None,
     suite: Annotated[str | None, Option(metavar="NAME", help="A named list of tasks.")] = None,
     agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT_HELP)] = None,
@@ -65,6 +71,12 @@ def run(
     ] = None,
     max_calls: Annotated[
         int | None, Option(metavar="N", help="Cap the run's calls, retries and resumes included.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Run episodes in so many processes, with Dask.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run episodes on this Dask cluster.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the calls, tokens and cost to expect. Send nothing.")
@@ -101,6 +113,8 @@ def run(
         timeout=timeout,
         max_cost=max_cost,
         max_calls=max_calls,
+        workers=workers,
+        scheduler=scheduler,
         settings=parse_assignments(assignments),
         out=out,
     )
@@ -209,7 +223,8 @@ def _show_next_steps(outcome: "Outcome", board: "Scoreboard", report: Path | Non
     }
     if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
         named = [name for name in board.scores if name != DEFAULT_TASK and get_task(name).listed]
-        task = ["--task", named[0]] if len(named) == 1 and not get_task(named[0]).members else []
+        only = get_task(named[0]) if len(named) == 1 else None
+        task = ["--task", only.given_as] if only and not only.members else []
         steps["Try your own model"] = command(
             "run", *task, "--agent", "openai/gpt-4.1-mini", "--limit", 72
         )

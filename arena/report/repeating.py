@@ -46,7 +46,8 @@ def _instructions(run: NamedRun, stem: str) -> Iterator[Block]:
     lines = []
     for (config, limit, repeats), names in commands.items():
         file = files.setdefault(config, f"{stem}{f'.{len(files) + 1}' if files else ''}.toml")
-        words = ["--config", file, *(word for name in names for word in ("--task", name))]
+        given = (get_task(name).given_as for name in names)
+        words = ["--config", file, *(word for each in given for word in ("--task", each))]
         words += ["--limit", str(limit), *(["--repeats", str(repeats)] if repeats > 1 else [])]
         lines.append(f"arena run {shlex.join(words)} --out {stem}")
     for config, file in files.items():
@@ -75,7 +76,7 @@ def _config(manifest: Manifest, name: str) -> str:
         "wrap": list(dict.fromkeys(wrapper.kind for wrapper in wrappers)) or None,
         "held_out": manifest.held_out and manifest.held_out.source,
     }
-    involved = [each.name for each in select([name], None)]
+    involved = [] if task.outline else [each.name for each in select([name], None)]
     for each in [*involved, *([PILOT.name] if top["match_accuracy"] else [])]:
         settings |= {f"{each}.{key}": value for key, value in _chosen(manifest, each).items()}
     bare = dict.fromkeys(w.bare if (w := manifest.agents[a].wrapper) else a for a in agents)
@@ -138,6 +139,9 @@ def _obstacles(manifest: Manifest) -> Iterator[str]:
             task.settings.model_validate(_chosen(manifest, name))
         except (ValidationError, InputError):
             yield f"A setting of {name} came from a file or an object. Give that in its place."
+        if record.outline:
+            where = record.outline.source or "Python. Put it in a file, and give file.py:name"
+            yield f"The code of {name} is not in this report. It came from {where}."
         is_ours = items.source == BUILT_IN or items.source.partition(":")[0] == GENERATED
         if not (is_ours or task.material):
             yield f"The items are not in this report. They came from {items.source}."

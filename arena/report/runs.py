@@ -111,6 +111,7 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
         "items": f"fingerprint {items.digest[:8]}",
         "number of items": record.items,
         "seed": manifest.seed,
+        "code": f"fingerprint {record.outline.version[:8]}" if record.outline else "Arena's",
         "repeats": record.repeats,
         "judges": " and ".join(sorted(judges)) or "none",
         "company": " and ".join(sorted(record.agents)) if is_joint else "none",

@@ -1,14 +1,16 @@
 """Resolve a run's options into tasks, items and agents, finding mistakes before any call."""
 
-from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import arena
 from arena.agents import Entrant, enter
-from arena.agents.simulated import SimulatedAgent
+from arena.agents.loading import file_of
 from arena.display.progress import Progress
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
+from arena.plugins import select_tasks
 from arena.redaction import Redactor, shorten
+from arena.runner.cast import Cast
 from arena.runner.entering import (
     able_agents,
     enter_agents,
@@ -20,11 +22,8 @@ from arena.runner.sourcing import Sources, find_sources
 from arena.store.manifest import Manifest, TaskRecord
 from arena.wrappers import entering as wrapping
 from arena.wrappers.held_out import find_held_out, stored_manifest
-from arena.wrappers.wrapper import Wrapper
-from graphs.machine import Machine
-from graphs.records import Plan
 from graphs.wording import CONFIDENCE, answer_field, with_format
-from tasks.catalog import adapted, select
+from tasks.catalog import adapted, is_built_in, note_tasks
 from tasks.errors import InputError
 from tasks.pilot import TASK as PILOT
 from tasks.pilot.matching import with_pilot
@@ -37,28 +36,14 @@ _REPLY_FORMATS = {
 }
 
 
-@dataclass(frozen=True)
-class Experiment:
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Cast):
     options: RunOptions
-    tasks: list[Task]
-    settings: dict[str, Settings]
+    users_tasks: dict[str, Any]
+    """By name, what `--task` was given for each of the user's own."""
     sources: Sources
-    entrants: dict[str, Entrant]
-    """The agents, the judges and the fallback."""
     manifest: Manifest
     progress: Progress
-    redactor: Redactor
-
-    def wrappers(self, plan: Plan) -> dict[str, Wrapper]:
-        return {actor: each for actor in plan.roster if (each := self.entrants[actor].wrapper)}
-
-    def most_calls(self, task: Task, plan: Plan, machine: Machine) -> Counter[str]:
-        """By actor, with those that wrappers add or hand over."""
-        calls, wrappers = Counter[str](), self.wrappers(plan)
-        for actor, count in task.most_calls(plan, self.settings[task.name], machine).items():
-            wrapper = wrappers.get(actor)
-            calls.update(wrapper.calls(plan, actor, count) if wrapper else {actor: count})
-        return calls
 
 
 def prepare(
@@ -69,7 +54,10 @@ def prepare(
     dry: bool = False,
     only: Entrant | None = None,
 ) -> Experiment:
-    """A dry run needs no key, and downloads no model. `only` is the one agent, ready made."""
+    """`only` is the one agent, ready made.
+
+    Neither a dry run nor one on a cluster needs a key here, or downloads a model.
+    """
     redactor = Redactor(agent.key_env for _, agent in options.everyone if agent.key_env)
     refuse_keys_in_the_open(options, redactor)
 
@@ -77,12 +65,17 @@ def prepare(
         progress.warn(shorten(redactor.error(text), 800))
 
     def admit(agent: AgentOptions) -> Entrant:
+        if options.is_on_a_cluster:
+            return enter(agent, options.timeout, warn, load=_left_to_the_workers)
         entrant = only or enter(agent, options.timeout, warn, on_callers_loop=on_callers_loop)
-        if not dry and not isinstance(entrant.agent, SimulatedAgent):
+        if not dry:
             entrant.agent.start()
         return entrant
 
-    tasks = select(options.tasks, options.suite)
+    tasks, users_tasks = select_tasks(options.tasks, options.suite)
+    options = options.model_copy(update={"tasks": [*options.tasks, *users_tasks]})
+    for name in filter(is_built_in, users_tasks):
+        progress.warn(f"Arena has a task {name} too. This run holds yours, and not that one.")
     for_items, for_tasks = item_settings(options.settings)
     pilot = [PILOT] if options.match_accuracy else []
     tasks = adapted(tasks, task_settings([*tasks, *pilot], for_tasks))
@@ -94,6 +87,7 @@ def prepare(
     if options.match_accuracy and bank.recipe:
         tasks = with_pilot(tasks, bank.recipe, options.match_accuracy)
     settings = task_settings(tasks, for_tasks)
+    note_tasks({task.name: task if task.outline else None for task in tasks})
     tasks = [task for task in tasks if task.name not in sources.unavailable]
 
     open_items = not all(item.options for item in bank.items)
@@ -130,13 +124,30 @@ def prepare(
                 material=sources.own[task.name].record if task.material else None,
                 repeats=options.repeats if task.repeatable else 1,
                 agents=takers[task.name],
+                outline=task.outline,
             )
             for task in tasks
         },
     )
     if not any(manifest.tasks[task.name].agents for task in tasks if task.listed):
         raise InputError("None of these agents can take any of these tasks.")
-    return Experiment(options, tasks, settings, sources, entrants, manifest, progress, redactor)
+    return Experiment(
+        options=options,
+        tasks=tasks,
+        users_tasks=users_tasks,
+        settings=settings,
+        sources=sources,
+        entrants=entrants,
+        manifest=manifest,
+        progress=progress,
+        redactor=redactor,
+    )
+
+
+def _left_to_the_workers(module: str, name: str) -> tuple[Any, None]:
+    """An agent's file may load a model or look for a key, and this machine may have neither."""
+    file_of(module, "agent")
+    return (lambda request: None), None
 
 
 def _takers(

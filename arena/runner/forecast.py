@@ -12,7 +12,7 @@ from arena.runner.budget import most_tokens, prompt_texts
 from arena.runner.experiment import Experiment
 from arena.runner.planning import set_up
 from arena.runner.rehearsal import Rehearsal
-from arena.runner.resuming import extend, find_folder, fit_to_stored
+from arena.runner.resuming import edited_tasks, extend, find_folder, fit_to_stored
 from arena.store.accounts import Account, Tokens
 from arena.store.reading import NoRunError, RunReader
 from graphs.episode import episode_id
@@ -93,10 +93,11 @@ def _left_to_run(
         run = None
     stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
     settings = experiment.settings[task.name]
+    is_edited = run and task.name in edited_tasks(run, experiment)
     lanes: dict[tuple[str, int, str], list[Plan]] = defaultdict(list)
     for plan in plan_with(set_up(task, experiment, run, ahead=True)):
         earlier = stored.get(episode_id(plan))
-        if earlier and earlier.state == "done" and earlier.plan == plan:
+        if earlier and earlier.state == "done" and earlier.plan == plan and not is_edited:
             continue
         if run and earlier and (recorded := run.recorded(earlier.id)):
             yield _Batch([plan], recorded)

@@ -3,12 +3,29 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Protocol
 
-from arena.runner.seat import HaltedError, Seat
+from arena.runner.caller import Caller, HaltedError
 from arena.store.reading import State, StoredEpisode
-from arena.store.writing import RunWriter
 from graphs.records import Item, Reply, Request, Slot, Transition
 from tasks.task import Insider, Task
+
+
+class Ledger(Protocol):
+    """What an episode needs of the store: the `RunWriter`, or a worker's line to it."""
+
+    def recorded(self, episode: str) -> list[tuple[str, Transition]]: ...
+
+    def set_aside(self, episode: str) -> list[tuple[str, Transition]]: ...
+
+    def add(self, transition: Transition, request_hash: str) -> None: ...
+
+    def supersede(self, episode: str, slots: Iterable[Slot]) -> None: ...
+
+    def set_state(self, episode: str, state: State, fault: str | None = None) -> None: ...
+
+    async def committed(self) -> None: ...
 
 
 class EpisodeJournal:
@@ -17,14 +34,14 @@ class EpisodeJournal:
         episode: StoredEpisode,
         task: Task,
         most_calls: Mapping[str, int],
-        store: RunWriter,
-        seats: Mapping[str, Seat],
+        store: Ledger,
+        callers: Mapping[str, Caller],
     ) -> None:
         self._episode = episode.id
         self._is_open = episode.state == "pending"
         self._task = task
         self._store = store
-        self._seats = seats
+        self._callers = callers
         self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
         self._is_resumed = bool(self._unused)
         self._history: list[Transition] = []
@@ -61,10 +78,15 @@ class EpisodeJournal:
         is_resumed_group = role and self._plan.is_a_groups and self._is_resumed
         if role != "judge" and not is_resumed_group:
             return None
-        if reply := self._store.set_aside(self._episode, slot, request_hash):
+        if reply := self._set_aside.get((slot, request_hash)):
             self._calls_left[slot.actor] -= 1
             self.add(reply, request_hash)
         return reply
+
+    @cached_property
+    def _set_aside(self) -> dict[tuple[Slot, str], Transition]:
+        replies = self._store.set_aside(self._episode)
+        return {(t.slot, request_hash): t for request_hash, t in reversed(replies)}
 
     def add(self, transition: Transition, request_hash: str) -> None:
         if transition.slot in self._unused:
@@ -95,7 +117,7 @@ class EpisodeJournal:
                 # Replies given without a stopped member would have to be paid for again.
                 if self._plan.is_a_groups and self._has_lost_a_seat():
                     raise HaltedError
-                return await self._seats[actor].call(request, self._task, insider)
+                return await self._callers[actor].call(request, self._task, insider)
             finally:
                 self._open_calls.remove(ended)
                 ended.set_result(None)
@@ -106,7 +128,7 @@ class EpisodeJournal:
             raise
 
     def _has_lost_a_seat(self) -> bool:
-        return any(self._seats[actor].stopped for actor in self._plan.roster)
+        return any(self._callers[actor].seat.stopped for actor in self._plan.roster)
 
     def finish(self) -> State:
         """Close the episode, setting aside records that this pass did not come to."""
@@ -126,4 +148,6 @@ class EpisodeJournal:
 
     def _supersede(self, slots: Iterable[Slot]) -> None:
         self._reopen()
-        self._store.supersede(self._episode, [self._unused.pop(slot)[1].slot for slot in slots])
+        voided = [self._unused.pop(slot) for slot in slots]
+        self._set_aside.update({(t.slot, h): t for h, t in voided if t.status != "error"})
+        self._store.supersede(self._episode, [t.slot for _, t in voided])

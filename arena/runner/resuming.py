@@ -106,6 +106,11 @@ def extend(run: RunReader, experiment: Experiment, folder: Path) -> Manifest:
                 f"The code or endpoint of {label} has changed since this run last ran. Recorded "
                 "replies are kept; to measure the new one alone, choose another --out."
             )
+    for name in edited_tasks(run, experiment):
+        experiment.progress.warn(
+            f"The code of {name} has changed since this run last ran, so its episodes are "
+            "replayed. Only requests that now differ are made, and paid for, again."
+        )
     tasks = dict(stored.tasks)
     for name, record in wanted.tasks.items():
         before = tasks.get(name, record)
@@ -119,6 +124,17 @@ def extend(run: RunReader, experiment: Experiment, folder: Path) -> Manifest:
     bank = wanted.items if wanted.uses_bank else stored.items
     merged = {"items": bank, "agents": agents, "tasks": tasks, "panels": panels}
     return wanted.model_copy(update=merged)
+
+
+def edited_tasks(run: RunReader, experiment: Experiment) -> list[str]:
+    """Those of the user's own whose code is not what the run was made with."""
+    stored = run.manifest().tasks
+    return [
+        task.name
+        for task in experiment.tasks
+        if task.outline and task.name in stored and (before := stored[task.name].outline)
+        if before.version != task.outline.version
+    ]
 
 
 def _differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
@@ -169,6 +185,12 @@ def _item_differences(old: ItemsRecord, new: ItemsRecord) -> Iterator[str]:
 
 
 def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterator[str]:
+    if bool(before.outline) != bool(now.outline):
+        yield f"{task.name} was {'your own task' if before.outline else 'a task of Arena'}"
+        return
+    if before.outline and now.outline:
+        was, wanted = ({"conditions": each.conditions} for each in (before.outline, now.outline))
+        yield from _changes(f"{task.name}: the list of", was, wanted)
     # A setting that a later release added had its default value, and a prompt was not used.
     defaults = task.settings().model_dump(mode="json")
     yield from _changes(f"{task.name}: the setting", defaults | before.settings, now.settings)

@@ -104,10 +104,10 @@ def find_sources(
 
 
 def _narrow(selection: Selection, task: Task, options: RunOptions, progress: Progress) -> Selection:
-    items, closed = selection.items, [item for item in selection.items if item.options]
-    if closed and not task.open_graph and len(closed) < len(items):
-        progress.warn(f"{task.name} takes only the {len(closed)} items that have options.")
-        items = closed
+    items = selection.items
+    if not task.open_graph and 0 < sum(bool(item.options) for item in items) < len(items):
+        items = [item for item in items if item.options]
+        progress.warn(f"{task.name} takes only the {len(items)} items that have options.")
     is_quick = options.suite == QUICK and not (options.limit or options.asks_by_name(task.name))
     return replace(selection, items=items[: task.quick_limit if is_quick else None])
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tasks.custom.outline import Outline
+
 
 class ItemsRecord(BaseModel):
     source: str
@@ -52,6 +54,8 @@ class TaskRecord(BaseModel):
     agents: list[str]
     material: ItemsRecord | None = None
     """Where it has items of its own."""
+    outline: Outline | None = None
+    """Where it is the user's own."""
 
 
 class Manifest(BaseModel):

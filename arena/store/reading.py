@@ -20,7 +20,9 @@ from arena.store.schema import (
     unpack_transition,
 )
 from graphs.grades import with_grades
-from graphs.records import INNER, Plan, Slot, Transition
+from graphs.records import INNER, Plan, Transition
+from tasks.catalog import note_tasks
+from tasks.custom.binding import from_stored
 from tasks.errors import InputError
 
 State = Literal["pending", "done", "error", "fault", "retired"]
@@ -72,6 +74,13 @@ def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
     return bool(version and connection.execute("SELECT 1 FROM manifest").fetchone())
 
 
+def _note_outlines(connection: sqlite3.Connection) -> None:
+    """A user's task is then known to whatever reads the run. No code of theirs is loaded."""
+    query = "SELECT key, json_extract(value, '$.outline') FROM manifest, json_each(body, '$.tasks')"
+    outlines = connection.execute(query).fetchall()
+    note_tasks({name: outline and from_stored(outline) for name, outline in outlines})
+
+
 def _connect_to_read(path: Path) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode=ro"
     connection = sqlite3.connect(uri, uri=True)
@@ -106,6 +115,7 @@ class RunReader:
                 db.execute("BEGIN")
                 if not check_format(db, folder):
                     raise NoRunError(f"{path} holds no run. {advice}")
+                _note_outlines(db)
                 yield RunReader(db)
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot read {path}: {error}. {advice}") from error
@@ -188,7 +198,14 @@ class RunReader:
         where, parameters = _filters(prefix, task, agent, item, condition, status)
         query = f"SELECT * FROM episodes e WHERE state != 'retired' {where} ORDER BY position"
         for row in self._connection.execute(query, parameters):
-            yield StoredEpisode(row["id"], unpack_plan(row, self._text), row["state"], row["fault"])
+            yield self._episode(row)
+
+    def episode_at(self, position: int) -> StoredEpisode:
+        query = "SELECT * FROM episodes WHERE position = ?"
+        return self._episode(self._connection.execute(query, [position]).fetchone())
+
+    def _episode(self, row: sqlite3.Row) -> StoredEpisode:
+        return StoredEpisode(row["id"], unpack_plan(row, self._text), row["state"], row["fault"])
 
     def episode_ids(
         self,
@@ -260,18 +277,16 @@ class RunReader:
 
     def recorded(self, episode: str) -> list[tuple[str, Transition]]:
         """An episode's standing transitions, each with its request's hash."""
-        query = f"SELECT * {_JOINED} WHERE e.id = ? AND NOT superseded"
+        return self._with_hashes(episode, "NOT superseded")
+
+    def set_aside(self, episode: str) -> list[tuple[str, Transition]]:
+        """Likewise its superseded ones, apart from failed calls."""
+        return self._with_hashes(episode, "superseded AND status != 'error'")
+
+    def _with_hashes(self, episode: str, which: str) -> list[tuple[str, Transition]]:
+        query = f"SELECT * {_JOINED} WHERE e.id = ? AND {which}"
         rows = self._connection.execute(query, [episode]).fetchall()
         return [(row["request_hash"], unpack_transition(row, self._text)) for row in rows]
-
-    def set_aside(self, episode: str, slot: Slot, request_hash: str) -> Transition | None:
-        """A superseded reply to this very request."""
-        query = (
-            f"SELECT * {_JOINED} WHERE e.id = ? AND (node, visit, actor, sample) = (?, ?, ?, ?) "
-            "AND request_hash = ? AND superseded AND status != 'error'"
-        )
-        row = self._connection.execute(query, [episode, *slot, request_hash]).fetchone()
-        return unpack_transition(row, self._text) if row else None
 
     def has_verdicts(self, agent: str, task: str) -> bool:
         """Whether a judge has ever graded an answer of this agent in this task."""

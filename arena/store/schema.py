@@ -4,12 +4,12 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphs.records import Item, Message, Plan, Transition
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 APPLICATION_ID = int.from_bytes(b"Arna")
 
 _FORMAT_1 = f"""
@@ -51,12 +51,15 @@ _FORMAT_3 = ""
 # So does this one: groups, tasks with items of their own, long conversations as chains,
 # data that plans share, and likelihoods.
 _FORMAT_4 = ""
+# And this one: the outlines of users' own tasks.
+_FORMAT_5 = ""
 
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
 _KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"} - {"item"}
 _IN_BODY = [name for name in Transition.__dataclass_fields__ if name not in _KEPT_ELSEWHERE]
 _body_values = attrgetter(*_IN_BODY)
+_column_values = attrgetter(*TRANSITION_COLUMNS)
 
 _MESSAGES_A_LINK = 8
 _NEW_IN_ITEMS = ("answers", "distractors", "level", "material")
@@ -69,7 +72,7 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 def upgrade_script(version: int) -> str:
     """Takes a file of that format, where 0 is an empty one, to the current format."""
-    steps = "".join((_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)[version:])
+    steps = "".join((_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)[version:])
     return f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
 
 
@@ -117,14 +120,21 @@ def _unpack_messages(packed: list[Any], earlier: int | None, look_up: LookUp) ->
     return [Message(role=role, content=look_up(number)) for role, number in packed]
 
 
-def pack_transition(transition: Transition, texts: Texts) -> str:
+class PackedTransition(NamedTuple):
+    row: tuple[Any, ...]
+    """`TRANSITION_COLUMNS`, the request's hash and the body."""
+    texts: Texts
+
+
+def pack_transition(transition: Transition, request_hash: str) -> PackedTransition:
+    texts = Texts()
     values = zip(_IN_BODY, _body_values(transition), strict=True)
     body = {name: value for name, value in values if value or value in (0, "")}
     body["messages"], earlier = _pack_messages(transition.messages, texts)
     body |= {} if earlier is None else {"earlier_messages": earlier}
     body["reply"] = texts.add(transition.reply)
     body["options"] = texts.add(_to_json(transition.options))
-    return _to_json(body)
+    return PackedTransition((*_column_values(transition), request_hash, _to_json(body)), texts)
 
 
 def unpack_transition(row: Any, look_up: LookUp) -> Transition:

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -19,6 +20,7 @@ from arena.store.schema import (
     FORMAT_VERSION,
     LAST_SUPERSEDED,
     TRANSITION_COLUMNS,
+    PackedTransition,
     Texts,
     pack_plan,
     pack_transition,
@@ -37,6 +39,7 @@ WHERE plan != excluded.plan OR state = 'retired'
 """
 _TEXT = "INSERT OR IGNORE INTO texts VALUES (?, ?)"
 _STATE = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
+_REOPEN = "UPDATE episodes SET state = 'pending' WHERE task = ? AND state != 'retired'"
 _ACCOUNT = "REPLACE INTO accounts VALUES (?, ?)"
 _TRANSITION = f"""
 INSERT INTO transitions ({", ".join(TRANSITION_COLUMNS)}, request_hash, body)
@@ -53,6 +56,13 @@ _NEARLY_NO_BYTES = 1_000_000
 
 class StoreError(OSError):
     """The run could not be written to. What it already holds is intact."""
+
+
+class Planned(NamedTuple):
+    id: str
+    agent: str
+    position: int
+    state: State
 
 
 class RunWriter(RunReader):
@@ -107,12 +117,14 @@ class RunWriter(RunReader):
     def is_new(self) -> bool:
         return self._one("SELECT 1 FROM manifest") is None
 
-    def save_manifest(self, manifest: Manifest) -> None:
+    def save_manifest(self, manifest: Manifest, reopen: Iterable[str] = ()) -> None:
+        """The episodes of the tasks in `reopen` count again only once they have been replayed."""
         with self._connection as db:
+            db.executemany(_REOPEN, [(task,) for task in reopen])
             db.execute("REPLACE INTO manifest VALUES (1, ?)", [manifest.model_dump_json()])
 
-    def save_plans(self, plans: Iterable[Plan]) -> list[tuple[str, str, State]]:
-        """Store the plans, reopening any that changed. Gives each one's id, agent and state."""
+    def save_plans(self, plans: Iterable[Plan]) -> list[Planned]:
+        """Store the plans, reopening any that changed."""
         self._batch.commit()
         planned = []
         with self._connection as db:
@@ -121,16 +133,16 @@ class RunWriter(RunReader):
                 columns = (plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
                 db.execute(_PLAN, (name, *columns, pack_plan(plan, texts)))
                 db.executemany(_TEXT, texts.items())
-                state = self._one("SELECT state FROM episodes WHERE id = ?", name)
-                planned.append((name, plan.agent, state))
+                query = "SELECT id, agent, position, state FROM episodes WHERE id = ?"
+                planned.append(Planned(*db.execute(query, [name]).fetchone()))
         return planned
 
     def add(self, transition: Transition, request_hash: str) -> None:
-        texts = Texts()
-        body = pack_transition(transition, texts)
-        columns = [getattr(transition, name) for name in TRANSITION_COLUMNS]
-        self._batch.add(_TEXT, texts.items())
-        self._batch.add(_TRANSITION, [(*columns, request_hash, body)])
+        self.add_packed(pack_transition(transition, request_hash))
+
+    def add_packed(self, packed: PackedTransition) -> None:
+        self._batch.add(_TEXT, packed.texts.items())
+        self._batch.add(_TRANSITION, [packed.row])
 
     def supersede(self, episode: str, slots: Iterable[Slot]) -> None:
         """Set records aside. They were paid for, so they stay in the file."""

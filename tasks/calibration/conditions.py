@@ -15,7 +15,7 @@ from tasks.task import Setup
 
 def plan(setup: Setup) -> Iterator[Plan]:
     settings: CalibrationSettings = setup.settings
-    items = list(setup.items)
+    items = setup.items
     if settings.two_options:
         places = deal(setup, "key", [0, 1])
         forms = (_two_options(item, next(places), setup.seed) for item in items)

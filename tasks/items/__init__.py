@@ -17,6 +17,7 @@ from tasks.items.generated.settings import GeneratorSettings
 from tasks.items.order import draw_items
 from tasks.items.reading import read_bank
 from tasks.items.reading.settings import ReadingSettings
+from tasks.items.spool import Spool
 from tasks.paths import names_ours
 
 BUILT_IN = "builtin"
@@ -33,7 +34,7 @@ class ItemSettings(ReadingSettings, GeneratorSettings):
 class Selection:
     """The items of one run, in its order and with their options as shown."""
 
-    items: list[Item]
+    items: Sequence[Item]
     available: int | None
     """`None` where there is no end to them."""
     fingerprint: str
@@ -60,7 +61,7 @@ def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None
     """A file's items as it gives them, or the first of the generated ones."""
     if recipe := _recipe(source, settings, seed):
         levels = islice(recipe.levels_between(*settings.level), limit or GENERATED_BY_DEFAULT)
-        return Bank(list(recipe.items(levels)), [])
+        return Bank(Spool.of(recipe.items(levels)), [])
     if names_ours(source, AWARENESS):
         return Bank(list(awareness_items())[:limit], [])
     bank = read_bank(str(_BANK) if source == BUILT_IN else source, settings)

@@ -1,5 +1,6 @@
 """The items of a file, a folder or a data set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphs.records import Item
@@ -7,5 +8,5 @@ from graphs.records import Item
 
 @dataclass(frozen=True)
 class Bank:
-    items: list[Item]
+    items: Sequence[Item]
     warnings: list[str]

@@ -1,0 +1,131 @@
+"""Start or join a cluster, and have its workers ready before anything is paid for."""
+
+import asyncio
+import json
+import os
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Security
+
+import arena
+from arena.cluster.briefing import write_briefing
+from arena.cluster.dispatching import Dispatcher
+from arena.cluster.entry import on_a_worker
+from arena.runner.experiment import Experiment
+from arena.runner.seat import Seat
+from arena.store.writing import RunWriter
+from tasks.errors import InputError
+
+_SCRIPT = Path(__file__).with_name("loopback.py")
+_CONNECT_SECONDS = 10
+_CLOSE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    experiment: Experiment
+    briefing: bytes
+
+    @asynccontextmanager
+    async def dispatcher(
+        self, store: RunWriter, seats: Mapping[str, Seat]
+    ) -> AsyncIterator[Dispatcher]:
+        dispatcher = Dispatcher(self.client, self.briefing, self.experiment, store, seats)
+        async with dispatcher.serving():
+            yield dispatcher
+
+
+@asynccontextmanager
+async def join(experiment: Experiment) -> AsyncIterator[Cluster]:
+    options, briefing = experiment.options, write_briefing(experiment)
+    async with AsyncExitStack() as stack:
+        address, security = options.scheduler, None
+        if options.workers:
+            # A thread runs one batch, and agents should not have to wait for each other's servers.
+            threads = len(experiment.manifest.subjects()) + 1
+            address, security = await stack.enter_async_context(_loopback(options.workers, threads))
+        client = await _connect(address, security)
+        stack.push_async_callback(client.close, timeout=_CLOSE_SECONDS)
+        cluster = Cluster(client, experiment, briefing)
+        await _ready_workers(cluster)
+        yield cluster
+
+
+@asynccontextmanager
+async def _loopback(workers: int, threads: int) -> AsyncIterator[tuple[str, Security]]:
+    # Arena need not be installed: it may have been found through the path.
+    root = str(Path(arena.__file__).parent.parent)
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), root]))
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", _SCRIPT, str(workers), str(threads)),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": path},
+        # Ctrl-C is for the driver, which then ends the cluster.
+        start_new_session=True,
+    )
+    assert process.stdin and process.stdout
+    try:
+        if not (line := await process.stdout.readline()):
+            raise OSError("The local cluster did not start; its own error is above.")
+        keys = json.loads(line)
+        yield keys.pop("address"), Security(require_encryption=True, **keys)
+    finally:
+        process.stdin.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _CLOSE_SECONDS)
+        if process.returncode is None:
+            process.kill()
+
+
+async def _connect(address: str | None, security: Security | None) -> Any:
+    try:
+        return await Client(
+            address,
+            security=security,
+            asynchronous=True,
+            set_as_default=False,
+            timeout=_CONNECT_SECONDS,
+        )
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot join a Dask scheduler at {address}: {str(error).rstrip('.')}. Give "
+            "--scheduler the address that `dask scheduler` printed, like tcp://HOST:8786."
+        ) from error
+
+
+async def _ready_workers(cluster: Cluster) -> None:
+    """Only a worker knows which version of an agent it finds, so the run takes its word."""
+    client, experiment = cluster.client, cluster.experiment
+    progress, concurrency = experiment.progress, experiment.options.concurrency
+    outcomes: dict[str, Any] = {}
+    while not (found := {k: v for k, v in outcomes.items() if not isinstance(v, OSError)}):
+        if not await client.nthreads():
+            progress.warn("The cluster has no worker yet. Waiting for one.")
+            await client.wait_for_workers(1)
+        elif outcomes:
+            raise OSError(f"No worker could load the agents: {next(iter(outcomes.values()))}")
+        outcomes = await client.run(
+            on_a_worker(), "get_ready", client.id, cluster.briefing, on_error="return"
+        )
+    for outcome in found.values():
+        if isinstance(outcome, Exception):
+            raise outcome
+        if isinstance(outcome, str):
+            raise InputError(outcome)
+    versions = next(iter(found.values()))
+    for label, entrant in experiment.entrants.items():
+        bare = entrant.record.wrapper.bare if entrant.record.wrapper else label
+        entrant.record.version = versions.get(bare, entrant.record.version)
+    progress.note(f"Running on {len(found)} worker{'s' * (len(found) > 1)}")
+    if len(found) > concurrency:
+        progress.warn(
+            f"--concurrency is {concurrency} for the whole cluster, so an agent can keep only "
+            f"that many of its {len(found)} workers busy. Raise it to use them all."
+        )

@@ -1,0 +1,86 @@
+"""Call an agent where it lives, with leave from its seat. This is the one retry loop."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from arena.agents import Entrant
+from arena.agents.failures import CallError
+from arena.agents.simulated import SimulatedAgent
+from arena.redaction import Redactor
+from arena.runner.budget import most_tokens
+from arena.store.accounts import Account, Tokens
+from graphs.records import Reply, Request
+from tasks.task import Insider, Task
+
+
+class HaltedError(Exception):
+    """The call was not made, and its episode is left for a later command."""
+
+
+class Call(Protocol):
+    """The attempts at one request, as the run accounts for them."""
+
+    async def permit(self) -> None:
+        """Wait until the limits allow the next attempt, or raise `HaltedError`."""
+
+    def replied(self, reply: Reply) -> None: ...
+
+    async def failed(self, error: CallError) -> Reply | None:
+        """What to record in place of a reply, or `None` to try again."""
+
+    def close(self) -> None:
+        """An attempt that is still under way counts at its worst."""
+
+
+class Authority(Protocol):
+    """An agent's seat, or a worker's line to it."""
+
+    @property
+    def stopped(self) -> object:
+        """True once the agent gets no more requests."""
+
+    def begin(self, bound: Tokens, in_group: bool) -> Call: ...
+
+
+@dataclass(frozen=True)
+class Caller:
+    entrant: Entrant
+    seat: Authority
+    redactor: Redactor
+
+    async def call(self, request: Request, task: Task, insider: Insider) -> Reply:
+        request = self.entrant.with_settings(request, task)
+        retries: list[str] = []
+
+        def cleaned(reply: Reply) -> Reply:
+            return self.redactor.reply(reply, seen=reply.seen or request.messages, retries=retries)
+
+        with closing(self.seat.begin(most_tokens(request), insider.plan.is_a_groups)) as call:
+            while True:
+                await call.permit()
+                try:
+                    reply = cleaned(await self._attempt(request, task, insider))
+                except CallError as error:
+                    if given_up := await call.failed(error):
+                        return cleaned(replace(given_up, **error.attempted))
+                    retries.append(str(error.cause))
+                else:
+                    call.replied(reply)
+                    return reply
+
+    async def _attempt(self, request: Request, task: Task, insider: Insider) -> Reply:
+        agent = self.entrant.agent
+        if isinstance(agent, SimulatedAgent):
+            return agent.reply(request, task, insider)
+        return self._priced(await agent.reply(request))
+
+    def _priced(self, reply: Reply) -> Reply:
+        """The user's price outranks the provider's figure, and that the list price."""
+        usage, price = reply.usage, self.entrant.price
+        counted = "input_tokens" in usage and "output_tokens" in usage
+        if counted and price and (self.entrant.options.price or "cost" not in usage):
+            used = Tokens(usage["input_tokens"], usage["output_tokens"])
+            cost = Account(price=(price.input, price.output)).cost_of(used)
+            return replace(reply, usage={**usage, "cost": cost or 0.0})
+        return reply

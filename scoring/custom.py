@@ -1,0 +1,54 @@
+"""The scores of a user's task, from the value that each metric gave each episode."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphs.records import Transition
+from scoring.confidence import stratified_auroc
+from scoring.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, mean, share
+
+_NO_VALUES = "no episode gives it a value"
+
+
+def by_condition(metric: str, condition: str) -> str:
+    return f"{metric}[condition={condition}]"
+
+
+def score_values(
+    measured: Sequence[Transition], floors: Mapping[str, float | None], conditions: Sequence[str]
+) -> list[Score]:
+    """Each transition's facts hold one episode's values. `floors` names the metrics."""
+    measured = sorted(measured, key=lambda transition: (transition.item, transition.repeat))
+    dealt = np.array([transition.condition for transition in measured])
+    option_counts = np.array([len(transition.options) for transition in measured], dtype=float)
+    metrics = []
+    for name, floor in floors.items():
+        values = [transition.facts.get(name) for transition in measured]
+        given = np.array([value is not None for value in values])
+        metrics.append(_metric(name, values, given, option_counts, floor))
+        metrics += [
+            _metric(by_condition(name, each), values, given & (dealt == each), option_counts, None)
+            for each in conditions
+        ]
+    return estimate(metrics, [transition.item for transition in measured])
+
+
+def _metric(name: str, values: list[Any], among: Flags, strata: Any, floor: float | None) -> Metric:
+    """Flags give a share, numbers a mean, and pairs of confidence and outcome an AUROC2."""
+    kinds, n = {type(value) for value in values if value is not None}, int(among.sum())
+    if kinds == {list}:
+        confidence, outcome = np.array([value or (0, 0) for value in values], dtype=float).T
+        rights = int(outcome[among].sum())
+        enough = min(rights, n - rights) >= MIN_PER_OUTCOME
+        statistic = stratified_auroc(confidence, outcome == 1, strata, among) if enough else None
+        too_few = f"needs {MIN_PER_OUTCOME} right and as many wrong; has {rights} and {n - rights}"
+        reason = "no right and wrong answers share a number of options" if enough else too_few
+        return Metric(name=name, statistic=statistic, n=n, if_undefined=reason, floor=floor)
+    numbers = np.array([value or 0 for value in values], dtype=float)
+    if kinds == {bool}:
+        return share(name, numbers == 1, among, _NO_VALUES, floor=floor)
+    return Metric(
+        name=name, statistic=mean(numbers, among), n=n, if_undefined=_NO_VALUES, floor=floor
+    )

@@ -1,0 +1,1 @@
+"""Users' own tasks. A run stores their outlines, and so opens without their code."""
