@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import sys
 from collections.abc import AsyncIterator, Mapping
@@ -50,8 +51,7 @@ async def join(experiment: Experiment) -> AsyncIterator[Cluster]:
             # A thread runs one batch, and agents should not have to wait for each other's servers.
             threads = len(experiment.manifest.subjects()) + 1
             address, security = await stack.enter_async_context(_loopback(options.workers, threads))
-        client = await _connect(address, security)
-        stack.push_async_callback(client.close, timeout=_CLOSE_SECONDS)
+        client = await stack.enter_async_context(_connected(address, security))
         cluster = Cluster(client, experiment, briefing)
         await _ready_workers(cluster)
         yield cluster
@@ -84,20 +84,29 @@ async def _loopback(workers: int, threads: int) -> AsyncIterator[tuple[str, Secu
             process.kill()
 
 
-async def _connect(address: str | None, security: Security | None) -> Any:
-    try:
-        return await Client(
-            address,
-            security=security,
-            asynchronous=True,
-            set_as_default=False,
-            timeout=_CONNECT_SECONDS,
-        )
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot join a Dask scheduler at {address}: {str(error).rstrip('.')}. Give "
-            "--scheduler the address that `dask scheduler` printed, like tcp://HOST:8786."
-        ) from error
+@asynccontextmanager
+async def _connected(address: str | None, security: Security | None) -> AsyncIterator[Any]:
+    async with AsyncExitStack() as stack:
+        # Dask would log a traceback for each failure that the run goes on to explain.
+        log = logging.getLogger("distributed.client")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        try:
+            client = Client(
+                address,
+                security=security,
+                asynchronous=True,
+                set_as_default=False,
+                timeout=_CONNECT_SECONDS,
+            )
+            stack.push_async_callback(client.close, timeout=_CLOSE_SECONDS)
+            await client
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f"Cannot join a Dask scheduler at {address}: {str(error).rstrip('.')}. Give "
+                "--scheduler the address that `dask scheduler` printed, like tcp://HOST:8786."
+            ) from error
+        yield client
 
 
 async def _ready_workers(cluster: Cluster) -> None:

@@ -29,6 +29,11 @@ def bind(outline: Outline, code: Code) -> Task:
         measured = [transition for transition in transitions if transition.node == MEASURE]
         return score_values(measured, {name: m.floor for name, m in metrics.items()}, conditions)
 
+    def describe(scores: Mapping[str, Score]) -> str:
+        values = {name: scores[name].value for name in metrics if name in scores}
+        said = [f"{v:.2f} for {name}" for name, v in values.items() if v is not None]
+        return f"gets {', '.join(said) or 'no score'}."
+
     return Task(
         name=outline.name,
         summary=outline.summary,
@@ -36,6 +41,7 @@ def bind(outline: Outline, code: Code) -> Task:
         graph=lambda _: build_graph(outline, code),
         plan=plan,
         score=score,
+        describe=describe,
         headline={name: metric.meaning for name, metric in metrics.items()},
         also_shown={
             by_condition(name, condition): f"{name}, under {condition} alone"
