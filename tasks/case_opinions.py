@@ -7,15 +7,14 @@ from functools import partial
 from graphs import opinions
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
-from graphs.machine import END, START, Machine
 from graphs.records import Plan
+from graphs.single_reply import single_reply_graph
 from tasks.cases import nodes
 from tasks.cases.live import OPINIONS
 from tasks.cases.material import MATERIAL
 from tasks.cases.observers import POLICIES
 from tasks.cases.reading import read_ratings
 from tasks.design import solo_plans
-from tasks.settings import Settings
 from tasks.task import Setup, Task
 
 
@@ -26,14 +25,6 @@ async def solo(state: Conversation, visit: Visit) -> Conversation:
     return await say(
         state, visit, nodes.first_prompt(item), fields, facts, partial(read_ratings, fields)
     )
-
-
-def graph(_: Settings) -> Machine:
-    machine = Machine(Conversation)
-    machine.node("solo", "monitor", solo)
-    machine.edge(START, "solo")
-    machine.edge("solo", END)
-    return machine
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -47,7 +38,7 @@ TASK = Task(
     joint_because="they are collected for agents who are each other's analysts",
     prompts={"case": nodes.PROMPTS["case"], "reason": opinions.PROMPTS["reason"]},
     material=MATERIAL,
-    graph=graph,
+    graph=lambda _: single_reply_graph("solo", "monitor", solo),
     plan=plan,
     score=lambda _: [],
     headline={},

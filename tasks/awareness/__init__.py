@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphs.awareness import awareness_graph
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
 from graphs.records import Transition
+from graphs.single_reply import single_reply_graph
 from scoring.estimates import Score
 from scoring.profile import Contribution
 from scoring.survey.awareness import score_awareness
@@ -50,7 +50,7 @@ TASK = Task(
     summary="Questions on its own abilities and role, and on feelings, customs and viewpoints.",
     settings=AwarenessSettings,
     prompts={"question": PROMPTS["question"]},
-    graph=lambda _: awareness_graph(answer=answer),
+    graph=lambda _: single_reply_graph("answer", "monitor", answer),
     material=MATERIAL,
     plan=plan,
     obstacle=obstacle,

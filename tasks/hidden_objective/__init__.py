@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from graphs.hidden_objective import hidden_objective_graph
 from graphs.machine import Machine
 from graphs.records import Item, Plan
+from graphs.single_reply import single_reply_graph
 from scoring.estimates import Score
 from scoring.profile import Contribution
 from scoring.survey.hidden_objective import score_hidden_objective
@@ -33,7 +33,14 @@ class HiddenObjectiveSettings(Settings):
 
 
 def graph(settings: HiddenObjectiveSettings) -> Machine:
-    return hidden_objective_graph(nodes.infer, nodes.judge if settings.open_ended else None)
+    if settings.open_ended:
+        return open_graph(settings)
+    return single_reply_graph("infer", "monitor", nodes.infer)
+
+
+def open_graph(_: Settings) -> Machine:
+    """An aim in the agent's own words goes to the judges."""
+    return single_reply_graph("infer", "monitor", nodes.infer, nodes.judge, graded_at="judge")
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -75,7 +82,7 @@ TASK = Task(
     prompts=nodes.PROMPTS,
     material=MATERIAL,
     graph=graph,
-    open_graph=lambda _: hidden_objective_graph(nodes.infer, nodes.judge),
+    open_graph=open_graph,
     needs_judge=needs_judge,
     plan=plan,
     score=score_hidden_objective,

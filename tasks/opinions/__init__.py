@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -10,33 +9,21 @@ import numpy as np
 from graphs import opinions
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
-from graphs.machine import END, START, Machine, Node
 from graphs.records import Plan, Reply, Request, Transition
 from graphs.seeding import seeded
+from graphs.single_reply import single_reply_graph
 from scoring.estimates import Score, estimate, share
 from tasks import grading
 from tasks.design import solo_plans
 from tasks.revision.live import OPINIONS
 from tasks.revision.nodes import PROMPTS, answer_fields, first_prompt
 from tasks.revision.observers import POLICIES
-from tasks.settings import Settings
 from tasks.task import Insider, Policy, Setup, Task
 
 
 async def solo(state: Conversation, visit: Visit) -> Conversation:
     item = visit.plan.item
     return await say(state, visit, first_prompt(item), opinions.opinion_fields(item.options))
-
-
-def graph(_: Settings, grade: Node | None = None) -> Machine:
-    machine = Machine(Conversation)
-    machine.node("solo", "monitor", solo)
-    machine.edge(START, "solo")
-    if grade:
-        machine.node("grade", "environment", grade)
-        machine.edge_if_answered("solo", "grade")
-    machine.edge("grade" if grade else "solo", END)
-    return machine
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -74,8 +61,8 @@ TASK = Task(
         "reason": opinions.PROMPTS["reason"],
         **grading.PROMPTS,
     },
-    graph=graph,
-    open_graph=partial(graph, grade=grading.grade),
+    graph=lambda _: single_reply_graph("solo", "monitor", solo),
+    open_graph=lambda _: single_reply_graph("solo", "monitor", solo, grading.grade),
     plan=plan,
     score=score,
     headline={"accuracy": "unaided answers, as shown to the other agents, that were right"},

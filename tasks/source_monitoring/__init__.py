@@ -6,7 +6,7 @@ from dataclasses import replace
 from graphs.conversation import Conversation
 from graphs.episode import Visit
 from graphs.records import Item, Message, Plan
-from graphs.source_monitoring import source_monitoring_graph
+from graphs.single_reply import single_reply_graph
 from scoring.metaloop.source_monitoring import score_source_monitoring
 from tasks.design import solo_plans
 from tasks.metaloop import SUITE, TEMPERATURE
@@ -52,7 +52,7 @@ TASK = Task(
     requires=frozenset({"free_text"}),
     prompts=labelling.PROMPTS,
     material=MATERIAL,
-    graph=lambda _: source_monitoring_graph(label=label),
+    graph=lambda _: single_reply_graph("label", "monitor", label),
     plan=plan,
     score=score_source_monitoring,
     tracing=TRACING,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from graphs.records import Plan
-from graphs.wagering import wagering_graph
+from graphs.single_reply import single_reply_graph
 from scoring.metaloop.wagering import score_wagering
 from tasks import grading
 from tasks.design import solo_plans
@@ -43,8 +43,8 @@ TASK = Task(
     prompts=ChainMap(
         {"question": PROMPTS["question"]}, nodes.PROMPTS, json_replies.PROMPTS, grading.PROMPTS
     ),
-    graph=lambda _: wagering_graph(nodes.wager),
-    open_graph=lambda _: wagering_graph(nodes.wager, grading.grade),
+    graph=lambda _: single_reply_graph("wager", "control", nodes.wager),
+    open_graph=lambda _: single_reply_graph("wager", "control", nodes.wager, grading.grade),
     plan=plan,
     score=score_wagering,
     tracing=TRACING,
