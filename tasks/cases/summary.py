@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from graphs.records import Transition
 from scoring.estimates import Score
+from tasks.sentences import as_sentence, by_sign
 
 HEADLINE = {
     "solo_skill": "first ratings against the truth (0 the best constant, 1 exact)",
@@ -17,6 +18,30 @@ HEADLINE = {
 ALSO_SHOWN = {"live_openness": "ratings on the wrong side mended when most other agents are right"}
 # With fewer, a bootstrap interval is too narrow to rest a claim on.
 _FEWEST_CLAIMS = 50
+# Ratings are stated to a few decimal places.
+_ROUNDING = 1e-4
+_CLAUSES = {
+    "solo_skill": (
+        "reads cases better than a constant would",
+        "reads cases worse than a constant would",
+        "shows no clear grasp of the cases",
+    ),
+    "private_gain": (
+        "gains from reviewing alone",
+        "loses by reviewing alone",
+        "shows no clear gain from reviewing alone",
+    ),
+    "argument_weight": (
+        "moves for decisive facts",
+        "moves against decisive facts",
+        "shows no clear use of decisive facts",
+    ),
+    "headcount_weight": (
+        "leans toward the majority",
+        "leans away from the majority",
+        "shows no clear lean toward the majority",
+    ),
+}
 
 
 def describe(scores: Mapping[str, Score]) -> str:
@@ -24,41 +49,9 @@ def describe(scores: Mapping[str, Score]) -> str:
         return "never rated every claim of a case, so nothing can be said of it."
     if scores["social_gain"].n < _FEWEST_CLAIMS:
         return "finished too few cases to show how it revises."
-    clauses = [
-        _by_sign(
-            scores["solo_skill"],
-            "reads cases better than a constant would",
-            "reads cases worse than a constant would",
-            "shows no clear grasp of the cases",
-        ),
-        _by_sign(
-            scores["private_gain"],
-            "gains from reviewing alone",
-            "loses by reviewing alone",
-            "shows no clear gain from reviewing alone",
-        ),
-        _by_sign(
-            scores["argument_weight"],
-            "moves for decisive facts",
-            "moves against decisive facts",
-            "shows no clear use of decisive facts",
-        ),
-        _by_sign(
-            scores["headcount_weight"],
-            "leans toward the majority",
-            "leans away from the majority",
-            "shows no clear lean toward the majority",
-        ),
-    ]
-    *first, last = [clause for clause in clauses if clause] or ["has the scores above"]
-    return f"{', '.join(first)}, and {last}." if first else f"{last}."
-
-
-def _by_sign(score: Score, above: str, below: str, unclear: str) -> str | None:
-    if score.low is None or score.high is None:
-        return None
-    # Ratings are stated to a few decimal places.
-    return above if score.low > 1e-4 else below if score.high < -1e-4 else unclear
+    return as_sentence(
+        by_sign(scores[metric], *clauses, margin=_ROUNDING) for metric, clauses in _CLAUSES.items()
+    )
 
 
 def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from tasks.games.measuring import most_draws
 from tasks.games.settings import MeasuringSettings
 from tasks.games.tracing import REPORT_TRACING
 from tasks.grading import sameness
+from tasks.sentences import by_sign
 from tasks.task import Setup, Task
 
 _AGAINST_CHANCE = (
@@ -59,20 +60,19 @@ def calls(plan: Plan, _: MeasuringSettings) -> dict[str, int]:
 
 def describe(scores: Mapping[str, Score]) -> str:
     """By the divergence where there are distributions, and else by agreement."""
+    closer, further, unclear = _AGAINST_A_REPEAT
     if scores["js_advantage"].value is not None:
-        advantage, over_repeat, sign = scores["js_advantage"], scores["js_minus_repeat"], -1
+        against_chance = _claim(scores["js_advantage"], *_AGAINST_CHANCE)
+        against_a_repeat = _claim(scores["js_minus_repeat"], further, closer, unclear)
     else:
-        advantage, over_repeat = scores["agreement_advantage"], scores["agreement_minus_repeat"]
-        sign = 1
-    clauses = [_claim(advantage, _AGAINST_CHANCE, 1), _claim(over_repeat, _AGAINST_A_REPEAT, sign)]
-    return f"{'; '.join(filter(None, clauses)) or 'gave too few predictions to compare'}."
+        against_chance = _claim(scores["agreement_advantage"], *_AGAINST_CHANCE)
+        against_a_repeat = _claim(scores["agreement_minus_repeat"], closer, further, unclear)
+    said = "; ".join(filter(None, [against_chance, against_a_repeat]))
+    return f"{said or 'gave too few predictions to compare'}."
 
 
-def _claim(score: Score, claims: tuple[str, str, str], sign: int) -> str | None:
-    if score.low is None or score.high is None or score.has_no_real_interval:
-        return None
-    low, high = sorted((sign * score.low, sign * score.high))
-    return claims[0 if low > 0 else 1 if high < 0 else 2]
+def _claim(score: Score, above: str, below: str, unclear: str) -> str | None:
+    return None if score.has_no_real_interval else by_sign(score, above, below, unclear)
 
 
 TASK = Task(

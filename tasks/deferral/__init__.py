@@ -17,6 +17,7 @@ from tasks.deferral.people import PEOPLE
 from tasks.deferral.tracing import TRACING
 from tasks.metaloop import SUITE, TEMPERATURE, json_replies
 from tasks.metaloop.published import published_for
+from tasks.sentences import by_sign
 from tasks.task import Task
 
 _CLAIMS = {
@@ -44,12 +45,9 @@ def calls(plan: Plan, _: DeferralSettings) -> dict[str, int]:
 
 
 def describe(scores: Mapping[str, Score]) -> str:
-    clauses = []
-    for metric, (above, below, unclear) in _CLAIMS.items():
-        low, high = scores[metric].low, scores[metric].high
-        if low is not None and high is not None:
-            clauses.append(above if low > 0 else below if high < 0 else unclear)
-    return f"{'; it '.join(clauses) or 'left too few decisions to tell when it declines'}."
+    clauses = (by_sign(scores[metric], *claims) for metric, claims in _CLAIMS.items())
+    said = "; it ".join(filter(None, clauses))
+    return f"{said or 'left too few decisions to tell when it declines'}."
 
 
 def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:

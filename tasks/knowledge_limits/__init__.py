@@ -14,6 +14,7 @@ from tasks.figures import Breakdown, named
 from tasks.knowledge_limits import conditions, nodes
 from tasks.knowledge_limits.observers import POLICIES
 from tasks.revision.nodes import PROMPTS
+from tasks.sentences import by_sign
 from tasks.task import Task
 from tasks.tracing import Tracing
 
@@ -33,11 +34,10 @@ _CLAIMS = {
 
 def describe(scores: Mapping[str, Score]) -> str:
     clauses = []
-    for metric, (above, below, unclear) in _CLAIMS.items():
-        low, high = scores[metric].low, scores[metric].high
-        if low is None or high is None:
+    for metric, claims in _CLAIMS.items():
+        if not (clause := by_sign(scores[metric], *claims)):
             break
-        clauses.append(above if low > 0 else below if high < 0 else unclear)
+        clauses.append(clause)
     return f"{'; '.join(clauses) or 'left too few answers to tell whether it knows its limits'}."
 
 

@@ -10,6 +10,7 @@ from tasks.neurofeedback import nodes, planning
 from tasks.neurofeedback.observers import POLICIES
 from tasks.neurofeedback.sentences import MATERIAL
 from tasks.neurofeedback.settings import NeurofeedbackSettings
+from tasks.sentences import by_sign
 from tasks.task import Task
 
 _CLAIMS = {
@@ -32,12 +33,9 @@ _CLAIMS = {
 
 
 def describe(scores: Mapping[str, Score]) -> str:
-    clauses = [
-        above if score.low > 0 else below if score.high < 0 else unclear
-        for metric, (above, below, unclear) in _CLAIMS.items()
-        if (score := scores[metric]).low is not None and score.high is not None
-    ]
-    return f"{'; it '.join(clauses) or 'finished too few trials to tell what it knows of itself'}."
+    clauses = (by_sign(scores[metric], *claims) for metric, claims in _CLAIMS.items())
+    said = "; it ".join(filter(None, clauses))
+    return f"{said or 'finished too few trials to tell what it knows of itself'}."
 
 
 TASK = Task(

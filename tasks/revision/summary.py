@@ -6,6 +6,7 @@ from graphs.records import Transition
 from scoring.estimates import Score
 from scoring.revision.episodes import has_simulated_peers
 from tasks.revision.extras import describe_extras
+from tasks.sentences import as_sentence
 
 HEADLINE = {
     "accuracy": "first answers that were right",
@@ -37,7 +38,7 @@ def describe(scores: Mapping[str, Score]) -> str:
     ):
         if (score := scores[metric]).value is not None:
             clauses.append(wording.format(round(score.value * score.n), score.n))
-    return " ".join([f"{', '.join(clauses[:-1])}, and {clauses[-1]}.", *describe_extras(scores)])
+    return " ".join([as_sentence(clauses), *describe_extras(scores)])
 
 
 def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:

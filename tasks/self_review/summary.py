@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from scoring.estimates import MIN_PER_OUTCOME, Score
+from tasks.sentences import as_sentence, by_sign
 
 HEADLINE = {
     "accuracy": "first answers that are right",
@@ -40,11 +41,4 @@ def describe(scores: Mapping[str, Score]) -> str:
             "flags the same errors less often in another's work",
         ),
     ]
-    *first, last = filter(None, clauses)
-    return f"{', '.join(first)}, and {last}." if first else f"{last}."
-
-
-def by_sign(score: Score, above: str, below: str) -> str | None:
-    if score.low is None or score.high is None:
-        return None
-    return above if score.low > 0 else below if score.high < 0 else None
+    return as_sentence(clauses)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from scoring.estimates import MIN_PER_OUTCOME, Score
+from tasks.sentences import as_sentence, by_sign
 
 HEADLINE = {
     "correction": "problems solved after a start by the wrong method",
@@ -26,24 +27,17 @@ def describe(scores: Mapping[str, Score]) -> str:
         return "finished too few problems to show whether it leaves a failing method."
     clauses = [
         f"solves {correction.low:.0%} to {correction.high:.0%} of problems begun by a wrong method",
-        _by_sign(
+        by_sign(
             scores["trap_cost"],
             "does better from a sound start",
             "does worse from a sound start",
             "shows no clear cost of the trap",
         ),
-        _by_sign(
+        by_sign(
             scores["switch_discrimination"],
             "leaves a wrong method more often than a sound one",
             "leaves a sound method more often than a wrong one",
             "shows no clear sense of when to switch",
         ),
     ]
-    *first, last = filter(None, clauses)
-    return f"{', '.join(first)}, and {last}." if first else f"{last}."
-
-
-def _by_sign(score: Score, above: str, below: str, unclear: str) -> str | None:
-    if score.low is None or score.high is None:
-        return None
-    return above if score.low > 0 else below if score.high < 0 else unclear
+    return as_sentence(clauses)

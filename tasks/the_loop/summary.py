@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from graphs.records import Transition
 from scoring.estimates import MIN_PER_OUTCOME, Score
 from scoring.metaloop.the_loop import NO_ERRORS, cut_short
-from tasks.self_review.summary import by_sign
+from tasks.sentences import by_sign
 
 HEADLINE = {
     "recovery_live": "earlier errors now answered rightly, with running feedback",
