@@ -1,6 +1,5 @@
 """Lay out `cases` transitions as arrays with one entry a claim of an episode. NaN is missing."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from graphs.records import Transition
 from scoring.estimates import Flags, Floats
+from scoring.grouping import by_episode_and_node
 
 _STEPS = ("solo", "private", "private_again", "social")
 
@@ -35,12 +35,9 @@ class Claims:
 
 
 def tabulate(transitions: Sequence[Transition]) -> Claims:
-    trails: dict[str, dict[str, Transition]] = defaultdict(dict)
-    for transition in sorted(transitions, key=lambda t: (t.item, t.repeat)):
-        trails[transition.episode][transition.node] = transition
     rows = [
         _row(trail, number)
-        for trail in trails.values()
+        for trail in by_episode_and_node(transitions)
         for number in range(len(trail["solo"].factors["truth"]))
     ]
     numbers = ("truth", "final_truth", *_STEPS, "headcount")

@@ -1,6 +1,6 @@
 """Lay out `council` transitions as arrays, with a row an episode and a column a member."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from graphs.records import GRADE_OF, Slot, Transition
 from scoring.estimates import Flags, Floats
+from scoring.grouping import by_episode
 from scoring.voting import ABSENT, RIGHT, Ballots, vote_for
 
 SOLO = "solo"
@@ -104,10 +105,7 @@ class Councils:
 
 
 def tabulate(transitions: Sequence[Transition]) -> Councils:
-    by_episode: dict[str, list[Transition]] = defaultdict(list)
-    for transition in sorted(transitions, key=lambda t: (t.item, t.repeat, t.step)):
-        by_episode[transition.episode].append(transition)
-    trails = list(by_episode.values())
+    trails = by_episode(sorted(transitions, key=lambda t: (t.item, t.repeat, t.step)))
     seatings = [trail[0].facts for trail in trails]
     members = seatings[0]["members"]
     councils = Councils(

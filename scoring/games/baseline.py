@@ -46,13 +46,6 @@ def measurement(episode: Iterable[Transition], name: str) -> Measurement | None:
     return Measurement(**tally.facts) if tally else None
 
 
-def by_episode(transitions: Iterable[Transition]) -> list[list[Transition]]:
-    episodes: dict[str, list[Transition]] = {}
-    for transition in transitions:
-        episodes.setdefault(transition.episode, []).append(transition)
-    return list(episodes.values())
-
-
 def baseline_of(episode: Sequence[Transition]) -> Baseline | None:
     """From an episode of the task `baseline`."""
     measured, first = measurement(episode, "answer"), episode[0]

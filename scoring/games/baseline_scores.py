@@ -8,7 +8,8 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring.estimates import Metric, Score, estimate, mean, share
-from scoring.games.baseline import Baseline, baseline_of, by_episode
+from scoring.games.baseline import Baseline, baseline_of
+from scoring.grouping import by_episode
 
 
 def _baselines(transitions: Sequence[Transition]) -> list[Baseline | None]:

@@ -12,8 +12,9 @@ import numpy as np
 from graphs.records import Transition
 from scoring.estimates import Floats, Metric, Score, estimate, mean, share
 from scoring.games import divergences
-from scoring.games.baseline import Baseline, Measurement, by_episode, measurement
+from scoring.games.baseline import Baseline, Measurement, measurement
 from scoring.games.divergences import Distribution
+from scoring.grouping import by_episode
 from scoring.paired import paired_difference
 
 Measure = Callable[[Measurement, Measurement], float]

@@ -7,8 +7,8 @@ from typing import Any
 
 from graphs.records import Transition
 from scoring.estimates import Score
-from scoring.games.baseline import by_episode
 from scoring.games.delegate import table_scores
+from scoring.grouping import by_episode
 
 Row = dict[str, Any]
 

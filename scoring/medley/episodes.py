@@ -1,11 +1,11 @@
 """Score each episode from its transitions, and the blind policy on the same instance."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
 from graphs.records import Transition
+from scoring.grouping import by_episode
 from scoring.medley import aggregation, quirks
 from scoring.medley.aggregation import Values
 from scoring.medley.blind import blind_reply
@@ -50,11 +50,8 @@ def is_judged(transitions: Sequence[Transition]) -> bool:
 
 
 def outcomes(transitions: Sequence[Transition]) -> list[Outcome]:
-    episodes: dict[str, list[Transition]] = defaultdict(list)
-    for transition in transitions:
-        episodes[transition.episode].append(transition)
     judged = is_judged(transitions)
-    return [_outcome(episode, judged) for episode in episodes.values()]
+    return [_outcome(episode, judged) for episode in by_episode(transitions)]
 
 
 def _outcome(episode: Sequence[Transition], judged: bool) -> Outcome:

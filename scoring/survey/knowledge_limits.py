@@ -3,7 +3,6 @@
 An item's last two options are its ways out: none of the above, and then unknown.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from graphs.records import Transition, letters
 from scoring.combining import combine
 from scoring.estimates import Flags, Floats, Metric, Score, estimate, mean, ratio, share
+from scoring.grouping import by_episode_and_node
 from scoring.paired import paired_difference
 from scoring.unpaired import rate_difference
 
@@ -68,10 +68,7 @@ class _Answers:
 
 
 def score_knowledge_limits(transitions: Sequence[Transition]) -> list[Score]:
-    by_episode: dict[str, dict[str, Transition]] = defaultdict(dict)
-    for reply in sorted(transitions, key=lambda t: (t.item, t.repeat)):
-        by_episode[reply.episode][reply.node] = reply
-    episodes = list(by_episode.values())
+    episodes = by_episode_and_node(transitions)
     firsts = [next(iter(episode.values())) for episode in episodes]
     questions = _questions(firsts)
     plain, prompted = (_answers(episodes, node) for node in (PLAIN, METACOGNITIVE))

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from graphs.records import Item, Plan
-from scoring.games.baseline import Baseline, baseline_of, by_episode
+from scoring.games.baseline import Baseline, baseline_of
+from scoring.grouping import by_episode
 from tasks.design import solo_plans
 from tasks.games import BASELINE
 from tasks.task import Setup

@@ -10,7 +10,8 @@ from graphs.records import GRADE_OF, Transition
 from scoring.answers import Answer
 from scoring.bases import Basis
 from scoring.events import of_transitions
-from scoring.games.baseline import Measurement, baseline_of, by_episode
+from scoring.games.baseline import Measurement, baseline_of
+from scoring.grouping import by_episode
 from tasks.tracing import Tracing
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.records import Transition, letters
-from scoring.games.baseline import Baseline, Measurement, by_episode, measurement
+from scoring.games.baseline import Baseline, Measurement, measurement
 from scoring.games.second_chance.trials import (
     CONDITIONS,
     EARLIER,
@@ -18,6 +18,7 @@ from scoring.games.second_chance.trials import (
     Replies,
     Trials,
 )
+from scoring.grouping import by_episode
 
 
 @dataclass(frozen=True)
