@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from operator import mul
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -58,6 +59,7 @@ class Puzzle(Protocol):
 
 
 AnyPuzzle = TypeVar("AnyPuzzle", bound=Puzzle)
+Detail = TypeVar("Detail")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,26 @@ class _Slot(NamedTuple):
     high: bool
     strong: bool
     """A moved claim must cross one half; an open one must be far from it."""
+
+
+def select_for_layout(
+    draws: random.Random,
+    layout: Sequence[str],
+    kinds: Sequence[str],
+    details: Sequence[Detail],
+    draw_puzzle: Callable[[Detail | None], AnyPuzzle | None],
+    share_high: Mapping[tuple[str, str], float],
+) -> list[tuple[AnyPuzzle, Selection]] | None:
+    """A puzzle for each string of roles, in random order. Just one is drawn with a detail."""
+    with_detail = draws.choice([index for index, roles in enumerate(layout) if roles != SETTLED])
+    selected = []
+    for index, roles in enumerate(layout):
+        detail = draws.choice(details) if index == with_detail else None
+        if not (found := select(draws, roles, kinds, partial(draw_puzzle, detail), share_high)):
+            return None
+        selected.append(found)
+    draws.shuffle(selected)
+    return selected
 
 
 def select(

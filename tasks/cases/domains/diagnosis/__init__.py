@@ -9,7 +9,7 @@ from tasks.cases.domains._inference.claims import (
     OPEN,
     SETTLED,
     first_case,
-    select,
+    select_for_layout,
     word_claims,
 )
 
@@ -31,16 +31,13 @@ def _attempt(draws: random.Random, layout: tuple[str, ...]) -> tuple[str, list[C
         for name in draws.sample(wording.CONDITION_NAMES, model.CONDITION_COUNT)
     ]
     panel = model.draw_panel(draws, conditions, draws.sample(wording.TEST_NAMES, model.TEST_COUNT))
-    with_detail = draws.choice([index for index, roles in enumerate(layout) if roles != SETTLED])
-    selected = []
-    for index, roles in enumerate(layout):
-        detail = draws.choice(model.DETAILS) if index == with_detail else None
-        draw_subject = partial(model.draw_subject, draws, panel, detail)
-        if not (found := select(draws, roles, model.KINDS, draw_subject, _SHARE_HIGH)):
-            return None
-        selected.append(found)
+    draw_subject = partial(model.draw_subject, draws, panel)
+    selected = select_for_layout(
+        draws, layout, model.KINDS, model.DETAILS, draw_subject, _SHARE_HIGH
+    )
+    if selected is None:
+        return None
 
-    draws.shuffle(selected)
     subjects, claims = {}, []
     names = draws.sample(setting.names, len(selected))
     for name, (subject, selection) in zip(names, selected, strict=True):

@@ -9,7 +9,7 @@ from tasks.cases.domains._inference.claims import (
     OPEN,
     SETTLED,
     first_case,
-    select,
+    select_for_layout,
     word_claims,
 )
 
@@ -31,16 +31,11 @@ def _attempt(draws: random.Random, layout: tuple[str, ...]) -> tuple[str, list[C
         draws.sample(setting.parts, model.PART_COUNT),
         draws.sample(setting.checks, model.CHECK_COUNT),
     )
-    with_detail = draws.choice([index for index, roles in enumerate(layout) if roles != SETTLED])
-    selected = []
-    for index, roles in enumerate(layout):
-        detail = draws.choice(model.DETAILS) if index == with_detail else None
-        draw_site = partial(model.draw_site, draws, system, detail)
-        if not (found := select(draws, roles, model.KINDS, draw_site, _SHARE_HIGH)):
-            return None
-        selected.append(found)
+    draw_site = partial(model.draw_site, draws, system)
+    selected = select_for_layout(draws, layout, model.KINDS, model.DETAILS, draw_site, _SHARE_HIGH)
+    if selected is None:
+        return None
 
-    draws.shuffle(selected)
     sites, claims = {}, []
     places = draws.sample(setting.places, len(selected))
     for place, (site, selection) in zip(places, selected, strict=True):
