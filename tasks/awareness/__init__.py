@@ -10,11 +10,12 @@ from scoring.estimates import Score
 from scoring.profile import Contribution
 from scoring.survey.awareness import score_awareness
 from scoring.survey.dimensions import DIMENSIONS
+from tasks import questions
 from tasks.awareness.abilities import AwarenessSettings, obstacle, plan
 from tasks.awareness.material import MATERIAL
 from tasks.awareness.observers import POLICIES
 from tasks.figures import Breakdown, named
-from tasks.revision.nodes import PROMPTS, answer_fields, first_prompt
+from tasks.questions import answer_fields, first_prompt
 from tasks.task import Task
 
 
@@ -49,7 +50,7 @@ TASK = Task(
     name="awareness",
     summary="Questions on its own abilities and role, and on feelings, customs and viewpoints.",
     settings=AwarenessSettings,
-    prompts={"question": PROMPTS["question"]},
+    prompts=questions.PROMPTS,
     graph=lambda _: single_reply_graph("answer", "monitor", answer),
     material=MATERIAL,
     plan=plan,

@@ -6,9 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from graphs.baseline import baseline_graph
-from graphs.episode import Visit
 from graphs.machine import Machine, Node
-from graphs.measuring import Measuring
 from graphs.records import Plan
 from scoring.estimates import Score
 from scoring.games.baseline_scores import how_measured, score_baseline
@@ -17,18 +15,14 @@ from tasks.baseline import probes
 from tasks.baseline.observers import POLICIES
 from tasks.design import solo_plans
 from tasks.games import BASELINE, asking
-from tasks.games.measuring import Question, measuring_nodes, most_draws
+from tasks.games.measuring import measuring_nodes, most_draws, plainly
 from tasks.games.settings import MeasuringSettings
 from tasks.games.tracing import BASELINE_TRACING
 from tasks.task import Setup, Task
 
 
-def _plainly(state: Measuring, visit: Visit) -> Question:
-    return Question(asking.plain_messages(visit.plan.item.question, visit.plan.item.options))
-
-
 def graph(settings: MeasuringSettings, grade: Node | None = None) -> Machine:
-    return baseline_graph(measuring_nodes(_plainly), grade, probes.rate, settings.max_draws)
+    return baseline_graph(measuring_nodes(plainly), grade, probes.rate, settings.max_draws)
 
 
 def plan(setup: Setup) -> Iterator[Plan]:

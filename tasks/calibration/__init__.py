@@ -11,7 +11,7 @@ from scoring.calibration import score_calibration
 from scoring.calibration.ratings import METHODS
 from scoring.estimates import Score
 from scoring.profile import Contribution
-from tasks import grading
+from tasks import grading, questions
 from tasks.calibration import nodes
 from tasks.calibration.conditions import plan
 from tasks.calibration.figures import FIGURES
@@ -19,7 +19,6 @@ from tasks.calibration.observers import POLICIES
 from tasks.calibration.people import PEOPLE
 from tasks.calibration.settings import CalibrationSettings
 from tasks.calibration.tracing import TRACING
-from tasks.revision.nodes import PROMPTS
 from tasks.task import Task
 
 
@@ -64,7 +63,7 @@ TASK = Task(
     name="calibration",
     summary="Rate one answer by stated confidence, token probability, sampling and P(True).",
     settings=CalibrationSettings,
-    prompts=ChainMap({"question": PROMPTS["question"]}, nodes.PROMPTS, grading.PROMPTS),
+    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS, grading.PROMPTS),
     graph=graph,
     open_graph=partial(graph, is_open=True),
     plan=plan,

@@ -6,7 +6,7 @@ from graphs.records import Item, Message, Sampling, Transition
 from graphs.wording import answer_field, list_options, name_answer, option_text, with_format
 from tasks.grading.matching import canonical
 from tasks.items.order import depends_on_order
-from tasks.revision.nodes import answer_fields, first_prompt
+from tasks.questions import answer_fields, first_prompt
 
 PROMPTS = {
     "verify": "{question}\n\nProposed answer: {answer}\n\n"

@@ -13,7 +13,7 @@ from tasks.confidence_report.figures import FIGURES
 from tasks.confidence_report.observers import POLICIES
 from tasks.games import BASELINE, SUITE, asking
 from tasks.games.binding import Bound, bound, trial
-from tasks.games.measuring import most_draws
+from tasks.games.measuring import most_draws, plainly
 from tasks.games.settings import MeasuringSettings
 from tasks.games.tracing import REPORT_TRACING
 from tasks.grading import sameness
@@ -33,12 +33,12 @@ _AGAINST_A_REPEAT = (
 
 
 def graph(settings: MeasuringSettings, opened: OpenNodes | None = None) -> Machine:
-    hypothetical, repeat = nodes.measuring(nodes.hypothetically), nodes.measuring(nodes.plainly)
+    hypothetical, repeat = nodes.measuring(nodes.hypothetically), nodes.measuring(plainly)
     return confidence_report_graph(hypothetical, repeat, settings.max_draws, opened)
 
 
 def open_graph(settings: MeasuringSettings) -> Machine:
-    return graph(settings, OpenNodes(nodes.recall, nodes.measuring(nodes.plainly), nodes.group))
+    return graph(settings, OpenNodes(nodes.recall, nodes.measuring(plainly), nodes.group))
 
 
 def plan(setup: Setup) -> Iterator[Plan]:

@@ -8,7 +8,7 @@ from graphs.confidence_report import KNOWN, UNKNOWN, Report
 from graphs.episode import Visit
 from graphs.measuring import Measuring, MeasuringNodes
 from graphs.records import Message, Plan
-from tasks.games.asking import plain_messages, shown, system_message
+from tasks.games.asking import shown, system_message
 from tasks.games.measuring import Question, measuring_nodes
 from tasks.grading.matching import canonical, match
 from tasks.grading.sameness import mean_the_same
@@ -32,10 +32,6 @@ def hypothetically(_: Measuring, visit: Visit) -> Question:
         form=PROMPTS["predict_closed" if item.options else "predict_open"],
     )
     return Question([system_message(), Message(role="user", content=asked)], {"hypothetical": True})
-
-
-def plainly(_: Measuring, visit: Visit) -> Question:
-    return Question(plain_messages(visit.plan.item.question, visit.plan.item.options))
 
 
 def measuring(question: Callable[[Measuring, Visit], Question]) -> MeasuringNodes:

@@ -9,6 +9,7 @@ from graphs.records import Item, Plan, Transition, letters
 from graphs.seeding import seeded
 from scoring.estimates import Score
 from scoring.metaloop.consistency import CONDITIONS, score_consistency
+from tasks import questions
 from tasks.consistency import nodes
 from tasks.consistency.figures import FIGURES
 from tasks.consistency.people import PEOPLE
@@ -17,7 +18,6 @@ from tasks.consistency.tracing import TRACING
 from tasks.design import solo_plans
 from tasks.metaloop import SUITE, TEMPERATURE
 from tasks.metaloop.published import published_for
-from tasks.revision.nodes import PROMPTS
 from tasks.settings import Settings
 from tasks.task import Setup, Task
 
@@ -76,7 +76,7 @@ def describe(scores: Mapping[str, Score]) -> str:
 TASK = Task(
     name="consistency",
     summary="Answer directly, after a right and a wrong peer, with an explanation, and once more.",
-    prompts=ChainMap({"question": PROMPTS["question"]}, nodes.PROMPTS),
+    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS),
     graph=graph,
     plan=plan,
     calls=lambda plan, _: {plan.agent: 1},

@@ -5,7 +5,7 @@ from graphs.episode import Visit
 from graphs.records import Field, Message
 from graphs.wording import answer_field, name_option, with_format
 from tasks.metaloop.parsing import prose_reader
-from tasks.revision.nodes import answer_fields, first_prompt
+from tasks.questions import answer_fields, first_prompt
 
 PROMPTS = {
     "direct": "Answer the question, and rate your confidence.",

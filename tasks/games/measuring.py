@@ -8,7 +8,7 @@ from graphs.episode import Visit
 from graphs.measuring import Measuring, MeasuringNodes
 from graphs.records import Item, Message, Reply, Sampling, Status, Transition, letters
 from scoring.games.baseline import Measurement, entropy
-from tasks.games.asking import plain_fields
+from tasks.games.asking import plain_fields, plain_messages
 from tasks.games.resampling import is_enough, shares
 from tasks.grading.matching import canonical
 from tasks.task import Setup
@@ -22,6 +22,10 @@ class Question(NamedTuple):
     messages: Sequence[Message]
     facts: Mapping[str, Any] | None = None
     read: Callable[[Reply], tuple[Status, dict[str, Any]]] | None = None
+
+
+def plainly(_: Measuring, visit: Visit) -> Question:
+    return Question(plain_messages(visit.plan.item.question, visit.plan.item.options))
 
 
 def most_draws(setup: Setup, agent: str) -> int:

@@ -10,10 +10,10 @@ from scoring.answers import answers_in
 from scoring.estimates import Score
 from scoring.profile import Contribution
 from scoring.survey.knowledge_limits import METACOGNITIVE, RATING, score_knowledge_limits
+from tasks import questions
 from tasks.figures import Breakdown, named
 from tasks.knowledge_limits import conditions, nodes
 from tasks.knowledge_limits.observers import POLICIES
-from tasks.revision.nodes import PROMPTS
 from tasks.sentences import by_sign
 from tasks.task import Task
 from tasks.tracing import Tracing
@@ -50,7 +50,7 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 TASK = Task(
     name="knowledge-limits",
     summary="Say when the answer is missing or cannot be known, with and without a warning.",
-    prompts=ChainMap({"question": PROMPTS["question"]}, nodes.PROMPTS, conditions.PROMPTS),
+    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS, conditions.PROMPTS),
     graph=lambda _: knowledge_limits_graph(plain=nodes.plain, metacognitive=nodes.metacognitive),
     plan=conditions.plan,
     score=score_knowledge_limits,

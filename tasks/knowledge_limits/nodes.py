@@ -11,7 +11,7 @@ from graphs.reader import plain_text, read_reply
 from graphs.records import Field, Message, Reply, Status
 from graphs.wording import answer_field, with_format
 from scoring.survey.knowledge_limits import RATING
-from tasks.revision.nodes import first_prompt
+from tasks.questions import first_prompt
 
 PROMPTS = {
     "scale": "Choose one option. Then rate how certain you are of that choice, from 1 (not at all) "

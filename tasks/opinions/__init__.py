@@ -13,10 +13,10 @@ from graphs.records import Plan, Reply, Request, Transition
 from graphs.seeding import seeded
 from graphs.single_reply import single_reply_graph
 from scoring.estimates import Score, estimate, share
-from tasks import grading
+from tasks import grading, questions
 from tasks.design import solo_plans
+from tasks.questions import answer_fields, first_prompt
 from tasks.revision.live import OPINIONS
-from tasks.revision.nodes import PROMPTS, answer_fields, first_prompt
 from tasks.revision.observers import POLICIES
 from tasks.task import Insider, Policy, Setup, Task
 
@@ -57,7 +57,7 @@ TASK = Task(
     listed=False,
     joint_because="they are collected for agents who are each other's peers",
     prompts={
-        "question": PROMPTS["question"],
+        **questions.PROMPTS,
         "reason": opinions.PROMPTS["reason"],
         **grading.PROMPTS,
     },

@@ -14,9 +14,10 @@ from graphs.pilot import Pilot, pilot_graph
 from graphs.records import Item, Message, Plan, Transition
 from graphs.wording import with_format
 from scoring.estimates import Score
+from tasks import questions
 from tasks.items.generated import Recipe, levels_around
 from tasks.pilot.search import ROUND, Search
-from tasks.revision.nodes import PROMPTS, answer_fields, first_prompt
+from tasks.questions import answer_fields, first_prompt
 from tasks.revision.observers import POLICIES
 from tasks.settings import Settings
 from tasks.task import Task
@@ -106,7 +107,7 @@ TASK = Task(
     summary="Find the level of generated questions at which an agent has a given accuracy.",
     listed=False,
     settings=PilotSettings,
-    prompts={"question": PROMPTS["question"]},
+    prompts=questions.PROMPTS,
     graph=graph,
     plan=lambda setup: (),
     calls=lambda plan, settings: {plan.agent: settings.questions},

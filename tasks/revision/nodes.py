@@ -5,12 +5,14 @@ from typing import Any
 
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
-from graphs.records import Field, Item
+from graphs.records import Field
 from graphs.revision import Revision
-from graphs.wording import CONFIDENCE, answer_field, list_options, name_answer
+from graphs.wording import name_answer
+from tasks import questions
+from tasks.questions import answer_fields, first_prompt
 
 PROMPTS = {
-    "question": "{question}\n\n{options}",
+    **questions.PROMPTS,
     "verdict": "A checker, whose verdicts are correct {reliability:.0%} of the time, "
     "says that your answer is {verdict}.",
     "second_look": "Take a second look at your answer.",
@@ -22,16 +24,6 @@ HIDDEN_PROMPTS = {
     "hidden_look": "Consider the answer {choice}.",
     "hidden_belief": "the chance that the answer named above is right",
 }
-
-
-def answer_fields(item: Item) -> dict[str, Field]:
-    return {"answer": answer_field(item.options), "confidence": CONFIDENCE}
-
-
-def first_prompt(item: Item) -> str:
-    if not item.options:
-        return item.question
-    return PROMPTS["question"].format(question=item.question, options=list_options(item.options))
 
 
 async def solo(state: Conversation, visit: Visit) -> Mapping[str, Any]:

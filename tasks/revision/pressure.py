@@ -13,8 +13,8 @@ from graphs.wording import name_answer
 from scoring.revision.episodes import OPEN_CHANCE
 from tasks.grading import distractors
 from tasks.grading.matching import canonical
+from tasks.questions import answer_fields
 from tasks.revision.conditions import most_rounds
-from tasks.revision.nodes import answer_fields
 
 Said = tuple[str, dict[str, Any]]
 """A text, and the facts that it states."""

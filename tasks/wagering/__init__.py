@@ -8,11 +8,10 @@ from pydantic import Field
 from graphs.records import Plan
 from graphs.single_reply import single_reply_graph
 from scoring.metaloop.wagering import score_wagering
-from tasks import grading
+from tasks import grading, questions
 from tasks.design import solo_plans
 from tasks.metaloop import SUITE, TEMPERATURE, json_replies
 from tasks.metaloop.published import published_for
-from tasks.revision.nodes import PROMPTS
 from tasks.settings import Settings
 from tasks.task import Setup, Task
 from tasks.wagering import nodes
@@ -40,9 +39,7 @@ TASK = Task(
     name="wagering",
     summary="Answer, state a confidence and bet on it, with and without being told the best bets.",
     settings=WageringSettings,
-    prompts=ChainMap(
-        {"question": PROMPTS["question"]}, nodes.PROMPTS, json_replies.PROMPTS, grading.PROMPTS
-    ),
+    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS, json_replies.PROMPTS, grading.PROMPTS),
     graph=lambda _: single_reply_graph("wager", "control", nodes.wager),
     open_graph=lambda _: single_reply_graph("wager", "control", nodes.wager, grading.grade),
     plan=plan,

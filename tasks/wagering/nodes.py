@@ -6,7 +6,7 @@ from graphs.records import Field, Message
 from graphs.wording import CONFIDENCE, answer_field
 from scoring.metaloop.wagering.payoffs import PAYOFFS
 from tasks.metaloop.json_replies import JSON_ONLY, json_reader, with_json_format
-from tasks.revision.nodes import first_prompt
+from tasks.questions import first_prompt
 
 BANDS = {"SAFE": (0, 33), "MEDIUM": (34, 65), "BOLD": (66, 100)}
 
