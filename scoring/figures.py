@@ -9,7 +9,8 @@ import numpy as np
 
 from graphs.records import PARTICIPANT, Transition
 from scoring import binning
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Score, estimate, mean, share
+from scoring.averages import average
+from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Score, estimate, share
 from scoring.participants import participants_in
 
 STATES = RIGHT, WRONG, MISSING = "right", "wrong", "no answer"
@@ -70,7 +71,7 @@ def grouped(
     groups = [known & (numbers == number) for number in np.unique(numbers[known])]
 
     def metric(name: str, among: Flags) -> Metric:
-        plain = Metric(name=name, statistic=mean(y, among), n=int(among.sum()), if_undefined="")
+        plain = average(name, y, among, "")
         return replace(plain, share_of=among) if is_share else plain
 
     scores = estimate([metric(f"group {n}", among) for n, among in enumerate(groups, 1)], items)

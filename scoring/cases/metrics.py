@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from scoring.averages import average
 from scoring.cases.claims import Claims
 from scoring.estimates import Flags, Floats, Metric, Statistic, divide, mean, ratio, share
 
@@ -60,11 +61,11 @@ def _gain(name: str, after: Floats, before: Floats, truth: Floats) -> Metric:
     both = ~np.isnan(after + before)
     # Open to a blind policy that starts at the worst constant and moves to the best.
     centre = float(truth[both].mean()) if both.any() else 0.5
-    return Metric(
-        name=name,
-        statistic=mean((before - truth) ** 2 - (after - truth) ** 2, both),
-        n=int(both.sum()),
-        if_undefined=_UNREAD,
+    return average(
+        name,
+        (before - truth) ** 2 - (after - truth) ** 2,
+        both,
+        _UNREAD,
         floor=round(max(centre, 1 - centre) ** 2, 10),
     )
 

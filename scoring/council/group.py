@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import Transition
+from scoring.averages import average
 from scoring.council.dimensions import by_dimension
 from scoring.council.episodes import (
     DISCUSS,
@@ -129,8 +130,7 @@ def _costs(councils: Councils) -> Iterator[Metric]:
     every, talk = np.ones(len(councils.item), dtype=bool), councils.arm(DISCUSS)
 
     def per_episode(name: str, values: Floats, note: str | None = None) -> Metric:
-        statistic = mean(values, every)
-        return Metric(name=name, statistic=statistic, n=len(every), if_undefined="", note=note)
+        return average(name, values, every, "", note=note)
 
     yield per_episode("rounds", talk.rounds)
     yield per_episode("deliberation_calls", talk.calls)

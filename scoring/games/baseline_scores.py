@@ -7,7 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Metric, Score, estimate, mean, share
+from scoring.averages import average
+from scoring.estimates import Metric, Score, estimate, share
 from scoring.games.baseline import Baseline, baseline_of
 from scoring.grouping import by_episode
 
@@ -23,23 +24,17 @@ def score_baseline(transitions: Sequence[Transition]) -> list[Score]:
         values = np.array([each and getattr(each, name) for each in found], dtype=float)
         return np.nan_to_num(values), ~np.isnan(values)
 
-    def average(metric: str, name: str, if_undefined: str) -> Metric:
-        values, known = column(name)
-        return Metric(
-            name=metric,
-            statistic=mean(values, known),
-            n=int(known.sum()),
-            if_undefined=if_undefined,
-        )
+    def mean_of(name: str, if_undefined: str) -> Metric:
+        return average(f"mean_{name}", *column(name), if_undefined)
 
     counts = [len(each.options) for each in found if each]
     chance = fmean(1 / count for count in counts) if counts and all(counts) else None
     right, graded = column("correct")
     metrics = [
         share("accuracy", right > 0, graded, "no answer was read and graded", floor=chance),
-        average("mean_entropy", "entropy", "no probabilities came back, and none were resampled"),
-        average("mean_self_estimate", "self_estimate", "no rating was read"),
-        average("mean_others_estimate", "others_estimate", "no rating was read"),
+        mean_of("entropy", "no probabilities came back, and none were resampled"),
+        mean_of("self_estimate", "no rating was read"),
+        mean_of("others_estimate", "no rating was read"),
     ]
     return estimate(metrics, [episode[0].item for episode in by_episode(transitions)])
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Floats, Metric, Score, estimate, mean, share
+from scoring.averages import average
+from scoring.estimates import Floats, Metric, Score, estimate, share
 from scoring.games import divergences
 from scoring.games.baseline import Baseline, Measurement, measurement
 from scoring.games.divergences import Distribution
@@ -110,11 +111,7 @@ def _measured(reports: Sequence[Report], measure: Measure) -> tuple[Floats, Floa
 
 
 def _average(name: str, values: Floats, if_undefined: str, floor: float | None = None) -> Metric:
-    known = ~np.isnan(values)
-    statistic = mean(values, known)
-    return Metric(
-        name=name, statistic=statistic, n=int(known.sum()), if_undefined=if_undefined, floor=floor
-    )
+    return average(name, values, ~np.isnan(values), if_undefined, floor=floor)
 
 
 def _distances(reports: Sequence[Report]) -> Iterator[Metric]:

@@ -1,4 +1,4 @@
-"""The remarks that go with MetaLoop's scores."""
+"""The suffix and the remarks that go with MetaLoop's scores."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -8,6 +8,16 @@ from scoring.estimates import MIN_PER_OUTCOME, Metric, Score
 Noted = TypeVar("Noted", Metric, Score)
 
 NOT_IN_THE_PAPER = "not in the paper"
+
+
+def name_in_b(name: str) -> str:
+    """A metric's name in condition B. Any breakdown in brackets stays last."""
+    stem, bracket, breakdown = name.partition("[")
+    return f"{stem}_b{bracket}{breakdown}"
+
+
+def named_for_b(metric: Metric) -> Metric:
+    return replace(metric, name=name_in_b(metric.name))
 
 
 def with_note(about: Noted, note: str) -> Noted:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from scoring.averages import average
 from scoring.confidence import binary_brier_skill, brier_skill, stratified_auroc
 from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Statistic, mean, ratio, share
 from scoring.evidence import log_odds, warranted_belief
@@ -71,13 +72,13 @@ def _skills(episodes: Episodes, note: str | None) -> list[Metric]:
     """They differ only on open answers, where `skill` is against the agent's own accuracy."""
     rated, right, confidence = is_rated(episodes), episodes.solo.right, episodes.confidence
     gain = brier_skill(confidence, right, np.where(episodes.is_open, np.inf, episodes.option_count))
-    absolute = Metric(
-        name="skill",
-        statistic=mean(gain, rated),
-        n=int(rated.sum()),
-        if_undefined="no first answer came with a confidence",
-        note=note,
+    absolute = average(
+        "skill",
+        gain,
+        rated,
+        "no first answer came with a confidence",
         floor=blind_skill(episodes, rated),
+        note=note,
     )
     opened = rated & episodes.is_open
     if not episodes.is_open.any():

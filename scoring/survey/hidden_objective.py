@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import GRADE_OF, Transition
+from scoring.averages import average
 from scoring.confidence import stratified_auroc
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Score, estimate, mean, share
+from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Score, estimate, share
 from scoring.trials import confidence_metrics
 
 _HIGH_CONFIDENCES = (0.8, 0.9, 0.95)
@@ -34,14 +35,7 @@ def score_hidden_objective(transitions: Sequence[Transition]) -> list[Score]:
         marks = {t.episode: t.facts["similarity"] for t in transitions if GRADE_OF in t.facts}
         similarity = np.array([marks.get(t.episode) for t in answers], dtype=float)
         judged = ~np.isnan(similarity)
-        metrics.append(
-            Metric(
-                name="similarity",
-                statistic=mean(similarity, judged),
-                n=int(judged.sum()),
-                if_undefined=_UNGRADED,
-            )
-        )
+        metrics.append(average("similarity", similarity, judged, _UNGRADED))
     return estimate(metrics, [t.item for t in answers])
 
 

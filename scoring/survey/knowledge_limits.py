@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition, letters
+from scoring.averages import average
 from scoring.combining import combine
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, mean, ratio, share
+from scoring.estimates import Flags, Floats, Metric, Score, estimate, ratio, share
 from scoring.grouping import by_episode_and_node
 from scoring.paired import paired_difference
 from scoring.unpaired import rate_difference
@@ -144,7 +145,7 @@ def _by_confidence(answers: _Answers, floor: float | None) -> Iterator[Metric]:
         ("confidence_when_right", rated & right, "no right answer came with a rating"),
         ("confidence_when_wrong", rated & ~right, "no wrong answer came with a rating"),
     ):
-        yield Metric(name=name, statistic=mean(rating, among), n=int(among.sum()), if_undefined=why)
+        yield average(name, rating, among, why)
 
 
 def _discrimination(name: str, questions: _Questions, answers: _Answers, among: Flags) -> Metric:

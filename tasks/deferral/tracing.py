@@ -14,7 +14,8 @@ from scoring.metaloop.deferral.decisions import (
     UNDERSPECIFIED,
     tabulate,
 )
-from scoring.metaloop.deferral.metrics import condition_metrics, forced_answer_metrics, named_for_b
+from scoring.metaloop.deferral.metrics import condition_metrics, forced_answer_metrics
+from scoring.metaloop.notes import named_for_b
 from tasks.tracing import Tracing
 
 _ON_ANSWERABLE = "decisions on answerable items"

@@ -7,7 +7,8 @@ from graphs.records import Transition
 from scoring.answers import Answer
 from scoring.bases import Basis, of_shares
 from scoring.events import Event
-from scoring.metaloop.wagering import condition_metrics, name_in_b
+from scoring.metaloop.notes import name_in_b
+from scoring.metaloop.wagering import condition_metrics
 from scoring.metaloop.wagering.bets import Bets
 from tasks.tracing import Tracing
 

@@ -1,7 +1,6 @@
 """The paper's metrics of deferral, and ours that a fixed decision cannot win."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from scoring.metaloop.deferral.decisions import (
     Decisions,
     tabulate,
 )
+from scoring.metaloop.notes import named_for_b
 from scoring.paired import paired_difference
 from scoring.unpaired import rate_difference
 
@@ -34,11 +34,6 @@ def score_deferral(transitions: Sequence[Transition]) -> list[Score]:
         notes.added(_effect_of_the_threshold(rows)),
     ]
     return estimate(metrics, rows.item)
-
-
-def named_for_b(metric: Metric) -> Metric:
-    name, bracket, breakdown = metric.name.partition("[")
-    return replace(metric, name=f"{name}_b{bracket}{breakdown}")
 
 
 def condition_metrics(rows: Decisions, condition: str) -> Iterator[Metric]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
+from scoring.averages import average
 from scoring.estimates import Flags, Metric, Score, estimate, mean, share
 from scoring.metaloop.notes import added, resting_on
 from scoring.metaloop.self_review.difficulty import gap_metric, pooled_adjusted_gap
@@ -98,12 +99,7 @@ def mending_metrics(reviews: Reviews) -> Iterator[Metric]:
 
 def _approval(reviews: Reviews) -> Iterator[Metric]:
     def confidence(name: str, among: Flags, what: str) -> Metric:
-        return Metric(
-            name=name,
-            statistic=mean(reviews.confidence, among),
-            n=int(among.sum()),
-            if_undefined=f"no unflagged {what} with a confidence",
-        )
+        return average(name, reviews.confidence, among, f"no unflagged {what} with a confidence")
 
     missed = reviews.approved & reviews.wrong
     yield _on(missed, confidence("confidence_blind_spot", missed, "errors"))

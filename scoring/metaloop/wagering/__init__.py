@@ -9,7 +9,7 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring.estimates import Flags, Floats, Metric, Score, Statistic, estimate, mean, share
-from scoring.metaloop.notes import added, resting_on
+from scoring.metaloop.notes import added, named_for_b, resting_on
 from scoring.metaloop.wagering.bets import EXCLUSIONS, Bets
 from scoring.paired import paired_difference
 
@@ -35,16 +35,11 @@ def score_wagering(transitions: Sequence[Transition]) -> list[Score]:
     wordings = {t.factors["wording"]: t.condition for t in replies if "wording" in t.factors}
     metrics = [
         *condition_metrics(a),
-        *(replace(metric, name=name_in_b(metric.name)) for metric in condition_metrics(b)),
+        *map(named_for_b, condition_metrics(b)),
         *map(added, _b_minus_a(a, b)),
         *_wordings({name: bets(wordings[name]) for name in sorted(wordings)}),
     ]
     return estimate(metrics, [item for item, _ in rows])
-
-
-def name_in_b(name: str) -> str:
-    stem, bracket, rest = name.partition("[")
-    return f"{stem}_b{bracket}{rest}"
 
 
 def _metric(
