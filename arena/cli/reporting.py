@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from arena.display.terminal import say
+from arena.folders import require_distinct
 from arena.report import FILE_NAME
 from tasks.errors import InputError
 
@@ -33,8 +34,7 @@ def report(
     from arena.tuning import rarer_collections
 
     folders = [folder.parent if folder.name == STORE else folder for folder in folders]
-    if len({folder.resolve() for folder in folders}) < len(folders):
-        raise InputError("The same run is given twice. Give each folder once.")
+    require_distinct(folders)
     page = out or (folders[0] / FILE_NAME if len(folders) == 1 else _MERGED)
     target = page.resolve()
     _check_target(target, folders)

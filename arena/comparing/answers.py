@@ -1,6 +1,5 @@
 """Load each agent's first, unaided answers from stored runs, and line them up by item."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arena.comparing.choosing import choose_agents
 from arena.comparing.contenders import content_of
 from arena.store.reading import RunReader
 from graphs.records import Item, Transition, letters
 from scoring.teams import Answers
 from scoring.voting import ABSENT
 from tasks.catalog import all_tasks
-from tasks.errors import InputError, unknown
+from tasks.errors import InputError
 from tasks.grading.matching import canonical
 
 _UNAIDED = ("solo", 0, 0, "subject")
@@ -48,18 +48,7 @@ class Candidate:
 
 def load_candidates(folders: Sequence[Path], wanted: Sequence[str]) -> list[Candidate]:
     """In order of name, so that the order of the arguments decides nothing."""
-    if len({folder.resolve() for folder in folders}) < len(folders):
-        raise InputError("The same run is given twice. Give each folder once.")
-    found = [(folder, candidate) for folder in folders for candidate in _load(folder)]
-    uses = Counter(candidate.label for _, candidate in found)
-    for folder, candidate in found:
-        if uses[candidate.label] > 1:
-            candidate.name = f"{folder}:{candidate.label}"
-    names = {*uses, *(candidate.name for _, candidate in found)}
-    for name in sorted(set(wanted) - names):
-        raise unknown("agent", name, names)
-    chosen = (each for _, each in found if not wanted or {each.label, each.name} & set(wanted))
-    return sorted(chosen, key=lambda each: each.name)
+    return sorted(choose_agents(folders, wanted, _load), key=lambda each: each.name)
 
 
 def _load(folder: Path) -> list[Candidate]:

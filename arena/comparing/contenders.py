@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from arena.comparing.choosing import choose_agents
 from arena.results import members_in, profile_of, score_agent
 from arena.store.manifest import TaskRecord
 from arena.store.reading import RunReader
@@ -16,7 +17,7 @@ from graphs.seeding import digest
 from scoring.estimates import Score
 from scoring.profile import Profile
 from tasks.catalog import get_task
-from tasks.errors import InputError, unknown
+from tasks.errors import InputError
 from tasks.grading.panels import family_of
 
 _BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
@@ -67,17 +68,7 @@ class Contender:
 
 
 def load_contenders(folders: Sequence[Path], wanted: Sequence[str]) -> list[Contender]:
-    if len({folder.resolve() for folder in folders}) < len(folders):
-        raise InputError("The same run is given twice. Give each folder once.")
-    found = [contender for folder in folders for contender in _load(folder)]
-    uses = Counter(contender.name for contender in found)
-    for contender in found:
-        if uses[contender.name] > 1:
-            contender.name = f"{contender.folder}:{contender.name}"
-    names = {name for contender in found for name in (contender.label, contender.name)}
-    for name in set(wanted) - names:
-        raise unknown("agent", name, names)
-    chosen = [each for each in found if not wanted or {each.label, each.name} & set(wanted)]
+    chosen = choose_agents(folders, wanted, _load)
     if len(chosen) < 2:
         raise InputError(
             f"A comparison needs two agents with scores, and there are {len(chosen)}. "

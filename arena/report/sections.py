@@ -14,6 +14,7 @@ from arena.report.parts import (
     Findings,
     Grid,
     Notes,
+    Plate,
     Section,
     Table,
     score_cells,
@@ -55,7 +56,7 @@ def profile_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Iterator[
     by_agent = {agent: profiles[agent.name] for agent in agents if agent.name in profiles}
     caption = "Each axis runs from 0 (baseline) to 1 (ideal), and is a mean over the tasks."
     blocks = [
-        *_drawn(PROFILE, "The four axes", caption, by_agent, _AXES),
+        *_unless_empty(score_plate(PROFILE, "The four axes", caption, by_agent, _AXES)),
         *_grids(by_agent, [*_AXES, GAP]),
         Notes([*wording.profile_notes(profiles), f"{GAP}: monitoring less control"]),
         _all_scores(PROFILE, by_agent),
@@ -90,7 +91,8 @@ def _headline_blocks(
         (name, title, shown.metrics),
         ("additions", f"Scores {wording.BEYOND_THE_PAPER}", shown.additions),
     ):
-        yield from _drawn(f"{task.name}-{part}", heading, "", by_agent, metrics, task.published)
+        plate = score_plate(f"{task.name}-{part}", heading, "", by_agent, metrics, task.published)
+        yield from _unless_empty(plate)
         yield from _grids(by_agent, list(metrics))
     agents_by_remark: dict[str, list[str]] = {}
     for agent, scores in by_agent.items():
@@ -138,15 +140,7 @@ def _as_numbers(rows: Sequence[Sequence[str]]) -> list[list[object]]:
     return [[name, *map(number, cells)] for name, *cells in rows]
 
 
-def _drawn(
-    name: str,
-    title: str,
-    caption: str,
-    by_agent: Mapping[Agent, Scores],
-    metrics: Mapping[str, str],
-    published: Published | None = None,
-) -> list[Block]:
-    plate = score_plate(name, title, caption, by_agent, metrics, published)
+def _unless_empty(plate: Plate) -> list[Block]:
     return [plate] if plate.panels else []
 
 
