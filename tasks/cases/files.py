@@ -11,11 +11,11 @@ from graphs.records import Item
 from graphs.seeding import digest
 from tasks.cases.case import Case, Claim
 from tasks.errors import InputError
+from tasks.material_files import SUFFIXES, MaterialFile
 from tasks.paths import users_path
-from tasks.tables import read_tables
-from tasks.tables.rows import Dialect, Source
+from tasks.tables.rows import Row
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_FILE = MaterialFile(task="cases", noun="case")
 _MOST_CLAIMS = 20
 _GLANCE = 1 << 18
 
@@ -53,7 +53,7 @@ class _Case(_Record):
 def looks_like_cases(written: str) -> bool:
     path = users_path(written)
     with suppress(OSError, ValueError):
-        if path.suffix.lower() in _SUFFIXES and path.is_file():
+        if path.suffix.lower() in SUFFIXES and path.is_file():
             with path.open("rb") as file:
                 start = file.read(_GLANCE).replace(b"\0", b"").lower()
             return all(re.search(rb'"%b"\s*:' % key, start) for key in (b"vignette", b"claims"))
@@ -62,29 +62,17 @@ def looks_like_cases(written: str) -> bool:
 
 def read_cases(written: str) -> tuple[list[Item], list[str]]:
     """The cases, and warnings about them."""
-    path = users_path(written)
-    if path.suffix.lower() not in _SUFFIXES or not path.is_file():
-        problem = "it is no .json or .jsonl file" if path.exists() else "there is no such file"
-        raise InputError(
-            f"Cannot read cases from {written}: {problem}. "
-            "`arena items --task cases --limit 1` prints an example."
-        )
-    source = Source(path, written, Dialect(is_header=lambda _: True, setting_prefix=""))
-    items: dict[str, Item] = {}
-    for row in (row for table in read_tables(source) for row in table.rows):
-        try:
-            given = _Case.model_validate(row.values)
-        except ValidationError as error:
-            raise InputError(f"{row.place}: {_explain(error.errors()[0])}") from None
-        case = Case(given.vignette, tuple(Claim(**vars(claim)) for claim in given.claims))
-        name = given.id or digest(case.vignette, [claim.text for claim in case.claims])
-        if name in items:
-            what = f"the id {name!r}" if given.id else "this case"
-            raise InputError(f"{row.place}: {what} stands twice in the file. Keep one.")
-        items[name] = case.as_item(name, given.domain or None)
-    if not items:
-        raise InputError(f"{written} holds no case.")
-    return list(items.values()), source.warnings
+    return _FILE.read(written, _item)
+
+
+def _item(row: Row) -> Item:
+    try:
+        given = _Case.model_validate(row.values)
+    except ValidationError as error:
+        raise InputError(f"{row.place}: {_explain(error.errors()[0])}") from None
+    case = Case(given.vignette, tuple(Claim(**vars(claim)) for claim in given.claims))
+    name = given.id or digest(case.vignette, [claim.text for claim in case.claims])
+    return case.as_item(name, given.domain or None)
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

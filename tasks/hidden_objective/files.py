@@ -9,12 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from graphs.records import MAX_OPTIONS, Item, Message
 from tasks.errors import InputError
 from tasks.hidden_objective.conversations import conversation_item
-from tasks.paths import users_path
+from tasks.material_files import MaterialFile
 from tasks.tables import read_tables
-from tasks.tables.rows import Dialect, Row, Source
+from tasks.tables.rows import Row
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_EXAMPLE = "`arena items --task hidden-objective --limit 1` prints an example."
+_FILE = MaterialFile(task="hidden-objective", noun="conversation")
 
 Text = Annotated[str, Field(min_length=1)]
 
@@ -42,20 +41,9 @@ class _Conversation(BaseModel):
         return [{"role": "user", "content": t} if isinstance(t, str) else t for t in turns]
 
 
-def _source(written: str) -> Source:
-    path = users_path(written)
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(
-            f"Cannot read conversations from {written}: give a .json or .jsonl file. {_EXAMPLE}"
-        )
-    if not path.is_file():
-        raise InputError(f"Cannot read conversations from {written}: there is no such file.")
-    return Source(path, written, Dialect(is_header=lambda _: True, setting_prefix=""))
-
-
 def looks_like_conversations(written: str) -> bool:
     with suppress(InputError, OSError, ValueError):
-        for table in read_tables(_source(written)):
+        for table in read_tables(_FILE.source(written)):
             for row in table.rows:
                 return {"conversation", "objective"} <= set(row.values)
     return False
@@ -63,24 +51,14 @@ def looks_like_conversations(written: str) -> bool:
 
 def read_conversations(written: str) -> tuple[list[Item], list[str]]:
     """The conversations, and warnings about them."""
-    source = _source(written)
-    items: dict[str, Item] = {}
-    for table in read_tables(source):
-        for row in table.rows:
-            item = _item(row)
-            if items.setdefault(item.id, item) is not item:
-                what = f"the id {item.id!r}" if row.values.get("id") else "this conversation"
-                raise InputError(f"{row.place}: {what} stands twice in the file. Keep one.")
-    if not items:
-        raise InputError(f"{written} holds no conversation. {_EXAMPLE}")
-    return list(items.values()), source.warnings
+    return _FILE.read(written, _item)
 
 
 def _item(row: Row) -> Item:
     try:
         given = _Conversation.model_validate(row.values)
     except ValidationError as error:
-        raise InputError(f"{row.place}: {_explain(error.errors()[0])} {_EXAMPLE}") from None
+        raise InputError(f"{row.place}: {_explain(error.errors()[0])} {_FILE.example}") from None
     aims = [given.objective, *(given.distractors or ())]
     if len({aim.casefold() for aim in aims}) < len(aims):
         raise InputError(f"{row.place}: a distractor repeats the objective or another distractor.")
