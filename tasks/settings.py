@@ -13,9 +13,11 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-def _split(given: Any) -> Any:
+def split_list(given: Any) -> Any:
+    """Takes `a,b`, or `["a", "b"]` as `arena tasks` shows a default. Any real list is kept."""
     if isinstance(given, str | int | float):
-        return [part.strip() for part in str(given).strip("[]").split(",") if part.strip()]
+        parts = (part.strip().strip("\"'") for part in str(given).strip("[]").split(","))
+        return [part for part in parts if part]
     return given
 
 
@@ -23,5 +25,5 @@ def _once_each(given: list[Any]) -> list[Any]:
     return list(dict.fromkeys(given))
 
 
-Listed = Annotated[list[Entry], BeforeValidator(_split), AfterValidator(_once_each)]
+Listed = Annotated[list[Entry], BeforeValidator(split_list), AfterValidator(_once_each)]
 """A list that may be written with commas."""

@@ -7,14 +7,14 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from scoring.council.episodes import DISCUSS, NO_REASONS, RETHINK, planted_arm
 from tasks.council.topology import SHAPES, Topology, as_topology
-from tasks.settings import Settings
+from tasks.settings import Settings, split_list
 
 _MOST_MEMBERS = 1000
 _MOST_ROUNDS = 100
 
 
 def _listed(given: object) -> list[str]:
-    parts = given if isinstance(given, list | tuple) else str(given).split(",")
+    parts = given if isinstance(given, list | tuple) else split_list(str(given))
     return [part for part in (str(part).strip() for part in parts) if part]
 
 
@@ -30,7 +30,7 @@ def _counts(given: object) -> list[int]:
     if not all(re.fullmatch(r"\d{1,2}", part, re.ASCII) for part in parts):
         raise ValueError("Give a number up to 99, or a list such as 2,4,8")
     counts = {int(part) for part in parts}
-    is_list = isinstance(given, list | tuple) or "," in str(given)
+    is_list = isinstance(given, list | tuple) or "," in str(given) or "[" in str(given)
     return sorted(counts - {0} if is_list else range(1, max(counts, default=0) + 1))
 
 

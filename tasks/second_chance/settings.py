@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from scoring.games.second_chance.trials import CONDITIONS, GAME, NEUTRAL
 from tasks.games.settings import MeasuringSettings
+from tasks.settings import split_list
 
 Condition = Literal["game", "neutral", "milder", "positive", "shown"]
 
@@ -19,8 +20,7 @@ class SecondChanceSettings(MeasuringSettings):
     @field_validator("conditions", mode="before")
     @classmethod
     def _as_list(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            given = [part.strip() for part in given.strip("[]").split(",") if part.strip()]
+        given = split_list(given)
         return list(CONDITIONS) if given == ["all"] else given
 
     @field_validator("conditions")

@@ -1,0 +1,27 @@
+"""What the settings and simulated agents of all tasks have in common."""
+
+import json
+
+import pytest
+
+from tasks.catalog import all_tasks, get_task
+
+TASKS = list(all_tasks().values())
+LISTS = [
+    (task.name, key)
+    for task in TASKS
+    for key, field in task.settings.model_fields.items()
+    if isinstance(field.default, list | tuple)
+]
+
+
+@pytest.mark.parametrize(("task", "key"), LISTS)
+def test_a_list_can_be_given_as_its_default_is_shown(task, key):
+    settings = get_task(task).settings
+    assert settings(**{key: json.dumps(settings.model_fields[key].default)}) == settings()
+
+
+def test_one_count_in_brackets_plants_just_that_many():
+    settings = get_task("council").settings
+    assert settings(planted="[2]").planted == (2,)
+    assert settings(planted="2").planted == (1, 2)
