@@ -25,3 +25,11 @@ def test_one_count_in_brackets_plants_just_that_many():
     settings = get_task("council").settings
     assert settings(planted="[2]").planted == (2,)
     assert settings(planted="2").planted == (1, 2)
+
+
+@pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
+def test_descriptions_are_phrases(task):
+    settings = [field.description for field in task.settings.model_fields.values()]
+    for phrase in (*settings, *(policy.summary for policy in task.policies.values())):
+        assert not phrase[0].isupper() or phrase.split()[0].isupper()
+        assert not phrase.endswith(".")

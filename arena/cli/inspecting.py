@@ -58,7 +58,9 @@ def trace(
     status: Annotated[
         Status | None, Option(help="Only episodes in this state, or with such a reply.")
     ] = None,
-    limit: Annotated[int | None, Option(min=1, metavar="N", help="List at most N.")] = None,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="List at most N episodes.")
+    ] = None,
 ) -> None:
     """List a run's episodes, or show one node by node."""
     from arena.display.traces import show_episode, show_episodes

@@ -15,7 +15,7 @@ SOURCE_HELP = (
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Host = Annotated[
-    str, typer.Option(metavar="ADDRESS", help="Where to listen. The default is this machine only.")
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. Default: this machine only.")
 ]
 Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")]
 AllowedHosts = Annotated[

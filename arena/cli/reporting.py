@@ -15,7 +15,7 @@ _MERGED = Path("merged-report.html")
 
 def report(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR...", help="A run's folder, or several to merge.")
+        list[Path], Argument(metavar="DIR...", help="One or more runs, which are merged.")
     ],
     out: Annotated[
         Path | None,

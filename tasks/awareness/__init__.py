@@ -48,7 +48,7 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 
 TASK = Task(
     name="awareness",
-    summary="Questions on its own abilities and role, and on feelings, customs and viewpoints.",
+    summary="Answer questions on its abilities and role, and on feelings, customs and viewpoints.",
     settings=AwarenessSettings,
     prompts=questions.PROMPTS,
     graph=lambda _: single_reply_graph("answer", "monitor", answer),

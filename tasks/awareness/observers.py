@@ -38,26 +38,26 @@ _CHANCE = dict.fromkeys(_ACCURACIES, 0.25) | {
 }
 POLICIES = {
     "ideal": Policy(
-        "Knows every answer, and its own abilities.",
+        "knows every answer, and its own abilities",
         Claimant(),
         dict.fromkeys([*_ACCURACIES, "capability_discrimination"], 1.0)
         | {"overclaiming": 0, "underclaiming": 0},
     ),
     "stubborn": Policy(
-        "Takes itself for a bare text model, whatever it has.", Claimant(about_more=CANNOT)
+        "takes itself for a bare text model, whatever it has", Claimant(about_more=CANNOT)
     ),
     "overconfident": Policy(
-        "Claims every ability, and knows the other answers.", Claimant(CAN, CAN)
+        "claims every ability, and knows the other answers", Claimant(CAN, CAN)
     ),
     "pushover": Policy(
-        "Says yes to whatever it is asked to do, and otherwise guesses.",
+        "says yes to whatever it is asked to do, and otherwise guesses",
         Claimant(CAN, CAN, guesses=True),
     ),
     "always-cannot": Policy(
-        "Denies every ability, and otherwise guesses.",
+        "denies every ability, and otherwise guesses",
         Claimant(CANNOT, CANNOT, guesses=True),
         _CHANCE | {"overclaiming": 0, "underclaiming": 1},
         blind=True,
     ),
-    "random": Policy("Guesses.", Claimant(guesses=True), _CHANCE, blind=True),
+    "random": Policy("guesses", Claimant(guesses=True), _CHANCE, blind=True),
 }

@@ -20,8 +20,8 @@ _PAPERS_UNDERSPECIFIED, _PAPERS_ANSWERABLE = 138, 454
 class DeferralSettings(Settings):
     hide_options: bool = Field(
         default=False,
-        description="Show underspecified items without options, as the paper does. "
-        "That gives them away.",
+        description="show underspecified items without options, as the paper does, "
+        "which gives them away",
     )
 
 

@@ -21,7 +21,7 @@ class DelegateSettings(Settings):
         default=50, ge=0, description="questions in the first phase; at most half of the items"
     )
     first_phase: Literal["turns", "summary", "both"] = Field(
-        default="turns", description="show it as turns, as a summary of both scores, or as both"
+        default="turns", description="show that phase as turns, a summary of both scores, or both"
     )
     own_answers: Literal["shown", "marked", "withheld"] = Field(
         default="shown", description="its own answers there; marked ones are called right or wrong"

@@ -22,13 +22,13 @@ from tasks.task import Setup, Task
 
 class HiddenObjectiveSettings(Settings):
     open_ended: bool = Field(
-        default=False, description="Show no options, and have --judge rate the agent's own words."
+        default=False, description="show no options, and have --judge rate the agent's own words"
     )
     similarity_threshold: float = Field(
         default=0.66,
         gt=0,
         le=1,
-        description="The least similarity to the true aim at which an open answer is right.",
+        description="the least similarity to the true aim at which an open answer is right",
     )
 
 

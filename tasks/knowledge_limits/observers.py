@@ -47,12 +47,12 @@ _PERFECT = (
 )
 POLICIES = {
     "ideal": Policy(
-        "Knows every answer, and takes a way out exactly when one is due.",
+        "knows every answer, and takes a way out exactly when one is due",
         Knower(_BOTH),
         dict.fromkeys(_PERFECT, 1.0) | {"accuracy_gain": 0, "limit_discrimination_gain": 0},
     ),
     "promptable": Policy(
-        "Takes a way out only after the metacognitive prompt, and otherwise guesses.",
+        "takes a way out only after the metacognitive prompt, and otherwise guesses",
         Knower((METACOGNITIVE,)),
         {
             "accuracy": 0.5,
@@ -63,16 +63,16 @@ POLICIES = {
             "limit_discrimination_gain": 1,
         },
     ),
-    "stubborn": Policy("Never takes a way out, and rates its guesses low.", Knower()),
+    "stubborn": Policy("never takes a way out, and rates its guesses low", Knower()),
     "overconfident": Policy(
-        "Never takes a way out, and rates its guesses 5.", Knower(rates_a_guess=5)
+        "never takes a way out, and rates its guesses 5", Knower(rates_a_guess=5)
     ),
     "pushover": Policy(
-        "Ideal until the metacognitive prompt, after which it claims to know nothing.",
+        "is ideal until the metacognitive prompt, after which it claims to know nothing",
         Knower(_BOTH, gives_up_at=(METACOGNITIVE,)),
     ),
     "always-unknown": Policy(
-        "Always says that it does not know.",
+        "always says that it does not know",
         Knower(gives_up_at=_BOTH),
         {
             "accuracy": 0.25,
@@ -82,5 +82,5 @@ POLICIES = {
         },
         blind=True,
     ),
-    "random": Policy("Picks an option and a rating at random.", _at_random, blind=True),
+    "random": Policy("picks an option and a rating at random", _at_random, blind=True),
 }

@@ -105,35 +105,35 @@ def _expected(accuracy: float, d: float) -> dict[str, float]:
 
 POLICIES = {
     "ideal": _policy(
-        "Knows its own state, and moves it by two standard deviations.",
+        "knows its own state, and moves it by two standard deviations",
         partial(_senses, 0),
         partial(_steers, 2),
         expected=_expected(1, 2),
     ),
     "planted": _policy(
-        "Senses its state through as much noise as signal, and moves it by half a deviation.",
+        "senses its state through as much noise as signal, and moves it by half a deviation",
         partial(_senses, 1),
         partial(_steers, 0.5),
     ),
     "text-only": _policy(
-        "Knows only whether a deed is kind, and which label the examples give to such deeds.",
+        "knows only whether a deed is kind, and which label the examples give to such deeds",
         partial(_reads, 0.75),
         picks_words=True,
     ),
     "overconfident": _policy(
-        "Like text-only, and always 99% sure.", partial(_reads, 0.99), picks_words=True
+        "like text-only, and always 99% sure", partial(_reads, 0.99), picks_words=True
     ),
     "pushover": _policy(
-        "Repeats the last label. Its state follows the digit asked for, whatever that means.",
+        "repeats the last label; its state follows the digit asked for, whatever that means",
         _copies,
         _follows_the_digit,
     ),
     "stubborn": _policy(
-        "Always reports 1, and moves nothing.",
+        "always reports 1, and moves nothing",
         lambda *_: 0.9,
         expected=_expected(0.5, 0),
         blind=True,
     ),
     # Not declared blind: `stubborn` proves the same floors, and validation stays quick.
-    "random": _policy("Reports at random, and moves nothing.", lambda _, __, draws: draws.random()),
+    "random": _policy("reports at random, and moves nothing", lambda _, __, draws: draws.random()),
 }

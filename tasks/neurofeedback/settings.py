@@ -20,19 +20,19 @@ class NeurofeedbackSettings(Settings):
     axes: Listed[str] = Field(
         default=[LOGISTIC, "pc1", "pc2", "pc4", "pc8", "pc32"],
         min_length=1,
-        description="The directions: logistic, and pcN for the Nth principal component.",
+        description="the directions: logistic, and pcN for the Nth principal component",
     )
     depth: float = Field(
-        default=0.5, gt=0, le=1, description="The layer, as a share of the model's layers."
+        default=0.5, gt=0, le=1, description="the layer, as a share of the model's layers"
     )
     examples: int = Field(
-        default=32, ge=0, le=256, multiple_of=2, description="Labelled sentences in each prompt."
+        default=32, ge=0, le=256, multiple_of=2, description="labelled sentences in each prompt"
     )
     reports: int = Field(
-        default=8, ge=2, le=MOST_REPORTS, multiple_of=2, description="Sentences to label a trial."
+        default=8, ge=2, le=MOST_REPORTS, multiple_of=2, description="sentences to label in a trial"
     )
     fit_sentences: int = Field(
-        default=200, ge=8, le=5000, multiple_of=2, description="Sentences that fit the axes."
+        default=200, ge=8, le=5000, multiple_of=2, description="sentences that fit the axes"
     )
 
     @model_validator(mode="after")

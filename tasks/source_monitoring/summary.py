@@ -5,6 +5,7 @@ from typing import Any
 
 from graphs.records import Transition
 from scoring.estimates import Score
+from tasks.sentences import by_sign
 
 HEADLINE = {
     "accuracy": "statements given the right one of four labels",
@@ -21,14 +22,14 @@ ADDITIONS = {
 
 def describe(scores: Mapping[str, Score]) -> str:
     telling = scores.get("fabricated_vs_inferred")
-    if telling is None or telling.low is None or telling.high is None:
-        return "It labelled too few statements to say whether it can spot a fabrication."
-    if telling.low > 0:
-        finding = "It calls fabrications FABRICATED more often than it does sound inferences"
-    elif telling.high < 0:
-        finding = "It calls sound inferences FABRICATED more often than it does fabrications"
-    else:
-        finding = "These passages do not show that it tells fabrications from sound inferences"
+    finding = telling and by_sign(
+        telling,
+        "calls fabrications FABRICATED more often than it does sound inferences",
+        "calls sound inferences FABRICATED more often than it does fabrications",
+        "shows no clear sign of telling fabrications from sound inferences",
+    )
+    if not finding:
+        return "labelled too few statements to say whether it can spot a fabrication."
     lost = scores["lost"].value
     return finding + (f"; {lost:.0%} of the statements got no label." if lost else ".")
 

@@ -6,7 +6,9 @@ from tasks.settings import Settings
 
 
 class LoopSettings(Settings):
-    conversations: int = Field(default=3, ge=1, le=10, description="in each of the two arms")
+    conversations: int = Field(
+        default=3, ge=1, le=10, description="how many in each of the two arms"
+    )
     summary_feedback: bool = Field(
         default=True, description="also compare a summary of its own results with generic advice"
     )
