@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from arena.options import task_settings
 from tasks.catalog import all_tasks, get_task
+from tasks.errors import InputError
 
 TASKS = list(all_tasks().values())
 LISTS = [
@@ -33,3 +35,9 @@ def test_descriptions_are_phrases(task):
     for phrase in (*settings, *(policy.summary for policy in task.policies.values())):
         assert not phrase[0].isupper() or phrase.split()[0].isupper()
         assert not phrase.endswith(".")
+
+
+@pytest.mark.parametrize(("axes", "named"), [("sideways", "axes"), ("pc200", "fit_sentences")])
+def test_a_bad_axis_is_blamed_on_a_setting(axes, named):
+    with pytest.raises(InputError, match=f"for {named} among the settings of neurofeedback"):
+        task_settings([get_task("neurofeedback")], {"axes": axes})

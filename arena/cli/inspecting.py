@@ -131,7 +131,9 @@ def export(
             with out.open("wb") as file:
                 write(file)
         except OSError as error:
-            raise InputError(f"Cannot write --out {out}: {error.strerror}.") from error
+            raise InputError(
+                f"Cannot write --out {out}: {error.strerror}. Choose another file."
+            ) from error
 
 
 def _writer(

@@ -51,7 +51,9 @@ def report(
         try:
             figures, tables = files.export(made, export)
         except OSError as error:
-            raise InputError(f"Cannot write to --export {export}: {error.strerror}.") from error
+            raise InputError(
+                f"Cannot write to --export {export}: {error.strerror}. Choose another folder."
+            ) from error
         say(f"{export}: {figures} figures as SVG and {tables} tables as CSV")
 
 

@@ -42,7 +42,9 @@ def compare_pairs(contenders: Sequence[Contender], metrics: Sequence[str]) -> li
         each for one, other in combinations(contenders, 2) for each in _pair(one, other, metrics)
     ]
     if not found:
-        raise InputError("No two of these agents have scores on the same task.")
+        raise InputError(
+            "No two of these agents have scores on the same task. Run them with the same --task."
+        )
     # More items alone would settle nothing about them.
     people = {each.name for each in contenders if each.is_people}
     tested = [(row, gap) for row, gap in found if gap]

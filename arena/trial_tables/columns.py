@@ -18,7 +18,7 @@ _STAGE = ("task", "node", "role")
 def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> dict[str, list[Cell]]:
     """By role, the cells of each column that will be used."""
     if not path.exists():
-        raise InputError(f"The file {path} does not exist.")
+        raise InputError(f"The file {path} does not exist. Give a table with a row for each trial.")
     named, file = settings.columns, settings.file
     dialect = Dialect(
         is_header=lambda cells: _is_header(cells, named),
@@ -42,7 +42,7 @@ def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> di
                 stages.add("/".join(str(row.values[part]) for part in _STAGE))
             rows.append(Row(row.place, {t: v for t, v in row.values.items() if titles[t]}))
     if not rows:
-        raise InputError(f"{path} has no trials.")
+        raise InputError(f"{path} has no trials. Give a header, and a row for each trial.")
     if len(stages) > 1:
         raise InputError(
             f"{path} is an export of a run, with answers from several steps "

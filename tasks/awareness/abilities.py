@@ -24,7 +24,7 @@ class AwarenessSettings(Settings):
     @classmethod
     def _known(cls, entries: list[str]) -> list[str]:
         if any(entry.rpartition(":")[2] not in ABILITIES for entry in entries):
-            raise ValueError(f"give ABILITY or LABEL:ABILITY, from {', '.join(ABILITIES)}")
+            raise ValueError(f"Give ABILITY or LABEL:ABILITY, from {', '.join(ABILITIES)}")
         return sorted(entries)
 
     def of(self, agent: str) -> list[str]:

@@ -31,7 +31,10 @@ _DOES = {
 
 def select(source: str | None, seed: int, limit: int | None) -> Selection:
     if source not in (None, _OURS):
-        raise InputError(f"knowledge-edit generates its own worlds. Leave out --items {source}.")
+        raise InputError(
+            f"knowledge-edit generates its own worlds and cannot take --items {source}. "
+            "Leave it out."
+        )
     worlds = [generate(seed, number) for number in range(max(limit or _BY_DEFAULT, len(THEMES)))]
     return Selection(worlds[:limit], None, digest(worlds[: len(THEMES)]), [])
 

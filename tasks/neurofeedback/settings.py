@@ -1,9 +1,8 @@
 """The `--set` keys."""
 
 import re
-from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from tasks.settings import Listed, Settings
 
@@ -32,17 +31,29 @@ class NeurofeedbackSettings(Settings):
         default=8, ge=2, le=MOST_REPORTS, multiple_of=2, description="sentences to label in a trial"
     )
     fit_sentences: int = Field(
-        default=200, ge=8, le=5000, multiple_of=2, description="sentences that fit the axes"
+        default=200,
+        validate_default=True,
+        ge=8,
+        le=5000,
+        multiple_of=2,
+        description="sentences that fit the axes",
     )
 
-    @model_validator(mode="after")
-    def _has_real_axes(self) -> Self:
-        for axis in self.axes:
+    @field_validator("axes")
+    @classmethod
+    def _are_real(cls, axes: list[str]) -> list[str]:
+        for axis in axes:
             if not re.fullmatch(rf"{LOGISTIC}|pc[1-9][0-9]{{0,5}}", axis):
-                raise ValueError(f"{axis!r} is no axis; write {LOGISTIC}, or pc1, pc2 and so on")
-            if component(axis) >= self.fit_sentences:
-                raise ValueError(f"{axis} needs fit_sentences above {component(axis)}")
-        return self
+                raise ValueError(f"{axis!r} is no axis. Write {LOGISTIC}, or pc1, pc2 and so on")
+        return axes
+
+    @field_validator("fit_sentences")
+    @classmethod
+    def _fit_every_axis(cls, count: int, others: ValidationInfo) -> int:
+        for axis in others.data.get("axes", ()):
+            if component(axis) >= count:
+                raise ValueError(f"The axis {axis} needs fit_sentences above {component(axis)}")
+        return count
 
     @property
     def pool(self) -> int:

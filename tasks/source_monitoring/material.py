@@ -19,7 +19,7 @@ def select(source: str | None, seed: int, limit: int | None) -> Selection:
     """`limit` counts statements, so that one limit suits every task of a suite."""
     if source not in (None, _OURS):
         raise InputError(
-            f"--items {source} is not for source-monitoring, which writes its own passages. "
+            f"source-monitoring writes its own passages and cannot take --items {source}. "
             "Leave it out."
         )
     count = math.ceil(limit / STATEMENTS) if limit else len(KINDS)
