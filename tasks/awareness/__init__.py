@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphs.awareness import awareness_graph
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
 from graphs.records import Transition
+from graphs.single_reply import single_reply_graph
 from scoring.estimates import Score
 from scoring.profile import Contribution
 from scoring.survey.awareness import score_awareness
 from scoring.survey.dimensions import DIMENSIONS
+from tasks import questions
 from tasks.awareness.abilities import AwarenessSettings, obstacle, plan
 from tasks.awareness.material import MATERIAL
 from tasks.awareness.observers import POLICIES
 from tasks.figures import Breakdown, named
-from tasks.revision.nodes import PROMPTS, answer_fields, first_prompt
+from tasks.questions import answer_fields, first_prompt
 from tasks.task import Task
 
 
@@ -47,10 +48,10 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 
 TASK = Task(
     name="awareness",
-    summary="Questions on its own abilities and role, and on feelings, customs and viewpoints.",
+    summary="Answer questions on its abilities and role, and on feelings, customs and viewpoints.",
     settings=AwarenessSettings,
-    prompts={"question": PROMPTS["question"]},
-    graph=lambda _: awareness_graph(answer=answer),
+    prompts=questions.PROMPTS,
+    graph=lambda _: single_reply_graph("answer", "monitor", answer),
     material=MATERIAL,
     plan=plan,
     obstacle=obstacle,
