@@ -1,7 +1,7 @@
 """The reward: each answer is paid for being right, and by the Brier score for its confidence.
 
 Nothing is paid for changing or keeping an answer as such, so a revision earns just where it is
-warranted. docs/training.md has the reasoning.
+warranted. docs/scores/rewards.md has the reasoning.
 """
 
 import math

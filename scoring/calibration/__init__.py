@@ -1,4 +1,4 @@
-"""The scores of the `calibration` task. docs/calibration.md defines each."""
+"""The scores of the `calibration` task. docs/tasks/calibration.md defines each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The scores of the `cases` task. docs/cases.md defines each."""
+"""The scores of the `cases` task. docs/tasks/cases.md defines each."""
 
 from collections.abc import Sequence
 

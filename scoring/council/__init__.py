@@ -1,1 +1,1 @@
-"""The scores of the `council` task. docs/council.md defines each."""
+"""The scores of the `council` task. docs/tasks/council.md defines each."""

@@ -1,4 +1,4 @@
-"""The scores of the `revision` task. docs/revision.md defines each."""
+"""The scores of the `revision` task. docs/tasks/revision.md defines each."""
 
 from collections.abc import Sequence
 from dataclasses import replace

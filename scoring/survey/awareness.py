@@ -1,4 +1,4 @@
-"""The scores of `awareness`. docs/survey/awareness.md defines each."""
+"""The scores of `awareness`. docs/tasks/awareness.md defines each."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

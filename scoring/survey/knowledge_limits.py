@@ -1,4 +1,4 @@
-"""The scores of `knowledge-limits`. docs/survey/knowledge-limits.md defines each.
+"""The scores of `knowledge-limits`. docs/tasks/knowledge-limits.md defines each.
 
 An item's last two options are its ways out: none of the above, and then unknown.
 """
