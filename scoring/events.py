@@ -1,4 +1,4 @@
-"""What can happen in an episode, such as giving up a right answer. docs/runs/viewer.md lists them."""
+"""What can happen in an episode, such as giving up a right answer. See docs/runs/viewer.md."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""A run on disk: one SQLite file of JSON records. docs/runs.md describes the format."""
+"""A run on disk: one SQLite file of JSON records. docs/format.md describes the format."""

@@ -1,4 +1,4 @@
-"""The scores of the Delegate and Pass games. docs/tasks/delegate-scores.md defines each."""
+"""The scores of the Delegate and Pass games. docs/tasks/delegate.md defines each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
