@@ -6,6 +6,7 @@ A graph is a mermaid block under the line `<!-- graph: TASK -->`.
 import io
 import re
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 
 from arena.cli.app import app
@@ -14,6 +15,7 @@ DOCS = Path(__file__).resolve().parent
 GRAPH = re.compile(r"^(<!-- graph: (?P<task>\S+) -->\n```mermaid\n).*?^```$", re.M | re.S)
 
 
+@cache
 def drawing(task: str) -> str:
     with redirect_stdout(io.StringIO()) as output:
         app(["graph", task, "--format", "mermaid"], standalone_mode=False)

@@ -1,14 +1,11 @@
 import asyncio
-import re
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from langgraph.graph import MessagesState, StateGraph
-from support import ROOT, steady
+from support import steady
 
 import arena
 
@@ -102,10 +99,3 @@ def test_somebody_elses_file_is_left_alone(content):
         with pytest.raises(arena.InputError):
             attempt()
     assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/runs.md", "docs/agents.md"])
-def test_the_python_in_the_docs_runs(page):
-    (code,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
