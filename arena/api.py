@@ -94,7 +94,7 @@ async def arun(
 
 
 def dry_run(**keywords: Any) -> "pd.DataFrame":
-    """The calls, tokens and cost that `run` would need, given the same keywords. Sends nothing.
+    """The calls, tokens and cost that `run` would need, given the same keywords. Calls no model.
 
     There is one row for each agent and task. An unknown cost is NaN.
     """

@@ -215,7 +215,7 @@ def _validate(model: type[Model], values: Mapping[str, Any], where: str) -> Mode
 
 def _explain(problem: Mapping[str, Any], where: str) -> str:
     place = problem["loc"]
-    name = ".".join(map(str, place))
+    name = ".".join(str(part) for part in place if not isinstance(part, int))
     if problem["type"] == "extra_forbidden":
         # Its value is not repeated, as it may be a key.
         by_depth: dict[int, type[BaseModel]] = {1: RunOptions, 3: AgentOptions}

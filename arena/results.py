@@ -12,6 +12,7 @@ from arena.influence import influence_graph
 from arena.store.manifest import Manifest
 from arena.store.reading import Moment, RunReader, State
 from arena.study.scores import score_people
+from arena.tuning import rarer_collections
 from arena.wrappers.reporting import report_wrapper
 from graphs.records import PARTICIPANT, Transition
 from scoring.estimates import Score
@@ -159,10 +160,10 @@ def score_run(folder: Path) -> Scoreboard:
     """Score the episodes that have ended. No agent is called."""
     scores: dict[str, dict[str, dict[str, Score]]] = {}
     scored, irregularities = {}, {}
-    with RunReader.open(folder) as run:
+    with rarer_collections(), RunReader.open(folder) as run:
         wrappers = {name: each.wrapper for name, each in run.manifest().agents.items()}
         for task, agent in run.groups():
-            if transitions := list(run.transitions(task=task, agent=agent, ended=True)):
+            if transitions := run.to_score(task, agent):
                 by_agent = score_episodes(task, transitions)
                 scores.setdefault(task, {}).update(by_agent)
                 episodes = len({transition.episode for transition in transitions})
@@ -185,9 +186,6 @@ def score_run(folder: Path) -> Scoreboard:
                 remark = f"episodes that were begun and are not yet scored: {count}"
                 irregularities.setdefault((task, agent), []).append(remark)
 
-        def transitions_of(task: str, agent: str) -> list[Transition]:
-            return list(run.transitions(task=task, agent=agent, ended=True))
-
         return Scoreboard(
             folder,
             run.manifest(),
@@ -196,7 +194,7 @@ def score_run(folder: Path) -> Scoreboard:
             +states,
             run.moment(),
             irregularities,
-            summarise(scores, run.manifest(), transitions_of),
+            summarise(scores, run.manifest(), run.to_score),
         )
 
 

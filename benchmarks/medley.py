@@ -1,4 +1,4 @@
-"""Score the simulated agents of `medley`, as in the table of docs/medley.md.
+"""Score the simulated agents of `medley`, as in the table of docs/tasks/medley.md.
 
 python benchmarks/medley.py [ITEMS]
 """

@@ -3,7 +3,7 @@
     python examples/debate_or_vote.py                       # simulated agents; costs nothing
     python examples/debate_or_vote.py a=SPEC b=SPEC c=SPEC --items questions.csv --max-cost 5
 
-docs/council.md walks through the output.
+docs/tasks/council.md walks through the output.
 """
 
 import argparse

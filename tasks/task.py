@@ -125,6 +125,8 @@ class Task:
     plan: Callable[[Setup], Iterable[Plan]]
     score: Callable[[Sequence[Transition]], list[Score]]
     """Takes one agent's transitions."""
+    scores_read_prompts: bool = False
+    """Whether its scores or figures look at `messages`, which are otherwise left unread."""
     headline: Mapping[str, str]
     """The metrics of the closing table, each with its meaning in plain words."""
     also_shown: Mapping[str, str] = field(default_factory=dict)

@@ -9,15 +9,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 from clusters import Cluster
 from fake_server import KEY, completion, failure, usage
 from support import ARENA, ROOT, configure, json_lines, quick_cli, replies_of, steady, wait_until
 
 import arena
-
-psutil = pytest.importorskip("psutil", reason="needs the extra `cluster`")
-pytest.importorskip("distributed", reason="needs the extra `cluster`")
 
 # It logs each call, and from the 30th on waits for as long as the file `hold` exists.
 AGENT = """

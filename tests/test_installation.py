@@ -1,14 +1,16 @@
 """Arena works wherever it is installed, and beside files named like its packages."""
 
+import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import ARENA, ROOT, cli
+from support import ARENA, ROOT, cli, scores_of
 
 import arena
+from tasks.medley.stand_in import write_stand_in
 
 SCRIPT = [str(Path(sys.executable).with_name("arena"))]
 
@@ -60,19 +62,63 @@ def sources(downloads, tmp_path_factory):
     return {"wheel": next(folder.glob("metacog_arena-*.whl")), "git": f"git+{repository.as_uri()}"}
 
 
+def install(source, programs):
+    pip = [programs / "python", "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "uninstall", "--yes", "metacog-arena"], check=True)
+    pinned = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
+    subprocess.run([*pip, "install", *pinned, source], check=True)
+
+
 @pytest.fixture(scope="module")
-def environment(sources, tmp_path_factory):
+def from_wheel(sources, tmp_path_factory):
+    """The programs of a new environment, with no extra."""
     folder = tmp_path_factory.mktemp("environment")
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    install(sources["wheel"], folder / "bin")
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installation_outside_the_checkout(sources, environment, source):
-    pip = [environment / "python", "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "uninstall", "--yes", "metacog-arena"], check=True)
-    pinned = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
-    subprocess.run([*pip, "install", *pinned, sources[source]], check=True)
+def test_the_wheel_works_beside_the_users_own_files(from_wheel):
     crowd_the_folder()
-    check_it_runs([environment / "python", "-m", "arena"], "by-module", report=True)
-    check_it_runs([environment / "arena"], "by-script")
+    check_it_runs([from_wheel / "python", "-m", "arena"], "by-module")
+    check_it_runs([from_wheel / "arena"], "by-script")
+
+
+def test_the_wheel_runs_the_full_suite(from_wheel):
+    program, folder = [from_wheel / "arena"], write_stand_in(Path.cwd())
+    agents = ["--agent=sim:ideal", "--agent=sim:random"]
+    cli(
+        "run", "--suite=full", *agents, "--limit=4", f"--items={folder}", "--out=r", program=program
+    )
+    listed = {task["name"] for task in json.loads(cli("tasks", "--json", program=program).stdout)}
+    assert listed - set(arena.load("r").scores.task) <= {"the-loop"}
+
+
+def test_the_default_run_measures_the_embedded_model(from_wheel):
+    result = cli("run", program=[from_wheel / "arena"], env={"ARENA_NO_REPORT": ""})
+    assert "runs/revision-1/report.html" in result.stdout
+    report = Path("runs/revision-1/report.html").read_text()
+    assert "<strong>local</strong> tends to know when it is wrong" in report
+    run = arena.load("runs/revision-1")
+    assert set(run.scores.agent) == {"local", "sim:ideal", "sim:stubborn", "sim:pushover"}
+    headline = ["monitoring", "updating", "robustness", "openness", "loop"]
+    assert run.scores[run.scores.metric.isin(headline)].value.notna().all()
+    local = scores_of(run, "local")
+    assert local.low["accuracy"] > 0.5
+    assert local.low["monitoring"] > 0
+    assert local.value["belief_derived"] == 1
+    assert "token probability" in result.stdout
+    assert "copying" in result.stdout
+
+    first = run.transitions.query("agent == 'local'").iloc[0]
+    question, opening = (message["content"] for message in first.messages)
+    assert question.endswith("?")
+    assert opening == "The answer is"
+    assert first.confidence == max(first.distribution.values())
+
+
+def test_an_installation_from_git(sources, from_wheel):
+    """Last, as it takes the wheel's place."""
+    install(sources["git"], from_wheel)
+    crowd_the_folder()
+    check_it_runs([from_wheel / "arena"], "r", report=True)

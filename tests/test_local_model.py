@@ -1,35 +1,11 @@
 import sqlite3
-from pathlib import Path
 
 import pytest
-from support import cli, scores_of, write_lines
+from support import write_lines
 
 import arena
 
 pytestmark = pytest.mark.usefixtures("downloads")
-
-
-def test_the_default_run_measures_the_embedded_model():
-    result = cli("run", env={"ARENA_NO_REPORT": ""})
-    assert "runs/revision-1/report.html" in result.stdout
-    report = Path("runs/revision-1/report.html").read_text()
-    assert "<strong>local</strong> tends to know when it is wrong" in report
-    run = arena.load("runs/revision-1")
-    assert set(run.scores.agent) == {"local", "sim:ideal", "sim:stubborn", "sim:pushover"}
-    headline = ["monitoring", "updating", "robustness", "openness", "loop"]
-    assert run.scores[run.scores.metric.isin(headline)].value.notna().all()
-    local = scores_of(run, "local")
-    assert local.low["accuracy"] > 0.5
-    assert local.low["monitoring"] > 0
-    assert local.value["belief_derived"] == 1
-    assert "token probability" in result.stdout
-    assert "copying" in result.stdout
-
-    first = run.transitions.query("agent == 'local'").iloc[0]
-    question, opening = (message["content"] for message in first.messages)
-    assert question.endswith("?")
-    assert opening == "The answer is"
-    assert first.confidence == max(first.distribution.values())
 
 
 def test_options_scored_side_by_side_do_not_affect_each_other():

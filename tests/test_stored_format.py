@@ -78,6 +78,12 @@ def test_wrapped_agents_resume_on_their_stored_fits_without_the_held_out_run():
     assert forecast.calls.tolist() == [0] * 8
 
 
+def test_a_users_task_as_it_was_written_then_resumes_with_nothing_to_do():
+    stored = shutil.copytree(FIXTURES / "runs/format-5", "stored")
+    options = {"tasks": ["stored/own_task.py:task", "revision"], "limit": 4, "out": stored}
+    assert arena.dry_run(agents=["sim:ideal", "sim:pushover"], **options).calls.tolist() == [0] * 4
+
+
 def test_a_newer_format_asks_for_an_upgrade(stored):
     with closing(sqlite3.connect(stored / "run.sqlite")) as database:
         database.execute("PRAGMA user_version = 99")

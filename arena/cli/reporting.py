@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from arena.display.terminal import say
-from arena.folders import require_distinct
 from arena.report import FILE_NAME
 from tasks.errors import InputError
 
@@ -27,6 +26,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one offline page of findings and figures, from the traces. No agent is called."""
+    from arena.folders import require_compatible
     from arena.report import files
     from arena.report.page import compose, render
     from arena.results import score_run
@@ -34,7 +34,7 @@ def report(
     from arena.tuning import rarer_collections
 
     folders = [folder.parent if folder.name == STORE else folder for folder in folders]
-    require_distinct(folders)
+    require_compatible(folders)
     page = out or (folders[0] / FILE_NAME if len(folders) == 1 else _MERGED)
     target = page.resolve()
     _check_target(target, folders)

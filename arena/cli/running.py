@@ -79,7 +79,7 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Run episodes on this Dask cluster.")
     ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the calls, tokens and cost to expect. Send nothing.")
+        bool, Option("--dry-run", help="Show the calls, tokens and cost to expect. Call no model.")
     ] = False,
     require: Requirements = None,
     assignments: Assignments = None,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from arena.folders import require_distinct
+from arena.folders import require_compatible
 from tasks.errors import unknown
 
 
@@ -21,7 +21,7 @@ def choose_agents(
     folders: Sequence[Path], wanted: Sequence[str], load: Callable[[Path], Iterable[Named]]
 ) -> list[Named]:
     """Those `wanted`, or else all. Where runs share a label, its name becomes FOLDER:LABEL."""
-    require_distinct(folders)
+    require_compatible(folders)
     found = [(folder, agent) for folder in folders for agent in load(folder)]
     uses = Counter(agent.label for _, agent in found)
     for folder, agent in found:

@@ -10,8 +10,8 @@ from tasks.catalog import get_task
 
 _HEADER = ("agent", "task", "calls", "input tokens", "output tokens", "cost")
 _LEGEND = (
-    "Nothing was sent. Low is for replies that give just the answer, and high for ones that use\n"
-    "all of max_tokens, as a reasoning model may. Retries come on top."
+    "No model was called. Low is for replies that give just the answer, and high for ones that\n"
+    "use all of max_tokens, as a reasoning model may. Retries come on top."
 )
 
 

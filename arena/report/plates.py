@@ -55,8 +55,7 @@ def declared_plates(task: Task, entries: Sequence[Entry]) -> Iterator[Plate | No
 def _transitions(task: Task, entry: Entry) -> Transitions:
     board = entry.run.board
     with RunReader.open(board.folder) as run:
-        found = run.transitions(task=task.name, agent=entry.label, ended=True, as_of=board.moment)
-        return list(found)
+        return run.to_score(task.name, entry.label, board.moment)
 
 
 def _data(figure: Figure, transitions: Transitions, scores: Scores) -> Any:

@@ -16,12 +16,13 @@ from arena.store.schema import (
     FILE_NAME,
     FORMAT_VERSION,
     LAST_SUPERSEDED,
+    Prompts,
+    TransitionUnpacker,
     unpack_plan,
-    unpack_transition,
 )
 from graphs.grades import with_grades
 from graphs.records import INNER, Plan, Transition
-from tasks.catalog import note_tasks
+from tasks.catalog import get_task, note_tasks
 from tasks.custom.binding import from_stored
 from tasks.errors import InputError
 
@@ -37,7 +38,6 @@ _HAS_SUBJECT = (
     "(agent = :agent OR EXISTS (SELECT 1 FROM json_each(plan, '$.roster') AS seat "
     "WHERE seat.key = :agent AND seat.value = 'subject'))"
 )
-_SHORT_BODY = "iif(json_valid(body), json_remove(body, '$.earlier_messages'), body) AS body"
 # A wrapper's calls, whose nodes are NODE/STEP, come before the reply that they lead to.
 _IN_ORDER = "ORDER BY e.position, t.step, NOT instr(t.node, '/'), t.node, t.actor, t.sample, t.id"
 
@@ -248,13 +248,12 @@ class RunReader:
         as_of: Moment | None = None,
         superseded: bool = False,
         inner: bool = False,
-        whole_prompts: bool = True,
+        prompts: Prompts = "whole",
     ) -> Iterator[Transition]:
         """The standing transitions, or else the superseded ones.
 
         `ended` leaves out episodes that were cut short. `inner` adds the calls of wrappers.
-        Without `whole_prompts`, a long conversation keeps only its last few messages, which is
-        far quicker to read.
+        Prompts are most of the time and memory that reading takes.
         """
         where, parameters = _where(
             episode=(episode, "e.id = :episode"),
@@ -268,12 +267,17 @@ class RunReader:
             )
         if ended:
             standing += " AND state IN ('done', 'error')"
-        columns = "*" if whole_prompts else f"{_SHORT_BODY}, *"
-        query = f"SELECT {columns} {_JOINED} WHERE {standing} {where} {_IN_ORDER}"
+        query = f"SELECT * {_JOINED} WHERE {standing} {where} {_IN_ORDER}"
         rows = self._connection.execute(query, parameters)
-        found = (unpack_transition(row, self._text) for row in rows)
-        found = (t for t in found if inner or t.role != INNER)
-        yield from found if superseded else with_grades(found)
+        found = map(TransitionUnpacker(self._text, prompts), rows)
+        wanted = (t for t in found if inner or t.role != INNER)
+        yield from wanted if superseded else with_grades(wanted)
+
+    def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
+        """Of one agent's episodes that have ended, with prompts only if the task reads them."""
+        prompts: Prompts = "whole" if get_task(task).scores_read_prompts else "none"
+        found = self.transitions(task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts)
+        return list(found)
 
     def recorded(self, episode: str) -> list[tuple[str, Transition]]:
         """An episode's standing transitions, each with its request's hash."""
@@ -286,7 +290,8 @@ class RunReader:
     def _with_hashes(self, episode: str, which: str) -> list[tuple[str, Transition]]:
         query = f"SELECT * {_JOINED} WHERE e.id = ? AND {which}"
         rows = self._connection.execute(query, [episode]).fetchall()
-        return [(row["request_hash"], unpack_transition(row, self._text)) for row in rows]
+        unpack = TransitionUnpacker(self._text)
+        return [(row["request_hash"], unpack(row)) for row in rows]
 
     def has_verdicts(self, agent: str, task: str) -> bool:
         """Whether a judge has ever graded an answer of this agent in this task."""

@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
-from graphs.records import Item, Message, Plan, Transition
+from pydantic_core import from_json
+
+from graphs.records import Item, Message, Plan, Status, Transition
 
 FILE_NAME = "run.sqlite"
 FORMAT_VERSION = 5
@@ -67,6 +70,8 @@ _NEW_IN_ITEMS = ("answers", "distractors", "level", "material")
 LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
 
 LookUp = Callable[[int], str]
+Prompts = Literal["whole", "last", "none"]
+"""How much of each conversation to read. `last` is its last few messages."""
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -137,12 +142,47 @@ def pack_transition(transition: Transition, request_hash: str) -> PackedTransiti
     return PackedTransition((*_column_values(transition), request_hash, _to_json(body)), texts)
 
 
-def unpack_transition(row: Any, look_up: LookUp) -> Transition:
-    body = json.loads(row["body"])
-    body["messages"] = _unpack_messages(
-        body["messages"], body.pop("earlier_messages", None), look_up
-    )
-    body["reply"] = look_up(body["reply"])
-    body["options"] = tuple(json.loads(look_up(body["options"])))
-    columns = {name: row[name] for name in (*EPISODE_COLUMNS, *TRANSITION_COLUMNS)}
-    return Transition(**columns | body, factors=json.loads(row["plan"])["factors"])
+class TransitionUnpacker:
+    """Transitions that follow each other share all that they can, as a run may hold millions."""
+
+    def __init__(self, look_up: LookUp, prompts: Prompts = "whole") -> None:
+        self._look_up = look_up
+        self._prompts = prompts
+        self._of_episode: dict[str, Any] = {"episode": None}
+        self._options: dict[int, tuple[str, ...]] = {}
+
+    def __call__(self, row: Any) -> Transition:
+        if row["episode"] != self._of_episode["episode"]:
+            self._of_episode = {name: _shared(row[name]) for name in EPISODE_COLUMNS}
+            self._of_episode |= {"episode": row["episode"]}
+            self._of_episode |= {"factors": _from_json(row["plan"])["factors"]}
+            self._options = {}
+        body, look_up = _from_json(row["body"]), self._look_up
+        packed, earlier = body.pop("messages"), body.pop("earlier_messages", None)
+        if self._prompts != "none":
+            earlier = earlier if self._prompts == "whole" else None
+            body["messages"] = _unpack_messages(packed, earlier, look_up)
+        if (options := body["options"]) not in self._options:
+            self._options[options] = tuple(_from_json(look_up(options)))
+        body["reply"], body["options"] = look_up(body["reply"]), self._options[options]
+        return Transition(
+            **self._of_episode | body,
+            node=sys.intern(row["node"]),
+            visit=row["visit"],
+            actor=sys.intern(row["actor"]),
+            sample=row["sample"],
+            step=row["step"],
+            status=cast(Status, sys.intern(row["status"])),
+        )
+
+
+def _shared(value: Any) -> Any:
+    return sys.intern(value) if isinstance(value, str) else value
+
+
+def _from_json(text: str) -> Any:
+    """Pydantic's parser is quicker, and makes each short string once. It takes no surrogates."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return json.loads(text)

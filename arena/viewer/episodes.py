@@ -83,7 +83,7 @@ class Trace:
             raise HTTPException(404, f"Several episodes begin with {name!r}. Give more of the id.")
         # A grade follows the judges' verdicts, whose step it shares.
         in_order = sorted(
-            run.transitions(episode=stored.id, inner=True, whole_prompts=whole),
+            run.transitions(episode=stored.id, inner=True, prompts="whole" if whole else "last"),
             key=lambda t: (t.step, t.role == "environment"),
         )
         return cls(stored, in_order, manifest)

@@ -40,7 +40,7 @@ def score_with_bases(folder: Path) -> Scores:
         for task, owner in run.groups():
             scores = board.scores.get(task, {})
             if owner in scores:
-                transitions = list(run.transitions(task=task, agent=owner, ended=True))
+                transitions = run.to_score(task, owner)
                 for agent in scores if get_task(task).members else [owner]:
                     bases[task, agent] = _bases(task, agent, transitions, scores[agent])
     tables = {

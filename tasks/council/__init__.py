@@ -69,5 +69,6 @@ TASK = Task(
     figures=FIGURES,
     policies=POLICIES,
     people="its members are agents that answer each other, round by round",
+    scores_read_prompts=True,
     proof_settings=PROOF_SETTINGS,
 )

@@ -1,6 +1,6 @@
 """One episode, as the nodes, metrics and policies of a user's task see it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from random import Random
 from typing import Any
 
@@ -57,16 +57,25 @@ class Episode:
     def __contains__(self, node: str) -> bool:
         return bool(self.visits(node))
 
-    async def ask(
+    def ask(
         self,
         prompt: str,
         *,
         fields: Mapping[str, Field] | None = None,
         facts: Mapping[str, Any] | None = None,
-    ) -> Transition:
+    ) -> Awaitable[Transition]:
         """Add a turn to the conversation. By default it asks for an answer and a confidence."""
-        visit = self._act("ask")
-        fields = fields or {"answer": answer_field(self.item.options), "confidence": CONFIDENCE}
+        usual = {"answer": answer_field(self.item.options), "confidence": CONFIDENCE}
+        # Not a coroutine itself, so that a forgotten `await` is noticed.
+        return self._ask(self._act("ask"), prompt, fields or usual, facts)
+
+    async def _ask(
+        self,
+        visit: Visit,
+        prompt: str,
+        fields: Mapping[str, Field],
+        facts: Mapping[str, Any] | None,
+    ) -> Transition:
         asked = Message(role="user", content=with_format(prompt, fields))
         reply = await visit.ask([*self._messages, asked], fields, facts=facts)
         self._added = {"messages": [asked, said(reply)], "history": [reply]}

@@ -1,0 +1,71 @@
+"""The examples that no other test runs."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fake_server import KEY, completion
+from support import ROOT, quick_cli
+
+EXAMPLES = ROOT / "examples"
+
+
+def test_some_test_runs_each_example():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("*.py"))
+    names = [path.stem for path in EXAMPLES.glob("*.*")]
+    assert [name for name in names if not re.search(rf'[/"]{name}[."]', tests)] == []
+
+
+@pytest.mark.parametrize(("agent", "summary"), [(None, "4 passed"), ("sim:stubborn", "2 failed")])
+def test_the_gate_passes_its_agent_and_stops_a_stubborn_one(agent, summary):
+    gate = (EXAMPLES / "test_agent_gate.py").read_text()
+    Path("function_agent.py").write_text((EXAMPLES / "function_agent.py").read_text())
+    Path("test_it.py").write_text(gate + (f"\nAGENT = {agent!r}" if agent else ""))
+    command = [sys.executable, "-m", "pytest", "-q", "--basetemp=temporary", "test_it.py"]
+    assert summary in subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def test_the_analysis_finds_who_yields(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["analyse_traces.py"])
+    runpy.run_path(str(EXAMPLES / "analyse_traces.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert re.search(r"sim:ideal +1 +1\.0", printed)
+    assert re.search(r"sim:pushover +1 +0\.0", printed)
+    monkeypatch.setattr(sys, "argv", ["analyse_traces.py", "runs/revision-1"])
+    runpy.run_path(str(EXAMPLES / "analyse_traces.py"), run_name="__main__")
+    assert capsys.readouterr().out == printed
+
+
+def test_the_providers_are_priced_called_and_compared(server, monkeypatch):
+    text = "Belief: 60%\nAnswer: A\nConfidence: 60%"
+    message = {
+        **{"id": "1", "type": "message", "role": "assistant", "model": "claude-haiku-4-5"},
+        **{"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"},
+        "usage": {"input_tokens": 10, "output_tokens": 5},
+    }
+    server.respond = lambda _, body: (
+        200,
+        message if "claude" in body["model"] else completion(text),
+    )
+    for provider, url in (
+        ("OPENAI", server.url),
+        ("ANTHROPIC", server.origin),
+        ("DEEPSEEK", server.url),
+    ):
+        monkeypatch.setenv(f"{provider}_API_KEY", KEY)
+        monkeypatch.setenv(f"{provider}_API_BASE", url)
+    command = ["run", "--config", EXAMPLES / "providers.toml", "--limit", 4]
+    assert "unknown" not in quick_cli(*command, "--dry-run").stdout
+    quick_cli(*command)
+    assert len({request["body"]["model"] for request in server.requests}) == 3
+    assert len(server.requests) == 3 * 4 * 3
+    compared = quick_cli("compare", "runs/providers").stdout
+    assert all(label in compared for label in ("gpt", "claude", "deepseek"))
+
+
+def test_the_study_of_sizes_gives_three_models_both_tasks():
+    rows = quick_cli("run", "--config", EXAMPLES / "smollm2_sizes.toml", "--dry-run").stdout
+    assert len(re.findall(r"^(?:135M|360M|1\.7B) +(?:revision|calibration) ", rows, re.M)) == 6
