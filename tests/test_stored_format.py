@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import FIXTURES, json_lines, quick_cli, steady, write_lines
 
@@ -27,7 +28,8 @@ def test_its_transitions_and_scores_are_unchanged(original):
     then = json_lines((stored / "transitions.jsonl").read_text())
     now = json_lines(quick_cli("export", stored).stdout)
     assert [{name: row[name] for name in then[0]} for row in now] == then
-    values = arena.load(stored).scores.set_index(["agent", "task", "metric"]).value
+    run = arena.load(stored)
+    values = pd.concat([run.scores, run.profile]).set_index(["agent", "task", "metric"]).value
     for row in json.loads((stored / "scores.json").read_text()):
         if row["value"] is not None:
             place = row["agent"], row.get("task", "revision"), row["metric"]
