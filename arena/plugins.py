@@ -5,6 +5,7 @@ from typing import Any
 
 from arena.agents.fingerprint import fingerprint_with_globals
 from arena.agents.loading import PYTHON_SPEC, Kind, load_object, offered
+from arena.parcel import Parcel
 from graphs.seeding import digest
 from scoring.profile import PROFILE
 from tasks.catalog import all_tasks, is_built_in, select
@@ -41,7 +42,11 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
     if outline.name in (PROFILE, PILOT.name):
         raise InputError(f"Arena needs the name {outline.name!r} for itself. Rename the task.")
     functions = [*code.nodes.values(), *code.metrics.values()]
-    version = digest(outline.model_dump(), file_version, fingerprint_with_globals(functions))
+    files = Parcel()
+    for function in functions:
+        files.add_home_of(function)
+    fingerprints = file_version, files.modules(), fingerprint_with_globals(functions)
+    version = digest(outline.model_dump(), *fingerprints)
     more = {"source": source, "version": version, "validated": bind(outline, code).validated}
     return bind(outline.model_copy(update=more), code)
 

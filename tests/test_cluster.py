@@ -234,6 +234,37 @@ def test_a_worker_sees_the_edited_files_of_the_next_run(cluster):
         assert set(replies_of(run).answer) == {letter}
 
 
+def test_two_runs_at_once_never_share_a_module_that_differs(start, cluster):
+    process, _ = start_held(start, "--scheduler", cluster)
+    Path("other").mkdir()
+    Path("other/agent.py").write_text("agent = lambda request: 'Answer: D'")
+    with pytest.raises(arena.InputError, match="Another run on this cluster has its own module"):
+        arena.run(agents="other/agent.py:agent", scheduler=cluster)
+    Path("hold").unlink()
+    assert process.wait(60) == 0
+
+
+def test_an_agent_that_kills_its_workers_is_stopped_and_no_other(monkeypatch, capsys):
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    Path("agent.py").write_text(
+        "import os, time\n"
+        "def deadly(request): os._exit(1)\n"
+        "def slow(request): return time.sleep(0.2) or 'Answer: A'"
+    )
+    agents = ["deadly=agent.py:deadly", "slow=agent.py:slow"]
+    run = arena.run(agents=agents, limit=2, workers=1)
+    assert Counter(replies_of(run).agent) == {"slow": 6}
+    said = capsys.readouterr().err
+    assert "deadly was stopped. Workers keep dying" in said
+    assert "slow was stopped" not in said
+
+
+def test_a_file_that_kills_its_worker_on_import_ends_the_run():
+    Path("agent.py").write_text("import os; os._exit(1)")
+    with pytest.raises(OSError, match="died or left while it loaded the agents"):
+        arena.run(agents="agent.py:agent", workers=1)
+
+
 def test_files_reach_a_late_worker_without_this_disk_and_a_lost_cluster_is_named(start, tmp_path):
     Path("code/helpers").mkdir(parents=True)
     Path("code/helpers/__init__.py").write_text("from .deep import REPLY")

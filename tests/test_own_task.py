@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT, cli, key_of, quick_cli, replies_of, scores_of, steady, write_items
 from viewing import client_of, listed
@@ -130,7 +131,43 @@ def test_runs_of_two_versions_share_a_report_that_says_so():
     arena.run(tasks=SPEC, agents="sim:pushover", limit=8, out="b")
     quick_cli("report", "a", "b", "--out", "both.html")
     assert "not like for like" in Path("both.html").read_text()
-    assert "final_accuracy" in quick_cli("compare", "a", "b").stdout
+    assert "differ in the code of are-you-sure" in quick_cli("compare", "a", "b").stderr
+
+
+def test_an_edit_in_an_imported_file_is_noticed():
+    edit("FOLLOW_UPS[episode.condition]", "__import__('words').AGAIN")
+    Path("mine.py").write_text(Path("mine.py").read_text() + "\nimport words\n")
+    for prompt in ("Again.", "Once more, please."):
+        Path("words.py").write_text(f"AGAIN = {prompt!r}")
+        cli("run", "--task", SPEC, "--agent=sim:ideal", "--limit=2", "--out=r")
+    asked = arena.load("r").transitions.query("node == 'reconsider'").messages
+    assert [messages[-1]["content"][:10] for messages in asked] == ["Once more,"] * 2
+
+
+def test_a_loop_ends_at_its_bound_and_is_scored():
+    def agent(request):
+        return "Decision: RETRY" if request.node == "decide" else {"answer": "no 1"}
+
+    run = arena.run(tasks=guessing_game(), agents=agent, items=write_items(2))
+    assert run.complete
+    # Twelve steps are four rounds of three nodes.
+    assert scores_of(run).value["attempts"] == 4
+
+
+def test_a_node_cannot_swallow_a_cap(capsys):
+    asking = "await episode.ask(episode.question)"
+    edit(asking, f"with __import__('contextlib').suppress(Exception): {asking}")
+    assert not arena.run(tasks=SPEC, agents=steady, limit=4, max_calls=1).complete
+    assert "own code failed" not in capsys.readouterr().err
+
+
+def test_a_meaning_stays_text_and_narrow_rows_stay_apart():
+    edit("share of right answers that it keeps", "wipe\\x1b[2J")
+    agents = [f"--agent=a-long-label-{n}=sim:ideal" for n in range(3)]
+    shown = quick_cli("run", "--task", SPEC, *agents, "--limit=4").stdout
+    assert "wipe" in shown
+    assert "\x1b" not in shown
+    assert "…" not in shown
 
 
 def guessing_game(prompt="Try again."):
@@ -143,7 +180,7 @@ def guessing_game(prompt="Try again."):
 
     @task.node("environment", to=["decide", "end"])
     def mark(episode):
-        episode.record("Marked.", luck=episode.random.random())
+        episode.record("Marked.", facts={"luck": np.float32(episode.random.random())})
         return "end" if episode["attempt"].correct else "decide"
 
     @task.node("control", to=["attempt", "end"])
@@ -211,6 +248,7 @@ def test_a_name_that_arena_also_has_stays_with_its_own_run(capsys):
         ('node("monitor")', "node", "Give the node its phase"),
         ('node("update")', 'node("update", to=["anwser"])', "leads to 'anwser', which is none"),
         ("def reconsider", "def measure", "already has a node 'measure'"),
+        ('node("update")', 'node("update", name="answer")', "already has a node 'answer'"),
         ('{"kept": 1', '{"keeps": 1', "expects the metric 'keeps'"),
         ("list(FOLLOW_UPS)", '["a", "a"]', "Name each once"),
         ("import arena", "import arena; 1 / 0", r"task from mine.py .*line 6\): ZeroDivision"),
@@ -247,6 +285,9 @@ def test_a_mistake_in_naming_it(given, message):
             'return "yes"\n',
             "final_accuracy returned 'yes'",
         ),
+        ("episode.question", "'a', facts={'seen': {1}}", "JSON data, and {1} is a set"),
+        ("episode.question", "'a', fields={'bet': arena.Field('number')}", "The field bet is"),
+        ("episode.question", "'a', fields={'answer': arena.Field('text')}", "another name"),
         ('episode["answer"]', 'episode["anwser"]', "There is no node 'anwser'"),
         (
             "await episode.ask(episode.question)",

@@ -10,8 +10,8 @@ import cloudpickle
 
 from arena.agents import Entrant, enter
 from arena.agents.loading import PYTHON_SPEC, Kind, file_of, load_object
-from arena.cluster.shipping import Parcel
 from arena.options import AgentOptions, RunOptions
+from arena.parcel import Parcel
 from arena.plugins import load_task
 from arena.redaction import Redactor
 from arena.runner.cast import Cast

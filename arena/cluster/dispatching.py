@@ -26,6 +26,7 @@ from tasks.task import Task
 # A batch ends with fewer calls in flight, so it should hold many for each that it makes at once.
 _EPISODES_A_CALL_AT_ONCE = 16
 _SECONDS_BETWEEN_COUNTS = 1.0
+_COUNTS_TO_RESTART = 60
 _MANY_WORKERS = 3
 
 
@@ -51,6 +52,9 @@ class Dispatcher:
         self._batches: dict[str, Batch] = {}
         self._shifts: dict[str, Shift] = {}
         self._mailboxes: dict[str, Mailbox] = {}
+        self._alone = asyncio.Lock()
+        self._idle = asyncio.Event()
+        self._idle.set()
         self._jobs = asyncio.TaskGroup()
         self._running: set[asyncio.Task[Any]] = set()
 
@@ -106,20 +110,34 @@ class Dispatcher:
             )
 
     async def _run_batch(self, task: Task, batch: Batch, width: int) -> None:
-        rosters = [episode.plan.roster for episode in batch.unended.values()]
-        if not all(any(self._seats[actor].stopped for actor in each) for each in rosters):
-            try:
-                await self._submit(task, batch, width)
-            except KilledWorker as killed:
-                for label in {actor for each in rosters for actor in each}:
-                    self._seats[label].stop(
-                        f"{killed.allowed_failures + 1} workers in turn died while they ran its "
-                        "episodes. Look for a crash or a lack of memory in their logs."
-                    )
+        try:
+            # It waits here while a suspect runs.
+            async with self._alone:
+                pass
+            await self._submit(task, batch, width)
+        except KilledWorker:
+            await self._run_suspect(task, batch, width)
         for episode in batch.unended:
             batch.ended(episode, "pending")
 
+    async def _run_suspect(self, task: Task, batch: Batch, width: int) -> None:
+        """Dask blames a death on every batch that was there, so each gets a turn by itself."""
+        async with self._alone:
+            await self._idle.wait()
+            try:
+                await self._submit(task, batch, width)
+            except KilledWorker:
+                for label in {a for each in batch.unended.values() for a in each.plan.roster}:
+                    self._seats[label].stop(
+                        "Workers keep dying while they run its episodes and no others. Look for "
+                        "a crash or a lack of memory, and try the command in one process."
+                    )
+
     async def _submit(self, task: Task, batch: Batch, width: int) -> None:
+        rosters = [episode.plan.roster for episode in batch.unended.values()]
+        if all(any(self._seats[actor].stopped for actor in each) for each in rosters):
+            return
+        self._idle.clear()
         key = f"{task.name}-{uuid.uuid4().hex}"
         self._batches[key] = batch
         arguments = self._client.id, key, task.name, width
@@ -130,6 +148,8 @@ class Dispatcher:
                 raise InputError(mistake)
         finally:
             self._end_shift(self._batches.pop(key).shift)
+            if not self._batches:
+                self._idle.set()
 
     def _end_shift(self, shift: Shift | None) -> None:
         if shift and self._shifts.pop(shift.name, None):
@@ -137,6 +157,7 @@ class Dispatcher:
 
     async def _watch_workers(self) -> None:
         """A dead worker's calls must give up their places, for which others may be waiting."""
+        counts_of_none = 0
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_COUNTS)
             known, self._workers = list(self._shifts.values()), set(await self._client.nthreads())
@@ -147,7 +168,10 @@ class Dispatcher:
                         "records, and only its calls in flight are made again."
                     )
                     self._end_shift(shift)
-            if not self._workers:
+            counts_of_none = 0 if self._workers else counts_of_none + 1
+            if counts_of_none > _COUNTS_TO_RESTART:
+                if self._experiment.options.workers:
+                    raise OSError("its workers died, and did not start again")
                 self._experiment.progress.warn("The cluster has no worker left. Waiting for one.")
 
     def _receive(self, letter: Letter) -> None:

@@ -20,6 +20,7 @@ from arena.cluster.entry import on_a_worker
 from arena.runner.experiment import Experiment
 from arena.runner.seat import Seat
 from arena.store.writing import RunWriter
+from arena.wrappers.held_out import warn_of_changed_agents
 from tasks.errors import InputError
 
 _SCRIPT = Path(__file__).with_name("loopback.py")
@@ -88,9 +89,9 @@ async def _loopback(workers: int, threads: int) -> AsyncIterator[tuple[str, Secu
 async def _connected(address: str | None, security: Security | None) -> AsyncIterator[Any]:
     async with AsyncExitStack() as stack:
         # Dask would log a traceback for each failure that the run goes on to explain.
-        log = logging.getLogger("distributed.client")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)
+        for log in map(logging.getLogger, ("distributed.client", "distributed.batched")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
         try:
             client = Client(
                 address,
@@ -113,15 +114,17 @@ async def _ready_workers(cluster: Cluster) -> None:
     """Only a worker knows which version of an agent it finds, so the run takes its word."""
     client, experiment = cluster.client, cluster.experiment
     progress, concurrency = experiment.progress, experiment.options.concurrency
-    outcomes: dict[str, Any] = {}
-    while not (found := {k: v for k, v in outcomes.items() if not isinstance(v, OSError)}):
-        if not await client.nthreads():
-            progress.warn("The cluster has no worker yet. Waiting for one.")
-            await client.wait_for_workers(1)
-        elif outcomes:
-            raise OSError(f"No worker could load the agents: {next(iter(outcomes.values()))}")
-        outcomes = await client.run(
-            on_a_worker(), "get_ready", client.id, cluster.briefing, on_error="return"
+    if not await client.nthreads():
+        progress.warn("The cluster has no worker yet. Waiting for one.")
+        await client.wait_for_workers(1)
+    outcomes = await client.run(
+        on_a_worker(), "get_ready", client.id, cluster.briefing, on_error="return"
+    )
+    found = {worker: each for worker, each in outcomes.items() if not isinstance(each, OSError)}
+    if not found:
+        raise OSError(
+            "Every worker died or left while it loaded the agents. Each holds its own copy of "
+            "them, so look for a lack of memory, or try the command in one process."
         )
     for outcome in found.values():
         if isinstance(outcome, Exception):
@@ -132,6 +135,7 @@ async def _ready_workers(cluster: Cluster) -> None:
     for label, entrant in experiment.entrants.items():
         bare = entrant.record.wrapper.bare if entrant.record.wrapper else label
         entrant.record.version = versions.get(bare, entrant.record.version)
+    warn_of_changed_agents(experiment.manifest, progress.warn)
     progress.note(f"Running on {len(found)} worker{'s' * (len(found) > 1)}")
     if len(found) > concurrency:
         progress.warn(

@@ -28,6 +28,7 @@ _outposts: dict[str, "_Outpost"] = {}
 """By the id of the driver's client."""
 _users_folders: set[Path] = set()
 """Those that any run has put on the path."""
+_importing = asyncio.Lock()
 
 
 async def perform(worker: Any, name: str, driver: str, *arguments: Any) -> Any:
@@ -60,6 +61,8 @@ class _Outpost:
         self._versions: dict[str, str | None] = {}
         self._loading = asyncio.Lock()
         self._held = AsyncExitStack()
+        self.modules: dict[str, str] = {}
+        """The user's, with their fingerprints."""
         self.life = asyncio.create_task(self._live())
 
     async def _live(self) -> None:
@@ -112,14 +115,30 @@ class _Outpost:
             said = shorten(redactor.error(text), 800)
             self._loop.call_soon_threadsafe(line.tell, "", "warn", said)
 
-        places = self._held.enter_context(_unpacked(briefing, self._worker.local_directory))
-        self._cast = cast = await asyncio.to_thread(build_cast, briefing, places, redactor, warn)
+        async with _importing:
+            await self._claim(briefing.parcel.modules())
+            places = self._held.enter_context(_unpacked(briefing, self._worker.local_directory))
+            cast = await asyncio.to_thread(build_cast, briefing, places, redactor, warn)
+        self._cast = cast
         self._held.push_async_callback(cast.close)
         self._versions = {
             label: cast.entrants[label].record.version
             for label, agent in briefing.agents.items()
             if isinstance(agent.spec, str)
         }
+
+    async def _claim(self, modules: dict[str, str]) -> None:
+        """A process has one module of a name, so two runs cannot each have their own."""
+        for other in list(_outposts.values()):
+            if clashing := [n for n, own in modules.items() if other.modules.get(n, own) != own]:
+                # Its driver may have just left.
+                await asyncio.wait([other.life], timeout=3 * _SECONDS_BETWEEN_LOOKS)
+                if not other.life.done():
+                    raise InputError(
+                        f"Another run on this cluster has its own module {clashing[0]}, which "
+                        "differs from yours. Wait for it to end, or rename your file."
+                    )
+        self.modules = modules
 
     async def run_batch(self, key: str, task_name: str, width: int) -> None:
         versions, shift = await self.get_ready(), uuid.uuid4().hex

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from arena.display.terminal import say
 from arena.folders import require_compatible
 from tasks.errors import unknown
 
@@ -21,7 +22,9 @@ def choose_agents(
     folders: Sequence[Path], wanted: Sequence[str], load: Callable[[Path], Iterable[Named]]
 ) -> list[Named]:
     """Those `wanted`, or else all. Where runs share a label, its name becomes FOLDER:LABEL."""
-    require_compatible(folders)
+    for task in sorted(require_compatible(folders)):
+        caveat = f"The runs differ in the code of {task}, so its scores are not like for like."
+        say(caveat, style="yellow", stderr=True)
     found = [(folder, agent) for folder in folders for agent in load(folder)]
     uses = Counter(agent.label for _, agent in found)
     for folder, agent in found:

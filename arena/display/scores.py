@@ -76,7 +76,7 @@ def _show_table(
     _print_tables(out, board, task, by_agent, list(headline))
     legend = Table.grid(padding=(0, 2))
     for row in (*headline.items(), ("floor", wording.FLOOR)):
-        legend.add_row(*row, style="dim")
+        legend.add_row(*map(safe, row), style="dim")
     _print_trimmed(out, legend)
     out.print()
 
@@ -153,7 +153,7 @@ def _fitting(agents: list[str], room: int) -> Iterator[list[str]]:
 
 def _table(board: Scoreboard, metrics: list[str], by_agent: ByAgent) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
-    table.add_column("")
+    table.add_column("", overflow="fold")
     for agent in by_agent:
         title = Text(_name(board, agent, "\n"))
         table.add_column(title, justify="right", max_width=_WIDEST_NAME, overflow="fold")

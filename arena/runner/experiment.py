@@ -21,7 +21,7 @@ from arena.runner.entering import (
 from arena.runner.sourcing import Sources, find_sources
 from arena.store.manifest import Manifest, TaskRecord
 from arena.wrappers import entering as wrapping
-from arena.wrappers.held_out import find_held_out, stored_manifest
+from arena.wrappers.held_out import find_held_out, stored_manifest, warn_of_changed_agents
 from graphs.wording import CONFIDENCE, answer_field, with_format
 from tasks.catalog import adapted, is_built_in, note_tasks
 from tasks.errors import InputError
@@ -87,7 +87,6 @@ def prepare(
     if options.match_accuracy and bank.recipe:
         tasks = with_pilot(tasks, bank.recipe, options.match_accuracy)
     settings = task_settings(tasks, for_tasks)
-    note_tasks({task.name: task if task.outline else None for task in tasks})
     tasks = [task for task in tasks if task.name not in sources.unavailable]
 
     open_items = not all(item.options for item in bank.items)
@@ -101,7 +100,7 @@ def prepare(
     agents = enter_agents(options, tasks, progress, admit, open_items=all(in_free_text))
     judges = enter_judges(options, admit) if any(in_free_text) else {}
     fallbacks = wrapping.enter_fallback(options, admit)
-    agents = wrapping.enter_wrapped(agents, fallbacks, options, held_out, stored, warn)
+    agents = wrapping.enter_wrapped(agents, fallbacks, options, held_out, stored)
     asked = {task.name: sources.of(task.name).items for task in tasks if task.listed}
     wrapping.warn_of_idle_wrappers(agents, asked, warn)
     entrants = agents | judges | fallbacks
@@ -131,6 +130,9 @@ def prepare(
     )
     if not any(manifest.tasks[task.name].agents for task in tasks if task.listed):
         raise InputError("None of these agents can take any of these tasks.")
+    if not options.is_on_a_cluster:
+        warn_of_changed_agents(manifest, warn)
+    note_tasks({task.name: task if task.outline else None for task in tasks})
     return Experiment(
         options=options,
         tasks=tasks,

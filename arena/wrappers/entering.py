@@ -47,7 +47,6 @@ def enter_wrapped(
     options: RunOptions,
     held_out: HeldOutRecord | None,
     stored: Manifest | None,
-    warn: Warn,
 ) -> dict[str, Entrant]:
     """Each bare agent, followed by its wrapped copies. They share its client and its settings."""
     entrants = {}
@@ -62,7 +61,7 @@ def enter_wrapped(
             if earlier and earlier.wrapper:
                 fit = earlier.wrapper.fit
             elif held_out and kind in _FITTED:
-                replies = held_out_replies(held_out, label, bare.record, warn)
+                replies = held_out_replies(held_out, label, bare.record)
                 fit = _fit(kind, replies, f"{label} in the held-out run {held_out.source}")
             fallback = next(iter(fallbacks), None) if kind == "route" else None
             record = WrapperRecord(kind=kind, bare=label, fit=fit, fallback=fallback)

@@ -74,16 +74,28 @@ def select_unseen(
     return replace(usual, items=items[: len(usual.items)], available=available, recipe=None)
 
 
+def warn_of_changed_agents(manifest: Manifest, warn: Callable[[str], None]) -> None:
+    """Once their versions are known. A run that is resumed does not need the held-out one."""
+    if manifest.held_out is None:
+        return
+    source, agents = manifest.held_out.source, manifest.agents
+    fitted = {each.wrapper.bare for each in agents.values() if each.wrapper and each.wrapper.fit}
+    with suppress(InputError), RunReader.open(users_path(source)) as run:
+        then = run.manifest()
+        for label in sorted(fitted):
+            earlier = then.agents[_same_agent(then, label, agents[label], source)]
+            if earlier.version != agents[label].version:
+                warn(f"The code or endpoint of {label} has changed since the held-out run.")
+
+
 def held_out_replies(
-    held_out: HeldOutRecord, label: str, agent: AgentRecord, warn: Callable[[str], None]
+    held_out: HeldOutRecord, label: str, agent: AgentRecord
 ) -> list[tuple[Item, Transition]]:
     """The agent's replies, each with its episode's item."""
     marks = set(held_out.marks)
     with RunReader.open(users_path(held_out.source)) as run:
         manifest = run.manifest()
         name = _same_agent(manifest, label, agent, held_out.source)
-        if manifest.agents[name].version != agent.version:
-            warn(f"The code or endpoint of {label} has changed since the held-out run.")
         items = {
             episode.id: episode.plan.item
             for episode in run.episodes(agent=name)

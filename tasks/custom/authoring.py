@@ -1,6 +1,6 @@
 """`arena.Task`: how a user declares a task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -41,17 +41,15 @@ class Task:
         self._code = Code()
 
     def node(
-        self, phase: Phase, *, to: Sequence[str] | None = None
+        self, phase: Phase, *, to: Sequence[str] | None = None, name: str | None = None
     ) -> Callable[[Function], Function]:
         """Nodes follow each other as declared. With `to`, one returns where to go, or "end"."""
 
         def add(act: Function) -> Function:
-            name = act.__name__
-            if name in (END, MEASURE):
-                raise InputError(f"Every task already has a node {name!r}. Rename yours.")
+            label = _new_name(name or act.__name__, "node", [*self._code.nodes, END, MEASURE])
             targets = [to] if isinstance(to, str) else to
-            self._outline.nodes[name] = _checked(NodeOutline, name, phase=phase, to=targets)
-            self._code.nodes[name] = act
+            self._outline.nodes[label] = _checked(NodeOutline, label, phase=phase, to=targets)
+            self._code.nodes[label] = act
             return act
 
         if callable(phase):
@@ -65,6 +63,7 @@ class Task:
         floor: float | None = None,
         measure: Measure = "mean",
         lower_is_better: bool = False,
+        name: str | None = None,
     ) -> Callable[[Function], Function]:
         """The function gives one episode's value, or `None` to leave the episode out.
 
@@ -74,19 +73,24 @@ class Task:
         outline = _checked(MetricOutline, "a metric", meaning=meaning, **given)
 
         def add(value_of: Function) -> Function:
-            self._outline.metrics[value_of.__name__] = outline
-            self._code.metrics[value_of.__name__] = value_of
+            label = _new_name(name or value_of.__name__, "metric", self._code.metrics)
+            self._outline.metrics[label], self._code.metrics[label] = outline, value_of
             return value_of
 
         return add
 
     def policy(
-        self, *, expected: Mapping[str, float] | None = None, blind: bool = False
+        self,
+        *,
+        expected: Mapping[str, float] | None = None,
+        blind: bool = False,
+        name: str | None = None,
     ) -> Callable[[Function], Function]:
         """`sim:NAME`, with the scores that it should get. A `blind` one ignores the question."""
 
         def add(respond: Function) -> Function:
-            self._code.policies[respond.__name__] = DeclaredPolicy(respond, expected or {}, blind)
+            label = _new_name(name or respond.__name__, "policy", self._code.policies)
+            self._code.policies[label] = DeclaredPolicy(respond, expected or {}, blind)
             return respond
 
         return add
@@ -109,6 +113,12 @@ def parts_of(task: Task) -> tuple[Outline, Code]:
         plain = [metric.partition("[")[0] for metric in policy.expected]
         _require_among(plain, list(outline.metrics), f"The policy {label} expects the metric")
     return outline, code
+
+
+def _new_name(name: str, kind: str, taken: Collection[str]) -> str:
+    if name in taken:
+        raise InputError(f"The task already has a {kind} {name!r}. Rename it, or give it a name=.")
+    return name
 
 
 def _require_among(names: Sequence[str], known: Sequence[str], subject: str) -> None:

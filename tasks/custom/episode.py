@@ -1,5 +1,6 @@
 """One episode, as the nodes, metrics and policies of a user's task see it."""
 
+import json
 from collections.abc import Awaitable, Collection, Mapping, Sequence
 from random import Random
 from typing import Any
@@ -35,6 +36,8 @@ class Episode:
         self._visit = visit
         self._messages = messages
         self._has_acted = False
+        self._interruption: Exception | None = None
+        """Such as a cap that was reached, which a node's own `except` must not hide."""
         self._added: dict[str, list[Any]] = {"messages": [], "history": []}
 
     @property
@@ -65,25 +68,27 @@ class Episode:
         facts: Mapping[str, Any] | None = None,
     ) -> Awaitable[Transition]:
         """Add a turn to the conversation. By default it asks for an answer and a confidence."""
-        usual = {"answer": answer_field(self.item.options), "confidence": CONFIDENCE}
+        answer = answer_field(self.item.options)
+        fields = fields or {"answer": answer, "confidence": CONFIDENCE}
+        _check_fields(fields, answer)
         # Not a coroutine itself, so that a forgotten `await` is noticed.
-        return self._ask(self._act("ask"), prompt, fields or usual, facts)
+        return self._ask(self._act("ask"), prompt, fields, _as_stored(facts))
 
     async def _ask(
-        self,
-        visit: Visit,
-        prompt: str,
-        fields: Mapping[str, Field],
-        facts: Mapping[str, Any] | None,
+        self, visit: Visit, prompt: str, fields: Mapping[str, Field], facts: Mapping[str, Any]
     ) -> Transition:
         asked = Message(role="user", content=with_format(prompt, fields))
-        reply = await visit.ask([*self._messages, asked], fields, facts=facts)
+        try:
+            reply = await visit.ask([*self._messages, asked], fields, facts=facts)
+        except Exception as error:
+            self._interruption = error
+            raise
         self._added = {"messages": [asked, said(reply)], "history": [reply]}
         return reply
 
-    def record(self, text: str, **facts: Any) -> Transition:
+    def record(self, text: str, *, facts: Mapping[str, Any] | None = None) -> Transition:
         """Note what the environment did. The agent sees it only if a later prompt says it."""
-        transition = self._act("record").record(text, facts)
+        transition = self._act("record").record(text, _as_stored(facts))
         self._added["history"].append(transition)
         return transition
 
@@ -97,3 +102,29 @@ class Episode:
             raise RuntimeError(f"{visit.node} can {action} only once. Give each step its own node.")
         self._has_acted = True
         return visit
+
+
+def _check_fields(fields: Mapping[str, Field], answer: Field) -> None:
+    for name, field in fields.items():
+        is_known = isinstance(field, Field) and field.kind in ("choice", "probability", "text")
+        if not is_known or (field.kind == "choice") != bool(field.choices):
+            raise ValueError(
+                f"The field {name} is {field!r}. Give an arena.Field of the kind probability or "
+                "text, or of the kind choice with its choices."
+            )
+        if name == "answer" and tuple(field.choices) != answer.choices:
+            raise ValueError(
+                "The field `answer` is graded against the item's key, so its choices must be "
+                f"{answer.choices}. Give yours another name."
+            )
+
+
+def _as_stored(facts: Mapping[str, Any] | None) -> dict[str, Any]:
+    """So that a node meets the same values when it is replayed, and a reply can be stored."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise TypeError(f"Facts must be JSON data, and {value!r} is a {type(value).__name__}.")
+
+    return dict(json.loads(json.dumps(dict(facts or {}), default=plain)))

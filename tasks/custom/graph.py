@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from numbers import Real
 from typing import Annotated, Any, TypedDict
 
+import networkx as nx
 import numpy as np
 
 from graphs.episode import Visit
@@ -18,6 +19,7 @@ from tasks.custom.episode import Episode, NoAnswerError
 from tasks.custom.outline import END, MEASURE, Measure, Outline
 
 _NO_ANSWER = "no answer"
+_OUT_OF_STEPS = "out of steps"
 
 
 class _State(TypedDict, total=False):
@@ -27,19 +29,23 @@ class _State(TypedDict, total=False):
 
 
 def build_graph(outline: Outline, code: Code) -> Machine:
-    machine = Machine(_State, max_steps=max(outline.max_steps, len(outline.nodes)) + 1)
+    arrows = nx.DiGraph([(name, to) for name in outline.nodes for to in outline.targets(name)])
+    has_loop = not nx.is_directed_acyclic_graph(arrows)
+    machine = Machine(_State, max_steps=(outline.max_steps if has_loop else len(outline.nodes)) + 1)
     for name, node in outline.nodes.items():
-        machine.node(name, node.phase, _step(name, outline, code))
+        machine.node(name, node.phase, _step(name, outline, code, has_loop))
     machine.node(MEASURE, "environment", _measuring(outline, code))
     machine.edge(START, next(iter(outline.nodes)))
     machine.edge(MEASURE, LEAVE)
     for name, node in outline.nodes.items():
         targets = outline.targets(name)
         ways: dict[Hashable, str] = {way: MEASURE if way == END else way for way in targets}
-        may_fail = node.phase != "environment" and targets != [END]
-        if len(targets) > 1:
-            machine.branch(name, _way, ways | ({_NO_ANSWER: MEASURE} if may_fail else {}))
-        elif may_fail:
+        exits = [_NO_ANSWER] * (node.phase != "environment") + [_OUT_OF_STEPS] * has_loop
+        if targets == [END]:
+            machine.edge(name, MEASURE)
+        elif len(targets) > 1 or has_loop:
+            machine.branch(name, _way, ways | dict.fromkeys(exits, MEASURE))
+        elif exits:
             machine.edge_or_end(name, targets[0], _outcome, "answered", _NO_ANSWER, end=MEASURE)
         else:
             machine.edge(name, ways[targets[0]])
@@ -54,7 +60,7 @@ def _outcome(state: _State) -> str:
     return _NO_ANSWER if state["way"] == _NO_ANSWER else "answered"
 
 
-def _step(name: str, outline: Outline, code: Code) -> Node:
+def _step(name: str, outline: Outline, code: Code, has_loop: bool) -> Node:
     targets = outline.targets(name)
 
     async def step(state: _State, visit: Visit) -> dict[str, Any]:
@@ -67,8 +73,10 @@ def _step(name: str, outline: Outline, code: Code) -> Node:
             way = await way if inspect.isawaitable(way) else way
         except Exception:
             # Code that goes on to use a reply which was no answer is not at fault.
-            if not _went_unanswered(episode):
+            if not (episode._interruption or _went_unanswered(episode)):
                 raise
+        if episode._interruption:
+            raise episode._interruption
         if _went_unanswered(episode):
             return episode._added | {"way": _NO_ANSWER}
         if episode._has_acted and not episode._added["history"]:
@@ -77,6 +85,8 @@ def _step(name: str, outline: Outline, code: Code) -> Node:
             )
         if len(targets) > 1 and way not in targets:
             raise RuntimeError(f"{name} returned {way!r}, and must return one of {targets}.")
+        if has_loop and visit.step >= outline.max_steps:
+            return episode._added | {"way": _OUT_OF_STEPS}
         return episode._added | {"way": way if len(targets) > 1 else targets[0]}
 
     return step

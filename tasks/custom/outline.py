@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints
 
 from graphs.records import Phase
 
@@ -35,7 +35,7 @@ class Outline(_Data):
     name: Name
     summary: str
     conditions: list[Name]
-    max_steps: int
+    max_steps: PositiveInt
     nodes: dict[Name, NodeOutline] = {}
     metrics: dict[Name, MetricOutline] = {}
     validated: bool = False

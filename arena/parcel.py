@@ -1,4 +1,4 @@
-"""Take the user's Python files to a worker that does not share this machine's disk."""
+"""The user's Python files: to notice an edit, and to take them to a worker with another disk."""
 
 import ast
 import site
@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import arena
+from graphs.seeding import digest
 
 _ARENAS_FOLDERS = [
     Path(arena.__file__).resolve().parent.with_name(name)
@@ -56,6 +58,26 @@ class Parcel:
                 found.add((name.partition(".")[0], folder))
         for top, folder in sorted(found):
             self.add_module(top, [folder])
+
+    def add_home_of(self, function: Any) -> None:
+        """The package that defines it, or else its file with what that imports from beside it."""
+        scope = getattr(function, "__globals__", {})
+        path, package = Path(scope.get("__file__") or ""), scope.get("__package__")
+        if package and path.is_file():
+            top = path.parents[package.count(".")]
+            for each in sorted(top.rglob("*.py")):
+                self.add_file(each, top.parent, [])
+        elif path.is_file():
+            self.add_file(path, path.parent, [path.parent, Path.cwd()])
+
+    def modules(self) -> dict[str, str]:
+        """By the name under which it is imported, a fingerprint of each module or package."""
+        found: dict[str, list[tuple[str, str]]] = {}
+        for files in self.folders.values():
+            for name, content in sorted(files.items()):
+                top = name.partition("/")[0].removesuffix(".py")
+                found.setdefault(top, []).append((name, content.hex()))
+        return {top: digest(files) for top, files in found.items()}
 
     def unpack(self, scratch: Path) -> dict[str, Path]:
         """Where each folder is on this machine: in its own place, if the same files are there."""
