@@ -13,6 +13,17 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 # For every fixture and subprocess. The tests of the report unset it.
 os.environ["ARENA_NO_REPORT"] = "1"
+# The other cores run other tests.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+SLOWEST = ["real_server", "installation", "retries", "cluster", "validate", "hf_agent"]
+SLOWEST += ["revision_policies", "secrecy", "resume", "user_agents", "command_line"]
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no process is left to finish one alone."""
+    places = {f"test_{name}": place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.hookimpl(wrapper=True)

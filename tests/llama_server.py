@@ -81,8 +81,9 @@ def serve(program, folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
+    # Its threads wait for each other, so a second one is wasted while other tests hold a core.
     options = (
-        f"--alias smol --host 127.0.0.1 --port {port} --ctx-size 8192 --parallel 1 --threads 2"
+        f"--alias smol --host 127.0.0.1 --port {port} --ctx-size 8192 --parallel 1 --threads 1"
     )
     with log_path.open("w") as log:
         process = subprocess.Popen([program, "-m", model, *options.split()], stdout=log, stderr=log)

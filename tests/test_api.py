@@ -11,8 +11,8 @@ import arena
 
 
 def test_the_public_names():
-    names = ["InputError", "Request", "Run", "arun", "dry_run", "entropy_gate", "load"]
-    names += ["read_answer", "reward", "run"]
+    names = ["Episode", "Field", "InputError", "Request", "Run", "Task", "arun", "dry_run"]
+    names += ["entropy_gate", "load", "read_answer", "reward", "run"]
     assert [getattr(arena, name).__name__ for name in arena.__all__] == names
 
 

@@ -24,7 +24,7 @@ def test_the_gate_passes_its_agent_and_stops_a_stubborn_one(agent, summary):
     gate = (EXAMPLES / "test_agent_gate.py").read_text()
     Path("function_agent.py").write_text((EXAMPLES / "function_agent.py").read_text())
     Path("test_it.py").write_text(gate + (f"\nAGENT = {agent!r}" if agent else ""))
-    command = [sys.executable, "-m", "pytest", "-q", "--basetemp=temporary", "test_it.py"]
+    command = [sys.executable, "-m", "pytest", "--basetemp=temporary", "test_it.py"]
     assert summary in subprocess.run(command, capture_output=True, text=True).stdout
 
 
