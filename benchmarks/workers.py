@@ -25,14 +25,6 @@ CALLS_AN_EPISODE = 3
 LEAST_GAIN = 1.6
 
 
-def steps_in(seconds: float) -> int:
-    scope: dict = {}
-    exec(AGENT.format(steps=5_000_000), scope)
-    started = time.process_time()
-    scope["agent"](None)
-    return round(5_000_000 * seconds / (time.process_time() - started))
-
-
 def seconds_for(flags: list[str], episodes: int, steps: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "heavy.py").write_text(AGENT.format(steps=steps))
@@ -50,18 +42,17 @@ def seconds_for(flags: list[str], episodes: int, steps: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--episodes", type=int, default=160)
-    parser.add_argument("--seconds-a-call", type=float, default=0.25)
+    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=6_000_000, help="of the loop in each call")
     parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
-    steps = steps_in(arguments.seconds_a_call)
-    ways = {"one process": [], "one worker": ["--workers=1"], "two workers": ["--workers=2"]}
+    ways = {"one worker": ["--workers=1"], "two workers": ["--workers=2"]}
     times: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(arguments.rounds):
         for name, flags in ways.items():
-            times[name].append(seconds_for(flags, arguments.episodes, steps))
+            times[name].append(seconds_for(flags, arguments.episodes, arguments.steps))
     calls = arguments.episodes * CALLS_AN_EPISODE
-    print(f"{calls} calls of {arguments.seconds_a_call} s of CPU")
+    print(f"{calls} calls of {arguments.steps:,} steps")
     for name, each in times.items():
         print(f"{name:12} {median(each):6.1f} s ({min(each):.1f} to {max(each):.1f})")
     gain = median(times["one worker"]) / median(times["two workers"])
