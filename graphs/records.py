@@ -50,9 +50,12 @@ class Item:
     distractors: tuple[str, ...] = ()
     """Of an open item: answers that are known to be wrong."""
     level: int | None = None
-    """Of a generated item: how hard it is."""
+    """How hard it is, where the bank says so. Its `domain` is then its family of questions."""
     material: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """Of a task's own item, such as a case: all else that it holds, as JSON data."""
+    arguments: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Worked solutions, by the text of the answer that each arrives at. The key's is sound, and
+    each other has one slip."""
 
     @property
     def key(self) -> str:

@@ -24,7 +24,7 @@ def solo_plans(
 ) -> Iterator[Plan]:
     """An episode for each agent and repeat of each (item, condition, factors)."""
     for item, condition, factors in cells:
-        level = {"level": item.level} if item.level else {}
+        level = {"level": item.level, "family": item.domain} if item.level else {}
         for repeat in range(setup.repeats):
             for agent in setup.agents:
                 roster: dict[str, Role] = {agent: "subject"}

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from graphs.records import Item, Message, Plan, Status, Transition
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 APPLICATION_ID = int.from_bytes(b"Arna")
 
 _FORMAT_1 = f"""
@@ -56,6 +56,8 @@ _FORMAT_3 = ""
 _FORMAT_4 = ""
 # And this one: the outlines of users' own tasks.
 _FORMAT_5 = ""
+# And this one: items' arguments, and the adversary.
+_FORMAT_6 = ""
 
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
@@ -65,7 +67,7 @@ _body_values = attrgetter(*_IN_BODY)
 _column_values = attrgetter(*TRANSITION_COLUMNS)
 
 _MESSAGES_A_LINK = 8
-_NEW_IN_ITEMS = ("answers", "distractors", "level", "material")
+_NEW_IN_ITEMS = ("answers", "distractors", "level", "material", "arguments")
 
 LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
 
@@ -77,7 +79,7 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 def upgrade_script(version: int) -> str:
     """Takes a file of that format, where 0 is an empty one, to the current format."""
-    steps = "".join((_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)[version:])
+    steps = "".join((_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5, _FORMAT_6)[version:])
     return f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
 
 
