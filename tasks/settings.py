@@ -1,6 +1,6 @@
 """The base of every group of `--set` keys."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
@@ -11,6 +11,8 @@ class Settings(BaseModel):
     """A task's `--set` keys. Subclass it, giving every field a default and a description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+    before_they_existed: ClassVar[dict[str, Any]] = {}
+    """For a stored run that lacks these keys, the values that describe it, if not the defaults."""
 
 
 def split_list(given: Any) -> Any:

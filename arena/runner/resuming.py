@@ -191,8 +191,8 @@ def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterat
     if before.outline and now.outline:
         was, wanted = ({"conditions": each.conditions} for each in (before.outline, now.outline))
         yield from _changes(f"{task.name}: the list of", was, wanted)
-    # A setting that a later release added had its default value, and a prompt was not used.
-    defaults = task.settings().model_dump(mode="json")
+    # A stored run lacks the settings and prompts that a later release added.
+    defaults = task.settings().model_dump(mode="json") | task.settings.before_they_existed
     yield from _changes(f"{task.name}: the setting", defaults | before.settings, now.settings)
     yield from _changes(f"{task.name}: the prompt", now.prompts | before.prompts, now.prompts)
     if obstacle := _why_it_cannot_grow(task, before, now):
