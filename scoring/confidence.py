@@ -1,10 +1,24 @@
 """How well confidence tracks correctness."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from graphs.records import Transition
 from scoring.estimates import Flags, Floats, Statistic, divide, mean
 from scoring.ranking import pairs_won
 from scoring.tallies import tallier
+
+
+def strata_of(replies: Sequence[Transition]) -> Floats:
+    """A code for each reply, shared by those of the same number of options, level and family.
+
+    Each of the three predicts accuracy with no self-knowledge, so only like is compared with like.
+    """
+    kinds = [
+        f"{len(t.options)} {t.factors.get('level')} {t.factors.get('family')}" for t in replies
+    ]
+    return np.unique(kinds, return_inverse=True)[1].astype(float)
 
 
 def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Flags) -> Statistic:
