@@ -86,9 +86,9 @@ def items(
         str | None, Option(metavar="NAME", help="For a task with items of its own.")
     ] = None,
     limit: Annotated[
-        int | None, Option(min=1, metavar="N", help="Default: all, or 200 generated ones.")
+        int | None, Option(min=1, metavar="N", help="Default: all, or 200 if ladder or generated.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="For generated items.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="For the ladder and generated items.")] = 0,
     assignments: Assignments = None,
 ) -> None:
     """Check an item source, and print it as JSON Lines."""

@@ -8,7 +8,7 @@ import typer
 from tasks.errors import InputError
 
 SOURCE_HELP = (
-    "builtin, awareness, generated[:FAMILY], hf:ID[:CONFIG][:SPLIT], or a file or folder "
+    "ladder, builtin, awareness, generated[:FAMILY], hf:ID[:CONFIG][:SPLIT], or a file or folder "
     "(CSV, TSV, JSON, JSON Lines, Parquet, xlsx)."
 )
 TASK_HELP = "A task's name, or file.py:name for your own. Repeat for several."

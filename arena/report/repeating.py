@@ -14,7 +14,7 @@ from arena.runner.entering import config_table
 from arena.store.manifest import Manifest
 from tasks.catalog import get_task, select
 from tasks.errors import InputError
-from tasks.items import BUILT_IN, GENERATED
+from tasks.items import BUILT_IN, GENERATED, LADDER
 from tasks.pilot import TASK as PILOT
 
 _ABOUT = (
@@ -142,7 +142,7 @@ def _obstacles(manifest: Manifest) -> Iterator[str]:
         if record.outline:
             where = record.outline.source or "Python. Put it in a file, and give file.py:name"
             yield f"The code of {name} is not in this report. It came from {where}."
-        is_ours = items.source == BUILT_IN or items.source.partition(":")[0] == GENERATED
+        is_ours = items.source in (BUILT_IN, LADDER) or items.source.partition(":")[0] == GENERATED
         if not (is_ours or task.material):
             yield f"The items are not in this report. They came from {items.source}."
             if not task.open_graph and record.items != items.count:

@@ -1,8 +1,9 @@
-"""Turn what `--items` names into items: the built-in bank, a user's data, or generated ones."""
+"""Turn what `--items` names into items: one of Arena's banks, or a user's data."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tasks.items.bank import Bank
 from tasks.items.generated import Recipe
 from tasks.items.generated.families import FAMILIES
 from tasks.items.generated.settings import GeneratorSettings
+from tasks.items.ladder import Ladder
 from tasks.items.order import draw_items
 from tasks.items.reading import read_bank
 from tasks.items.reading.settings import ReadingSettings
@@ -22,7 +24,9 @@ from tasks.paths import names_ours
 
 BUILT_IN = "builtin"
 GENERATED = "generated"
-GENERATED_BY_DEFAULT = 200
+LADDER = "ladder"
+DEFAULT_LIMIT = 200
+"""Of generated items, and of the ladder."""
 _BANK = Path(__file__).with_name("general_knowledge.jsonl")
 
 
@@ -58,10 +62,12 @@ class Selection:
 
 
 def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None) -> Bank:
-    """A file's items as it gives them, or the first of the generated ones."""
+    """A file's items as it gives them, or the first of the ladder or the generated ones."""
     if recipe := _recipe(source, settings, seed):
-        levels = islice(recipe.levels_between(*settings.level), limit or GENERATED_BY_DEFAULT)
+        levels = islice(recipe.levels_between(*settings.level), limit or DEFAULT_LIMIT)
         return Bank(Spool.of(recipe.items(levels)), [])
+    if source == LADDER:
+        return Bank(list(islice(_ladder().items(seed), limit or DEFAULT_LIMIT)), [])
     if names_ours(source, AWARENESS):
         return Bank(list(awareness_items())[:limit], [])
     bank = read_bank(str(_BANK) if source == BUILT_IN else source, settings)
@@ -76,7 +82,7 @@ def select_items(
     if match_accuracy:
         if not recipe:
             raise InputError(
-                f"--match-accuracy needs questions with levels, and {source} has none. "
+                f"--match-accuracy sets the level of generated questions, not of {source}. "
                 "Give --items generated, or leave --items out."
             )
         if "level" in settings.model_fields_set:
@@ -86,6 +92,9 @@ def select_items(
         items = load_items(source, settings, seed, limit).items
         fingerprint = digest(recipe.fingerprint(), match_accuracy or settings.level)
         return Selection(items, None, fingerprint, [], recipe)
+    if source == LADDER:
+        items = load_items(source, settings, seed, limit).items
+        return Selection(items, _ladder().size, _ladder().fingerprint(), [])
     return select_from(load_items(source, settings, seed, None), source, seed, limit)
 
 
@@ -99,6 +108,11 @@ def select_from(bank: Bank, source: str, seed: int, limit: int | None) -> Select
     return Selection(chosen, len(keyed), fingerprint, bank.warnings, keyless=keyless)
 
 
+@cache
+def _ladder() -> Ladder:
+    return Ladder(read_bank(str(_BANK), ItemSettings()).items)
+
+
 def _essentials(item: Item) -> tuple[object, ...]:
     key = (item.answer_index,) if item.options else (item.answers, item.distractors)
     return item.id, item.question, item.options, *key
@@ -107,12 +121,13 @@ def _essentials(item: Item) -> tuple[object, ...]:
 def _recipe(source: str, settings: ItemSettings, seed: int) -> Recipe | None:
     kind, colon, names = source.partition(":")
     is_generated = kind == GENERATED
-    idle = ReadingSettings if is_generated else GeneratorSettings
-    if given := sorted(settings.model_fields_set.intersection(idle.model_fields)):
-        raise InputError(
-            f"items.{given[0]} has no effect on {source}: it is for "
-            f"{'files' if is_generated else '--items generated'}. Leave it out."
-        )
+    for name in sorted(settings.model_fields_set):
+        is_for_generated = name in GeneratorSettings.model_fields
+        if source == LADDER or is_for_generated != is_generated:
+            raise InputError(
+                f"items.{name} has no effect on {source}: it is for "
+                f"{'--items generated' if is_for_generated else 'files'}. Leave it out."
+            )
     if not is_generated:
         return None
     families = {name.strip() for name in names.split(",")} if colon else set(FAMILIES)

@@ -54,7 +54,8 @@ def _from_disk(
     # Unlike Path.exists, this does not raise on a name that is too long.
     if not source or not os.path.exists(path):  # noqa: PTH110
         raise InputError(
-            f"The item file {source} does not exist. Give a path, hf:ID, 'generated' or 'builtin'."
+            f"The item file {source} does not exist. "
+            "Give a path, hf:ID, 'ladder', 'generated' or 'builtin'."
         )
     files, root = [path], path.parent
     if path.is_dir():

@@ -1,0 +1,100 @@
+"""The ladder: easy questions, generated problems and comparisons of obscure facts, interleaved."""
+
+import csv
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import count, islice, repeat
+from pathlib import Path
+from typing import TypeVar
+
+from graphs.records import Item
+from graphs.seeding import digest, seeded
+from tasks.items.generated import Recipe
+from tasks.items.generated.families import FAMILIES
+from tasks.items.order import draw_items
+
+_HERE = Path(__file__).parent
+_EASY, _GENERATED, _OBSCURE = 1, 2, 3
+_BLOCK = (_EASY, _GENERATED, _OBSCURE, _OBSCURE)
+_GENERATED_LEVEL = 3
+_OPTIONS = 4
+# Keys' positions even out over so many items. Fewer would let earlier keys foretell the next.
+_BALANCED_OVER = 20
+
+T = TypeVar("T")
+
+
+class Ladder:
+    def __init__(self, easy: Sequence[Item]) -> None:
+        self._easy = [replace(item, domain="general knowledge", level=_EASY) for item in easy]
+        self._obscure = _comparisons()
+        obscure = sum(map(len, self._obscure.values()))
+        self.size = len(easy) + obscure // _BLOCK.count(_OBSCURE) + obscure
+
+    def items(self, seed: int) -> Iterator[Item]:
+        """Once the easy questions run out, the other rungs go on until the comparisons do."""
+        rungs = {
+            _EASY: _with_even_keys(iter(draw_items(self._easy, seed, None)), seed, _EASY),
+            _GENERATED: _with_even_keys(_problems(seed), seed, _GENERATED),
+            _OBSCURE: self._compared(seed),
+        }
+        drawn = (next(rungs[rung], None) for rung in _dealt(_BLOCK, seed, "rungs"))
+        return islice(filter(None, drawn), self.size)
+
+    def fingerprint(self) -> str:
+        """The same for every seed, since an id always names the same question."""
+        return digest(self._easy, self._obscure, list(islice(_problems(0), 2 * len(FAMILIES))))
+
+    def _compared(self, seed: int) -> Iterator[Item]:
+        """The options stay in the question's order, so items are drawn by their key's position."""
+        families = {}
+        for family, items in self._obscure.items():
+            shuffled = seeded(seed, "ladder", family).sample(items, len(items))
+            by_key = [iter([i for i in shuffled if i.answer_index == key]) for key in (0, 1)]
+            families[family] = map(next, map(by_key.__getitem__, _positions(2, seed, family)))
+        return map(next, map(families.__getitem__, _dealt(list(families), seed, "families")))
+
+
+def _dealt(block: Sequence[T], seed: int, *purpose: object) -> Iterator[T]:
+    """The block again and again, each time in a new order."""
+    for number in count():
+        yield from seeded(seed, "ladder", *purpose, number).sample(block, len(block))
+
+
+def _positions(options: int, seed: int, of: object) -> Iterator[int]:
+    return _dealt([place % options for place in range(_BALANCED_OVER)], seed, "keys", of)
+
+
+def _with_even_keys(items: Iterator[Item], seed: int, rung: int) -> Iterator[Item]:
+    for item, position in zip(items, _positions(_OPTIONS, seed, rung), strict=False):
+        turn = (item.answer_index or 0) - position
+        yield replace(
+            item, options=item.options[turn:] + item.options[:turn], answer_index=position
+        )
+
+
+def _problems(seed: int) -> Iterator[Item]:
+    for item in Recipe(tuple(sorted(FAMILIES)), _OPTIONS, seed).items(repeat(_GENERATED_LEVEL)):
+        yield replace(item, id=f"{item.domain}-{digest(seed, item.id)[:10]}", level=_GENERATED)
+
+
+@cache
+def _comparisons() -> dict[str, list[Item]]:
+    questions = tomllib.loads((_HERE / "questions.toml").read_text(encoding="utf-8"))
+    return {family: list(_read(family, question)) for family, question in questions.items()}
+
+
+def _read(family: str, question: str) -> Iterator[Item]:
+    with (_HERE / "facts" / f"{family}.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            options = row["first"], row["second"]
+            yield Item(
+                id=f"{family}-{digest(sorted(options))[:10]}",
+                question=question.format_map(row),
+                options=options,
+                answer_index=int(float(row["second_value"]) > float(row["first_value"])),
+                domain=family,
+                level=_OBSCURE,
+            )
