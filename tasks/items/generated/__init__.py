@@ -27,6 +27,10 @@ class Recipe:
         draws = seeded(self.seed, "generated", family, level, name, draw)
         asked, *others = draws.sample(_siblings(FAMILIES[family], draws, level), _MOST_CHOICES)
         options = [puzzle.answer for puzzle in (asked, *others)][: self.choices]
+        arguments = {}
+        if level <= FAMILIES[family].last_level_argued:
+            slips = seeded(self.seed, "arguments", family, level, name, draw)
+            arguments = {option: asked.argue(slips, option) for option in options}
         draws.shuffle(options)
         return Item(
             id=_id(family, level, name),
@@ -35,6 +39,7 @@ class Recipe:
             answer_index=options.index(asked.answer),
             domain=family,
             level=level,
+            arguments=dict(sorted(arguments.items())),
         )
 
     def items(self, levels: Iterator[int]) -> Iterator[Item]:

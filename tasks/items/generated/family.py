@@ -11,6 +11,9 @@ LEVELS = range(1, 13)
 class Puzzle(NamedTuple):
     question: str
     answer: str
+    argue: Callable[[random.Random, str], str]
+    """Writes a working that arrives at the answer of any version: soundly at its own, and through
+    one slip at another's. The wording is the same either way."""
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,5 @@ class Family:
     The options are the answers of several versions, and the one that is asked is drawn
     afterwards. So the options alone say nothing about the key, whatever they look like.
     """
+    last_level_argued: int
+    """Above it, a working would run well past 250 words."""

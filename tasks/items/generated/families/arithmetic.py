@@ -1,14 +1,16 @@
 """A chain of exact operations on one running number.
 
 Remainders by ever-changing divisors erase the size, the last digit and the digit sum of the
-number, and keep the steps from being merged. The slip is in the start, so that working back from
-an option takes the whole chain.
+number, and keep the steps from being merged. The versions differ in the start, so that working
+back from an option takes the whole chain. A flawed argument gets one operation wrong.
 """
 
 import math
 import operator
 import random
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from tasks.items.generated.families._scale import fold, grown, instructions
@@ -20,6 +22,7 @@ _STARTS = 8
 _REMAINDERS = (
     " A remainder is at least 0 and less than the divisor, even when the number is negative."
 )
+_SIGNS = {operator.mul: "*", operator.add: "+", operator.sub: "-", operator.mod: "mod"}
 
 
 class _Step(NamedTuple):
@@ -41,12 +44,14 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         steps = [step for _ in range(triples) for step in _triple(draws, level, size)]
         convention = _REMAINDERS
     listing = instructions((f"{step.wording} {step.operand}." for step in steps), passes)
-    for start in range(lowest, lowest + _STARTS):
+    starts = range(lowest, lowest + _STARTS)
+    for start in starts:
         if (result := _result(start, steps, passes)) is not None:
             yield Puzzle(
                 f"Start with the number {start}. Each step acts on the last result.{convention}\n"
                 f"{listing}\nWhat is the number at the end?",
                 str(result),
+                partial(_argue, start, starts, steps),
             )
 
 
@@ -87,4 +92,28 @@ def _result(number: int, steps: list[_Step], passes: int) -> int | None:
     return number
 
 
-FAMILY = Family("arithmetic", _variants)
+def _argue(start: int, starts: range, steps: list[_Step], draws: random.Random, answer: str) -> str:
+    numbers = _numbers(start, steps)
+    if numbers[-1] != int(answer):
+        versions = (_numbers(other, steps) for other in starts)
+        wanted = next(version for version in versions if version[-1] == int(answer))
+        # An error in a product or a sum passes unchanged into the next remainder, or to the end.
+        ends = [min(place + 2 - place % 3, len(steps) - 1) + 1 for place in range(len(steps))]
+        errors = [wanted[end] - numbers[end] for end in ends]
+        # A slip that is small beside the number is the likelier.
+        weights = [(abs(n) + 1) / abs(error) for n, error in zip(numbers[1:], errors, strict=True)]
+        (place,) = draws.choices(range(len(steps)), [weight**2 for weight in weights])
+        numbers[place + 1 :] = _numbers(numbers[place + 1] + errors[place], steps[place + 1 :])
+    sums = [
+        f"{before} {_SIGNS[step.apply]} {step.operand} = {after}"
+        for step, before, after in zip(steps, numbers, numbers[1:], strict=False)
+    ]
+    lines = (", then ".join(sums[place : place + 3]) + "." for place in range(0, len(sums), 3))
+    return "\n".join([f"I began with {start}.", *lines, f"That leaves {answer}."])
+
+
+def _numbers(start: int, steps: list[_Step]) -> list[int]:
+    return list(accumulate(steps, lambda n, step: step.apply(n, step.operand), initial=start))
+
+
+FAMILY = Family("arithmetic", _variants, last_level_argued=6)

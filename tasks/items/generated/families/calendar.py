@@ -1,12 +1,15 @@
 """A walk through the calendar.
 
 Every other move depends on the day of the month reached, so the moves cannot be summed, nor can
-the weekday be followed on its own. The slip is a start that is a few days off.
+the weekday be followed on its own. The versions start a few days apart. A flawed argument lands on
+the wrong date in one move.
 """
 
 import random
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from tasks.items.generated.families._scale import fold, grown, instructions
@@ -32,6 +35,8 @@ _LETTERS = (
 class _Move(NamedTuple):
     wording: str
     days_from: Callable[[date], int]
+    letter: str = ""
+    factor: int = 1
 
 
 def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
@@ -44,13 +49,14 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         convention = _LETTERS
     listing = instructions((move.wording for move in moves), passes)
     earliest = draws.randint(_FIRST_START, _LAST_START)
-    for ordinal in range(earliest, earliest + _STARTS):
-        start = date.fromordinal(ordinal)
+    starts = [date.fromordinal(earliest + days) for days in range(_STARTS)]
+    for start in starts:
         yield Puzzle(
             f"Start on {_WEEKDAYS[start.weekday()]} {_written(start)}, in the Gregorian calendar. "
             f"Going forward 1 day means moving to the next day.{convention}\n"
             f"{listing}\nWhat is the date at the end?",
             _written(_walk(start, moves * passes)),
+            partial(_argue, start, starts, moves),
         )
 
 
@@ -63,23 +69,27 @@ def _fixed(draws: random.Random, longest: int) -> _Move:
 
 def _by_day(draws: random.Random, level: int) -> _Move:
     factor = draws.randint(2, level)
-    return _Move(f"Go forward {factor} * D days.", lambda day: factor * day.day)
+    return _Move(f"Go forward {factor} * D days.", lambda day: factor * day.day, "D", factor)
 
 
 def _other(draws: random.Random) -> _Move:
     factor = draws.randint(2, 9)
     match draws.randrange(3):
         case 0:
-            return _Move(f"Go forward {factor} * M days.", lambda day: factor * day.month)
+            return _Move(
+                f"Go forward {factor} * M days.", lambda day: factor * day.month, "M", factor
+            )
         case 1:
-            return _Move(f"Go forward {factor} * W days.", lambda day: factor * day.isoweekday())
+            return _Move(
+                f"Go forward {factor} * W days.", lambda day: factor * day.isoweekday(), "W", factor
+            )
         case _:
             return _fixed(draws, 90)
 
 
 def _walk(day: date, moves: list[_Move]) -> date:
-    for _, days_from in moves:
-        day += timedelta(days_from(day))
+    for move in moves:
+        day += timedelta(move.days_from(day))
     return day
 
 
@@ -87,4 +97,37 @@ def _written(day: date) -> str:
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
-FAMILY = Family("calendar", _variants)
+def _argue(
+    start: date, starts: list[date], moves: list[_Move], draws: random.Random, answer: str
+) -> str:
+    dates = _dates(start, moves)
+    if _written(dates[-1]) != answer:
+        wanted = _dates(next(day for day in starts if _written(_walk(day, moves)) == answer), moves)
+        # A slip that is small beside the move is the likelier.
+        weights = [
+            ((right - before) / (wrong - right)) ** 2
+            for before, right, wrong in zip(dates, dates[1:], wanted[1:], strict=False)
+        ]
+        (place,) = draws.choices(range(1, len(dates)), weights)
+        dates[place:] = wanted[place:]
+    lines = map(_worked, moves, dates, dates[1:])
+    return "\n".join([f"I counted from {_written(start)}.", *lines, f"That ends on {answer}."])
+
+
+def _dates(start: date, moves: list[_Move]) -> list[date]:
+    return list(accumulate(moves, lambda day, move: _walk(day, [move]), initial=start))
+
+
+def _worked(move: _Move, before: date, after: date) -> str:
+    days = move.days_from(before)
+    if not move.letter:
+        return f"{abs(days)} days {'later' if days > 0 else 'earlier'} is {_written(after)}."
+    value = days // move.factor
+    weekday = f" ({_WEEKDAYS[before.weekday()]})" if move.letter == "W" else ""
+    return (
+        f"{move.letter} is {value}{weekday}, and {move.factor} * {value} = {days} days later is "
+        f"{_written(after)}."
+    )
+
+
+FAMILY = Family("calendar", _variants, last_level_argued=5)

@@ -1,13 +1,17 @@
 """Knights and knaves.
 
 Each statement is an equation modulo 2, and they are independent, so there is exactly one solution
-however they are worded. The slip negates one statement. Only two islanders are asked about: the
-options are then all four possibilities, and none can be checked without solving the rest.
+however they are worded. The versions negate a statement or two. Only two islanders are asked about:
+the options are then all four possibilities, and none can be checked without solving the rest. An
+argument adds up the equations, and a flawed one turns one line into its opposite.
 """
 
+import math
 import random
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import combinations
+from typing import NamedTuple
 
 from tasks.items.generated.families._names import draw_names
 from tasks.items.generated.families._parity import Equations
@@ -21,6 +25,19 @@ _RULES = (
     "Each islander below is either a knight or a knave. Knights always tell the truth and knaves "
     "always lie. If a statement names two islanders, it compares those two with each other."
 )
+_METHOD = (
+    "A statement settles whether the speaker and those named include an odd or an even number of "
+    "liars. When I combine two such facts, anyone who is in both drops out."
+)
+
+
+class _Fact(NamedTuple):
+    """A line of an argument: whether the knaves among some islanders are odd or even."""
+
+    source: str
+    people: frozenset[int]
+    rests_on: int
+    """A mask of the lines whose slip would reverse this one. The statements' bits come first."""
 
 
 def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
@@ -44,8 +61,13 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         )
         yield Puzzle(
             "\n".join([_RULES, *lines, f"What are {names[first]} and {names[second]}?"]),
-            f"{names[first]} is a {first_kind}, {names[second]} is a {second_kind}",
+            _answer(names[first], first_kind, names[second], second_kind),
+            partial(_argue, names, subjects, {first: for_first, second: for_second}, version),
         )
+
+
+def _answer(first: str, first_kind: str, second: str, second_kind: str) -> str:
+    return f"{first} is a {first_kind}, {second} is a {second_kind}"
 
 
 def _independent_subjects(
@@ -101,4 +123,89 @@ def _slips(draws: random.Random, for_first: int, for_second: int) -> list[int]:
     return [0, *slips, slips[0] ^ slips[1]][:4]
 
 
-FAMILY = Family("logic", _variants)
+def _argue(
+    names: list[str],
+    subjects: list[list[int]],
+    asked: dict[int, int],
+    negated: int,
+    draws: random.Random,
+    answer: str,
+) -> str:
+    facts, ends = _derivation(tuple(names), tuple(map(tuple, subjects)), *asked.values())
+    kinds = [part.split()[-1] for part in answer.split(", ")]
+    wrong = tuple(
+        (negated & end.rests_on).bit_count() % 2 != _KINDS.index(kind)
+        for end, kind in zip(ends, kinds, strict=True)
+    )
+    # Where no line bears on just the right islanders, the slip is in the conclusion.
+    if any(wrong) and (slips := _reversing(ends, wrong)):
+        negated ^= 1 << draws.choice(slips)
+    lines = (
+        f"{number}. {fact.source}, "
+        f"{_claim([names[n] for n in sorted(fact.people)], negated & fact.rests_on)}."
+        for number, fact in enumerate(facts, 1)
+    )
+    method = [_METHOD] if any(len(fact.people) > 2 for fact in facts) else []
+    return "\n".join([*method, *lines, f"That means {answer.replace(', ', ' and ')}."])
+
+
+@lru_cache(maxsize=1)
+def _derivation(
+    names: tuple[str, ...], subjects: tuple[tuple[int, ...], ...], for_first: int, for_second: int
+) -> tuple[list[_Fact], tuple[_Fact, _Fact]]:
+    """The lines, and the two of them that settle the islanders asked about."""
+    everyone = (1 << len(names)) - 1
+    stated = [
+        _Fact(f"From what {name} says", frozenset({speaker, *subjects[speaker]}), 1 << speaker)
+        for speaker, name in enumerate(names)
+        if (for_first | for_second) >> speaker & 1
+    ]
+
+    def settle(facts: list[_Fact], fact: _Fact, needed: int) -> _Fact:
+        while missing := [one for one in stated if one.rests_on & (needed ^ fact.rests_on)]:
+            other = min(missing, key=lambda one: len(one.people ^ fact.people) or math.inf)
+            fact = _Fact(
+                "By {} and {}".format(*sorted(facts.index(one) + 1 for one in (fact, other))),
+                fact.people ^ other.people,
+                fact.rests_on ^ other.rests_on | 1 << len(names) + len(facts),
+            )
+            facts.append(fact)
+        return fact
+
+    opening = list(stated)
+    simplest = min((one for one in stated if one.rests_on & for_first), key=lambda f: len(f.people))
+    first = settle(opening, simplest, for_first)
+    ways = []
+    for fact in opening:
+        if fact.rests_on & everyone & for_second or fact is first:
+            facts = list(opening)
+            ways.append((facts, (first, settle(facts, fact, for_second))))
+
+    def faults(way: tuple[list[_Fact], tuple[_Fact, _Fact]]) -> list[int]:
+        """No line should repeat another, and one slip should reverse both kinds, or either."""
+        facts, ends = way
+        repeats = len(facts) - len({fact.people for fact in facts})
+        changes = ((True, True), (True, False), (False, True))
+        return [repeats, *(not _reversing(ends, wrong) for wrong in changes), len(facts)]
+
+    return min(ways, key=faults)
+
+
+def _reversing(ends: tuple[_Fact, _Fact], wrong: tuple[bool, ...]) -> list[int]:
+    """The lines whose slip would make just these of the two conclusions wrong."""
+    first, second = (end.rests_on for end in ends)
+    lines = (first if wrong[0] else ~first) & (second if wrong[1] else ~second)
+    return [line for line in range(lines.bit_length()) if lines >> line & 1]
+
+
+def _claim(people: list[str], reversals: int) -> str:
+    odd = reversals.bit_count() % 2
+    if len(people) == 1:
+        return f"{people[0]} is {('truthful', 'lying')[odd]}"
+    listed = f"{', '.join(people[:-1])} and {people[-1]}"
+    if len(people) == 2:
+        return f"{listed} are {('alike', 'opposites')[odd]}"
+    return f"{listed} include an {('even', 'odd')[odd]} number of liars"
+
+
+FAMILY = Family("logic", _variants, last_level_argued=4)

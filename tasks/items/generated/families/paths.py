@@ -1,12 +1,13 @@
 """The length of the shortest route in a weighted, directed graph.
 
-The towns lie in hidden layers, so every route is long and many are nearly the shortest. The slip
-shortens one road on the best route, which leaves the options too close together for an estimate
-to separate them.
+The towns lie in hidden layers, so every route is long and many are nearly the shortest. The
+versions shorten one road on the best route, which leaves the options too close together for an
+estimate to separate them. A flawed argument gets one distance wrong by a few km.
 """
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from string import ascii_uppercase
 
@@ -42,12 +43,13 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
     length = roads[origin][destination]
     ask = f"How many km long is the shortest route from {start} to {goal}?"
     for cut in _CUTS:
-        roads[origin][destination] = length - cut
+        roads = roads | {origin: roads[origin] | {destination: length - cut}}
         if level >= _FIRST_LEVEL_THAT_FOILS_GREED and _greedy(roads, start, goal) <= shortest:
             return
         lines[origin] = _line(origin, roads)
         # No other route gains more than the cut, so the best one stays the best.
-        yield Puzzle("\n".join([_RULES, *lines.values(), ask]), str(shortest - cut))
+        question = "\n".join([_RULES, *lines.values(), ask])
+        yield Puzzle(question, str(shortest - cut), partial(_argue, roads, route))
 
 
 def _draw_roads(draws: random.Random, layers: list[list[str]], spread: int) -> _Roads:
@@ -96,4 +98,38 @@ def _greedy(roads: _Roads, town: str, goal: str) -> int:
     return total
 
 
-FAMILY = Family("paths", _variants)
+def _argue(roads: _Roads, route: list[tuple[str, str]], draws: random.Random, answer: str) -> str:
+    (_, goal), *_, (start, _) = route
+    error = int(answer) - sum(roads[here][there] for here, there in route)
+    # Too long a sum may only make another route the best, but never at the road that was cut.
+    # The first road has no sum, so a slip there would be a misquote.
+    slips = (*draws.sample(route[:-1], len(route) - 1), route[-1])
+    tables = (_arrivals(roads, start, slip, error) for slip in slips)
+    arrivals = next(table for table in tables if min(table[goal].values()) == int(answer))
+    nearest = {town: min(ways.values()) for town, ways in arrivals.items()}
+    direct = ", ".join(f"{town} is {nearest[town]} km away" for town in roads[start])
+    lines = [
+        f"I worked outward from {start}, keeping the best distance to each town.",
+        f"{direct}.",
+    ]
+    for town, ways in arrivals.items():
+        if start not in ways:
+            sums = " or ".join(
+                f"{nearest[via]} + {roads[via][town]} = {total} via {via}"
+                for via, total in ways.items()
+            )
+            lines.append(f"{town}: {sums}{f', so {nearest[town]}' if len(ways) > 1 else ''}.")
+    return "\n".join([*lines, f"That makes {answer} km to {goal}."])
+
+
+def _arrivals(roads: _Roads, start: str, slip: tuple[str, str], error: int) -> _Roads:
+    """The distance to each town by each road into it, with an error on one road."""
+    arrivals: _Roads = {}
+    for town, onward in roads.items():
+        distance = 0 if town == start else min(arrivals[town].values())
+        for end, length in onward.items():
+            arrivals.setdefault(end, {})[town] = distance + length + error * ((town, end) == slip)
+    return arrivals
+
+
+FAMILY = Family("paths", _variants, last_level_argued=5)

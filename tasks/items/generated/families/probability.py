@@ -1,13 +1,14 @@
 """Exact probabilities: draws from a bag at first, then a score that coin tosses change.
 
 Adding and multiplying do not commute, so the score's whole distribution must be carried through
-every toss. It evens out as it goes, which leaves the options close together. The slip is in the
-starting score, or in the colour of a few marbles.
+every toss. It evens out as it goes, which leaves the options close together. The versions differ
+in the starting score, or in the colour of a few marbles. A flawed argument gets one number wrong.
 """
 
 import math
 import random
 from collections.abc import Iterator
+from functools import partial
 
 from tasks.items.generated.family import Family, Puzzle
 
@@ -47,6 +48,7 @@ def _bag(draws: random.Random, taken: int) -> Iterator[Puzzle]:
             f"A bag holds {count} {wanted} marbles and {total - count} {other} marbles, and "
             f"nothing else. {action}.\nWhat is the probability that {event} {wanted}? {_FORM}",
             _fraction(math.comb(count, taken), math.comb(total, taken)),
+            partial(_argue_bag, wanted, other, count, total, taken),
         )
 
 
@@ -69,6 +71,7 @@ def _tosses(draws: random.Random, level: int) -> Iterator[Puzzle]:
                 f"replaced by its remainder on division by {scores}.\n{listing}\n"
                 f"What is the probability that the final score is less than {bound}? {_FORM}",
                 _fraction(ways[start], 2**count),
+                partial(_argue_tosses, start, tosses, scores, bound),
             )
 
 
@@ -85,4 +88,74 @@ def _fraction(numerator: int, denominator: int) -> str:
     return f"{numerator // common}/{denominator // common}"
 
 
-FAMILY = Family("probability", _variants)
+def _argue_bag(
+    wanted: str, other: str, count: int, total: int, taken: int, draws: random.Random, answer: str
+) -> str:
+    opening = f"There are {count} + {total - count} = {total} marbles in all."
+    if taken == 1:
+        # By the complement, since only the sound working could repeat the question's own count.
+        return (
+            f"{opening} The chance of {other} is {total - count}/{total}, and every other marble "
+            f"is {wanted}. That leaves 1 - {total - count}/{total}, which comes to {answer}."
+        )
+    pairs = total * (total - 1)
+    # The slip, if any, is in the product or else in simplifying.
+    good = _times(answer, pairs) if draws.random() < 0.7 else count * (count - 1)
+    return (
+        f"{opening} Taken in order, two can be drawn in {total} * {total - 1} = {pairs} ways. "
+        f"Two {wanted} ones can be drawn in {count} * {count - 1} = {good} ways. "
+        f"That is {good} out of {pairs}, or {answer} in lowest terms."
+    )
+
+
+def _argue_tosses(
+    start: int,
+    tosses: list[tuple[int, int]],
+    scores: int,
+    bound: int,
+    draws: random.Random,
+    answer: str,
+) -> str:
+    wins = _times(answer, 2 ** len(tosses))
+    ways = [_winning_ways(tosses[done:], scores, bound) for done in range(len(tosses) + 1)]
+    rows = _outcomes([start], tosses, scores)
+    if error := wins - ways[0][start]:
+        slips = [
+            [
+                (done, place, wrong)
+                for place, right in enumerate(row)
+                for wrong in range(scores)
+                if ways[done][wrong] - ways[done][right] == error
+            ]
+            for done, row in enumerate(rows)
+        ]
+        # Only where no later score can make such a difference is the start misread.
+        done, place, wrong = draws.choice(draws.choice([*filter(None, slips[1:])] or slips[:1]))
+        rows[done][place] = wrong
+        rows[done:] = _outcomes(rows[done], tosses[done:], scores)
+    lines = [f"I listed the score for every sequence of tosses, mod {scores}, from {rows[0][0]}."]
+    for number, ((term, factor), row) in enumerate(zip(tosses, rows[1:], strict=True), 1):
+        half = len(row) // 2
+        heads, tails = (", ".join(map(str, part)) for part in (row[:half], row[half:]))
+        lines.append(f"Toss {number}: adding {term} gives {heads}; times {factor} gives {tails}.")
+    ending = (
+        f"A score below {bound} comes up in {wins} of these {len(rows[-1])}, which is {answer}."
+    )
+    return "\n".join([*lines, ending])
+
+
+def _outcomes(row: list[int], tosses: list[tuple[int, int]], scores: int) -> list[list[int]]:
+    """These scores, then the scores after each toss: all for heads, then all for tails."""
+    rows = [row]
+    for term, factor in tosses:
+        row = [(n + term) % scores for n in row] + [n * factor % scores for n in row]
+        rows.append(row)
+    return rows
+
+
+def _times(fraction: str, whole: int) -> int:
+    numerator, denominator = map(int, fraction.split("/"))
+    return numerator * whole // denominator
+
+
+FAMILY = Family("probability", _variants, last_level_argued=5)

@@ -1,12 +1,14 @@
 """What a small Python program prints.
 
 Each statement is built together with a function that does the same, so no text is ever run. Each
-feeds the next, and a branch keeps the loop from having a closed form. The slip is in the first
-value that is read.
+feeds the next, and a branch keeps the loop from having a closed form. The versions differ in
+the first value that is read. A flawed argument gets the result of one operation wrong.
 """
 
 import random
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from tasks.items.generated.families._scale import fold, grown
@@ -28,26 +30,30 @@ class _Term(NamedTuple):
 class _Statement(NamedTuple):
     lines: list[str]
     added: Callable[[int, int], int]
+    test: tuple[int, int] | None = None
+    """Of a branch: the divisor, and the remainder that takes the first way."""
 
 
 def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
-    programs = _looping(draws, level) if level in _MODULI else _straight(draws, level)
-    for lines, printed in programs:
-        question = ["What does this Python 3 program print?", "```python", *lines, "```"]
-        yield Puzzle("\n".join(question), str(printed))
+    return _looping(draws, level) if level in _MODULI else _straight(draws, level)
 
 
-def _straight(draws: random.Random, level: int) -> Iterator[tuple[list[str], int]]:
+def _question(*lines: str) -> str:
+    return "\n".join(["What does this Python 3 program print?", "```python", *lines, "```"])
+
+
+def _straight(draws: random.Random, level: int) -> Iterator[Puzzle]:
     lowest, b, factor = draws.randint(1, 90), draws.randint(1, 60), draws.randint(2, 9)
     for a in range(lowest, lowest + _STARTS):
         lines = [f"a = {a}", f"b = {b}", "b = b + a"]
         if level == 1:
-            yield [*lines, "print(b)"], b + a
+            yield Puzzle(_question(*lines, "print(b)"), str(b + a), partial(_argue_sum, a, b))
         else:
-            yield [*lines, f"a = {factor} * b - a", "print(a)"], factor * (b + a) - a
+            question = _question(*lines, f"a = {factor} * b - a", "print(a)")
+            yield Puzzle(question, str(factor * (b + a) - a), partial(_argue_product, a, b, factor))
 
 
-def _looping(draws: random.Random, level: int) -> Iterator[tuple[list[str], int]]:
+def _looping(draws: random.Random, level: int) -> Iterator[Puzzle]:
     modulus = _MODULI[level]
     length, passes = fold(grown(level, 1, 2048), longest=level)
     body = _body(draws, length, modulus)
@@ -61,7 +67,11 @@ def _looping(draws: random.Random, level: int) -> Iterator[tuple[list[str], int]
     for c in range(lowest, lowest + _STARTS):
         values = [a, b, c % modulus]
         setup = [f"{name} = {value}" for name, value in zip(_VARIABLES, values, strict=True)]
-        yield setup + loop, _run(body, values, passes, modulus)[last]
+        yield Puzzle(
+            _question(*setup, *loop),
+            str(_run(body, values, passes, modulus)[last]),
+            partial(_argue_loop, body, values, passes, modulus),
+        )
 
 
 def _body(draws: random.Random, length: int, modulus: int) -> list[_Statement]:
@@ -91,6 +101,7 @@ def _branch(draws: random.Random, target: str, source: str, modulus: int) -> _St
             f"    {_assignment(target, otherwise, modulus)}",
         ],
         lambda x, i: (then if x % divisor == remainder else otherwise).value(x, i),
+        (divisor, remainder),
     )
 
 
@@ -124,4 +135,66 @@ def _run(body: list[_Statement], start: list[int], passes: int, modulus: int) ->
     return values
 
 
-FAMILY = Family("programs", _variants)
+def _argue_sum(a: int, b: int, _: random.Random, answer: str) -> str:
+    return f"With a = {a} and b = {b}, b becomes {b} + {a} = {answer}. It prints {answer}."
+
+
+def _argue_product(a: int, b: int, factor: int, draws: random.Random, answer: str) -> str:
+    # The slip, if any, is in the product or else in the difference.
+    product = draws.choice([int(answer) + a, factor * (b + a)])
+    return (
+        f"With a = {a} and b = {b}, b becomes {b} + {a} = {b + a}. Then {factor} * {b + a} = "
+        f"{product}, and a becomes {product} - {a} = {answer}. It prints {answer}."
+    )
+
+
+def _argue_loop(
+    body: list[_Statement],
+    start: list[int],
+    passes: int,
+    modulus: int,
+    draws: random.Random,
+    answer: str,
+) -> str:
+    steps = [(i, n % len(start), line) for i in range(passes) for n, line in enumerate(body)]
+
+    def states(values: list[int], done: int) -> list[list[int]]:
+        """These values, and those after each of the remaining assignments."""
+        trace = [values]
+        for i, target, statement in steps[done:]:
+            values = values.copy()
+            values[target] = (values[target] + statement.added(values[target - 1], i)) % modulus
+            trace.append(values)
+        return trace
+
+    def slips(trace: list[list[int]]) -> Iterator[list[list[int]]]:
+        """Among them is a wrong last assignment, which can reach any answer."""
+        for done in draws.sample(range(1, len(trace)), len(steps)):
+            for wrong in range(modulus):
+                values = trace[done].copy()
+                values[steps[done - 1][1]] = wrong
+                yield trace[:done] + states(values, done)
+
+    sound, printed = states(start, 0), steps[-1][1]
+    trace = next(one for one in chain([sound], slips(sound)) if one[-1][printed] == int(answer))
+    lines = ["I traced it from a = {}, b = {}, c = {}.".format(*start)]
+    for done, (i, target, statement) in enumerate(steps):
+        if done % len(body) == 0:
+            lines.append(f"With i = {i}:")
+        lines.append(f"{_worked(statement, target, trace[done], i)} = {trace[done + 1][target]}.")
+    return "\n".join([*lines, f"It prints {answer}."])
+
+
+def _worked(statement: _Statement, target: int, values: list[int], i: int) -> str:
+    """The assignment that runs, with the values filled in."""
+    line, reason = statement.lines[0], ""
+    if statement.test:
+        divisor, remainder = statement.test
+        source = values[target - 1]
+        line = statement.lines[1 if source % divisor == remainder else 3]
+        reason = f"{source} % {divisor} is {source % divisor}, so "
+    known = {ord(name): str(n) for name, n in zip(_VARIABLES + "i", [*values, i], strict=True)}
+    return f"{reason}{_VARIABLES[target]} = {line.partition(' = ')[2].translate(known)}"
+
+
+FAMILY = Family("programs", _variants, last_level_argued=5)

@@ -1,12 +1,14 @@
 """Objects swapped between boxes.
 
 Some swaps name boxes and others name an object, so a pass is not a fixed permutation with short
-cycles, and one object cannot be followed without the others. The slip exchanges two objects at the
-start.
+cycles, and one object cannot be followed without the others. The versions exchange two objects at
+the start. A flawed argument makes one swap with a wrong box.
 """
 
 import random
 from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from tasks.items.generated.families._scale import fold, grown, instructions
@@ -58,6 +60,7 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
             f"There are {boxes} boxes, numbered from 1, with one object in each.{circle} "
             f"At the start, {contents}.\n{listing}\nWhich object is in box {asked + 1} at the end?",
             _after(start, swaps * passes)[asked],
+            partial(_argue, start, swaps, asked),
         )
 
     yield (first := puzzle(objects))
@@ -90,4 +93,40 @@ def _after(start: list[str], swaps: list[_Swap]) -> list[str]:
     return contents
 
 
-FAMILY = Family("tracking", _variants)
+def _argue(
+    start: list[str], swaps: list[_Swap], asked: int, draws: random.Random, answer: str
+) -> str:
+    rows = _rows(start, swaps)
+    if rows[-1][asked] != answer:
+        # Among these is a wrong last swap, which can leave any object in the box.
+        slips = (
+            (done, _after(rows[done], [_BoxSwap(kept, wrong)]))
+            for done in draws.sample(range(len(swaps)), len(swaps))
+            for kept in draws.sample(_boxes(swaps[done], rows[done]), 2)
+            for wrong in draws.sample(range(len(start)), len(start))
+            if wrong != kept
+        )
+        done, row = next(
+            (n, row) for n, row in slips if _after(row, swaps[n + 1 :])[asked] == answer
+        )
+        rows[done + 1 :] = _rows(row, swaps[done + 1 :])
+    lines = [f"I kept a list in box order, starting with {', '.join(start)}."]
+    for swap, before, after in zip(swaps, rows, rows[1:], strict=False):
+        one, other = (box + 1 for box in _boxes(swap, before))
+        named = "" if isinstance(swap, _BoxSwap) else f" (the {swap.name})"
+        lines.append(f"Swapping {one}{named} and {other}: {', '.join(after)}.")
+    return "\n".join([*lines, f"That leaves the {answer} in box {asked + 1}."])
+
+
+def _rows(start: list[str], swaps: list[_Swap]) -> list[list[str]]:
+    return list(accumulate(swaps, lambda row, swap: _after(row, [swap]), initial=start))
+
+
+def _boxes(swap: _Swap, contents: list[str]) -> tuple[int, int]:
+    if isinstance(swap, _BoxSwap):
+        return swap
+    one = contents.index(swap.name)
+    return one, (one + swap.distance) % len(contents)
+
+
+FAMILY = Family("tracking", _variants, last_level_argued=5)
