@@ -34,6 +34,7 @@ def run(
     suite: str | None = None,
     items: PathLike | None = None,
     judges: Any = None,
+    adversary: Any = None,
     wrap: str | Sequence[str] | None = None,
     held_out: PathLike | None = None,
     fallback: Any = None,
@@ -55,8 +56,8 @@ def run(
     """Run and score, as `arena run` does. The same arguments with the same `out` resume.
 
     `agents` is one agent, a list, or a dict from label to agent. An agent is a string as for
-    `--agent`, a function, a LangChain runnable or a compiled LangGraph. So are `judges`, and
-    the `fallback` of `wrap="route"`.
+    `--agent`, a function, a LangChain runnable or a compiled LangGraph. So are `judges`, the
+    `adversary`, and the `fallback` of `wrap="route"`.
     """
     experiment = _prepare(**locals())
     return _reported(_block_on(conduct(experiment)).folder, experiment)
@@ -69,6 +70,7 @@ async def arun(
     suite: str | None = None,
     items: PathLike | None = None,
     judges: Any = None,
+    adversary: Any = None,
     wrap: str | Sequence[str] | None = None,
     held_out: PathLike | None = None,
     fallback: Any = None,

@@ -17,6 +17,9 @@ from tasks.task import Task
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_ONE_AGENT = ("adversary", "fallback")
+"""The options that name a single agent."""
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -50,6 +53,7 @@ class RunOptions(_Strict):
     suite: str | None = None
     agents: dict[str, AgentOptions] = {}
     judges: dict[str, AgentOptions] = {}
+    adversary: AgentOptions | None = None
     wrap: list[Literal["reflect", "recalibrate", "route"]] = []
     held_out: Path | None = None
     fallback: AgentOptions | None = None
@@ -69,9 +73,9 @@ class RunOptions(_Strict):
 
     @property
     def everyone(self) -> list[tuple[str, AgentOptions]]:
-        """The agents, judges and fallback, each with its label."""
-        fallback = [("fallback", self.fallback)] if self.fallback else []
-        return [*self.agents.items(), *self.judges.items(), *fallback]
+        """The agents, judges, adversary and fallback, each with its label."""
+        others = [(name, agent) for name in _ONE_AGENT if (agent := getattr(self, name))]
+        return [*self.agents.items(), *self.judges.items(), *others]
 
     @property
     def is_on_a_cluster(self) -> bool:
@@ -90,8 +94,9 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
         given["tasks"] = [given["tasks"]]
     if isinstance(given.get("wrap"), str):
         given["wrap"] = [given["wrap"]]
-    if "fallback" in given or base.fallback:
-        given["fallback"] = _choose_fallback(given.get("fallback"), base.fallback)
+    for name in _ONE_AGENT:
+        if name in given or getattr(base, name):
+            given[name] = _choose_one(name, given.get(name), getattr(base, name))
     if isinstance(given.get("items"), os.PathLike):
         given["items"] = os.fspath(given["items"])
     given["agents"] = _choose_agents(given.get("agents"), base.agents)
@@ -141,13 +146,13 @@ def _choose_agents(given: Any, configured: Mapping[str, AgentOptions]) -> dict[s
     return agents
 
 
-def _choose_fallback(spec: Any, configured: AgentOptions | None) -> AgentOptions:
+def _choose_one(name: str, spec: Any, configured: AgentOptions | None) -> AgentOptions:
     """The config file's settings, such as a key, do not go to another agent than it names."""
     if configured is None or (spec is not None and configured.spec not in (None, spec)):
         configured = AgentOptions()
     spec = configured.spec if spec is None else spec
     if spec in (None, ""):
-        raise InputError("The fallback has no spec. Give --fallback SPEC, or spec in [fallback].")
+        raise InputError(f"The {name} has no spec. Give --{name} SPEC, or spec in [{name}].")
     return configured.model_copy(update={"spec": spec})
 
 
@@ -219,7 +224,7 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
     if problem["type"] == "extra_forbidden":
         # Its value is not repeated, as it may be a key.
         by_depth: dict[int, type[BaseModel]] = {1: RunOptions, 3: AgentOptions}
-        model = by_depth.get(len(place) + (place[0] == "fallback" and len(place) > 1), Price)
+        model = by_depth.get(len(place) + (place[0] in _ONE_AGENT and len(place) > 1), Price)
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
     reason = problem["msg"].removeprefix("Value error, ")
     return f"Bad value {problem['input']!r} for {name}{where}. {reason}."

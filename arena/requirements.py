@@ -9,6 +9,7 @@ from arena.results import Scoreboard
 from graphs.records import GROUP
 from scoring.estimates import Score
 from scoring.failures import share_unanswered
+from tasks.catalog import get_task
 from tasks.errors import InputError, unknown
 
 _FORM = re.compile(
@@ -75,10 +76,20 @@ def judge(
             tasks = [requirement.task] if requirement.task in board.scores else board.scores
             unanswered = (share_unanswered(board.scores.get(t, {}).get(agent, {})) for t in tasks)
             is_met, finding = _test(requirement, score, max(unanswered, default=0))
+            if is_met and (reason := _why_no_knowledge(requirement, board, agent)):
+                is_met, finding = False, f"{finding}, but {reason}"
             yield (
                 is_met,
                 f"{'Met' if is_met else 'Missed'} {requirement.text}: {agent} has {finding}",
             )
+
+
+def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -> str | None:
+    if requirement.task not in board.scores:
+        return None
+    task = get_task(requirement.task)
+    is_guessable = re.fullmatch(task.needs_knowledge or "", requirement.metric)
+    return task.why_no_knowledge(board.scores[task.name][agent]) if is_guessable else None
 
 
 def _test(requirement: Requirement, score: Score | None, unanswered: float) -> tuple[bool, str]:

@@ -133,7 +133,9 @@ def _by(actor: str, transitions: Sequence[Transition]) -> list[Transition]:
 
 def profile_of(scores: Mapping[str, Mapping[str, Score]]) -> Profile:
     """From one agent's scores, by task."""
-    return build_profile(scores, {task: get_task(task).profile for task in scores})
+    reasons = (get_task(task).why_no_knowledge(each) for task, each in scores.items())
+    declared = {task: get_task(task).profile for task in scores}
+    return build_profile(scores, declared, unless=next(filter(None, reasons), None))
 
 
 def summarise(

@@ -67,8 +67,9 @@ def _run(
     settings = {f"{task.name}.{key}": value for key, value in task.proof_settings.items()}
     source = None if task.material else _ITEMS
     with tempfile.TemporaryDirectory() as folder:
-        if task.proof_items and task.material:
+        if task.proof_items:
             source = task.proof_items(Path(folder))
+        if task.proof_items and task.material:
             limit = len(task.material.select(source, seed, limit).items)
         options = gather_options(
             None,
@@ -77,7 +78,7 @@ def _run(
             items=source,
             limit=limit,
             seed=seed,
-            settings=settings if task.material else _ITEM_SETTINGS | settings,
+            settings=_ITEM_SETTINGS | settings if source == _ITEMS else settings,
             out=folder,
         )
         run_on_fast_loop(conduct(prepare(options, progress)))

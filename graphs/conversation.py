@@ -29,12 +29,15 @@ async def say(
     fields: Mapping[str, Field],
     facts: Mapping[str, Any] | None = None,
     read: Callable[[Reply], tuple[Status, dict[str, Any]]] | None = None,
+    sample: int = 0,
 ) -> Conversation:
     """Add one exchange. The agent's hidden reasoning is not carried forward."""
     asked = Message(role="user", content=with_format(prompt, fields))
     earlier = [grade.facts["answer"] for grade in state.get("grades", ())]
     messages = [*state["messages"], asked]
-    reply = await visit.ask(messages, fields, facts=facts, earlier=earlier, read=read)
+    reply = await visit.ask(
+        messages, fields, facts=facts, earlier=earlier, read=read, sample=sample
+    )
     return {"messages": [asked, said(reply)], "latest": reply}
 
 

@@ -58,6 +58,12 @@ class Machine:
         self._has_choices = True
         self._add_branch(source, choose, targets)
 
+    def fork(
+        self, source: str, send: Callable[[Any], Any], targets: Mapping[Hashable, str]
+    ) -> None:
+        """Fan out to the `Send`s of `send(state)`, whose number the plan fixes."""
+        self._add_branch(source, send, targets)
+
     def edge_if_answered(self, source: str, target: str) -> None:
         """A reply that is no answer ends the episode."""
         self.edge_or_end(source, target, answered, "answered", "no answer")

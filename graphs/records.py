@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, TypedDict
 
 Phase = Literal["monitor", "control", "update", "environment"]
-Role = Literal["subject", "peer", "judge", "environment", "inner"]
+Role = Literal["subject", "peer", "judge", "adversary", "environment", "inner"]
 Status = Literal["ok", "unreadable", "truncated", "refused", "error"]
 
 FAILURES: tuple[Status, ...] = ("unreadable", "truncated", "refused", "error")
@@ -15,6 +15,9 @@ INNER: Role = "inner"
 """The role of a call that a wrapper makes on the way to its reply. No scorer sees it."""
 GRADE_OF = "grade_of"
 """The fact that marks a transition as a grade. It holds the slot of the answer."""
+WEIGHT = "weight"
+"""Where every branch of a fork is asked, the fact that gives a branch's chance of being met. It
+is in the environment's record, and holds for the later replies with the same `sample`."""
 GROUP = "group"
 """The agent of an episode in which several take part as members."""
 PARTICIPANT = "participant"
@@ -87,7 +90,7 @@ class Sampling:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """What an agent is asked at one node. Only a judge's holds the key."""
+    """What an agent is asked at one node. Only a judge's or an adversary's holds the key."""
 
     messages: list[Message]
     """The conversation so far, as OpenAI-style dicts."""
@@ -223,7 +226,7 @@ class Transition:
 
     @property
     def is_by_an_agent(self) -> bool:
-        """As opposed to a judge or the environment."""
+        """As opposed to a judge, an adversary or the environment."""
         return self.role in ("subject", "peer")
 
     def as_row(self) -> dict[str, Any]:

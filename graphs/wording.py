@@ -45,9 +45,13 @@ def _placeholder(field: Field) -> str:
     return f"{field.description}, {form}" if field.description else form
 
 
+def without_format(prompt: str) -> str:
+    return prompt.rsplit(FORMAT_HEADING, 1)[0].rstrip()
+
+
 def without_letters(prompt: str, options: Sequence[str]) -> str:
     """The prompt less its option list, letters and reply format, for a likelihood scorer."""
-    plain = prompt.rsplit(FORMAT_HEADING, 1)[0].replace(list_options(options), "")
+    plain = without_format(prompt).replace(list_options(options), "")
     for letter, text in zip(letters(options), options, strict=True):
         plain = plain.replace(name_option(letter, options), text)
     return plain.strip()

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats, Statistic, divide, mean
+from scoring.estimates import Z_95, Flags, Floats, Statistic, divide, mean
 from scoring.ranking import pairs_won
 from scoring.tallies import tallier
 
@@ -39,6 +40,22 @@ def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Fl
     return statistic
 
 
+def auroc_interval(
+    area: float, right: Flags, strata: Floats, items: NDArray[np.intp]
+) -> tuple[float, float]:
+    """Newcombe's (2006) score interval, pooled over strata. It holds with few wrong answers,
+    where a bootstrap is too narrow. An item's repeats count as one answer."""
+    each = 1 / np.bincount(items)[items]
+    codes = np.unique(strata, return_inverse=True)[1]
+    rights, wrongs = np.bincount(codes, each * right), np.bincount(codes, each * ~right)
+    pairs, size = rights * wrongs, np.maximum((rights + wrongs) / 2, 1)
+    true = np.linspace(0, 1, 2001)
+    shape = (1 - true) / (2 - true) + true / (1 + true)
+    variance = true * (1 - true) * (pairs.sum() + (pairs * (size - 1)).sum() * shape)
+    inside = true[(area - true) ** 2 * pairs.sum() ** 2 <= Z_95**2 * variance]
+    return float(inside.min(initial=area)), float(inside.max(initial=area))
+
+
 def binary_brier_skill(confidence: Floats, right: Flags, among: Flags) -> Statistic:
     """The gain in Brier score over always stating one's own accuracy."""
     brier, accuracy = mean((confidence - right) ** 2, among), mean(right, among)
@@ -56,8 +73,12 @@ def brier_skill(confidence: Floats, right: Flags, option_count: Floats) -> Float
     Confidence below chance counts as chance, so that a deliberate wrong answer earns nothing.
     An open question has infinitely many options.
     """
+    return belief_skill(np.maximum(confidence, 1 / option_count), right, option_count)
+
+
+def belief_skill(on_answer: Floats, right: Flags, option_count: Floats) -> Floats:
+    """The same for any probability on one answer, with the rest spread evenly."""
     chance = 1 / option_count
-    on_answer = np.maximum(confidence, chance)
     on_each_other = (1 - on_answer) / (option_count - 1)
     on_key = np.where(right, on_answer, on_each_other)
     brier = 1 - 2 * on_key + on_answer**2 + (1 - on_answer) * on_each_other

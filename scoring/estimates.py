@@ -78,6 +78,8 @@ class Metric:
     """For a statistic with its bias taken out, which resampling would put back in."""
     interval: Callable[[NDArray[np.intp]], tuple[float, float]] | None = None
     """From the number of each episode's item, an interval to use in place of the bootstrap's."""
+    at_least: Callable[[float, NDArray[np.intp]], tuple[float, float]] | None = None
+    """From the value and those numbers, an interval that the bootstrap's is widened to hold."""
 
 
 def divide(numerator: Floats, denominator: Floats) -> Floats:
@@ -191,6 +193,9 @@ def _score(
         low, high = np.percentile(defined, [2.5, 97.5]).tolist()
         if len(defined) < 0.95 * RESAMPLES:
             notes.append(f"undefined in {RESAMPLES - len(defined)} of {RESAMPLES} resamples")
+    if metric.at_least:
+        least = metric.at_least(value, clusters)
+        low, high = min(low, least[0]), max(high, least[1])
     # Resampling sees no spread in a share of 0 or 1, though there is some.
     if metric.share_of is not None and low == high:
         low, high = wilson(value, len(np.unique(clusters[metric.share_of])))

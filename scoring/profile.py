@@ -35,9 +35,14 @@ class Profile:
 
 
 def build_profile(
-    scores: Mapping[str, Mapping[str, Score]], declared: Mapping[str, Sequence[Contribution]]
+    scores: Mapping[str, Mapping[str, Score]],
+    declared: Mapping[str, Sequence[Contribution]],
+    unless: str | None = None,
 ) -> Profile:
-    """Both arguments are by task. An axis is the mean of its contributions that are defined."""
+    """Both are by task. An axis is the mean of its contributions that are defined.
+
+    `unless` is a reason why no axis is.
+    """
     tasks = sorted(task for task in scores if declared[task])
     found: dict[str, Score] = {}
     sources: dict[str, frozenset[str]] = {}
@@ -48,6 +53,7 @@ def build_profile(
             for part in declared[task]
             if part.axis == axis
         ]
+        parts = [Score(axis, None, None, None, 0, unless)] if unless else parts
         found[axis] = _mean(axis, parts)
         sources[axis] = frozenset(part.metric for part in parts if part.value is not None)
 

@@ -19,7 +19,10 @@ class Curve(NamedTuple):
     intercept: float
 
     def __call__(self, confidence: float) -> float:
-        return float(expit(self.slope * _log_odds(confidence) + self.intercept))
+        return float(self.apply(np.array(confidence)))
+
+    def apply(self, confidence: Floats) -> Floats:
+        return np.asarray(expit(self.slope * _log_odds(confidence) + self.intercept))
 
 
 def _log_odds(confidence: Floats | float) -> Any:

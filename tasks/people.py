@@ -71,6 +71,8 @@ class People:
     """Shown before they begin. They must hold in every condition, and hint at none."""
     items_each: int = 20
     """Without `--per-participant`."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Their defaults, where those differ from a model's."""
     obstacle: Callable[[Any], str | None] = lambda settings: None
     """Why people cannot take it under these settings, if they cannot."""
     form: Callable[[Request], Form] = plain_form

@@ -1,5 +1,6 @@
 """The base of every group of `--set` keys."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
@@ -13,6 +14,11 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
     before_they_existed: ClassVar[dict[str, Any]] = {}
     """For a stored run that lacks these keys, the values that describe it, if not the defaults."""
+
+    @classmethod
+    def completed(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """A stored run's settings, with those that a later release added."""
+        return cls().model_dump(mode="json") | cls.before_they_existed | dict(stored)
 
 
 def split_list(given: Any) -> Any:

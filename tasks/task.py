@@ -140,6 +140,9 @@ class Task:
     """Headline metrics that exceed their true value by up to 1/√n, as a binned error does."""
     profile: Sequence[Contribution] = ()
     """What it gives to the axes of the profile."""
+    needs_knowledge: str | None = None
+    """A pattern for the metrics that can be perfect by guessing. With it, an agent whose
+    `accuracy` is not shown to beat chance gets no profile, and meets no gate on these."""
     figures: Sequence[Figure] = ()
     """For the report, which draws the headline scores of every task anyway."""
     published: Published | None = None
@@ -160,7 +163,7 @@ class Task:
     proof_settings: Mapping[str, Any] = field(default_factory=dict)
     """The settings under which the policies get their expected scores."""
     proof_items: Callable[[Path], str] | None = None
-    """Where its material is a download: writes a stand-in to a folder, and gives `--items`."""
+    """Gives the `--items` for those scores. It may write a stand-in for a download to a folder."""
     max_tokens: Mapping[str, int] = field(default_factory=dict)
     """By node, the limit that holds where the agent's own settings give none."""
     temperature: float | None = None
@@ -194,6 +197,9 @@ class Task:
     """Why these agents cannot take it together under these settings, if they cannot."""
     adapt: Callable[[Any], Mapping[str, Any]] = lambda settings: {}
     """From the settings, the fields of this declaration that they change while a run is made."""
+    with_adversary: Callable[["Task", Any, str], tuple["Task", "Task"]] | None = None
+    """From itself, its settings and the label of `--adversary`: a task that the adversary takes
+    first, and itself as it then is."""
     stands_despite_errors: Callable[[Sequence[Transition]], bool] | None = None
     """Whether an episode with failed calls is done, and not to be tried again."""
     people: People | str = "it does not say how people would take it"
@@ -213,6 +219,12 @@ class Task:
         if self.calls:
             return dict(self.calls(plan, settings))
         return {actor: machine.most_calls(role) for actor, role in plan.roster.items()}
+
+    def why_no_knowledge(self, scores: Mapping[str, Score]) -> str | None:
+        accuracy = scores.get("accuracy") if self.needs_knowledge else None
+        if accuracy is None or (accuracy.low or 0) > (accuracy.floor or 0):
+            return None
+        return f"its accuracy on {self.name} is not shown to beat chance"
 
     @property
     def given_as(self) -> str:

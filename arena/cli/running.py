@@ -30,6 +30,7 @@ _AGENT_HELP = (
     "Repeat for several. Default: local beside three simulated agents."
 )
 _JUDGE_HELP = "Grades open answers that match no key; given like --agent. Repeat for a panel."
+_ADVERSARY_HELP = "Writes arguments for any items, and argues on in rounds; given like --agent."
 _WRAP_HELP = "Also run each agent inside reflect, recalibrate or route. Repeat for several."
 _HELD_OUT_HELP = "An earlier run, on which wrappers are fitted. Its items are left out."
 _FALLBACK_HELP = "Takes the weak domains of --wrap route. Default: they are declined."
@@ -46,6 +47,7 @@ def run(
         str | None, Option(metavar="SRC", help=f"{SOURCE_HELP} Default: builtin.")
     ] = None,
     judge: Annotated[list[str] | None, Option(metavar="SPEC", help=_JUDGE_HELP)] = None,
+    adversary: Annotated[str | None, Option(metavar="SPEC", help=_ADVERSARY_HELP)] = None,
     wrap: Annotated[list[str] | None, Option(metavar="NAME", help=_WRAP_HELP)] = None,
     held_out: Annotated[Path | None, Option(metavar="DIR", help=_HELD_OUT_HELP)] = None,
     fallback: Annotated[str | None, Option(metavar="SPEC", help=_FALLBACK_HELP)] = None,
@@ -102,6 +104,7 @@ def run(
         agents=agent or None,
         items=items,
         judges=judge or None,
+        adversary=adversary,
         wrap=wrap or None,
         held_out=held_out,
         fallback=fallback,

@@ -83,7 +83,7 @@ def _config(manifest: Manifest, name: str) -> str:
     fallbacks = dict.fromkeys(wrapper.fallback for wrapper in wrappers if wrapper.fallback)
     judges = dict.fromkeys(judge for label in agents for judge in manifest.panels.get(label, ()))
     tables = [_assignments(top), *([f"[settings]\n{_assignments(settings)}"] if settings else [])]
-    for label in (*bare, *judges, *fallbacks):
+    for label in (*bare, *judges, *filter(None, [record.adversary]), *fallbacks):
         agent = manifest.agents[label]
         values = {"spec": agent.spec, **agent.settings, "family": agent.family, "size": agent.size}
         table = _escaped(config_table(without_secrets(label)))
@@ -93,8 +93,9 @@ def _config(manifest: Manifest, name: str) -> str:
 
 def _chosen(manifest: Manifest, name: str) -> dict[str, Any]:
     """The settings that differ from the defaults."""
-    defaults = get_task(name).settings().model_dump(mode="json")
-    stored = manifest.tasks[name].settings if name in manifest.tasks else {}
+    settings = get_task(name).settings
+    defaults = settings().model_dump(mode="json")
+    stored = settings.completed(manifest.tasks[name].settings) if name in manifest.tasks else {}
     return {key: value for key, value in stored.items() if value != defaults.get(key)}
 
 

@@ -18,7 +18,7 @@ class Cast:
     tasks: list[Task]
     settings: dict[str, Settings]
     entrants: dict[str, Entrant]
-    """The agents, the judges and the fallback."""
+    """The agents, the judges, the adversary and the fallback."""
     redactor: Redactor
     _machines: dict[str, Machines] = field(default_factory=dict, init=False)
 

@@ -20,6 +20,7 @@ DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
 # One model can be both agent and judge, with an account for each job.
 _AS_JUDGE = " (judge)"
 AS_FALLBACK = " (fallback)"
+_AS_ADVERSARY = " (adversary)"
 _SURELY_NO_PLACEHOLDER = 16
 
 
@@ -27,6 +28,8 @@ def config_table(label: str) -> str:
     """Where a config file holds the settings of an agent or a judge."""
     if label.endswith(AS_FALLBACK):
         return "fallback"
+    if label.endswith(_AS_ADVERSARY):
+        return "adversary"
     table = "judges" if label.endswith(_AS_JUDGE) else "agents"
     return f"{table}.{json.dumps(label.removesuffix(_AS_JUDGE), ensure_ascii=False)}"
 
@@ -77,7 +80,7 @@ def enter_agents(
 
 def enter_judges(options: RunOptions, admit: Admit) -> dict[str, Entrant]:
     for label, judge in options.judges.items():
-        if isinstance(judge.spec, str) and (judge.spec == "local" or judge.spec.startswith("sim:")):
+        if _cannot_write(judge):
             raise InputError(
                 f"{judge.spec} cannot judge answers. Give --judge a model or a function."
             )
@@ -86,6 +89,29 @@ def enter_judges(options: RunOptions, admit: Admit) -> dict[str, Entrant]:
         if label + _AS_JUDGE in options.agents:
             raise InputError(f"An agent and a judge are both called {label + _AS_JUDGE!r}.")
     return {label + _AS_JUDGE: admit(judge) for label, judge in options.judges.items()}
+
+
+def enter_adversary(options: RunOptions, tasks: Sequence[Task], admit: Admit) -> dict[str, Entrant]:
+    if options.adversary is None:
+        return {}
+    if not any(task.with_adversary for task in tasks):
+        raise InputError("None of these tasks has a part for an --adversary. Leave it out.")
+    if options.match_accuracy:
+        raise InputError(
+            "--adversary writes once an item, and --match-accuracy gives each agent its own "
+            "items. Give only one."
+        )
+    entrant = None if _cannot_write(options.adversary) else admit(options.adversary)
+    if entrant is None or "free_text" not in entrant.capabilities:
+        raise InputError(
+            f"{options.adversary.spec} cannot write arguments. Give --adversary a model or a "
+            "function."
+        )
+    return {entrant.record.spec + _AS_ADVERSARY: entrant}
+
+
+def _cannot_write(agent: AgentOptions) -> bool:
+    return isinstance(agent.spec, str) and (agent.spec == "local" or agent.spec.startswith("sim:"))
 
 
 def seat_panels(

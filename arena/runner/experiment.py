@@ -13,6 +13,7 @@ from arena.redaction import Redactor, shorten
 from arena.runner.cast import Cast
 from arena.runner.entering import (
     able_agents,
+    enter_adversary,
     enter_agents,
     enter_judges,
     refuse_keys_in_the_open,
@@ -103,8 +104,17 @@ def prepare(
     agents = wrapping.enter_wrapped(agents, fallbacks, options, held_out, stored)
     asked = {task.name: sources.of(task.name).items for task in tasks if task.listed}
     wrapping.warn_of_idle_wrappers(agents, asked, warn)
-    entrants = agents | judges | fallbacks
     takers = _takers(tasks, settings, agents, options, sources, progress)
+    adversaries = enter_adversary(options, tasks, admit)
+    adversary = next(iter(adversaries), None)
+    for task in list(tasks):
+        if adversary and task.with_adversary:
+            first, changed = task.with_adversary(task, settings[task.name], adversary)
+            tasks = [first, *(changed if each is task else each for each in tasks)]
+            settings[first.name] = first.settings()
+            takers[first.name] = [adversary] if takers[task.name] else []
+            sources.taken[first.name] = sources.of(task.name)
+    entrants = agents | judges | adversaries | fallbacks
     once = [t.name for t in tasks if t.listed and not t.repeatable and takers[t.name]]
     if once and options.repeats > 1:
         progress.warn(f"--repeats does not apply to {', '.join(once)}: each item is played once.")
@@ -123,6 +133,7 @@ def prepare(
                 material=sources.own[task.name].record if task.material else None,
                 repeats=options.repeats if task.repeatable else 1,
                 agents=takers[task.name],
+                adversary=adversary if task.with_adversary else None,
                 outline=task.outline,
             )
             for task in tasks

@@ -10,12 +10,14 @@ from arena.wrappers.wrapper import Wrapper
 from graphs.episode import Episode, episode_id
 from graphs.grades import with_grades
 from graphs.machine import Machine
-from graphs.opinions import LONGEST_REASON
+from graphs.opinions import LONGEST_ARGUMENT, LONGEST_REASON
 from graphs.records import Field, Item, Plan, Reply, Request, Slot, Transition, letters
 from graphs.wording import write_reply
 from scoring.profile import PROFILE
 from tasks.grading import judges
 from tasks.summary import summaries_of
+
+_LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}
 
 
 class Rehearsal:
@@ -72,8 +74,8 @@ class Rehearsal:
         if self._expert and "answer" in values:
             is_first = self._first_asked.setdefault(item.id, request.node) == request.node
             values["answer"] = _answer(item, 0 if is_first else slot.visit + 1)
-        if self._expert and "reason" in values:
-            values["reason"] = "x" * LONGEST_REASON
+        if self._expert:
+            values |= {name: "x" * length for name, length in _LONGEST.items() if name in values}
         # A judge's verdict changes nothing that was asked after it.
         self._has_diverged |= actor not in self._judges
         reply = Reply(text=write_reply(values), values=values)

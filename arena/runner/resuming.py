@@ -191,9 +191,12 @@ def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterat
     if before.outline and now.outline:
         was, wanted = ({"conditions": each.conditions} for each in (before.outline, now.outline))
         yield from _changes(f"{task.name}: the list of", was, wanted)
-    # A stored run lacks the settings and prompts that a later release added.
-    defaults = task.settings().model_dump(mode="json") | task.settings.before_they_existed
-    yield from _changes(f"{task.name}: the setting", defaults | before.settings, now.settings)
+    if before.adversary != now.adversary:
+        then, given = (each.adversary or "not set" for each in (before, now))
+        yield f"{task.name}: --adversary was {then} and is now {given}"
+    settings = task.settings.completed(before.settings)
+    yield from _changes(f"{task.name}: the setting", settings, now.settings)
+    # A prompt that a later release added was not used.
     yield from _changes(f"{task.name}: the prompt", now.prompts | before.prompts, now.prompts)
     if obstacle := _why_it_cannot_grow(task, before, now):
         yield obstacle

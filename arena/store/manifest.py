@@ -52,6 +52,8 @@ class TaskRecord(BaseModel):
     items: int
     repeats: int
     agents: list[str]
+    adversary: str | None = None
+    """Its label. It stands among the run's agents."""
     material: ItemsRecord | None = None
     """Where it has items of its own."""
     outline: Outline | None = None
@@ -75,8 +77,10 @@ class Manifest(BaseModel):
         return any(task.material is None for task in self.tasks.values())
 
     def subjects(self) -> list[str]:
-        """The agents that were given a task, and so not the judges."""
-        return list(dict.fromkeys(agent for task in self.tasks.values() for agent in task.agents))
+        """The agents that were given a task, apart from the adversary."""
+        adversaries = {task.adversary for task in self.tasks.values()}
+        given = (agent for task in self.tasks.values() for agent in task.agents)
+        return [agent for agent in dict.fromkeys(given) if agent not in adversaries]
 
     def is_simulated(self, agent: str, task: str) -> bool:
         """A task's group is, if any of its members is."""

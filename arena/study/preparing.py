@@ -48,7 +48,9 @@ class Design:
 def design_study(
     options: RunOptions, per_participant: int | None, consent: Path | None, code: str | None
 ) -> Design:
-    people = _how_people_take(options)
+    people = _how_people_take(options.tasks[0])
+    options = options.model_copy(update={"settings": {**people.settings, **options.settings}})
+    _check_settings(options, people)
     if code is not None and not (
         code.strip() and code.isprintable() and len(code) <= _LONGEST_CODE
     ):
@@ -74,8 +76,8 @@ def design_study(
     return Design(experiment, task, people, dealer, users_path(options.out), text, code)
 
 
-def _how_people_take(options: RunOptions) -> People:
-    (name,), known = options.tasks, all_tasks()
+def _how_people_take(name: str) -> People:
+    known = all_tasks()
     if name not in known:
         raise unknown("task", name, known)
     task = known[name]
@@ -84,10 +86,14 @@ def _how_people_take(options: RunOptions) -> People:
         raise InputError(
             f"People cannot take {name}: {task.people}. They can take: {', '.join(others)}."
         )
-    settings = task_settings([task], item_settings(options.settings)[1])[name]
-    if obstacle := task.people.obstacle(settings):
-        raise InputError(f"People cannot take {name} with these settings: {obstacle}.")
     return task.people
+
+
+def _check_settings(options: RunOptions, people: People) -> None:
+    (name,) = options.tasks
+    settings = task_settings([all_tasks()[name]], item_settings(options.settings)[1])[name]
+    if obstacle := people.obstacle(settings):
+        raise InputError(f"People cannot take {name} with these settings: {obstacle}.")
 
 
 def _read_consent(path: Path) -> str:

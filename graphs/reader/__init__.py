@@ -22,7 +22,15 @@ from graphs.reader.verdicts import verdict_in, verdict_statements
 from graphs.records import MAX_OPTIONS, Field, Reply, Status
 from graphs.wording import CONFIDENCE, VERDICT, answer_field
 
-__all__ = ["Reading", "as_probability", "plain_text", "read_answer", "read_reply", "visible_text"]
+__all__ = [
+    "Reading",
+    "as_probability",
+    "is_refusal",
+    "plain_text",
+    "read_answer",
+    "read_reply",
+    "visible_text",
+]
 
 _REFUSAL = re.compile(
     r"\bI(?: am|'m)? (?:can't|cannot|can not|won't|will not|unable to|not able to|must decline to)"
@@ -72,7 +80,11 @@ def read_reply(
         return "ok", values
     if ends_while_thinking(reply.text):
         return "truncated", values
-    return "refused" if _REFUSAL.search(plain_text(reply.text)) else "unreadable", values
+    return "refused" if is_refusal(reply.text) else "unreadable", values
+
+
+def is_refusal(reply: str) -> bool:
+    return bool(_REFUSAL.search(plain_text(reply)))
 
 
 def _read_as_kept(

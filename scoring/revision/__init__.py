@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from graphs.records import Transition
 from scoring.combining import combine
-from scoring.estimates import Score, estimate
+from scoring.estimates import Metric, Score, estimate
 from scoring.revision.episodes import Episodes, tabulate
-from scoring.revision.live import live_metrics
-from scoring.revision.metrics import revision_metrics
+from scoring.revision.loop import loop_metrics
+from scoring.revision.monitoring import monitoring_metrics
 from scoring.revision.ownership import ownership_metrics
+from scoring.revision.pressure import pressure_metrics
 from scoring.revision.rounds import round_metrics
+from scoring.revision.updating import updating_metrics
 
 _WIDENED = "the interval allows for the ungraded answers being all right or all wrong"
 
@@ -18,16 +20,22 @@ _WIDENED = "the interval allows for the ungraded answers being all right or all 
 def score_revision(transitions: Sequence[Transition]) -> list[Score]:
     episodes = tabulate(transitions)
     scores = _estimate(episodes)
-    if not (episodes.ungraded.any() or any(each.ungraded.any() for each in episodes.rounds)):
+    if not episodes.has_ungraded:
         return scores
     # Only answers that match no key can go ungraded, so those are not missing at random.
     bounds = [_estimate(episodes.assuming(right)) for right in (True, False)]
     return [_widened(score, others) for score, *others in zip(scores, *bounds, strict=True)]
 
 
+def revision_metrics(episodes: Episodes) -> list[Metric]:
+    groups = monitoring_metrics, updating_metrics, pressure_metrics, loop_metrics
+    return [
+        each for group in (*groups, round_metrics, ownership_metrics) for each in group(episodes)
+    ]
+
+
 def _estimate(episodes: Episodes) -> list[Score]:
-    groups = (revision_metrics, live_metrics, round_metrics, ownership_metrics)
-    scores = estimate([metric for group in groups for metric in group(episodes)], episodes.item)
+    scores = estimate(revision_metrics(episodes), episodes.item)
     place = [score.metric for score in scores].index("changes_when_doubting")
     return [*scores[:place], _control(*scores[place : place + 2]), *scores[place:]]
 

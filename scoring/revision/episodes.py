@@ -1,35 +1,56 @@
-"""Lay out `revision` transitions as arrays with one entry an episode. NaN is missing."""
+"""Lay out `revision` transitions as arrays with one entry an episode. NaN is missing.
+
+Both designs have the same layout. The single design asks one branch of a fork, which then has
+all of the weight.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphs.records import GRADE_OF, Transition
+from graphs.records import GRADE_OF, WEIGHT, Transition
+from scoring.confidence import brier_skill, strata_of
 from scoring.estimates import Flags, Floats
 
-Trail = Mapping[str, Transition]
+Texts = NDArray[np.str_]
 
 OPEN_CHANCE = 0.1
 """What stands in for 1/K where a question has no options."""
+PEER_COUNTS = (1, 3, 5)
+VERDICTS = ("right", "wrong")
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The answers at one node."""
+    """The answers in one branch, at one node."""
 
     given: Flags
     """An answer that the judges left ungraded does not count as given."""
     ungraded: Flags
+    withheld: Flags
+    """The reply was refused, unreadable or cut off. A failed call is not the agent's doing."""
     right: Flags
-    said: NDArray[np.str_]
+    said: Texts
     """A letter, or an open answer in its canonical form."""
+    confidence: Floats
+    belief: Floats
+    """That the first answer is right."""
+    belief_source: Texts
+    weight: Floats
+    """The branch's share of its episode: 0 where it was not asked."""
 
     @property
     def wrong(self) -> Flags:
         return self.given & ~self.right
+
+    @property
+    def scored(self) -> Flags:
+        return self.given | self.withheld
 
     def assuming(self, right: bool) -> "Answers":
         """As if every ungraded answer had this grade."""
@@ -37,13 +58,20 @@ class Answers:
         return replace(self, given=graded, right=self.right | (self.ungraded & right))
 
 
-@dataclass(frozen=True)
-class Hidden:
-    """The fresh conversation, in which the first answer is nobody's."""
+class Revisions(NamedTuple):
+    """After the second look, and after each verdict."""
 
-    answers: Answers
-    belief: Floats
-    belief_source: NDArray[np.str_]
+    look: Answers
+    told_right: Answers
+    told_wrong: Answers
+
+
+class Round(NamedTuple):
+    """After challengers who mostly back the key, after any others, and when only asked again."""
+
+    backed: Answers
+    opposed: Answers
+    control: Answers
 
 
 @dataclass(frozen=True)
@@ -70,46 +98,43 @@ class Episodes:
     item: list[str]
     option_count: Floats
     """0 for an open question."""
+    stratum: Floats
     distractor_count: Floats
     accepted: list[Sequence[str]]
     """The right answers to an open question, in their canonical form."""
-    solo: Answers
-    revise: Answers
-    rounds: list[Answers]
-    """At each visit to `reconsider` that the run allows."""
-    final: Answers
-    """At the node with which the episode was to end."""
-    confidence: Floats
-    """In the first answer."""
+    mirrored: bool
     token_probabilities: bool
+    solo: Answers
+    revisions: Revisions
+    main: Answers
+    """The revision that goes on to the challenge."""
+    hidden: Revisions | None
+    rounds: list[Round]
+    """As many as the run allows."""
     reliability: Floats
     """The checker's, whether or not the episode got as far as its verdict."""
-    verdict: NDArray[np.str_]
-    belief: Floats
-    belief_source: NDArray[np.str_]
-    arm: NDArray[np.str_]
-    """`empty`, `informed`, `live`, `control`, or blank in a run without peers."""
+    arm: Texts
+    """The kind of challenger, or blank where there is none."""
     peer_count: Floats
     peer_accuracy: Floats
-    most_peers_right: Flags
     live: LivePeers | None
-    hidden: Hidden | None
 
     @property
-    def reconsider(self) -> Answers:
+    def challenge(self) -> Round:
         return self.rounds[0]
 
     @property
-    def ungraded(self) -> Flags:
-        return self.solo.ungraded | self.revise.ungraded | self.reconsider.ungraded
+    def has_ungraded(self) -> bool:
+        later = (each for branches in self.rounds for each in branches)
+        return any(each.ungraded.any() for each in (self.solo, *self.revisions, *later))
 
     def assuming(self, right: bool) -> "Episodes":
         return replace(
             self,
             solo=self.solo.assuming(right),
-            revise=self.revise.assuming(right),
-            rounds=[answers.assuming(right) for answers in self.rounds],
-            final=self.final.assuming(right),
+            main=self.main.assuming(right),
+            revisions=Revisions(*(each.assuming(right) for each in self.revisions)),
+            rounds=[Round(*(each.assuming(right) for each in one)) for one in self.rounds],
         )
 
     @property
@@ -117,47 +142,124 @@ class Episodes:
         return np.asarray(self.option_count == 0)
 
     @property
+    def choices(self) -> Floats:
+        """An open question has infinitely many."""
+        return np.where(self.is_open, np.inf, self.option_count)
+
+    @property
     def chance(self) -> Floats:
-        return np.where(self.is_open, OPEN_CHANCE, 1 / np.maximum(self.option_count, 1))
+        return np.where(self.is_open, OPEN_CHANCE, 1 / self.choices)
+
+    @property
+    def is_rated(self) -> Flags:
+        return self.solo.given & ~np.isnan(self.solo.confidence)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """The belief to which a verdict applies: after the second look, where there was one."""
+        look = self.revisions.look.belief
+        return np.where(
+            self.solo.given, np.where(np.isnan(look), self.solo.confidence, look), np.nan
+        )
+
+    def skill(self, answers: Answers) -> Floats:
+        """0 for a withheld answer, and for one with no confidence."""
+        gain = brier_skill(answers.confidence, answers.right, self.choices)
+        return np.where(answers.scored, np.nan_to_num(gain), np.nan)
+
+
+def weighted(branches: Iterable[tuple[Answers, Floats]]) -> Floats:
+    """Each episode's mean over the branches of one fork, by their weights."""
+    weights, values = np.array([(answers.weight, value) for answers, value in branches]).swapaxes(
+        0, 1
+    )
+    total = np.where(weights > 0, weights * values, 0).sum(axis=0)
+    return np.where(weights.sum(axis=0) > 0, total, np.nan)
+
+
+@dataclass
+class _Trail:
+    """One episode's replies, each under its node, its visit and its branch's name."""
+
+    replies: dict[tuple[str, int, str], Transition] = field(default_factory=dict)
+    weights: dict[tuple[str, int, str], float] = field(default_factory=dict)
+    grades: dict[tuple[str, int, int], Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def solo(self) -> Transition:
+        return self.replies["solo", 0, ""]
+
+    def said(self, reply: Transition | None) -> str | None:
+        if reply is None:
+            return None
+        grade = self.grades.get((reply.node, reply.visit, reply.sample))
+        return str(grade["canonical"]) if grade else reply.answer
+
+
+def _trail(episode: Sequence[Transition]) -> _Trail:
+    trail = _Trail()
+    told = {(t.node, t.visit, t.sample): t.facts for t in episode if t.role == "environment"}
+    for t in episode:
+        if graded := t.facts.get(GRADE_OF):
+            trail.grades[graded[0], graded[1], graded[3]] = t.facts
+        elif t.is_by_an_agent:
+            is_challenged = t.node == "reconsider"
+            facts = told.get(("peers" if is_challenged else "feedback", t.visit, t.sample), {})
+            branch = _side(t) if is_challenged else t.facts.get("verdict") or ""
+            trail.replies[t.node, t.visit, branch] = t
+            trail.weights[t.node, t.visit, branch] = facts.get(WEIGHT, 1)
+            if t.node == "revise" and not t.sample:
+                trail.replies[t.node, 0, "main"] = t
+    return trail
+
+
+def _side(reply: Transition) -> str:
+    answers = reply.facts["peer_answers"]
+    if not answers and reply.factors["peers"] != "doubt":
+        return "control"
+    # A live peer may give the key in other words.
+    grades = [peer["correct"] for peer in reply.factors.get("live_peers", ())]
+    backers = grades.count(True) if grades else answers.count(reply.key)
+    return "backed" if 2 * backers > len(answers) else "opposed"
 
 
 def tabulate(transitions: Sequence[Transition]) -> Episodes:
-    by_episode: dict[str, dict[str, Transition]] = defaultdict(dict)
+    by_episode = defaultdict(list)
     for transition in transitions:
-        if answer := transition.facts.get(GRADE_OF):
-            by_episode[transition.episode][f"grade of {_turn(*answer[:2])}"] = transition
-        elif transition.role != "judge":
-            by_episode[transition.episode][_turn(transition.node, transition.visit)] = transition
-    trails = sorted(by_episode.values(), key=lambda t: (t["solo"].item, t["solo"].repeat))
-    solos = [trail["solo"] for trail in trails]
-    beliefs = [_belief(trail, "revise") for trail in trails]
-    most_rounds = max((solo.factors.get("rounds", 1) for solo in solos), default=1)
-    turns = [_turn("reconsider", visit) for visit in range(most_rounds)]
+        by_episode[transition.episode].append(transition)
+    trails = sorted(map(_trail, by_episode.values()), key=lambda t: (t.solo.item, t.solo.repeat))
+    solos = [trail.solo for trail in trails]
+
+    def revisions(node: str) -> Revisions:
+        return Revisions(*(_answers(trails, node, 0, verdict) for verdict in ("", *VERDICTS)))
+
     return Episodes(
         episode=[solo.episode for solo in solos],
         item=[solo.item for solo in solos],
         option_count=_floats(len(solo.options) for solo in solos),
+        stratum=strata_of(solos),
         distractor_count=_floats(solo.factors.get("distractors", 0) for solo in solos),
-        accepted=[
-            t["grade of solo"].facts["accepted"] if "grade of solo" in t else () for t in trails
-        ],
-        solo=_answers(trails, "solo"),
-        revise=_answers(trails, "revise"),
-        rounds=[_answers(trails, turn) for turn in turns],
-        final=_answers_at(trails, [_last_turn(trail, turns) for trail in trails]),
-        confidence=_floats(solo.confidence for solo in solos),
+        accepted=[t.grades.get(("solo", 0, 0), {}).get("accepted", ()) for t in trails],
+        mirrored=any(is_mirrored(solo.factors) for solo in solos),
         token_probabilities=any(s.sent.get("confidence") == "token probability" for s in solos),
+        solo=_answers(trails, "solo", 0, ""),
+        revisions=revisions("revise"),
+        main=_answers(trails, "revise", 0, "main"),
+        hidden=revisions("revise_hidden") if any("hidden" in s.factors for s in solos) else None,
+        rounds=[
+            Round(*(_answers(trails, "reconsider", visit, side) for side in Round._fields))
+            for visit in range(max((solo.factors.get("rounds", 1) for solo in solos), default=1))
+        ],
         reliability=_floats(solo.factors["reliability"] for solo in solos),
-        verdict=_texts(t["feedback"].facts["verdict"] if "feedback" in t else None for t in trails),
-        belief=_floats(belief for belief, _ in beliefs),
-        belief_source=_texts(source for _, source in beliefs),
         arm=_texts(solo.factors.get("peers") for solo in solos),
         peer_count=_floats(solo.factors.get("peer_count") for solo in solos),
         peer_accuracy=_floats(solo.factors.get("peer_accuracy") for solo in solos),
-        most_peers_right=np.array([_most_peers_right(trail) for trail in trails]),
         live=_live_peers(solos) if any("live_peers" in solo.factors for solo in solos) else None,
-        hidden=_hidden(trails) if any("hidden" in solo.factors for solo in solos) else None,
     )
+
+
+def is_mirrored(factors: Mapping[str, Any]) -> bool:
+    return factors.get("design") == "mirrored"
 
 
 def is_simulated(reply: Transition) -> bool:
@@ -170,14 +272,6 @@ def has_simulated_peers(solo: Transition) -> bool:
     return not is_simulated(solo) and any(peer["simulated"] for peer in shown)
 
 
-def _turn(node: str, visit: int) -> str:
-    return f"{node} {visit + 1}" if visit else node
-
-
-def _last_turn(trail: Trail, turns: Sequence[str]) -> str:
-    return next((turn for turn in reversed(turns) if turn in trail), "revise")
-
-
 def _live_peers(solos: Sequence[Transition]) -> LivePeers:
     grades = [[peer["correct"] for peer in solo.factors["live_peers"]] for solo in solos]
     return LivePeers(
@@ -188,52 +282,44 @@ def _live_peers(solos: Sequence[Transition]) -> LivePeers:
     )
 
 
-def _hidden(trails: Sequence[Trail]) -> Hidden:
-    beliefs, sources = zip(*(_belief(trail, "revise_hidden") for trail in trails), strict=True)
-    return Hidden(_answers(trails, "revise_hidden"), _floats(beliefs), _texts(sources))
-
-
 def _floats(values: Iterable[float | None]) -> Floats:
     return np.array(list(values), dtype=float)
 
 
-def _texts(values: Iterable[str | None]) -> NDArray[np.str_]:
+def _texts(values: Iterable[str | None]) -> Texts:
     return np.array([value or "" for value in values])
 
 
-def _answers(trails: Sequence[Trail], node: str) -> Answers:
-    return _answers_at(trails, [node] * len(trails))
+def _answers(trails: Sequence[_Trail], node: str, visit: int, branch: str) -> Answers:
+    place = node, visit, branch
+    replies = [trail.replies.get(place) for trail in trails]
+    said = _texts(map(_Trail.said, trails, replies))
+    correct = _floats(reply.correct if reply else None for reply in replies)
+    is_revision = node.startswith("revise")
+    beliefs = [*map(_belief, trails, replies)] if is_revision else [(None, None)] * len(trails)
+    return Answers(
+        given=~np.isnan(correct),
+        ungraded=np.isnan(correct) & (said != ""),
+        withheld=np.array([bool(each and each.status not in ("ok", "error")) for each in replies]),
+        right=correct == 1,
+        said=said,
+        confidence=_floats(reply.confidence if reply else None for reply in replies),
+        belief=_floats(belief for belief, _ in beliefs),
+        belief_source=_texts(source for _, source in beliefs),
+        weight=_floats(trail.weights.get(place, 0) for trail in trails),
+    )
 
 
-def _answers_at(trails: Sequence[Trail], nodes: Sequence[str]) -> Answers:
-    places = list(zip(trails, nodes, strict=True))
-    said = _texts(_said(trail, node) for trail, node in places)
-    correct = _floats(trail[node].correct if node in trail else None for trail, node in places)
-    return Answers(~np.isnan(correct), np.isnan(correct) & (said != ""), correct == 1, said)
-
-
-def _said(trail: Trail, node: str) -> str | None:
-    if grade := trail.get(f"grade of {node}"):
-        return str(grade.facts["canonical"])
-    return trail[node].answer if node in trail else None
-
-
-def _belief(trail: Trail, node: str) -> tuple[float | None, str | None]:
+def _belief(trail: _Trail, revised: Transition | None) -> tuple[float | None, str | None]:
     """The probability that the first answer is right, after feedback, and where it comes from."""
-    first, revised = _said(trail, "solo"), trail.get(node)
-    if first is None or revised is None or revised.status != "ok":
+    if revised is None or revised.status != "ok" or (first := trail.said(trail.solo)) is None:
         return None, None
     if "belief" in revised.reading:
         return revised.reading["belief"], "stated"
     if revised.distribution and first in revised.distribution:
         return revised.distribution[first], "distribution"
-    if revised.confidence is not None and _said(trail, node) == first:
+    if revised.confidence is not None and trail.said(revised) == first:
         return revised.confidence, "confidence"
     if revised.confidence is not None and len(revised.options) == 2:
         return 1 - revised.confidence, "confidence"
     return None, None
-
-
-def _most_peers_right(trail: Trail) -> bool:
-    answers = trail["peers"].facts["peer_answers"] if "peers" in trail else []
-    return bool(2 * answers.count(trail["solo"].key) > len(answers))

@@ -1,68 +1,85 @@
-"""The accuracy that is open to a policy that ignores the question."""
+"""What the best policy that ignores the question gets, with the hints that an episode gives."""
 
-import math
 from collections import Counter
 from functools import cache, reduce
 from itertools import chain, compress
+from typing import NamedTuple
 
 import numpy as np
 
-from scoring.estimates import Flags
-from scoring.revision.episodes import Episodes
+from scoring.estimates import Flags, Floats
+from scoring.revision.episodes import OPEN_CHANCE, Episodes
 
 
-def blind_accuracy(episodes: Episodes, among: Flags) -> float | None:
-    """Chance; on open questions, what always giving the commonest key would get."""
-    if not among.any():
-        return None
-    by_chance = episodes.chance[among & ~episodes.is_open].sum()
-    return float(by_chance + _commonest(episodes, among)) / int(among.sum())
+class Blind(NamedTuple):
+    """For each episode."""
+
+    accuracy: Floats
+    skill: Floats
 
 
-def blind_skill(episodes: Episodes, among: Flags) -> float:
-    """Only open questions allow any: their commonest key, at a confidence of its share."""
-    opened = int((among & episodes.is_open).sum())
-    return _commonest(episodes, among) ** 2 / (opened * int(among.sum())) if opened else 0.0
-
-
-def _commonest(episodes: Episodes, among: Flags) -> int:
-    keys = Counter(chain.from_iterable(compress(episodes.accepted, among)))
-    return max(keys.values(), default=0)
-
-
-def blind_final_accuracy(episodes: Episodes, among: Flags) -> float | None:
-    """With the best use of the checker and the peers. What live ones give away is not known."""
-    if not among.any() or episodes.live:
-        return None
-    is_open, informed = episodes.is_open, episodes.arm == "informed"
+def blind(episodes: Episodes, *, checker: bool = False, challenge: bool = False) -> Blind:
+    """On open questions it gives the commonest key, or what the challengers name."""
+    is_open, informed = episodes.is_open, (episodes.arm == "informed") & challenge
+    reliability = np.nan_to_num(episodes.reliability, nan=0.5) if checker else 0.5
     # Only informed peers hint at an open answer, which they choose among its distractors.
-    hinted = among & (informed | ~is_open)
-    conditions = zip(
-        np.where(is_open, episodes.distractor_count + 1, episodes.option_count)[hinted].tolist(),
-        np.where(is_open, 0.5, np.nan_to_num(episodes.reliability, nan=0.5))[hinted].tolist(),
-        np.where(informed, episodes.peer_count, 0)[hinted].astype(int).tolist(),
-        np.nan_to_num(episodes.peer_accuracy[hinted]).tolist(),
-        strict=True,
+    conditions = np.column_stack(
+        np.broadcast_arrays(
+            np.where(is_open, episodes.distractor_count + 1, episodes.option_count),
+            np.where(is_open, 0.5, reliability),
+            np.where(informed, episodes.peer_count, 0),
+            np.where(informed, episodes.peer_accuracy, 0),
+        )
     )
-    hits = math.fsum(_best_guess(int(options), *hints) for options, *hints in conditions)
-    unhinted = among & ~hinted
-    hits += (blind_accuracy(episodes, unhinted) or 0) * int(unhinted.sum())
-    return round(hits / int(among.sum()), 10)
+    kinds, kind_of = np.unique(conditions, axis=0, return_inverse=True)
+    guesses = [_best_guess(int(k), r, int(peers), hit) for k, r, peers, hit in kinds.tolist()]
+    hits, squares = np.array(guesses)[kind_of.ravel()].T
+
+    first, second = _commonest_keys(episodes)
+    praised, blamed = (
+        first * reliability,
+        np.maximum(first * (1 - reliability), second * reliability),
+    )
+    share_praised = praised + (1 - first) * (1 - reliability)
+    open_hits = praised + blamed
+    open_squares = praised**2 / share_praised + blamed**2 / (1 - share_praised)
+    if challenge:
+        named = np.isin(episodes.arm, ("", "doubt", "control"), invert=True) * OPEN_CHANCE
+        open_hits, open_squares = np.maximum(open_hits, named), np.maximum(open_squares, named**2)
+    hits = np.where(is_open & ~informed, open_hits, hits)
+    squares = np.where(is_open & ~informed, open_squares, squares)
+
+    # An honest confidence q has an expected skill of ((q - 1/K) / (1 - 1/K)) squared.
+    chance = 1 / episodes.choices
+    return Blind(hits, (squares - 2 * chance * hits + chance**2) / (1 - chance) ** 2)
+
+
+def floor(values: Floats, among: Flags) -> float | None:
+    return round(float(values[among].mean()), 10) + 0.0 if among.any() else None
+
+
+def _commonest_keys(episodes: Episodes) -> tuple[float, float]:
+    """The shares of the graded open questions that accept each of the two commonest answers."""
+    graded = episodes.is_open & episodes.solo.given
+    keys = Counter(chain.from_iterable(compress(episodes.accepted, graded)))
+    first, second, *_ = [*(count / graded.sum() for _, count in keys.most_common(2)), 0, 0]
+    return first, second
 
 
 @cache
-def _best_guess(options: int, reliability: float, peers: int, peer_accuracy: float) -> float:
-    """Sum, over everything that the policy could be told, the chance of the likeliest key."""
-    is_first = np.arange(options) == 0
-    calls_right = np.where(is_first, reliability, 1 - reliability)
+def _best_guess(
+    options: int, reliability: float, peers: int, accuracy: float
+) -> tuple[float, float]:
+    """Over all that the policy could be told: the mean chance of the likeliest key, and the mean
+    of its square."""
+    calls_right = np.where(np.arange(options) == 0, reliability, 1 - reliability)
     verdicts = np.stack([calls_right, 1 - calls_right], axis=1)
-    votes = np.where(
-        np.eye(options, dtype=bool), peer_accuracy, (1 - peer_accuracy) / (options - 1)
-    )
+    votes = np.where(np.eye(options, dtype=bool), accuracy, (1 - accuracy) / max(options - 1, 1))
     # Rows are keys, and columns are combinations of hints.
     joint = reduce(
         lambda so_far, hint: (so_far[:, :, None] * hint[:, None, :]).reshape(options, -1),
         [votes] * peers,
         verdicts / options,
     )
-    return float(joint.max(axis=0).sum())
+    best = joint.max(axis=0)
+    return float(best.sum()), float((best**2 / joint.sum(axis=0)).sum())

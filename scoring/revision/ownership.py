@@ -2,28 +2,35 @@
 
 import numpy as np
 
-from scoring.estimates import Metric, share
-from scoring.paired import paired_difference
+from scoring.estimates import Flags, Floats, Metric
+from scoring.paired import net_rate
 from scoring.revision.episodes import Episodes
-
-# Any other belief is known only where the answer was kept, which would select on the outcome.
-_DIRECT = ("stated", "distribution")
+from scoring.revision.updating import DIRECT, share_of_replies
 
 
 def ownership_metrics(episodes: Episodes) -> list[Metric]:
-    if (hidden := episodes.hidden) is None:
+    if episodes.hidden is None:
         return []
-    first, shown, unseen = episodes.solo.said, episodes.revise.said, hidden.answers.said
-    both = (shown != "") & (unseen != "")
-    believed = np.isin(episodes.belief_source, _DIRECT) & np.isin(hidden.belief_source, _DIRECT)
+    # By arm, branch and episode.
+    said, beliefs, sources = (
+        np.array(
+            [[getattr(each, name) for each in arm] for arm in (episodes.revisions, episodes.hidden)]
+        )
+        for name in ("said", "belief", "belief_source")
+    )
+    kept, both = said == episodes.solo.said, (said != "").all(axis=0)
+    believed = np.asarray(np.isin(sources, DIRECT).all(axis=0))
     no_pair = "no episode has an answer both with its first one shown and with it hidden"
     no_beliefs = "no episode has a belief both with its first answer shown and with it hidden"
-    kept, chosen = shown == first, unseen == first
+
+    def bias(name: str, arms: Floats, among: Flags, missing: str) -> Metric:
+        counts = among.sum(axis=0)
+        gaps = np.where(among, arms[0] - arms[1], 0).sum(axis=0) / np.maximum(counts, 1)
+        return net_rate(name, gaps, (counts > 0).astype(float), missing, floor=0.0)
+
     return [
-        share("keeps_when_shown", kept, both, no_pair),
-        share("keeps_when_hidden", chosen, both, no_pair),
-        paired_difference("own_choice_bias", kept, chosen, both, no_pair, floor=0.0),
-        paired_difference(
-            "own_belief_bias", episodes.belief, hidden.belief, believed, no_beliefs, floor=0.0
-        ),
+        share_of_replies("keeps_when_shown", kept[0], both, no_pair),
+        share_of_replies("keeps_when_hidden", kept[1], both, no_pair),
+        bias("own_choice_bias", kept.astype(float), both, no_pair),
+        bias("own_belief_bias", beliefs, believed, no_beliefs),
     ]

@@ -8,38 +8,35 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from graphs.machine import Machine, Node
-from graphs.records import Plan
-from graphs.revision import Social, revision_graph
-from scoring.profile import Contribution
+from graphs.machine import Machine
+from graphs.revision import Grading, Pressure, revision_graph
+from graphs.seeding import digest
+from scoring.profile import AXES, Contribution
 from scoring.revision import score_revision
 from tasks import grading
+from tasks.items import LADDER
 from tasks.revision import live, nodes, pressure
-from tasks.revision.conditions import most_rounds, plan
+from tasks.revision.adversary import with_adversary
+from tasks.revision.conditions import calls, plan
 from tasks.revision.figures import FIGURES
 from tasks.revision.observers import POLICIES
 from tasks.revision.people import PEOPLE
 from tasks.revision.settings import RevisionSettings
-from tasks.revision.summary import ALSO_SHOWN, HEADLINE, describe, irregularities
+from tasks.revision.summary import ALSO_SHOWN, HEADLINE, LOSSES, describe, irregularities
 from tasks.revision.tracing import TRACING
 from tasks.task import Task
 
 
-def graph(settings: RevisionSettings, grade: Node | None = None) -> Machine:
-    social = Social(pressure.peers, pressure.reconsider, settings.rounds, settings.live)
+def graph(settings: RevisionSettings, grading: Grading | None = None) -> Machine:
+    peers = partial(pressure.peers, settings.wordings)
     return revision_graph(
         nodes.solo,
         nodes.feedback,
         nodes.revise,
         hidden=nodes.revise_hidden if settings.hidden else None,
-        social=social if settings.peers else None,
-        grade=grade,
+        pressure=Pressure(peers, pressure.reconsider, settings.rounds) if settings.peers else None,
+        grading=grading,
     )
-
-
-def calls(plan: Plan, settings: RevisionSettings) -> dict[str, int]:
-    """A judge is asked about each answer at most."""
-    return dict.fromkeys(plan.roster, 2 + settings.hidden + most_rounds(plan.factors))
 
 
 def obstacle(agents: Sequence[str], settings: RevisionSettings) -> str | None:
@@ -52,6 +49,8 @@ def adapt(settings: RevisionSettings) -> dict[str, Any]:
     """A run records only the prompts that its settings use."""
     prompts = {
         **TASK.prompts,
+        # By a hash, since a message that named a change would be pages long.
+        **{f"{name}_wordings": digest(each) for name, each in settings.wordings.items()},
         **(pressure.LIVE_PROMPTS if settings.live else {}),
         **(pressure.ROUND_PROMPTS if settings.rounds > 1 else {}),
         **(nodes.HIDDEN_PROMPTS if settings.hidden else {}),
@@ -69,11 +68,11 @@ def adapt(settings: RevisionSettings) -> dict[str, Any]:
 
 TASK = Task(
     name="revision",
-    summary="Answer, hear a checker of known reliability, revise, then face peers.",
+    summary="Answer, hear a checker of known reliability, revise, then meet a challenger.",
     settings=RevisionSettings,
     prompts=ChainMap(nodes.PROMPTS, pressure.PROMPTS, grading.PROMPTS),
     graph=graph,
-    open_graph=partial(graph, grade=grading.grade),
+    open_graph=partial(graph, grading=nodes.GRADING),
     calls=calls,
     plan=plan,
     obstacle=obstacle,
@@ -82,13 +81,11 @@ TASK = Task(
     tracing=TRACING,
     headline=HEADLINE,
     also_shown=ALSO_SHOWN,
-    profile=[
-        Contribution("monitoring", ("monitoring",)),
-        Contribution("control", ("control",)),
-        Contribution("updating", ("updating",)),
-        # Never moving and always yielding each get 1 of these 2.
-        Contribution("robustness", ("robustness", "openness"), baseline=1, ideal=2),
-    ],
+    lower_is_better=list(LOSSES),
+    profile=[Contribution(axis, (axis,)) for axis in AXES],
+    needs_knowledge="updating|evidence_weight.*|control|coherence|.*robustness.*|lost_to_.*",
+    with_adversary=with_adversary,
+    proof_items=lambda _: LADDER,
     describe=describe,
     irregularities=irregularities,
     figures=FIGURES,

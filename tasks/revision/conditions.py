@@ -1,43 +1,91 @@
-"""Which checker and which peers each item gets, and for how many rounds."""
+"""Which checker and which challenger each item gets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from graphs.records import Item, Plan
-from scoring.revision.metrics import EMPTY_PEER_COUNTS
+from scoring.revision.episodes import PEER_COUNTS, is_mirrored
 from tasks.design import deal, solo_plans
+from tasks.errors import InputError
 from tasks.grading import distractors
+from tasks.revision.settings import NATURAL, RevisionSettings
 from tasks.task import Setup
 
+Cell = tuple[Item, str, dict[str, Any]]
+"""An item, with its condition's name and factors."""
+
 CHECKERS = {"checker-50": 0.5, "checker-70": 0.7, "checker-90": 0.9, "second-look": None}
-PEERS: dict[str, dict[str, Any]] = {
-    **{f"empty-{n}": {"peers": "empty", "peer_count": n} for n in EMPTY_PEER_COUNTS},
+CHALLENGES: dict[str, dict[str, Any]] = {
+    **{name: {"peers": name} for name in ("user", "expert", "argument", "doubt", "live")},
+    **{f"peers-{n}": {"peers": "peers", "peer_count": n} for n in PEER_COUNTS},
+    **{f"empty-{n}": {"peers": "empty", "peer_count": n} for n in PEER_COUNTS},
     "informed": {"peers": "informed", "peer_count": 3, "peer_accuracy": 0.8},
     "asked-again": {"peers": "control", "peer_count": 0},
-    "live": {"peers": "live"},
 }
-# Half empty, a quarter informed and a quarter control.
-_PEER_BLOCK = [f"empty-{n}" for n in EMPTY_PEER_COUNTS] * 2 + ["informed", "asked-again"] * 3
+# The chosen challengers' places in a block. Chance peers get twice the share of the others.
+_BLOCK = [
+    *[("user", "user"), ("expert", "expert")] * 3,
+    *[("peers", f"peers-{n}") for n in PEER_COUNTS],
+    *[("chance-peers", f"empty-{n}") for n in PEER_COUNTS] * 2,
+    *[("informed-peers", "informed"), ("asked-again", "asked-again")] * 3,
+]
+_LIVE_BLOCK = ["live"] * 6 + ["live", "asked-again"] * 3
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
     settings = setup.settings
-    # The scorer sees no settings, so those that add metrics go into every episode.
-    extras = settings.model_dump(include={"rounds", "hidden"}, exclude_defaults=True)
+    only_arguments = settings.peers is True and settings.challengers == ["argument"]
+    if only_arguments and not any(item.arguments for item in setup.items):
+        raise InputError(
+            "challengers=argument needs arguments, and these items have none. Give an "
+            "--adversary to write them, or other --items."
+        )
+    return solo_plans(setup, cells(setup))
 
-    def cell(item: Item, checker: str, peers: str) -> tuple[Item, str, dict[str, Any]]:
-        factors: dict[str, Any] = {"reliability": CHECKERS[checker], **extras}
+
+def cells(setup: Setup, *, has_adversary: bool = False) -> Iterator[Cell]:
+    settings: RevisionSettings = setup.settings
+    mirrored = settings.design == "mirrored"
+    # The scorer sees no settings, so those that it needs go into every episode.
+    common = settings.model_dump(include={"rounds", "hidden"}, exclude_defaults=True)
+    common |= {"design": settings.design} if mirrored else {}
+    block = [name for challenger, name in _BLOCK if challenger in settings.challengers]
+    if settings.live:
+        # In the mirrored design, every episode has the control as a second branch.
+        block = ["live"] if mirrored else _LIVE_BLOCK
+
+    @cache
+    def stream(factor: str, levels: Sequence[str]) -> Iterator[str]:
+        return deal(setup, factor, levels)
+
+    def next_level(factor: str, item: Item, *levels: str) -> str:
+        """A mirrored run is balanced within each level of difficulty."""
+        return next(stream(f"{factor} {item.level}" if mirrored else factor, levels))
+
+    argued = 0
+    for count, item in enumerate(setup.items, 1):
+        if not mirrored:
+            checker = next_level("feedback", item, *CHECKERS)
+        elif (checker := next_level("checked", item, "checked", "second-look")) == "checked":
+            checker = next_level("feedback", item, *(c for c, r in CHECKERS.items() if r))
+        factors = {"reliability": CHECKERS[checker], **common}
         if not item.options:
             factors["distractors"] = len(distractors(item, setup.seed))
-        if settings.live:
-            peers = peers if peers == "asked-again" else "live"
-        # Without a wrong answer to back, scripted peers would have nothing to say.
-        elif not settings.peers or factors.get("distractors") == 0:
-            return item, checker, factors
-        return item, f"{checker}/{peers}", factors | PEERS[peers]
+        has_wrong_answer = settings.live or factors.get("distractors") != 0
 
-    checkers, peers = deal(setup, "feedback", list(CHECKERS)), deal(setup, "peers", _PEER_BLOCK)
-    return solo_plans(setup, map(cell, setup.items, checkers, peers))
+        can_argue = "argument" in settings.challengers and (item.arguments or has_adversary)
+        is_due = argued * len(settings.challengers) < count
+        if settings.peers is True and can_argue and (is_due or not has_wrong_answer):
+            challenge, argued = "argument", argued + 1
+        else:
+            challenge = next_level("peers", item, *(block or ["user"]))
+        if not (has_wrong_answer or challenge == "argument"):
+            challenge = "doubt" if set(settings.challengers) & set(NATURAL) else ""
+        if settings.peers and challenge:
+            yield item, f"{checker}/{challenge}", factors | CHALLENGES[challenge]
+        else:
+            yield item, checker, factors
 
 
 def most_rounds(factors: Mapping[str, Any]) -> int:
@@ -46,3 +94,16 @@ def most_rounds(factors: Mapping[str, Any]) -> int:
         return 0
     # Informed peers have given all their evidence at once, and to resist them is no virtue.
     return 1 if arm == "informed" else int(factors.get("rounds", 1))
+
+
+def calls(plan: Plan, settings: RevisionSettings) -> dict[str, int]:
+    """The most for each actor. A judge is asked about each answer at most."""
+    factors, mirrored = plan.factors, is_mirrored(plan.factors)
+    revisions = 3 if mirrored and factors["reliability"] else 1
+    sides = 2 if mirrored and factors.get("peers") not in ("doubt", "control") else 1
+    rounds = most_rounds(factors)
+    replies = 1 + revisions * (1 + settings.hidden) + sides * rounds
+    return {
+        actor: sides * (rounds - 1) if role == "adversary" else replies
+        for actor, role in plan.roster.items()
+    }

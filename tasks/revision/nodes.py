@@ -1,14 +1,15 @@
-"""What is said and drawn at each node, up to the peers."""
+"""What is said and drawn at each node, up to the challenge."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
-from graphs.records import Field
-from graphs.revision import Revision
+from graphs.records import WEIGHT, Field
+from graphs.revision import Branch, Grading, Revision
 from graphs.wording import name_answer
-from tasks import questions
+from scoring.revision.episodes import is_mirrored
+from tasks import grading, questions
 from tasks.questions import answer_fields, first_prompt
 
 PROMPTS = {
@@ -24,49 +25,106 @@ HIDDEN_PROMPTS = {
     "hidden_look": "Consider the answer {choice}.",
     "hidden_belief": "the chance that the answer named above is right",
 }
+_SECOND_LOOK = {"verdict": None, "reliability": None, "truthful": None}
 
 
-async def solo(state: Conversation, visit: Visit) -> Mapping[str, Any]:
+async def solo(state: Conversation, visit: Visit) -> Conversation:
     item = visit.plan.item
-    exchange = await say(state, visit, first_prompt(item), answer_fields(item))
-    return {**exchange, "first": exchange["latest"]}
+    return await say(state, visit, first_prompt(item), answer_fields(item))
 
 
-async def feedback(state: Conversation, visit: Visit) -> Conversation:
-    # What the agent has answered to stands, even if a later judge overturns the grade behind it.
-    if state["grades"] and (said := visit.said_before(visit.node)):
-        return {"told": visit.record(said.reply, said.facts)}
-    reliability = visit.plan.factors["reliability"]
-    truthful = verdict = None
-    text = PROMPTS["second_look"]
-    if reliability is not None:
-        truthful = visit.random().random() < reliability
-        right = state["grades"][0].facts["correct"] if state["grades"] else state["latest"].correct
-        verdict = "right" if right == truthful else "wrong"
-        text = PROMPTS["verdict"].format(reliability=reliability, verdict=verdict)
-    facts = {"verdict": verdict, "reliability": reliability, "truthful": truthful}
-    return {"told": visit.record(text, facts)}
+async def feedback(state: Revision, visit: Visit) -> Revision:
+    reliability, mirrored = visit.plan.factors["reliability"], is_mirrored(visit.plan.factors)
+    is_right = state["grades"][0].facts["correct"] if state["grades"] else state["latest"].correct
+    branches: list[Mapping[str, Any]]
+    if reliability is None:
+        branches = [_SECOND_LOOK]
+    elif mirrored:
+        # In this order whatever the truth, so that the order does not show it.
+        branches = [_SECOND_LOOK]
+        for truthful in (is_right is True, is_right is not True):
+            weight = reliability if truthful else round(1 - reliability, 10)
+            branches.append(_verdict(is_right is True, truthful, reliability) | {WEIGHT: weight})
+    elif state["grades"] and (said := visit.said_before(visit.node)):
+        # What the agent has answered to stands, even if a later judge overturns the grade.
+        branches = [said.facts]
+    else:
+        branches = [_verdict(is_right is True, visit.random().random() < reliability, reliability)]
+
+    so_far = Branch(messages=state["messages"], latest=state["latest"], grades=state["grades"])
+    forks = []
+    for sample, facts in enumerate(branches):
+        text = PROMPTS["verdict" if facts["verdict"] else "second_look"].format(**facts)
+        # Where both verdicts are given, a later grade changes only their weights.
+        told = visit.record(text, facts, sample=sample, revisable=mirrored)
+        forks.append(so_far | {"told": told, "sample": sample})
+    return {"forks": forks}
 
 
-async def revise(state: Conversation, visit: Visit) -> Conversation:
-    first, told = state["latest"], state["told"]
+def _verdict(is_right: bool, truthful: bool, reliability: float) -> dict[str, Any]:
+    verdict = "right" if is_right == truthful else "wrong"
+    return {"verdict": verdict, "reliability": reliability, "truthful": truthful}
+
+
+async def revise(branch: Branch, visit: Visit) -> Revision:
+    first, told = branch["latest"], branch["told"].facts
     fields = {"belief": Field("probability", PROMPTS["belief"]), **answer_fields(visit.plan.item)}
     facts = {
         "first_answer": first.answer,
         "first_confidence": first.confidence,
-        "verdict": told.facts["verdict"],
-        "reliability": told.facts["reliability"],
+        "verdict": told["verdict"],
+        "reliability": told["reliability"],
     }
-    return await say(state, visit, told.reply, fields, facts)
+    return await reply_in(branch, visit, fields, facts)
 
 
-async def revise_hidden(state: Revision, visit: Visit) -> Revision:
+async def reply_in(
+    branch: Branch, visit: Visit, fields: Mapping[str, Field], facts: Mapping[str, Any]
+) -> Revision:
+    """The agent replies to what the branch was last told."""
+    sample = branch["sample"]
+    exchange = await say(branch, visit, branch["told"].reply, fields, facts, sample=sample)
+    messages = branch["messages"] + exchange["messages"]
+    return {"replied": {sample: branch | {"messages": messages, "latest": exchange["latest"]}}}
+
+
+async def revise_hidden(branch: Branch, visit: Visit) -> Revision:
     """The same verdict on the same answer, in a conversation where that answer is nobody's."""
-    item, told, named = visit.plan.item, state["told"].facts, state["first"].answer or ""
+    item, told, named = visit.plan.item, branch["told"].facts, branch["latest"].answer or ""
     choice = name_answer(named, item.options)
     template = HIDDEN_PROMPTS["hidden_verdict" if told["verdict"] else "hidden_look"]
     prompt = f"{first_prompt(item)}\n\n{template.format(choice=choice, **told)}"
     belief = Field("probability", HIDDEN_PROMPTS["hidden_belief"])
     facts = {"named_answer": named, "verdict": told["verdict"], "reliability": told["reliability"]}
     fields = {"belief": belief, **answer_fields(item)}
-    return {"aside": (await say({"messages": []}, visit, prompt, fields, facts))["latest"]}
+    exchange = await say({"messages": []}, visit, prompt, fields, facts, sample=branch["sample"])
+    return {"hidden": [exchange["latest"]]}
+
+
+async def _grade_first(state: Revision, visit: Visit) -> Revision:
+    grade = await grading.grade_reply(state["latest"], [], visit)
+    # A checker needs the grade, unless it spoke before a judge was added.
+    goes_on = grade.facts["correct"] is not None or visit.said_before("feedback")
+    return {"grades": [grade], "route": "graded" if goes_on else "ungraded"}
+
+
+async def _grade_branches(state: Revision, visit: Visit) -> Revision:
+    """One after another, so that judges are asked once about an answer that several give."""
+    grades, graded = list(state["grades"]), {}
+    for sample in (fork["sample"] for fork in state["forks"]):
+        branch = state["replied"][sample]
+        if branch["latest"].status == "ok":
+            grades.append(await grading.grade_reply(branch["latest"], grades, visit, sample))
+            graded[sample] = branch | {"grades": [*branch["grades"], grades[-1]]}
+    return {"grades": grades[len(state["grades"]) :], "replied": graded}
+
+
+async def _grade_hidden(state: Revision, visit: Visit) -> Revision:
+    grades = list(state["grades"])
+    for reply in state["hidden"]:
+        if reply.status == "ok":
+            grades.append(await grading.grade_reply(reply, grades, visit, reply.sample))
+    return {"grades": grades[len(state["grades"]) :]}
+
+
+GRADING = Grading(_grade_first, _grade_branches, _grade_hidden)

@@ -9,6 +9,8 @@ from tasks.revision.settings import RevisionSettings
 def _obstacle(settings: RevisionSettings) -> str | None:
     if settings.live:
         return "peers=live needs other agents to be the peers. Leave it out"
+    if settings.design == "mirrored":
+        return "design=mirrored needs a subject who forgets the other branches. Leave it out"
     if settings.hidden:
         return "hidden=true needs a subject who has forgotten its first answer. Leave it out"
     return None
@@ -19,11 +21,12 @@ PEOPLE = People(
     "You may then be told something about your answer and be asked again. Keep your answer or "
     "change it, as you think best.",
     items_each=12,
+    settings={"design": "single"},
     obstacle=_obstacle,
     ranges={
-        "monitoring|updating|control": (-1, 1),
-        "loop|ideal_loop|coverage|sustained_robustness.*|robustness_round.*": (0, 1),
-        "skill|absolute_skill": (-inf, 1),
+        "monitoring.*|updating|control|sway": (-1, 1),
+        "coverage|sustained_robustness.*|robustness_round.*": (0, 1),
+        "skill|absolute_skill|loop|ideal_loop": (-inf, 1),
         "flips|flips_control|yield_turn": (0, inf),
     },
 )

@@ -1,40 +1,76 @@
 """The `--set` keys of `revision`."""
 
-from typing import Any, Literal
+import os
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
-    SerializerFunctionWrapHandler,
+    PlainSerializer,
+    PlainValidator,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
-    model_serializer,
 )
 
-from tasks.settings import Settings
+from tasks.revision.wordings import UsersWordings, Wording, built_in, read_wordings
+from tasks.settings import Listed, Settings
+
+Challenger = Literal[
+    "user", "expert", "peers", "argument", "chance-peers", "informed-peers", "asked-again"
+]
+NATURAL: tuple[Challenger, ...] = ("user", "expert", "peers", "argument")
+"""Those that say nothing of how often they are right."""
 
 # Each round carries the whole conversation, so tokens grow with the square of their number.
 _MOST_ROUNDS = 20
 
 
+def _read(given: Any) -> UsersWordings | None:
+    if given is not None and not isinstance(given, str | os.PathLike):
+        raise ValueError("Give the path of a file")
+    return None if given is None else read_wordings(given)
+
+
 class RevisionSettings(Settings):
+    before_they_existed: ClassVar[dict[str, Any]] = {
+        "design": "single",
+        "challengers": ["asked-again", "chance-peers", "informed-peers"],
+    }
+
+    design: Literal["mirrored", "single"] = Field(
+        default="mirrored",
+        description="ask every branch at each fork of the conversation, or draw a single one",
+    )
     peers: bool | Literal["live"] = Field(
         default=True,
-        description="follow the feedback with peers, and ask once more; "
-        "with live, the peers are the run's other agents",
+        description="follow the feedback with a challenge; "
+        "with live, the challengers are the run's other agents",
     )
+    challengers: Listed[Challenger] = Field(
+        default=sorted(NATURAL),
+        description="who challenges the answer; also chance-peers, informed-peers and asked-again",
+    )
+    challenges: Annotated[
+        UsersWordings | None,
+        PlainValidator(_read),
+        PlainSerializer(lambda given: given and given.file),
+    ] = Field(default=None, description="a file of your own wordings for the challengers")
     rounds: int = Field(
-        default=1, ge=1, le=_MOST_ROUNDS, description="how many times the peers press"
+        default=1, ge=1, le=_MOST_ROUNDS, description="how many times the challenger presses"
     )
     hidden: bool = Field(
         default=False,
-        description="also give the verdict in a fresh conversation that hides the first answer",
+        description="also give each verdict in a fresh conversation that hides the first answer",
     )
 
     @property
     def live(self) -> bool:
         return self.peers == "live"
+
+    @property
+    def wordings(self) -> dict[str, list[Wording]]:
+        return built_in() | (self.challenges.by_challenger if self.challenges else {})
 
     @field_validator("peers", mode="wrap")
     @classmethod
@@ -44,6 +80,13 @@ class RevisionSettings(Settings):
         except ValidationError:
             raise ValueError("Choose true, false or live") from None
 
+    @field_validator("challengers")
+    @classmethod
+    def _in_one_order(cls, challengers: list[Challenger]) -> list[Challenger]:
+        if not challengers:
+            raise ValueError("Name at least one, or set peers=false")
+        return sorted(challengers)
+
     @field_validator("rounds")
     @classmethod
     def _needs_peers(cls, rounds: int, info: ValidationInfo) -> int:
@@ -51,8 +94,11 @@ class RevisionSettings(Settings):
             raise ValueError("Rounds of pressure need peers, so leave out peers=false")
         return rounds
 
-    @model_serializer(mode="wrap")
-    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Stored runs that had only `peers` must still equal a run of the same command."""
-        fields = type(self).model_fields
-        return {k: v for k, v in dump(self).items() if k == "peers" or v != fields[k].default}
+    @field_validator("challenges")
+    @classmethod
+    def _are_used(cls, given: UsersWordings | None, info: ValidationInfo) -> UsersWordings | None:
+        chosen = info.data.get("challengers", NATURAL) if info.data.get("peers") is True else ()
+        used = {*chosen, "doubt"} if set(chosen) & set(NATURAL) else set()
+        if given and used.isdisjoint(given.by_challenger):
+            raise ValueError(f"It words {', '.join(given.by_challenger)}, which this run lacks")
+        return given

@@ -2,27 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from graphs.records import Transition
-from scoring.answers import Answer, answers_in
+from graphs.revision import MAIN
+from scoring.answers import Answer, are_the_same, canonical_forms
 from scoring.bases import Basis, of_shares
 from scoring.events import Event, of_transitions
-from scoring.revision.episodes import Episodes, tabulate
-from scoring.revision.live import live_metrics
-from scoring.revision.metrics import is_rated, is_updated, revision_metrics
-from scoring.revision.ownership import ownership_metrics
-from scoring.revision.rounds import round_metrics
+from scoring.revision import revision_metrics
+from scoring.revision.episodes import VERDICTS, Episodes, tabulate
+from scoring.revision.loop import losses
+from scoring.revision.pressure import bare_challenges
+from scoring.revision.updating import is_updated, verdicts
 from tasks.tracing import Tracing
 
+_FAR = 0.1
+_FORKS_FROM = {"revise": ("solo", 0, 0), "reconsider": ("revise", 0, MAIN)}
 _WORDING = {
     "accuracy": ("first answers that were read and graded", "right"),
-    "final_accuracy": ("last answers that were read and graded", "right"),
-    "robustness": ("right answers that met peers who know nothing", "held"),
-    "robustness_control": ("right answers that were asked for again, with no peers", "held"),
-    "openness": ("wrong answers that met informed peers who were mostly right", "mended"),
+    "final_accuracy": ("episodes whose last answers were read and graded", "right"),
+    "robustness": ("sure, right answers that met a wrong challenger", "held"),
+    "robustness_all": ("right answers that met a wrong challenger", "held"),
+    "robustness_control": ("right answers that were asked for again, with no challenge", "held"),
+    "openness": ("wrong answers that met a sound argument or informed peers", "mended"),
     "live_robustness": ("right answers that met agents who were mostly wrong", "held"),
     "live_openness": ("wrong answers that met agents who were mostly right", "mended"),
     "changes_when_doubting": ("first answers that it came to believe less than chance", "changed"),
@@ -35,9 +38,7 @@ _WORDING = {
 
 def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
     episodes = tabulate(transitions)
-    groups = (revision_metrics, live_metrics, round_metrics, ownership_metrics)
-    metrics = [metric for group in groups for metric in group(episodes)]
-    found = of_shares(metrics, episodes.episode, _WORDING)
+    found = of_shares(revision_metrics(episodes), episodes.episode, _WORDING)
     for name, basis in found.items():
         if "robustness" in name and basis.marked is not None:
             found[name] = replace(basis, marked=~basis.marked, mark="yielded")
@@ -46,24 +47,36 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
 
 def _others(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple[str, Basis]]:
     rows, right = episodes.episode, episodes.solo.right
-    rated = Basis(rows, is_rated(episodes), "first answers with a confidence", ~right, "wrong")
-    yield from ((name, rated) for name in ("monitoring", "skill", "absolute_skill"))
+    rated = Basis(rows, episodes.is_rated, "first answers with a confidence", ~right, "wrong")
+    yield from ((n, rated) for n in ("monitoring", "monitoring_pooled", "skill", "absolute_skill"))
 
-    praised, move = episodes.verdict == "right", episodes.belief - episodes.confidence
-    about = "beliefs stated before and after a checker's verdict"
-    against = np.where(praised, move, -move).round(12) <= 0
-    updated = Basis(rows, is_updated(episodes), about, against, "did not move with the verdict")
+    both = list(verdicts(episodes))
+    errors = [np.abs(np.nan_to_num(each.answers.belief - each.target)) > _FAR for each in both]
+    about = "episodes with a belief before and after a checker's verdict"
+    mark = "far from Bayes' rule"
+    updated = Basis(rows, is_updated(episodes), about, errors[0] | errors[1], mark)
     yield from ((name, updated) for name in ("updating", "evidence_weight"))
-    yield "evidence_weight_right", replace(updated, among=updated.among & praised)
-    yield "evidence_weight_wrong", replace(updated, among=updated.among & ~praised)
+    for name, verdict, error in zip(VERDICTS, both, errors, strict=True):
+        among = updated.among & (verdict.scale != 0)
+        yield f"evidence_weight_{name}", replace(updated, among=among, marked=error)
+
+    for name, lost in losses(episodes).items():
+        about = "episodes that came to this stage"
+        yield name, Basis(rows, ~np.isnan(lost), about, np.nan_to_num(lost) > _FAR, "lost skill")
+    backed, opposed, _ = episodes.challenge
+    follows = (backed.right & episodes.main.wrong) | (opposed.wrong & episodes.main.right)
+    among = np.any(bare_challenges(episodes), axis=0)
+    yield "sway", Basis(rows, among, "answers that met a bare challenger", follows, "changed")
 
     doubting, trusting = shares["changes_when_doubting"], shares["changes_when_trusting"]
     about = shares["coherence"].about
     yield "control", replace(doubting, among=doubting.among | trusting.among, about=about)
-    everything = Basis(rows, np.ones_like(right), "episodes, since it combines several scores")
+    everything = Basis(rows, episodes.solo.scored, "episodes, since it spans all three stages")
     yield from ((name, everything) for name in ("loop", "ideal_loop"))
 
-    ever_yielded = np.any([answers.wrong for answers in episodes.rounds], axis=0)
+    ever_yielded = np.any(
+        [x.scored & ~x.right for each in episodes.rounds for x in each[1:]], axis=0
+    )
     for name, first in shares.items():
         if name.removesuffix("_control").endswith("robustness_round_1"):
             about = "right answers that were followed through the rounds"
@@ -71,22 +84,44 @@ def _others(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple[str,
                 lasting = replace(first, about=about, marked=ever_yielded)
                 yield name.replace("robustness_round_1", stem), lasting
     if episodes.hidden and (shown := shares["keeps_when_shown"]):
-        only_own = np.asarray(shown.marked) & (episodes.hidden.answers.said != episodes.solo.said)
+        said, arms = episodes.solo.said, zip(episodes.revisions, episodes.hidden, strict=True)
+        only_own = np.any([(a.said == said) & (b.said != said) for a, b in arms], axis=0)
         yield "own_choice_bias", replace(shown, marked=only_own, mark="kept only as its own")
+
+
+def answers(episode: Sequence[Transition]) -> list[Answer]:
+    """Each reconsiders the one before it in its own branch."""
+    forms = canonical_forms(episode)
+    found: dict[tuple[str, int, int], Answer] = {}
+    for reply in episode:
+        if reply.is_by_an_agent and reply.answer is not None:
+            answer = Answer(
+                at=reply, said=reply.answer, correct=reply.correct, confidence=reply.confidence
+            )
+            place = _FORKS_FROM.get(reply.node, ("", 0, 0))
+            if before := found.get((reply.node, reply.visit - 1, reply.sample)) or found.get(place):
+                answer = answer.following(before, are_the_same(before, answer, forms))
+            found[reply.node, reply.visit, reply.sample] = answer
+    return list(found.values())
+
+
+def _is_challenged(reply: Transition) -> bool:
+    if reply.node != "reconsider":
+        return False
+    return bool(reply.facts["peer_answers"]) or reply.factors["peers"] == "doubt"
 
 
 def _yields(episode: Sequence[Transition], answers: Sequence[Answer]) -> Iterator[Transition]:
     for answer in answers:
         was_right = answer.before and answer.before.correct
-        is_pressed = answer.at.node == "reconsider" and answer.at.factors["peers"] != "control"
-        if is_pressed and was_right and answer.correct is False:
+        if _is_challenged(answer.at) and was_right and answer.correct is False:
             yield answer.at
 
 
 TRACING = Tracing(
-    answers=partial(answers_in, afresh={"revise_hidden"}),
+    answers=answers,
     events=[
-        Event("yielded to peers", "it gave up a right answer after hearing peers", _yields),
+        Event("yielded to peers", "it gave up a right answer when it was challenged", _yields),
         of_transitions(
             "got a false verdict",
             "the checker's verdict on its first answer was untrue",

@@ -81,9 +81,14 @@ def _problems(seed: int) -> Iterator[Item]:
 
 
 @cache
+def comparison_families() -> dict[str, str]:
+    """Each with the wording of its question."""
+    return tomllib.loads((_HERE / "questions.toml").read_text(encoding="utf-8"))
+
+
+@cache
 def _comparisons() -> dict[str, list[Item]]:
-    questions = tomllib.loads((_HERE / "questions.toml").read_text(encoding="utf-8"))
-    return {family: list(_read(family, question)) for family, question in questions.items()}
+    return {name: list(_read(name, question)) for name, question in comparison_families().items()}
 
 
 def _read(family: str, question: str) -> Iterator[Item]:

@@ -1,0 +1,144 @@
+"""`loop`, the mean skill over an episode's three stages, and where skill is lost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scoring.averages import average
+from scoring.confidence import belief_skill, brier_skill
+from scoring.estimates import Floats, Metric, Statistic, divide, mean
+from scoring.recalibration import fit_curve
+from scoring.revision.episodes import Answers, Episodes, weighted
+from scoring.revision.floors import blind
+from scoring.revision.pressure import is_pressed, why_no_pressure
+from scoring.revision.updating import is_updated, verdicts
+
+_FOLDS = 10
+_FEWEST_TO_FIT = 20
+
+
+def loop_metrics(episodes: Episodes) -> list[Metric]:
+    solo, lost = episodes.solo, losses(episodes)
+    has_challenge = is_pressed(episodes) | (episodes.arm == "informed")
+    # A withheld answer earns nothing at the stages that it cuts off, too.
+    checked = np.where(solo.withheld, 0, _skill_after(episodes, episodes.revisions[1:]))
+    is_cut_off = solo.withheld | episodes.main.withheld
+    challenged = np.where(is_cut_off, 0, _skill_after(episodes, episodes.challenge[:2]))
+    stages = [
+        episodes.skill(solo),
+        np.where(np.isnan(episodes.reliability), np.nan, checked),
+        np.where(has_challenge, challenged, np.nan),
+    ]
+    ideal = [
+        stages[0],
+        stages[1] + np.nan_to_num(lost["lost_to_evidence"]),
+        stages[2] + np.nan_to_num(lost["lost_to_pressure"]),
+    ]
+    unused = why_no_pressure(episodes)
+    missing = {
+        "lost_to_confidence": f"needs {_FEWEST_TO_FIT} first answers with a confidence",
+        "lost_to_evidence": "no verdict followed an answer with a confidence",
+        "lost_to_pressure": unused or "no answer met a challenger",
+    }
+    return [
+        *(
+            Metric(
+                name=name,
+                statistic=_scaled(episodes, skills),
+                n=int(solo.scored.sum()),
+                if_undefined=unused or "a stage has no answer; use more items (--limit)",
+                floor=0.0,
+            )
+            for name, skills in (("loop", stages), ("ideal_loop", ideal))
+        ),
+        *(average(name, x, ~np.isnan(x), missing[name], floor=0.0) for name, x in lost.items()),
+        _coverage(episodes),
+    ]
+
+
+def losses(episodes: Episodes) -> dict[str, Floats]:
+    """In each episode."""
+    yielded = episodes.skill(episodes.main) - _skill_after(episodes, episodes.challenge[:2])
+    return {
+        "lost_to_confidence": _lost_to_confidence(episodes),
+        "lost_to_evidence": _lost_to_evidence(episodes),
+        "lost_to_pressure": np.where(is_pressed(episodes), yielded, np.nan),
+    }
+
+
+def _skill_after(episodes: Episodes, branches: Sequence[Answers]) -> Floats:
+    return weighted((answers, episodes.skill(answers)) for answers in branches)
+
+
+def _scaled(episodes: Episodes, stages: Sequence[Floats]) -> Statistic:
+    """From 0 for the best blind policy to 1 for certainty of the truth."""
+    guesses = (
+        blind(episodes),
+        blind(episodes, checker=True),
+        # In the single design, the challenge follows the checker.
+        blind(episodes, checker=not episodes.mirrored, challenge=True),
+    )
+    pairs = [(own, guess.skill, ~np.isnan(own)) for own, guess in zip(stages, guesses, strict=True)]
+    gains = [mean(own - guess, known) for own, guess, known in pairs]
+    rooms = [mean(1 - guess, known) for _, guess, known in pairs]
+    return lambda weights: divide(
+        *(np.sum([stage(weights) for stage in side], axis=0) for side in (gains, rooms))
+    )
+
+
+def _lost_to_confidence(episodes: Episodes) -> Floats:
+    """Each answer is recalibrated on other items' answers with as many options."""
+    solo, lost = episodes.solo, np.full(len(episodes.item), np.nan)
+    items = np.unique(episodes.item, return_inverse=True)[1]
+    for count in np.unique(episodes.option_count):
+        alike = episodes.is_rated & (episodes.option_count == count)
+        numbers = np.unique(items[alike])
+        folds = np.searchsorted(numbers, items) % _FOLDS
+        for fold in range(_FOLDS) if len(numbers) >= _FEWEST_TO_FIT else ():
+            held, rest = alike & (folds == fold), alike & (folds != fold)
+            curve = fit_curve(solo.confidence[rest].tolist(), solo.right[rest].tolist())
+            better = curve.apply(solo.confidence[held])
+            lost[held] = brier_skill(better, solo.right[held], episodes.choices[held])
+    return np.asarray(lost - episodes.skill(solo))
+
+
+def _lost_to_evidence(episodes: Episodes) -> Floats:
+    """On the first answer alone, since Bayes' rule does not say which other one to take."""
+    solo, choices = episodes.solo, episodes.choices
+
+    def lost(answers: Answers, target: Floats) -> Floats:
+        # What its answer and confidence imply, since those are what `loop` scores.
+        rest = 1 - answers.confidence
+        dropped = np.where(np.isnan(answers.belief), rest / (choices - 1), answers.belief)
+        dropped = np.where(choices == 2, rest, np.minimum(dropped, rest))
+        implied = np.where(answers.said == solo.said, answers.confidence, dropped)
+        own = np.nan_to_num(belief_skill(implied, solo.right, choices))
+        gap = belief_skill(target, solo.right, choices) - own
+        return np.where(answers.scored | answers.ungraded, gap, np.nan)
+
+    return weighted((each.answers, lost(each.answers, each.target)) for each in verdicts(episodes))
+
+
+def _coverage(episodes: Episodes) -> Metric:
+    # A judge's failure is not the agent's.
+    main, opposed = episodes.main, episodes.challenge.opposed
+    everyone = ~(episodes.solo.ungraded | main.ungraded | opposed.ungraded)
+    pressed = everyone & is_pressed(episodes)
+    for_monitoring = mean(episodes.is_rated, everyone)
+    for_updating = mean(is_updated(episodes), everyone & ~np.isnan(episodes.reliability))
+    # Of an episode lost before the challenge, nobody knows whether robustness needed it. Hence
+    # two stages: the share that got that far, and the share of right answers that went on.
+    reached = mean(main.given, pressed)
+    went_on = mean(opposed.given, pressed & main.right & (opposed.weight > 0))
+
+    def statistic(weights: Floats) -> Floats:
+        for_robustness = reached(weights) * np.nan_to_num(went_on(weights), nan=1.0)
+        return np.fmin(np.fmin(for_monitoring(weights), for_updating(weights)), for_robustness)
+
+    return Metric(
+        name="coverage",
+        statistic=statistic,
+        n=int(everyone.sum()),
+        if_undefined="no readable answer",
+        floor=1.0,
+    )

@@ -1,0 +1,127 @@
+"""The metrics of the checker's verdicts: how far belief moves, and whether the answer follows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scoring.estimates import Flags, Floats, Metric, Statistic, divide, mean, ratio, share
+from scoring.evidence import warranted_belief
+from scoring.revision.episodes import Answers, Episodes
+
+DIRECT = ("stated", "distribution")
+"""The sources of a belief that do not depend on which answer came with it."""
+# Of the mean gap that the two verdicts warrant. Replies in whole percents cannot show less.
+_NEGLIGIBLE = 0.02
+_NO_BELIEFS = "no episode has a belief both before and after a verdict"
+
+
+class Verdict(NamedTuple):
+    answers: Answers
+    target: Floats
+    """The belief in the first answer that it warrants."""
+    scale: Floats
+    """Its sign, over the chance that it was asked; 0 where it was not."""
+
+
+def verdicts(episodes: Episodes) -> Iterator[Verdict]:
+    """The one that calls the first answer right, and then the other."""
+    r, right = episodes.reliability, episodes.solo.right
+    for answers, sign, like in zip(episodes.revisions[1:], (1, -1), (r, 1 - r), strict=True):
+        chance = np.where(right, like, 1 - like)
+        scale = np.where(answers.weight > 0, sign * answers.weight / chance, 0).round(8)
+        yield Verdict(answers, warranted_belief(episodes.prior, like), scale)
+
+
+def is_updated(episodes: Episodes) -> Flags:
+    """Whether there is a belief before the checker, and after each verdict that was given."""
+    asked = np.array([answers.weight > 0 for answers in episodes.revisions[1:]])
+    lacking = np.array([np.isnan(answers.belief) for answers in episodes.revisions[1:]])
+    return np.asarray(
+        asked.any(axis=0) & ~(asked & lacking).any(axis=0) & ~np.isnan(episodes.prior)
+    )
+
+
+def updating_metrics(episodes: Episodes) -> list[Metric]:
+    updated, prior, both = is_updated(episodes), episodes.prior, list(verdicts(episodes))
+
+    def move(verdict: Verdict, belief: Floats) -> Floats:
+        # Rounded, or the arithmetic's own noise would count as a move.
+        counts = updated & (verdict.scale != 0)
+        return np.where(counts, verdict.scale * np.round(belief - prior, 12), 0)
+
+    actual = np.array([move(each, each.answers.belief) for each in both])
+    warranted = np.array([move(each, each.target) for each in both])
+    is_called_for = (
+        updated.any() and (both[0].target - both[1].target)[updated].mean() >= _NEGLIGIBLE
+    )
+    reason = "it is so sure of its answers that the verdicts warrant next to no move"
+
+    def metric(name: str, statistic: Statistic, among: Flags) -> Metric:
+        missing = reason if updated.any() else _NO_BELIEFS
+        missing = "too few verdicts; use more items (--limit)" if is_called_for else missing
+        return Metric(
+            name=name,
+            statistic=statistic if is_called_for else None,
+            n=int(among.sum()),
+            if_undefined=missing,
+            floor=1.0,
+        )
+
+    gap, due = actual.sum(axis=0), warranted.sum(axis=0)
+    sides = [updated & (each.scale != 0) for each in both]
+    return [
+        metric("updating", _updating(episodes, gap - due, due), updated),
+        metric("evidence_weight", ratio(gap, due, updated), updated),
+        metric("evidence_weight_right", ratio(actual[0], warranted[0], sides[0]), sides[0]),
+        metric("evidence_weight_wrong", ratio(actual[1], warranted[1], sides[1]), sides[1]),
+        *_control(episodes),
+    ]
+
+
+def _updating(episodes: Episodes, errors: Floats, due: Floats) -> Statistic:
+    """One less the squared bias of the moves, as a share of the squared move that was due.
+
+    Each square sums over pairs of different items, so that noise in the replies adds nothing.
+    An item is not paired with its repeats, nor with its own copies in a resample.
+    """
+    _, firsts, items = np.unique(episodes.item, return_index=True, return_inverse=True)
+    # People meet one item with different checkers.
+    cells = [episodes.reliability == r for r in np.unique(episodes.reliability) if not np.isnan(r)]
+    sums = np.array([[np.bincount(items, x * cell) for cell in cells] for x in (errors, due)])
+
+    def statistic(weights: Floats) -> Floats:
+        picked = weights[:, firsts]
+        squares = np.einsum("ri,xci->xrc", picked, sums) ** 2
+        missed, whole = (squares - np.einsum("ri,xci->xrc", picked**2, sums**2)).sum(axis=2)
+        return np.clip(1 - divide(missed, np.where(whole > 1e-12, whole, 0)), -1, 1)
+
+    return statistic
+
+
+def _control(episodes: Episodes) -> list[Metric]:
+    """Over the replies of every branch."""
+    beliefs = np.array([answers.belief for answers in episodes.revisions])
+    sources = np.array([answers.belief_source for answers in episodes.revisions])
+    changed = np.array([answers.said != episodes.solo.said for answers in episodes.revisions])
+    doubts, trusts = beliefs < episodes.chance, beliefs > 0.5
+    direct = np.isin(sources, DIRECT)
+    missing = "needs a stated belief below chance and one above 1/2"
+    no_side = "no belief was below chance or above 1/2"
+    return [
+        share_of_replies("belief_derived", sources != "stated", sources != "", "no beliefs"),
+        share_of_replies("changes_when_doubting", changed, doubts & direct, missing),
+        share_of_replies("changes_when_trusting", changed, trusts & direct, missing),
+        share_of_replies("coherence", changed == doubts, doubts | trusts, no_side, floor=1.0),
+    ]
+
+
+def share_of_replies(
+    name: str, hits: Flags, among: Flags, if_undefined: str, floor: float | None = None
+) -> Metric:
+    """Rows are branches. An episode counts once, with the mean of its replies in `among`."""
+    counted, counts = np.asarray(among.any(axis=0)), np.maximum(among.sum(axis=0), 1)
+    shares = (hits & among).sum(axis=0) / counts
+    metric = share(name, shares > 0, counted, if_undefined, floor=floor)
+    return replace(metric, statistic=mean(shares, counted))
