@@ -94,7 +94,9 @@ def _updating(episodes: Episodes, errors: Floats, due: Floats) -> Statistic:
     def statistic(weights: Floats) -> Floats:
         picked = weights[:, firsts]
         squares = np.einsum("ri,xci->xrc", picked, sums) ** 2
-        missed, whole = (squares - np.einsum("ri,xci->xrc", picked**2, sums**2)).sum(axis=2)
+        pairs = (squares - np.einsum("ri,xci->xrc", picked**2, sums**2)).sum(axis=2)
+        # A handful of verdicts may leave no pair, and then the plain squares have to do.
+        missed, whole = np.where(pairs[1] > 1e-12, pairs, squares.sum(axis=2))
         return np.clip(1 - divide(missed, np.where(whole > 1e-12, whole, 0)), -1, 1)
 
     return statistic
