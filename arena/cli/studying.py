@@ -27,7 +27,8 @@ def study(
         str | None, Option(metavar="SRC", help=f"{SOURCE_HELP} Default: builtin.")
     ] = None,
     limit: Annotated[
-        int | None, Option(metavar="N", help="Items in the pool. Default: all, 200 generated.")
+        int | None,
+        Option(metavar="N", help="Items in the pool. Default: all, or 200 if ladder or generated."),
     ] = None,
     per_participant: Annotated[
         int | None, Option(metavar="N", min=1, help="Items for each person. Default: the task's.")
