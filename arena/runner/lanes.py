@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Protocol
 
 from arena.display.progress import Lane
+from arena.runner.difficulty import DifficultyCheck
 from arena.runner.experiment import Experiment
 from arena.runner.planning import scope, set_up
 from arena.runner.seat import Seat
@@ -73,6 +74,7 @@ class Lanes:
         self._store = store
         self._seats = seats
         self._player = player
+        self._difficulty = DifficultyCheck(experiment, store)
         self._ended = {task.name: asyncio.Event() for task in experiment.tasks}
         self._halted: set[str] = set()
         """The tasks with episodes that a stopped agent left."""
@@ -142,12 +144,13 @@ class Lanes:
         seat = self._seats.get(lane.agent)
         width = seat.gate.ceiling if seat else self._experiment.options.concurrency
 
-        def ended(_: str, state: State) -> None:
+        def ended(episode: str, state: State) -> None:
             self.episodes[state] += 1
             if state == "pending":
                 self._halted.add(task.name)
             else:
                 lane.advance(failed=state != "done")
+                self._difficulty.episode_ended(task, lane.agent, episode)
 
         if positions:
             async with self._busy[lane.agent]:
