@@ -127,6 +127,8 @@ class Task:
     """Takes one agent's transitions."""
     scores_read_prompts: bool = False
     """Whether its scores or figures look at `messages`, which are otherwise left unread."""
+    needs_errors: bool = False
+    """Whether its scores need wrong answers. The default bank is then the ladder."""
     headline: Mapping[str, str]
     """The metrics of the closing table, each with its meaning in plain words."""
     also_shown: Mapping[str, str] = field(default_factory=dict)

@@ -79,6 +79,7 @@ TASK = Task(
     adapt=adapt,
     score=score_revision,
     tracing=TRACING,
+    needs_errors=True,
     headline=HEADLINE,
     also_shown=ALSO_SHOWN,
     lower_is_better=list(LOSSES),
