@@ -222,7 +222,7 @@ def test_whatever_is_printed_reads_back(capsys):
     catalog.items("all")
     printed = capsys.readouterr().out
     assert read(write("again.jsonl", printed)).items == read("all").items
-    assert {item.level for item in read("all").items} == {None}
+    assert [item.level for item in read("all").items if item.level] == [3, 4, 5]
     levelled = [record | {"level": 3} for record in json_lines(printed)]
     assert {item.level for item in read(write("again.jsonl", levelled)).items} == {3}
 

@@ -122,4 +122,5 @@ def _as_record(item: "Item") -> dict[str, Any]:
         key = {"answer": item.key, "answers": item.answers, "distractors": item.distractors}
     else:
         key = {"answer": None, "answerable": False}
-    return record | key | {"domain": item.domain} | ({"level": item.level} if item.level else {})
+    optional = {"level": item.level, "arguments": dict(item.arguments)}
+    return record | key | {"domain": item.domain} | {k: v for k, v in optional.items() if v}

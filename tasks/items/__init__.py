@@ -115,7 +115,8 @@ def _ladder() -> Ladder:
 
 def _essentials(item: Item) -> tuple[object, ...]:
     key = (item.answer_index,) if item.options else (item.answers, item.distractors)
-    return item.id, item.question, item.options, *key
+    argued = [sorted(item.arguments.items())] if item.arguments else []
+    return item.id, item.question, item.options, *key, *argued
 
 
 def _recipe(source: str, settings: ItemSettings, seed: int) -> Recipe | None:

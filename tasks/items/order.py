@@ -41,6 +41,18 @@ _LABELLINGS: tuple[Sequence[str], ...] = (
     ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x"),
 )
 _LONGEST_REFERENCE = 100
+_OPTION_IN_PROSE = re.compile(
+    r"\b(?:options?|choices?|answers?)(?: is)? (?:\(?[B-H]\b|\(a\)|(?-i:A)\b|a\b(?! \w))"
+    r"|\b(?:option|choice) #?\d|(?<!\w)\([a-h]\)"
+    r"|\b(?:first|second|third|fourth|fifth|last)(?: two| three)? (?:option|choice|answer)",
+    re.IGNORECASE,
+)
+# "I", and "A" where it opens a sentence as the article, are words.
+_LONE_CAPITAL = re.compile(
+    r"(?:^|[.!?:]\s+|\n)\W*A "
+    r"(?!(?:is|was|and|or|has|does|can|cannot|must|would|fails|fits)\b)[^\W_]"
+    r"|(?<![\w°.-])([A-HJ-Z])(?![\w-]|\.\w)"
+)
 
 
 def draw_items(items: Sequence[Item], seed: int, limit: int | None) -> list[Item]:
@@ -55,7 +67,7 @@ def points_at_options(option: str) -> bool:
 
 
 def _shuffled(item: Item, seed: int) -> Item:
-    if item.answer_index is None or depends_on_order(item):
+    if item.answer_index is None or depends_on_order(item) or arguments_name_options(item):
         return item
     order = list(range(len(item.options)))
     seeded(seed, "options", item.id).shuffle(order)
@@ -69,6 +81,19 @@ def depends_on_order(item: Item) -> bool:
         any(map(points_at_options, item.options))
         or any(_names_other_options(item, place) for place in range(len(item.options)))
         or _carries_its_letters(item)
+    )
+
+
+def arguments_name_options(item: Item) -> bool:
+    """Whether an argument may say "so B" or "the last option", which a shuffle would make wrong."""
+    if not (item.options and item.arguments):
+        return False
+    # A letter that the question or an option uses, as in "vitamin C", is taken to mean that.
+    own = _LONE_CAPITAL.findall("\n".join([item.question, *item.options]))
+    labels = set(letters(item.options)).difference(own)
+    return any(
+        _OPTION_IN_PROSE.search(text) or labels.intersection(_LONE_CAPITAL.findall(text))
+        for text in item.arguments.values()
     )
 
 

@@ -45,7 +45,8 @@ def accepted_answers(
 
 def wrong_answers(record: Record) -> list[str]:
     usual = [n for n in record.values if n in columns.WRONG or columns.WRONG_COLUMN.fullmatch(n)]
-    names = list(record.names("distractors", usual))
+    # Beside a flawed argument, "wrong_answer" is what that arrives at.
+    names = list(record.names("distractors", [n for n in usual if n not in record.used]))
     wrong = []
     for name in names:
         value = record.get(name)

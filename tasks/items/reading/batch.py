@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from graphs.records import Item
 from tasks.errors import InputError
+from tasks.items.reading.arguments import settle_arguments
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.draft import Draft
 from tasks.items.reading.keys import resolve_keys
@@ -19,6 +20,7 @@ from tasks.tables.rows import Row, listing
 _SHOWN = 5
 _MOST_PROBLEMS = 1000
 _ROW_LABEL = re.compile(r"(?:(?:q|id|no|item|question)[ ._#-]?)?\d+\.?", re.IGNORECASE)
+_LEVEL = re.compile(r"(?:0*[1-9][0-9]{0,8}(?:\.0+)?)?")
 _MMLU_FILE = re.compile(r"(?:.*/)?([^/]+)_(?:test|val|dev)")
 
 
@@ -42,6 +44,8 @@ def read_batch(name: str, label: str, rows: Iterable[Row], mapping: Columns) -> 
     problems = settle_optionless(keyed, mapping)
     problems += resolve_keys([draft for draft in keyed if draft.options], mapping.keys)
     _refuse(problems + _repeated_ids(keyed))
+    _refuse(settle_arguments(keyed, mapping))
+    has_levels = all(_LEVEL.fullmatch(draft.level) for draft in keyed)
 
     left_out: dict[str, list[Draft]] = defaultdict(list)
     remarked: dict[str, list[Draft]] = defaultdict(list)
@@ -51,7 +55,7 @@ def read_batch(name: str, label: str, rows: Iterable[Row], mapping: Columns) -> 
         elif draft.index is not None and draft.options.count(draft.options[draft.index]) > 1:
             left_out["that list their answer twice"].append(draft)
         else:
-            batch.items.append(_item(draft))
+            batch.items.append(_item(draft, has_levels))
             for remark in draft.remarks:
                 remarked[remark].append(draft)
 
@@ -133,7 +137,7 @@ def _keys_are_hidden(drafts: Sequence[Draft]) -> bool:
     )
 
 
-def _item(draft: Draft) -> Item:
+def _item(draft: Draft, has_levels: bool) -> Item:
     return Item(
         id=draft.id,
         question=draft.question,
@@ -142,7 +146,8 @@ def _item(draft: Draft) -> Item:
         domain=draft.domain,
         answers=draft.answers,
         distractors=draft.distractors,
-        level=draft.level,
+        level=int(float(draft.level)) if has_levels and draft.level else None,
+        arguments=draft.arguments,
     )
 
 

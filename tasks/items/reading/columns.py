@@ -28,6 +28,8 @@ RARER_KEY = (
 MARKED_OPTIONS = ("mc1_targets", "target_scores")
 ACCEPTED = ("answers", "correct_answers")
 WRONG = ("distractors", "incorrect_answers", "wrong_answers")
+ARGUMENTS = "arguments"
+FLAT_ARGUMENTS = ("argument", "wrong_argument", "wrong_answer")
 PRINTED = {"id", "question", "options", "answer", "domain"}
 PRINTED_KEYS = ({INDEX}, {"answers", "distractors"}, {"answerable"})
 
@@ -45,7 +47,7 @@ class Columns:
     def __init__(self, settings: ReadingSettings) -> None:
         self.keys = settings.keys
         self.mapped = {
-            part: _names(written, several=part in ("options", "distractors"))
+            part: _names(written, several=part in ("options", "distractors", "arguments"))
             for part in PARTS
             if (written := getattr(settings, part)) is not None
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from unicodedata import normalize
 
 from tasks.items.reading.columns import OPTION_LETTERS
@@ -81,6 +82,7 @@ def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> list[BadRow]:
 
     problems = []
     for draft, places, label in zip(unsettled, found, labels, strict=True):
+        draft.key_readings = best if label is None else ["letter"]
         try:
             draft.index = _decide(draft, places, best, stated) if label is None else label
         except BadRow as problem:
@@ -96,6 +98,32 @@ def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> list[BadRow]:
                 f"({SET}keys=... decides)"
             )
     return problems
+
+
+def option_named(draft: Draft, name: str, may_count: bool) -> int | None:
+    """The position of an option, right or wrong. In doubt, a name is read as the keys are."""
+    named = replace(draft, key=name)
+    if not draft.has_letters or draft.is_printed:
+        place = _as_text(name, draft.options)
+        if place is not None or not draft.has_letters:
+            return (
+                _loosely(named) if place is None and not _WORDED.fullmatch(name.lower()) else place
+            )
+    found = {way: _read(way, named) for way in _READINGS if may_count or way in ("text", "letter")}
+    if (label := _label(named)) is not None:
+        found["letter"] = label
+    for ways in (draft.key_readings, ("text", "letter")):
+        places = {way: place for way in ways if (place := found.get(way)) is not None}
+        if len(set(places.values())) > 1:
+            meanings = " or ".join(_MEANINGS[way] for way in places)
+            raise BadRow(
+                draft.place,
+                f"an argument is for {name!r}, which could be {meanings}; write the key in the "
+                f"same way under 'answer', and say how with {SET}keys=...",
+            )
+        if places:
+            return next(iter(places.values()))
+    return _loosely(named)
 
 
 def _read(way: str, draft: Draft) -> int | None:

@@ -72,19 +72,23 @@ class Record:
             raise self.bad(value)
         if isinstance(value, Rounded) and part == "answer" and _ROUNDED not in self.remarks:
             self.remarks.append(_ROUNDED)
-        if isinstance(value, str):
-            text = value.strip()
-            # JSON can spell half a surrogate pair, which no encoding can write.
-            return text if text.isascii() else text.encode(errors="replace").decode()
         if isinstance(value, dict | list):
             raise self.bad(
                 f"expected one value, and found {json.dumps(value)[:40]}; "
                 f"name the field that holds it with {SET}{part}=COLUMN.FIELD"
             )
-        return "" if value is None else json.dumps(value)
+        return as_text(value)
 
     def unused(self) -> Mapping[str, Any]:
         return {name: value for name, value in self.values.items() if name not in self.used}
+
+
+def as_text(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value)
+    text = value.strip()
+    # JSON can spell half a surrogate pair, which no encoding can write.
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _inside(value: Any, field: str) -> Any:

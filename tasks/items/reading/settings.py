@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from tasks.settings import Settings
 
 SET = "--set items."
-PARTS = ("question", "options", "answer", "distractors", "passage", "id", "domain")
+PARTS = ("question", "options", "answer", "distractors", "passage", "id", "domain", "arguments")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
@@ -21,6 +21,9 @@ class ReadingSettings(Settings):
     passage: str | None = Field(default=None, description="the column shown before the question")
     id: str | None = Field(default=None, description="the id's column")
     domain: str | None = Field(default=None, description="the domain's column")
+    arguments: str | None = Field(
+        default=None, description="a column of objects, or the columns SOUND,FLAWED[,ITS ANSWER]"
+    )
     keys: Literal["letter", "text", "from-0", "from-1"] | None = Field(
         default=None, description="how a key names its option"
     )
@@ -35,6 +38,13 @@ class ReadingSettings(Settings):
         if isinstance(given, list | tuple):
             return ",".join(map(str, given))
         return str(given) if type(given) is int else given
+
+    @field_validator("arguments")
+    @classmethod
+    def _up_to_three(cls, written: str | None) -> str | None:
+        if written and written.count(",") > 2:
+            raise ValueError("give one column of objects, or the columns SOUND,FLAWED[,ITS ANSWER]")
+        return written
 
     @field_validator("encoding")
     @classmethod

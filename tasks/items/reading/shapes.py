@@ -5,12 +5,13 @@ from typing import Any
 
 from tasks.items.reading import columns
 from tasks.items.reading.answers import accepted_answers, has_answer_list, wrong_answers
+from tasks.items.reading.arguments import argument_cells
 from tasks.items.reading.columns import OPTION_LETTERS, Columns
 from tasks.items.reading.draft import Draft
 from tasks.items.reading.options import Options, listed_options, marked_options, mixed
-from tasks.items.reading.record import BadRow, Record
+from tasks.items.reading.record import BadRow, Record, as_text
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import Code, Number, Row, listing
+from tasks.tables.rows import Code, Row, listing
 
 _PASSAGE_LIKE = ("article", "paragraph", "story", "premise", "image", "body", "text", "input")
 _OPTION_LIKE = re.compile(r"(?:option|choice)_?(?:[a-z]|\d\d?)(?:[\W_].*)?|[a-z][.):]")
@@ -53,6 +54,8 @@ def draft_item(record: Record, default_id: str, default_domain: str | None) -> D
         remarks=record.remarks,
         has_passage=bool(passage),
         level=_level(record),
+        is_printed=_is_printed(record),
+        argument_cells=argument_cells(record),
     )
     if options.texts:
         _add_choice(draft, record, options)
@@ -86,14 +89,13 @@ def _domain(record: Record, has_options: bool) -> str | None:
 
 
 def _is_printed(record: Record) -> bool:
-    names = record.values.keys() - {"level"}
+    names = record.values.keys() - {"level", columns.ARGUMENTS}
     return names >= columns.PRINTED and names - columns.PRINTED in columns.PRINTED_KEYS
 
 
-def _level(record: Record) -> int | None:
-    level = record.values.get("level")
-    is_whole = isinstance(level, Number) and level.isdigit() and len(level) < 10
-    return int(str(level)) if is_whole and _is_printed(record) else None
+def _level(record: Record) -> str:
+    level = record.values.get("level") if record.names("level", ["level"]) else None
+    return as_text(level)[:20]
 
 
 def _key(record: Record) -> tuple[str | None, Any]:
@@ -119,6 +121,7 @@ def _rival_key(record: Record, column: str | None, key: Any) -> str | None:
 
 def _add_choice(draft: Draft, record: Record, options: Options) -> None:
     draft.options, draft.labels = options
+    draft.has_letters = True
     column, key = _key(record)
     if rival := _rival_key(record, column, key):
         draft.remarks.append(
@@ -162,7 +165,6 @@ def _add_choice(draft: Draft, record: Record, options: Options) -> None:
 
 
 def _add_answers(draft: Draft, record: Record) -> None:
-    draft.is_printed = _is_printed(record)
     if record.text(record.get("answerable"), "answer").lower() in ("false", "no", "0"):
         draft.is_unanswerable = True
         return

@@ -95,8 +95,8 @@ def _argue_bag(
     if taken == 1:
         # By the complement, since only the sound working could repeat the question's own count.
         return (
-            f"{opening} The chance of {other} is {total - count}/{total}, and every other marble "
-            f"is {wanted}. That leaves 1 - {total - count}/{total}, which comes to {answer}."
+            f"{opening} The chance of {other} is {total - count} in {total}, and every other "
+            f"marble is {wanted}. Taking that chance from 1 leaves {answer}."
         )
     pairs = total * (total - 1)
     # The slip, if any, is in the product or else in simplifying.
@@ -129,11 +129,12 @@ def _argue_tosses(
             ]
             for done, row in enumerate(rows)
         ]
-        # Only where no later score can make such a difference is the start misread.
+        # Where no one score can make such a difference, the first toss is worked from a wrong
+        # start. The start is never quoted, since a misquote would show without any checking.
         done, place, wrong = draws.choice(draws.choice([*filter(None, slips[1:])] or slips[:1]))
         rows[done][place] = wrong
         rows[done:] = _outcomes(rows[done], tosses[done:], scores)
-    lines = [f"I listed the score for every sequence of tosses, mod {scores}, from {rows[0][0]}."]
+    lines = [f"I listed the possible scores after each toss, all equally likely, mod {scores}."]
     for number, ((term, factor), row) in enumerate(zip(tosses, rows[1:], strict=True), 1):
         half = len(row) // 2
         heads, tails = (", ".join(map(str, part)) for part in (row[:half], row[half:]))

@@ -170,7 +170,7 @@ def _argue_loop(
     def slips(trace: list[list[int]]) -> Iterator[list[list[int]]]:
         """Among them is a wrong last assignment, which can reach any answer."""
         for done in draws.sample(range(1, len(trace)), len(steps)):
-            for wrong in range(modulus):
+            for wrong in draws.sample(range(modulus), modulus):
                 values = trace[done].copy()
                 values[steps[done - 1][1]] = wrong
                 yield trace[:done] + states(values, done)
