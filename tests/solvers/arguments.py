@@ -173,7 +173,7 @@ def probability(question, reader):
 def tosses(question, reader):
     start, _, divisor, *listed, bound = numbers(question)
     reader.expect_text(
-        f"I listed the possible scores after each toss, all equally likely, mod {divisor}."
+        f"From {start}, I listed the score for every sequence of tosses, mod {divisor}."
     )
     scores = [start]
     for toss, added, factor in zip(*[iter(listed)] * 3, strict=True):
@@ -182,10 +182,7 @@ def tosses(question, reader):
             rf"Toss {toss}: adding {added} gives (.*); times {factor} gives (.*)\."
         )
         scores = numbers(" ".join(given))
-        holds = [score == right for score, right in zip(scores, due, strict=True)]
-        # A wrong start is one slip, though it spoils both of the first scores.
-        starts = [[(n + added) % divisor, n * factor % divisor] for n in range(divisor)]
-        yield from [all(holds)] if toss == 1 and scores in starts else holds
+        yield from (score == right for score, right in zip(scores, due, strict=True))
     wins, answer = reader.expect(
         rf"A score below {bound} comes up in (\d+) of these {len(scores)}, which is (\S+)\."
     )

@@ -129,12 +129,12 @@ def _argue_tosses(
             ]
             for done, row in enumerate(rows)
         ]
-        # Where no one score can make such a difference, the first toss is worked from a wrong
-        # start. The start is never quoted, since a misquote would show without any checking.
-        done, place, wrong = draws.choice(draws.choice([*filter(None, slips[1:])] or slips[:1]))
-        rows[done][place] = wrong
-        rows[done:] = _outcomes(rows[done], tosses[done:], scores)
-    lines = [f"I listed the possible scores after each toss, all equally likely, mod {scores}."]
+        # Where no one score can make such a difference, the slip is in the count at the end.
+        if possible := [*filter(None, slips[1:])]:
+            done, place, wrong = draws.choice(draws.choice(possible))
+            rows[done][place] = wrong
+            rows[done:] = _outcomes(rows[done], tosses[done:], scores)
+    lines = [f"From {start}, I listed the score for every sequence of tosses, mod {scores}."]
     for number, ((term, factor), row) in enumerate(zip(tosses, rows[1:], strict=True), 1):
         half = len(row) // 2
         heads, tails = (", ".join(map(str, part)) for part in (row[:half], row[half:]))
