@@ -85,6 +85,12 @@ def test_an_open_item_stays_open_and_gains_a_distractor(record):
     assert item.arguments == {"2": "sound", "3": "flawed"}
 
 
+@pytest.mark.parametrize("written", ["#DIV/0!", "2,2"])
+def test_a_doubtful_wrong_answer_gets_a_warning(written):
+    (warning,) = read(jsonl({"answer": "2.5", "wrong_answer": written} | FLAT)).warnings
+    assert "for a flawed argument" in warning
+
+
 def test_yes_and_no():
     file = jsonl({"answer": True} | FLAT, {"answer": "no", "arguments": {"false": "s", "Yes": "f"}})
     found = [item.arguments for item in read(file).items]

@@ -12,6 +12,7 @@ from tasks.items.reading.columns import Columns
 from tasks.items.reading.draft import Draft
 from tasks.items.reading.keys import option_named
 from tasks.items.reading.literals import parsed
+from tasks.items.reading.optionless import doubts_about
 from tasks.items.reading.record import BadRow, Record, as_text
 from tasks.items.reading.settings import SET
 from tasks.tables.rows import Number, Unreadable
@@ -137,8 +138,10 @@ def _add(draft: Draft, argued: list[tuple[str, str]]) -> None:
 
 
 def _add_distractors(draft: Draft, wrong: list[str]) -> None:
-    if not draft.options:
-        draft.distractors = tuple(dict.fromkeys([*draft.distractors, *wrong]))
+    for answer in () if draft.options else wrong:
+        if answer not in draft.distractors:
+            draft.distractors += (answer,)
+            draft.remarks += [f"for a flawed argument, {doubt}" for doubt in doubts_about(answer)]
 
 
 def _key(draft: Draft) -> str:

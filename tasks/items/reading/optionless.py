@@ -82,11 +82,15 @@ def _make_yes_no(draft: Draft, index: int) -> None:
     draft.key, draft.answers, draft.distractors = None, (), ()
 
 
+def doubts_about(answer: str) -> list[str]:
+    return [doubt for doubt, form in _DOUBTFUL_ANSWERS.items() if form.fullmatch(answer)]
+
+
 def _doubts(draft: Draft, most_options: int) -> list[str]:
     answer = draft.answers[0]
     if len(answer) > _LONGEST_ANSWER:
         return [f"the answer is too long to be matched ({SET}answer=... names another column)"]
-    doubts = [doubt for doubt, form in _DOUBTFUL_ANSWERS.items() if form.fullmatch(answer)]
+    doubts = doubts_about(answer)
     if draft.question.lower().rstrip(":") in ("total", "sum", "average"):
         doubts.append("the row looks like a total and not a question")
     if draft.key_column in ("label", "key"):
