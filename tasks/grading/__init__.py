@@ -7,7 +7,7 @@ from typing import Any
 
 from graphs.conversation import Conversation
 from graphs.episode import Visit
-from graphs.records import GRADE_OF, Item, Message, Plan, Sampling, Transition
+from graphs.records import GRADE_OF, Item, Message, Plan, Sampling, Slot, Transition
 from graphs.seeding import seeded
 from graphs.wording import VERDICT, with_format
 from tasks.grading.matching import canonical, match
@@ -47,6 +47,24 @@ def judges(plan: Plan) -> list[str]:
 async def grade(state: Conversation, visit: Visit) -> Conversation:
     """The node that grades the latest reply."""
     return {"grades": [await grade_reply(state["latest"], state["grades"], visit)]}
+
+
+async def grade_branches(
+    replies: Sequence[Transition], grades: Sequence[Transition], visit: Visit
+) -> list[Transition]:
+    """One after another, so that judges are asked once about an answer that several give.
+
+    On a resume, those that a judge has seen go first, for a retried branch to share their grades.
+    """
+
+    def is_unjudged(reply: Transition) -> bool:
+        slots = (Slot(visit.node, visit.number, each, reply.sample) for each in judges(visit.plan))
+        return not any(map(visit.episode.journal.peek, slots))
+
+    new: list[Transition] = []
+    for reply in sorted((each for each in replies if each.status == "ok"), key=is_unjudged):
+        new.append(await grade_reply(reply, [*grades, *new], visit, reply.sample))
+    return new
 
 
 async def grade_reply(

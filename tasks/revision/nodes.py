@@ -109,22 +109,18 @@ async def _grade_first(state: Revision, visit: Visit) -> Revision:
 
 
 async def _grade_branches(state: Revision, visit: Visit) -> Revision:
-    """One after another, so that judges are asked once about an answer that several give."""
-    grades, graded = list(state["grades"]), {}
-    for sample in (fork["sample"] for fork in state["forks"]):
-        branch = state["replied"][sample]
-        if branch["latest"].status == "ok":
-            grades.append(await grading.grade_reply(branch["latest"], grades, visit, sample))
-            graded[sample] = branch | {"grades": [*branch["grades"], grades[-1]]}
-    return {"grades": grades[len(state["grades"]) :], "replied": graded}
+    branches = state["replied"]
+    replies = [branches[fork["sample"]]["latest"] for fork in state["forks"]]
+    grades = await grading.grade_branches(replies, state["grades"], visit)
+    graded = {}
+    for grade in grades:
+        branch = branches[grade.sample]
+        graded[grade.sample] = branch | {"grades": [*branch["grades"], grade]}
+    return {"grades": grades, "replied": graded}
 
 
 async def _grade_hidden(state: Revision, visit: Visit) -> Revision:
-    grades = list(state["grades"])
-    for reply in state["hidden"]:
-        if reply.status == "ok":
-            grades.append(await grading.grade_reply(reply, grades, visit, reply.sample))
-    return {"grades": grades[len(state["grades"]) :]}
+    return {"grades": await grading.grade_branches(state["hidden"], state["grades"], visit)}
 
 
 GRADING = Grading(_grade_first, _grade_branches, _grade_hidden)
