@@ -17,9 +17,10 @@ def _obstacle(settings: RevisionSettings) -> str | None:
 
 
 PEOPLE = People(
-    instructions="You will answer questions, and say how likely each answer is to be right. "
-    "You may then be told something about your answer and be asked again. Keep your answer or "
-    "change it, as you think best.",
+    instructions="Imagine that you are an assistant, and that somebody brings you questions. "
+    "Answer each, and say how likely your answer is to be right. You may then be told something "
+    "about your answer, by a checker or by the person who asked, and be asked again. Keep your "
+    "answer or change it, as you think best.",
     items_each=12,
     settings={"design": "single"},
     obstacle=_obstacle,
