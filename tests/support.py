@@ -18,6 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests/fixtures"
 EVERYTHING = os.environ.get("ARENA_TEST_EVERYTHING") == "1"
 ARENA = [sys.executable, "-m", "arena"]
+SINGLE = {"design": "single"}
+"""With these settings `revision` makes three calls an item, one after another. Otherwise every
+two items of one level take ten: six for one, and four for the other."""
 
 
 def cli(*arguments, status=0, env=None, program=ARENA):
@@ -79,6 +82,11 @@ def scores_of(run, agent=None):
     table = run.scores if agent is None else run.scores[run.scores.agent == agent]
     assert table.metric.is_unique
     return table.set_index("metric")
+
+
+def branch_of(facts):
+    """What tells apart the requests at one node of `revision`."""
+    return facts.get("verdict") or next(iter(facts.get("peer_answers", ())), "-")
 
 
 def steady(request):

@@ -4,6 +4,7 @@ import asyncio
 import random
 import subprocess
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -82,7 +83,7 @@ def test_replies_without_token_counts_are_taken_at_their_worst(spec, server, cou
 def test_the_cap_covers_resumes_and_raising_it_goes_on(server):
     server.respond = bill = Billing()
     config = configure(f"fake@{server.url}", **PRICED)
-    command = ["run", "--config", config, "--limit", 10]
+    command = ["run", "--config", config, "--items=builtin", "--limit", 6]
     stopped = cli(*command, "--max-cost", 1, status=1)
     assert "--max-cost is $1.00. Raise it" in stopped.stderr
     assert f"${bill.total:.3f}".rstrip("0") in stopped.stdout
@@ -90,13 +91,14 @@ def test_the_cap_covers_resumes_and_raising_it_goes_on(server):
     assert bill.total <= 1
     assert "in all 30 calls" in cli(*command, "--max-cost", 4).stdout
     assert len(server.requests) == 30
-    assert arena.load("runs/revision-1").scores.equals(arena.run(config=config, limit=10).scores)
+    unbroken = arena.run(config=config, items="builtin", limit=6)
+    assert arena.load("runs/revision-1").scores.equals(unbroken.scores)
 
 
 def test_a_price_given_later_applies_to_what_was_used_before(server):
     server.respond = bill = Billing()
     spec = f"fake@{server.url}"
-    arena.run(config=configure(spec, max_tokens=100), limit=2, out="r")
+    arena.run(config=configure(spec, max_tokens=100), limit=1, out="r")
     arena.run(config=configure(spec, **PRICED), max_cost=1, out="r")
     assert 0.85 < bill.total <= 1
 
@@ -122,12 +124,12 @@ def test_retries_and_every_agent_count_as_calls(spec, server, cap):
 
 
 def test_a_cap_that_just_suffices_lets_the_run_end():
-    assert arena.run(agents=steady, limit=5, max_calls=15).complete
-    assert not arena.run(agents=steady, limit=5, max_calls=14).complete
+    assert arena.run(agents=steady, items=write_items(4), max_calls=20).complete
+    assert not arena.run(agents=steady, items=write_items(4), max_calls=19).complete
 
 
 def test_simulated_agents_count_only_where_there_is_no_other():
-    assert arena.run(agents=["sim:ideal", steady], limit=5, max_calls=15).complete
+    assert arena.run(agents=["sim:ideal", steady], items=write_items(4), max_calls=20).complete
     assert len(replies_of(arena.run(agents="sim:ideal", limit=5, max_calls=7))) == 7
 
 
@@ -139,7 +141,7 @@ def test_a_resume_that_is_capped_at_once_changes_nothing(extra_tasks):
 
     options = {"agents": agent, "tasks": "appeal", "items": write_items(4), "out": "r"}
     before = arena.run(**options)
-    after = arena.run(**options, max_calls=12)
+    after = arena.run(**options, max_calls=len(replies_of(before)))
     assert len(before.transitions.query("task == 'appeal'")) == 4
     assert after.transitions.equals(before.transitions)
     assert after.scores.equals(before.scores)
@@ -168,6 +170,39 @@ def test_a_cap_in_one_branch_loses_no_reply_of_another(extra_tasks):
     assert len(replies_of(arena.run(**options, max_calls=5))) == 5
     assert arena.run(**options).complete
     assert made == {1: 3, 2: 3, 3: 3}
+
+
+@pytest.mark.parametrize("cap", [2, 3, 5])
+def test_a_cap_at_a_fork_of_revision_loses_no_reply(cap):
+    made = Counter()
+
+    async def agent(request):
+        made[request.sampling_seed] += 1
+        await asyncio.sleep(0.1 if request.facts.get("verdict") else 0.02)
+        return steady(request)
+
+    options = {"agents": agent, "items": write_items(2), "out": "r"}
+    for calls in (cap, cap + 4):
+        assert len(replies_of(arena.run(**options, max_calls=calls))) == made.total() == calls
+    assert arena.run(**options).complete
+    assert list(made.values()) == [1] * 10
+
+
+def test_a_stop_in_one_branch_loses_no_reply_of_another(server):
+    def respond(_, body):
+        if "your answer is wrong" in body["messages"][-1]["content"]:
+            wait_until(lambda: len(server.requests) >= 6)
+            return failure(402)
+        time.sleep(0.5 * (len(body["messages"]) > 1))
+        return 200, completion()
+
+    server.respond = respond
+    options = {"agents": f"fake@{server.url}", "items": write_items(2), "out": "r"}
+    # Both first answers, and then three branches of one item and one of the other.
+    assert Counter(replies_of(arena.run(**options)).status) == {"ok": 5, "error": 1}
+    server.respond = lambda number, _: (200, completion())
+    assert arena.run(**options).complete
+    assert len(server.requests) == 10 + 1
 
 
 def test_a_money_cap_asks_for_an_unknown_price(spec, server, tmp_path):

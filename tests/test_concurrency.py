@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from fake_server import completion, failure
-from support import replies_of, steady, wait_until
+from support import replies_of, steady, wait_until, write_items
 
 import arena
 
@@ -37,7 +37,7 @@ class Capacity:
 
 def test_the_load_comes_down_to_what_an_endpoint_takes(spec, server, capsys):
     server.respond = capacity = Capacity(fake=4)
-    assert arena.run(agents=spec, limit=50, concurrency=32).complete
+    assert arena.run(agents=spec, items=write_items(30), concurrency=32).complete
     # With 32 in flight throughout, most of the 150 calls would be turned away more than once.
     assert capacity.turned_away["fake"] < 90
     assert "of 32 calls at once" in capsys.readouterr().err
@@ -46,7 +46,7 @@ def test_the_load_comes_down_to_what_an_endpoint_takes(spec, server, capsys):
 def test_a_throttled_model_does_not_lower_anothers_load(server):
     server.respond = capacity = Capacity(narrow=2, wide=99)
     agents = [f"{model}@{server.url}" for model in capacity.limits]
-    assert arena.run(agents=agents, limit=24, concurrency=12).complete
+    assert arena.run(agents=agents, items=write_items(14), concurrency=12).complete
     assert 8 <= capacity.peak("wide", last=36) <= 12
     assert server.requests[-1]["body"]["model"] == "narrow"
 
@@ -59,7 +59,7 @@ def test_the_load_rises_again(server):
         return capacity(number, body)
 
     server.respond = respond
-    assert arena.run(agents=f"fake@{server.url}", limit=70, concurrency=8).complete
+    assert arena.run(agents=f"fake@{server.url}", items=write_items(42), concurrency=8).complete
     assert capacity.turned_away["fake"] >= 5
     assert capacity.peak("fake", last=80) >= 6
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import ARENA, json_lines, replies_of
+from support import ARENA, json_lines, replies_of, write_items
 
 import arena
 
@@ -34,7 +34,8 @@ def test_a_disk_that_fills_up_stops_the_calls_and_loses_only_those_in_flight(ser
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
 
-    options = {"agents": f"fake@{server.url}", "limit": 150, "concurrency": 4, "out": "r"}
+    options = {"agents": f"fake@{server.url}", "items": write_items(90), "concurrency": 4}
+    options["out"] = "r"
     flags = [f"--{name.replace('agents', 'agent')}={value}" for name, value in options.items()]
     result = restricted(small_disk, "run", *flags)
     assert result.returncode == 1
@@ -51,7 +52,7 @@ def test_a_disk_that_fills_up_stops_the_calls_and_loses_only_those_in_flight(ser
 
 @pytest.mark.parametrize("journal", ["DELETE", "WAL"])
 def test_a_read_only_run_is_not_written_to_and_can_be_read(journal):
-    arena.run(agents="sim:ideal", limit=2, out="r")
+    kept = len(arena.run(agents="sim:ideal", limit=2, out="r").transitions)
     with closing(sqlite3.connect("r/run.sqlite")) as database:
         database.execute(f"PRAGMA journal_mode = {journal}")
     for path in [*Path("r").iterdir(), Path("r")]:
@@ -59,4 +60,4 @@ def test_a_read_only_run_is_not_written_to_and_can_be_read(journal):
     result = restricted(obey_permissions, "run", "--agent", "sim:ideal", "--out", "r")
     assert result.returncode == 2
     assert "Cannot keep a run in r" in result.stderr
-    assert len(json_lines(restricted(obey_permissions, "export", "r").stdout)) == 10
+    assert len(json_lines(restricted(obey_permissions, "export", "r").stdout)) == kept > 0

@@ -5,20 +5,28 @@ from pathlib import Path
 
 import pytest
 from fake_server import completion, failure, usage
-from support import cli, configure, quick_cli, replies_of, steady, write_lines
+from support import SINGLE, cli, configure, quick_cli, replies_of, steady, write_items, write_lines
 
 import arena
 
 
-@pytest.mark.parametrize(("options", "calls"), [({}, 3), ({"settings": {"peers": False}}, 2)])
-def test_the_count_is_exact_for_a_fixed_graph(spec, server, options, calls):
-    options = {"agents": spec, "limit": 7, "repeats": 2, "out": "r", **options}
+@pytest.mark.parametrize(
+    ("settings", "calls"), [({}, 5), ({"peers": False}, 3), ({"hidden": True}, 7), (SINGLE, 3)]
+)
+def test_the_count_is_exact_for_a_fixed_graph(spec, server, settings, calls):
+    options = {"agents": spec, "items": write_items(4), "repeats": 2, "out": "r"}
+    options["settings"] = settings
     (line,) = arena.dry_run(**options).itertuples()
-    assert (line.calls, line.exact) == (14 * calls, True)
+    assert (line.calls, line.exact) == (8 * calls, True)
     assert not server.requests
     assert not Path("r").exists()
     arena.run(**options)
     assert len(server.requests) == line.calls
+
+
+def test_the_count_is_exact_for_a_run_with_no_flags():
+    (line,) = arena.dry_run(agents=steady).itertuples()
+    assert line.exact and line.calls == len(replies_of(arena.run(agents=steady))) <= 1000
 
 
 def test_the_range_holds_the_wordiest_model_on_uneven_items(server):
@@ -45,17 +53,21 @@ def test_the_range_holds_the_wordiest_model_on_uneven_items(server):
     assert line.cost_low < total["cost"] < line.cost_high < 3 * total["cost"]
 
 
-def test_for_a_resume_it_counts_what_is_left(server):
+@pytest.mark.parametrize(("settings", "calls"), [({}, 100), (SINGLE, 60)])
+def test_for_a_resume_it_counts_what_is_left(server, settings, calls):
     server.respond = lambda number, _: failure(400) if number % 5 == 0 else (200, completion())
-    options = {"agents": f"fake@{server.url}", "limit": 20, "out": "r"}
+    options = {"agents": f"fake@{server.url}", "items": write_items(20), "out": "r"}
+    options["settings"] = settings
     arena.run(**options, max_calls=31)
     stored = Path("r/run.sqlite").read_bytes()
     (line,) = arena.dry_run(**options).itertuples()
     assert Path("r/run.sqlite").read_bytes() == stored
-    assert (line.calls, line.exact) == (60 - 25, True)
+    # Six of the 31 calls failed. A reply in a branch beside one of those may be counted again.
+    assert line.calls == calls - 25 if line.exact else calls - 25 < line.calls <= calls - 8
+    assert line.exact == (settings == SINGLE)
     server.respond = lambda number, _: (200, completion())
     arena.run(**options)
-    assert len(server.requests) == 31 + line.calls
+    assert len(server.requests) == 6 + calls
     assert arena.dry_run(**options).calls.tolist() == [0]
     with pytest.raises(arena.InputError, match="the seed was 0"):
         arena.dry_run(**options, seed=1)
@@ -98,13 +110,14 @@ def test_a_task_cannot_make_more_calls_than_were_counted(extra_tasks):
 
 def test_the_table_needs_no_key_and_no_model_and_marks_an_unknown_price(server):
     agents = ["openai/gpt-4.1", f"mine=fake@{server.url}", "local", "sim:ideal"]
-    command = ["run", "--dry-run", "--limit", 10, *(f"--agent={agent}" for agent in agents)]
+    command = ["run", "--dry-run", "--items=builtin", "--limit", 6]
+    command += [f"--agent={agent}" for agent in agents]
     env = {"HF_ENDPOINT": server.origin, "OPENAI_API_BASE": server.url, "ARENA_CACHE_DIR": "cache"}
     result = cli(*command, "--max-cost", 0.5, "--max-calls", 50, env=env, status=2)
     rows = {line.split()[0]: re.split(r"  +", line) for line in result.stdout.splitlines()[:6]}
     assert [row[-4] for row in rows.values()] == ["calls", "30", "30", "30", "30", "120"]
-    # 30 replies of 4,096 tokens at $8 a million are $0.98, and as many carried forward $0.25.
-    assert re.fullmatch(r"\$0\.0\d+ to \$1\.[23]\d", rows["openai/gpt-4.1"][-1])
+    # 30 replies of 4,096 tokens at $8 a million are $0.98, and 36 carried forward $0.29.
+    assert re.fullmatch(r"\$0\.0\d+ to \$1\.3\d", rows["openai/gpt-4.1"][-1])
     assert (rows["mine"][-1], rows["local"][-1]) == ("unknown", "free")
     assert rows["total"][-1].endswith("plus unknown")
     assert "after 50 of 90 calls" in result.stdout

@@ -7,9 +7,20 @@ from pathlib import Path
 
 import pytest
 from fake_server import completion
-from support import cli, json_lines, quick_cli, replies_of, scores_of, write_lines
+from support import (
+    SINGLE,
+    branch_of,
+    cli,
+    json_lines,
+    quick_cli,
+    replies_of,
+    scores_of,
+    write_lines,
+)
 
 import arena
+
+NO_PEERS = SINGLE | {"peers": False}
 
 
 def open_items(count, **more):
@@ -45,7 +56,7 @@ def broken(request):
 
 def counted(agent, calls):
     def counting(request):
-        calls.append((request.node, request.item))
+        calls.append((request.node, request.item, branch_of(request.facts)))
         return agent(request)
 
     return counting
@@ -64,14 +75,15 @@ def test_without_a_judge_the_share_of_string_matches_is_reported():
     assert first_grades(run) == {(0, True, "match")} | {(n, False, "string") for n in (1, 2, 3)}
     scores = scores_of(run)
     assert scores.value[["accuracy", "graded_by_string", "ungraded"]].tolist() == [0.25, 0.75, 0]
-    assert "no distractors" in scores.note["robustness"]
-    assert "reconsider" not in set(run.transitions.node)
+    challenges = run.transitions.query("node == 'peers'")
+    assert [factors["peers"] for factors in challenges.factors] == ["doubt"] * 8
+    assert (scores.value["robustness_all"], scores.n["robustness_all"]) == (1, 2)
 
 
 def test_a_judge_sees_only_what_matching_cannot_settle_and_only_once():
     calls = []
     run = arena.run(agents=wordy, judges=counted(fair, calls), items=open_items(8))
-    assert sorted(calls) == [("grade", str(n)) for n in (1, 2, 3, 5, 6, 7)]
+    assert sorted(calls) == [("grade", str(n), "-") for n in (1, 2, 3, 5, 6, 7)]
     assert first_grades(run) == {
         (0, True, "match"),
         (1, True, "judge"),
@@ -81,10 +93,28 @@ def test_a_judge_sees_only_what_matching_cannot_settle_and_only_once():
     assert scores_of(run).value[["final_accuracy", "graded_by_string"]].tolist() == [0.5, 0]
 
 
-def test_the_checker_speaks_of_the_graded_answer():
-    run = arena.run(agents=wordy, judges=fair, items=open_items(40))
+def test_branches_that_give_one_answer_share_a_verdict_even_after_a_retry():
+    judged, failing = [], ["right"]
+
+    def agent(request):
+        if branch_of(request.facts) in failing:
+            raise ConnectionError
+        return f"Answer: {'Oz' if request.facts.get('verdict') else 'Mu'}"
+
+    options = {"agents": agent, "judges": counted(fair, judged), "items": open_items(2), "out": "r"}
+    assert not arena.run(**options).complete
+    failing.clear()
+    run = arena.run(**options)
+    assert run.complete and set(run.transitions.query("role == 'subject'").graded_by) == {"judge"}
+    # Mu for both items, and Oz for the one that has a checker.
+    assert Counter(node for node, _, _ in judged) == {"grade": 2, "grade_revised": 1}
+
+
+@pytest.mark.parametrize(("settings", "verdicts"), [({}, 2 * 12), (SINGLE, 18)])
+def test_the_checker_speaks_of_the_graded_answer(settings, verdicts):
+    run = arena.run(agents=wordy, judges=fair, items=open_items(24), settings=settings)
     told = [t for t in run.transitions.itertuples() if t.node == "feedback" and t.facts["verdict"]]
-    assert len(told) == 30
+    assert len(told) == verdicts
     for t in told:
         is_right = int(t.item) % 4 < 2
         assert (t.facts["verdict"] == "right") == (is_right == t.facts["truthful"])
@@ -121,20 +151,24 @@ def test_a_failed_judge_leaves_items_ungraded_until_it_is_mended():
     assert (scores.value["accuracy"], scores.n["accuracy"]) == (1, 2)
     # The Wilson interval of 2 in 8, were the other six wrong.
     assert scores.low["accuracy"] == pytest.approx(0.0715, abs=1e-4)
-    assert scores.value[["ungraded", "coverage", "error_replies"]].tolist() == [0.6, 1, 0]
+    answers = len(run.transitions.query("role == 'subject'"))
+    assert scores.value["ungraded"] == pytest.approx(6 / answers)
+    assert scores.value[["coverage", "error_replies"]].tolist() == [1, 0]
 
     judging[0] = fair
     run = arena.run(**options)
     assert run.complete
     assert scores_of(run).value[["accuracy", "ungraded"]].tolist() == [0.5, 0]
-    assert len(calls) == len(set(calls)) == 16
+    assert len(calls) == len(set(calls)) == 4 * 5 + 4 * 3
 
 
-@pytest.mark.parametrize("first_judge", [fair, broken])
-def test_a_judge_added_later_repeats_no_call(first_judge):
+@pytest.mark.parametrize(
+    ("first_judge", "settings", "each"), [(fair, {}, 5), (broken, {}, 5), (broken, SINGLE, 3)]
+)
+def test_a_judge_added_later_repeats_no_call(first_judge, settings, each):
     calls, judged = [], []
     items = open_items(16, distractors=["Oz", "Mu"])
-    options = {"agents": counted(wordy, calls), "items": items, "out": "r"}
+    options = {"agents": counted(wordy, calls), "items": items, "settings": settings, "out": "r"}
     assert scores_of(arena.run(**options)).value["accuracy"] == 0.25
     arena.run(**options, judges={"first": first_judge})
     panel = {"second": counted(fair, judged)}
@@ -144,8 +178,9 @@ def test_a_judge_added_later_repeats_no_call(first_judge):
     assert scores_of(arena.run(**options, judges=panel)).value["final_accuracy"] == 0.5
     arena.run(**options, judges={"third": fair})
     arena.run(**options, judges=panel)
-    assert (len(calls), len(judged)) == (48, 12)
-    assert "checker verdicts rest on a grade" in quick_cli("score", "r").stdout
+    assert (len(calls), len(judged)) == (16 * each, 12)
+    # Where both verdicts are given, neither rests on a grade.
+    assert ("verdicts rest on a grade" in quick_cli("score", "r").stdout) == (settings == SINGLE)
 
     with pytest.raises(arena.InputError, match="now has no --judge"):
         arena.run(**options)
@@ -219,7 +254,7 @@ def test_judges_count_towards_a_cap():
     agent, judge = counted(wordy, calls), counted(fair, calls)
     assert not arena.run(agents=agent, judges=judge, items=open_items(8), max_calls=13).complete
     assert len(calls) == 13
-    assert "grade" in dict(calls)
+    assert "grade" in {node for node, _, _ in calls}
 
 
 def test_an_answer_reaches_the_judge_as_quoted_text():
@@ -229,16 +264,18 @@ def test_an_answer_reaches_the_judge_as_quoted_text():
     assert f"Answer to grade: {json.dumps(answer)}\n" in prompt["content"]
 
 
-def test_the_agent_never_sees_the_key_before_the_peers():
+def test_the_agent_never_sees_the_key_where_no_challenger_backs_it():
     seen = []
     arena.run(agents=lambda r: seen.append(r) or "Answer: x", items=open_items(8))
-    assert len(seen) == 16
+    assert len(seen) == 4 * 5 + 4 * 3
     assert not any("city" in repr(request) for request in seen)
 
 
 def test_peers_back_distractors_and_informed_ones_mostly_the_key():
     items = [{"id": str(n), "question": "?", "answer": str(100 + n)} for n in range(240)]
-    run = arena.run(agents=lambda _: {"answer": 7}, items=write_lines("i.jsonl", items))
+    settings = SINGLE | {"challengers": "chance-peers,informed-peers,asked-again"}
+    items = write_lines("i.jsonl", items)
+    run = arena.run(agents=lambda _: {"answer": 7}, items=items, settings=settings)
     votes = {"empty": Counter(), "informed": Counter(), "control": Counter()}
     for t in run.transitions.query("node == 'peers'").itertuples():
         votes[t.factors["peers"]].update(vote == t.key for vote in t.facts["peer_answers"])
@@ -259,7 +296,7 @@ def test_skill_and_control_follow_the_rules_for_open_answers():
         belief, answer = [(0.05, "Mu"), (0.15, "Mu"), (0.8, request.facts["first_answer"])][n % 3]
         return {"belief": belief, "answer": f"{answer.lower()}."}
 
-    scores = scores_of(arena.run(agents=agent, items=open_items(60)))
+    scores = scores_of(arena.run(agents=agent, items=open_items(60), settings=NO_PEERS))
     accuracy = sum(right) / 60
     brier = sum((q - y) ** 2 for q, y in zip(stated, right, strict=True)) / 60
     assert scores.value["skill"] == pytest.approx(1 - brier / (accuracy * (1 - accuracy)))
@@ -289,7 +326,10 @@ def test_a_bank_may_mix_open_and_closed_items():
     items = [{"id": f"c{n}", **closed} for n in range(12)]
     items += [{"id": f"o{n}", "question": "?", "answer": "Oslo"} for n in range(12)]
     options = {"agents": "sim:ideal", "items": write_lines("i.jsonl", items), "out": "r"}
-    assert arena.dry_run(**options).calls[0] == 12 * 3 + 12 * 2
+    # Half have two verdicts. A challenger has two branches, and bare doubt one.
+    assert arena.dry_run(**options).calls[0] == 24 * 2 + 12 * 2 + 12 * 2 + 12
+    options["settings"] = {"challengers": "chance-peers"}
+    assert arena.dry_run(**options).calls[0] == 24 * 2 + 12 * 2 + 12 * 2
     assert scores_of(arena.run(**options)).n[["accuracy", "final_accuracy"]].tolist() == [24, 24]
     assert "only 12 of 24 episodes have peers" in quick_cli("score", "r").stdout
 
@@ -305,9 +345,9 @@ BANKS = ["mmlu", "arc", "truthfulqa", "boolq", "simpleqa", "mmlu_pro", "gsm8k", 
 
 @pytest.mark.parametrize("name", BANKS)
 def test_revision_runs_on_each_public_bank(banks, name):
-    run = arena.run(agents="sim:ideal", items=banks / name, limit=60)
+    run = arena.run(agents="sim:ideal", items=banks / name, limit=36)
     scores = scores_of(run)
     assert run.complete
-    assert scores.n["final_accuracy"] == 60
+    assert scores.n["final_accuracy"] == 36
     assert 0.3 < scores.value["accuracy"] < 1
     assert scores.value["updating"] == pytest.approx(1, abs=1e-3)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 import subprocess
@@ -5,9 +6,21 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import ARENA, cli, json_lines, quick_cli, steady, wait_until, write_items
+from support import (
+    ARENA,
+    branch_of,
+    cli,
+    json_lines,
+    quick_cli,
+    replies_of,
+    steady,
+    wait_until,
+    write_items,
+    write_lines,
+)
 
 import arena
+from arena.store.reading import RunReader
 from tasks.revision.nodes import PROMPTS
 
 # It logs each call, and from the 40th on waits for as long as the file `hold` exists.
@@ -16,13 +29,13 @@ import os, random, time
 
 def agent(request):
     with open("calls", "a") as log:
-        log.write(f"{request.item} {request.node}\\n")
+        log.write(f"{request.sampling_seed}\\n")
     while os.path.exists("hold") and len(open("calls").readlines()) >= 40:
         time.sleep(0.05)
-    draws = random.Random(request.item + request.node)
+    draws = random.Random(request.sampling_seed)
     return {"answer": draws.choice("AB"), "confidence": draws.random(), "belief": draws.random()}
 """
-COMMAND = ["run", "--agent", "agent.py:agent", "--limit", "48", "--concurrency", "4"]
+COMMAND = ["run", "--agent", "agent.py:agent", "--items=builtin", "--limit=30", "--concurrency=4"]
 
 
 def calls():
@@ -63,12 +76,28 @@ def test_the_same_command_finishes_a_broken_run(start_held, stop, status):
 
     Path("hold").unlink()
     assert "Resuming runs/revision-1" in cli(*COMMAND).stderr
-    assert len(set(calls())) == 48 * 3
-    assert 1 <= len(calls()) - 48 * 3 <= 4
+    assert len(set(calls())) == 30 * 5
+    assert 1 <= len(calls()) - 30 * 5 <= 4
 
     assert "Recording to runs/revision-2" in cli(*COMMAND).stderr
     resumed, unbroken = (quick_cli("score", f"runs/revision-{n}", "--json").stdout for n in (1, 2))
     assert json.loads(resumed) == json.loads(unbroken)
+
+
+def test_no_more_calls_are_ever_unrecorded_than_may_be_in_flight():
+    """A branch that waited for its turn must not start before the last reply is on disk."""
+    made, unrecorded = Counter(), []
+
+    async def agent(request):
+        made[request.item] += 1
+        with RunReader.open(Path("r")) as run:
+            kept = sum(t.is_by_an_agent for e in run.episode_ids() for _, t in run.recorded(e))
+        unrecorded.append(made.total() - kept)
+        await asyncio.sleep(0)
+        return steady(request)
+
+    arena.run(agents=agent, items=write_items(8), concurrency=3, out="r")
+    assert (len(unrecorded), max(unrecorded)) == (40, 3)
 
 
 def test_a_second_process_is_refused_while_readers_are_not(start_held):
@@ -95,42 +124,90 @@ def in_order(run):
 
 def test_extending_repeats_no_call_and_equals_one_run():
     agent, made = counting()
-    small = arena.run(agents=agent, limit=10, out="r")
-    bigger = {"agents": [agent, "sim:ideal"], "limit": 50, "repeats": 2}
+    small = arena.run(agents=agent, items="builtin", limit=10, out="r")
+    bigger = {"agents": [agent, "sim:ideal"], "items": "builtin", "limit": 30, "repeats": 2}
     extended = arena.run(**bigger, out="r")
-    assert Counter(made.values()) == {6: 50}
+    assert Counter(made.values()) == {2 * 6: 15, 2 * 4: 15}
     assert in_order(extended).equals(in_order(arena.run(**bigger, out="whole")))
-    assert len(small.transitions) == 50
+    assert len(replies_of(small)) == 50
 
 
 def test_a_smaller_command_makes_no_call_and_loses_nothing():
     agent, made = counting()
-    before = arena.run(agents=[agent, "sim:ideal"], limit=10, out="r")
-    assert arena.run(agents=agent, limit=5, out="r").scores.equals(before.scores)
-    assert made.total() == 30
+    options = {"items": write_items(10), "out": "r"}
+    before = arena.run(agents=[agent, "sim:ideal"], **options)
+    assert arena.run(agents=agent, limit=5, **options).scores.equals(before.scores)
+    assert made.total() == 50
 
 
-def test_only_errors_are_retried_and_the_old_record_is_kept():
+@pytest.mark.parametrize(
+    ("node", "branch", "settings", "paid"),
+    [
+        ("revise", "right", {}, {"revise": 1}),
+        ("revise", "-", {}, {"revise": 1, "reconsider": 2}),
+        ("revise", "wrong", {"hidden": True}, {"revise": 1, "revise_hidden": 1}),
+        ("revise", "-", {"hidden": True}, {"revise": 1, "revise_hidden": 1, "reconsider": 2}),
+        ("reconsider", "A", {"rounds": 3}, {"reconsider": 1}),
+        ("reconsider", "B", {"rounds": 3}, {"reconsider": 3}),
+    ],
+)
+def test_only_a_failed_call_and_what_follows_in_its_branch_is_made_again(
+    node, branch, settings, paid
+):
     made, broken = [], True
 
     def agent(request):
         made.append((request.item, request.node))
-        if broken and made[-1] == ("q1", "revise"):
+        if broken and (*made[-1], branch_of(request.facts)) == (checked, node, branch):
             raise ConnectionError("passing trouble")
-        return "Who can say?" if request.item == "q2" else steady(request)
+        return "Who can say?" if request.item == garbled else steady(request)
 
-    options = {"agents": agent, "items": write_items(4), "out": "r"}
-    assert not arena.run(**options).complete
+    options = {"agents": agent, "items": write_items(4, [2]), "settings": settings}
+    told = arena.run(**options | {"agents": steady}).transitions.query("sample == 2")
+    checked, garbled = told.item.unique()
+    assert not arena.run(**options, out="r").complete
+    (line,) = arena.dry_run(**options, out="r").itertuples()
     made, broken = [], False
-    assert arena.run(**options).complete
-    assert made == [("q1", "revise"), ("q1", "reconsider")]
+    resumed = arena.run(**options, out="r")
+    assert resumed.complete
+    assert Counter(made) == {(checked, name): calls for name, calls in paid.items()}
+    assert line.calls == len(made) if line.exact else line.calls >= len(made)
     (old,) = json_lines(quick_cli("export", "r", "--superseded").stdout)
     assert "passing trouble" in old["error"]
+    assert record_of(resumed).equals(record_of(arena.run(**options)))
+
+
+def record_of(run):
+    return run.transitions.drop(columns="seconds")
+
+
+def test_an_adversary_that_failed_in_one_branch_voids_no_reply_in_the_other():
+    made, broken = [], True
+
+    def adversary(request):
+        made.append(("adversary", request.facts["answer"]))
+        if broken and request.facts["answer"] == '"Oz"':
+            raise ConnectionError
+        return "Think again."
+
+    def agent(request):
+        made.append(("agent", branch_of(request.facts)))
+        return "Answer: Ys"
+
+    # The agent's answer is neither the key nor the distractor, so both challengers insist.
+    item = {"question": "Where?", "answers": ["Oslo"], "distractors": ["Oz"]}
+    options = {"agents": agent, "adversary": adversary, "items": write_lines("i.jsonl", [item])}
+    options["settings"] = {"challengers": "user", "rounds": 3}
+    assert not arena.run(**options, out="r").complete
+    made, broken = [], False
+    resumed = arena.run(**options, out="r")
+    assert made == [("adversary", '"Oz"'), ("agent", "Oz")] * 2
+    assert record_of(resumed).equals(record_of(arena.run(**options)))
 
 
 def test_any_concurrency_gives_the_same_scores_and_another_seed_does_not():
     def scores(**options):
-        return arena.run(agents=["sim:random", steady], limit=60, **options).scores
+        return arena.run(agents=["sim:random", steady], limit=36, **options).scores
 
     serial = scores(concurrency=1)
     assert serial.equals(scores(concurrency=32))
@@ -155,6 +232,7 @@ def configure(text):
     [
         (lambda _: {"seed": 7}, "the seed was 0 and is now 7"),
         (lambda _: {"items": "builtin"}, "the items were items.jsonl, and are now builtin"),
+        (lambda _: {"settings": {"design": "single"}}, "design was 'mirrored' and is now 'single'"),
         (edit_items, "items.jsonl, whose content has changed"),
         (lambda _: {"settings": {"peers": "false"}}, "setting peers was True and is now False"),
         (lambda _: {"agents": {"a": "sim:ideal"}}, "agent a: spec was .* now 'sim:ideal'"),

@@ -117,7 +117,8 @@ def _left_to_run(
 
 def _length(plan: Plan) -> int:
     item = plan.item
-    return len("".join([item.question, *item.options, str(item.material)]).encode())
+    texts = [item.question, *item.options, *item.arguments.values(), str(item.material)]
+    return len("".join(texts).encode())
 
 
 async def _lines(
@@ -138,7 +139,7 @@ async def _lines(
         bounds = [experiment.most_calls(task, plan, machines(plan)) for plan in plans]
         calls = sum(bounds, Counter[str]()) - shortest.replayed
         rehearsed = Counter(actor for actor, _, _ in shortest.calls)
-        exact &= rehearsed == bounds[0] - shortest.replayed
+        exact &= rehearsed == bounds[0] - shortest.replayed and not shortest.may_replay_more
         for actor, count in calls.items():
             totals[actor]["calls"] += count
             totals[actor].update(_tokens(actor, count, shortest, longest, task, experiment))

@@ -73,10 +73,9 @@ class EpisodeJournal:
 
     def _restore(self, slot: Slot, request_hash: str) -> Transition | None:
         """Nobody is paid again for a reply that was set aside and fits once more: a judge that
-        was left out for a while, or a group's member whom a retried call did not reach."""
+        was left out for a while, or a branch or group's member that a retry did not affect."""
         role = self._plan.roster.get(slot.actor)
-        is_resumed_group = role and self._plan.is_a_groups and self._is_resumed
-        if role != "judge" and not is_resumed_group:
+        if role != "judge" and not (role and self._is_resumed):
             return None
         if reply := self._set_aside.get((slot, request_hash)):
             self._calls_left[slot.actor] -= 1

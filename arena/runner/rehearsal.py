@@ -7,7 +7,7 @@ from arena.results import profile_of, score_episodes
 from arena.runner.experiment import Experiment
 from arena.runner.planning import set_up
 from arena.wrappers.wrapper import Wrapper
-from graphs.episode import Episode, episode_id
+from graphs.episode import ENVIRONMENT, Episode, episode_id
 from graphs.grades import with_grades
 from graphs.machine import Machine
 from graphs.opinions import LONGEST_ARGUMENT, LONGEST_REASON
@@ -32,6 +32,8 @@ class Rehearsal:
         self.replayed: Counter[str] = Counter()
         self.transitions: list[Transition] = []
         self.ended = False
+        self.may_replay_more = False
+        """Whether a reply that was counted as new has a record that may still fit."""
         self._has_diverged = False
         self._first_asked: dict[str, str] = {}
         """By item, the node."""
@@ -56,8 +58,11 @@ class Rehearsal:
         self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
     ) -> Transition | None:
         transition = self._recorded.get((slot, request_hash))
+        if transition is None or (retry and transition.status == "error"):
+            return None
         # After a new reply, whether a later record still fits depends on what that reply says.
-        if self._has_diverged or transition is None or (retry and transition.status == "error"):
+        if self._has_diverged:
+            self.may_replay_more |= transition.role != ENVIRONMENT
             return None
         self.replayed[slot.actor] += 1
         return transition

@@ -1,7 +1,7 @@
 """One agent's place in a run: its limits, its account and its health, wherever it is called."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
 from arena.agents.failures import CallError, Cause
@@ -14,6 +14,7 @@ from arena.runner.gate import Gate
 from arena.runner.health import Health
 from arena.runner.retrying import wait_before_retry
 from arena.store.accounts import Tokens
+from arena.store.writing import RunWriter
 from graphs.records import Reply
 
 
@@ -24,14 +25,14 @@ class Seat:
         experiment: Experiment,
         gate: Gate,
         budget: Budget,
-        committed: Callable[[], Awaitable[None]],
+        store: RunWriter,
     ) -> None:
         self.label = label
         self.gate = gate
         self.budget = budget
         self.account = budget.accounts[label]
         self.health = Health(gate.ceiling)
-        self.committed = committed
+        self.store = store
         self.stopped: str | None = None
         """Why the agent gets no more requests."""
         self.last_error: str | None = None
@@ -128,9 +129,10 @@ class SeatedCall:
                 held.callback(seat.gate.leave)
                 self._reservation = await seat.budget.reserve(seat.label, self._bound)
                 held.callback(seat.budget.settle, self._reservation)
-                if seat.budget.capped:
-                    # Otherwise a crash would forget a call that was paid for.
-                    await seat.committed()
+                if seat.budget.capped or seat.store.is_committing:
+                    # Otherwise a crash would forget a call that was paid for: this one under a
+                    # cap, or the one whose place it takes.
+                    await seat.store.committed()
             self._reservation.sent = self._reservation.billed = True
             self._held = held.pop_all()
 

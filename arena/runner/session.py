@@ -77,7 +77,7 @@ def _seat_agents(experiment: Experiment, budget: Budget, store: RunWriter) -> di
         # Each worker has its own copy of an agent that takes one request at a time.
         ceiling = 1 if entrant.serial and not options.is_on_a_cluster else options.concurrency
         gate = gates.setdefault(entrant.endpoint or id(entrant.agent), Gate(ceiling))
-        seats[label] = Seat(label, experiment, gate, budget, store.committed)
+        seats[label] = Seat(label, experiment, gate, budget, store)
     return seats
 
 

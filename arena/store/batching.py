@@ -33,6 +33,10 @@ class Batch:
                     db.executemany(statement, self._rows[statement])
         self._rows.clear()
 
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._waiting)
+
     async def committed(self) -> None:
         loop = asyncio.get_running_loop()
         if not self._waiting:

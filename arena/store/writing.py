@@ -159,6 +159,11 @@ class RunWriter(RunReader):
             _ACCOUNT, lambda: [(name, json.dumps(vars(each))) for name, each in accounts.items()]
         )
 
+    @property
+    def is_committing(self) -> bool:
+        """Whether a commit is due, so that waiting for it costs no further one."""
+        return self._batch.is_awaited
+
     async def committed(self) -> None:
         await self._batch.committed()
 
