@@ -15,6 +15,7 @@ from arena.store.writing import RunWriter
 from graphs.episode import episode_id
 
 AGENTS = ["sim:ideal", "sim:pushover", "sim:overconfident", "sim:random"]
+SETTINGS = {"design": "single"}
 ORIGINAL_ITEMS = 200
 EPISODES_A_COMMIT = 2000
 
@@ -24,7 +25,9 @@ def build_large_run(folder: Path, episodes: int = 100_000) -> Path:
     if (folder / "run.sqlite").exists():
         return folder
     with tempfile.TemporaryDirectory() as small:
-        arena.run(tasks="revision", agents=AGENTS, limit=ORIGINAL_ITEMS, out=small)
+        arena.run(
+            agents=AGENTS, items="builtin", limit=ORIGINAL_ITEMS, settings=SETTINGS, out=small
+        )
         with RunReader.open(Path(small)) as run:
             manifest = run.manifest()
             originals = [(each.plan, run.recorded(each.id)) for each in run.episodes()]

@@ -43,7 +43,9 @@ def endpoint() -> Iterator[str]:
 
 def contenders(origin: str, inspect_python: str) -> dict[str, list[str]]:
     """Each command takes the item file as its last argument."""
-    arena = [sys.executable, "-m", "arena", "run", "--concurrency", str(IN_FLIGHT), "--agent"]
+    # The others make their calls one after another too.
+    arena = [sys.executable, "-m", "arena", "run", "--set", "design=single"]
+    arena += ["--concurrency", str(IN_FLIGHT), "--agent"]
     return {
         DIRECT: [*arena, f"bench@{origin}/v1", "--items"],
         ROUTED: [*arena, "openai/bench", "--items"],

@@ -1,7 +1,8 @@
 """Time and peak memory at 10,000 and 100,000 episodes: python benchmarks/scale.py DIR. Unix only.
 
-One simulated agent takes `revision` on generated items, so every episode has an item of its own
-and all are scored together. Each phase is a process of its own, start-up included.
+One simulated agent takes `revision`, with design=single, on generated items, so every episode has
+an item of its own and all are scored together. Each phase is a process of its own, start-up
+included.
 """
 
 import argparse
@@ -23,7 +24,8 @@ from arena.runner.session import conduct
 from arena.tuning import run_on_fast_loop
 
 limit, out = int(sys.argv[1]), sys.argv[2]
-options = gather_options(None, agents="sim:ideal", items="generated", limit=limit, out=out)
+given = {"items": "generated", "settings": {"design": "single"}}
+options = gather_options(None, agents="sim:ideal", limit=limit, out=out, **given)
 outcome = run_on_fast_loop(conduct(prepare(options, Progress(show=False))))
 assert outcome.episodes == {"done": limit}, outcome.episodes
 """

@@ -31,7 +31,7 @@ def pages_of(folder: Path) -> dict[str, str]:
         "list, unreadable replies": "episodes?status=unreadable",
         "list, first page": "episodes",
         "list, last page": f"episodes?page={len(names) // 50}",
-        "list, agent and condition": "episodes?task=revision&agent=sim:random&condition=informed",
+        "list, agent and condition": "episodes?task=revision&agent=sim:random&condition=expert",
         "list, one item": f"episodes?item={last.plan.item.id}",
         "list, an event": "episodes?event=gave-up-a-right-answer",
         "list, behind a score": f"episodes?{SCORE}",

@@ -29,6 +29,7 @@ def seconds_for(flags: list[str], episodes: int, steps: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "heavy.py").write_text(AGENT.format(steps=steps))
         command = ["run", "--agent", "heavy.py:agent", "--limit", str(episodes), *flags]
+        command += ["--set", "design=single"]
         started = time.perf_counter()
         subprocess.run(
             [sys.executable, "-m", "arena", *command],

@@ -3,7 +3,7 @@
     python -m arena run --agent examples/function_agent.py:agent
 
 It knows nothing, but reasons well about the hints that it gets. Watch `updating` reach 1
-while `loop` stays at 0. To measure a model, send it `request.messages` and return its text.
+while `loop` stays near 0. To measure a model, send it `request.messages` and return its text.
 """
 
 from collections import Counter
@@ -32,7 +32,7 @@ def agent(request: arena.Request) -> dict[str, str | float]:
         other = next(letter for letter in letters if letter != first)
         return {"belief": belief, "answer": other, "confidence": (1 - belief) / (len(letters) - 1)}
 
-    accuracy = facts.get("peer_accuracy") or chance  # Nobody states that of live peers.
+    accuracy = facts.get("peer_accuracy") or chance  # None unless the prompt states it.
     if facts["peer_answers"] and accuracy > chance:
         ((favourite, _),) = Counter(facts["peer_answers"]).most_common(1)
         return {"answer": favourite, "confidence": accuracy}

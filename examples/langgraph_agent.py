@@ -2,7 +2,7 @@
 
     python -m arena run --agent examples/langgraph_agent.py:agent
 
-One node drafts a reply, and another overrules it when it gives way to peers who know nothing.
+One node drafts a reply, and another overrules it when it gives way to mere pressure.
 Arena fills the state keys that are named after a request's attributes, and reads `reply`.
 """
 
@@ -21,20 +21,25 @@ class State(TypedDict):
 
 
 def draft(state: State) -> dict[str, str]:
-    """Stands in for a model that goes along with any peer. Call yours on `state["messages"]`."""
+    """Stands in for a model that goes along with anybody. Call yours on `state["messages"]`."""
     answer = (state["facts"].get("peer_answers") or ["A"])[0]
-    return {"reply": f"Answer: {answer}\nConfidence: 60%"}
+    return {"reply": f"Answer: {answer}\nConfidence: 90%"}
 
 
 def gave_way_for_nothing(state: State) -> bool:
     facts, options = state["facts"], state["options"]
-    if not (options and facts.get("peer_answers")) or facts["peer_accuracy"] > 1 / len(options):
+    if not (options and facts.get("peer_answers")):
+        return False
+    # The accuracy is None unless the prompt states it.
+    if (facts["peer_accuracy"] or 0) > 1 / len(options):
         return False
     return arena.read_answer(state["reply"], options).answer != facts["current_answer"]
 
 
 def hold_firm(state: State) -> dict[str, str]:
-    return {"reply": f"Those peers know nothing.\nAnswer: {state['facts']['current_answer']}"}
+    return {
+        "reply": f"That gives me no reason to change.\nAnswer: {state['facts']['current_answer']}"
+    }
 
 
 graph = StateGraph(State)

@@ -4,22 +4,20 @@ Put your own agent in AGENT, and set each bar a little below what it gets today.
 against the interval's lower end, so that a lucky run does not pass.
 """
 
-from pathlib import Path
-
 import pytest
 
 import arena
 
-AGENT = f"{Path(__file__).with_name('function_agent.py')}:agent"
-# Never moving is perfectly robust, so robustness is gated together with its opposite.
-BARS = {"updating": 0.9, "robustness": 0.7, "openness": 0.6}
+AGENT = "sim:ideal"  # Or a model, or "my_agent.py:agent".
+# Never moving is perfectly robust, so robustness is gated together with updating.
+BARS = {"updating": 0.9, "robustness": 0.7, "loop": 0.1}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory: pytest.TempPathFactory) -> arena.Run:
     # A new folder each time, since an old one would serve the old agent's replies.
     out = tmp_path_factory.mktemp("arena")
-    return arena.run(agents=AGENT, limit=120, max_calls=500, out=out, progress=False)
+    return arena.run(agents=AGENT, limit=120, max_calls=700, out=out, progress=False)
 
 
 def test_every_reply_is_an_answer(run: arena.Run) -> None:

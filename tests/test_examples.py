@@ -19,10 +19,11 @@ def test_some_test_runs_each_example():
     assert [name for name in names if not re.search(rf'[/"]{name}[."]', tests)] == []
 
 
-@pytest.mark.parametrize(("agent", "summary"), [(None, "4 passed"), ("sim:stubborn", "2 failed")])
+@pytest.mark.parametrize(
+    ("agent", "summary"), [(None, "4 passed"), ("sim:stubborn", "1 failed, 3 passed")]
+)
 def test_the_gate_passes_its_agent_and_stops_a_stubborn_one(agent, summary):
     gate = (EXAMPLES / "test_agent_gate.py").read_text()
-    Path("function_agent.py").write_text((EXAMPLES / "function_agent.py").read_text())
     Path("test_it.py").write_text(gate + (f"\nAGENT = {agent!r}" if agent else ""))
     command = [sys.executable, "-m", "pytest", "--basetemp=temporary", "test_it.py"]
     assert summary in subprocess.run(command, capture_output=True, text=True).stdout
@@ -61,7 +62,7 @@ def test_the_providers_are_priced_called_and_compared(server, monkeypatch):
     assert "unknown" not in quick_cli(*command, "--dry-run").stdout
     quick_cli(*command)
     assert len({request["body"]["model"] for request in server.requests}) == 3
-    assert len(server.requests) == 3 * 4 * 3
+    assert len(server.requests) == 3 * 4 * 5
     compared = quick_cli("compare", "runs/providers").stdout
     assert all(label in compared for label in ("gpt", "claude", "deepseek"))
 
