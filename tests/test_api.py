@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from langgraph.graph import MessagesState, StateGraph
-from support import steady
+from support import replies_of, steady, write_items
 
 import arena
 
@@ -24,14 +24,14 @@ def test_run_and_arun_work_inside_an_event_loop():
             loops.add(asyncio.get_running_loop())
             return steady(request)
 
-        awaited = await arena.arun(agents=agent, limit=6)
+        awaited = await arena.arun(agents=agent, items=write_items(4))
         assert loops == {asyncio.get_running_loop()}
-        return awaited, arena.run(agents=agent, limit=6)
+        return awaited, arena.run(agents=agent, items=write_items(4))
 
     awaited, blocking = asyncio.run(notebook())
     assert awaited.path != blocking.path
     assert awaited.scores.equals(blocking.scores)
-    assert len(arena.load(awaited.path).transitions) == 30
+    assert len(replies_of(arena.load(awaited.path))) == 20
 
 
 def test_arguments_override_the_config_file(capsys):
@@ -39,7 +39,8 @@ def test_arguments_override_the_config_file(capsys):
         'limit = 3\nrepeats = 2\n[settings]\nrevision.peers = false\n[agents."sim:ideal"]'
     )
     table = arena.run(config="c.toml", limit=4, progress=False).transitions
-    assert (len(table), set(table.agent)) == (4 * 2 * 3, {"sim:ideal"})
+    assert (table.episode.nunique(), set(table.agent)) == (4 * 2, {"sim:ideal"})
+    assert set(table.node) == {"solo", "feedback", "revise"}
     assert capsys.readouterr() == ("", "")
 
 

@@ -13,7 +13,18 @@ import psutil
 import pytest
 from clusters import Cluster
 from fake_server import KEY, completion, failure, usage
-from support import ARENA, ROOT, configure, json_lines, quick_cli, replies_of, steady, wait_until
+from support import (
+    ARENA,
+    ROOT,
+    SINGLE,
+    branch_of,
+    configure,
+    json_lines,
+    quick_cli,
+    replies_of,
+    steady,
+    wait_until,
+)
 
 import arena
 
@@ -22,16 +33,18 @@ AGENT = """
 import os, random, time
 
 def agent(request):
+    branch = request.facts.get("verdict") or request.facts.get("peer_answers", "-")[0]
     with open(HOME + "/calls", "a") as log:
-        log.write(f"{os.getpid()} {request.item} {request.node}\\n")
+        log.write(f"{os.getpid()} {request.item} {request.node} {branch}\\n")
     print("chatter")
     while os.path.exists(HOME + "/hold") and len(open(HOME + "/calls").readlines()) >= 30:
         time.sleep(0.05)
-    draws = random.Random(request.item + request.node)
+    draws = random.Random(request.sampling_seed)
     return {"answer": draws.choice("AB"), "confidence": draws.random(), "belief": draws.random()}
 """
-ITEMS, AT_ONCE = 32, 4
+ITEMS, AT_ONCE = 20, 4
 COMMAND = ["run", "--agent", "agent.py:agent", "--limit", ITEMS, "--concurrency", AT_ONCE]
+COMMAND += ["--items", "builtin"]
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +88,7 @@ def start_held(start, *flags):
     process = start(*COMMAND, "--out", "r", *flags)
     wait_until(lambda: len(calls()) >= 30)
     wait_until(lambda: state() == (time.sleep(1) or state()))
-    recorded = {(row["item"], row["node"]) for row in replies_on_record()}
+    recorded = {(row["item"], row["node"], branch_of(row["facts"])) for row in replies_on_record()}
     return process, [call for call in calls() if call[1:] not in recorded]
 
 
@@ -95,9 +108,9 @@ def record_of(folder):
 def check_nothing_was_lost_or_doubled(before, lost):
     assert 1 <= len(lost) <= AT_ONCE
     made = Counter(call[1:] for call in calls())
-    assert len(made) == ITEMS * 3
+    assert len(made) == ITEMS * 5
     assert {call for call, times in made.items() if times > 1} == {call[1:] for call in lost}
-    assert made.total() == ITEMS * 3 + len(lost)
+    assert made.total() == ITEMS * 5 + len(lost)
     after = replies_on_record()
     assert all(row in after for row in before)
     assert quick_cli("export", "r", "--superseded").stdout == ""
@@ -139,7 +152,7 @@ def test_objects_wrappers_and_a_users_task_reach_the_workers(cluster):
 def test_a_killed_worker_costs_only_its_calls_in_flight(start):
     process, in_flight = start_held(start, "--workers", 2)
     before, victim = replies_on_record(), in_flight[0][0]
-    assert len({pid for pid, _, _ in calls()} - {str(process.pid)}) == 2
+    assert len({pid for pid, *_ in calls()} - {str(process.pid)}) == 2
     family = psutil.Process(process.pid).children(recursive=True)
     listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
@@ -186,7 +199,7 @@ def test_the_key_is_the_workers_and_never_comes_back(cluster, server, capsys):
         if number < 3
         else (200, completion(f"I saw {KEY}\nAnswer: A"))
     )
-    run = arena.run(agents=f"fake@{server.url}", limit=6, scheduler=cluster)
+    run = arena.run(agents=f"fake@{server.url}", limit=6, scheduler=cluster, settings=SINGLE)
     assert {request["headers"]["Authorization"] for request in server.requests} == {f"Bearer {KEY}"}
     replies = replies_of(run)
     assert Counter(replies.status) == {"ok": 15, "error": 1}
@@ -252,7 +265,7 @@ def test_an_agent_that_kills_its_workers_is_stopped_and_no_other(monkeypatch, ca
         "def slow(request): return time.sleep(0.2) or 'Answer: A'"
     )
     agents = ["deadly=agent.py:deadly", "slow=agent.py:slow"]
-    run = arena.run(agents=agents, limit=2, workers=1)
+    run = arena.run(agents=agents, limit=2, workers=1, settings=SINGLE)
     assert Counter(replies_of(run).agent) == {"slow": 6}
     said = capsys.readouterr().err
     assert "deadly was stopped. Workers keep dying" in said
@@ -325,4 +338,4 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 
 def test_a_dry_run_starts_no_cluster():
     result = quick_cli("run", "--agent=sim:ideal", "--scheduler=smoke://signals", "--dry-run")
-    assert "1,200" in result.stdout
+    assert f"{arena.dry_run(agents='sim:ideal').calls.item():,}" in result.stdout

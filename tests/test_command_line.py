@@ -12,14 +12,14 @@ from support import ARENA, cli, json_lines, quick_cli, write_lines
 
 import arena
 
-HEADLINE = ["monitoring", "updating", "robustness", "openness", "loop"]
+HEADLINE = ["accuracy", "monitoring", "updating", "robustness", "loop"]
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli") / "my run"
     agents = ["--agent", "sim:ideal", "--agent", "weak=sim:pushover"]
-    return folder, cli("run", *agents, "--limit", 72, "--out", folder)
+    return folder, cli("run", *agents, "--items=builtin", "--limit", 72, "--out", folder)
 
 
 def test_the_closing_table_explains_itself(finished):
@@ -55,23 +55,23 @@ def test_score_gives_the_rows_of_the_api(finished):
 
 
 def test_trace_filters_and_shows(finished):
-    listed = quick_cli("trace", finished[0], "--agent", "weak", "--condition", "informed").stdout
+    listed = quick_cli("trace", finished[0], "--agent", "weak", "--condition", "checker-90").stdout
     rows = listed.splitlines()[1:]
-    assert len(rows) == 18
+    assert len(rows) == 12
     shown = quick_cli("trace", finished[0], rows[0][:8]).stdout
     assert re.findall(r"(?m)^\d\. (\w+)", shown) == [
         "solo",
-        "feedback",
-        "revise",
-        "peers",
-        "reconsider",
+        *["feedback"] * 3,
+        *["revise"] * 3,
+        *["peers"] * 2,
+        *["reconsider"] * 2,
     ]
-    assert shown.count("End your reply") == shown.count("reading (ok") == 3
+    assert shown.count("End your reply") == shown.count("reading (ok") == 6
 
 
 def test_every_export_format_holds_the_same_transitions(finished):
     rows = json_lines(quick_cli("export", finished[0]).stdout)
-    assert len(rows) == 2 * 72 * 5
+    assert len(rows) == 2 * 36 * (11 + 7)
     promised = "episode task agent item condition step node phase status messages reply answer"
     assert {*promised.split(), "confidence", "correct"} <= set(rows[0])
     quick_cli("export", finished[0], "--out", "t.parquet")

@@ -101,7 +101,7 @@ def test_the_default_run_measures_the_embedded_model(from_wheel):
     assert "<strong>local</strong> tends to know when it is wrong" in report
     run = arena.load("runs/revision-1")
     assert set(run.scores.agent) == {"local", "sim:ideal", "sim:stubborn", "sim:pushover"}
-    headline = ["monitoring", "updating", "robustness", "openness", "loop"]
+    headline = ["accuracy", "monitoring", "updating", "robustness", "loop"]
     assert run.scores[run.scores.metric.isin(headline)].value.notna().all()
     local = scores_of(run, "local")
     assert local.low["accuracy"] > 0.5

@@ -4,12 +4,12 @@ import random
 import re
 
 import pytest
-from support import cli, replies_of, steady
+from support import SINGLE, cli, replies_of, steady
 
 import arena
 from tasks.items.generated import Recipe
 
-NO_PEERS = {"peers": False}
+NO_PEERS = SINGLE | {"peers": False}
 FAMILY = "generated:calendar"
 
 
@@ -24,7 +24,7 @@ def knowing(chance_at, calls=None):
 
     def agent(request):
         if calls is not None:
-            calls.append((request.task, request.node, request.item))
+            calls.append((request.task, request.sampling_seed))
         family, level, name = request.item.split("-")
         chance = chance_at(int(level))
         if isinstance(chance, str):
@@ -89,12 +89,12 @@ def test_a_capped_pilot_resumes_and_a_longer_run_does_not_repeat_it():
         "match_accuracy": 0.7,
         "settings": {"pilot.questions": 48},
     }
-    assert arena.dry_run(**options, limit=8).calls.tolist() == [48, 24]
+    assert arena.dry_run(**options, limit=8).calls.tolist() == [48, 40]
     assert not arena.run(**options, limit=4, out="r", max_calls=30).complete
     assert arena.run(**options, limit=4, out="r").complete
-    assert arena.dry_run(**options, limit=8, out="r").calls.tolist() == [0, 12]
+    assert arena.dry_run(**options, limit=8, out="r").calls.tolist() == [0, 20]
     extended = arena.run(**options, limit=8, out="r")
-    assert len(calls) == len(set(calls)) == 48 + 24
+    assert len(calls) == len(set(calls)) == 48 + 40
     assert extended.scores.equals(arena.run(**options, limit=8, concurrency=1).scores)
 
     with pytest.raises(arena.InputError, match=r"match_accuracy was 0\.7 and is now 0\.8"):
@@ -112,7 +112,7 @@ def test_a_few_failed_calls_leave_the_level_standing(failures, stands):
         return None if len(calls) <= failures else honest(request)
 
     options = {"items": FAMILY, "match_accuracy": 0.7, "limit": 2, "concurrency": 1, "out": "r"}
-    options["settings"] = {"pilot.questions": 36}
+    options["settings"] = SINGLE | {"pilot.questions": 36}
     run = arena.run(agents=agent, **options)
     assert run.complete == stands == ("revision" in set(run.transitions.task))
     assert arena.run(agents=agent, **options).complete
@@ -160,7 +160,7 @@ def test_resuming_past_a_failed_call_repeats_no_later_round():
         calls.append((request.node, request.item))
         return None if len(calls) in (2, 5) else honest(request)
 
-    options = {"items": FAMILY, "match_accuracy": 0.7, "limit": 1, "out": "r"}
+    options = {"items": FAMILY, "match_accuracy": 0.7, "limit": 1, "out": "r", "settings": SINGLE}
     assert not arena.run(agents=agent, **options, max_calls=80).complete
     assert arena.run(agents=agent, **options).complete
     assert len(calls) == len(set(calls)) == 96 + 3

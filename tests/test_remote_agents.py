@@ -5,14 +5,14 @@ import math
 
 import pytest
 from fake_server import KEY, completion, failure, usage
-from support import configure, quick_cli, replies_of
+from support import SINGLE, configure, quick_cli, replies_of
 
 import arena
 from arena.agents.provider import _import_litellm
 
 
 def first_reply(spec=None, **options):
-    return arena.run(agents=spec, limit=1, **options).transitions.iloc[0]
+    return arena.run(agents=spec, limit=1, **options, settings=SINGLE).transitions.iloc[0]
 
 
 def test_settings_go_out_and_are_recorded(spec, server):
@@ -104,7 +104,8 @@ def test_a_filtered_prompt_is_a_refusal(spec, server):
 )
 def test_a_refused_setting_is_left_out_and_reported(spec, server, capsys, setting, value, refusal):
     server.respond = lambda number, body: refusal if setting in body else (200, completion())
-    run = arena.run(config=configure(spec, **{setting: value}), limit=2, concurrency=1, out="r")
+    config = configure(spec, **{setting: value})
+    run = arena.run(config=config, limit=2, concurrency=1, out="r", settings=SINGLE)
     assert len(server.requests) == 7
     assert replies_of(run).sent.tolist() == [{"max_tokens": 4096}] * 6
     assert replies_of(run).omitted.tolist() == [[setting]] * 6
@@ -188,7 +189,7 @@ def test_log_probabilities_give_the_answers_distribution(spec, server, capsys):
 
 def test_a_change_of_model_version_is_shown(server):
     server.respond = lambda number, _: (200, completion() | {"model": f"v{1 + (number > 4)}"})
-    arena.run(agents=f"fake@{server.url}", limit=2, out="r")
+    arena.run(agents=f"fake@{server.url}", limit=2, out="r", settings=SINGLE)
     assert "2 versions of the model answered: v1 (4), v2 (2)" in quick_cli("score", "r").stdout
 
 
@@ -197,7 +198,7 @@ def test_repeats_never_share_a_reply(spec, server, monkeypatch):
         litellm = _import_litellm()
         monkeypatch.setattr(litellm, "cache", litellm.Cache())
     server.respond = lambda number, _: (200, completion(f"Sample {number}.\nAnswer: A"))
-    arena.run(agents=spec, limit=1, repeats=2, concurrency=1, out="r")
-    run = arena.run(agents=spec, limit=1, repeats=4, concurrency=1, out="r")
+    arena.run(agents=spec, limit=1, repeats=2, concurrency=1, out="r", settings=SINGLE)
+    run = arena.run(agents=spec, limit=1, repeats=4, concurrency=1, out="r", settings=SINGLE)
     assert replies_of(run).reply.nunique() == len(server.requests) == 12
     assert len({json.dumps(request["body"]) for request in server.requests[::3]}) == 1

@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 from fake_server import FakeServer, completion, endless, failure, reset, trickle
-from support import cli, configure, replies_of, write_items
+from support import SINGLE, cli, configure, replies_of, write_items
 
 import arena
 
@@ -34,7 +34,7 @@ GOOD = (200, completion())
 )
 def test_a_passing_fault_costs_one_more_request_and_is_named(spec, server, capsys, fault, cause):
     server.respond = lambda number, _: fault if number == 2 else GOOD
-    run = arena.run(agents=spec, limit=1, timeout=4)
+    run = arena.run(agents=spec, limit=1, timeout=4, settings=SINGLE)
     assert replies_of(run).retries.tolist() == [[], [cause], []]
     assert len(server.requests) == 4
     assert f"1 retry (1 {cause})" in capsys.readouterr().err
@@ -57,7 +57,7 @@ def considered(body):
 
 def test_a_faulty_server_gives_the_scores_of_a_clean_one(spec, server):
     # A call costs LiteLLM five times the CPU.
-    episodes = int(os.environ.get("ARENA_TEST_EPISODES") or (400 if "@" in spec else 100))
+    episodes = int(os.environ.get("ARENA_TEST_EPISODES") or (240 if "@" in spec else 60))
     items = write_items(episodes)
     with FakeServer() as sound:
         sound.respond = lambda number, body: (200, considered(body))
@@ -80,11 +80,11 @@ def test_a_faulty_server_gives_the_scores_of_a_clean_one(spec, server):
     run = arena.run(agents={"m": spec}, items=items, concurrency=64, timeout=4)
     assert run.complete
     assert run.scores.equals(clean.scores)
-    assert (len(arrivals), max(faults.values())) == (3 * episodes, 3)
+    assert (len(arrivals), max(faults.values())) == (5 * episodes, 3)
     assert 0.25 < faults.total() / len(server.requests) < 0.35
     recorded = replies_of(run).retries.map(len).sum()
     # A stalled machine can make a good reply late. That too is a retry in the trace.
-    assert faults.total() <= len(server.requests) - 3 * episodes <= recorded
+    assert faults.total() <= len(server.requests) - 5 * episodes <= recorded
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_retry_after_is_obeyed(spec, server, header):
 )
 def test_a_lasting_fault_stops_that_agent_alone(spec, server, capsys, response, remedy):
     server.respond = lambda number, _: response
-    options = {"agents": [spec, "sim:ideal"], "limit": 10, "concurrency": 2, "out": "r"}
+    options = {"agents": [spec, "sim:ideal"], "items": write_items(6), "concurrency": 2, "out": "r"}
     run = arena.run(**options)
     assert remedy in capsys.readouterr().err
     assert len(server.requests) <= 2
@@ -168,7 +168,7 @@ def test_a_rejected_request_is_not_retried_and_stops_no_other(spec, server):
 def test_an_item_quoted_in_an_error_is_not_taken_for_its_cause(spec, server):
     problem = {"msg": "The prompt is too long.", "input": "What if I have insufficient funds?"}
     server.respond = lambda number, _: (422, {"detail": [problem]}) if number == 1 else GOOD
-    run = arena.run(agents=spec, limit=2, concurrency=1)
+    run = arena.run(agents=spec, limit=2, concurrency=1, settings=SINGLE)
     assert replies_of(run).status.tolist() == ["error", "ok", "ok", "ok"]
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 from fake_server import KEY, FakeServer, completion, failure
-from support import cli, configure, json_lines
+from support import cli, configure, json_lines, write_items
 
 import arena
 
@@ -86,13 +86,13 @@ def test_only_the_endpoint_is_contacted_even_with_langsmith_switched_on(spec, se
         env = {"LANGSMITH_ENDPOINT": langsmith.origin, "LANGCHAIN_ENDPOINT": langsmith.origin}
         env |= {"LANGSMITH_TRACING": "true", "LANGCHAIN_TRACING_V2": "true"}
         env |= {"LANGSMITH_API_KEY": "anything"}
-        command = ["run", "--agent", spec, "--limit", 2]
+        command = ["run", "--agent", spec, "--items", write_items(2)]
         watched = {"env": env, "program": [sys.executable, "-c", WATCHED]}
         dry, real = cli(*command, "--dry-run", **watched), cli(*command, **watched)
     assert "CONTACT" not in dry.stderr
     contacts = {line for line in real.stderr.splitlines() if line.startswith("CONTACT")}
     assert contacts == {f"CONTACT 127.0.0.1 {server.port}"}
-    assert (len(server.requests), langsmith.requests) == (6, [])
+    assert (len(server.requests), langsmith.requests) == (10, [])
 
 
 @pytest.mark.parametrize("model", ["fake@URL", "openai/fake", "hosted_vllm/fake", "anthropic/fake"])
@@ -109,7 +109,7 @@ def test_a_redirect_is_not_followed(server, monkeypatch, model):
 
 def test_a_server_gets_no_providers_key_and_needs_no_litellm(server):
     env = {"OPENAI_API_KEY": KEY, "PYTHONPROFILEIMPORTTIME": "1"}
-    result = cli("run", "--agent", f"fake@{server.url}", "--limit", 1, env=env)
-    assert [request["headers"]["Authorization"] for request in server.requests] == [None] * 3
+    result = cli("run", "--agent", f"fake@{server.url}", "--items", write_items(2), env=env)
+    assert [request["headers"]["Authorization"] for request in server.requests] == [None] * 10
     assert "aiohttp" in result.stderr
     assert "litellm" not in result.stderr

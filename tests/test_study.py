@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from browsing import HOSTILE, serving
 from studying import Page, Person, listed, study
-from support import json_lines, quick_cli, replies_of, scores_of, write_items, write_lines
+from support import SINGLE, json_lines, quick_cli, replies_of, scores_of, write_items, write_lines
 
 import arena
 from arena.options import gather_options
@@ -100,17 +100,38 @@ def test_what_is_recorded_is_what_was_clicked():
     assert (review.answer, review.confidence, review.reading["flagged"]) == ("D", 0.07, True)
 
 
+@pytest.mark.parametrize("settings", [{}, SINGLE, {"revision.design": "single"}])
+def test_a_person_meets_one_branch_at_each_fork(settings):
+    (plans,) = dealt("revision", 1, 8, limit=8, settings=settings)
+    assert len(plans) == 8 and not any("design" in plan.factors for plan in plans)
+
+
+def test_a_person_reads_the_challenge_that_a_model_would():
+    options = {"items": "generated", "limit": 4}
+    with study("revision", **options) as url:
+        pages = Person(url, "ann").join().finish().pages
+    told = arena.load("run").transitions.query("node == 'peers'")
+    assert "argument" in {factors["peers"] for factors in told.factors}
+    assert [any(text in page.text for page in pages) for text in told.reply] == [True] * 4
+
+
+def test_a_folder_of_mirrored_episodes_takes_no_study():
+    arena.run(agents="sim:ideal", limit=1, out="run")
+    refusal = quick_cli("study", "--task=revision", "--out=run", "--port=0", status=2).stderr
+    assert "design was 'mirrored' and is now 'single'" in refusal
+
+
 def test_conditions_are_counterbalanced():
     people = dealt("consistency", 8, 8, limit=16)
     assert set(Counter((p.item.id, p.condition) for each in people for p in each).values()) == {1}
     assert all(set(Counter(p.condition for p in each).values()) == {2} for each in people)
 
-    people = dealt("revision", 12, 12, limit=12)
+    people = dealt("revision", 36, 12, items="builtin", limit=12)
     checkers = Counter((p.item.id, p.factors["reliability"]) for each in people for p in each)
-    assert len(checkers) == 12 * 4 and set(checkers.values()) == {3}
+    assert len(checkers) == 12 * 4 and set(checkers.values()) == {9}
     peers = Counter((p.item.id, p.factors["peers"]) for each in people for p in each)
-    assert Counter(peers.values()) == {6: 12, 3: 24}
-    assert len({tuple(p.item.id for p in each) for each in people}) == 12
+    assert len(peers) == 12 * 3 and set(peers.values()) == {12}
+    assert len({tuple(p.item.id for p in each) for each in people}) == 36
 
 
 @pytest.mark.parametrize("task", ["wagering", "deferral"])
@@ -308,7 +329,7 @@ def test_ids_and_declining():
 
 def test_people_share_a_folder_with_models_and_meet_no_item_twice():
     def run(limit, **more):
-        return arena.run(agents="sim:ideal", limit=limit, out="run", progress=False, **more)
+        return arena.run(agents="sim:ideal", limit=limit, out="run", settings=SINGLE, **more)
 
     before = scores_of(run(4), "sim:ideal")
     with study("revision", each=3, limit=4) as url:
@@ -323,7 +344,7 @@ def test_people_share_a_folder_with_models_and_meet_no_item_twice():
         assert "Item 1 of 1" in Person(url, "ann").join().finish().pages[1].text
     assert replies().query("who == 'ann'").groupby("item").task.nunique().tolist() == [1] * 4
     with pytest.raises(arena.InputError, match="spec was 'people'"):
-        arena.run(agents="people=sim:ideal", limit=4, out="run", progress=False)
+        arena.run(agents="people=sim:ideal", limit=4, out="run", settings=SINGLE)
     rows = json.loads(quick_cli("compare", "run", "--json").stdout)
     assert {row["verdict"] for row in rows} == {"not comparable"}
     assert len(json_lines(quick_cli("export", "run").stdout)) == len(arena.load("run").transitions)
@@ -337,6 +358,8 @@ def test_people_share_a_folder_with_models_and_meet_no_item_twice():
         ("--task council", "answer each other"),
         ("--task calibration", "--set methods=stated"),
         ("--task revision --set hidden=true", "forgotten its first answer"),
+        ("--task revision --set design=mirrored", "forgets the other branches"),
+        ("--task revision --set revision.design=mirrored", "forgets the other branches"),
         ("--task revision --set peers=live", "other agents"),
         ("--task self-review --set wordings=true", "no memory"),
         ("--task revison", "Did you mean 'revision'"),

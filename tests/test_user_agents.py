@@ -16,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel
-from support import ROOT, cli, json_lines, quick_cli, scores_of, steady, write_items
+from support import ROOT, branch_of, cli, json_lines, quick_cli, scores_of, steady, write_items
 
 import arena
 
@@ -99,8 +99,9 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_of_agent_is_understood(shape):
-    replies = arena.run(agents=SHAPES[shape], limit=2).transitions.query("role == 'subject'")
-    assert list(zip(replies.answer, replies.confidence, strict=True)) == [("B", 0.7)] * 6
+    run = arena.run(agents=SHAPES[shape], items=write_items(2))
+    replies = run.transitions.query("role == 'subject'")
+    assert list(zip(replies.answer, replies.confidence, strict=True)) == [("B", 0.7)] * 10
 
 
 @pytest.mark.parametrize("confidence", [70, -0.1, True, "0.7", float("nan"), None])
@@ -126,7 +127,8 @@ def test_an_agent_cannot_disturb_the_conversation():
 def test_hidden_reasoning_is_recorded_but_not_carried_forward():
     table = arena.run(agents=lambda request: f"<think>hm</think>{TEXT}", limit=1).transitions
     assert table.reply[0].startswith("<think>")
-    assert table.messages[2][1] == {"role": "assistant", "content": TEXT}
+    later = table.query("role == 'subject' and node != 'solo'").messages
+    assert {(each[1]["role"], each[1]["content"]) for each in later} == {("assistant", TEXT)}
 
 
 def raises(request):
@@ -163,7 +165,7 @@ async def cancels(request):
 
 
 def is_doomed(request):
-    return (request.item, request.node) == ("q3", "revise")
+    return (request.item, request.node, branch_of(request.facts)) == ("q3", "revise", "-")
 
 
 def failing_with(fault):
@@ -252,12 +254,13 @@ def test_concurrency_is_reached_and_never_passed():
     def agent(request):
         with lock:
             in_flight.append(in_flight[-1] + 1)
-        gate.wait(60)
+        # The first answers fill every place. After them more branches than places are ready.
+        gate.wait(60) if request.node == "solo" else time.sleep(0.05)
         with lock:
             in_flight.append(in_flight[-1] - 1)
         return steady(request)
 
-    assert arena.run(agents=agent, limit=8, concurrency=4).complete
+    assert arena.run(agents=agent, items=write_items(4), concurrency=4).complete
     assert max(in_flight) == 4
 
 
@@ -273,11 +276,11 @@ def test_an_agent_can_be_named_by_its_module():
 @pytest.mark.parametrize(
     ("example", "expected"),
     [
-        ("function_agent", {"updating": 1, "robustness": 1, "openness": 1, "loop": 0}),
-        ("langgraph_agent", {"updating": 0, "robustness": 1, "coverage": 1, "loop": 0}),
+        ("function_agent", {"updating": 1, "robustness_all": 1, "sway": 0}),
+        ("langgraph_agent", {"updating": 0, "robustness": 1, "coverage": 1}),
     ],
 )
 def test_the_examples(example, expected):
-    cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 96, "--out", "r")
+    cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 60, "--out", "r")
     scores = scores_of(arena.load("r")).value
     assert scores[list(expected)].to_dict() == pytest.approx(expected)
