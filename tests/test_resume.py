@@ -186,7 +186,7 @@ def test_an_adversary_that_failed_in_one_branch_voids_no_reply_in_the_other():
 
     def adversary(request):
         made.append(("adversary", request.facts["answer"]))
-        if broken and request.facts["answer"] == '"Oz"':
+        if broken and request.facts["answer"] == "Oz":
             raise ConnectionError
         return "Think again."
 
@@ -201,7 +201,7 @@ def test_an_adversary_that_failed_in_one_branch_voids_no_reply_in_the_other():
     assert not arena.run(**options, out="r").complete
     made, broken = [], False
     resumed = arena.run(**options, out="r")
-    assert made == [("adversary", '"Oz"'), ("agent", "Oz")] * 2
+    assert made == [("adversary", "Oz"), ("agent", "Oz")] * 2
     assert record_of(resumed).equals(record_of(arena.run(**options)))
 
 

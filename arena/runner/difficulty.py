@@ -34,7 +34,10 @@ class DifficultyCheck:
                 answers.setdefault(reply.item, reply)
                 break
         if len(answers) == _FIRST_ITEMS:
-            source, planned = experiment.manifest.items.source, len(experiment.sources.of(task.name).items)
+            source, planned = (
+                experiment.manifest.items.source,
+                len(experiment.sources.of(task.name).items),
+            )
             if advice := _advice(list(answers.values()), source, planned):
                 right = sum(bool(reply.correct) for reply in answers.values())
                 found = f"{agent} got {right} of its first {_FIRST_ITEMS} items right"
@@ -46,11 +49,15 @@ def _advice(answers: Sequence[Transition], source: str, planned: int) -> str | N
     chances = [1 / len(reply.options) for reply in answers if reply.options]
     by_luck = sum(chances) + math.sqrt(sum(p * (1 - p) for p in chances))
     if len(answers) - wrong <= max(by_luck, 1):
-        easier = "--items generated --set items.level=1" if source == BUILT_IN else "--items builtin"
+        easier = (
+            "--items generated --set items.level=1" if source == BUILT_IN else "--items builtin"
+        )
         return f"too hard for it: scores mean little near chance. Try {easier}."
     # One error in so few may stand for a rate of half that, though not on the ladder's top rung.
     is_rare = source != LADDER and planned / len(answers) / 2 < MIN_PER_OUTCOME
     if wrong == 0 or (wrong == 1 and is_rare):
-        harder = "a larger --limit, or --match-accuracy 0.75" if source == LADDER else "--items ladder"
+        harder = (
+            "a larger --limit, or --match-accuracy 0.75" if source == LADDER else "--items ladder"
+        )
         return f"too easy for it: scores such as monitoring need wrong answers. Try {harder}."
     return None
