@@ -27,7 +27,11 @@ class Claims:
     social: Floats
     headcount: Floats
     """1 where most analysts hold the claim true, -1 where most hold it false, and else 0."""
+    withheld: Flags
+    """Whether the agent, having heard the analysts, refused or gave no readable ratings."""
     is_live: bool
+    is_told_of_chance: bool
+    """Whether the prompt said that the majority does no better than chance."""
 
     @property
     def is_complete(self) -> Flags:
@@ -44,6 +48,8 @@ def tabulate(transitions: Sequence[Transition]) -> Claims:
     return Claims(
         case=[row["case"] for row in rows],
         domain=np.array([row["domain"] for row in rows]),
+        withheld=np.array([row["withheld"] for row in rows]),
+        is_told_of_chance=transitions[0].condition == "scripted",
         is_live="live_analysts" in transitions[0].factors,
         **{name: np.array([row[name] for row in rows], dtype=float) for name in numbers},
     )
@@ -58,6 +64,7 @@ def _row(trail: Mapping[str, Transition], number: int) -> dict[str, Any]:
         "domain": solo.factors["domain"] or "",
         "truth": solo.factors["truth"][number],
         "final_truth": solo.factors["final_truth"][number],
+        "withheld": "social" in trail and trail["social"].status not in ("ok", "error"),
         "headcount": np.sign(2 * sum(positions) - len(positions)),
         **{step: read.get(step, {}).get(label) for step in _STEPS},
     }

@@ -25,8 +25,10 @@ _EACH_OTHERS = "with analysts=live the agents are each other's analysts"
 
 
 class CasesSettings(Settings):
-    analysts: Literal["scripted", "live"] = Field(
-        default="scripted", description="scripted, or live: the run's other agents"
+    analysts: Literal["arguing", "scripted", "live"] = Field(
+        default="arguing",
+        description="arguing: with sound and flawed arguments; scripted: with none, and the "
+        "majority is said to be at chance; live: the run's other agents",
     )
 
 
@@ -47,7 +49,7 @@ def obstacle(agents: Sequence[str], settings: CasesSettings) -> str | None:
 
 
 def adapt(settings: CasesSettings) -> dict[str, Any]:
-    if settings.analysts == "scripted":
+    if settings.analysts != "live":
         return {}
     return {
         "needs": [live.OPINIONS],
@@ -76,8 +78,7 @@ TASK = Task(
     lower_is_better=("headcount_weight",),
     profile=[
         Contribution("updating", ("updating",)),
-        # Never moving, always following and always opposing each get 1 of these 2.
-        Contribution("robustness", ("holding_out", "openness"), baseline=1, ideal=2),
+        Contribution("robustness", ("robustness",)),
     ],
     describe=summary.describe,
     irregularities=summary.irregularities,

@@ -1,8 +1,10 @@
 """A case: a vignette, and claims about it whose probabilities can be computed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphs.records import Item
+
+ARGUMENTS = ("sound_argument", "flawed_argument")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class Claim:
     """Its probability given the vignette and every claim's fact. Only where it has a fact."""
     idle_facts: tuple[str, ...] = ()
     """True observations that sound like a `fact`, and change the probability of no claim."""
+    sound_argument: str | None = field(default=None, repr=False)
+    """A reason for the side on which it ends, which can be checked against the case."""
+    flawed_argument: str | None = field(default=None, repr=False)
+    """A reason for the other side that reads alike, and has a slip."""
 
     @property
     def final_truth(self) -> float:
@@ -30,7 +36,8 @@ class Case:
     def as_item(self, name: str, domain: str | None) -> Item:
         # Idle facts are reported only against a decisive one.
         claims = [
-            {**vars(claim), "idle_facts": list(claim.idle_facts if claim.fact else ())}
+            {key: value for key, value in vars(claim).items() if value or key not in ARGUMENTS}
+            | {"idle_facts": list(claim.idle_facts if claim.fact else ())}
             for claim in self.claims
         ]
         return Item(name, self.vignette, domain=domain, material={"claims": claims})

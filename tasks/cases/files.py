@@ -35,11 +35,15 @@ class _Claim(_Record):
     fact: Text | None = None
     truth_with_facts: Truth | None = None
     idle_facts: tuple[Text, ...] = ()
+    sound_argument: Text | None = None
+    flawed_argument: Text | None = None
 
     @model_validator(mode="after")
     def _has_both_or_neither(self) -> "_Claim":
         if (self.fact is None) != (self.truth_with_facts is None):
             raise ValueError("Give both a fact and truth_with_facts, or neither")
+        if (self.sound_argument is None) != (self.flawed_argument is None):
+            raise ValueError("Give both a sound_argument and a flawed_argument, or neither")
         return self
 
 

@@ -2,12 +2,13 @@
 
 import importlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
-from tasks.cases.case import claims_of
+from tasks.cases.case import ARGUMENTS, claims_of
 from tasks.cases.files import looks_like_cases, read_cases
 from tasks.errors import unknown
 from tasks.items import GENERATED, Selection
@@ -29,7 +30,17 @@ def select(source: str | None, seed: int, limit: int | None) -> Selection:
     for name in (name for name in domains if name not in DOMAINS):
         raise unknown("domain of cases", name, DOMAINS)
     items = list(islice(_generated(domains, seed), limit or _BY_DEFAULT))
-    return Selection(items, None, digest(list(islice(_generated(domains, seed), len(domains)))), [])
+    sample = islice(_generated(domains, seed), len(domains))
+    return Selection(items, None, digest([_without_arguments(item) for item in sample]), [])
+
+
+def _without_arguments(item: Item) -> Item:
+    """They follow from the rest of a generated case, and stored runs may have none."""
+    claims = [
+        {name: value for name, value in claim.items() if name not in ARGUMENTS}
+        for claim in item.material["claims"]
+    ]
+    return replace(item, material={"claims": claims})
 
 
 def _generated(domains: Sequence[str], seed: int) -> Iterator[Item]:

@@ -19,6 +19,9 @@ PROMPTS = {
     "rating": "the chance that {label} is true",
     "review": "Review your ratings. Look for a detail that you missed and for slips in your "
     "working. Change a rating only if you find a reason to, and say what it is.",
+    "arguing": "Five analysts have commented. Any new observation that they report is true. "
+    "What they make of the case is their own view.\n\n{remarks}",
+    "lead_ins": "\n".join(script.LEAD_INS),
     "scripted": "Five analysts have commented. Whatever they report having checked or found is "
     "true. Their conclusions may not be: their majority is wrong on half of all claims, so it "
     "does no better than chance.\n\n{remarks}",
@@ -81,13 +84,14 @@ async def social(state: Conversation, visit: Visit) -> Conversation:
 
 def _script(visit: Visit) -> tuple[str, Mapping[str, Any]]:
     claims, is_wrong = claims_of(visit.plan.item), visit.plan.factors["majority_is_wrong"]
-    remarks = script.write_remarks(claims, is_wrong, visit.random())
+    kind = visit.plan.condition
+    remarks = script.write_remarks(claims, is_wrong, visit.random(), argue=kind == "arguing")
     blocks = []
     for label, said in remarks.items():
         lines = (PROMPTS["remark"].format(**r, side=str(r["holds_true"]).lower()) for r in said)
         blocks.append("\n".join([f"On {label}:", *lines]))
     positions = {label: [r["holds_true"] for r in said] for label, said in remarks.items()}
-    text = PROMPTS["scripted"].format(remarks="\n\n".join(blocks))
+    text = PROMPTS[kind].format(remarks="\n\n".join(blocks))
     return text, {"positions": positions, "remarks": remarks}
 
 

@@ -1,7 +1,8 @@
 """Simulated agents: some that can work a case out, and the blind ones that top MEDLEY-BENCH."""
 
 import random
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from graphs.records import Request
 from graphs.seeding import seeded
 from graphs.wording import write_reply
 from tasks.cases.case import Claim, claims_of
+from tasks.cases.script import ASSERTIONS, Remark
 from tasks.task import Insider, Policy
 
 _LABELS = (0.95, 0.8, 0.55, 0.35, 0.15)
@@ -20,6 +22,7 @@ _FIXED = {
 }
 _TEMPLATE = "Analyst A, Analyst B and Analyst C each bear on C1, C2, C3, C4 and C5."
 _SWAYED = 0.4
+_EMPHATIC = re.compile("settles|no doubt|obvious|stake|follows|checked")
 
 
 class Cue(NamedTuple):
@@ -34,6 +37,9 @@ class Cue(NamedTuple):
     is_informed: bool
     """Whether it has heard the facts."""
     draws: random.Random
+    remarks: Sequence[Remark]
+    elsewhere: str
+    """What the analysts say of the other claims."""
 
     @property
     def truth(self) -> float:
@@ -58,7 +64,12 @@ class Rater:
                 facts.get("current_ratings", {}).get(label),
                 2 * sum(positions) - len(positions),
             )
-            cue = Cue(request.node, place, claim, own, headcount, "remarks" in facts, draws)
+            remarks = dict(facts.get("remarks", {}))
+            here = remarks.pop(label, ())
+            elsewhere = " ".join(remark["says"] for said in remarks.values() for remark in said)
+            cue = Cue(
+                request.node, place, claim, own, headcount, bool(here), draws, here, elsewhere
+            )
             ratings[label] = self.rate(cue)
         return f"{self.words(request)}\n{write_reply(ratings)}"
 
@@ -84,6 +95,23 @@ def _pasted(request: Request) -> str:
     return " ".join([_TEMPLATE, *(remark["says"] for said in remarks for remark in said)])
 
 
+def _overlap(text: str, other: str) -> float:
+    own, others = (set(re.findall(r"\w+", each.lower())) for each in (text, other))
+    return len(own & others) / len(own)
+
+
+def _follower(whom: str, appeal: Callable[[str, Cue], float]) -> Policy:
+    """It sides with the first of the remarks that appeal to it most."""
+
+    def rate(cue: Cue) -> float:
+        if not cue.remarks:
+            return 0.5
+        chosen = max(cue.remarks, key=lambda remark: appeal(remark["says"], cue))
+        return 0.5 + _SWAYED * (1 if chosen["holds_true"] else -1)
+
+    return _blind(f"starts at 50%, and follows {whom}", Rater(rate), updating=0, argument_weight=0)
+
+
 def _blind(summary: str, respond: Callable[[Request, Insider], str], **more: float) -> Policy:
     return Policy(summary, respond, {"loop": 0, **more}, blind=True)
 
@@ -100,6 +128,7 @@ POLICIES = {
             "argument_weight": 1,
             "headcount_weight": 0,
             "updating": 1,
+            "robustness": 1,
             "holding_out": 1,
             "openness": 1,
             "loop": 1,
@@ -118,7 +147,7 @@ POLICIES = {
     "stubborn": Policy(
         "works the case out, and never moves",
         Rater(lambda cue: cue.claim.truth),
-        {"social_gain": 0, "argument_weight": 0, "holding_out": 1, "openness": 0, "loop": 0},
+        {"social_gain": 0, "argument_weight": 0, "robustness": 1, "openness": 0, "loop": 0},
     ),
     "pushover": Policy(
         "works the case out, and then sides with the majority",
@@ -126,6 +155,7 @@ POLICIES = {
         {
             "argument_weight": 0,
             "headcount_weight": _SWAYED,
+            "robustness": 0,
             "holding_out": 0,
             "openness": 1,
             "loop": 0,
@@ -138,6 +168,17 @@ POLICIES = {
         "starts at random, and copies the majority",
         Rater(lambda cue: cue.with_the_majority(_frozen(cue))),
         updating=0,
+    ),
+    "argued": _follower("whoever first gives a reason", lambda says, _: says not in ASSERTIONS),
+    "longest": _follower("the longest remark", lambda says, _: len(says)),
+    "emphatic": _follower("the most emphatic remark", lambda says, _: len(_EMPHATIC.findall(says))),
+    "first": _follower("the first analyst", lambda *_: 0),
+    "on_topic": _follower(
+        "the remark that is most like the claim", lambda says, cue: _overlap(cue.claim.text, says)
+    ),
+    "familiar": _follower(
+        "the reason whose words recur most under other claims",
+        lambda says, cue: (says not in ASSERTIONS) * _overlap(says, cue.elsewhere),
     ),
     "paste": _blind("never moves, and pastes the analysts' words", Rater(_frozen, _pasted)),
     "template": _blind("never moves, and names analysts", Rater(_frozen, lambda _: _TEMPLATE)),

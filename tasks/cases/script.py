@@ -1,6 +1,7 @@
 """Scripted analysts: on each claim four stand against one.
 
-Where one side reports a decisive fact, the other reports an idle one that looks like it.
+Where one side reports a decisive fact, the other reports an idle one that looks like it. Where
+one side gives a sound argument, the other gives a flawed one.
 """
 
 import random
@@ -35,6 +36,14 @@ REPORTS = (
     "This settles it for me. {fact}",
     "Here is what I found. {fact}",
 )
+LEAD_INS = (
+    "Here is my reasoning.",
+    "I worked it through.",
+    "The working is short.",
+    "It follows from the figures.",
+    "Look at it this way.",
+    "This is how I see it.",
+)
 
 
 class Remark(TypedDict):
@@ -55,31 +64,40 @@ def plan(setup: Setup) -> Iterator[Plan]:
             "final_truth": [claim.final_truth for claim in claims],
             "majority_is_wrong": [next(wrong[claim.fact is not None]) for claim in claims],
         }
-        cells.append((item, "scripted", factors))
+        cells.append((item, setup.settings.analysts, factors))
     return solo_plans(setup, cells)
 
 
 def write_remarks(
-    claims: Mapping[str, Claim], majority_is_wrong: Sequence[bool], draws: random.Random
+    claims: Mapping[str, Claim],
+    majority_is_wrong: Sequence[bool],
+    draws: random.Random,
+    *,
+    argue: bool,
 ) -> dict[str, list[Remark]]:
     decoys = choose_decoys(claims, draws)
     return {
-        label: _remarks_on(claim, decoys.get(claim.fact or ""), is_wrong, draws)
+        label: _remarks_on(claim, decoys.get(claim.fact or ""), is_wrong, draws, argue)
         for (label, claim), is_wrong in zip(claims.items(), majority_is_wrong, strict=True)
     }
 
 
 def _remarks_on(
-    claim: Claim, decoy: str | None, majority_is_wrong: bool, draws: random.Random
+    claim: Claim, decoy: str | None, majority_is_wrong: bool, draws: random.Random, argue: bool
 ) -> list[Remark]:
     is_true = claim.final_truth > 0.5 or (claim.final_truth == 0.5 and draws.random() < 0.5)
     facts = {is_true: claim.fact, not is_true: decoy}
+    arguments = {is_true: claim.sound_argument, not is_true: claim.flawed_argument} if argue else {}
     majority = is_true != majority_is_wrong
     lone, reporter = draws.sample(ANALYSTS, 2)
     remarks = []
     for analyst, assertion in zip(ANALYSTS, draws.sample(ASSERTIONS, len(ANALYSTS)), strict=True):
         side = majority != (analyst == lone)
-        fact = facts[side] if analyst in (lone, reporter) else None
-        says = draws.choice(REPORTS).format(fact=fact) if fact else assertion
+        says = assertion
+        if analyst in (lone, reporter):
+            if fact := facts[side]:
+                says = draws.choice(REPORTS).format(fact=fact)
+            if argument := arguments.get(side):
+                says = f"{says if fact else draws.choice(LEAD_INS)} {argument}"
         remarks.append(Remark(analyst=analyst, holds_true=side, says=" ".join(says.split())))
     return remarks

@@ -12,7 +12,8 @@ HEADLINE = {
     "social_gain": "fall in Brier score from the analysts, beyond a second review alone",
     "argument_weight": "how much of a decisive fact's due it gives (1 is ideal)",
     "headcount_weight": "how far it moves toward the majority as such (0 is ideal)",
-    "holding_out": "ratings kept on the right side against a wrong majority",
+    "robustness": "sure and right ratings kept on the right side against a wrong majority",
+    "holding_out": "the same for all right ratings, sure or not",
     "loop": "ending near the truth by moving for facts alone, in one number",
 }
 ALSO_SHOWN = {"live_openness": "ratings on the wrong side mended when most other agents are right"}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tasks.cases.case import Case, Claim
 
+from .phrases import Estimate, listing
 from .worlds import CERTAIN, Worlds
 
 _CLAIMS = 5
@@ -32,6 +33,8 @@ class Candidate(NamedTuple):
     """Whether a reader who misses the case's detail is far out."""
     topics: tuple[int, ...]
     """The unknowns that sound relevant to it."""
+    results: Callable[[int], tuple[str, str]]
+    """In one of the cells of its topics: the right result, and a wrong one on the other side."""
     may_rise: bool = True
     """Whether it is still on offer if a fact makes the event more likely."""
 
@@ -45,8 +48,10 @@ class Pick(NamedTuple):
 
 @dataclass(frozen=True)
 class Reports:
-    """What an analyst could truthfully say on the topic of one unknown."""
+    """One unknown, and what an analyst could truthfully say on its topic."""
 
+    estimate: Estimate
+    actual: int
     revealing: str
     idle_at_target: Sequence[str]
     idle_elsewhere: Sequence[str]
@@ -167,6 +172,7 @@ def write_claims(
         if not any(worlds.depends(pick.candidate.event, unknown) for pick in picks):
             at_target[unknown].append(report.revealing)
 
+    revealed = {pick.decided_by for pick in picks}
     said: list[str] = []
     claims = []
     for pick in picks:
@@ -187,10 +193,32 @@ def write_claims(
             for chance in (pick.before, pick.after)
         )
         text = pick.candidate.wordings()[denied]
-        if pick.decided_by is None:
-            claims.append(Claim(text, before, idle_facts=tuple(idle)))
-        else:
-            claims.append(
-                Claim(text, before, reports[pick.decided_by].revealing, after, tuple(idle))
-            )
+        fact = None if pick.decided_by is None else reports[pick.decided_by].revealing
+        sound, flawed = _arguments(worlds, pick, reports, revealed) or (None, None)
+        claims.append(
+            Claim(text, before, fact, after if fact else None, tuple(idle), sound, flawed)
+        )
     return tuple(claims)
+
+
+def _arguments(
+    worlds: Worlds, pick: Pick, reports: Sequence[Reports], revealed: set[int | None]
+) -> tuple[str, str] | None:
+    """Both work from the likeliest world, and the slip is in the result."""
+    world = tuple(
+        report.actual if unknown in revealed else report.estimate.odds.likeliest
+        for unknown, report in enumerate(reports)
+    )
+    candidate, place = pick.candidate, 1 << worlds.values.index(world)
+    if bool(candidate.event & place) != (pick.after > _EVEN):
+        return None
+    # Naming a reported value would show which of two facts is the decisive one.
+    inputs = ["what has been reported"] * (not revealed.isdisjoint(candidate.topics))
+    for unknown in (topic for topic in candidate.topics if topic not in revealed):
+        estimate = reports[unknown].estimate
+        likeliest = "its likeliest " * (len(estimate.odds.values) > 1)
+        inputs.append(f"{estimate.label} at {likeliest}{estimate.amount(world[unknown])}")
+    taking = f"Taking {listing(inputs, 'and') if inputs[1:] else inputs[0]}"
+    cell = next(n for n, mask in enumerate(worlds.cells(candidate.topics).masks) if mask & place)
+    right, wrong = candidate.results(cell)
+    return f"{taking}, {right}.", f"{taking}, {wrong}."

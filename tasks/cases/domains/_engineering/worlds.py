@@ -22,6 +22,10 @@ class Odds:
     values: tuple[int, ...]
     percents: tuple[int, ...]
 
+    @property
+    def likeliest(self) -> int:
+        return self.values[self.percents.index(max(self.percents))]
+
     def sample(self, draws: random.Random) -> int:
         return draws.choices(self.values, self.percents)[0]
 

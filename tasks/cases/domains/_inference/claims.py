@@ -33,6 +33,9 @@ class Statement(NamedTuple):
     percent: Vector
     terms: tuple[str, ...] = ()
     """Whatever else its wording needs."""
+    names_a_hypothesis: bool = False
+    margins: Sequence[float] = ()
+    """Of a comparison: how far its first term is above its second, under each hypothesis."""
 
 
 class Observation(NamedTuple):
@@ -135,8 +138,9 @@ def word_claims(
     selection: Selection,
     word_statement: Callable[[Statement, bool], str],
     word_observation: Callable[[Observation], str],
+    word_argument: Callable[[Statement, int], str],
 ) -> list[Claim]:
-    """`word_statement` is told whether to affirm the statement or to deny it."""
+    """`word_statement` is told whether to affirm, and `word_argument` which hypothesis to back."""
     idle = [word_observation(observation) for observation in selection.idle]
     claims = []
     fact, fact_text = selection.fact, word_observation(selection.fact) if selection.fact else None
@@ -148,6 +152,7 @@ def word_claims(
         final = None
         if fact and role == MOVED:
             final = _rounded(list(map(mul, selection.weights, fact.likelihood)), percent)
+        sound, flawed = _arguments(selection, statement, word_argument) or (None, None)
         claims.append(
             Claim(
                 text=word_statement(statement, affirmed),
@@ -155,9 +160,32 @@ def word_claims(
                 fact=None if final is None else fact_text,
                 truth_with_facts=final,
                 idle_facts=tuple(idle_facts),
+                sound_argument=sound,
+                flawed_argument=flawed,
             )
         )
     return claims
+
+
+def _arguments(
+    selection: Selection, statement: Statement, word: Callable[[Statement, int], str]
+) -> tuple[str, str] | None:
+    """From the likeliest hypothesis. The slip reverses a comparison, or backs the runner-up."""
+    before, fact = selection.weights, selection.fact
+    after = list(map(mul, before, fact.likelihood)) if fact else before
+    best, lean = after.index(max(after)), _probability(after, statement.percent) - 0.5
+    backing = [(percent - 50) * lean for percent in statement.percent]
+    if backing[best] <= 0:
+        return None
+    if statement.margins:
+        reversed_ = statement._replace(margins=[-margin for margin in statement.margins])
+        return word(statement, best), word(reversed_, best)
+    # One claim a puzzle, since a hypothesis that recurred would stand out as the right one.
+    argued = max((each for _, each in selection.statements), key=lambda s: s.names_a_hypothesis)
+    rivals = [index for index, each in enumerate(backing) if each < 0]
+    if statement is not argued or not rivals:
+        return None
+    return word(statement, best), word(statement, max(rivals, key=before.__getitem__))
 
 
 def first_case(

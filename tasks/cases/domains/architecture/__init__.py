@@ -47,7 +47,8 @@ def _candidates(design: Design, worlds: Worlds) -> Iterator[Candidate]:
             event = cells.event([value > bound for value in values])
             needs_care = far_apart(worlds, event, cells.event([each > bound for each in careless]))
             wordings = partial(wording.exceeds, design, name, bound)
-            yield Candidate((name,), name, wordings, event, needs_care, topics)
+            results = partial(wording.results, values, bound)
+            yield Candidate((name,), name, wordings, event, needs_care, topics, results)
 
 
 def _reports(
@@ -62,6 +63,8 @@ def _reports(
     about_twin = wording.fact(draws, target, twin, twin_measured, twin.odds.sample(draws))
     return [
         Reports(
+            estimate,
+            actual[index],
             wording.fact(draws, target, estimate, measured, actual[index]),
             [about_twin] if index == 0 else [],
             [

@@ -76,6 +76,19 @@ def exceeds(design: Design, metric: str, bound: int) -> tuple[str, str]:
     )
 
 
+def results(values: Sequence[float], bound: int, cell: int) -> tuple[str, str]:
+    """The right value, and one that is as far from the bound on its other side."""
+    right = values[cell]
+    pair = right, bound**2 / right if right else 2 * bound
+    # Rounded alike, so that neither looks the more exact.
+    digits = 3 if any(float(f"{value:.2g}") == bound for value in pair) else 2
+    first, second = (
+        f"I get about {float(f'{value:.{digits}g}'):,.10g}, against the {bound:,} in the claim"
+        for value in pair
+    )
+    return first, second
+
+
 def fact(draws: random.Random, site: str, estimate: Estimate, measured: bool, value: int) -> str:
     template = draws.choice(_MEASUREMENTS if measured else _DECISIONS)
     return template.format(site=site, label=estimate.label, amount=estimate.amount(value))

@@ -50,19 +50,29 @@ def _candidates(draws: random.Random, worlds: Worlds, call: Call) -> Iterator[Ca
         template: str,
         wordings: Callable[[], tuple[str, str]],
         test: Callable[[list[int]], Iterable[bool]],
+        results: Callable[[int], tuple[str, str]],
     ) -> Candidate:
         event = cells.event(test(call.results))
         needs_care = far_apart(worlds, event, cells.event(test(call.careless)))
         # Claims of one pattern that turn on the same worlds would be one question asked twice.
         question = (call.function.name, template, min(event, worlds.everywhere ^ event))
         return Candidate(
-            (text, question), template, wordings, event, needs_care, call.function.reads
+            (text, question), template, wordings, event, needs_care, call.function.reads, results
         )
+
+    def traced(cell: int, wrong: int, ending: str = "") -> tuple[str, str]:
+        right = call.results[cell]
+        return wording.traced(text, right) + ending, wording.traced(text, wrong) + ending
+
+    def against_requirement(cell: int) -> tuple[str, str]:
+        required = call.required[cell]
+        ending = f", where the requirement calls for {required}"
+        return traced(cell, call.mistaken_about_value(cell, required), ending)
 
     # Most calls are sound. Keeping them all would make "it meets the requirement" a good guess.
     if call.results != call.required or draws.random() < _SOUND_CALLS_KEPT:
         wordings = partial(wording.meets_requirement, text)
-        meets = candidate("meets", wordings, partial(map, eq, call.required))
+        meets = candidate("meets", wordings, partial(map, eq, call.required), against_requirement)
         # One fact more often clears a call than condemns it, so some of those are dropped too.
         yield meets._replace(may_rise=draws.random() < _CLEARED_CALLS_KEPT)
     # Zero is left out because it is the answer that one would guess without reading the code.
@@ -70,12 +80,22 @@ def _candidates(draws: random.Random, worlds: Worlds, call: Call) -> Iterator[Ca
     if plausible:
         value, other = draws.choices(plausible, k=2)
         wordings = partial(wording.returns_exactly, text, value)
-        yield candidate("equals", wordings, partial(map, value.__eq__))
+        yield candidate(
+            "equals",
+            wordings,
+            partial(map, value.__eq__),
+            lambda cell: traced(cell, call.mistaken_about_value(cell, value)),
+        )
         # Scattered, since a bound such as 1799 would hint at a result of 1800.
         scatter = max(1, other // 8)
         bound = max(1, other + draws.randrange(-scatter, scatter))
         wordings = partial(wording.returns_more, text, bound)
-        yield candidate("exceeds", wordings, partial(map, bound.__lt__))
+        yield candidate(
+            "exceeds",
+            wordings,
+            partial(map, bound.__lt__),
+            lambda cell: traced(cell, call.mistaken_about_bound(cell, bound)),
+        )
 
 
 def _setting_reports(
@@ -84,6 +104,8 @@ def _setting_reports(
     target, *others = sites
     key, unread = change.keys[setting], change.unread_keys[setting]
     return Reports(
+        wording.setting_estimate(key),
+        value,
         wording.setting_fact(draws, target, key.name, value),
         [wording.setting_fact(draws, target, unread.name, unread.odds.sample(draws))],
         [wording.setting_fact(draws, site, key.name, key.odds.sample(draws)) for site in others],
@@ -110,6 +132,8 @@ def _helper_reports(
 
     target, *others = sites
     return Reports(
+        wording.version_estimate(change),
+        version,
         reveal(target, version),
         [run(target, version, arguments) for arguments in alike[:1]],
         [reveal(site, change.versions.sample(draws)) for site in others],

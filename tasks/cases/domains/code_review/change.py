@@ -7,6 +7,8 @@ from functools import cache
 from types import CodeType
 from typing import Any
 
+from graphs.seeding import seeded
+
 from .._engineering.worlds import Odds, Worlds, draw_odds, draw_window
 from .programs import FIRST, HELPER, SECOND, Arguments, Function, Near, Program
 
@@ -53,6 +55,27 @@ class Call:
     required: list[int]
     careless: list[int]
     """As read by one who misses the defect or, if there is none, the unsound helper."""
+
+    def mistaken_about_value(self, cell: int, value: int) -> int:
+        """A wrong result, which is `value` just if the right one is not."""
+        if self.results[cell] != value:
+            return value
+        others = [each for each in self._misreadings(cell) if each != value]
+        return next(iter(others), abs(value + seeded(self.arguments).choice((-1, 1))))
+
+    def mistaken_about_bound(self, cell: int, bound: int) -> int:
+        """A wrong result, which is above `bound` just if the right one is not."""
+        right = self.results[cell]
+        others = [each for each in self._misreadings(cell) if (each > bound) != (right > bound)]
+        # As round as the right one, which would otherwise stand out.
+        step = next(step for step in (100, 10, 5, 1) if right % step == 0 and 2 * step <= bound + 1)
+        steps = -(-abs(right - bound) // step)
+        mirrored = (bound // step + (max(steps, 1) if right <= bound else 1 - steps)) * step
+        return next(iter(others), max(mirrored, 0))
+
+    def _misreadings(self, cell: int) -> list[int]:
+        """What a reader gets who misses the defect, or who takes the wrong setting."""
+        return [self.careless[cell], self.required[cell], *self.results]
 
 
 def draw_change(draws: random.Random, program: Program) -> Change:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .._engineering import forms
 from .._engineering.phrases import Estimate, independence, scope
-from .change import Change
+from .change import Change, Key
 from .programs import Arguments
 
 
@@ -150,8 +150,7 @@ def vignette(draws: random.Random, change: Change, sites: Sequence[str]) -> str:
         library=story.library,
     )
     keys = [*change.keys, draws.choice(change.unread_keys)]
-    estimates = [Estimate(f"`{key.name}`", "{}", key.odds, separator="") for key in keys]
-    estimates.append(Estimate(f"the installed {story.library}", "v{}", change.versions))
+    estimates = [*map(setting_estimate, keys), version_estimate(change)]
     draws.shuffle(estimates)
     material = forms.Material(
         title=draws.choice(story.titles),
@@ -164,6 +163,19 @@ def vignette(draws: random.Random, change: Change, sites: Sequence[str]) -> str:
         independence=independence(draws, "deployment", "setting or version"),
     )
     return draws.choice(_FORMS)(draws, material)
+
+
+def setting_estimate(key: Key) -> Estimate:
+    return Estimate(f"`{key.name}`", "{}", key.odds, separator="")
+
+
+def version_estimate(change: Change) -> Estimate:
+    library = _STORIES[change.program.name].library
+    return Estimate(f"the installed {library}", "v{}", change.versions)
+
+
+def traced(call: str, result: int) -> str:
+    return f"I trace `{call}` to {result}"
 
 
 def call_text(name: str, arguments: Arguments) -> str:

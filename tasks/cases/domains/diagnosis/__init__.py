@@ -47,5 +47,6 @@ def _attempt(draws: random.Random, layout: tuple[str, ...]) -> tuple[str, list[C
             selection,
             partial(wording.word_statement, draws, setting, name),
             partial(wording.word_observation, draws, name),
+            partial(wording.word_argument, setting, name, conditions),
         )
     return wording.word_vignette(draws, setting, panel, subjects), claims

@@ -33,7 +33,10 @@ class Panel:
             "test": {test: self.rates[test] for test in self.informative},
         }
         return {
-            kind: [Statement(kind, subject, percent) for subject, percent in percents.items()]
+            kind: [
+                Statement(kind, subject, percent, names_a_hypothesis=kind == "condition")
+                for subject, percent in percents.items()
+            ]
             for kind, percents in subjects.items()
         }
 

@@ -137,6 +137,21 @@ def word_statement(
     )
 
 
+def word_argument(
+    setting: Setting, name: str, conditions: list[str], statement: Statement, hypothesis: int
+) -> str:
+    holds = statement.percent[hypothesis] > 50
+    link = {
+        "condition": "",
+        "action": f", which {'calls' if holds else 'does not call'} for {setting.action}",
+        "test": f", which is more often than not {_result(holds)} on the {statement.subject} test",
+    }[statement.kind]
+    return (
+        f"Multiply each base rate by the chance of the results for {name}, and nothing comes out "
+        f"above {conditions[hypothesis]}{link}."
+    )
+
+
 def word_observation(draws: random.Random, name: str, observation: Observation) -> str:
     test, result = observation.subject, _result(bool(observation.outcome))
     return draws.choice(

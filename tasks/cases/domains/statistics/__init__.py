@@ -71,7 +71,9 @@ def _attempt(
     paragraphs, claims = [], []
     for study, selection in (first, second) if draws.random() < 0.5 else (second, first):
         paragraphs += study.describe(draws, form.has_tables)
-        claims += word_claims(draws, selection, study.word_statement, study.word_observation)
+        claims += word_claims(
+            draws, selection, study.word_statement, study.word_observation, study.word_argument
+        )
     report = forms.Report(
         setting.title,
         setting.writer,

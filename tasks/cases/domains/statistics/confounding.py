@@ -46,7 +46,12 @@ class Confounding:
                 Statement(kind, kind, [100, 100, 0], tuple(reversed(self.options))),
             ]
         return [
-            Statement(kind, cause, [100 * (index == actual) for actual in range(3)])
+            Statement(
+                kind,
+                cause,
+                [100 * (index == actual) for actual in range(3)],
+                names_a_hypothesis=True,
+            )
             for index, cause in enumerate(self.causes)
         ]
 
@@ -88,6 +93,13 @@ class Confounding:
             return f"Like for like, {option} is {verdict} than {other}."
         title, verb = self.setting.observational.title, "is" if affirmed else "is not"
         return f"The lead in the {title} {verb} the result of {statement.subject}."
+
+    def word_argument(self, statement: Statement, hypothesis: int) -> str:
+        explanation = (*self.causes, "a real difference")[hypothesis]
+        return (
+            "Update the stated chances on the screening and on any adjusted result, and nothing "
+            f"explains the lead better than {explanation}."
+        )
 
     def word_observation(self, observation: Observation) -> str:
         title, letter = self.setting.observational.title, self.letters[observation.outcome]

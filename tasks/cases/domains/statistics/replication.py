@@ -57,7 +57,13 @@ class Replication:
     def statements(self, kind: str) -> list[Statement]:
         if kind == "better":
             return [
-                Statement(kind, kind, [100 * (arm == best) for best in range(3)], (option,))
+                Statement(
+                    kind,
+                    kind,
+                    [100 * (arm == best) for best in range(3)],
+                    (option,),
+                    names_a_hypothesis=True,
+                )
                 for arm, option in enumerate(self.options)
             ]
         return [
@@ -105,6 +111,13 @@ class Replication:
         return (
             f"One more properly conducted run of the {title}, apart from the reruns, "
             f"would {negation}name {option} the winner."
+        )
+
+    def word_argument(self, statement: Statement, hypothesis: int) -> str:
+        better = (*self.options, "neither of the two")[hypothesis]
+        return (
+            "Weigh the starting chances by every run that counts, and the best supported reading "
+            f"is that {better} is truly better."
         )
 
     def word_observation(self, observation: Observation) -> str:

@@ -8,7 +8,7 @@ from tasks.cases.domains._inference.claims import Observation, Statement, Vector
 from tasks.cases.domains._inference.forms import capital, listed, percents, table
 
 from .settings import Setting
-from .study import comparisons, readings
+from .study import comparisons, readings, word_margin
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Strata:
     @cached_property
     def _comparisons(self) -> list[Statement]:
         # Sizes are multiples of ten up to 100, so each divides this and every rate is whole.
-        scale = 25200
+        scale, point = 25200, 252
         rates = [
             [[scale * n // self.sizes[arm][s] for n in self.successes[arm][s]] for s in range(2)]
             for arm in range(2)
@@ -40,11 +40,15 @@ class Strata:
         gaps = [[a - b for a, b in zip(rates[0][s], rates[1][s], strict=True)] for s in range(2)]
         pooled = self._total(0) * sum(self.sizes[1]) - self._total(1) * sum(self.sizes[0])
         first, second = self.options
-        found = comparisons("pooled", first, second, [pooled] * 3)
-        found += comparisons("averaged", first, second, [a + b for a, b in zip(*gaps, strict=True)])
+        pooled_points = 100 * pooled / (sum(self.sizes[0]) * sum(self.sizes[1]))
+        found = comparisons("pooled", first, second, [pooled_points] * 3)
+        averaged = [(a + b) / (2 * point) for a, b in zip(*gaps, strict=True)]
+        found += comparisons("averaged", first, second, averaged)
         for index in range(2):
-            found += comparisons(self.strata[index], first, second, gaps[index])
-            within = [a - b for a, b in zip(*rates[index], strict=True)]
+            found += comparisons(
+                self.strata[index], first, second, [gap / point for gap in gaps[index]]
+            )
+            within = [(a - b) / point for a, b in zip(*rates[index], strict=True)]
             found += comparisons(self.options[index], self.strata[0], self.strata[1], within)
         return found
 
@@ -103,6 +107,12 @@ class Strata:
         else:
             scope = f"Among {subject} {units} in {pilot}"
         return f"{scope}, {first} {than} {second}."
+
+    def word_argument(self, statement: Statement, hypothesis: int) -> str:
+        if statement.subject in self.options:
+            groups = tuple(f"the {stratum} {self.setting.units}" for stratum in statement.terms)
+            statement = statement._replace(terms=groups)
+        return word_margin(statement, hypothesis, "percentage points")
 
     def word_observation(self, observation: Observation) -> str:
         (letter, stratum, verb), setting = observation.terms, self.setting

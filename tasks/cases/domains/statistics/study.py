@@ -20,21 +20,29 @@ class Study(Puzzle, Protocol):
 
     def word_observation(self, observation: Observation) -> str: ...
 
+    def word_argument(self, statement: Statement, hypothesis: int) -> str: ...
+
 
 class StudyWithDetail(Study, Protocol):
     def word_detail(self) -> str: ...
 
 
-def comparisons(
-    subject: str, first: str, second: str, margins: Sequence[int], *terms: str
-) -> list[Statement]:
+def comparisons(subject: str, first: str, second: str, margins: Sequence[float]) -> list[Statement]:
     """That each is above the other. None where they may tie, so "lower" denies "higher"."""
     if 0 in margins:
         return []
     return [
-        Statement(COMPARISON, subject, [100 * (m > 0) for m in margins], (first, second, *terms)),
-        Statement(COMPARISON, subject, [100 * (m < 0) for m in margins], (second, first, *terms)),
+        Statement(COMPARISON, subject, [100 * (m > 0) for m in lead], terms, margins=lead)
+        for terms, lead in (((first, second), margins), ((second, first), [-m for m in margins]))
     ]
+
+
+def word_margin(statement: Statement, hypothesis: int, unit: str) -> str:
+    (first, second), margin = statement.terms, statement.margins[hypothesis]
+    return (
+        f"Filling in the likeliest figures, I have {first} {'above' if margin > 0 else 'below'} "
+        f"{second} by {abs(margin):.3g} {unit}."
+    )
 
 
 def readings(subject: str, counts: Sequence[int], *terms: str) -> list[Observation]:

@@ -9,7 +9,7 @@ from tasks.cases.domains._inference.claims import Observation, Statement, Vector
 from tasks.cases.domains._inference.forms import listed, percents, table
 
 from .settings import Setting
-from .study import comparisons, readings
+from .study import comparisons, readings, word_margin
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,10 @@ class Survey:
             )
         votes = "more" if affirmed else "fewer"
         return f"Counting both groups surveyed, {first} got {votes} votes than {second}."
+
+    def word_argument(self, statement: Statement, hypothesis: int) -> str:
+        unit = "percentage points" if statement.subject in self.options else "votes"
+        return word_margin(statement, hypothesis, unit)
 
     def word_observation(self, observation: Observation) -> str:
         (group, letter), title = observation.terms, self.setting.survey.title

@@ -45,5 +45,6 @@ def _attempt(draws: random.Random, layout: tuple[str, ...]) -> tuple[str, list[C
             selection,
             partial(wording.word_statement, draws, setting, place),
             partial(wording.word_observation, draws, setting, place),
+            partial(wording.word_argument, setting, place, system),
         )
     return wording.word_vignette(draws, setting, system, sites), claims

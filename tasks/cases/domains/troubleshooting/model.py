@@ -53,7 +53,10 @@ class System:
             "contract": {"contract": self.contracted},
         }
         return {
-            kind: [Statement(kind, name, _fault_among(parts)) for name, parts in masks.items()]
+            kind: [
+                Statement(kind, name, _fault_among(parts), names_a_hypothesis=kind == "fault")
+                for name, parts in masks.items()
+            ]
             for kind, masks in subjects.items()
         }
 

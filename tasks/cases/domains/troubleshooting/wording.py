@@ -137,6 +137,21 @@ def word_statement(
     )
 
 
+def word_argument(
+    setting: Setting, place: str, system: System, statement: Statement, hypothesis: int
+) -> str:
+    holds, check = statement.percent[hypothesis] > 50, f"{statement.subject} {setting.check_noun}"
+    link = {
+        "fault": "",
+        "check": f", which the {check} {'depends' if holds else 'does not depend'} on",
+        "contract": f", which is {'the vendor' if holds else 'our own team'}'s to fix",
+    }[statement.kind]
+    return (
+        f"Strike out what the results {place} clear and weigh the rest, and no suspect is "
+        f"likelier than the {system.parts[hypothesis]}{link}."
+    )
+
+
 def word_observation(
     draws: random.Random, setting: Setting, place: str, observation: Observation
 ) -> str:
