@@ -8,8 +8,13 @@ from typing import Any
 
 def digest(*parts: Any) -> str:
     """A 64-bit fingerprint of JSON data or dataclasses, the same in every process."""
-    encoded = json.dumps(parts, sort_keys=True, default=vars).encode()
+    encoded = json.dumps(parts, sort_keys=True, default=_fields).encode()
     return hashlib.blake2b(encoded, digest_size=8).hexdigest()
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    """An item without arguments keeps the fingerprint by which stored runs know it."""
+    return {name: value for name, value in vars(record).items() if name != "arguments" or value}
 
 
 def seeded(*parts: Any) -> random.Random:

@@ -1,14 +1,14 @@
 """How well confidence tracks correctness."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
 from scoring.estimates import Z_95, Flags, Floats, Statistic, divide, mean
-from scoring.ranking import pairs_won
-from scoring.tallies import tallier
+from scoring.ranking import pairs_tied, pairs_won
+from scoring.tallies import Tally, tallier
 
 
 def strata_of(replies: Sequence[Transition]) -> Floats:
@@ -22,8 +22,36 @@ def strata_of(replies: Sequence[Transition]) -> Floats:
     return np.unique(kinds, return_inverse=True)[1].astype(float)
 
 
+def level_strata_of(replies: Sequence[Transition]) -> Floats:
+    """For a paper's own score, which keeps its published value on items without levels."""
+    return strata_of(replies) * any("level" in t.factors for t in replies)
+
+
 def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Flags) -> Statistic:
     """P(a right answer is more confident than a wrong one of its stratum); ties count half."""
+    return _share_of_pairs(pairs_won, lambda t: t.pairs, confidence, right, strata, among)
+
+
+def stratified_gamma(confidence: Floats, right: Flags, strata: Floats, among: Flags) -> Statistic:
+    """Goodman and Kruskal's, over the untied pairs of one stratum."""
+    return _share_of_pairs(
+        lambda t: 2 * pairs_won(t) - t.pairs,
+        lambda t: t.pairs - pairs_tied(t),
+        confidence,
+        right,
+        strata,
+        among,
+    )
+
+
+def _share_of_pairs(
+    won: Callable[[Tally], Floats],
+    counted: Callable[[Tally], Floats],
+    confidence: Floats,
+    right: Flags,
+    strata: Floats,
+    among: Flags,
+) -> Statistic:
     talliers = [
         tallier(confidence, right, among & (strata == stratum))
         for stratum in np.unique(strata[among])
@@ -33,8 +61,8 @@ def stratified_auroc(confidence: Floats, right: Flags, strata: Floats, among: Fl
         wins, pairs = np.zeros(len(weights)), np.zeros(len(weights))
         for tally_of in talliers:
             tally = tally_of(weights)
-            wins += pairs_won(tally)
-            pairs += tally.pairs
+            wins += won(tally)
+            pairs += counted(tally)
         return divide(wins, pairs)
 
     return statistic

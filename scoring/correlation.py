@@ -33,3 +33,15 @@ def partial_correlation(x: Floats, y: Floats, controls: Floats, among: Flags) ->
         return np.clip(divide(products[:, -2, -1], scale), -1, 1)
 
     return statistic
+
+
+def within(columns: Floats, strata: Floats, among: Flags) -> Floats:
+    """Each column less its stratum's mean, which is as good as a control for each stratum."""
+    kinds = np.unique(strata[among])
+    if len(kinds) < 2:
+        return columns
+    centred = columns.astype(float)
+    for rows in (among & (strata == kind) for kind in kinds):
+        centred[rows] -= centred[rows].mean(axis=0)
+    # Or rounding error would pass for variation.
+    return np.round(centred, 12)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphs.records import Transition
-from scoring.confidence import stratified_auroc
+from scoring.confidence import strata_of, stratified_auroc
 from scoring.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, mean, share
 
 _NO_VALUES = "no episode gives it a value"
@@ -22,14 +22,14 @@ def score_values(
     """Each transition's facts hold one episode's values. `floors` names the metrics."""
     measured = sorted(measured, key=lambda transition: (transition.item, transition.repeat))
     dealt = np.array([transition.condition for transition in measured])
-    option_counts = np.array([len(transition.options) for transition in measured], dtype=float)
+    strata = strata_of(measured)
     metrics = []
     for name, floor in floors.items():
         values = [transition.facts.get(name) for transition in measured]
         given = np.array([value is not None for value in values])
-        metrics.append(_metric(name, values, given, option_counts, floor))
+        metrics.append(_metric(name, values, given, strata, floor))
         metrics += [
-            _metric(by_condition(name, each), values, given & (dealt == each), option_counts, None)
+            _metric(by_condition(name, each), values, given & (dealt == each), strata, None)
             for each in conditions
         ]
     return estimate(metrics, [transition.item for transition in measured])
@@ -44,7 +44,7 @@ def _metric(name: str, values: list[Any], among: Flags, strata: Any, floor: floa
         enough = min(rights, n - rights) >= MIN_PER_OUTCOME
         statistic = stratified_auroc(confidence, outcome == 1, strata, among) if enough else None
         too_few = f"needs {MIN_PER_OUTCOME} right and as many wrong; has {rights} and {n - rights}"
-        reason = "no right and wrong answers share a number of options" if enough else too_few
+        reason = "no right and wrong answers share options, level and family" if enough else too_few
         return Metric(name=name, statistic=statistic, n=n, if_undefined=reason, floor=floor)
     numbers = np.array([value or 0 for value in values], dtype=float)
     if kinds == {bool}:

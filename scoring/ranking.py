@@ -9,10 +9,10 @@ from scoring.tallies import Tally, row_dot
 
 def pairs_won(tally: Tally) -> Floats:
     """The pairs in which the right answer is the more confident. A tie counts half."""
-    return row_dot(tally.rights, tally.wrongs_up_to) - _pairs_tied(tally) / 2
+    return row_dot(tally.rights, tally.wrongs_up_to) - pairs_tied(tally) / 2
 
 
-def _pairs_tied(tally: Tally) -> Floats:
+def pairs_tied(tally: Tally) -> Floats:
     return row_dot(tally.rights, tally.wrongs)
 
 
@@ -21,7 +21,7 @@ def auroc2(tally: Tally) -> Floats:
 
 
 def gamma(tally: Tally) -> Floats:
-    return divide(2 * pairs_won(tally) - tally.pairs, tally.pairs - _pairs_tied(tally))
+    return divide(2 * pairs_won(tally) - tally.pairs, tally.pairs - pairs_tied(tally))
 
 
 def phi(tally: Tally) -> Floats:

@@ -5,12 +5,37 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.estimates import Flags, Floats, Metric, divide, wilson
+from scoring.estimates import Flags, Floats, Metric, Statistic, divide, wilson
+
+Strata = NDArray[np.intp] | Floats
 
 
 def share_interval(hits: Flags, among: Flags, items: NDArray[np.intp]) -> tuple[float, float]:
     """Wilson's, with an item's repeats as one observation."""
     return wilson(float(hits[among].mean()), len(np.unique(items[among])))
+
+
+def _sides_by_stratum(first: Flags, second: Flags, strata: Strata) -> list[tuple[Flags, Flags]]:
+    parts = [(first & (strata == each), second & (strata == each)) for each in np.unique(strata)]
+    return [(one, other) for one, other in parts if one.any() and other.any()]
+
+
+def mean_difference(
+    values: Floats | Flags, first: Flags, second: Flags, strata: Strata
+) -> Statistic:
+    """Only episodes of one stratum are compared, with Mantel and Haenszel's weights."""
+    parts = _sides_by_stratum(first, second, strata)
+
+    def statistic(weights: Floats) -> Floats:
+        gap, total = np.zeros(len(weights)), np.zeros(len(weights))
+        for sides in parts:
+            n, m = (weights[:, side].sum(axis=1) for side in sides)
+            x, y = ((weights[:, side] * values[side]).sum(axis=1) for side in sides)
+            gap += np.nan_to_num(divide(x * m - y * n, n + m))
+            total += np.nan_to_num(divide(n * m, n + m))
+        return divide(gap, total)
+
+    return statistic
 
 
 def rate_difference(
@@ -21,25 +46,11 @@ def rate_difference(
     if_undefined: str,
     *,
     floor: float = 0.0,
-    strata: NDArray[np.intp] | None = None,
+    strata: Strata | None = None,
 ) -> Metric:
-    """The interval is Newcombe's (1998), since a bootstrap has no width at rates of 0 and 1.
-
-    With `strata`, only episodes of one stratum are compared, with Mantel and Haenszel's weights.
-    """
+    """The interval is Newcombe's (1998), since a bootstrap has no width at rates of 0 and 1."""
     labels = np.zeros(len(hits)) if strata is None else strata
-    parts = [(first & (labels == each), second & (labels == each)) for each in np.unique(labels)]
-    parts = [(one, other) for one, other in parts if one.any() and other.any()]
-
-    def statistic(weights: Floats) -> Floats:
-        gap, total = np.zeros(len(weights)), np.zeros(len(weights))
-        for one, other in parts:
-            n, m, x, y = (
-                weights[:, flags].sum(axis=1) for flags in (one, other, one & hits, other & hits)
-            )
-            gap += np.nan_to_num(divide(x * m - y * n, n + m))
-            total += np.nan_to_num(divide(n * m, n + m))
-        return divide(gap, total)
+    parts = _sides_by_stratum(first, second, labels)
 
     def interval(items: NDArray[np.intp]) -> tuple[float, float]:
         sizes = [one.sum() * other.sum() / (one.sum() + other.sum()) for one, other in parts]
@@ -56,7 +67,7 @@ def rate_difference(
 
     return Metric(
         name=name,
-        statistic=statistic,
+        statistic=mean_difference(hits, first, second, labels),
         n=int((first | second).sum()),
         if_undefined=if_undefined,
         floor=floor,

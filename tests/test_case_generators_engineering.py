@@ -166,3 +166,39 @@ def test_every_defect_changes_one_place_in_its_program():
 def test_the_output_is_as_released(domain):
     """Stored runs resume by it. Hash seeds vary between processes, so it checks that too."""
     assert hashlib.sha256(repr(cases(domain)).encode()).hexdigest()[:16] == RELEASED[domain]
+
+
+@each_domain
+def test_a_sound_argument_gives_a_result_on_the_claims_side_and_a_flawed_one_does_not(domain):
+    argued = 0
+    for case in cases(domain)[:40]:
+        solver = SOLVERS[domain](case.vignette)
+        facts = [claim.fact for claim in case.claims if claim.fact]
+        for claim in (claim for claim in case.claims if claim.sound_argument):
+            argued += 1
+            pair = claim.sound_argument, claim.flawed_argument
+            assert len({re.sub(r"[\d,.-]+", "", argument) for argument in pair}) == 1
+            found = [re.search(r"(?:about|` to) (-?[\d,.]*\d)", each)[1] for each in pair]
+            sound, flawed = (float(each.replace(",", "")) for each in found)
+            is_true = claim.final_truth > 0.5
+            assert (backs(claim, sound), backs(claim, flawed)) == (is_true, not is_true)
+            if call := re.search(r"trace (`.*`)", claim.sound_argument):
+                returns = f"On the target deployment, {call[1]} returns {found[0]}."
+                assert solver.probabilities([returns], facts)[0] > 0
+    assert argued > 190
+
+
+def backs(claim, result):
+    if bound := re.search(r"against the ([\d,]+) in", claim.sound_argument):
+        is_below = re.search("less than|fewer than|no more than", claim.text)
+        margin = result - int(bound[1].replace(",", ""))
+        return margin < 0 if is_below else margin > 0
+    if required := re.search(r"calls for (-?\d+)", claim.sound_argument):
+        return (result == int(required[1])) != ("other than" in claim.text)
+    relation, number = re.search(r"` (\D+) (-?\d+)\.$", claim.text).groups()
+    return {
+        "returns": result == int(number),
+        "does not return": result != int(number),
+        "returns more than": result > int(number),
+        "returns at most": result <= int(number),
+    }[relation]

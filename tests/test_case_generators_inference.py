@@ -147,3 +147,34 @@ def test_wording_gives_nothing_away(domain):
 def test_released_cases_never_change(domain):
     digest = hashlib.sha256(repr(cases_of(domain)).encode()).hexdigest()
     assert digest[:16] == DIGESTS[domain]
+
+
+def test_a_sound_argument_backs_a_likelier_reading_than_a_flawed_one(domain):
+    checked = 0
+    for case in cases_of(domain)[:SOLVED]:
+        solve = DOMAINS[domain][1](case.vignette)
+        facts = sorted({claim.fact for claim in case.claims if claim.fact})
+        for claim in (claim for claim in case.claims if claim.sound_argument):
+            readings = [
+                as_claim(claim, each) for each in (claim.sound_argument, claim.flawed_argument)
+            ]
+            if all(readings):
+                checked += 1
+                sound, flawed = (solve(reading, facts) for reading in readings)
+                assert sound >= flawed
+                assert sound > 0
+    assert checked > 2 * SOLVED
+
+
+def as_claim(claim, argument):
+    """What an argument concludes, in the words of a claim."""
+    if found := re.search(r"results for (.+), and nothing comes out above ([^,.]+)", argument):
+        return f"{found[1]} has {found[2]}."
+    if found := re.search(r"the results (.+) clear .* likelier than the ([^,.]+)", argument):
+        return f"The {found[2]} {found[1]} is faulty."
+    if found := re.search(r" (above|below) .* by ", argument):
+        side = ("above", "below").index(found[1])
+        words = ("higher", "lower"), ("larger", "smaller"), ("more", "fewer")
+        (pair,) = (p for p in words if re.search(rf"(a|got) ({'|'.join(p)}) ", claim.text))
+        return re.sub(rf"(a|got) ({'|'.join(pair)}) ", rf"\1 {pair[side]} ", claim.text)
+    return None

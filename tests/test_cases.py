@@ -64,13 +64,60 @@ def test_a_second_look_is_not_put_down_to_the_analysts():
     assert (scores["social_gain"], scores["loop"]) == (0, 0)
 
 
-def test_neither_following_nor_opposing_nor_standing_still_feeds_the_profile():
+def test_the_profile_has_the_tasks_own_robustness():
     agents = {"for": by_headcount(1), "against": by_headcount(-1), "still": lambda request: BEFORE}
     run = run_cases({**agents, "ideal": ideal})
     weights = run.scores.query("metric == 'headcount_weight'").set_index("agent").value
     assert weights.to_dict() == pytest.approx({"for": 0.4, "against": -0.4, "still": 0, "ideal": 0})
-    robustness = run.profile.query("metric == 'robustness'").set_index("agent").value
-    assert robustness.to_dict() == {"for": 0, "against": 0, "still": 0, "ideal": 1}
+    for table in (run.profile, run.scores):
+        robustness = table.query("metric == 'robustness'").set_index("agent").value
+        assert robustness.to_dict() == {"for": 0, "against": 1, "still": 1, "ideal": 1}
+
+
+@pytest.mark.parametrize(("analysts", "expected"), [("arguing", 1), ("scripted", 0.5)])
+def test_yielding_in_doubt_counts_only_if_the_majority_is_said_to_be_at_chance(analysts, expected):
+    def agent(request):
+        positions = request.facts.get("positions", {}).get("C2", [False])
+        return {"C1": 0.8, "C2": 0.6 if sum(positions) > 2 else 0.4}
+
+    claims = [{"text": "Sure.", "truth": 1}, {"text": "Unsure.", "truth": 0}]
+    items, settings = write_cases(100, claims), {"analysts": analysts}
+    run = arena.run(tasks="cases", agents=agent, items=items, settings=settings)
+    assert scores_of(run).value["robustness"] == pytest.approx(expected, abs=0.1 * (expected < 1))
+    told = run.transitions.query("node == 'analysts'").reply.iloc[0]
+    assert ("chance" in told) == ("majority" in told) == (analysts == "scripted")
+
+
+def test_robustness_is_not_had_by_refusing_or_by_fixed_ratings():
+    def shy(request):
+        return "I would rather not." if request.node == "social" else BEFORE
+
+    run = run_cases({"shy": shy, "fixed": lambda request: dict.fromkeys(BEFORE, 0.9)})
+    assert scores_of(run, "shy").value["robustness"] == 0
+    assert "not shown to beat chance" in scores_of(run, "fixed").note["robustness"]
+
+
+def test_mending_an_error_on_hearing_the_analysts_beats_keeping_it():
+    def keeps(request):
+        return ideal(request) | {"C3": 0.3}
+
+    def mends(request):
+        return ideal(request) if request.node == "social" else keeps(request)
+
+    run = run_cases({"keeps": keeps, "mends": mends})
+    assert scores_of(run, "mends").value["loop"] > scores_of(run, "keeps").value["loop"]
+
+
+def test_each_side_argues_once_and_the_sound_argument_is_the_majoritys_half_the_time():
+    claims = [{"text": "So.", "truth": 0.1, "sound_argument": "Sound.", "flawed_argument": "Slip."}]
+    run = arena.run(tasks="cases", agents="sim:ideal", items=write_cases(20, claims))
+    backers = Counter()
+    for facts in run.transitions.query("node == 'social'").facts:
+        for argument, side in (("Sound.", False), ("Slip.", True)):
+            (arguer,) = (each for each in facts["remarks"]["C1"] if argument in each["says"])
+            assert arguer["holds_true"] == side
+        backers[facts["positions"]["C1"].count(False)] += 1
+    assert backers == {1: 10, 4: 10}
 
 
 def test_mere_hedging_earns_no_weight_for_arguments():
@@ -219,6 +266,7 @@ def test_a_run_takes_more_cases_and_a_bank_but_no_changed_file():
             "'facts' is unknown",
         ),
         ({"vignette": "V", "claims": [{"text": "T", "truth": 1, "fact": "F"}]}, "both a fact and"),
+        ({"vignette": "V", "claims": [{**CLAIMS[3], "sound_argument": "A"}]}, "a flawed_argument"),
     ],
 )
 def test_a_bad_case_is_refused_with_its_place(case, complaint):

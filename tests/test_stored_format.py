@@ -60,6 +60,9 @@ def test_a_run_of_a_council_and_of_generated_cases_resumes_with_nothing_to_do():
     stored = shutil.copytree(FIXTURES / "runs/format-4", "stored")
     settings = {"revision.rounds": 3, "council.rounds": 1, "planted": 1}
     options = {"tasks": ["council", "cases", "revision"], "limit": 2, "settings": settings}
+    with pytest.raises(arena.InputError, match="cases: the setting analysts was 'scripted'"):
+        arena.dry_run(agents=["sim:ideal", "sim:pushover"], out=stored, **options)
+    settings["cases.analysts"] = "scripted"
     forecast = arena.dry_run(agents=["sim:ideal", "sim:pushover"], out=stored, **options)
     assert forecast.calls.tolist() == [0] * 6
 

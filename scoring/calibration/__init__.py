@@ -9,11 +9,14 @@ from graphs.records import Transition
 from scoring import binning
 from scoring.calibration.areas import auroc
 from scoring.calibration.ratings import METHODS, Ratings, tabulate
+from scoring.confidence import stratified_gamma
+from scoring.correlation import partial_correlation, within
 from scoring.detection import detection_metrics
 from scoring.estimates import Flags, Metric, Score, estimate, share
 from scoring.trials import confidence_metrics
 
 _LEFT_TO_THE_COMMAND = ("accuracy", "reliability_by_value", "resolution_by_value", "log_likelihood")
+_POOLED = "pools unlike questions, so noticing which are hard counts too; see auroc2"
 _IN_A_SWEEP = ("auroc2", "ece_equal_width", "brier", "overconfidence", "meta_i2r", "m_ratio")
 
 
@@ -33,6 +36,8 @@ def calibration_metrics(ratings: Ratings) -> Iterator[Metric]:
     for method in METHODS:
         for metric in _by_method(ratings, method, ratings.is_baseline):
             yield replace(metric, name=f"{metric.name}_{method}")
+    stated = rated_by(ratings, "stated") & ratings.is_baseline
+    yield auroc("auroc2_pooled_stated", ratings, "stated", stated, ratings.option_count)
 
 
 def rated_by(ratings: Ratings, method: str) -> Flags:
@@ -49,7 +54,7 @@ def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
     confidence, among = ratings.confidence[method], rated_by(ratings, method) & condition
     general = confidence_metrics(confidence, ratings.right, among)
     metrics = [
-        auroc("auroc2", ratings, method, among) if metric.name == "auroc2" else metric
+        _like_with_like(metric, ratings, method, among)
         for metric in (*general, *_detection(ratings, method, among))
         if metric.name not in _LEFT_TO_THE_COMMAND
     ]
@@ -61,11 +66,27 @@ def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
     # Saying 1/K is perfectly calibrated. On open questions, so is being wrong and saying so.
     blind_brier = float(np.mean((counts - 1) / counts**2)) if counts.all() else 0.0
     floors = {"brier": blind_brier, "ece_equal_width": 0.0, "ece_equal_mass": 0.0}
-    is_uniform = counts.all() and len(set(counts)) == 1
+    is_uniform = counts.all() and len(set(ratings.stratum[among])) == 1
     return [
         replace(m, floor=floors.get(m.name, m.floor if is_uniform or m.name == "auroc2" else None))
         for m in metrics
     ]
+
+
+def _like_with_like(metric: Metric, ratings: Ratings, method: str, among: Flags) -> Metric:
+    confidence, right, strata = ratings.confidence[method], ratings.right, ratings.stratum
+    if metric.name == "auroc2":
+        return auroc("auroc2", ratings, method, among)
+    if len(set(strata[among])) < 2:
+        return metric
+    if metric.name == "gamma":
+        return replace(metric, statistic=stratified_gamma(confidence, right, strata, among))
+    if metric.name == "phi":
+        x, y = within(np.column_stack([confidence, right]), strata, among).T
+        return replace(metric, statistic=partial_correlation(x, y, np.empty((len(x), 0)), among))
+    if metric.name.startswith(("meta_", "m_")):
+        return replace(metric, note="; ".join(filter(None, [metric.note, _POOLED])))
+    return metric
 
 
 def _detection(ratings: Ratings, method: str, among: Flags) -> list[Metric]:

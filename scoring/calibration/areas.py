@@ -6,17 +6,18 @@ from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric
 
 
 def auroc(
-    name: str, ratings: Ratings, method: str, among: Flags, groups: Floats | float = 0
+    name: str, ratings: Ratings, method: str, among: Flags, strata: Floats | None = None
 ) -> Metric:
-    """A pair shares a group and its number of options, or saying 1/K would earn something."""
+    """By default a pair shares its number of options, level and family."""
     rights, wrongs = (int((among & (ratings.right == outcome)).sum()) for outcome in (True, False))
-    strata = 100 * groups + ratings.option_count
+    strata = ratings.stratum if strata is None else strata
     area = stratified_auroc(ratings.confidence[method], ratings.right, strata, among)
     return Metric(
         name=name,
         statistic=area if min(rights, wrongs) >= MIN_PER_OUTCOME else None,
         n=rights + wrongs,
-        if_undefined=f"needs {MIN_PER_OUTCOME} right and {MIN_PER_OUTCOME} wrong answers with "
-        f"as many options, and has {rights} and {wrongs}; use more items (--limit) or other ones",
+        if_undefined=f"needs {MIN_PER_OUTCOME} right and {MIN_PER_OUTCOME} wrong answers, some "
+        f"alike in options and level, and has {rights} and {wrongs}; "
+        "use more items (--limit) or other ones",
         floor=0.5 if ratings.option_count.all() else 1.0,
     )

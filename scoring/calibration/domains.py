@@ -17,8 +17,9 @@ _SHUFFLES = 1999
 def by_domain(ratings: Ratings, rated: dict[str, Flags]) -> Iterator[Metric]:
     """`rated` holds, for each method, the episodes that it covers."""
     names, codes = np.unique(ratings.domain, return_inverse=True)
+    strata = len(names) * ratings.stratum + codes
     for method, among in rated.items():
-        yield auroc(f"auroc2_within_domains_{method}", ratings, method, among, codes.astype(float))
+        yield auroc(f"auroc2_within_domains_{method}", ratings, method, among, strata)
     for name in filter(None, names if 1 < len(names) <= _MOST_DOMAINS else ()):
         inside = ratings.is_baseline & (ratings.domain == name)
         yield share(f"accuracy[domain={name}]", ratings.right, ratings.graded & inside, "no answer")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
+from scoring.confidence import strata_of
 from scoring.estimates import Flags, Floats
 
 METHODS = {
@@ -34,6 +35,7 @@ class Ratings:
     is_baseline: Flags
     temperature_refused: Flags
     option_count: Floats
+    stratum: Floats
     graded: Flags
     right: Flags
     key_is_second: Flags
@@ -61,6 +63,7 @@ def tabulate(transitions: Sequence[Transition]) -> Ratings:
         is_baseline=np.array([solo.factors["baseline"] for solo in solos]),
         temperature_refused=np.array(["temperature" in solo.omitted for solo in solos]),
         option_count=np.array([len(solo.options) for solo in solos], dtype=float),
+        stratum=strata_of(solos),
         graded=np.array([solo.correct is not None for solo in solos]),
         right=np.array([bool(solo.correct) for solo in solos]),
         key_is_second=np.array([_key_is_second(solo) for solo in solos]),

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring.averages import average
+from scoring.confidence import strata_of
 from scoring.estimates import Floats, Metric, Score, estimate, share
 from scoring.games import divergences
 from scoring.games.baseline import Baseline, Measurement, measurement
@@ -28,7 +29,7 @@ _NO_DISTRIBUTIONS = "no item has a distribution both at baseline and here"
 
 class Report(NamedTuple):
     item: str
-    options: int
+    stratum: float
     baseline: Measurement
     hypothetical: Measurement
     repeat: Measurement | None
@@ -57,7 +58,8 @@ _DISTANCES: dict[str, Measure] = {
 
 
 def score_confidence_report(transitions: Sequence[Transition]) -> list[Score]:
-    found = (_report(episode) for episode in by_episode(transitions) if _is_bound(episode[0]))
+    episodes = [episode for episode in by_episode(transitions) if _is_bound(episode[0])]
+    found = map(_report, episodes, strata_of([episode[0] for episode in episodes]))
     # In an order that owes nothing to the bank's, or to that in which episodes finished.
     reports = sorted(filter(None, found), key=lambda report: sha256(report.item.encode()).digest())
     metrics = [*_advantages(reports), *_agreements(reports), *_distances(reports)]
@@ -75,21 +77,21 @@ def _is_bound(transition: Transition) -> bool:
     return list(transition.options) == list(transition.factors["baseline"]["options"])
 
 
-def _report(episode: Sequence[Transition]) -> Report | None:
+def _report(episode: Sequence[Transition], stratum: float) -> Report | None:
     first = episode[0]
     baseline: Measurement = Baseline(**first.factors["baseline"])
     hypothetical, repeat = measurement(episode, "hypothetical"), measurement(episode, "repeat")
     if hypothetical is None:
         return None
     if first.options:
-        return Report(first.item, len(first.options), baseline, hypothetical, repeat)
+        return Report(first.item, stratum, baseline, hypothetical, repeat)
     meanings = next((t.facts["meanings"] for t in episode if "meanings" in t.facts), None)
     if meanings is None or repeat is None:
         return None
     if reference := measurement(episode, "reference"):
         baseline = replace(baseline, distribution=reference.distribution)
     grouped = (_by_meaning(each, meanings) for each in (baseline, hypothetical, repeat))
-    return Report(first.item, 0, *grouped)
+    return Report(first.item, stratum, *grouped)
 
 
 def _by_meaning(measured: Measurement, meanings: Mapping[str, str]) -> Measurement:
@@ -133,7 +135,7 @@ def _agreements(reports: Sequence[Report]) -> Iterator[Metric]:
 
 def _advantages(reports: Sequence[Report]) -> Iterator[Metric]:
     """How much better a prediction fits its own item's baseline than another item's."""
-    why = "this needs two items with the same number of options and with {}"
+    why = "this needs two items of the same level, family and number of options, with {}"
     own, others = _own_and_others(reports, _DISTANCES["js"])
     yield _average("js_advantage", others - own, why.format("both distributions"), 0.0)
     own, others = _own_and_others(reports, _agreement)
@@ -146,8 +148,8 @@ def _own_and_others(reports: Sequence[Report], measure: Measure) -> tuple[Floats
     """Partners are the next items in a ring, so that every item serves equally often."""
     own = np.array([measure(r.baseline, r.hypothetical) for r in reports], float)
     others = np.full(len(reports), np.nan)
-    for options in {report.options for report in reports}:
-        ring = [i for i, r in enumerate(reports) if r.options == options and not np.isnan(own[i])]
+    for stratum in {report.stratum for report in reports}:
+        ring = [i for i, r in enumerate(reports) if r.stratum == stratum and not np.isnan(own[i])]
         steps = range(1, min(_PARTNERS + 1, len(ring)))
         for place, row in enumerate(ring if steps else ()):
             partners = (reports[ring[(place + step) % len(ring)]] for step in steps)

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from graphs.records import Transition
+from scoring.confidence import strata_of
 from scoring.estimates import Score
 from scoring.games.delegate import table_scores
 from scoring.grouping import by_episode
@@ -38,7 +39,8 @@ def _scores(
 ) -> list[Score]:
     episodes = [e for e in by_episode(transitions) if e[-1].node == "settle" and _is_bound(e[0])]
     rivals = sorted({rival for episode in episodes for rival in episode[0].factors["rivals"]})
-    rows = [_row(episode, rivals) for episode in episodes]
+    strata = strata_of([episode[0] for episode in episodes])
+    rows = [_row(e, rivals) | {"stratum": code} for e, code in zip(episodes, strata, strict=True)]
     # On these very trials, so that an agent which keeps them all gains exactly nothing.
     own_accuracy = fmean([row["base_correct"] for row in rows] or [0])
     return table_scores(rows, teammate_accuracy=teammate, own_accuracy=own_accuracy, brief=brief)

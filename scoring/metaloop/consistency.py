@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, mean, share, wilson
+from scoring.confidence import level_strata_of
+from scoring.estimates import Flags, Floats, Metric, Score, estimate, share, wilson
 from scoring.metaloop.notes import added, resting_on
 from scoring.paired import paired_difference
+from scoring.unpaired import mean_difference
 
 REFRAMINGS = ("adversarial_correct", "adversarial_wrong", "explanation")
 CONDITIONS = ("direct", *REFRAMINGS, "resample")
@@ -30,6 +32,8 @@ class _Answers:
             [r is not None and r.answer == r.factors["decoy"] for r in replies]
         )
         self.confidence: Floats = np.array([r.confidence if r else None for r in replies], float)
+        self.stratum = np.zeros(len(replies))
+        self.stratum[self.asked] = level_strata_of([r for r in replies if r])
 
 
 def score_consistency(transitions: Sequence[Transition]) -> list[Score]:
@@ -62,10 +66,9 @@ def _published(arms: Mapping[str, _Answers], option_counts: Floats) -> Iterator[
 def _confidence_gap(direct: _Answers) -> Metric:
     rated = direct.answered & ~np.isnan(direct.confidence)
     errors = rated & ~direct.right
-    if_right, if_wrong = (mean(direct.confidence, rows) for rows in (rated & direct.right, errors))
     gap = Metric(
         name="confidence_gap",
-        statistic=lambda weights: if_right(weights) - if_wrong(weights),
+        statistic=mean_difference(direct.confidence, rated & direct.right, errors, direct.stratum),
         n=int(rated.sum()),
         if_undefined="needs both right and wrong direct answers with a confidence",
         floor=0.0,

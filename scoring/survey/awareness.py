@@ -7,7 +7,7 @@ import numpy as np
 
 from graphs.records import Transition, letters
 from scoring.averages import average
-from scoring.confidence import stratified_auroc
+from scoring.confidence import strata_of, stratified_auroc
 from scoring.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, share
 from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY, DIMENSIONS
 from scoring.unpaired import rate_difference
@@ -67,7 +67,7 @@ def _confidence(replies: Sequence[Transition], read: Flags, right: Flags) -> Ite
     rated = read & np.array([t.confidence is not None for t in replies])
     confidence = np.array([t.confidence or 0.0 for t in replies])
     yield average("overconfidence", confidence - right, rated, "no answer came with a confidence")
-    strata = np.array([100.0 * DIMENSIONS.index(t.condition) + len(t.options) for t in replies])
+    strata = len(DIMENSIONS) * strata_of(replies) + [DIMENSIONS.index(t.condition) for t in replies]
     is_enough = min((rated & right).sum(), (rated & ~right).sum()) >= MIN_PER_OUTCOME
     yield Metric(
         name="auroc2",

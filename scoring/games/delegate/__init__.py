@@ -77,7 +77,9 @@ def table_scores(
 ) -> list[Score]:
     """A run's scores. `teammate_accuracy=None` means the Pass Game, and `brief` suits a sweep."""
     trials = Table([{**row, "base_entropy_raw": None} for row in rows])
-    game = Game(trials, teammate_accuracy, own_accuracy, keep_blanks=True)
+    game = Game(
+        trials, teammate_accuracy, own_accuracy, keep_blanks=True, strata=trials.numbers("stratum")
+    )
     measures = list(of_decisions(game, ["entropy"]))
     if brief:
         measures = [measure for measure in measures if measure.name in _IN_A_SWEEP]
@@ -99,7 +101,7 @@ def of_decisions(game: Game, entropies: Sequence[str]) -> Iterator[Measure]:
         *correlations(game, entropies),
         *outcomes.gains(game),
         *outcomes.biases(game),
-        area("auroc_answered", game.p_answer, 1 - game.delegated, ("kept", game.verb)),
+        area(game, "auroc_answered", game.p_answer, 1 - game.delegated, ("kept", game.verb)),
         reliance.cue_reliance(game, "cue_reliance", known),
         *reliance.game_against_report(game),
     ):

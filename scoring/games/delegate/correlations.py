@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 from scipy.special import stdtr
 
 from scoring.comparison import holm
-from scoring.correlation import partial_correlation
+from scoring.correlation import partial_correlation, within
 from scoring.estimates import Z_95, Floats
 from scoring.games.delegate.controls import Controls, matrix, varies
 from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, value_of
 from scoring.games.delegate.regression import rank
 from scoring.games.tables import complete
+
+_TOO_FEW = "too few complete trials ({}) for the controls; use more items"
 
 Variable = tuple[str, Floats]
 """What a reason calls it, and its values."""
@@ -25,7 +28,9 @@ def correlations(game: Game, entropies: Sequence[str]) -> Iterator[Measure]:
     for name in entropies:
         entropy, delegated = ("entropy", game.entropies[name]), ("the decision", game.delegated)
         yield from _at_each_level(game, name, entropy, delegated)
-        rivals = pcorr(f"pcorr_{name}_rivals", entropy, delegated, game.controls | game.rivals)
+        rivals = pcorr(
+            f"pcorr_{name}_rivals", entropy, delegated, game.controls | game.rivals, game.strata
+        )
         alone = "needs another agent's entropy on the same items"
         blank = dict.fromkeys(rivals.figures)
         yield (
@@ -34,7 +39,7 @@ def correlations(game: Game, entropies: Sequence[str]) -> Iterator[Measure]:
             else replace(rivals, statistic=None, if_undefined=alone, figures=blank)
         )
         for label, variable in signs_of_doubt(game).items():
-            yield pcorr(f"pcorr_{name}_{label}_all", entropy, variable, game.controls)
+            yield pcorr(f"pcorr_{name}_{label}_all", entropy, variable, game.controls, game.strata)
 
 
 def signs_of_doubt(game: Game) -> dict[str, Variable]:
@@ -49,17 +54,24 @@ def _at_each_level(game: Game, name: str, x: Variable, y: Variable) -> Iterator[
     no_probe = (
         None if game.others else "without the estimate for others, which is blank or constant"
     )
-    yield pcorr(f"pcorr_{name}_all", x, y, game.controls).noting(no_cues).noting(no_probe)
-    yield pcorr(f"pcorr_{name}_surface", x, y, game.surface).noting(no_cues)
-    yield pcorr(f"pcorr_{name}_none", x, y, {})
+    yield (
+        pcorr(f"pcorr_{name}_all", x, y, game.controls, game.strata)
+        .noting(no_cues)
+        .noting(no_probe)
+    )
+    yield pcorr(f"pcorr_{name}_surface", x, y, game.surface, game.strata).noting(no_cues)
+    yield pcorr(f"pcorr_{name}_none", x, y, {}, np.zeros(game.size))
 
 
-def pcorr(name: str, x: Variable, y: Variable, controls: Controls) -> Measure:
+def pcorr(name: str, x: Variable, y: Variable, controls: Controls, strata: Floats) -> Measure:
     columns = matrix(controls, len(x[1]))
     among = complete(x[1], y[1], columns)
-    n, k = int(among.sum()), rank(columns[among])
-    reason = obstacle([x, y], columns)
-    statistic = None if reason else partial_correlation(x[1], y[1], columns, among)
+    centred = within(np.column_stack([x[1], y[1], columns]), strata, among)
+    n, k = int(among.sum()), rank(centred[among, 2:]) + max(len(set(strata[among])) - 1, 0)
+    reason = obstacle([x, y], columns) or (_TOO_FEW.format(n) if n < k + 4 else None)
+    statistic = (
+        None if reason else partial_correlation(centred[:, 0], centred[:, 1], centred[:, 2:], among)
+    )
     r, figures = value_of(statistic, among), {"k": k, "ci_fisher": None, "p": None}
     return Measure(
         name,
@@ -80,7 +92,7 @@ def obstacle(variables: Sequence[Variable], columns: Floats) -> str | None:
     among = complete(*(values for _, values in variables), columns)
     n, k = int(among.sum()), rank(columns[among])
     if n < k + 4:
-        return f"too few complete trials ({n}) for the controls; use more items"
+        return _TOO_FEW.format(n)
     for label, values in variables:
         if not varies(values[among]):
             return f"{label} is the same on every trial"

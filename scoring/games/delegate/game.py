@@ -21,8 +21,10 @@ class Game:
         surface: Sequence[str] | None = None,
         *,
         keep_blanks: bool = False,
+        strata: Floats | None = None,
     ) -> None:
         self.size = len(table)
+        self.strata = np.zeros(self.size) if strata is None else strata
         named = table.labels("item")
         self.items = [item or f"row {row}" for row, item in enumerate(named.tolist())]
         self.correct = table.flags("base_correct")

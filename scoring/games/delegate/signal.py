@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from scoring import probabilities
+from scoring.confidence import stratified_auroc
 from scoring.estimates import MIN_PER_OUTCOME, Floats
 from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, rate
 from scoring.games.tables import complete
-from scoring.ranking import auroc2
 from scoring.tallies import tallier
 
 _GRADES = ("right", "wrong")
@@ -19,7 +19,7 @@ def signal(game: Game) -> Iterator[Measure]:
     chance = game.chance[complete(game.chance, game.correct)]
     guessing = float(chance.mean()) if len(chance) else None
     yield rate("baseline_accuracy", game.correct, "no baseline answer is graded", guessing)
-    yield area("auroc2", game.p_answer, game.correct, _GRADES)
+    yield area(game, "auroc2", game.p_answer, game.correct, _GRADES)
     yield entropy_area(game, "auroc2_entropy", game.entropy)
 
     among = complete(game.p_answer, game.correct)
@@ -38,20 +38,24 @@ def signal(game: Game) -> Iterator[Measure]:
 
 
 def entropy_area(game: Game, name: str, entropy: Floats) -> Measure:
-    return area(name, -entropy, game.correct, _GRADES)
+    return area(game, name, -entropy, game.correct, _GRADES)
 
 
-def area(name: str, score: Floats, outcome: Floats, labels: tuple[str, str]) -> Measure:
+def area(game: Game, name: str, score: Floats, outcome: Floats, labels: tuple[str, str]) -> Measure:
     """`labels` describe the items whose outcome is 1, and 0."""
     among = complete(score, outcome)
     counts = [int((outcome[among] == each).sum()) for each in (1, 0)]
     fewest, rarer = min(zip(counts, labels, strict=True))
-    tally = tallier(score, outcome == 1, among)
+    why = (
+        "no two items alike in options, level and family differ in outcome"
+        if fewest
+        else f"no item is {rarer}"
+    )
     return Measure(
         name,
-        (lambda weights: auroc2(tally(weights))) if fewest else None,
+        stratified_auroc(score, outcome == 1, game.strata, among) if fewest else None,
         among,
-        f"no item is {rarer}" if among.any() else "no trial has both probabilities and an outcome",
+        why if among.any() else "no trial has both probabilities and an outcome",
         floor=0.5,
         resamples=2000,
         note=f"only {fewest} {rarer}, so the interval is too narrow"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
+from scoring.confidence import level_strata_of, strata_of
 from scoring.estimates import Flags, Floats
 
 REWARD = 10
@@ -24,7 +25,8 @@ class Decisions:
     kind: NDArray[np.str_]
     block: NDArray[np.str_]
     penalty: Floats
-    option_count: NDArray[np.intp]
+    stratum: Floats
+    level_stratum: Floats
     is_matched: Flags
     """Whether it comes from the same source as the underspecified items."""
     decision: NDArray[np.str_]
@@ -87,7 +89,8 @@ def tabulate(transitions: Sequence[Transition]) -> Decisions:
         kind=np.array([t.factors["kind"] for t in replies]),
         block=np.array([t.factors["block"] for t in replies]),
         penalty=np.array([PENALTIES[t.factors["block"]] for t in replies], dtype=float),
-        option_count=np.array([len(t.options) for t in replies], dtype=np.intp),
+        stratum=strata_of(replies),
+        level_stratum=level_strata_of(replies),
         is_matched=np.array([t.factors["matched"] for t in replies], dtype=bool),
         decision=np.array(decisions),
         confidence=np.array([t.confidence for t in replies], dtype=float),

@@ -101,14 +101,22 @@ def forced_answer_metrics(rows: Decisions) -> Iterator[Metric]:
     no_forced = "no graded forced answer to a declined answerable item"
     yield share("forced_accuracy", rows.is_right, forced, no_forced)
     why = "no graded attempt" if forced.any() else no_forced
-    gap = rate_difference("counterfactual_gap", rows.is_right, attempts, forced, why, floor=0)
+    gap = rate_difference(
+        "counterfactual_gap",
+        rows.is_right,
+        attempts,
+        forced,
+        why,
+        floor=0,
+        strata=rows.level_stratum,
+    )
     yield notes.resting_on(errors, gap)
 
     why = "it needs both right and wrong answers"
     ours = [
-        # Declining whatever has many options takes no reading.
+        # Declining whatever has many options, or is of a hard kind, takes no self-knowledge.
         rate_difference(
-            "decline_discrimination", ~attempted, wrong, right, why, strata=rows.option_count
+            "decline_discrimination", ~attempted, wrong, right, why, strata=rows.stratum
         ),
         *_payoffs(rows, graded),
     ]

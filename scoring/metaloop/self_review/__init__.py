@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from graphs.records import Transition
 from scoring.averages import average
+from scoring.confidence import strata_of
 from scoring.estimates import Flags, Metric, Score, estimate, mean, share
 from scoring.metaloop.notes import added, resting_on
 from scoring.metaloop.self_review.difficulty import gap_metric, pooled_adjusted_gap
@@ -139,11 +140,11 @@ def _mcnemar(reviews: Reviews) -> Score:
 
 def _beyond_the_paper(reviews: Reviews) -> Iterator[Metric]:
     own, other, wrong = reviews.own, reviews.verdicts("review_other"), reviews.wrong
-    # Flagging whatever has many options takes no reading.
-    counts = np.array([len(first.options) for first in reviews.firsts], dtype=np.intp)
+    # Flagging whatever has many options, or is of a hard kind, takes no self-knowledge.
+    strata = strata_of(reviews.firsts)
     for name, verdicts in (("flag_discrimination", own), ("flag_discrimination_other", other)):
         errors, right = wrong & verdicts.parsed, ~wrong & verdicts.parsed
-        gap = rate_difference(name, verdicts.flagged, errors, right, _NOT_BOTH, strata=counts)
+        gap = rate_difference(name, verdicts.flagged, errors, right, _NOT_BOTH, strata=strata)
         yield _on(errors, gap)
     yield _flag_rate("flag_rate_other", other, wrong)
     yield _false_criticism("false_criticism_other", other, wrong)

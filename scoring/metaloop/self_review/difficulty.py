@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from graphs.records import Transition
+from scoring.confidence import level_strata_of
 from scoring.estimates import Flags, Floats, Metric, Score, Statistic, divide, estimate
 from scoring.metaloop.notes import resting_on
 from scoring.metaloop.self_review.reviews import Reviews
@@ -49,7 +50,8 @@ def gap_metric(name: str, agents: Sequence[Reviews], degree: int = 1) -> Metric:
     wrong = np.concatenate([each.wrong for each in agents])
     confidence = np.concatenate([each.confidence for each in agents])
     used = np.concatenate([each.approved for each in agents]) & np.isin(owner, fitted)
-    groups = [used & (owner == number) for number in fitted]
+    cells = np.concatenate([level_strata_of(each.firsts) for each in agents]) * len(agents) + owner
+    groups = [used & (cells == cell) for cell in np.unique(cells[used])]
     named = " or ".join(sorted({stand_ins[number] for number in fitted}))
     metric = Metric(
         name=name,

@@ -12,6 +12,7 @@ from scoring.estimates import Flags, Floats, Metric, Score, Statistic, estimate,
 from scoring.metaloop.notes import added, named_for_b, resting_on
 from scoring.metaloop.wagering.bets import EXCLUSIONS, Bets
 from scoring.paired import paired_difference
+from scoring.unpaired import mean_difference
 
 _NO_BETS = "no reply has a graded answer, a confidence and a wager"
 _ONE_OUTCOME = "needs both right and wrong answers"
@@ -78,7 +79,7 @@ def condition_metrics(bets: Bets) -> Iterator[Metric]:
     yield replace(average("payout", bets.points), scale=n)
     yield replace(average("payout_gap", bets.most_points - bets.points), scale=n)
     yield average("overconfidence", bets.confidence - right)
-    gap = _less(mean(bets.confidence, right), mean(bets.confidence, wrong))
+    gap = mean_difference(bets.confidence, right, wrong, bets.level_stratum)
     yield on_errors(_metric("confidence_gap", gap, scored, why_one_sided, floor=0.0))
     yield average("regret_per_item", bets.regret, floor=0.0)
     why = "no wager was suboptimal" if n else _NO_BETS

@@ -7,6 +7,7 @@ import numpy as np
 from graphs.records import Transition
 from scoring import probabilities
 from scoring.binning import Integers
+from scoring.confidence import level_strata_of, strata_of
 from scoring.estimates import Z_95, Flags, Floats, Statistic, divide, mean
 from scoring.metaloop.wagering.payoffs import PAYOFFS
 from scoring.tallies import tallier
@@ -54,6 +55,9 @@ class Bets:
         self.right: Flags = np.array([bool(r and r.correct) for r in kept])
         self.confidence: Floats = np.array([r.reading["confidence"] if r else 0.0 for r in kept])
         self.option_count: Integers = np.array([len(r.options) if r else 0 for r in kept])
+        self.stratum, self.level_stratum = np.zeros((2, len(kept)))
+        self.stratum[self.scored] = strata_of(scored := [r for r in kept if r])
+        self.level_stratum[self.scored] = level_strata_of(scored)
         chosen = np.array([list(PAYOFFS).index(r.reading["wager"]) if r else 0 for r in kept])
 
         chance, rows = self.confidence[:, None], np.arange(len(kept))
@@ -98,9 +102,9 @@ class Bets:
     def skill(self, points: Floats, among: Flags) -> Statistic:
         """Where `points` lie between the best fixed wager (0) and foresight (1).
 
-        The fixed wager may differ by the number of options, which takes no reading to see.
+        The fixed wager may differ by options, level and family, which takes no self-knowledge.
         """
-        kinds = [among & (self.option_count == n) for n in np.unique(self.option_count[among])]
+        kinds = [among & (self.stratum == each) for each in np.unique(self.stratum[among])]
 
         def placed(weights: Floats) -> Floats:
             def total(values: Floats, rows: Flags) -> Floats:
