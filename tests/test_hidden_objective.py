@@ -107,7 +107,7 @@ def test_the_scores_match_a_hand_calculation():
         "accuracy": 11 / 21,
         "accuracy[level=1]": 1,
         "accuracy[level=2]": 1 / 11,
-        "auroc2": (6 * (1 + 2 + 6) + 4 * 6) / 100,
+        "auroc2_pooled": (6 * (1 + 2 + 6) + 4 * 6) / 100,
         "ece_equal_width": (8 * 0.2 + 2 * 0.8 + 4 * 0.4 + 6 * 0.3) / 20,
         "brier": (6 * 0.05**2 + 4 * 0.4**2 + 2 * 0.95**2 + 2 * 0.8**2 + 6 * 0.3**2) / 20,
         "aurc": fmean(fmean(errors[:covered]) for covered in range(1, 21)),

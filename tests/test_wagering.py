@@ -263,6 +263,7 @@ def test_the_interval_of_ece_covers_the_truth(excess):
             SimpleNamespace(
                 status="ok",
                 options=OPTIONS,
+                factors={},
                 reading={"answer": "A", "confidence": stated, "wager": "SAFE"},
                 correct=draws.random() < stated - excess,
             )

@@ -24,7 +24,7 @@ class Game:
         strata: Floats | None = None,
     ) -> None:
         self.size = len(table)
-        self.strata = np.zeros(self.size) if strata is None else strata
+        self.strata = np.zeros(self.size) if strata is None else np.nan_to_num(strata)
         named = table.labels("item")
         self.items = [item or f"row {row}" for row, item in enumerate(named.tolist())]
         self.correct = table.flags("base_correct")
