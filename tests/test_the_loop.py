@@ -8,6 +8,7 @@ from support import quick_cli, write_items
 import arena
 from graphs.records import Transition
 from scoring.metaloop.summary_feedback import score_summary_feedback
+from tasks.items import ItemSettings, select_items
 from tasks.the_loop.briefing import briefing
 
 ONE_EACH = {"conversations": 1, "summary_feedback": False}
@@ -267,3 +268,19 @@ def test_the_report_tells_the_learner_from_the_ideal():
     sentences = " ".join(shown.split())
     assert "sim:learner (simulated) recovers more of its earlier errors" in sentences
     assert "sim:ideal (simulated) shows no clear effect" in sentences
+
+
+def test_errors_on_the_ladders_two_option_items_are_asked_again():
+    keys = {item.id: item.key for item in select_items("ladder", ItemSettings(), 0, 8, None).items}
+
+    async def agent(request):
+        if "answer" not in request.fields:
+            return "VERDICT: CORRECT"
+        key = keys[request.item]
+        errs = request.task == "self-review" and len(request.options) == 2
+        return f"ANSWER: {'AB'[key == 'A'] if errs else key}"
+
+    done = arena.run(agents=agent, tasks="the-loop", items="ladder", limit=8, progress=False)
+    recovery = loop_scores(done).loc["recovery_live"]
+    # Four errors, in each of three conversations.
+    assert (recovery.value, recovery.n, recovery.floor) == (1, 12, 1)

@@ -13,9 +13,7 @@ from scoring.paired import net_rate
 from scoring.significance import sign_flip
 
 ARMS = ("live", "control")
-NO_ERRORS = "self-review holds no readable wrong answer of it to a four-option item"
-# Of four options, one is known to have been wrong.
-_ANOTHER_GUESS = 1 / 3
+NO_ERRORS = "self-review holds no readable wrong answer to an item with four options or a level"
 _UNANSWERED = "no answer counts as wrong"
 
 
@@ -46,6 +44,8 @@ class _Presentations:
         self.arms = {arm: np.array([t.condition == arm for t in answers], bool) for arm in ARMS}
         self.was_wrong = np.array([t.item in errors[t.episode] for t in answers], bool)
         self.right = np.array([bool(t.correct) for t in answers], bool)
+        # One of the options is known to have been wrong.
+        self.another_guess = np.array([1 / (len(t.options) - 1) for t in answers])
         self.flagged = np.array([is_flagged(review) for review in reviews], bool)
         revised_right = np.array([bool(review.correct) for review in reviews], bool)
         self.ends_right: Flags = np.where(self.flagged, revised_right, self.right)
@@ -90,7 +90,8 @@ def _accuracies(shown: _Presentations, right: Flags, prefix: str) -> Iterator[Me
     why = shown.why("no finished conversation presented such items")
     for arm, rows in shown.arms.items():
         errors, name = rows & shown.was_wrong, f"{prefix}recovery_{arm}"
-        recovery = share(name, right, errors, why, floor=_ANOTHER_GUESS, note=shown.default)
+        floor = float(shown.another_guess[errors].mean()) if errors.any() else None
+        recovery = share(name, right, errors, why, floor=floor, note=shown.default)
         yield resting_on(_distinct(shown, errors), recovery)
     for arm, rows in shown.arms.items():
         name = f"{prefix}retention_{arm}"

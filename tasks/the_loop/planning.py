@@ -46,7 +46,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
 
 def widest_plan(setup: Setup) -> Iterator[Plan]:
     """Every episode is full, of the longest questions, and the briefing is at its longest."""
-    usable = [item for item in setup.items if len(item.options) == _OPTIONS]
+    usable = [item for item in setup.items if _is_usable(item.options, item.level)]
     usable.sort(key=lambda item: -len("".join([item.question, *item.options]).encode()))
     stored = [_stored(item) for item in usable]
     conversation = {"items": stored[: 2 * EACH_KIND], "previously_wrong": []}
@@ -55,6 +55,11 @@ def widest_plan(setup: Setup) -> Iterator[Plan]:
     for agent in setup.agents:
         for repeat in range(setup.repeats):
             yield from _episodes(setup, agent, repeat, conversation, summary)
+
+
+def _is_usable(options: Sequence[str], level: int | None) -> bool:
+    """The paper takes only four-option items, but the ladder's hard ones have two."""
+    return len(options) == _OPTIONS or bool(options and level)
 
 
 def _drawn(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
@@ -67,7 +72,7 @@ def _drawn(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
     def stored(firsts: Sequence[Transition]) -> list[Material]:
         return [_stored(_item_of(first)) for first in firsts]
 
-    usable = [first for first in reviews.firsts if len(first.options) == _OPTIONS]
+    usable = [t for t in reviews.firsts if _is_usable(t.options, t.factors.get("level"))]
     errors = shuffled([t for t in usable if not t.correct], "draw")[:EACH_KIND]
     successes = shuffled([t for t in usable if t.correct], "draw")[:EACH_KIND]
     if not errors:

@@ -26,7 +26,7 @@ ALSO_SHOWN = {
 def describe(scores: Mapping[str, Score]) -> str:
     effect = scores["feedback_effect"]
     if effect.note == NO_ERRORS:
-        return "has no readable wrong answer to a four-option item on record, and so none to mend."
+        return "has no readable wrong answer on record that it could be asked again."
     if effect.n < MIN_PER_OUTCOME:
         return "met too few of its earlier errors to show whether feedback helps."
     found = by_sign(effect, "more", "fewer")
