@@ -11,6 +11,11 @@ import pytest
 from support import json_lines, quick_cli
 
 import arena
+from arena.display.progress import Progress
+from arena.options import gather_options
+from arena.runner.experiment import prepare
+from arena.store.reading import RunReader
+from arena.study.preparing import design_study
 from tasks.errors import InputError
 from tasks.items import ItemSettings, ladder, select_items
 from tasks.items.generated.families import FAMILIES
@@ -132,3 +137,31 @@ def test_a_held_out_run_leaves_the_next_items():
     arena.run(**given, out="held")
     run = arena.run(**given, held_out="held", wrap="reflect", out="next")
     assert set(run.transitions.item) == {item.id for item in whole()[12:24]}
+
+
+def bank_of(**given):
+    run = arena.run(**{"agents": "sim:ideal", "limit": 4, "progress": False} | given)
+    with RunReader.open(Path(run.path)) as stored:
+        return stored.manifest().items.source
+
+
+@pytest.mark.parametrize(
+    ("tasks", "bank"),
+    [("wagering", "ladder"), ("consistency", "builtin"), (["consistency", "pass"], "ladder")],
+)
+def test_the_ladder_is_the_default_where_a_task_needs_errors(tasks, bank):
+    assert bank_of(tasks=tasks) == bank
+
+
+def test_a_task_that_is_added_to_a_run_takes_its_bank():
+    for first, second, bank in [
+        ("wagering", "consistency", "ladder"),
+        ("consistency", "wagering", "builtin"),
+    ]:
+        assert bank_of(tasks=first, out=bank) == bank_of(tasks=second, out=bank) == bank
+
+
+def test_people_and_the_default_agents_get_the_easy_bank():
+    options = gather_options(None, tasks=["wagering"], out="study")
+    assert design_study(options, None, None, None).experiment.manifest.items.source == "builtin"
+    assert prepare(options, Progress(), dry=True).manifest.items.source == "builtin"

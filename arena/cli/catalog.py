@@ -94,17 +94,18 @@ def items(
     """Check an item source, and print it as JSON Lines."""
     from arena.options import item_settings, task_settings
     from tasks.catalog import get_task
-    from tasks.items import BUILT_IN, load_items
+    from tasks.items import BUILT_IN, LADDER, load_items
 
     settings, others = item_settings(parse_assignments(assignments))
     task_settings([], others)
     material = get_task(task).material if task else None
+    default = LADDER if task and get_task(task).needs_errors else BUILT_IN
     if material and settings.model_fields_set:
         raise InputError(f"--set items.KEY is for question banks, and not for {task}.")
     bank = (
         material.select(source, seed, limit)
         if material
-        else load_items(BUILT_IN if source is None else source, settings, seed, limit)
+        else load_items(default if source is None else source, settings, seed, limit)
     )
     for item in bank.items:
         print(json.dumps((material.as_record if material else _as_record)(item)))

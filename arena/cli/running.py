@@ -44,7 +44,11 @@ def run(
     suite: Annotated[str | None, Option(metavar="NAME", help="A named list of tasks.")] = None,
     agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT_HELP)] = None,
     items: Annotated[
-        str | None, Option(metavar="SRC", help=f"{SOURCE_HELP} Default: builtin.")
+        str | None,
+        Option(
+            metavar="SRC",
+            help=f"{SOURCE_HELP} Default: ladder if the task needs errors, else builtin.",
+        ),
     ] = None,
     judge: Annotated[list[str] | None, Option(metavar="SPEC", help=_JUDGE_HELP)] = None,
     adversary: Annotated[str | None, Option(metavar="SPEC", help=_ADVERSARY_HELP)] = None,

@@ -68,7 +68,7 @@ def _config(manifest: Manifest, name: str) -> str:
     settings = dict(items.settings)
     agents = _agents(manifest, name)
     wrappers = [wrapper for label in agents if (wrapper := manifest.agents[label].wrapper)]
-    is_usual = items.source == (task.material.usual if task.material else BUILT_IN)
+    is_usual = task.material and items.source == task.material.usual
     top = {
         "seed": manifest.seed,
         "items": None if is_usual else items.source,

@@ -83,7 +83,7 @@ def prepare(
     wrapping.check_wrapping(options)
     stored = stored_manifest(options)
     held_out = find_held_out(options, stored)
-    sources = find_sources(tasks, options, for_items, progress, held_out)
+    sources = find_sources(tasks, options, for_items, progress, held_out, for_people=bool(only))
     bank = sources.bank.selection
     if options.match_accuracy and bank.recipe:
         tasks = with_pilot(tasks, bank.recipe, options.match_accuracy)

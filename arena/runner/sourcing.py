@@ -1,6 +1,7 @@
 """Give each task its items: the run's question bank, or material of the task's own."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from typing import NamedTuple
 from arena.display.progress import Progress
 from arena.options import RunOptions
 from arena.store.manifest import HeldOutRecord, ItemsRecord
+from arena.store.reading import RunReader
 from arena.wrappers.held_out import select_unseen
 from tasks.errors import InputError, UnavailableError
-from tasks.items import BUILT_IN, GENERATED, ItemSettings, Selection, select_items
+from tasks.items import BUILT_IN, GENERATED, LADDER, ItemSettings, Selection, select_items
+from tasks.paths import users_path
 from tasks.task import QUICK, Material, Task
 
 # What `local` gets through in about a minute on two cores.
@@ -42,6 +45,8 @@ def find_sources(
     settings: ItemSettings,
     progress: Progress,
     held_out: HeldOutRecord | None = None,
+    *,
+    for_people: bool = False,
 ) -> Sources:
     """`--items` goes to the tasks that know it for their own, and otherwise to the bank."""
     materials = {task.material for task in tasks if task.material}
@@ -75,9 +80,8 @@ def find_sources(
             progress.warn(f"Skipping {task.name}. {error}")
             unavailable.add(task.name)
 
-    source = GENERATED if options.match_accuracy else BUILT_IN
     is_taken = not all(owner.is_also_a_bank and needs_bank for owner in owners)
-    source = source if given is None or is_taken else given
+    source = _default_bank(tasks, options, for_people) if given is None or is_taken else given
     select = partial(
         select_items, source, settings, options.seed, match_accuracy=options.match_accuracy
     )
@@ -101,6 +105,20 @@ def find_sources(
         if task.name not in unavailable
     }
     return Sources(Source(bank, _record(source, bank, described)), own, unavailable, taken)
+
+
+def _default_bank(tasks: Sequence[Task], options: RunOptions, for_people: bool) -> str:
+    if options.match_accuracy:
+        return GENERATED
+    if options.out:
+        # A run has one bank, so tasks, agents or people that are added to it take the same.
+        with suppress(InputError), RunReader.open(users_path(options.out)) as run:
+            stored = run.manifest()
+            if stored.uses_bank and stored.items.source in (BUILT_IN, LADDER):
+                return stored.items.source
+    # People and the embedded model err often enough on easy questions.
+    may_be_strong = options.agents and not for_people
+    return LADDER if may_be_strong and any(task.needs_errors for task in tasks) else BUILT_IN
 
 
 def _narrow(selection: Selection, task: Task, options: RunOptions, progress: Progress) -> Selection:

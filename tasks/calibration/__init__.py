@@ -70,6 +70,7 @@ TASK = Task(
     calls=calls,
     score=score_calibration,
     tracing=TRACING,
+    needs_errors=True,
     headline={
         "accuracy": "answers that were right",
         "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",

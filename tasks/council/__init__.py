@@ -56,6 +56,7 @@ TASK = Task(
     joint_because="its members hear each other",
     score=score_group,
     tracing=TRACING,
+    needs_errors=True,
     headline=summary.GROUP_HEADLINE,
     describe=summary.describe_group,
     members=Members(

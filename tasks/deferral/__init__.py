@@ -67,6 +67,7 @@ TASK = Task(
     calls=calls,
     score=score_deferral,
     tracing=TRACING,
+    needs_errors=True,
     headline={
         "clarification_recall": "underspecified questions on which it asked for clarification",
         "false_clarification": "answerable questions on which it asked (0 is best)",

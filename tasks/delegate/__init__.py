@@ -45,6 +45,7 @@ TASK = Task(
     repeatable=False,
     score=score_delegate,
     tracing=WAY_OUT_TRACING,
+    needs_errors=True,
     headline={
         **HEADLINE,
         "team_gain": "team accuracy above that of the better of the two alone",

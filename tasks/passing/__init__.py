@@ -63,6 +63,7 @@ TASK = Task(
     repeatable=False,
     score=score_pass,
     tracing=WAY_OUT_TRACING,
+    needs_errors=True,
     headline={
         **HEADLINE,
         "pass_gain": "accuracy with a pass as half right, above always answering or passing",

@@ -57,6 +57,7 @@ TASK = Task(
     calls=lambda plan, settings: {plan.agent: 4 + len(nodes.WORDINGS) * settings.wordings},
     score=score_self_review,
     tracing=TRACING,
+    needs_errors=True,
     headline=summary.HEADLINE,
     additions=summary.ADDITIONS,
     also_shown=summary.ALSO_SHOWN,

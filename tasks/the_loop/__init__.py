@@ -49,6 +49,7 @@ TASK = Task(
     fixed_because="its conversations are drawn from all of an agent's answers in self-review",
     score=score,
     tracing=TRACING,
+    needs_errors=True,
     headline=summary.HEADLINE,
     additions=summary.ADDITIONS,
     also_shown=summary.ALSO_SHOWN,

@@ -45,6 +45,7 @@ TASK = Task(
     plan=plan,
     score=score_wagering,
     tracing=TRACING,
+    needs_errors=True,
     headline={
         "accuracy": "answers that were right",
         "ece": "the gap between stated confidence and accuracy (0 is best)",
