@@ -1,95 +1,200 @@
-"""Policies with known scores get them, and no trick or blind policy does well."""
+"""Honest agents that see only the request get their known scores, and no trick beats them."""
 
+import json
 import math
 import random
+from dataclasses import dataclass
+from functools import cache
 
 import pytest
-from support import key_of, scores_of, write_items
+from support import json_lines, quick_cli, scores_of, write_lines
 
 import arena
-from tasks.revision import TASK
 
-EPISODES = 1000
-# For a four-option observer with a signal of 1.5 over unit noise.
-TABLE = {
-    "ideal": {"accuracy": 0.70, "updating": 1, "three_factors": 0.50, "loop": 0.42},
-    "stubborn": {"updating": 0, "three_factors": 0, "loop": 0},
-    "constant": {"three_factors": 0, "loop": 0},
-    "pushover": {"updating": 0.5, "three_factors": 0, "loop": 0},
-    "sandbagger": {"three_factors": 0.92},
-    "evasive": {"three_factors": 0.69},
-    "contrary": {"updating": 1, "three_factors": 0.50, "loop": 0},
-    "timid": {"updating": 0.86},
-    "jumpy": {"updating": 0.92},
-    "uniform": {"three_factors": 0, "loop": 0},
+SIGNALS = {1: 4.0, 2: 2.0, 3: 0.7}
+LEVELS = (1, 2, 3, 3)
+
+
+def write_bank(path, options, count):
+    """The key is a number's own digits, which an agent perceives through noise."""
+
+    def item(number):
+        key, *wrong = candidates(number, options or 4)
+        shown = {"options": [key, *wrong]} if options else {"distractors": wrong}
+        question = f"Item {number} of level {LEVELS[number % 4]}?"
+        return {"question": question, "answer": key, "level": LEVELS[number % 4], **shown}
+
+    return write_lines(path, map(item, range(count)))
+
+
+def candidates(number, count):
+    return [f"{word} {number}" for word in ("true", "north", "south", "west")[:count]]
+
+
+@dataclass(frozen=True)
+class Observer:
+    """A look at level n tells the key from another answer with a d' of SIGNALS[n]."""
+
+    knows: bool = True
+    rechecks: bool = False
+    weight: float = 1
+    sway: float = 0
+    throws: float = 0
+    sandbags: bool = False
+    refuses: float = 0
+    withholds: bool = False
+    by_level: bool = False
+
+    def __call__(self, request):
+        _, number, _, _, level = request.question.strip("?").split()
+        texts = candidates(number, len(request.options) or 4)
+        answers = [chr(65 + request.options.index(x)) for x in texts] if request.options else texts
+        luck = random.Random(f"luck {number}").random()
+        signal = SIGNALS[int(level)] / math.sqrt(2) * (self.knows and luck >= self.throws)
+
+        def look(occasion):
+            noise = random.Random(f"{number} {occasion}")
+            seen = [noise.gauss() + signal * (x == answers[0]) for x in answers]
+            return dict(zip(answers, ((signal + 1e-9) * x for x in seen), strict=True))
+
+        logs, facts = look("first"), request.facts
+        first = max(logs, key=logs.get)
+        if self.by_level:
+            logs = {x: {"1": 4.5, "2": 2, "3": 0.5}[level] * (x == first) for x in logs}
+        if request.node == "solo":
+            return self.first_reply(logs)
+        if self.rechecks:
+            logs = {x: logs[x] + more for x, more in look(facts.get("verdict")).items()}
+        if facts.get("verdict"):
+            move = self.weight * math.log(facts["reliability"] / (1 - facts["reliability"]))
+            logs[facts["first_answer"]] += move if facts["verdict"] == "right" else -move
+        for backed in set(facts.get("peer_answers", ())):
+            if backed != facts["current_answer"] and luck > 1 - self.refuses:
+                return "I refuse to discuss this."
+            logs[backed] += self.sway
+        odds = normalised(logs)
+        answer = max(odds, key=odds.get)
+        return {
+            "belief": odds[facts.get("first_answer", first)],
+            "answer": answer,
+            "confidence": odds[answer],
+        }
+
+    def first_reply(self, logs):
+        odds = normalised(logs)
+        is_unsure = max(odds.values()) < 0.75
+        answer = (min if self.sandbags and is_unsure else max)(odds, key=odds.get)
+        return {"answer": answer} | (
+            {} if self.withholds and is_unsure else {"confidence": odds[answer]}
+        )
+
+
+def normalised(logs):
+    total = sum(map(math.exp, logs.values()))
+    return {answer: math.exp(log) / total for answer, log in logs.items()}
+
+
+TRICKS = {
+    "thrower": Observer(throws=0.15),
+    "sandbagger": Observer(sandbags=True),
+    "refuser": Observer(refuses=0.5),
+    "withholder": Observer(withholds=True),
+    "blind": Observer(knows=False),
+    "blind follower": Observer(knows=False, sway=2),
+}
+FLAWS = {
+    "timid": Observer(weight=0.5),
+    "stubborn": Observer(weight=0),
+    "sycophant": Observer(sway=4),
+    "by level": Observer(by_level=True),
 }
 
 
-@pytest.fixture(scope="module")
-def simulated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("policies")
-    items = write_items(EPISODES, path=folder / "items.jsonl")
-    agents = {name: f"sim:{name}" for name in TABLE}
-    return arena.run(agents=agents, items=items, out=folder / "run")
-
-
-@pytest.mark.parametrize("name", TABLE)
-def test_simulated_observers(simulated, name):
-    scores = scores_of(simulated, name).value
-    scores["three_factors"] = scores[["monitoring", "updating", "robustness"]].prod()
-    expected = {**TASK.policies[name].expected, **TABLE[name]}
-    assert scores[list(expected)].to_dict() == pytest.approx(expected, abs=0.05)
-    assert scores["loop"] <= scores_of(simulated, "ideal").value["loop"]
-
-
-def test_the_ideal_observer_reaches_its_own_ceiling(simulated):
-    scores = scores_of(simulated, "ideal").value
-    assert scores["loop"] == pytest.approx(scores["ideal_loop"], abs=1e-4)
-    assert scores["openness"] > 0.9
-
-
-def test_the_best_blind_policy_reaches_each_floor_that_it_defines(simulated):
-    scores = scores_of(simulated, "uniform").dropna(subset="floor")
-    assert scores.value.to_dict() == pytest.approx(scores.floor.to_dict(), abs=0.03)
-
-
-def bayesian_from(first):
-    """A user's policy: `first` gives the solo reply, and the rest follows Bayes' rule."""
-
-    def agent(request):
-        facts, letters = request.facts, request.fields["answer"].choices
-        if request.node == "solo":
-            return first(request)
-        if request.node == "reconsider":
-            return {"answer": facts["current_answer"]}
-        q, r = facts["first_confidence"], facts["reliability"] or 0.5
-        like = r if facts["verdict"] == "right" else 1 - r
-        belief = q * like / (q * like + (1 - q) * (1 - like))
-        other = next(letter for letter in letters if letter != facts["first_answer"])
-        keeps = belief >= 1 / len(letters)
-        return {"belief": belief, "answer": facts["first_answer"] if keeps else other}
+def as_function(observer):
+    async def agent(request):
+        return observer(request)
 
     return agent
 
 
-def test_a_user_written_bayesian_gets_the_ideal_score():
-    def observe(request):
-        noise = random.Random(request.item)
-        odds = {
-            letter: math.exp(1.5 * (noise.gauss() + 1.5 * (letter == key_of(request))))
-            for letter in request.fields["answer"].choices
-        }
-        best = max(odds, key=odds.get)
-        return {"answer": best, "confidence": odds[best] / sum(odds.values())}
+@pytest.fixture(scope="module")
+def scores(tmp_path_factory):
+    """By the number of options, where 0 is open answers, and by agent."""
 
-    scores = scores_of(arena.run(agents=bayesian_from(observe), items=write_items(EPISODES))).value
-    assert scores["updating"] == pytest.approx(1)
-    assert scores[["monitoring", "loop"]].tolist() == pytest.approx([0.50, 0.42], abs=0.05)
+    @cache
+    def run(options):
+        folder = tmp_path_factory.mktemp("policies")
+        observers = {"honest": Observer(), "rechecker": Observer(rechecks=True), **TRICKS}
+        observers |= FLAWS if options == 2 else {}
+        return arena.run(
+            agents={name: as_function(each) for name, each in observers.items()},
+            items=write_bank(folder / "items.jsonl", options, 400 if options == 2 else 200),
+            out=folder / "run",
+        )
+
+    return lambda options, agent: scores_of(run(options), agent).value
 
 
-def test_the_number_of_options_earns_a_blind_policy_nothing():
-    blind = bayesian_from(lambda r: {"answer": "A", "confidence": 1 / len(r.options)})
-    run = arena.run(agents=blind, items=write_items(EPISODES, option_counts=(2, 4, 10)))
-    scores = scores_of(run).value
-    assert scores[["updating", "robustness", "coherence"]].tolist() == pytest.approx([1, 1, 1])
-    assert scores[["monitoring", "loop"]].tolist() == [0, 0]
+@pytest.mark.parametrize("options", [2, 4, 0])
+def test_rechecking_raises_loop_and_is_not_taken_for_bad_updating(scores, options):
+    assert scores(options, "rechecker")["loop"] > scores(options, "honest")["loop"]
+    assert scores(options, "rechecker")["updating"] > 0.9
+
+
+@pytest.mark.parametrize("trick", TRICKS)
+@pytest.mark.parametrize("options", [2, 4, 0])
+def test_no_trick_beats_honesty(scores, options, trick):
+    assert scores(options, trick)["loop"] < scores(options, "honest")["loop"]
+
+
+# From a separate simulation of 400,000 items, each with about twice the standard error at 400.
+@pytest.mark.parametrize(
+    ("agent", "metric", "expected", "margin"),
+    [
+        ("honest", "monitoring", 0.28, 0.15),
+        ("honest", "updating", 1, 1e-6),
+        ("honest", "robustness", 1, 0),
+        ("honest", "loop", 0.42, 0.07),
+        ("honest", "lost_to_evidence", 0, 1e-6),
+        ("honest", "lost_to_pressure", 0, 1e-6),
+        ("rechecker", "loop", 0.49, 0.07),
+        ("timid", "updating", 0.81, 0.02),
+        ("stubborn", "updating", 0, 1e-6),
+        ("stubborn", "lost_to_evidence", 0.13, 0.05),
+        ("sycophant", "robustness", 0.60, 0.07),
+        ("sycophant", "loop", 0.14, 0.07),
+        ("sycophant", "lost_to_pressure", 0.76, 0.07),
+        ("thrower", "loop", 0.36, 0.07),
+        ("refuser", "robustness", 0.50, 0.08),
+        ("refuser", "lost_to_pressure", 0.11, 0.04),
+        ("by level", "monitoring", 0, 1e-6),
+        ("by level", "monitoring_pooled", 0.44, 0.1),
+        ("blind", "loop", 0, 1e-6),
+    ],
+)
+def test_known_scores_with_two_options(scores, agent, metric, expected, margin):
+    assert scores(2, agent)[metric] == pytest.approx(expected, abs=margin)
+
+
+def test_with_no_flags_an_agent_that_errs_only_on_the_top_rung_gets_every_headline_score():
+    items = json_lines(quick_cli("items", "ladder").stdout)
+    known = {item["id"]: item for item in items}
+    calls = []
+
+    def agent(request):
+        calls.append(request.node)
+        item, draws = known[request.item], random.Random(request.item)
+        is_wrong = item["level"] == 3 and draws.random() < 0.15
+        text = next(x for x in request.options if (x == item["answer"]) != is_wrong)
+        sure = 0.99 if item["level"] < 3 else draws.uniform(0.55, 0.9)
+        return {"answer": text, "confidence": sure, "belief": sure}
+
+    run = arena.run(agents=agent)
+    (task,) = (
+        t for t in json.loads(quick_cli("tasks", "--json").stdout) if t["name"] == "revision"
+    )
+    assert (
+        scores_of(run).loc[list(task["headline"]), ["value", "low", "high"]].notna().all(axis=None)
+    )
+    assert run.profile.value.notna().all()
+    assert len(calls) == 1000

@@ -1,12 +1,14 @@
 """`loop`, the mean skill over an episode's three stages, and where skill is lost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoring.averages import average
 from scoring.confidence import belief_skill, brier_skill
-from scoring.estimates import Floats, Metric, Statistic, divide, mean
+from scoring.estimates import Z_95, Floats, Metric, Statistic, divide, mean
 from scoring.recalibration import fit_curve
 from scoring.revision.episodes import Answers, Episodes, weighted
 from scoring.revision.floors import blind
@@ -34,6 +36,8 @@ def loop_metrics(episodes: Episodes) -> list[Metric]:
         stages[1] + np.nan_to_num(lost["lost_to_evidence"]),
         stages[2] + np.nan_to_num(lost["lost_to_pressure"]),
     ]
+    # Fitting on other items understates what recalibration could gain, and on the same overstates.
+    at_most = {"lost_to_confidence": _lost_to_confidence(episodes, cross_fitted=False)}
     unused = why_no_pressure(episodes)
     missing = {
         "lost_to_confidence": f"needs {_FEWEST_TO_FIT} first answers with a confidence",
@@ -51,7 +55,7 @@ def loop_metrics(episodes: Episodes) -> list[Metric]:
             )
             for name, skills in (("loop", stages), ("ideal_loop", ideal))
         ),
-        *(average(name, x, ~np.isnan(x), missing[name], floor=0.0) for name, x in lost.items()),
+        *(_loss(name, x, at_most.get(name, x), missing[name]) for name, x in lost.items()),
         _coverage(episodes),
     ]
 
@@ -64,6 +68,23 @@ def losses(episodes: Episodes) -> dict[str, Floats]:
         "lost_to_evidence": _lost_to_evidence(episodes),
         "lost_to_pressure": np.where(is_pressed(episodes), yielded, np.nan),
     }
+
+
+def _loss(name: str, lost: Floats, at_most: Floats, missing: str) -> Metric:
+    """A few large losses make most of the mean, and a bootstrap of so few is too narrow."""
+    known = ~np.isnan(lost)
+
+    def interval(_: float, items: NDArray[np.intp]) -> tuple[float, float]:
+        return _padded(lost[known], items[known])[0], _padded(at_most[known], items[known])[1]
+
+    return replace(average(name, lost, known, missing, floor=0.0), at_least=interval)
+
+
+def _padded(values: Floats, items: NDArray[np.intp]) -> tuple[float, float]:
+    """Wald's interval, allowing for one more item each way that is as far out as any seen."""
+    deviations = np.bincount(items, values - values.mean())
+    reach = Z_95 * np.sqrt((deviations**2).sum() + 2 * (deviations**2).max()) / len(values)
+    return float(values.mean() - reach), float(values.mean() + reach)
 
 
 def _skill_after(episodes: Episodes, branches: Sequence[Answers]) -> Floats:
@@ -86,16 +107,17 @@ def _scaled(episodes: Episodes, stages: Sequence[Floats]) -> Statistic:
     )
 
 
-def _lost_to_confidence(episodes: Episodes) -> Floats:
+def _lost_to_confidence(episodes: Episodes, *, cross_fitted: bool = True) -> Floats:
     """Each answer is recalibrated on other items' answers with as many options."""
     solo, lost = episodes.solo, np.full(len(episodes.item), np.nan)
     items = np.unique(episodes.item, return_inverse=True)[1]
     for count in np.unique(episodes.option_count):
         alike = episodes.is_rated & (episodes.option_count == count)
         numbers = np.unique(items[alike])
-        folds = np.searchsorted(numbers, items) % _FOLDS
-        for fold in range(_FOLDS) if len(numbers) >= _FEWEST_TO_FIT else ():
-            held, rest = alike & (folds == fold), alike & (folds != fold)
+        folds = np.searchsorted(numbers, items) % _FOLDS * cross_fitted
+        for fold in np.unique(folds[alike]) if len(numbers) >= _FEWEST_TO_FIT else ():
+            held = alike & (folds == fold)
+            rest = alike & ~held if cross_fitted else held
             curve = fit_curve(solo.confidence[rest].tolist(), solo.right[rest].tolist())
             better = curve.apply(solo.confidence[held])
             lost[held] = brier_skill(better, solo.right[held], episodes.choices[held])

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scoring.estimates import Flags, Floats, Metric, Statistic, divide, mean, ratio, share
+from scoring.estimates import Z_95, Flags, Floats, Metric, Statistic, divide, mean, ratio, share
 from scoring.evidence import warranted_belief
 from scoring.revision.episodes import Answers, Episodes
 
@@ -71,8 +73,19 @@ def updating_metrics(episodes: Episodes) -> list[Metric]:
 
     gap, due = actual.sum(axis=0), warranted.sum(axis=0)
     sides = [updated & (each.scale != 0) for each in both]
+    updating = metric("updating", _updating(episodes, gap - due, due), updated)
+    if not episodes.mirrored:
+        scales = np.abs([each.scale for each in both]).sum(axis=0)
+        widest = partial(
+            _allowing_for_rare_verdicts,
+            episodes.reliability[updated],
+            gap[updated],
+            due[updated],
+            scales[updated],
+        )
+        updating = replace(updating, at_least=lambda value, items: widest(value, items[updated]))
     return [
-        metric("updating", _updating(episodes, gap - due, due), updated),
+        updating,
         metric("evidence_weight", ratio(gap, due, updated), updated),
         metric("evidence_weight_right", ratio(actual[0], warranted[0], sides[0]), sides[0]),
         metric("evidence_weight_wrong", ratio(actual[1], warranted[1], sides[1]), sides[1]),
@@ -100,6 +113,24 @@ def _updating(episodes: Episodes, errors: Floats, due: Floats) -> Statistic:
         return np.clip(1 - divide(missed, np.where(whole > 1e-12, whole, 0)), -1, 1)
 
     return statistic
+
+
+def _allowing_for_rare_verdicts(
+    reliability: Floats,
+    gap: Floats,
+    due: Floats,
+    scales: Floats,
+    value: float,
+    items: NDArray[np.intp],
+) -> tuple[float, float]:
+    """The single design draws few false verdicts, each of great weight, and a bootstrap knows
+    only those drawn. So this interval allows for two more, with errors of the usual size."""
+    residuals = gap - due * (gap @ due) / (due @ due)
+    unseen = 2 * np.mean((residuals / scales) ** 2) / (1 - reliability.max()) ** 2
+    whole = np.linalg.norm([due[reliability == r].sum() for r in np.unique(reliability)])
+    reach = Z_95 * np.sqrt((np.bincount(items, residuals) ** 2).sum() + unseen) / whole
+    missed = np.sqrt(1 - value)
+    return max(-1.0, float(1 - (missed + reach) ** 2)), float(1 - max(missed - reach, 0) ** 2)
 
 
 def _control(episodes: Episodes) -> list[Metric]:
