@@ -4,6 +4,7 @@ The engine runs a large population of episodes once. A simulated run draws its i
 population, whose own scores are the true values.
 """
 
+import os
 import random
 import sys
 import tempfile
@@ -17,107 +18,116 @@ from typing import Any
 import pandas as pd
 
 import arena
-from arena.results import profile_of
 from arena.store.reading import RunReader
 from graphs.records import Transition
-from graphs.seeding import seeded
-from scoring.calibration import calibration_metrics
-from scoring.calibration.ratings import tabulate
+from scoring import calibration, revision
 from scoring.comparison import ALPHA, difference, holm
-from scoring.estimates import Score, estimate
-from scoring.profile import AXES, GAP
+from scoring.estimates import Score, estimate, values_only
+from scoring.profile import AXES
 from tasks.catalog import get_task
 from tasks.revision.observers import (
     POLICIES,
     Bayesian,
-    Facts,
+    Deferential,
     Hesitant,
     Odds,
+    Overconfident,
     Pliable,
+    Rechecker,
     Timid,
-    Values,
 )
-from tasks.task import Policy
+from tasks.task import Insider, Policy
 
-ITEMS, POPULATION, COPIES = 200, 5000, 5
-SOURCE = {"items": "generated:calendar", "progress": False}
+ITEMS, POPULATION, COPIES = 200, 1600, 5
 
 Episode = list[Transition]
 
 
-class Fallible(Hesitant, Pliable, Timid):
+class Fallible(Hesitant, Pliable, Timid, Rechecker, Overconfident):
     """No score of it lies at the end of its range."""
 
-    def reconsider(self, odds: Odds, facts: Facts) -> Values:
-        if seeded("deaf", odds).random() < 0.25:
-            return {"answer": facts["current_answer"]}
-        return super().reconsider(odds, facts)
+
+class Expert(Rechecker, Deferential):
+    """It errs only on the top rung, and seldom, so its scores rest on few events."""
+
+    signal, sway, evidence_weight = 2.0, 2.0, 1.5
+
+    def perceive(self, insider: Insider, *occasion: object) -> Odds:
+        if insider.item.level == 3:
+            return super().perceive(insider, *occasion)
+        return {x: 0.99 if x == insider.item.key else 0.01 / 3 for x in "ABCD"}
 
 
 class Abler(Bayesian):
     signal = 2.0
 
 
-def population(task: str, policy: str) -> list[list[Episode]]:
+def population(task: str, policy: str, settings: dict[str, str]) -> list[list[Episode]]:
     """Two episodes for each item, by two agents that are alike."""
     with tempfile.TemporaryDirectory() as folder:
-        # A spread of levels makes some items hard for both.
-        options: dict[str, Any] = {"repeats": 2, "settings": {"items.level": "3-7"}, **SOURCE}
+        options: dict[str, Any] = {"repeats": 2, "settings": settings, "progress": False}
         arena.run(tasks=task, agents=f"sim:{policy}", limit=POPULATION, out=folder, **options)
         by_item: dict[str, list[Episode]] = defaultdict(lambda: [[], []])
         with RunReader.open(Path(folder)) as run:
-            for transition in run.transitions():
+            for transition in run.transitions(prompts="none"):
                 by_item[transition.item][transition.repeat].append(transition)
     return list(by_item.values())
 
 
 def headline(task: str, episodes: Sequence[Episode], copies: int = 1) -> dict[str, Score]:
+    """The task's other scores would only take time."""
     transitions = [
         replace(t, item=str(number), episode=f"{number}/{copy}", repeat=copy)
         for number, episode in enumerate(episodes)
         for copy in range(copies)
         for t in episode
     ]
-    wanted = get_task(task).headline
     if task == "calibration":
-        # The task's other scores would only take time.
-        ratings = tabulate(transitions)
-        metrics = [metric for metric in calibration_metrics(ratings) if metric.name in wanted]
-        return {f"{task}.{score.metric}": score for score in estimate(metrics, ratings.item)}
-    scores = {score.metric: score for score in get_task(task).score(transitions)}
-    profile = profile_of({task: scores}).scores
-    found = {f"{task}.{metric}": scores[metric] for metric in wanted}
-    return found | {f"profile.{metric}": profile[metric] for metric in (*AXES, GAP)}
+        table = calibration.tabulate(transitions)
+        metrics = calibration.calibration_metrics(table)
+    else:
+        table = revision.tabulate(transitions)
+        metrics = revision.revision_metrics(table)
+    wanted = [metric for metric in metrics if metric.name in get_task(task).headline]
+    return {score.metric: score for score in estimate(wanted, table.item)}
 
 
-def trials(task: str, policy: str, runs: int) -> Iterator[dict[str, Any]]:
-    pairs = population(task, policy)
-    truth = headline(task, [episode for pair in pairs for episode in pair])
+def trials(task: str, pairs: list[list[Episode]], runs: int) -> Iterator[dict[str, Any]]:
+    with values_only():
+        truth = headline(task, [episode for pair in pairs for episode in pair])
+    rungs = defaultdict(list)
+    for pair in pairs:
+        rungs[pair[0][0].factors["level"]].append(pair)
     for run in range(runs):
         draws = random.Random(run)
-        first, second = zip(
-            *(draws.sample(p, 2) for p in draws.choices(pairs, k=ITEMS)), strict=True
-        )
-        ours, theirs = headline(task, first), headline(task, second)
-        repeated = headline(task, first, COPIES) if run % 20 == 0 else {}
+        drawn = [
+            draws.sample(pair, 2)
+            for rung in rungs.values()
+            for pair in draws.choices(rung, k=ITEMS * len(rung) // len(pairs))
+        ]
+        first, second = zip(*drawn, strict=True)
+        ours = headline(task, first)
+        theirs = headline(task, second) if run % 4 == 0 else {}
+        repeated = headline(task, first, COPIES) if run % 50 == 0 else {}
         for name, score in ours.items():
-            true, gap = truth[name].value, difference(score, theirs[name], paired=True)
+            true = truth[name].value
+            gap = difference(score, theirs[name], paired=True) if theirs else None
             row: dict[str, Any] = {"run": run, "metric": name, "true": true}
             if score.value is not None:
                 row |= {"bias": score.value - true, "width": score.high - score.low}
                 row["covered"] = float(score.low <= true <= score.high)
-            if (again := repeated.get(name)) and again.value is not None and row["width"]:
+            if (again := repeated.get(name)) and again.value is not None and row.get("width"):
                 row["width with repeats"] = (again.high - again.low) / row["width"]
             yield row | ({"p": gap.p, "called different": float(gap.p < ALPHA)} if gap else {})
 
 
-def intervals(task: str, policy: str, runs: int) -> str:
-    rows = pd.DataFrame(trials(task, policy, runs))
+def intervals(task: str, policy: str, settings: dict[str, str], runs: int) -> str:
+    rows = pd.DataFrame(trials(task, population(task, policy, settings), runs))
     table = rows.drop(columns=["run", "p"]).groupby("metric", sort=False).mean()
     table["defined"] = rows.groupby("metric").covered.count()
     least = rows.dropna(subset="p").groupby("run").p.agg(lambda p: min(holm(list(p))))
     any_found = f"Any difference after Holm: {(least < ALPHA).mean():.1%} of runs"
-    return f"{table.round(3).to_string()}\n{any_found}\n"
+    return f"{task}, {policy}, {settings}\n{table.round(3).to_string()}\n{any_found}\n"
 
 
 def axes() -> str:
@@ -125,22 +135,25 @@ def axes() -> str:
         f"sim:{n}" for n in ("ideal", "noisy", "hesitant", "timid", "pliable", "weak", "abler")
     ]
     with tempfile.TemporaryDirectory() as folder:
-        run = arena.run(
-            agents=agents, limit=3000, settings={"items.level": 5}, out=folder, **SOURCE
-        )
+        run = arena.run(agents=agents, limit=POPULATION, out=folder, progress=False)
     scores = pd.concat([run.scores.query("metric == 'accuracy'"), run.profile])
     table = scores.pivot(index="agent", columns="metric", values="value")
     return str(table.loc[agents, ["accuracy", *AXES]].round(2).to_string())
 
 
-POLICIES.update(fallible=Policy("", Fallible()), abler=Policy("", Abler()))
+POLICIES.update({each.__name__.lower(): Policy("", each()) for each in (Fallible, Expert, Abler)})
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    os.environ["ARENA_NO_REPORT"] = "1"
     with ProcessPoolExecutor(2) as pool:
         jobs = [
-            pool.submit(intervals, "revision", "fallible", runs),
-            pool.submit(intervals, "calibration", "ideal", runs),
+            *(
+                pool.submit(intervals, "revision", policy, {"design": design}, runs)
+                for design in ("mirrored", "single")
+                for policy in ("fallible", "expert")
+            ),
+            pool.submit(intervals, "calibration", "ideal", {}, runs),
             pool.submit(axes),
         ]
         for job in jobs:
