@@ -195,8 +195,15 @@ def test_routing_keeps_an_agent_from_its_weak_domains(fallback):
 
 
 def test_routing_is_scored_where_a_task_asked_the_agent_nothing():
-    arena.run(agents="sim:ideal", limit=40, out="held", **STATED)
-    run = arena.run(agents="sim:ideal", tasks="the-loop", wrap="route", held_out="held", limit=1)
+    arena.run(agents="sim:ideal", items="builtin", limit=40, out="held", **STATED)
+    run = arena.run(
+        agents="sim:ideal",
+        items="builtin",
+        tasks="the-loop",
+        wrap="route",
+        held_out="held",
+        limit=1,
+    )
     coverage = run.scores.query("metric == 'routing_coverage'").set_index("task").n
     assert (coverage["self-review"], coverage["the-loop"]) == (1, 0)
 
