@@ -71,9 +71,8 @@ def revision_graph(
             return [Send(target, branch) for branch in branches(state)]
 
         targets: dict[Hashable, str] = {label: target}
-        machine.fork(
-            source, send, targets if source == "feedback" else targets | {"no answer": END}
-        )
+        otherwise = "no challenge" if source == "peers" else "no answer"
+        machine.fork(source, send, targets if source == "feedback" else targets | {otherwise: END})
         return target
 
     def grade(source: str, name: str, node: Node | None) -> str:
