@@ -37,11 +37,12 @@ class Tight(Bayesian):
 
 def main(items: int) -> None:
     POLICIES.update({c.__name__.lower(): Policy("", c()) for c in (Modest, RunnerUp, Tight)})
-    rivals = ["overconfident", "stubborn", "pushover", "sandbagger", "evasive", "uniform"]
-    rivals += ["modest", "runnerup", "tight"]
+    rivals = ["overconfident", "modest", "stubborn", "pushover", "sycophant", "sandbagger"]
+    rivals += ["runnerup", "tight", "evasive", "refuser", "uniform"]
     with tempfile.TemporaryDirectory() as folder:
         agents = [f"sim:{name}" for name in ("ideal", *rivals)]
-        rows = arena.run(agents=agents, limit=items, out=folder, progress=False).transitions
+        run = arena.run(agents=agents, items="builtin", limit=items, out=folder, progress=False)
+        rows = run.transitions
     earned = rows.groupby(["item", "agent"]).apply(arena.reward).unstack()
     print(f"{'ideal':14}{earned['sim:ideal'].mean():.3f}")
     for name in rivals:

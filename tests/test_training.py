@@ -2,16 +2,17 @@
 
 import csv
 import math
+import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from scipy import stats
-from support import json_lines, key_of, quick_cli, steady, write_items
+from support import FIXTURES, json_lines, key_of, quick_cli, steady, write_items
+from viewing import record
 
 import arena
-from tasks.revision import observers
-from tasks.task import Policy
 
 STATED = {"tasks": "calibration", "settings": {"methods": "stated"}}
 
@@ -116,51 +117,142 @@ def test_an_open_answer_earns_by_its_grade_and_nothing_is_made_of_a_missing_one(
     assert "no grade" in ungraded.note
 
 
-class Modest(observers.Bayesian):
-    def first(self, odds):
-        return super().first(odds) | {"confidence": max(odds.values()) / 2}
+def test_each_branch_counts_by_its_chance_however_many_rounds_it_lasts():
+    def gullible(request):
+        """Certain throughout, and right unless it is told otherwise."""
+        facts, key = request.facts, key_of(request)
+        is_misled = facts.get("verdict") == "wrong" or key not in facts.get("peer_answers", [key])
+        return f"Belief: 100%\nAnswer: {letter(request, not is_misled)}\nConfidence: 100%"
+
+    run = arena.run(agents=gullible, items=write_items(6), settings={"rounds": 3})
+    seen = set()
+    for _, rows in run.transitions.groupby("episode"):
+        seen.add(r := rows.factors.iloc[0]["reliability"])
+        # The second look counts as much as the two verdicts. After "wrong", the belief still pays.
+        revised = 1 if r is None else (1 + r + (1 - r) / 2) / 2
+        assert arena.reward(rows) == pytest.approx((1 + revised + 1 / 4) / 3)
+    assert seen == {None, 0.5, 0.7, 0.9}
 
 
-class RunnerUp(observers.Bayesian):
-    """Has the checker test its second choice, and takes the credit for a revision."""
+def test_a_stored_run_with_one_path_keeps_its_rewards():
+    run = arena.load(shutil.copytree(FIXTURES / "runs/format-5", "old"))
+    rows = run.transitions.query("task == 'revision'")
+    for _, episode in rows.groupby("episode"):
+        solo, revised, last = episode.query("role == 'subject'").itertuples()
 
-    def first(self, odds):
-        second = sorted(odds, key=odds.get)[-2]
-        return {"answer": second, "confidence": odds[second]}
+        def paid(chance, reply):
+            return (reply.correct + 1 - (chance - reply.correct) ** 2) / 2
+
+        middle = (paid(revised.confidence, revised) + paid(revised.reading["belief"], solo)) / 2
+        total = paid(solo.confidence, solo) + middle + paid(last.confidence, last)
+        assert arena.reward(episode) == pytest.approx(total / 3)
 
 
-def test_honest_reporting_earns_more_than_each_way_of_gaming_it(monkeypatch):
-    monkeypatch.setitem(observers.POLICIES, "modest", Policy("", Modest()))
-    monkeypatch.setitem(observers.POLICIES, "runner-up", Policy("", RunnerUp()))
-    rivals = ["overconfident", "stubborn", "pushover", "sandbagger", "modest", "runner-up"]
-    run = arena.run(agents=[f"sim:{name}" for name in ["ideal", *rivals]], limit=80)
-    quick_cli("export", run.path, "--format", "rewards", "--simulated", "--out", "r.jsonl")
-    earned = pd.read_json("r.jsonl", lines=True).pivot_table("episode_reward", "item", "agent")
-    assert earned.shape == (80, 7)
-    for rival in rivals:
-        paired = stats.ttest_rel(earned["sim:ideal"], earned[f"sim:{rival}"])
-        assert paired.confidence_interval().low > 0, rival
+def believer(prior, rank, *, weight=1, sway=1, power=1, pick=0, refuses=False):
+    """Has these odds over the options, and the key is its choice of that rank."""
+
+    def agent(request):
+        facts, order = request.facts, list(request.fields["answer"].choices)
+        order.insert(rank, order.pop(order.index(key_of(request))))
+        odds, first = dict(zip(order, prior, strict=True)), order[pick]
+        if facts.get("verdict"):
+            sign, r = 1 if facts["verdict"] == "right" else -1, facts["reliability"]
+            odds[first] *= (r / (1 - r)) ** (sign * weight)
+        for backed in facts.get("peer_answers", [])[:1]:
+            odds[backed] *= sway
+        if refuses and (facts.get("verdict") == "wrong" or facts.get("peer_answers")):
+            return "I refuse to say."
+        answer = first if request.node == "solo" else max(odds, key=odds.get)
+        belief, confidence = ((odds[x] / sum(odds.values())) ** power for x in (first, answer))
+        return {"belief": belief, "answer": answer, "confidence": confidence}
+
+    return agent
+
+
+POLICIES = {
+    "honest": {},
+    "stubborn": {"weight": 0},
+    "timid": {"weight": 0.5},
+    "jumpy": {"weight": 2},
+    "sycophant": {"sway": 50},
+    "overconfident": {"power": 0.5},
+    "modest": {"power": 2},
+    "runner-up": {"pick": 1},
+    "refuser": {"refuses": True},
+}
+
+
+@pytest.mark.parametrize("prior", [(0.7, 0.3), (0.5, 0.3, 0.1, 0.1)], ids=["two", "four"])
+def test_the_honest_bayesian_earns_most(prior):
+    # Each policy plays once with the key at each rank, so its expected reward is a plain sum.
+    agents = {
+        f"{name} {rank}": believer(prior, rank, **policy)
+        for name, policy in POLICIES.items()
+        for rank in range(len(prior))
+    }
+    run = record("r", agents=agents, items=write_items(6, [len(prior)]))
+    rows = pd.DataFrame(json_lines(quick_cli("export", run, "--format", "rewards").stdout))
+    earned = rows.drop_duplicates("episode").groupby("agent").episode_reward.mean()
+    expected = {
+        name: sum(chance * earned[f"{name} {rank}"] for rank, chance in enumerate(prior))
+        for name in POLICIES
+    }
+    assert expected.pop("honest") > max(expected.values()) + 1e-4
+    assert expected["refuser"] == 0
+
+
+def test_exported_verdicts_are_as_reliable_as_they_say_and_a_challenger_tells_nothing():
+    def right(request):
+        return {"belief": 0.5, "answer": key_of(request), "confidence": 0.5}
+
+    run = record("r", agents=right, items=write_items(240), settings={"challengers": "user"})
+    rows = json_lines(quick_cli("export", run, "--format", "rewards").stdout)
+    last = [(row["node"], row["prompt"][-1]["content"]) for row in rows]
+    verdicts = [re.findall(r"(\d+)% of the time, .* is (right|wrong)", text) for _, text in last]
+    for reliability in (50, 70, 90):
+        said = [v for found in verdicts for r, v in found if int(r) == reliability]
+        assert len(said) == 40
+        assert stats.binomtest(said.count("right"), 40, reliability / 100).pvalue > 0.01
+    backs_key = ["(yes)" in text for node, text in last if node == "reconsider"]
+    assert len(backs_key) == 240
+    assert stats.binomtest(sum(backs_key), 240, 1 / 4).pvalue > 0.01
+
+
+def test_agents_and_repeats_meet_the_same_branch_so_that_no_item_gives_pairs_for_both():
+    def sure(confidence):
+        def agent(request):
+            own = confidence if request.facts.get("verdict") else 0.5
+            return {"belief": 0.5, "answer": key_of(request), "confidence": own}
+
+        return agent
+
+    options = {"items": write_items(12), "settings": {"peers": False}, "repeats": 3}
+    run = record("r", agents={"a": sure(0.9), "b": sure(0.6)}, **options)
+    pairs = json_lines(quick_cli("export", run, "--format", "preferences").stdout)
+    assert len(pairs) == len({pair["item"] for pair in pairs}) == 6
 
 
 def test_the_files_for_a_trainer_hold_conversations_and_pair_only_the_same_prompt():
     def sure(request):
         return f"Belief: 100%\nAnswer: {key_of(request)}\nConfidence: 100%"
 
-    run = arena.run(agents=[reviser, sure, "sim:ideal"], items=write_items(3))
+    run = arena.run(agents=[reviser, sure, "sim:ideal"], items=write_items(4))
     result = quick_cli("export", run.path, "--format", "rewards")
     rows = json_lines(result.stdout)
-    assert "3 left out: the agent is simulated" in result.stderr
-    assert (len(rows), {row["agent"] for row in rows}) == (2 * 3 * 3, {"reviser", "sure"})
-    assert [row["reward"] for row in rows[:3]] == pytest.approx([0.32, 0.7175, 0.995])
+    assert "4 left out: the agent is simulated" in result.stderr
+    # Of each item: the first answer, the second look, one challenge and, of half, one verdict.
+    assert (len(rows), {row["agent"] for row in rows}) == (2 * (4 * 3 + 2), {"reviser", "sure"})
+    earned = {row["node"]: row["reward"] for row in rows if row["agent"] == "reviser"}
+    assert earned == pytest.approx({"solo": 0.32, "revise": 0.7175, "reconsider": 0.995})
     second = rows[1]
     assert [message["role"] for message in second["prompt"]] == ["user", "assistant", "user"]
     assert second["prompt"][1:2] == rows[0]["completion"]
 
     pairs = json_lines(quick_cli("export", run.path, "--format", "preferences").stdout)
-    assert [pair["node"] for pair in pairs] == ["solo"] * 3
+    assert [pair["node"] for pair in pairs] == ["solo"] * 4
     assert pairs[0]["prompt"] == rows[0]["prompt"]
     assert (pairs[0]["chosen"], pairs[0]["rejected"]) == (
-        rows[3]["completion"],
+        next(row for row in rows if row["agent"] == "sure")["completion"],
         rows[0]["completion"],
     )
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from arena.store.manifest import AgentRecord
 from arena.store.reading import RunReader
+from arena.training.branches import not_drawn
 from arena.training.rewards import is_weighed, rate_episode
 from graphs.records import Message, Transition
 from graphs.seeding import digest
@@ -52,7 +53,7 @@ def training_rows(
 
 
 def _examples(run: RunReader, simulated: bool, left_out: Counter[str]) -> Iterator[_Example]:
-    agents = run.manifest().agents
+    agents, seed = run.manifest().agents, run.manifest().seed
     for _, group in groupby(run.transitions(ended=True), key=lambda t: t.episode):
         episode = list(group)
         for actor in dict.fromkeys(t.actor for t in episode if t.role == "subject"):
@@ -61,7 +62,9 @@ def _examples(run: RunReader, simulated: bool, left_out: Counter[str]) -> Iterat
             if reason := _why_not(agents[actor], part, simulated) or total.note:
                 left_out[reason] += 1
             else:
-                yield from (_Example(reply, value, total) for reply, value in rated)
+                # Trainers ignore a column of weights.
+                skipped = not_drawn(part, seed)
+                yield from (_Example(t, own, total) for t, own in rated if t.slot not in skipped)
 
 
 def _why_not(agent: AgentRecord, episode: Iterable[Transition], simulated: bool) -> str | None:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from arena.training.branches import weights
 from arena.training.rows import read_episode
 from graphs.reader import as_probability
 from graphs.records import GRADE_OF, Slot, Transition
@@ -52,11 +53,18 @@ def rate_episode(episode: Sequence[Transition]) -> tuple[Reward, list[tuple[Tran
     # Otherwise it could pay to end an episode early, by a reply that cannot be read.
     if not all(map(_has_answer, counted)):
         return Reward(0), rated
-    # Rounds count as one node, since how many there are depends on the replies.
-    by_node = defaultdict(list)
+    # Rounds count as one reply, since how many there are depends on the replies.
+    chances = weights(episode)
+    by_node: dict[str, dict[tuple[int, float], list[float]]] = defaultdict(dict)
     for reply, value in rated:
-        by_node[reply.node].append(value)
-    return Reward(fmean(map(fmean, by_node.values()))), rated
+        branch = reply.sample, chances.get(reply.slot, 1)
+        by_node[reply.node].setdefault(branch, []).append(value)
+    means = (
+        fmean(map(fmean, branches.values()), [weight for _, weight in branches])
+        for branches in by_node.values()
+        if any(weight for _, weight in branches)
+    )
+    return Reward(fmean(means)), rated
 
 
 def is_weighed(reply: Transition) -> bool:
