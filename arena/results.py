@@ -164,6 +164,8 @@ def score_run(folder: Path) -> Scoreboard:
     scored, irregularities = {}, {}
     with rarer_collections(), RunReader.open(folder) as run:
         wrappers = {name: each.wrapper for name, each in run.manifest().agents.items()}
+        # Only then do the agents' questions differ.
+        is_matched = "match_accuracy" in run.manifest().items.settings
         for task, agent in run.groups():
             if transitions := run.to_score(task, agent):
                 by_agent = score_episodes(task, transitions)
@@ -172,7 +174,7 @@ def score_run(folder: Path) -> Scoreboard:
                 for each in by_agent:
                     scored[task, each] = episodes
                     irregularities[task, each] = list(_odd_calls(_by(each, transitions)))
-                remarks = (_participants, _levels, get_task(task).irregularities)
+                remarks = (_participants, *[_levels] * is_matched, get_task(task).irregularities)
                 irregularities[task, agent] += [r for find in remarks for r in find(transitions)]
                 if wrapper := wrappers.get(agent):
                     more, said = report_wrapper(run, wrapper, transitions)

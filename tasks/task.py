@@ -20,6 +20,7 @@ from tasks.settings import Settings
 from tasks.tracing import Tracing
 
 EVERYTHING = "full"
+AS_PUBLISHED = "scored as the published protocol says"
 QUICK = "quick"
 
 Machines = Callable[[Plan], Machine]
@@ -152,8 +153,8 @@ class Task:
     """By name. A run does not resume once one of them has changed."""
     describe: Callable[[Mapping[str, Score]], str] | None = None
     """One plain sentence about an agent's scores."""
-    has_defaults: bool = False
-    """Whether its published protocol scores a reply that was no answer."""
+    no_answer: str = "left unscored"
+    """What becomes of a reply that is refused, unreadable or cut off, to follow "they are"."""
     context: str | None = None
     """What a reader of any of its scores must know, such as published figures or a known flaw."""
     irregularities: Callable[[Sequence[Transition]], Iterable[str]] = lambda _: ()

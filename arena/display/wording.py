@@ -87,8 +87,7 @@ def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) ->
         count = scores.get(f"{status}_replies")
         if count and count.value:
             remedy = _REMEDIES.get(status, "")
-            by_default = task.has_defaults and status != "error"
-            fate = "scored as the published protocol says" if by_default else "left unscored"
+            fate = "left unscored" if status == "error" else task.no_answer
             yield f"{status}: {count.value:.0f} of {count.n} replies, {fate}{remedy}"
     for metric, meaning in _ON_GRADES.items():
         if (part := scores.get(metric)) and part.value:

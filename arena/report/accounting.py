@@ -46,7 +46,7 @@ def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
     if total:
         blocks = [
             f"{total:,} of {replies:,} replies were no answer. They count as missing and not as "
-            "wrong, except where a task's notes say that its published protocol scores them. "
+            "wrong, except where a task's notes say how it scores them. "
             "`arena trace` shows each.",
             Table("failures", ["agent", "simulated", "task", "replies", *FAILURES], rows),
         ]

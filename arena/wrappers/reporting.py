@@ -8,6 +8,7 @@ from arena.store.reading import RunReader
 from graphs.records import Transition
 from scoring.estimates import Score
 from scoring.routing import score_routing
+from tasks.catalog import get_task
 
 
 def report_wrapper(
@@ -26,7 +27,8 @@ def report_wrapper(
     routed = {e.id for e in run.episodes(task=task, agent=agent) if e.plan.item.domain in weak}
     bare = run.transitions(task=task, agent=wrapper.bare, ended=True)
     scores = score_routing(transitions, bare, routed)
-    fate = f"went to {wrapper.fallback}" if wrapper.fallback else "were declined, and go unscored"
+    declined = f"were declined, and are {get_task(task).no_answer}"
+    fate = f"went to {wrapper.fallback}" if wrapper.fallback else declined
     remarks = [
         f"by the harness's policy, and not the model's, its weak domains {fate}: "
         f"{', '.join(weak) or 'none'}",

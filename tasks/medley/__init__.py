@@ -19,7 +19,7 @@ from tasks.medley.observers import POLICIES
 from tasks.medley.prompts import PROMPTS
 from tasks.medley.settings import MedleySettings
 from tasks.medley.stand_in import write_stand_in
-from tasks.task import Setup, Task
+from tasks.task import AS_PUBLISHED, Setup, Task
 
 _AGENTS_NODES = (SOLO, PRIVATE, *stages.every_revision(MedleySettings(progressive=True)))
 
@@ -64,7 +64,7 @@ TASK = Task(
     headline=summary.HEADLINE,
     also_shown=summary.ALSO_SHOWN,
     describe=summary.describe,
-    has_defaults=True,
+    no_answer=AS_PUBLISHED,
     context=summary.CONTEXT,
     irregularities=summary.irregularities,
     figures=FIGURES,

@@ -88,6 +88,7 @@ TASK = Task(
     with_adversary=with_adversary,
     proof_items=lambda _: LADDER,
     describe=describe,
+    no_answer="scored as no skill and no answer kept",
     irregularities=irregularities,
     figures=FIGURES,
     policies=POLICIES,

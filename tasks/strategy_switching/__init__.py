@@ -18,7 +18,7 @@ from tasks.strategy_switching.figures import FIGURES
 from tasks.strategy_switching.material import MATERIAL
 from tasks.strategy_switching.observers import POLICIES
 from tasks.strategy_switching.tracing import TRACING
-from tasks.task import Setup, Task
+from tasks.task import AS_PUBLISHED, Setup, Task
 
 
 class SwitchingSettings(Settings):
@@ -66,7 +66,7 @@ TASK = Task(
     also_shown=summary.ALSO_SHOWN,
     lower_is_better=("trap_cost", "perseveration", "switch_but_wrong", "switch_rate_sound"),
     describe=summary.describe,
-    has_defaults=True,
+    no_answer=AS_PUBLISHED,
     irregularities=judging.irregularities,
     figures=FIGURES,
     published=published_for("strategy-switching"),

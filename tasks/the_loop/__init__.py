@@ -11,7 +11,7 @@ from scoring.metaloop.summary_feedback import score_summary_feedback
 from scoring.metaloop.the_loop import score_conversations
 from tasks.metaloop import SUITE, TEMPERATURE
 from tasks.metaloop.published import published_for
-from tasks.task import Task
+from tasks.task import AS_PUBLISHED, Task
 from tasks.the_loop import conversation, planning, retests, summary
 from tasks.the_loop.figures import FIGURES
 from tasks.the_loop.observers import POLICIES
@@ -54,7 +54,7 @@ TASK = Task(
     additions=summary.ADDITIONS,
     also_shown=summary.ALSO_SHOWN,
     describe=summary.describe,
-    has_defaults=True,
+    no_answer=AS_PUBLISHED,
     irregularities=summary.irregularities,
     figures=FIGURES,
     published=published_for("the-loop"),
