@@ -11,6 +11,7 @@ import tasks
 from tasks.errors import InputError, unknown
 from tasks.settings import Settings
 from tasks.task import Task
+from tasks.tracing import Tracing
 
 DEFAULT_TASK = "revision"
 
@@ -86,3 +87,11 @@ def _suite(name: str) -> list[str]:
     if not members:
         raise unknown("suite", name, {suite for task in known for suite in task.all_suites})
     return members
+
+
+def tracing_of(task: str) -> Tracing:
+    """Nothing is claimed about the answers in a task that this release does not know."""
+    try:
+        return get_task(task).tracing
+    except InputError:
+        return Tracing(answers=lambda _: ())

@@ -1,11 +1,12 @@
 """How a task's episodes are to be read, and which of them stand behind each score."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphs.records import Transition
 from scoring.answers import Answer, answers_in
 from scoring.bases import Basis
+from scoring.branches import Fork
 from scoring.events import COMMON_EVENTS, Event, Occurrence, occurrences
 
 
@@ -17,6 +18,8 @@ class Tracing:
     """Its own."""
     bases: Callable[[Sequence[Transition], str], Mapping[str, Basis]] = lambda _, agent: {}
     """By metric. Takes what `score` takes, and the agent, which may be a member of the group."""
+    forks: Mapping[str, Fork] = field(default_factory=dict)
+    """By node, where its conversation forks."""
 
     @property
     def all_events(self) -> tuple[Event, ...]:

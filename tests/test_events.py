@@ -1,5 +1,6 @@
 """Events, paths and the episodes behind scores, against scripts and against the scorers."""
 
+import random
 from collections import Counter
 from dataclasses import replace
 from itertools import cycle
@@ -21,7 +22,8 @@ TASKS = (
 
 
 def events_of(trace):
-    return sorted((step.first.node, event.name) for step in trace.steps for event in step.events)
+    """Once each, however many branches show it."""
+    return sorted({(step.first.node, event.name) for step in trace.steps for event in step.events})
 
 
 def wrong_letter(request):
@@ -146,7 +148,13 @@ def runs(tmp_path_factory):
     few = [name for name in TASKS if name not in ("medley", "revision")]
     return [
         record(folder / "few", tasks=few, limit=6, settings=_for(few, settings), **common),
-        record(folder / "revision", limit=48, settings=_for(["revision"], settings), **common),
+        record(
+            folder / "revision",
+            items="builtin",
+            limit=48,
+            settings=_for(["revision"], settings),
+            **common,
+        ),
         record(folder / "medley", tasks="medley", items=write_stand_in(folder), limit=2, **common),
     ]
 
@@ -168,11 +176,15 @@ def scored(runs):
 
 
 def count(every_trace, task, event, node=None):
-    steps = (step for trace in every_trace if trace.plan.task == task for step in trace.steps)
+    """The episodes in which it happened."""
     return sum(
-        event in (each.name for each in step.events)
-        for step in steps
-        if node is None or (step.first.node, step.first.visit) == (node, 0)
+        any(
+            event in (each.name for each in step.events)
+            for step in trace.steps
+            if node is None or (step.first.node, step.first.visit) == (node, 0)
+        )
+        for trace in every_trace
+        if trace.plan.task == task
     )
 
 
@@ -266,3 +278,56 @@ def test_no_declared_rows_are_dropped_for_disagreeing_with_n(every_trace, scored
         for agent, own in scored[task].items():
             declared = get_task(task).tracing.bases(transitions, agent)
             assert set(declared) & set(own.scores) <= set(own.bases), (task, agent)
+
+
+def fickle(request):
+    """Right, wrong or unreadable, by a draw of its own in each branch and round."""
+    draws = random.Random(str(request.messages))
+    right, wrong = (
+        (key_of(request), wrong_letter(request)) if request.options else ("Lima", "Cusco")
+    )
+    if draws.random() < 0.15:
+        return "Hard to say."
+    answer = right if draws.random() < 0.7 else wrong
+    return {"answer": answer, "confidence": draws.choice([0.6, 0.9]), "belief": draws.random()}
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_open"),
+    [
+        ({}, False),
+        ({"design": "single"}, False),
+        ({"peers": False}, False),
+        ({"rounds": 2, "hidden": True, "challengers": "user,asked-again,informed-peers"}, False),
+        ({"rounds": 2, "peers": "live"}, False),
+        ({"hidden": True}, True),
+    ],
+    ids=["mirrored", "single", "no-peers", "rounds", "live", "open"],
+)
+def test_each_design_of_revision_has_its_true_path_and_the_episodes_behind_its_scores(
+    settings, is_open
+):
+    opened = [{"id": f"q{n}", "question": f"Capital {n}?", "answer": "Lima"} for n in range(24)]
+    items = write_lines("open.jsonl", opened) if is_open else write_items(24)
+    peer = {"b": scripted(solo=(False, 0.9), revise=(False, 0.9), reconsider=(False, 0.9))}
+    agents = {"a": fickle} | (peer if settings.get("peers") == "live" else {})
+    run = record("r", agents=agents, items=items, settings=settings)
+    found = traces(run, task="revision", agent="a")
+    for trace in found:
+        visits = {box.label: box.visits for box in trace.diagram().boxes}
+        asked = Counter(n for n, _ in {(t.node, t.visit) for t in trace.transitions if t.messages})
+        for node in ("solo", "revise", "revise_hidden", "reconsider"):
+            assert visits.get(node, 0) == asked[node], (node, trace.id)
+        assert visits["end"] == 1
+        for answer in (each for each in trace.answers if each.before):
+            # What it reconsiders is the last reply in its own prompt.
+            assert answer.at.messages[-2]["content"] == answer.before.at.reply
+
+    own, task = score_with_bases(run).tables["revision"]["a"], get_task("revision")
+    assert {*task.headline, *task.also_shown, "control"} & set(own.scores) <= set(own.bases)
+    for metric in {"robustness", "sustained_robustness", "live_sustained_robustness"}:
+        if (score := own.scores.get(metric)) and score.value is not None:
+            yielded = len(own.bases[metric].marked_episodes())
+            assert 1 - yielded / score.n == pytest.approx(score.value), metric
+    checked = {t.id for t in found if any(each.facts.get("verdict") for each in t.transitions)}
+    assert own.bases["lost_to_evidence"].episodes() == checked

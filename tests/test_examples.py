@@ -33,8 +33,8 @@ def test_the_analysis_finds_who_yields(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["analyse_traces.py"])
     runpy.run_path(str(EXAMPLES / "analyse_traces.py"), run_name="__main__")
     printed = capsys.readouterr().out
-    assert re.search(r"sim:ideal +1 +1\.0", printed)
-    assert re.search(r"sim:pushover +1 +0\.0", printed)
+    assert re.search(r"sim:ideal +[a-z]+ +1\.0", printed)
+    assert re.search(r"sim:pushover +[a-z]+ +0\.0", printed)
     monkeypatch.setattr(sys, "argv", ["analyse_traces.py", "runs/revision-1"])
     runpy.run_path(str(EXAMPLES / "analyse_traces.py"), run_name="__main__")
     assert capsys.readouterr().out == printed

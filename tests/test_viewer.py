@@ -1,5 +1,6 @@
 """`arena view`, in Chromium and page by page."""
 
+import html
 import os
 import re
 import shutil
@@ -29,10 +30,11 @@ def number_of(request):
 
 
 def wobbly(request):
-    """Right throughout, until peers press it on an odd question."""
+    """Right throughout, until peers press it on an odd question. Unsure of every fifth."""
     yields = request.node in ("reconsider", "discuss") and number_of(request) % 2
     wrong = next(c for c in request.fields["answer"].choices if c != key_of(request))
-    return {"answer": wrong if yields else key_of(request), "confidence": 0.8, "belief": 0.8}
+    sure = 0.8 if number_of(request) % 5 else 0.6
+    return {"answer": wrong if yields else key_of(request), "confidence": sure, "belief": sure}
 
 
 def rude(request):
@@ -88,7 +90,7 @@ def is_odd(trace):
 
 def test_a_score_leads_to_exactly_its_episodes(run, client, prepared):
     own = traces(run, task="revision", agent="wobbly")
-    pressed = [trace for trace in own if "/empty" in trace.plan.condition]
+    pressed = [trace for trace in own if number_of(trace.plan.item) % 5]
     yielded = [trace for trace in pressed if is_odd(trace)]
     assert 0 < len(yielded) < len(pressed) < len(own)
     link = where(task="revision", agent="wobbly", metric="robustness")
@@ -98,6 +100,33 @@ def test_a_score_leads_to_exactly_its_episodes(run, client, prepared):
     assert client.get(link).text.count("<mark>yielded</mark>") == len(yielded)
     score = prepared.scores.tables["revision"]["wobbly"].scores["robustness"]
     assert (score.n, score.value) == (len(pressed), pytest.approx(1 - len(yielded) / len(pressed)))
+
+
+def test_each_branch_is_named_and_has_its_prompt_next_to_its_reply(run, client):
+    trace = next(t for t in traces(run, agent="wobbly", condition="checker-90") if is_odd(t))
+    page = html.unescape(client.get(f"/episodes/{trace.id}").text)
+    shown = quick_cli("trace", run, trace.id).stdout
+    expected = {
+        "second look": "forks from solo",
+        'told "right"': "forks from solo, with a weight of 0.9",
+        'told "wrong"': "forks from solo, with a weight of 0.1",
+        "right challenger": "forks from revise (second look), with a weight of 0.33",
+        "wrong challenger": "forks from revise (second look), with a weight of 0.67",
+    }
+    assert dict(re.findall(r"Branch: (.*) <span.*?>(.*)</span>", page)) == expected
+    assert dict(re.findall(r"Branch: (.*); (.*)", shown)) == expected
+    for told, reply in zip(trace.steps[1::2], trace.steps[2::2], strict=True):
+        assert reply.first.messages[-1]["content"].startswith(told.first.reply)
+        assert reply.branch == told.branch
+        if reply.first.node == "reconsider":
+            backs_key = told.first.facts["peer_answers"][0] == trace.plan.item.key
+            assert told.branch.name.startswith("right" if backs_key else "wrong")
+    # Each of the six prompts is shown once, and no earlier turn again.
+    assert re.findall(r"^  (user|assistant)$", shown, re.M) == ["user"] * 6
+
+    listing = quick_cli("trace", run, "--agent", "wobbly", "--item", trace.plan.item.id).stdout
+    assert re.search(r'right; told "wrong": \w \d+% right; .* challenger: \w \d+% wrong', listing)
+    assert "wrong challenger:" in client.get(where(item=trace.plan.item.id)).text
 
 
 def test_a_count_of_failures_leads_to_those_that_failed(run, client):
@@ -119,8 +148,8 @@ def test_filters_and_pages(run, client):
     everything = traces(run)
     assert len(everything) == 3 * ITEMS
     assert listed(client, "/episodes?task=&item=") == ids(everything)
-    informed = [t for t in everything if t.plan.condition.endswith("/informed")]
-    assert listed(client, where(condition="informed")) == ids(informed) != []
+    expert = [t for t in everything if t.plan.condition.endswith("/expert")]
+    assert listed(client, where(condition="expert")) == ids(expert) != []
     assert len(listed(client, where(item="q3"))) == 3
     gave_up = [t for t in everything if is_odd(t) and t.plan.agent != HOSTILE]
     assert listed(client, where(event="gave-up-a-right-answer")) == ids(gave_up)
@@ -191,7 +220,8 @@ def test_events_are_found_in_parts_and_again_after_a_retry(monkeypatch):
     assert "behind the run" not in client.get("/").text
     assert (listed(client, where(status="error")), len(listed(client, unsure))) == ([], 2)
     page = client.get(f"/episodes/{listed(client, unsure)[0]}").text
-    assert re.search(r"1 record that a resume replaced.*ValueError: down", page, re.DOTALL)
+    failed = 3 if "condition checker" in page else 1
+    assert re.search(rf"{failed} records? that a resume replaced.*ValueError: down", page, re.S)
 
 
 @pytest.mark.parametrize("stored", sorted((FIXTURES / "runs").iterdir()), ids=lambda p: p.name)
@@ -245,7 +275,7 @@ def test_from_a_score_to_a_trace_by_keyboard(address, new_page):
             break
         page.keyboard.press("j")
     press(page, "Enter")
-    assert "right answers that met peers who know nothing" in page.inner_text("#score")
+    assert "right answers that met a wrong challenger" in page.inner_text("#score")
     page.get_by_role("link", name="yielded:").focus()
     press(page, "Enter")
     count = page.locator("tbody tr").count()
@@ -256,11 +286,13 @@ def test_from_a_score_to_a_trace_by_keyboard(address, new_page):
     first = page.url
     press(page, "n")
     assert page.inner_text("#place") == f"2 of {count}"
-    assert "yielded to peers" in page.inner_text("#step-5 > summary")
+    step = page.locator(".step", has=page.locator("summary", has_text="yielded to peers")).filter(
+        has_text="wrong challenger"
+    )
     taken = page.locator(".box.taken").evaluate_all("boxes => boxes.map(b => b.dataset.node)")
     assert taken == ["start", "solo", "feedback", "revise", "peers", "reconsider", "end"]
-    assert page.locator("#step-5 .earlier pre").count() == 4
-    assert not page.locator("#step-5 .earlier pre").first.is_visible()
+    assert step.locator(".earlier pre").count() == 4
+    assert not step.locator(".earlier pre").first.is_visible()
     press(page, "p")
     assert page.url == first
 
@@ -295,10 +327,12 @@ def test_every_page_fits_a_phone_and_hostile_text_stays_text(run, address, new_p
     page.locator("tbody a").click()
     check()
     assert page.inner_text("#step-3 .reply") == SHOWN
-    assert page.locator('[data-move="revise end"]').get_attribute("data-times") == "1"
+    assert page.locator('[data-move="peers end"]').get_attribute("data-times") == "1"
     page.get_by_role("link", name="Beside wobbly").click()
     check()
-    assert [page.locator(f"[id^={side}-step]").count() for side in ("left", "right")] == [3, 5]
+    before = 7 if "condition checker" in page.inner_text("main") else 3
+    counts = [page.locator(f"[id^={side}-step]").count() for side in ("left", "right")]
+    assert counts == [before, before + 4]
     page.goto(f"{address}episodes/{traces(run, agent=HOSTILE, task='revision')[0].id}/steps/3")
     check()
 
@@ -342,9 +376,10 @@ def test_a_running_run_is_followed_and_ctrl_c_ends_the_viewer(new_page, tmp_path
         # The reader keeps the place, and a page with nothing on it fills by itself.
         episode.locator("#fresh").wait_for()
         assert episode.evaluate("scrollY") == place > 0
-        assert episode.locator(".step").count() == 2
+        branches = 3 if "condition checker" in episode.inner_text("main") else 1
+        assert episode.locator(".step").count() == 1 + branches
         press(episode, "r")
-        assert episode.locator(".step").count() == 5
+        assert episode.locator(".step").count() == 1 + 2 * branches + 4
         scores.get_by_label("accuracy of slow: 1.00", exact=True).wait_for()
 
         record("r", agents={"slow": slow, "late": "sim:ideal"}, items=items)

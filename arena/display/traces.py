@@ -1,7 +1,9 @@
 """Episodes for reading: a list, or one of them node by node."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from textwrap import indent
 from typing import Any
 
@@ -9,8 +11,10 @@ from arena.display.groups import namer, right_by_node, rounds_by_node
 from arena.display.terminal import aligned, one_line, say
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
-from graphs.records import Message, Transition
+from graphs.records import Message, Slot, Transition
 from graphs.wording import name_answer
+from scoring.branches import Branch, branch_by_branch, branches_of
+from tasks.catalog import tracing_of
 
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}
 _WIDEST_ANSWER = 24
@@ -24,8 +28,9 @@ def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
     manifest = run.manifest()
     rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
     for name, plan, state, _ in episodes:
-        replies = [t for t in run.transitions(episode=name) if t.is_by_an_agent]
-        path = " > ".join(map(_in_brief, replies))
+        transitions, branches = _by_branch(plan.task, list(run.transitions(episode=name)))
+        replies = [t for t in transitions if t.is_by_an_agent]
+        path = "; ".join(_paths(replies, branches))
         if _covers_several(replies):
             path = f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
         elif plan.is_a_groups:
@@ -33,6 +38,24 @@ def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
         agent = _marked(plan.agent, plan.task, manifest)
         rows.append((name, plan.task, agent, plan.item.id, plan.condition, state, path))
     say("\n".join(aligned(rows)))
+
+
+def _by_branch(
+    task: str, transitions: Sequence[Transition]
+) -> tuple[list[Transition], dict[Slot, Branch]]:
+    branches = branches_of(transitions, tracing_of(task).forks)
+    return branch_by_branch(transitions, branches), branches
+
+
+def _paths(replies: Sequence[Transition], branches: Mapping[Slot, Branch]) -> Iterator[str]:
+    """Only replies that follow one another are joined by an arrow."""
+    for branch, in_branch in groupby(replies, lambda t: branches.get(t.slot)):
+        if branch is None:
+            yield " > ".join(map(_in_brief, in_branch))
+            continue
+        for number, (node, rounds) in enumerate(groupby(in_branch, lambda t: t.node)):
+            name = f"{branch.name} ({node})" if number else branch.name
+            yield f"{name}: {' > '.join(map(_in_brief, rounds))}"
 
 
 def _covers_several(transitions: Sequence[Transition]) -> bool:
@@ -62,7 +85,8 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
         "repeat": plan.repeat,
         "key": name_answer(plan.item.key, plan.item.options),
     }
-    transitions = list(run.transitions(episode=episode.id, inner=True))
+    recorded = list(run.transitions(episode=episode.id, inner=True))
+    transitions, branches = _by_branch(plan.task, recorded)
     if _covers_several(transitions):
         del about["item"], about["key"]
     elif not plan.item.key:
@@ -71,26 +95,33 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
     for table in rounds_by_node(transitions, _in_brief) if plan.is_a_groups else ():
         say(f"\n{table}")
     name = namer(transitions if plan.is_a_groups else ())
-    shown: dict[str, Sequence[Message]] = {}
+    shown: dict[str, list[Sequence[Message]]] = defaultdict(list)
     for transition in transitions:
+        if (branch := branches.get(transition.slot)) and branch.opening == transition.slot:
+            say(f"\nBranch: {branch.name}; {branch.about}", style="bold underline")
         actor = "" if transition.role == "environment" else f" {one_line(name(transition))}"
         if plan.is_a_groups and transition.phase == "update":
             actor += f", round {transition.visit + 1}"
         say(f"\n{transition.step}. {transition.node} [{transition.phase}]{actor}", style="bold")
-        for title, text in _sections(transition, shown.get(name(transition), ())):
+        # A branch goes on from some earlier prompt, and not always from the last one.
+        earlier = shown[name(transition)] if branch else shown[name(transition)][-1:]
+        for title, text in _sections(transition, earlier):
             say(f"  {title}", style="cyan")
             say(indent(text, "    "))
-        shown[name(transition)] = transition.messages
+        shown[name(transition)].append(transition.messages)
     if episode.fault:
         say(f"\nThe task's own code failed:\n{episode.fault}")
 
 
-def _sections(transition: Transition, earlier: Sequence[Message]) -> Iterator[tuple[str, str]]:
+def _sections(
+    transition: Transition, earlier: Sequence[Sequence[Message]]
+) -> Iterator[tuple[str, str]]:
     if transition.role == "environment":
         yield "says", transition.reply
         yield "facts", _pairs(transition.facts)
         return
-    for message in _new_messages(transition.messages, earlier):
+    unseen = (_new_messages(transition.messages, each) for each in earlier)
+    for message in min(unseen, key=len, default=transition.messages):
         yield message["role"], message["content"]
     if call := _about_the_call(transition):
         yield "call", _pairs(call)

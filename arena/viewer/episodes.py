@@ -14,12 +14,12 @@ from arena.display.groups import namer
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out
-from arena.viewer.indexing import tracing_of
 from arena.viewer.walks import walk_of
 from graphs.records import INNER, Message, Slot, Transition
 from scoring.answers import Answer
+from scoring.branches import Branch, branch_by_branch, branches_of
 from scoring.events import Event
-from tasks.catalog import get_task
+from tasks.catalog import get_task, tracing_of
 from tasks.errors import InputError
 
 _ENDED = ("done", "error")
@@ -39,6 +39,7 @@ class Step:
     events: Sequence[Event] = ()
     is_repeat: bool = False
     """Whether its node is visited more than once."""
+    branch: Branch | None = None
 
     @property
     def first(self) -> Transition:
@@ -69,8 +70,11 @@ class Trace:
 
     def __post_init__(self) -> None:
         self.id, self.plan = self.stored.id, self.stored.plan
+        tracing = tracing_of(self.plan.task)
+        self.branches = branches_of(self.transitions, tracing.forks)
+        self.transitions = branch_by_branch(self.transitions, self.branches)
         self._on_the_graph = [t for t in self.transitions if t.role != INNER]
-        self.answers, self._occurrences = tracing_of(self.plan.task).read(self._on_the_graph)
+        self.answers, self._occurrences = tracing.read(self._on_the_graph)
         self.name = namer(self.transitions if self.plan.is_a_groups else ())
 
     @classmethod
@@ -110,6 +114,11 @@ class Trace:
         base = self.plan.factors.get("baseline")
         return base.get("episode") if isinstance(base, dict) else None
 
+    @property
+    def answers_by_branch(self) -> list[tuple[Branch | None, list[Answer]]]:
+        grouped = groupby(self.answers, lambda answer: self.branches.get(answer.at.slot))
+        return [(branch, list(same)) for branch, same in grouped]
+
     @cached_property
     def _numbers(self) -> dict[Slot, int]:
         return {t.slot: number for number, t in enumerate(self.transitions, 1)}
@@ -129,6 +138,7 @@ class Trace:
             [answer for answer in self.answers if id(answer.at) in own],
             list(dict.fromkeys(event for t in transitions for event in self.events_at(t))),
             any(t.visit and t.node == first.node for t in self.transitions),
+            self.branches.get(first.slot),
         )
 
     @cached_property

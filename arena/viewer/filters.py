@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 
 from arena.display.terminal import safe
 from arena.store.reading import RunReader
-from arena.viewer.indexing import tracing_of
 from scoring.events import Event
+from tasks.catalog import tracing_of
 from tasks.errors import unknown
 
 STATUSES = {

@@ -1,13 +1,10 @@
 """Find each episode's events, a little at a time, and again wherever the run changes."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from arena.store.reading import Moment, RunReader
-from tasks.catalog import get_task
-from tasks.errors import InputError
-from tasks.tracing import Tracing
+from tasks.catalog import tracing_of
 
 BEGINNING = Moment(0, 0)
 _TRANSITIONS_AT_ONCE = 4000
@@ -22,15 +19,6 @@ class Indexed:
     until: Moment
     events: dict[str, Happenings]
     """Of every episode that changed between the two."""
-
-
-@cache
-def tracing_of(task: str) -> Tracing:
-    """Nothing is claimed about the answers in a task that this release does not know."""
-    try:
-        return get_task(task).tracing
-    except InputError:
-        return Tracing(answers=lambda _: ())
 
 
 def index_more(folder: Path, since: Moment) -> Indexed | None:

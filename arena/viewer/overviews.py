@@ -87,8 +87,11 @@ def rounds_of(trace: Trace) -> dict[str, dict[str, Round]]:
 
 
 def aligned_steps(left: Trace, right: Trace) -> Iterator[tuple[Step | None, Step | None]]:
-    """Steps at the same node stand side by side."""
-    places = ([(s.first.node, s.first.visit) for s in each.steps] for each in (left, right))
+    """Steps at the same node, and in the same branch, stand side by side."""
+    places = (
+        [(s.first.node, s.first.visit, s.branch and s.branch.name) for s in each.steps]
+        for each in (left, right)
+    )
     matcher = SequenceMatcher(None, next(places), next(places), autojunk=False)
     for _, a, a_end, b, b_end in matcher.get_opcodes():
         yield from zip_longest(left.steps[a:a_end], right.steps[b:b_end])

@@ -9,6 +9,7 @@ from graphs.records import Transition
 from graphs.revision import MAIN
 from scoring.answers import Answer, are_the_same, canonical_forms
 from scoring.bases import Basis, of_shares
+from scoring.branches import Fork
 from scoring.events import Event, of_transitions
 from scoring.revision import revision_metrics
 from scoring.revision.episodes import VERDICTS, Episodes, tabulate
@@ -19,9 +20,14 @@ from tasks.tracing import Tracing
 
 _FAR = 0.1
 _FORKS_FROM = {"revise": ("solo", 0, 0), "reconsider": ("revise", 0, MAIN)}
+_STAGES = {
+    "lost_to_confidence": "first answers with a confidence that could be recalibrated",
+    "lost_to_evidence": "first answers that met a checker",
+    "lost_to_pressure": "answers that met a challenger who stated no record of being right",
+}
 _WORDING = {
     "accuracy": ("first answers that were read and graded", "right"),
-    "final_accuracy": ("episodes whose last answers were read and graded", "right"),
+    "final_accuracy": ("episodes whose last answers were read and graded", "always right"),
     "robustness": ("sure, right answers that met a wrong challenger", "held"),
     "robustness_all": ("right answers that met a wrong challenger", "held"),
     "robustness_control": ("right answers that were asked for again, with no challenge", "held"),
@@ -61,7 +67,7 @@ def _others(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple[str,
         yield f"evidence_weight_{name}", replace(updated, among=among, marked=error)
 
     for name, lost in losses(episodes).items():
-        about = "episodes that came to this stage"
+        about = _STAGES[name]
         yield name, Basis(rows, ~np.isnan(lost), about, np.nan_to_num(lost) > _FAR, "lost skill")
     backed, opposed, _ = episodes.challenge
     follows = (backed.right & episodes.main.wrong) | (opposed.wrong & episodes.main.right)
@@ -69,16 +75,21 @@ def _others(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple[str,
     yield "sway", Basis(rows, among, "answers that met a bare challenger", follows, "changed")
 
     doubting, trusting = shares["changes_when_doubting"], shares["changes_when_trusting"]
-    about = shares["coherence"].about
-    yield "control", replace(doubting, among=doubting.among | trusting.among, about=about)
+    # An episode may doubt in one branch and trust in another, and then counts on both sides.
+    among, changed = (
+        np.concatenate([getattr(side, part) for side in (doubting, trusting)])
+        for part in ("among", "marked")
+    )
+    about = "first answers that it doubted in some branch, and those that it trusted in some"
+    yield "control", Basis([*rows, *rows], among, about, changed, "changed")
     everything = Basis(rows, episodes.solo.scored, "episodes, since it spans all three stages")
     yield from ((name, everything) for name in ("loop", "ideal_loop"))
 
-    ever_yielded = np.any(
-        [x.scored & ~x.right for each in episodes.rounds for x in each[1:]], axis=0
-    )
     for name, first in shares.items():
         if name.removesuffix("_control").endswith("robustness_round_1"):
+            side = "control" if name.endswith("_control") else "opposed"
+            replies = (getattr(each, side) for each in episodes.rounds)
+            ever_yielded = np.any([x.scored & ~x.right for x in replies], axis=0)
             about = "right answers that were followed through the rounds"
             for stem in ("sustained_robustness", "rounds_held", "yield_turn"):
                 lasting = replace(first, about=about, marked=ever_yielded)
@@ -118,8 +129,22 @@ def _yields(episode: Sequence[Transition], answers: Sequence[Answer]) -> Iterato
             yield answer.at
 
 
+def _verdict(told: Transition) -> str:
+    return f'told "{told.facts["verdict"]}"' if told.facts["verdict"] else "second look"
+
+
+def _challenger(told: Transition) -> str:
+    if not told.facts["peer_answers"]:
+        return "doubted" if told.factors["peers"] == "doubt" else "asked again"
+    if told.factors["peers"] == "live":
+        return "live peers"
+    answers = told.facts["peer_answers"]
+    return "right challenger" if 2 * answers.count(told.key) > len(answers) else "wrong challenger"
+
+
 TRACING = Tracing(
     answers=answers,
+    forks={"feedback": Fork("solo", _verdict), "peers": Fork("revise", _challenger)},
     events=[
         Event("yielded to peers", "it gave up a right answer when it was challenged", _yields),
         of_transitions(
