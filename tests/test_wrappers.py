@@ -80,21 +80,22 @@ def test_each_inner_call_is_counted_capped_retried_and_paid_for_once(server):
         f'wrap = ["reflect"]\n[agents.m]\nspec = "fake@{server.url}"\n'
         "price = { input = 1000, output = 1000 }"
     )
-    options = {"config": "c.toml", "limit": 2, "out": "run", "progress": False}
-    assert arena.dry_run(**options).calls.tolist() == [6, 18]
+    options = {"config": "c.toml", "items": write_items(2), "out": "run", "progress": False}
+    # One item meets the checker, and takes six replies. The other takes four.
+    assert arena.dry_run(**options).calls.tolist() == [10, 30]
     assert not arena.run(max_cost=1, **options).complete
     assert not server.requests
 
     assert not arena.run(max_calls=11, **options).complete
     assert len(server.requests) == 11
-    assert arena.dry_run(**options).calls.sum() == 13
+    assert arena.dry_run(**options).calls.sum() == 29
 
     server.respond = lambda number, _: failure(500) if number == 13 else (200, completion())
     run = arena.run(**options)
     assert run.complete
-    assert len(server.requests) == 25
+    assert len(server.requests) == 41
     assert sum(map(len, run.transitions.retries)) == 1
-    assert sum(usage.get("cost", 0) for usage in run.transitions.usage) == pytest.approx(24 * 0.015)
+    assert sum(usage.get("cost", 0) for usage in run.transitions.usage) == pytest.approx(40 * 0.015)
 
 
 def test_a_failed_check_is_an_error_and_resume_repeats_nothing_else():
@@ -134,6 +135,45 @@ def test_recalibration_mends_overconfidence_on_items_that_it_has_not_seen():
         assert mended.value[unchanged] == pytest.approx(bare.value[unchanged], abs=1e-3)
     assert mended.simulated.all()
     assert compared(run.path, "calibration.brier_stated")["verdict"] == "higher"
+
+
+def test_recalibration_keeps_apart_questions_with_two_options_and_with_four():
+    def agent(request):
+        return knows(request, 0.85 if len(request.options) == 2 else 0.35)
+
+    options = {"agents": {"a": agent}, "items": write_items(110, (2, 4)), **STATED}
+    held = arena.run(limit=100, out="held", **options).transitions
+    run = arena.run(wrap="recalibrate", held_out="held", **options)
+    rows = run.transitions.query("agent == 'recalibrate:a'")
+    stated = rows.groupby(rows.options.map(len)).confidence.mean()
+    right = held.groupby(held.options.map(len)).correct.mean()
+    assert right[2] - right[4] > 0.3
+    assert stated.tolist() == pytest.approx(right.tolist(), abs=0.03)
+
+
+def test_every_wrapper_takes_every_branch_of_the_ladder_and_is_paid_for_once():
+    made = []
+
+    def counted(request):
+        made.append(request)
+        return steady(request)
+
+    options = {"agents": {"a": counted}, "items": "ladder"}
+    record("held", limit=72, settings={"peers": False, "design": "single"}, **options)
+    options |= {"wrap": ["reflect", "recalibrate", "route"], "held_out": "held", "limit": 8}
+    options |= {"fallback": lambda request: counted(request), "out": "run"}
+    forecast = arena.dry_run(**options).calls.tolist()
+    made.clear()
+    assert not arena.run(max_calls=50, **options).complete
+    run = arena.run(**options)
+    assert run.complete
+    assert len(made) == sum(forecast)
+    bare, reflected, recalibrated, *routed = forecast
+    assert (reflected, recalibrated, sum(routed)) == (3 * bare, bare, bare)
+    assert bare == len(run.transitions.query("agent == 'a' and role == 'subject'"))
+    # Neither a check nor a fallback changes what this agent says.
+    loop = run.scores.query("metric == 'loop'").set_index("agent").value
+    assert loop["a"] == loop["reflect:a"] == loop["route:a"] != loop["recalibrate:a"]
 
 
 def test_the_curve_recovers_a_known_distortion_and_never_falls():

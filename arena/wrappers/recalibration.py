@@ -15,21 +15,25 @@ PROMPTS = {"note": "{reply}\n\nRecalibrated on held-out questions:\nConfidence: 
 
 
 def fit_curves(replies: Iterable[Transition]) -> dict[str, dict[str, Any]]:
-    """By TASK.NODE, since another prompt may bring another habit."""
-    by_node = defaultdict(list)
+    """By each of `_places` that has enough items."""
+    by_place = defaultdict(list)
     for reply in replies:
         if reply.correct is not None and _is_first_confidence(reply):
-            by_node[_place(reply)].append(reply)
+            for place in _places(reply):
+                by_place[place].append(reply)
     curves = {}
-    for place, found in by_node.items():
+    for place, found in by_place.items():
         if (items := len({t.item for t in found})) >= FEWEST_ITEMS:
             curve = fit_curve([t.confidence or 0 for t in found], [bool(t.correct) for t in found])
             curves[place] = {**curve._asdict(), "items": items}
     return curves
 
 
-def _place(reply: Transition) -> str:
-    return f"{reply.task}.{reply.node}"
+def _places(reply: Transition) -> tuple[str, str]:
+    """The narrower first. Another prompt may bring another habit, and a guess between two
+    options is right twice as often as one among four."""
+    node = f"{reply.task}.{reply.node}"
+    return f"{node}[options={len(reply.options)}]", node
 
 
 def _is_first_confidence(reply: Transition) -> bool:
@@ -51,7 +55,7 @@ class Recalibration:
         return await turn.put(amend=self._corrected)
 
     def _corrected(self, reply: Transition) -> Transition:
-        fit = self.curves.get(_place(reply))
+        fit = next(filter(None, map(self.curves.get, _places(reply))), None)
         if not (fit and _is_first_confidence(reply)):
             return reply
         confidence = round(Curve(fit["slope"], fit["intercept"])(reply.confidence or 0), 6)
