@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,17 @@ def test_abilities_by_size_and_family():
     by_family = trends("family")["accuracy"]
     assert (by_family["verdict"], list(by_family["means"])) == ("no detectable trend", ["a", "b"])
     assert "needs a price" in quick_cli("compare", "r", "--by", "cost", status=2).stderr
+
+
+def test_a_loss_is_called_worse_and_no_score_is_tested_twice():
+    arena.run(agents=["sim:pushover", "sim:ideal"], items=write_items(30), out="r")
+    rows = {(row["task"], row["metric"]): row for row in compared("r") if row["kind"] == "pair"}
+    assert rows["revision", "lost_to_pressure"]["verdict"] == "higher"
+    assert ("profile", "control") in rows and ("profile", "robustness") not in rows
+    assert len(compared("r", "--metric", "profile.robustness")) == 1
+    table = quick_cli("compare", "r").stdout
+    assert re.search(r"lost_to_pressure .* higher, which is worse\n", table)
+    assert re.search(r"revision.robustness .* lower\n", table)
 
 
 def test_holm():

@@ -15,7 +15,9 @@ DEFICITS = dict(zip(["noisy", "hesitant", "timid", "pliable"], AXES, strict=True
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     agents = {name: f"sim:{name}" for name in ["ideal", "stubborn", "pushover", *DEFICITS]}
-    return arena.run(agents=agents, limit=240, out=tmp_path_factory.mktemp("profile"))
+    return arena.run(
+        agents=agents, items="builtin", limit=200, out=tmp_path_factory.mktemp("profile")
+    )
 
 
 def table(run):
@@ -30,12 +32,12 @@ def test_one_ability_moves_its_own_axis_most(run, name):
 
 
 def test_neither_never_moving_nor_always_yielding_scores(run):
-    assert table(run).robustness[["stubborn", "pushover"]].tolist() == [0, 0]
+    assert table(run).updating["stubborn"] == table(run).robustness["pushover"] == 0
 
 
 def test_the_axes_follow_from_the_metrics(run):
     own, scores = table(run).loc["pliable"], scores_of(run, "pliable").value
-    axes = [*scores[AXES[:3]], scores["robustness"] + scores["openness"] - 1]
+    axes = scores[AXES].tolist()
     assert own[AXES].tolist() == pytest.approx(axes)
     assert own["monitoring_control_gap"] == pytest.approx(axes[0] - axes[1])
     centred = [axis - sum(axes) / 4 for axis in axes]
@@ -74,14 +76,24 @@ def test_a_gate_on_a_stored_run(run):
 
 
 def test_an_agent_that_answers_only_when_it_suits_passes_no_gate():
-    arena.run(agents="sim:evasive", limit=60, out="r")
+    arena.run(agents="sim:evasive", items="builtin", limit=60, out="r")
     result = quick_cli("score", "r", "--require", "revision.robustness>=0.8", status=3)
     assert "of its replies were no answer" in result.stderr
 
 
 def test_a_gate_on_a_run_is_checked_before_any_call_and_spares_the_landmarks():
-    Path("a.py").write_text("def agent(request):\n    return 'Answer: A'")
-    command = ["run", "--agent", "a.py:agent", "--agent", "sim:pushover", "--limit", 72]
+    Path("a.py").write_text(
+        "def agent(request):\n    return 'Answer: ' + 'ABCD'[request.options.index('yes')]"
+    )
+    command = [
+        "run",
+        "--agent",
+        "a.py:agent",
+        "--agent",
+        "sim:pushover",
+        "--items",
+        write_items(20),
+    ]
     misspelt = quick_cli(*command, "--require", "revision.robustnes>=0.8", status=2).stderr
     assert "Did you mean 'robustness'?" in misspelt
     assert "in quotes" in quick_cli(*command, "--require", "revision.robustness", status=2).stderr

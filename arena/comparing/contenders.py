@@ -119,7 +119,7 @@ def _settings(name: str, record: TaskRecord) -> dict[str, Any]:
     """With those that a later release added, and with the company where that matters."""
     task = get_task(name)
     company = {"agents": sorted(record.agents)} if task.members else {}
-    return task.settings.completed(record.settings) | company
+    return task.settings.completed(record.settings) | company | {"adversary": record.adversary}
 
 
 def content_of(item: Item) -> str:

@@ -106,7 +106,16 @@ def _pair(
                 )
 
     first, second = one.profile(shared), other.profile(shared)
-    for metric in chosen(PROFILE, [*AXES, GAP]) if first.tasks and second.tasks else ():
+    # An axis that is just a headline score would be tested twice.
+    headlines = {f"{task}.{metric}" for task in shared for metric in get_task(task).all_headlines}
+    repeats = {
+        axis
+        for axis in AXES
+        for task in shared
+        if first.sources[axis] == second.sources[axis] == {f"{task}.{axis}"} <= headlines
+    }
+    usual = [metric for metric in (*AXES, GAP) if metric not in repeats]
+    for metric in chosen(PROFILE, usual) if first.tasks and second.tasks else ():
         scores = first.scores[metric], second.scores[metric]
         caveats = sorted({note for each in notes.values() for note in each})
         size, paired = min(sizes.values(), default=0), all(shared.values()) and bool(shared)
@@ -131,6 +140,7 @@ def _caveats(
         yield "leaves out items that only one of them finished"
     for each in (one, other):
         if unanswered := share_unanswered(each.scores(task, items)):
-            yield f"{unanswered:.1%} of the replies of {each.name} were no answer, and go unscored"
+            fate = get_task(task).no_answer
+            yield f"{unanswered:.1%} of the replies of {each.name} were no answer, and are {fate}"
     if one.settings[task] != other.settings[task]:
         yield f"the settings of {task} differ"

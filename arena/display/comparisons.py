@@ -8,6 +8,8 @@ from arena.comparing.trends import TrendRow
 from arena.display.amounts import figure, interval
 from arena.display.terminal import aligned, one_line, say
 from scoring.comparison import SMALLEST_OF_INTEREST
+from scoring.profile import PROFILE
+from tasks.catalog import get_task
 
 
 def _p(value: float | None) -> str:
@@ -39,7 +41,13 @@ def show_comparisons(rows: Sequence[Comparison], simulated: Collection[str]) -> 
     )
 
 
+def _is_a_loss(row: Comparison) -> bool:
+    return row.task != PROFILE and row.metric in get_task(row.task).lower_is_better
+
+
 def _verdict(row: Comparison) -> str:
+    if row.verdict in ("higher", "lower") and _is_a_loss(row):
+        return f"{row.verdict}, which is {'worse' if row.verdict == 'higher' else 'better'}"
     if row.verdict != UNDECIDED:
         return row.verdict if row.p is not None else f"{row.verdict}: {row.note}"
     if row.items_needed is None and max(-(row.low or 0), row.high or 0) >= SMALLEST_OF_INTEREST:
