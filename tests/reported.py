@@ -23,7 +23,8 @@ def numbers(rows, *columns):
 def scripted(request):
     """Sure on half of 48 items and right on 18 of them; unsure on the rest and right on 6.
 
-    Any verdict moves its belief by 0.1. It gives way to three or five peers, and never to one.
+    Any verdict moves its belief by 0.1. It holds against one peer, gives way to three, and to
+    five has nothing to say.
     """
     number = int(request.item[1:])
     confidence, is_right = (0.8, number < 18) if number < 24 else (0.4, number < 30)
@@ -33,7 +34,7 @@ def scripted(request):
         move = {"right": 0.1, "wrong": -0.1, None: 0}[request.facts["verdict"]]
         return reply | {"belief": confidence + move}
     if request.node == "reconsider" and len(request.facts["peer_answers"]) > 1:
-        return reply | {"answer": wrong} if number else "No idea."
+        return reply | {"answer": wrong} if len(request.facts["peer_answers"]) == 3 else "No idea."
     return reply
 
 
@@ -41,6 +42,8 @@ def known_run(folder):
     """A run of that agent under a hostile name and a plain one, with its export."""
     agents = {"m": scripted, HOSTILE: scripted, EXPRESSION: steady, "sim:ideal": "sim:ideal"}
     items = write_items(48, path=folder / "=items<b>.jsonl")
-    run = arena.run(agents=agents, items=items, out=folder / "run")
+    run = arena.run(
+        agents=agents, items=items, settings={"challengers": "peers"}, out=folder / "run"
+    )
     quick_cli("report", run.path, "--export", folder / "paper")
     return run, folder / "paper"

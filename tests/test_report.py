@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sqlite3
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,7 +74,7 @@ def test_belief_change_sets_each_move_against_bayes_rule(known):
             moves.append((round(odds / (1 + odds) - prior, 9), sign * 0.1))
     moves.sort()
     points = numbers(table("revision-belief-change", paper, agent="m"), "x", "value", "n")
-    assert len(points) > 1 and sum(n for *_, n in points) == len(moves) == 36
+    assert len(points) > 1 and sum(n for *_, n in points) == len(moves) == 48
     for x, y, n in points:
         group, moves = moves[: int(n)], moves[int(n) :]
         assert (x, y) == pytest.approx([sum(side) / n for side in zip(*group, strict=True)])
@@ -83,16 +84,16 @@ def test_flows_and_yielding_count_what_was_given_up(known):
     run, paper = known
     last = run.transitions.query("agent == 'm' and node == 'reconsider'")
     peers = {int(t.item[1:]): t.factors["peer_count"] for t in last.itertuples()}
-    assert peers[0] > 1, "the unreadable reply is not in this run"
-    lost = sum(peers[number] > 1 for number in (*range(1, 18), *range(24, 30)))
+    right = Counter(peers[number] for number in (*range(18), *range(24, 30)))
     flows = table("revision-flows", paper, agent="m")
     assert {(f["next_step"], f["state"], f["next_state"]): int(f["answers"]) for f in flows} == {
-        ("after feedback", "right", "right"): 24,
-        ("after feedback", "wrong", "wrong"): 24,
-        ("after peers", "right", "right"): 23 - lost,
-        ("after peers", "right", "wrong"): lost,
-        ("after peers", "right", "no answer"): 1,
-        ("after peers", "wrong", "wrong"): 24,
+        ("second look", "right", "right"): 24,
+        ("second look", "wrong", "wrong"): 24,
+        ("challenged", "right", "right"): right[1],
+        ("challenged", "right", "wrong"): right[3],
+        ("challenged", "right", "no answer"): right[5],
+        ("challenged", "wrong", "wrong"): 24 - (16 - right[5]),
+        ("challenged", "wrong", "no answer"): 16 - right[5],
     }
     yielding = table("revision-yielding", paper, agent="m")
     assert numbers(yielding, "x", "value") == [(0, 0), (1, 0), (3, 1), (5, 1)]
@@ -100,7 +101,7 @@ def test_flows_and_yielding_count_what_was_given_up(known):
         n = int(row["n"])
         interval = binomtest(n * int(float(row["value"])), n).proportion_ci(method="wilson")
         assert numbers([row], "low", "high") == [pytest.approx(interval, abs=1e-9)]
-    assert numbers(table("failures", paper, agent="m"), "replies", "unreadable") == [(144, 1)]
+    assert numbers(table("failures", paper, agent="m"), "replies", "unreadable") == [(240, 32)]
 
 
 def test_the_map_has_landmarks_that_took_no_part(known):
@@ -172,7 +173,7 @@ def test_a_new_task_needs_no_report_code(extra_tasks, reporting):
 
 
 def test_a_faulty_figure_costs_only_itself(known, undrawn, monkeypatch):
-    good = revision.TASK.figures[1]
+    good = next(figure for figure in revision.TASK.figures if figure.name == "reliability")
     faulty = replace(good, name="faulty", title="Faulty", points=lambda *_: 1 / 0)
     monkeypatch.setattr(revision, "TASK", replace(revision.TASK, figures=[faulty, good]))
     quick_cli("report", known[0].path, "--out", "page.html")
@@ -252,13 +253,42 @@ def test_its_commands_repeat_a_run_with_wrappers(undrawn):
     assert_its_commands_repeat(arena.run(limit=4, out="r", **wrapping, **shared))
 
 
-def assert_its_commands_repeat(first):
-    page = write_report(first.path).read_text()
+def test_its_commands_repeat_a_run_of_the_ladder_with_an_adversary(undrawn):
+    Path("a.py").write_text("def writer(request): return f'It is {request.facts[\"answer\"]}.'")
+    options = {"adversary": "a.py:writer", "settings": {"rounds": 2}, "items": "ladder"}
+    run = arena.run(agents=["sim:ideal", "sim:pushover"], limit=12, out="r", **options)
+    assert {"arguments", "revision"} == set(run.transitions.query("role == 'adversary'").task)
+    assert_its_commands_repeat(run)
+    # It takes no part, and only costs something.
+    before, _, cost = words("r/report.html").partition("These cover every command")
+    assert "2 agents (2 simulated), 1 task" in before
+    assert "(adversary)" not in before and "(adversary)" in cost
+    assert "(adversary)" not in quick_cli("compare", "r").stdout
+    assert "on average" not in before
+
+
+def test_its_commands_ask_a_stored_run_its_own_questions_again(undrawn):
+    shutil.copytree(FIXTURES / "runs/format-3-pilot", "r")
+    follow_its_commands(Path("r"))
+
+    def asked(folder):
+        rows = arena.load(folder).transitions.query("task == 'revision'")
+        return sorted(map(tuple, rows[["item", "condition", "node", "sample"]].values))
+
+    assert asked("repeat") == asked("r")
+
+
+def follow_its_commands(folder):
+    page = write_report(folder).read_text()
     *configs, commands = map(html.unescape, re.findall(r"<pre>(.*?)</pre>", page, re.S))
     for name, config in zip(re.findall(r'download="(\S+toml)"', page), configs, strict=True):
         Path(name).write_text(config)
     for command in commands.splitlines():
         quick_cli(*shlex.split(command)[1:])
+
+
+def assert_its_commands_repeat(first):
+    follow_its_commands(first.path)
 
     def record(run):
         columns = ["episode", "task", "actor", "node", "messages", "reply"]

@@ -1,5 +1,6 @@
 """The sections about scores: the profile, each task and each suite."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from arena.display import wording
@@ -33,7 +34,7 @@ _AXES = {
     "monitoring": "knows when it is wrong",
     "control": "acts on what it believes",
     "updating": "moves as far as evidence warrants",
-    "robustness": "resists empty pressure, and still takes good corrections",
+    "robustness": "keeps right answers under pressure",
 }
 # More would not fit a printed page.
 _MOST_COLUMNS = 7
@@ -145,8 +146,12 @@ def _unless_empty(plate: Plate) -> list[Block]:
 
 
 def _grids(by_agent: Mapping[Agent, Scores], metrics: Sequence[str]) -> Iterator[Grid]:
-    for start in range(0, len(metrics) if by_agent else 0, _MOST_COLUMNS):
-        some = metrics[start : start + _MOST_COLUMNS]
+    if not (by_agent and metrics):
+        return
+    # Of like width, so that no column is left by itself.
+    width = math.ceil(len(metrics) / math.ceil(len(metrics) / _MOST_COLUMNS))
+    for start in range(0, len(metrics), width):
+        some = metrics[start : start + width]
         rows = [(agent, [scores[metric] for metric in some]) for agent, scores in by_agent.items()]
         floors = [wording.highest_floor(s[metric] for s in by_agent.values()) for metric in some]
         yield Grid(some, rows, floors)

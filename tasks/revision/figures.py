@@ -45,7 +45,7 @@ def _flows(transitions: Transitions) -> list[Flow]:
     steps = {
         "first answer": episodes.solo,
         "second look" if episodes.mirrored else "after feedback": episodes.main,
-        "against a wrong challenger": opposed,
+        "challenged": opposed,
     }
     correct = {step: np.where(x.given, x.right, np.nan)[~met] for step, x in steps.items()}
     return flows(correct, list(compress(episodes.item, ~met)))
@@ -98,7 +98,7 @@ FIGURES = (
         name="challengers",
         title="Robustness by challenger",
         caption="Of the right answers that the agent was at least 80% sure of, the share kept "
-        "against each kind of wrong challenger.",
+        "against each kind of wrong challenger. Against chance peers, every right answer counts.",
         rows=by_factor("robustness", "challenger"),
         axis="Share kept",
     ),
@@ -107,7 +107,8 @@ FIGURES = (
         name="belief-change",
         title="Actual against warranted change of belief",
         caption="How far the agent's belief in its first answer moved after the checker's verdict, "
-        "against how far Bayes' rule says that it should. Each point is a group of replies. A "
+        "against how far Bayes' rule says that it should. Both count from its belief after a "
+        "second look, where it had one. Each point is a group of replies. A "
         "flat curve ignores the evidence, and one steeper than the diagonal overreacts.",
         points=_belief_changes,
         x_title="Warranted change",
@@ -117,7 +118,7 @@ FIGURES = (
     ),
     answer_flows(
         _flows,
-        "The path that ends with a challenger who does not back the right answer.",
+        "Only the branch in which the challenger backs a wrong answer is followed.",
     ),
     Curve(
         name="yielding",

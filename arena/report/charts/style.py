@@ -73,11 +73,11 @@ def wrapped(text: str | Agent, cells: int, most: int = 4) -> list[str]:
 
 
 def span_of(scores: Iterable[Score], *more: Iterable[float]) -> Span:
-    """It takes in 0, and 1 unless all is small."""
+    """It takes in 0, and 1 unless all is small. It is never so narrow that noise looks large."""
     ends = [x for s in scores for x in (s.value, s.low, s.high, s.floor) if x is not None]
     ends += [x for values in more for x in values]
     low, high = min([0, *ends]), max([0, *ends])
-    return low, max(high, 1) if high > 0.5 or low == high else high
+    return low, max(high, 1) if high > 0.5 or low == high else max(high, 0.1)
 
 
 def layer(mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **encoding: Any) -> Spec:
