@@ -45,10 +45,10 @@ def players(sources: Path) -> Iterator[Fact]:
     names = names[~names.map(_plain).duplicated(keep=False)]
     seasons = batting.groupby(["playerID", "yearID"], as_index=False)[["AB", "GIDP"]].sum()
     # Earlier counts are still corrected from time to time.
-    seasons = seasons[(seasons.yearID >= 1960) & (seasons.AB >= 150)]
+    seasons = seasons[(seasons.yearID >= 1960) & seasons.AB.between(100, 400)]
     for row in seasons.sample(frac=1, random_state=0).drop_duplicates("playerID").itertuples():
         if row.playerID in names:
-            yield Fact(names[row.playerID], row.GIDP, str(row.yearID), row.AB // 150)
+            yield Fact(names[row.playerID], row.GIDP, str(row.yearID), row.AB // 100)
 
 
 def galaxies(sources: Path) -> Iterator[Fact]:
@@ -113,14 +113,11 @@ def characters(sources: Path) -> Iterator[Fact]:
     """Code points in little-used blocks, of names that give no place in a series."""
     if unicodedata.unidata_version != "14.0.0":
         raise SystemExit("The table of characters is from Unicode 14.0. Use Python 3.11.")
-    block = re.compile(
-        "ALCHEMICAL|BAMUM LETTER PHASE-.|BYZANTINE|DUPLOYAN|MIAO|MUSICAL|PAHAWH|SIGNWRITING"
-        "|TETRAGRAM|YI RADICAL|ZNAMENNY"
-    )
+    block = re.compile("BAMUM LETTER PHASE-.|BYZANTINE|DUPLOYAN|MIAO|PAHAWH|SIGNWRITING|ZNAMENNY")
     serial = re.compile(r"\d|\b(ONE|TWO|THREE|FOUR|FIVE|SIX|SEVEN|EIGHT|NINE|DIGIT|NUMBER)\b")
     for point in range(0x20000):
         name = unicodedata.name(chr(point), "")
-        if (found := block.match(name)) and len(name) <= 50 and not serial.search(name):
+        if (found := block.match(name)) and len(name) <= 70 and not serial.search(name):
             yield Fact(name, point, group=found[0])
 
 
@@ -169,11 +166,11 @@ def pairs(facts: Iterable[Fact], apart: Callable[[float, float], bool]) -> list[
 
 # The least gap is well beyond the source's error. The greatest sets the difficulty.
 FAMILIES = {
-    "baseball": (players, lambda high, low: 2 <= high - low <= 3),
+    "baseball": (players, lambda high, low: 1 <= high - low <= 2),
     "galaxies": (galaxies, lambda high, low: 1.1 <= high / low <= 1.25),
     "names": (given_names, lambda high, low: 1.25 <= high / low <= 1.5),
-    "places": (places, lambda high, low: 0.035 <= high - low <= 0.07),
-    "unicode": (characters, lambda high, low: 1 <= high - low <= 4),
+    "places": (places, lambda high, low: 0.025 <= high - low <= 0.05),
+    "unicode": (characters, lambda high, low: 1 <= high - low <= 3),
 }
 
 if __name__ == "__main__":
