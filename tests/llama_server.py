@@ -1,8 +1,12 @@
-"""A real llama-server on loopback, serving SmolLM2-135M-Instruct."""
+"""A real llama-server on loopback, serving SmolLM2-135M-Instruct.
+
+`python tests/llama_server.py FILE MODEL` writes the GGUF file of any size of SmolLM2.
+"""
 
 import json
 import socket
 import subprocess
+import sys
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,9 +21,9 @@ from support import wait_until
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def write_gguf(path):
+def write_gguf(path, model=MODEL):
     files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    *described, weights = (Path(hf_hub_download(MODEL, name)) for name in files)
+    *described, weights = (Path(hf_hub_download(model, name)) for name in files)
     config, tokenizer, chat = (json.loads(each.read_bytes()) for each in described)
     writer = gguf.GGUFWriter(path, "llama")
     _describe_architecture(writer, config)
@@ -102,3 +106,7 @@ def serve(program, folder):
     finally:
         process.kill()
         process.wait()
+
+
+if __name__ == "__main__":
+    write_gguf(*sys.argv[1:])

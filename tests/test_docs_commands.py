@@ -36,6 +36,7 @@ LEFT_OUT = {
     r"(\S*/)?pip |python3? -m (pip|venv) |\. \S+/activate$": "installs",
     r"make ": "installs, and runs these tests",
     r"python benchmarks/": "takes minutes",
+    r"llama-server |python tests/llama_server": "needs a large model",
     r"sbatch |dask |(from|import) (dask|distributed)|.*\bscheduler=": "needs a cluster",
 }
 # Patterns for the arguments of `arena`.

@@ -10,7 +10,7 @@ from support import configure, replies_of, write_items, write_lines
 import arena
 from arena.agents.local.agent import LocalAgent
 from arena.agents.local.download import fetch_model
-from arena.agents.local.model import LanguageModel
+from arena.agents.local.model import LanguageModel, Turn
 from graphs.records import Field
 from tasks.games.asking import plain_messages
 
@@ -174,4 +174,4 @@ def test_a_history_that_local_keeps_gives_what_it_would_read_afresh(downloads):
     endings = [model.encode(" tulip"), model.encode(" granite")]
     kept = model.log_likelihoods_after(history, turn, endings)
     assert kept == model.log_likelihoods_after(history, turn, endings)
-    assert kept == pytest.approx(model.log_likelihoods([history + turn], endings), abs=0.5)
+    assert kept == pytest.approx(model.log_likelihoods([Turn(history, turn)], endings), abs=0.5)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fake_hub import FakeHub
-from support import ROOT, cli, configure, scores_of, write_items, write_lines
+from support import ROOT, cli, configure, replies_of, scores_of, write_items, write_lines
 
 import arena
 from arena.agents import enter
@@ -196,7 +196,8 @@ def test_shards_are_fetched_from_the_hub_but_no_code_or_pickle(tiny, reference, 
         options = ["--config", config, "--items", write_items(1), "--out", "r"]
         cli("run", *options, env=hub.env)
     assert sorted(hub.downloads) == sorted(needed)
-    assert arena.load("r").complete
+    run = arena.load("r")
+    assert run.complete and replies_of(run).model.str.contains("likelihood view").all()
 
 
 def test_without_the_extra_a_dry_run_works_and_a_run_says_what_to_install(monkeypatch):

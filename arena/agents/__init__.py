@@ -147,10 +147,9 @@ def enter(
 
     if spec == "local":
         from arena.agents.local.agent import LocalAgent
-        from arena.agents.local.download import VERSION
 
         _allow_only(("system",), options, spec)
-        return entrant(LocalAgent(warn), price=FREE, version=VERSION, serial=True)
+        return entrant(LocalAgent(warn), price=FREE, version=LocalAgent.version, serial=True)
 
     if match := _SERVER.fullmatch(spec):
         from arena.agents.server import ServerAgent
@@ -167,7 +166,7 @@ def enter(
         _allow_only(("system", "score_options", *sampling), options, spec)
         checkpoint = Checkpoint(spec.removeprefix(_HF))
         model = TransformersAgent(checkpoint, options, timeout, warn)
-        entered = entrant(model, price=FREE, version=checkpoint.known_version(), serial=True)
+        entered = entrant(model, price=FREE, version=model.known_version(), serial=True)
         # The revision is certain only once the files are here, and a dry run fetches none.
         model.on_start = partial(setattr, entered.record, "version")
         return entered

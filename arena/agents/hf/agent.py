@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from arena.agents.hf.chat import UnanswerableError
 from arena.agents.hf.checkpoint import Checkpoint, first_line
 from arena.agents.local.agent import LocalAgent
+from arena.agents.local.view import with_view
 from arena.agents.local.weighing import Weigher
 from arena.options import AgentOptions
 from graphs.agent import Capability
@@ -39,6 +40,13 @@ class TransformersAgent:
         self._deadline = math.inf
         self._is_closed = False
 
+    def known_version(self) -> str | None:
+        version = self._checkpoint.known_version()
+        return version and self._with_view(version)
+
+    def _with_view(self, version: str) -> str:
+        return with_view(version) if self._scores_options else version
+
     def start(self) -> None:
         name = f"hf:{self._checkpoint.name}"
         if missing := [each for each in ("torch", "transformers") if not find_spec(each)]:
@@ -46,7 +54,8 @@ class TransformersAgent:
                 f"{name} needs {' and '.join(missing)}. Install Arena with its extra `hf`: "
                 "in a checkout, pip install '.[hf]'."
             )
-        folder, self._version = self._checkpoint.fetch(self._warn)
+        folder, version = self._checkpoint.fetch(self._warn)
+        self._version = self._with_view(version)
         try:
             from arena.agents.hf.model import Model
             from arena.agents.hf.replying import Replier

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from arena.agents.local.download import VERSION, ModelUnavailableError, fetch_model
-from arena.agents.local.model import LanguageModel, PromptTooLongError, Tokens
-from arena.agents.local.view import ANSWER_OPENING
+from arena.agents.local.model import LanguageModel, PromptTooLongError, Tokens, Turn, joined
+from arena.agents.local.view import answer_opening, is_own_answer, with_view
 from arena.agents.local.weighing import Weigher
 from graphs.agent import Capability
 from graphs.records import Message, Reply, Request
@@ -16,6 +16,7 @@ _SHORTEN = "Start a new run with a shorter first phase, such as --set history=10
 
 class LocalAgent:
     capabilities: frozenset[Capability] = frozenset({"log_probabilities"})
+    version = with_view(VERSION)
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
@@ -30,7 +31,7 @@ class LocalAgent:
             raise ModelUnavailableError(
                 f"The local model could not be loaded ({error}). Delete {folder} to rebuild it."
             ) from error
-        self._weigher = Weigher(self._score, self._model.encode, VERSION)
+        self._weigher = Weigher(self._score, self._model.encode, self.version)
 
     async def reply(self, request: Request) -> Reply:
         try:
@@ -40,7 +41,7 @@ class LocalAgent:
             if request.facts.get("shared_turns", 0) > 2:
                 problem += f" {_SHORTEN}"
                 self._warn(f"Some prompts are too long for local. {_SHORTEN}")
-            return Reply(status="error", error=problem, model=VERSION)
+            return Reply(status="error", error=problem, model=self.version)
 
     async def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
@@ -50,13 +51,13 @@ class LocalAgent:
     ) -> tuple[list[float], int]:
         shared, model = request.facts.get("shared_turns", 0), self._model
         endings = [model.encode(text) for text in texts]
-        turns = self._turns([*conversation[shared:], Message(role="assistant", content=opening)])
+        turns = self._turns(conversation[shared:], opening)
+        rest = joined(turns)
         if not shared:
-            return model.log_likelihoods(turns, endings), sum(map(len, turns))
+            return model.log_likelihoods(turns, endings), len(rest)
         history = tuple(
             token for message in conversation[:shared] for token in self._whole(message)
         )
-        rest = tuple(token for turn in turns for token in turn)
         return model.log_likelihoods_after(history, rest, endings), len(history) + len(rest)
 
     def _whole(self, message: Message) -> Tokens:
@@ -65,18 +66,16 @@ class LocalAgent:
         said = model.encode(f"{message['role']}\n{message['content']}")
         return (start, *said, end, *model.encode("\n"))
 
-    def _turns(self, messages: Sequence[Message]) -> list[Tokens]:
-        """ChatML tokens, cut where earlier requests ended. The last message is left open."""
+    def _turns(self, messages: Sequence[Message], opening: str) -> list[Turn]:
+        """ChatML tokens, cut where earlier requests ended."""
         model = self._model
-        start, end = model.control_token("<|im_start|>"), model.control_token("<|im_end|>")
-        turns: list[Tokens] = []
+        header = (model.control_token("<|im_start|>"), *model.encode("assistant\n"))
+        turns: list[Turn] = []
         pending: Tokens = ()
-        for message in messages[:-1]:
-            role, content = message["role"], message["content"]
-            cut = role == "assistant" and content.startswith(f"{ANSWER_OPENING} ")
-            pending += (start, *model.encode(f"{role}\n{ANSWER_OPENING if cut else content}"))
-            if cut:
-                turns.append(pending)
-                pending = model.encode(content.removeprefix(ANSWER_OPENING))
-            pending += (end, *model.encode("\n"))
-        return [*turns, (*pending, start, *model.encode(f"assistant\n{messages[-1]['content']}"))]
+        for place, message in enumerate(messages):
+            tokens = self._whole(message)
+            if is_own_answer(message):
+                turns.append(Turn(pending + header, model.encode(answer_opening(messages[:place]))))
+                pending, tokens = (), tokens[len(header) :]
+            pending += tokens
+        return [*turns, Turn(pending + header, model.encode(opening))]

@@ -23,6 +23,16 @@ _MASKED = -1e9
 Tokens = tuple[int, ...]
 
 
+class Turn(NamedTuple):
+    tokens: Tokens
+    opening: Tokens = ()
+    """Of the reply. The endings follow it, but the next turn does not."""
+
+
+def joined(turns: Sequence[Turn]) -> Tokens:
+    return (*(token for turn in turns for token in turn.tokens), *turns[-1].opening)
+
+
 class _Pass(NamedTuple):
     memory: list[NDArray[np.float32]]
     """Each layer's keys and values for the prompt so far."""
@@ -61,9 +71,9 @@ class LanguageModel:
         assert number is not None
         return number
 
-    def log_likelihoods(self, turns: Sequence[Tokens], endings: Sequence[Tokens]) -> list[float]:
+    def log_likelihoods(self, turns: Sequence[Turn], endings: Sequence[Tokens]) -> list[float]:
         """The log-probability of each ending after the prompt, which comes in `turns`."""
-        _check_length(*turns, *endings)
+        _check_length(joined(turns), *endings)
         # A turn that has left the cache is computed exactly as it first was, endings and all.
         # Rounding is then the same too, so that resuming or reordering changes no result.
         keys = [(tuple(turns[: n + 1]), tuple(endings)) for n in range(len(turns))]
@@ -85,27 +95,28 @@ class LanguageModel:
                 self._histories.popitem(last=False)
             read = self._blank()
             for start in range(0, len(history), _STRIDE):
-                read = self._run(read, history[start : start + _STRIDE], ())
+                read = self._run(read, Turn(history[start : start + _STRIDE]), ())
             self._histories[history] = read
         self._histories.move_to_end(history)
-        return self._run(self._histories[history], turn, endings, keep=False).log_likelihoods
+        return self._run(self._histories[history], Turn(turn), endings, keep=False).log_likelihoods
 
     def _blank(self) -> _Pass:
         shapes = ([1, past.shape[1], 0, past.shape[3]] for past in self._past)
         return _Pass([np.zeros(shape, np.float32) for shape in shapes], [])
 
     def _run(
-        self, before: _Pass, turn: Tokens, endings: Sequence[Tokens], *, keep: bool = True
+        self, before: _Pass, turn: Turn, endings: Sequence[Tokens], *, keep: bool = True
     ) -> _Pass:
         old = before.memory[0].shape[2]
-        prompt_end = old + len(turn)
+        prompt = turn.tokens + turn.opening
+        turn_end, prompt_end = old + len(turn.tokens), old + len(prompt)
         # The endings follow the turn side by side. Each sees the prompt and itself only.
-        tokens, positions = list(turn), list(range(old, prompt_end))
-        branches = [-1] * len(turn)
+        tokens, positions = list(prompt), list(range(old, prompt_end))
+        branches = [-1] * len(prompt)
         predictors: list[list[int]] = []
         for number, ending in enumerate(endings):
             fed = ending[:-1]
-            first = len(tokens) - len(turn) + 1
+            first = len(tokens) - len(prompt) + 1
             predictors.append([0, *range(first, first + len(fed))])
             tokens += fed
             positions += range(prompt_end, prompt_end + len(fed))
@@ -118,12 +129,12 @@ class LanguageModel:
             "tokens": np.array([tokens], np.int64),
             "positions": np.array([positions], np.int64),
             "mask": mask,
-            "rows": np.arange(len(turn) - 1, len(tokens), dtype=np.int64),
+            "rows": np.arange(len(prompt) - 1, len(tokens), dtype=np.int64),
             **{past.name: part for past, part in zip(self._past, before.memory, strict=True)},
         }
         log_probabilities, *memory = self._session.run(None, inputs)
         return _Pass(
-            [np.ascontiguousarray(part[:, :, :prompt_end]) for part in memory if keep],
+            [np.ascontiguousarray(part[:, :, :turn_end]) for part in memory if keep],
             [
                 float(log_probabilities[0, rows, list(ending)].sum())
                 for rows, ending in zip(predictors, endings, strict=True)

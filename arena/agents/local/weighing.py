@@ -65,7 +65,8 @@ class Weigher:
 
     def _weigh(self, request: Request, name: str, conversation: list[Message]) -> _Weighed:
         choices = request.fields[name].choices
-        usual = ANSWER_OPENING if name == "answer" else f"The {name.replace('_', ' ')} is"
+        named = f"The {name.replace('_', ' ')} is"
+        usual = view.answer_opening(conversation) if name == "answer" else named
         opening = request.prefill or (_RATING_OPENING if "midpoints" in request.facts else usual)
         endings = self._endings(request.options if name == "answer" else choices)
         scores, tokens = self._score(request, conversation, opening, endings)
