@@ -74,14 +74,25 @@ def judge(
         for agent in [GROUP] if is_the_groups else real or agents:
             score = by_agent.get(agent, {}).get(requirement.metric)
             tasks = [requirement.task] if requirement.task in board.scores else board.scores
-            unanswered = (share_unanswered(board.scores.get(t, {}).get(agent, {})) for t in tasks)
-            is_met, finding = _test(requirement, score, max(unanswered, default=0))
+            unanswered = (each for task in tasks for each in _unanswered(board, task, agent))
+            is_met, finding = _test(requirement, score, *max(unanswered, default=(0, "")))
             if is_met and (reason := _why_no_knowledge(requirement, board, agent)):
                 is_met, finding = False, f"{finding}, but {reason}"
             yield (
                 is_met,
                 f"{'Met' if is_met else 'Missed'} {requirement.text}: {agent} has {finding}",
             )
+
+
+def _unanswered(board: Scoreboard, task: str, agent: str) -> Iterator[tuple[float, str]]:
+    """Shares that were no answer, each with what it is a share of."""
+    if not (scores := board.scores[task].get(agent)):
+        return
+    yield (share := share_unanswered(scores)), "replies"
+    if share and get_task(task).needs_knowledge:
+        # One withheld first answer does away with an episode of several replies.
+        episodes, failed = board.scored[task, agent], share * scores["refused_replies"].n
+        yield min(failed, episodes - scores["accuracy"].n) / episodes, "first replies"
 
 
 def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -> str | None:
@@ -92,14 +103,16 @@ def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -
     return task.why_no_knowledge(board.scores[task.name][agent]) if is_guessable else None
 
 
-def _test(requirement: Requirement, score: Score | None, unanswered: float) -> tuple[bool, str]:
+def _test(
+    requirement: Requirement, score: Score | None, unanswered: float, of: str
+) -> tuple[bool, str]:
     found = getattr(score, requirement.end, None)
     if score is None or found is None:
         return False, f"no value ({score.note if score else 'it was not scored'})"
     finding = f"{found:.4g} (n = {score.n})"
     is_about_failures = requirement.metric.endswith(("_replies", "coverage"))
     if unanswered > _MOST_UNANSWERED and not is_about_failures:
-        return False, f"{finding}, but {unanswered:.0%} of its replies were no answer"
+        return False, f"{finding}, but {unanswered:.0%} of its {of} were no answer"
     if requirement.end != "value" and score.has_no_real_interval:
         few = "participants" if score.lacks_participants else "episodes"
         return False, f"{finding}, from too few {few} for an interval"
