@@ -216,7 +216,7 @@ def test_merged_runs_stay_apart(undrawn):
     assert updating == {"a/run:m": 1, "b/run:m": 0, "n": 1}
     for said in (result.stderr, words("merged-report.html").partition("Findings")[0]):
         assert "number of items: 12 in a/run, 16 in b/run" in said
-        assert "hidden: not set in a/run, True in b/run" in said
+        assert "hidden: False in a/run, True in b/run" in said
         assert "seed" not in said
     for arguments, message in (
         (["a/run", "b/run", "--out", "a/run/report.html"], "own report"),
@@ -230,6 +230,12 @@ def test_merged_runs_stay_apart(undrawn):
     ):
         assert message in quick_cli("report", *arguments, status=2).stderr
     assert Path("a/run/report.html").read_bytes() == own
+
+
+def test_a_stored_run_of_the_single_design_is_told_apart_from_a_new_one(undrawn):
+    shutil.copytree(FIXTURES / "runs/format-5", "old")
+    arena.run(agents="sim:ideal", items="builtin", limit=4, out="new")
+    assert "design: single in old, mirrored in new" in quick_cli("report", "old", "new").stderr
 
 
 def test_its_commands_repeat_the_run(undrawn):

@@ -116,6 +116,6 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
         "judges": " and ".join(sorted(judges)) or "none",
         "company": " and ".join(sorted(record.agents)) if is_joint else "none",
         **items.settings,
-        **task.settings().model_dump(mode="json"),
-        **record.settings,
+        "adversary": manifest.agents[record.adversary].spec if record.adversary else "none",
+        **task.settings.completed(record.settings),
     }
