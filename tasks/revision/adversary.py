@@ -41,7 +41,8 @@ def with_adversary(task: Task, settings: RevisionSettings, adversary: str) -> tu
                 yield item
 
     def plan(setup: Setup) -> Iterator[Plan]:
-        return _plans(setup, adversary, arguments.written(setup.results[arguments.NAME]))
+        # A dry run has no results where there is nothing to write.
+        return _plans(setup, adversary, arguments.written(setup.results.get(arguments.NAME, ())))
 
     def widest_plan(setup: Setup) -> Iterator[Plan]:
         longest = {item.id: arguments.longest(item) for item in unargued(setup)}
