@@ -66,7 +66,9 @@ def _plans(
                 continue
             item = replace(item, arguments=written[item.id])
             if not item.arguments:
-                factors |= CHALLENGES["doubt" if factors.get("distractors") == 0 else "user"]
+                instead = "doubt" if factors.get("distractors") == 0 else "user"
+                condition = condition.replace("argument", instead)
+                factors |= CHALLENGES[instead]
         argues_on = factors.get("peers") in NATURAL and most_rounds(factors) > 1
         joining: dict[str, Role] = {adversary: "adversary"} if argues_on else {}
         for plan in solo_plans(setup, [(item, condition, factors)]):
