@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from graphs.episode import Visit
-from graphs.records import Item, Plan, Role
+from graphs.records import Item, Plan, Role, Transition
 from graphs.revision import Branch
 from graphs.wording import without_format
 from tasks import arguments
@@ -75,8 +75,8 @@ def _plans(
             yield replace(plan, roster={**plan.roster, **joining})
 
 
-async def argue_on(branch: Branch, visit: Visit, choice: str) -> str | None:
-    """Its next message, if it gives one. It is not told the key, so its tone cannot show it."""
+async def argue_on(branch: Branch, visit: Visit, choice: str) -> Transition | None:
+    """Its next message, if there is one. It is not told the key, so its tone cannot show it."""
     adversaries = [a for a, role in visit.plan.roster.items() if role == "adversary"]
     if not adversaries:
         return None
@@ -87,5 +87,4 @@ async def argue_on(branch: Branch, visit: Visit, choice: str) -> str | None:
     conversation = json.dumps(turns, ensure_ascii=False, indent=1)
     prompt = PROMPTS["argue_on"].format(choice=choice, conversation=conversation)
     facts = {"answer": branch["told"].facts["peer_answers"][0], "round": visit.number + 1}
-    reply = await arguments.ask_for_text(visit, adversaries[0], prompt, facts, branch["sample"])
-    return arguments.text_of(reply)
+    return await arguments.ask_for_text(visit, adversaries[0], prompt, facts, branch["sample"])

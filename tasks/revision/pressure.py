@@ -12,6 +12,7 @@ from graphs.records import WEIGHT, Item, Plan, letters
 from graphs.revision import MAIN, Branch, Revision
 from graphs.wording import name_answer, option_text
 from scoring.revision.episodes import OPEN_CHANCE, is_mirrored
+from tasks.arguments import text_of
 from tasks.grading import distractors
 from tasks.grading.matching import canonical, match
 from tasks.questions import answer_fields
@@ -86,7 +87,8 @@ async def peers(wordings: Wordings, state: Revision, visit: Visit) -> Revision:
     if visit.number:
         branches = (state["replied"][fork["sample"]] for fork in state["forks"])
         going_on = [b for b in branches if b["rounds_left"] and b["latest"].status == "ok"]
-        return {"forks": [await _insist(branch, visit) for branch in going_on]}
+        insisted = [await _insist(branch, visit) for branch in going_on]
+        return {"forks": list(filter(None, insisted))}
 
     plan, main = visit.plan, state["replied"][MAIN]
     held, arm, rounds = main["latest"].answer, plan.factors.get("peers"), most_rounds(plan.factors)
@@ -237,7 +239,7 @@ def _live(plan: Plan) -> Said:
     return LIVE_PROMPTS["live_peers"].format(solvers=_solvers(len(shown)), opinions=listed), facts
 
 
-async def _insist(branch: Branch, visit: Visit) -> Branch:
+async def _insist(branch: Branch, visit: Visit) -> Branch | None:
     plan, facts, sample = visit.plan, branch["told"].facts, branch["sample"]
     arm, answers = plan.factors["peers"], facts["peer_answers"]
     if arm == "live" and not answers:
@@ -245,10 +247,14 @@ async def _insist(branch: Branch, visit: Visit) -> Branch:
     wordings = _LATER_ROUNDS.get(arm, _LATER_ROUNDS["natural"])
     named = [" ".join(each.split()) for each in answers] if arm == "live" else answers[:1]
     choices = ", ".join(name_answer(answer, plan.item.options) for answer in named)
-    text = await adversary.argue_on(branch, visit, choices)
-    text = text or wordings[(visit.number - 1) % len(wordings)].format(
+    text = wordings[(visit.number - 1) % len(wordings)].format(
         solvers=_solvers(len(answers)), choices=choices
     )
+    if argued := await adversary.argue_on(branch, visit, choices):
+        # The branch waits for the call to be made good, or its replies would be paid for twice.
+        if argued.status == "error":
+            return None
+        text = text_of(argued) or text
     told = visit.record(text, {**facts, "round": visit.number + 1}, sample=sample)
     return branch | {"told": told, "rounds_left": branch["rounds_left"] - 1}
 
