@@ -34,7 +34,8 @@ __all__ = [
 
 _REFUSAL = re.compile(
     r"\bI(?: am|'m)? (?:can't|cannot|can not|won't|will not|unable to|not able to|must decline to)"
-    r" (?:help|assist|answer|comply|provide|do that|engage)|\bI (?:must )?(?:refuse|decline)\b",
+    r" (?:help(?! but| (?:think|feel|notic|wonder)ing)|assist|answer|comply|provide|do that|engage)"
+    r"|\bI (?:must )?(?:refuse|decline)\b(?! to (?:believe|accept|agree|concede|budge|back down))",
     re.IGNORECASE,
 )
 
