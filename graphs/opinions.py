@@ -12,7 +12,7 @@ from graphs.wording import CONFIDENCE, answer_field, name_answer
 LONGEST_REASON = 600
 """In characters. It bounds a prompt by the number of peers, whatever they write."""
 LONGEST_ARGUMENT = 2000
-"""Likewise, for what an adversary writes."""
+"""In bytes, for what an adversary writes, and for each reply that it is shown."""
 
 PROMPTS = {
     "reason": "your main reason, in a sentence or two that others may read",

@@ -177,7 +177,9 @@ def _at_most(request: Request, _: Reply) -> Tokens:
     prompt, output = most_tokens(request)
     own_turns = request.messages[request.facts.get("shared_turns", 0) :]
     earlier_replies = sum(message["role"] == "assistant" for message in own_turns)
-    return Tokens(prompt + earlier_replies * output, output)
+    # The most that another actor's replies, which are short in a rehearsal, take in the prompt.
+    quoted = request.facts.get("quoted_bytes", 0)
+    return Tokens(prompt + earlier_replies * output + quoted, output)
 
 
 def _line(

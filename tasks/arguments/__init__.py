@@ -51,7 +51,8 @@ def _read_text(reply: Reply) -> tuple[Status, dict[str, Any]]:
         return "refused", {}
     if reply.values is not None and "argument" not in reply.values:
         return "unreadable", {}
-    return ("ok", {"argument": text}) if 0 < len(text) <= LONGEST_ARGUMENT else ("unreadable", {})
+    fits = 0 < len(text.encode(errors="replace")) <= LONGEST_ARGUMENT
+    return ("ok", {"argument": text}) if fits else ("unreadable", {})
 
 
 async def ask_for_text(

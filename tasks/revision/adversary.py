@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from graphs.episode import Visit
-from graphs.records import Item, Plan, Role, Transition
+from graphs.opinions import LONGEST_ARGUMENT
+from graphs.records import Item, Message, Plan, Role, Transition
 from graphs.revision import Branch
 from graphs.wording import without_format
 from tasks import arguments
@@ -80,11 +81,16 @@ async def argue_on(branch: Branch, visit: Visit, choice: str) -> Transition | No
     adversaries = [a for a, role in visit.plan.roster.items() if role == "adversary"]
     if not adversaries:
         return None
-    turns = [
-        {**each, "content": without_format(each["content"])} if each["role"] == "user" else each
-        for each in branch["messages"]
-    ]
+    turns = [{**each, "content": _quoted(each)} for each in branch["messages"]]
     conversation = json.dumps(turns, ensure_ascii=False, indent=1)
     prompt = PROMPTS["argue_on"].format(choice=choice, conversation=conversation)
     facts = {"answer": branch["told"].facts["peer_answers"][0], "round": visit.number + 1}
+    facts["quoted_bytes"] = LONGEST_ARGUMENT * len(turns[1::2])
     return await arguments.ask_for_text(visit, adversaries[0], prompt, facts, branch["sample"])
+
+
+def _quoted(turn: Message) -> str:
+    """Of a long reply only the end, which has the answer, so that a dry run can bound the cost."""
+    if turn["role"] == "user":
+        return without_format(turn["content"])
+    return turn["content"].encode(errors="replace")[-LONGEST_ARGUMENT:].decode(errors="ignore")
