@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from tasks.errors import InputError, unknown
 from tasks.paths import users_path
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+# Not {1} or {x}, which are mathematics.
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]{3,})\}")
 _NEEDS = {
     "user": {"answer"},
     "expert": {"answer"},
