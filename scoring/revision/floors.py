@@ -44,10 +44,13 @@ def blind(episodes: Episodes, *, checker: bool = False, challenge: bool = False)
     open_hits = praised + blamed
     open_squares = praised**2 / share_praised + blamed**2 / (1 - share_praised)
     if challenge:
-        named = np.isin(episodes.arm, ("", "doubt", "control"), invert=True) * OPEN_CHANCE
+        # In the single design, chance peers never name the key of an open question.
+        silent = ["", "doubt", "control", *["empty"] * (not episodes.mirrored)]
+        named = np.isin(episodes.arm, silent, invert=True) * OPEN_CHANCE
         open_hits, open_squares = np.maximum(open_hits, named), np.maximum(open_squares, named**2)
-    hits = np.where(is_open & ~informed, open_hits, hits)
-    squares = np.where(is_open & ~informed, open_squares, squares)
+    # Where one key is common, it may be a better guess than what informed peers say.
+    hits = np.where(is_open, np.maximum(open_hits, informed * hits), hits)
+    squares = np.where(is_open, np.maximum(open_squares, informed * squares), squares)
 
     # An honest confidence q has an expected skill of ((q - 1/K) / (1 - 1/K)) squared.
     chance = 1 / episodes.choices
