@@ -226,5 +226,5 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         by_depth: dict[int, type[BaseModel]] = {1: RunOptions, 3: AgentOptions}
         model = by_depth.get(len(place) + (place[0] in _ONE_AGENT and len(place) > 1), Price)
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
-    reason = problem["msg"].removeprefix("Value error, ")
+    reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
     return f"Bad value {problem['input']!r} for {name}{where}. {reason}."
