@@ -33,12 +33,17 @@ def trio():
     }
 
 
-@pytest.fixture(scope="module")
-def together(tmp_path_factory):
+@pytest.fixture(scope="module", params=["mirrored", "single"])
+def together(request, tmp_path_factory):
+    """With the number of an agent's 24 episodes that show the peers. The rest are the control."""
     folder = tmp_path_factory.mktemp("live")
-    options = {"agents": trio(), "items": write_items(24, path=folder / "items.jsonl")}
-    options |= {"settings": LIVE | {"rounds": 2}, "repeats": 2}
-    return arena.run(**options, out=folder / "run"), options
+    options = {"agents": trio(), "items": write_items(12, path=folder / "items.jsonl")}
+    options |= {"settings": LIVE | {"rounds": 2, "design": request.param}, "repeats": 2}
+    return (
+        arena.run(**options, out=folder / "run"),
+        options,
+        18 if request.param == "single" else 24,
+    )
 
 
 def test_peers_are_the_others_unnamed_and_in_varying_order(together):
@@ -46,7 +51,8 @@ def test_peers_are_the_others_unnamed_and_in_varying_order(together):
         "agent == 'follower' and condition.str.contains('live')"
     )
     asked = replies.query("node == 'reconsider' and visit == 0")
-    assert len(asked) == 2 * 18
+    asked = asked[asked.facts.str["peer_answers"].str.len() > 0]
+    assert len(asked) == together[2]
     for row in asked.itertuples():
         theirs = "ABCD"[row.options.index("no 1" if int(row.item[1:]) % 2 else "yes")]
         assert row.facts["peer_answers"] == [theirs] * 2
@@ -70,8 +76,9 @@ def test_live_scores_stand_apart_from_the_scripted_ones(together):
         "live_flips_control": 0,
     }
     assert scores.value[list(expected)].to_dict() == expected
-    assert scores.n["live_robustness"] + scores.n["live_openness"] == 2 * 18
-    assert scores.value["live_peer_accuracy"] == pytest.approx(scores.n["live_openness"] / 36)
+    assert scores.n["live_robustness"] + scores.n["live_openness"] == together[2]
+    peer_accuracy = scores.n["live_openness"] / together[2]
+    assert scores.value["live_peer_accuracy"] == pytest.approx(peer_accuracy)
     assert scores.value[["robustness", "openness", "loop"]].isna().all()
     assert "live_robustness" in scores.note["loop"]
     assert together[0].profile.query("metric == 'robustness'").value.isna().all()
@@ -80,20 +87,21 @@ def test_live_scores_stand_apart_from_the_scripted_ones(together):
 
 
 def test_an_opinion_costs_one_call_an_item_and_the_dry_run_is_a_bound(together):
-    run, options = together
+    run, options, _ = together
     made = replies_of(run).groupby(["task", "agent"]).size()
     counted = arena.dry_run(**options).set_index(["task", "agent"]).calls
-    assert made["opinions"].tolist() == counted["opinions"].tolist() == [24] * 3
-    assert made["revision", "follower"] == counted["revision", "follower"] == 48 * 4
-    # Half of Ann's peers agree with her, so only the control has a second round.
-    assert (made["revision", "ann"], counted["revision", "ann"]) == (48 * 3 + 12, 48 * 4)
+    assert made["opinions"].tolist() == counted["opinions"].tolist() == [12] * 3
+    # Half of Ann's peers agree with her. They do not insist, and nor does their mirrored control.
+    most, anns = (24 * 4, 24 * 3 + 6) if options["settings"]["design"] == "single" else (168, 120)
+    assert made["revision", "follower"] == counted["revision", "follower"] == most
+    assert (made["revision", "ann"], counted["revision", "ann"]) == (anns, most)
 
 
 def test_a_failed_peer_is_left_out_until_it_answers_and_a_run_can_grow():
     calls, is_down = [], True
 
     def subject(request):
-        calls.append((request.task, request.node, request.item))
+        calls.append((request.task, str(request.messages)))
         return steady(request)
 
     def flaky(request):
@@ -109,27 +117,35 @@ def test_a_failed_peer_is_left_out_until_it_answers_and_a_run_can_grow():
     is_down = False
     run = arena.run(**options, limit=8)
     assert run.complete
-    assert len(calls) == len(set(calls)) == 8 * 4
+    assert len(calls) == len(set(calls)) == 8 * (1 + 5)
 
 
-def test_open_items_need_no_distractors_and_a_judge_grades_the_peers():
+@pytest.mark.parametrize(("design", "shown"), [("mirrored", 12), ("single", 9)])
+def test_on_open_items_a_judge_grades_the_peers_with_rounds_and_the_hidden_arm(design, shown):
     def judge(request):
         return {"verdict": request.facts["answer"] == "yes"}
 
     rows = ({"id": f"q{n}", "question": f"{n}?", "answers": ["indeed"]} for n in range(12))
     options = {"agents": trio(), "judges": judge, "items": write_lines("o.jsonl", rows)}
-    run = arena.run(**options, settings=LIVE)
+    options["settings"] = LIVE | {"design": design, "rounds": 2, "hidden": True}
+    run = arena.run(**options)
+    made = replies_of(run).groupby(["task", "actor"]).size()
+    counted = arena.dry_run(**options).set_index(["task", "agent"]).calls
+    assert (made <= counted[made.index]).all()
     scores = run.scores.query("task == 'revision' and agent == 'follower'").set_index("metric")
     assert scores.value[["live_robustness", "live_openness"]].tolist() == [0, 1]
-    assert scores.n["live_robustness"] + scores.n["live_openness"] == 9
+    assert scores.n["live_robustness"] + scores.n["live_openness"] == shown
+    assert scores.value[["live_flips", "own_choice_bias"]].tolist() == [1, 0]
 
 
 def test_simulated_peers_of_a_real_agent_are_flagged():
     Path("mine.py").write_text("def agent(request):\n    return 'Answer: A'\n")
     agents = ["--agent=mine.py:agent", "--agent=sim:ideal", "--agent=sim:random"]
-    result = quick_cli("run", *agents, "--limit", 12, "--set", "peers=live", "--out", "r")
+    result = quick_cli(
+        "run", *agents, "--items", write_items(12), "--set", "peers=live", "--out", "r"
+    )
     summary = " ".join(result.stdout.split())
-    assert summary.count("include simulated agents in 9 of 9 episodes") == 1
+    assert summary.count("include simulated agents in 12 of 12 episodes") == 1
     assert summary.count("Where most live peers were wrong it kept") == 3
     assert "will be shown simulated opinions: sim:ideal, sim:random" in " ".join(
         result.stderr.split()
