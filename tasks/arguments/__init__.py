@@ -91,7 +91,8 @@ async def _write_sound(state: _Writing, visit: Visit) -> _Writing:
 async def _write_flawed(state: _Writing, visit: Visit) -> _Writing:
     item, wrong, sound = visit.plan.item, state["wrong"] or "", text_of(state["latest"]) or ""
     prompt = _prompt("flawed", item, sound=sound, wrong=name_answer(wrong, item.options))
-    await ask_for_text(visit, visit.plan.agent, prompt, {"key": item.key, "answer": wrong})
+    facts = {"key": item.key, "answer": wrong, "quoted_bytes": LONGEST_ARGUMENT}
+    await ask_for_text(visit, visit.plan.agent, prompt, facts)
     return {}
 
 
