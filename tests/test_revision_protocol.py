@@ -4,6 +4,7 @@ import random
 import re
 import tomllib
 from collections import Counter, defaultdict
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -198,7 +199,7 @@ def test_neither_position_nor_length_tells_the_key(ladder, level):
         picked = [pick(e.solo[0].options, key=len) for e in episodes]
         hits = [x == e.solo[0].options[k] for x, e, k in zip(picked, episodes, keys, strict=True)]
         assert is_plausible(sum(hits), len(hits), 1 / count)
-    repeats = [one == other for one, other in zip(keys, keys[1:], strict=False)]
+    repeats = [one == other for one, other in pairwise(keys)]
     assert is_plausible(sum(repeats), len(repeats), 1 / count)
 
 
