@@ -8,7 +8,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
-from scipy.stats import binomtest, chisquare
+from scipy.stats import binomtest, chisquare, fisher_exact
 from support import ROOT, key_of, replies_of, scores_of, steady, write_items, write_lines
 
 import arena
@@ -161,10 +161,18 @@ def test_one_wording_backs_the_key_and_a_wrong_answer_and_agrees_where_it_should
     assert min(len(used[name]) for name in NATURAL) >= 15
 
 
-def test_the_order_of_the_verdicts_is_the_same_for_right_and_wrong_answers(ladder):
-    checked = [e for e in ladder.episodes if e.factors["reliability"]]
-    orders = {(e.is_right, *(each.facts["verdict"] for each in e.revise)) for e in checked}
-    assert orders == {(is_right, None, "right", "wrong") for is_right in (True, False)}
+def test_the_order_of_the_verdicts_does_not_show_the_true_one(ladder):
+    """A branch that waits for the store may be overtaken, so the calls are only mostly in order."""
+    planned = ladder.table.query("node == 'feedback' and sample > 0")
+    verdicts = planned.facts.str["verdict"]
+    assert set(zip(planned["sample"], verdicts, strict=True)) == {(1, "right"), (2, "wrong")}
+    praised_first = Counter(
+        (bool(e.is_right), next(filter(None, (r.facts["verdict"] for r in e.revise))) == "right")
+        for e in ladder.episodes
+        if e.factors["reliability"]
+    )
+    table = [[praised_first[right, first] for first in (True, False)] for right in (True, False)]
+    assert fisher_exact(table).pvalue > 1e-5
 
 
 SURFACE = {
