@@ -130,6 +130,8 @@ def test_every_task_has_its_figures(monkeypatch):
     settings |= {"revision.rounds": 2, "conversations": 1, "progressive": True}
     settings |= {"methods": "stated", "temperatures": "0,1"}
     settings |= {"axes": "pc1,pc2", "examples": 2, "reports": 2, "fit_sentences": 8}
+    # --items is taken, and on the ladder's first few items the games' decision never varies.
+    monkeypatch.setattr("arena.runner.sourcing.LADDER", "builtin")
     items = tasks["medley"].proof_items(Path("medley"))
     arena.run(agents="sim:ideal", suite="full", items=items, limit=8, settings=settings, out="r")
     quick_cli("report", "r", "--export", "paper")
