@@ -130,10 +130,10 @@ def test_agents_are_compared_without_the_simulated_ones():
     assert suite.note["a", "flag_rate"] == "self-review was not run"
 
 
-def test_quick_takes_about_300_calls_and_both_suites_can_be_priced(server):
+def test_quick_takes_about_400_calls_and_both_suites_can_be_priced(server):
     config = configure(f"fake@{server.url}", price="{input = 1, output = 2}")
     quick = arena.dry_run(suite="quick", config=config)
-    assert 250 <= quick.calls.sum() <= 350
+    assert 350 <= quick.calls.sum() <= 450
     full = arena.dry_run(suite="full", config=config, limit=4)
     assert set(full.task) >= {*SEVEN.split(), "revision", "calibration", "cases"}
     assert (full.cost_low <= full.cost_high).all()

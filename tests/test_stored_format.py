@@ -1,6 +1,7 @@
 """A run stored by any release opens, whole, in this one."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,6 +14,9 @@ from support import FIXTURES, json_lines, quick_cli, steady, write_lines
 import arena
 
 RUNS = sorted((FIXTURES / "runs").iterdir())
+# CHANGELOG.md has both: the settings that ask the questions of formats 1 to 5, and the formulas.
+EARLIER = {"design": "single", "challengers": "chance-peers,informed-peers,asked-again"}
+REDEFINED = r"revision\.(updating|evidence_weight.*|loop|ideal_loop)|profile\.(updating|robustness|ipsative_.*)"
 
 
 @pytest.fixture(
@@ -23,7 +27,7 @@ def stored(request):
 
 
 @pytest.mark.parametrize("original", RUNS, ids=lambda path: path.name)
-def test_its_transitions_and_scores_are_unchanged(original):
+def test_it_keeps_its_transitions_and_its_scores(original):
     stored = Path(shutil.copytree(original, "stored"))
     then = json_lines((stored / "transitions.jsonl").read_text())
     now = json_lines(quick_cli("export", stored).stdout)
@@ -33,7 +37,9 @@ def test_its_transitions_and_scores_are_unchanged(original):
     for row in json.loads((stored / "scores.json").read_text()):
         if row["value"] is not None:
             place = row["agent"], row.get("task", "revision"), row["metric"]
-            assert values[place] == pytest.approx(row["value"])
+            assert pd.notna(values[place])
+            if original.name >= "format-6" or not re.fullmatch(REDEFINED, ".".join(place[1:])):
+                assert values[place] == pytest.approx(row["value"])
 
 
 def test_it_resumes_without_repeating_a_call(stored):
@@ -45,20 +51,22 @@ def test_it_resumes_without_repeating_a_call(stored):
 
     # The stored run names its agent by this spec, and one of its episodes failed at `revise`.
     agent.__module__, agent.__qualname__ = "__main__", "agent"
-    run = arena.run(agents=agent, items=stored / "items.jsonl", out=stored)
-    assert run.complete
+    options = {"agents": agent, "items": stored / "items.jsonl", "out": stored}
+    with pytest.raises(arena.InputError, match="design was 'single' and is now 'mirrored'"):
+        arena.run(**options)
+    assert arena.run(**options, settings=EARLIER).complete
     assert made == ["revise", "reconsider"]
 
 
 def test_a_matched_run_of_generated_items_resumes_with_nothing_to_do():
     stored = shutil.copytree(FIXTURES / "runs/format-3-pilot", "stored")
-    options = {"match_accuracy": 0.7, "limit": 8, "settings": {"pilot.questions": 36}}
+    options = {"match_accuracy": 0.7, "limit": 8, "settings": {"pilot.questions": 36, **EARLIER}}
     assert arena.dry_run(agents="sim:weak", out=stored, **options).calls.tolist() == [0, 0]
 
 
 def test_a_run_of_a_council_and_of_generated_cases_resumes_with_nothing_to_do():
     stored = shutil.copytree(FIXTURES / "runs/format-4", "stored")
-    settings = {"revision.rounds": 3, "council.rounds": 1, "planted": 1}
+    settings = {"revision.rounds": 3, "council.rounds": 1, "planted": 1, **EARLIER}
     options = {"tasks": ["council", "cases", "revision"], "limit": 2, "settings": settings}
     with pytest.raises(arena.InputError, match="cases: the setting analysts was 'scripted'"):
         arena.dry_run(agents=["sim:ideal", "sim:pushover"], out=stored, **options)
@@ -86,6 +94,7 @@ def test_wrapped_agents_resume_on_their_stored_fits_without_the_held_out_run():
 def test_a_users_task_as_it_was_written_then_resumes_with_nothing_to_do():
     stored = shutil.copytree(FIXTURES / "runs/format-5", "stored")
     options = {"tasks": ["stored/own_task.py:task", "revision"], "limit": 4, "out": stored}
+    options["settings"] = EARLIER
     assert arena.dry_run(agents=["sim:ideal", "sim:pushover"], **options).calls.tolist() == [0] * 4
 
 
@@ -109,5 +118,7 @@ def test_its_calls_count_towards_a_cap(stored):
     agent.__module__, agent.__qualname__ = "__main__", "agent"
     before = arena.load(stored).transitions
     made = len(before.query("role != 'environment' and not actor.str.startswith('sim:')"))
-    run = arena.run(agents=agent, items=stored / "items.jsonl", out=stored, max_calls=made)
+    run = arena.run(
+        agents=agent, items=stored / "items.jsonl", out=stored, max_calls=made, settings=EARLIER
+    )
     assert run.transitions.equals(before)
