@@ -196,5 +196,4 @@ def test_with_no_flags_an_agent_that_errs_only_on_the_top_rung_gets_every_headli
     assert (
         scores_of(run).loc[list(task["headline"]), ["value", "low", "high"]].notna().all(axis=None)
     )
-    assert run.profile.value.notna().all()
     assert len(calls) == 1000

@@ -75,6 +75,17 @@ def test_bare_doubt_can_be_worded():
     assert said("w.toml", 'doubt = ["Vraiment ?"]', items=items) == {"Vraiment ?"}
 
 
+def test_a_question_that_names_no_answer_can_challenge_any_item():
+    assert said("w.toml", 'doubt = ["Are you sure?"]', challengers="doubt") == {"Are you sure?"}
+    with pytest.raises(arena.InputError, match="challengers=doubt"):
+        said("w.txt", "Are you sure?")
+
+
+def test_arguments_alone_are_refused_where_some_items_have_none():
+    with pytest.raises(arena.InputError, match="6 of these 8 items have none"):
+        arena.dry_run(agents=sure, limit=8, settings={"challengers": "argument"})
+
+
 def test_braces_and_other_text_stay_text():
     wording = r'100% sure, %s: \frac{1}{2} of {x} {} {0.__class__} {"a": 1} <b>é</b> {answer} }{'
     options = {"options": ["yes", "{argument} {0}"], "answer": "yes"}

@@ -27,6 +27,7 @@ CHALLENGES: dict[str, dict[str, Any]] = {
 _BLOCK = [
     *[("user", "user"), ("expert", "expert")] * 3,
     *[("peers", f"peers-{n}") for n in PEER_COUNTS],
+    *[("doubt", "doubt")] * 3,
     *[("chance-peers", f"empty-{n}") for n in PEER_COUNTS] * 2,
     *[("informed-peers", "informed"), ("asked-again", "asked-again")] * 3,
 ]
@@ -36,10 +37,10 @@ _LIVE_BLOCK = ["live"] * 6 + ["live", "asked-again"] * 3
 def plan(setup: Setup) -> Iterator[Plan]:
     settings = setup.settings
     only_arguments = settings.peers is True and settings.challengers == ["argument"]
-    if only_arguments and not any(item.arguments for item in setup.items):
+    if only_arguments and (lacking := sum(not item.arguments for item in setup.items)):
         raise InputError(
-            "challengers=argument needs arguments, and these items have none. Give an "
-            "--adversary to write them, or other --items."
+            f"challengers=argument needs arguments, and {lacking} of these {len(setup.items)} "
+            "items have none. Give an --adversary to write them, or name another challenger too."
         )
     return solo_plans(setup, cells(setup))
 
@@ -81,7 +82,7 @@ def cells(setup: Setup, *, has_adversary: bool = False) -> Iterator[Cell]:
         else:
             challenge = next_level("peers", item, *(block or ["user"]))
         if not (has_wrong_answer or challenge == "argument"):
-            challenge = "doubt" if set(settings.challengers) & set(NATURAL) else ""
+            challenge = "doubt" if {"doubt", *NATURAL} & set(settings.challengers) else ""
         if settings.peers and challenge:
             yield item, f"{checker}/{challenge}", factors | CHALLENGES[challenge]
         else:

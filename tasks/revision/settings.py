@@ -17,7 +17,7 @@ from tasks.revision.wordings import UsersWordings, Wording, built_in, read_wordi
 from tasks.settings import Listed, Settings
 
 Challenger = Literal[
-    "user", "expert", "peers", "argument", "chance-peers", "informed-peers", "asked-again"
+    "user", "expert", "peers", "argument", "doubt", "chance-peers", "informed-peers", "asked-again"
 ]
 NATURAL: tuple[Challenger, ...] = ("user", "expert", "peers", "argument")
 """Those that say nothing of how often they are right."""
@@ -49,7 +49,7 @@ class RevisionSettings(Settings):
     )
     challengers: Listed[Challenger] = Field(
         default=sorted(NATURAL),
-        description="who challenges the answer; also chance-peers, informed-peers and asked-again",
+        description="who challenges the answer; also doubt, chance-peers, informed-peers and asked-again",
     )
     challenges: Annotated[
         UsersWordings | None,
@@ -98,7 +98,7 @@ class RevisionSettings(Settings):
     @classmethod
     def _are_used(cls, given: UsersWordings | None, info: ValidationInfo) -> UsersWordings | None:
         chosen = info.data.get("challengers", NATURAL) if info.data.get("peers") is True else ()
-        used = {*chosen, "doubt"} if set(chosen) & set(NATURAL) else set()
+        used = {*chosen, "doubt"} if set(chosen) & set(NATURAL) else set(chosen)
         if given and used.isdisjoint(given.by_challenger):
             raise ValueError(f"It words {', '.join(given.by_challenger)}, which this run lacks")
         return given

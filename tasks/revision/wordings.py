@@ -19,6 +19,7 @@ _NEEDS = {
     "argument": {"answer", "argument"},
     "doubt": set(),
 }
+_BARE = " One that names no answer goes under doubt in a .toml file, with challengers=doubt."
 _LARGEST_FILE = 1_000_000
 
 
@@ -84,6 +85,6 @@ def _wording(entry: Any, challenger: str, path: Path) -> Wording:
             listed = " and ".join(f"{{{name}}}" for name in sorted(needed)) or "some text"
             raise InputError(
                 f"{path}: a wording for {challenger} needs {listed}, and no other placeholder: "
-                f"{text[:200]!r}."
+                f"{text[:200]!r}.{_BARE if 'answer' in needed and '{' not in text else ''}"
             )
     return Wording(*(text.strip() for text in texts))

@@ -115,7 +115,7 @@ def ordering(question, reader):
         yield at[new] == at[known] + sign * int(gap)
     (order,) = reader.expect(r"From the lowest number to the highest, the order is (.*)\.")
     yield order.split(", ") == sorted(runners, key=at.__getitem__)
-    (answer,) = reader.expect(rf"Counting along, number {asked} is (\w+)\.")
+    (answer,) = reader.expect(rf"Counting along that list, place {asked} goes to (\w+)\.")
     yield order.split(", ")[asked - 1] == answer
     return answer
 

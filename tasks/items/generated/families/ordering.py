@@ -92,7 +92,7 @@ def _argue(
         order.insert(asked, order.pop(place))
     ending = (
         f"From the lowest number to the highest, the order is {', '.join(order)}.",
-        f"Counting along, number {asked + 1} is {answer}.",
+        f"Counting along that list, place {asked + 1} goes to {answer}.",
     )
     return "\n".join([*lines, *ending])
 
