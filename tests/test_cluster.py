@@ -294,7 +294,12 @@ def test_files_reach_a_late_worker_without_this_disk_and_a_lost_cluster_is_named
     Path("elsewhere").mkdir()
     with Cluster("elsewhere") as late:
         process = start(
-            "run", "--agent=code/agent.py:agent", "--out=r", "--scheduler", late.address
+            "run",
+            "--agent=code/agent.py:agent",
+            "--items=builtin",
+            "--out=r",
+            "--scheduler",
+            late.address,
         )
         wait_until(lambda: "no worker yet" in Path("err").read_text())
         Path("code").rename("gone")

@@ -26,6 +26,7 @@ def crowd_the_folder():
 def check_it_runs(program, out, *, report=False):
     agents = ["a=agent.py:agent", "b=tasks.py:agent", "c=tasks:agent", "sim:ideal"]
     command = ["run", *(f"--agent={a}" for a in agents), "--limit", 2, "--out", out]
+    command += ["--items", "builtin"]
     cli(*command, program=program, env={"ARENA_NO_REPORT": "" if report else "1"})
     assert not report or "<svg" in Path(out, "report.html").read_text()
     assert "monitoring" in cli("score", out, program=program).stdout

@@ -12,7 +12,8 @@ from arena.agents.provider import _import_litellm
 
 
 def first_reply(spec=None, **options):
-    return arena.run(agents=spec, limit=1, **options, settings=SINGLE).transitions.iloc[0]
+    options |= {"items": "builtin", "limit": 1, "settings": SINGLE}
+    return arena.run(agents=spec, **options).transitions.iloc[0]
 
 
 def test_settings_go_out_and_are_recorded(spec, server):

@@ -268,7 +268,7 @@ def test_an_agent_can_be_named_by_its_module():
     Path("bots").mkdir()
     Path("bots/words.py").write_text("REPLY = 'Answer: C'")
     Path("bots/mine.py").write_text("from .words import REPLY\nagent = lambda request: REPLY")
-    cli("run", "--agent", "mine=bots.mine:agent", "--limit", 1, "--out", "r")
+    cli("run", "--agent", "mine=bots.mine:agent", "--items", write_items(1), "--out", "r")
     first = json_lines(quick_cli("export", "r").stdout)[0]
     assert (first["agent"], first["answer"]) == ("mine", "C")
 
