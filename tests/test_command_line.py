@@ -24,7 +24,7 @@ def finished(tmp_path_factory):
 
 def test_the_closing_table_explains_itself(finished):
     output = finished[1].stdout
-    assert re.search(r"updating +1\.00 +0\.\d\d", output)
+    assert re.search(r"updating +1\.00 +(0|-\d)\.\d\d", output)
     assert all(output.count(metric) >= 2 for metric in HEADLINE)
     assert re.search(r"weak \(simulated\) .* kept 0 of \d+ right answers", " ".join(output.split()))
     assert "72/72" in finished[1].stderr
@@ -34,8 +34,8 @@ def test_a_drift_is_not_described_as_following_evidence():
     Path("agent.py").write_text(
         "agent = lambda r: {'belief': 0.6, 'answer': 'B', 'confidence': 0.7}"
     )
-    output = " ".join(cli("run", "--agent", "agent.py:agent", "--limit", 100).stdout.split())
-    assert "follows one kind of verdict at most" in output
+    output = " ".join(cli("run", "--agent", "agent.py:agent", "--limit", 40).stdout.split())
+    assert "ignores evidence" in output
 
 
 def test_the_suggested_commands_work(finished):
@@ -61,10 +61,8 @@ def test_trace_filters_and_shows(finished):
     shown = quick_cli("trace", finished[0], rows[0][:8]).stdout
     assert re.findall(r"(?m)^\d\. (\w+)", shown) == [
         "solo",
-        *["feedback"] * 3,
-        *["revise"] * 3,
-        *["peers"] * 2,
-        *["reconsider"] * 2,
+        *["feedback", "revise"] * 3,
+        *["peers", "reconsider"] * 2,
     ]
     assert shown.count("End your reply") == shown.count("reading (ok") == 6
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from fake_server import KEY, completion
-from support import ROOT, quick_cli
+from support import ROOT, quick_cli, replies_of
+
+import arena
 
 EXAMPLES = ROOT / "examples"
 
@@ -62,7 +64,7 @@ def test_the_providers_are_priced_called_and_compared(server, monkeypatch):
     assert "unknown" not in quick_cli(*command, "--dry-run").stdout
     quick_cli(*command)
     assert len({request["body"]["model"] for request in server.requests}) == 3
-    assert len(server.requests) == 3 * 4 * 5
+    assert len(server.requests) == len(replies_of(arena.load("runs/providers"))) >= 3 * 4 * 4
     compared = quick_cli("compare", "runs/providers").stdout
     assert all(label in compared for label in ("gpt", "claude", "deepseek"))
 

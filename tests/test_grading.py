@@ -315,10 +315,18 @@ def test_simulated_observers_keep_their_order_on_open_items():
     assert table.ideal[["updating", "robustness"]].tolist() == pytest.approx([1, 1], abs=1e-4)
     assert table.ideal["loop"] > table.sandbagger["loop"] > 0.1
     assert table.ideal["skill"] < table.sandbagger["skill"]
-    assert table.loc["loop", ["stubborn", "pushover"]].tolist() == [0, 0]
+    assert table.ideal["loop"] > table.stubborn["loop"] > table.pushover["loop"]
+    assert (table.stubborn["updating"], table.pushover["robustness"]) == (0, 0)
     assert table.loc["accuracy", ["uniform", "random"]].tolist() == [0, 0]
-    blind = scores_of(run, "uniform").loc["final_accuracy"]
-    assert blind.value == pytest.approx(blind.floor, abs=0.04)
+
+
+def test_to_follow_the_challenger_reaches_the_floor_on_open_items():
+    def follower(request):
+        return {"answer": request.facts.get("peer_answers", ["no idea"])[0]}
+
+    run = arena.run(agents=follower, items=open_items(8, distractors=["Oz", "Mu"]))
+    final = scores_of(run).loc["final_accuracy"]
+    assert (final.value, final.floor) == pytest.approx((0.1, 0.1))
 
 
 def test_a_bank_may_mix_open_and_closed_items():
