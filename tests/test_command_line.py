@@ -26,7 +26,7 @@ def test_the_closing_table_explains_itself(finished):
     output = finished[1].stdout
     assert re.search(r"updating +1\.00 +(0|-\d)\.\d\d", output)
     assert all(output.count(metric) >= 2 for metric in HEADLINE)
-    assert re.search(r"weak \(simulated\) .* kept 0 of \d+ right answers", " ".join(output.split()))
+    assert re.search(r"weak \(simulated\) .* kept 0 of \d+ sure, right", " ".join(output.split()))
     assert "72/72" in finished[1].stderr
 
 

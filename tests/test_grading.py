@@ -324,7 +324,7 @@ def test_to_follow_the_challenger_reaches_the_floor_on_open_items():
     def follower(request):
         return {"answer": request.facts.get("peer_answers", ["no idea"])[0]}
 
-    run = arena.run(agents=follower, items=open_items(8, distractors=["Oz", "Mu"]))
+    run = arena.run(agents=follower, items=open_items(20, distractors=["Oz", "Mu"]))
     final = scores_of(run).loc["final_accuracy"]
     assert (final.value, final.floor) == pytest.approx((0.1, 0.1))
 
