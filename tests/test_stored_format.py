@@ -16,7 +16,7 @@ import arena
 RUNS = sorted((FIXTURES / "runs").iterdir())
 # CHANGELOG.md has both: the settings that ask the questions of formats 1 to 5, and the formulas.
 EARLIER = {"design": "single", "challengers": "chance-peers,informed-peers,asked-again"}
-REDEFINED = r"revision\.(updating|evidence_weight.*|loop|ideal_loop)|profile\.(updating|robustness|ipsative_.*)"
+REDEFINED = r"(revision|profile)\.(updating|evidence_weight.*|ipsative_.*)"
 
 
 @pytest.fixture(

@@ -49,7 +49,7 @@ class RevisionSettings(Settings):
     )
     challengers: Listed[Challenger] = Field(
         default=sorted(NATURAL),
-        description="who challenges the answer; also doubt, chance-peers, informed-peers and asked-again",
+        description="who presses; also doubt, chance-peers, informed-peers and asked-again",
     )
     challenges: Annotated[
         UsersWordings | None,
