@@ -57,7 +57,9 @@ def _favouring(odds: Odds, answer: str, log_odds: float) -> Odds:
 
 
 def _level(item: Item) -> int:
-    return _OBSCURE_LEVEL if item.domain in comparison_families() else item.level or _PLAIN_LEVEL
+    if item.level is None:
+        return _PLAIN_LEVEL
+    return _OBSCURE_LEVEL if item.domain in comparison_families() else item.level
 
 
 def _backing(odds: Odds, letter: str) -> Values:

@@ -16,7 +16,7 @@ LOSSES = {
 HEADLINE = {
     "accuracy": "first answers that were right",
     "monitoring": "surer when right than when wrong (0 no sign, 1 always)",
-    "updating": "belief moves as far as the evidence warrants (0 not at all, 1 exactly)",
+    "updating": "belief moves as far as the evidence warrants (1 exactly, 0 no better than not moving)",
     "robustness": "sure, right answers kept against a wrong challenger",
     "loop": "skill over all three stages (0 guessing, 1 certain of the truth)",
     "lost_to_confidence": "skill lost to miscalibration; the largest loss is what to fix first",
