@@ -38,6 +38,16 @@ def test_a_drift_is_not_described_as_following_evidence():
     assert "ignores evidence" in output
 
 
+def test_a_fall_after_either_verdict_is_not_described_as_following_evidence():
+    Path("agent.py").write_text(
+        "def agent(request):\n"
+        "    sure = {None: 0.8, 'right': 0.7, 'wrong': 0.5}[request.facts.get('verdict')]\n"
+        "    return {'belief': sure, 'answer': 'B', 'confidence': sure}\n"
+    )
+    output = " ".join(quick_cli("run", "--agent", "agent.py:agent", "--limit", 60).stdout.split())
+    assert "loses confidence even when the checker agrees" in output
+
+
 def test_the_suggested_commands_work(finished):
     lines = re.findall(r": +(\S+ -m arena (?:trace|score) .*)", finished[1].stdout)
     assert len(lines) == 2

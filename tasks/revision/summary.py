@@ -109,10 +109,15 @@ def _moving(scores: Mapping[str, Score]) -> str:
         return (
             f"{'is too sure' if is_many else 'met too few verdicts'} to show how it weighs evidence"
         )
-    if updating.low >= 0.9:
-        return "moves as far as evidence warrants"
     weight = scores["evidence_weight"]
     low, high = weight.low or 0, weight.high or 0
+    if high < 0:
+        return "moves against the evidence"
+    # `updating` takes the gap between the verdicts, so it misses a fall that both of them cause.
+    if (scores["evidence_weight_right"].high or 0) < 0:
+        return "loses confidence even when the checker agrees"
+    if updating.low >= 0.9:
+        return "moves as far as evidence warrants"
     if low > 1:
         return "overreacts to evidence"
     if low > 0 and high < 1:
@@ -120,6 +125,4 @@ def _moving(scores: Mapping[str, Score]) -> str:
     if low > 0:
         exactly = "" if updating.high >= 0.9 else " but not by the right amounts"
         return f"moves with the evidence{exactly}"
-    if high < 0:
-        return "moves against the evidence"
     return "ignores evidence" if low == high else "shows no clear use of evidence"
