@@ -90,8 +90,8 @@ def scatter(
             taken.append((*in_plot(a.low, b.value), *in_plot(a.high, b.value)))
             taken.append((*in_plot(a.value, b.high), *in_plot(a.value, b.low)))
     threads, words = zip(
-        _labels(crosses, taken, color=ORANGE, fontStyle="italic"),
         _labels(agents, taken),
+        _labels(crosses, taken, color=ORANGE, fontStyle="italic"),
         strict=True,
     )
     layers = [*threads, *layers, *words]
