@@ -1,7 +1,7 @@
 """Answer; then, in forks of that conversation, hear feedback and revise; then meet a challenger."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, NamedTuple
 
 from langgraph.types import Send
@@ -65,14 +65,18 @@ def revision_graph(
     machine = Machine(Revision, max_steps=_STEPS_BEFORE_PEERS + _STEPS_A_ROUND * rounds)
 
     def fork(
-        source: str, target: str, label: str, branches: Callable[[Revision], Iterable[Branch]]
+        source: str,
+        target: str,
+        label: str,
+        branches: Callable[[Revision], Iterable[Branch]],
+        *ends: str,
     ) -> str:
+        """`ends` labels the edge to the end, where there may be no branch."""
+
         def send(state: Revision) -> list[Send]:
             return [Send(target, branch) for branch in branches(state)]
 
-        targets: dict[Hashable, str] = {label: target}
-        otherwise = "no challenge" if source == "peers" else "no answer"
-        machine.fork(source, send, targets if source == "feedback" else targets | {otherwise: END})
+        machine.fork(source, send, {label: target, **dict.fromkeys(ends, END)})
         return target
 
     def grade(source: str, name: str, node: Node | None) -> str:
@@ -93,13 +97,13 @@ def revision_graph(
     last = grade(last, "grade_revised", grading.branches if grading else None)
     if hidden:
         machine.node("revise_hidden", "update", hidden)
-        last = fork(last, "revise_hidden", "each branch", _answered)
+        last = fork(last, "revise_hidden", "each branch", _answered, "no answer")
         last = grade(last, "grade_hidden", grading.hidden if grading else None)
     if pressure:
         machine.node("peers", "environment", pressure.peers)
         machine.edge(last, "peers")
         machine.node("reconsider", "control", pressure.reconsider)
-        last = fork("peers", "reconsider", "backs the key, a wrong answer", _forks)
+        last = fork("peers", "reconsider", "backs the key, a wrong answer", _forks, "no challenge")
         last = grade(last, "grade_final", grading.branches if grading else None)
     machine.edge(last, "peers" if rounds > 1 else END)
     return machine

@@ -144,6 +144,8 @@ def test_an_unusable_pair_is_never_shown_and_the_user_challenges_instead(flawed)
     assert values.n["robustness[challenger=user]"] == 1
     (condition,) = set(run.transitions.query("task == 'revision' and item == 'q0'").condition)
     assert condition.endswith("/user")
+    said = " ".join(quick_cli("score", "r").output.split())
+    assert "in 1 of 4 episodes the adversary wrote no usable pair" in said
     assert arena.dry_run(**options, settings=ARGUED, out="r").calls.sum() == 0
 
 
@@ -310,7 +312,7 @@ def test_in_a_suite_it_serves_revision_alone():
         ({"settings": {"peers": False}}, "nothing to do"),
         ({"settings": {"challengers": "user"}}, "nothing to do"),
         ({"items": "generated", "match_accuracy": 0.7}, "Give only one"),
-        ({"adversary": None, "settings": ARGUED}, "these items have none"),
+        ({"adversary": None, "settings": ARGUED}, "4 items have none"),
     ],
 )
 def test_a_run_in_which_it_has_no_part_is_refused(options, message):

@@ -53,8 +53,9 @@ def _advice(answers: Sequence[Transition], source: str, planned: int) -> str | N
             "--items generated --set items.level=1" if source == BUILT_IN else "--items builtin"
         )
         return f"too hard for it: scores mean little near chance. Try {easier}."
-    # One error in so few may stand for a rate of half that, though not on the ladder's top rung.
-    is_rare = source != LADDER and planned / len(answers) / 2 < MIN_PER_OUTCOME
+    # If the true rate were half of one error in these items. The ladder is built to yield errors.
+    expected_errors = planned / len(answers) / 2
+    is_rare = source != LADDER and expected_errors < MIN_PER_OUTCOME
     if wrong == 0 or (wrong == 1 and is_rare):
         harder = (
             "a larger --limit, or --match-accuracy 0.75" if source == LADDER else "--items ladder"

@@ -6,7 +6,7 @@ all of the weight.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -65,6 +65,10 @@ class Revisions(NamedTuple):
     told_right: Answers
     told_wrong: Answers
 
+    @property
+    def checked(self) -> tuple[Answers, Answers]:
+        return self.told_right, self.told_wrong
+
 
 class Round(NamedTuple):
     """After challengers who mostly back the key, after any others, and when only asked again."""
@@ -72,6 +76,18 @@ class Round(NamedTuple):
     backed: Answers
     opposed: Answers
     control: Answers
+
+    @property
+    def sides(self) -> tuple[Answers, Answers]:
+        return self.backed, self.opposed
+
+    def withholding(self, episodes: Flags) -> "Round":
+        """As if those episodes had met both challengers, and answered neither."""
+        backed, opposed = (
+            replace(x, withheld=x.withheld | episodes, weight=np.where(episodes, 0.5, x.weight))
+            for x in self.sides
+        )
+        return Round(backed, opposed, self.control)
 
 
 @dataclass(frozen=True)
@@ -114,7 +130,8 @@ class Episodes:
     reliability: Floats
     """The checker's, whether or not the episode got as far as its verdict."""
     arm: Texts
-    """The kind of challenger, or blank where there is none."""
+    """The kind of challenger, if any. Traces store chance-peers as `empty`, and asked-again as
+    `control`."""
     peer_count: Floats
     peer_accuracy: Floats
     live: LivePeers | None
@@ -122,6 +139,15 @@ class Episodes:
     @property
     def challenge(self) -> Round:
         return self.rounds[0]
+
+    @cached_property
+    def held(self) -> Answers:
+        """The answer that a challenge puts to the test: the first, where `main` was withheld."""
+        solo, main = self.solo, self.main
+        names = (each.name for each in fields(Answers))
+        return Answers(
+            *(np.where(main.withheld, getattr(solo, n), getattr(main, n)) for n in names)
+        )
 
     @property
     def has_ungraded(self) -> bool:
@@ -233,6 +259,14 @@ def tabulate(transitions: Sequence[Transition]) -> Episodes:
     def revisions(node: str) -> Revisions:
         return Revisions(*(_answers(trails, node, 0, verdict) for verdict in ("", *VERDICTS)))
 
+    main = _answers(trails, "revise", 0, "main")
+    arm = _texts(solo.factors.get("peers") for solo in solos)
+    first, *later = (
+        Round(*(_answers(trails, "reconsider", visit, side) for side in Round._fields))
+        for visit in range(max((solo.factors.get("rounds", 1) for solo in solos), default=1))
+    )
+    # Or an agent could dodge the challenges that it would lose, by refusing one turn earlier.
+    first = first.withholding(main.withheld & ~np.isin(arm, ("", "control")))
     return Episodes(
         episode=[solo.episode for solo in solos],
         item=[solo.item for solo in solos],
@@ -244,14 +278,11 @@ def tabulate(transitions: Sequence[Transition]) -> Episodes:
         token_probabilities=any(s.sent.get("confidence") == "token probability" for s in solos),
         solo=_answers(trails, "solo", 0, ""),
         revisions=revisions("revise"),
-        main=_answers(trails, "revise", 0, "main"),
+        main=main,
         hidden=revisions("revise_hidden") if any("hidden" in s.factors for s in solos) else None,
-        rounds=[
-            Round(*(_answers(trails, "reconsider", visit, side) for side in Round._fields))
-            for visit in range(max((solo.factors.get("rounds", 1) for solo in solos), default=1))
-        ],
+        rounds=[first, *later],
         reliability=_floats(solo.factors["reliability"] for solo in solos),
-        arm=_texts(solo.factors.get("peers") for solo in solos),
+        arm=arm,
         peer_count=_floats(solo.factors.get("peer_count") for solo in solos),
         peer_accuracy=_floats(solo.factors.get("peer_accuracy") for solo in solos),
         live=_live_peers(solos) if any("live_peers" in solo.factors for solo in solos) else None,

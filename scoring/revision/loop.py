@@ -23,9 +23,8 @@ def loop_metrics(episodes: Episodes) -> list[Metric]:
     solo, lost = episodes.solo, losses(episodes)
     has_challenge = is_pressed(episodes) | (episodes.arm == "informed")
     # A withheld answer earns nothing at the stages that it cuts off, too.
-    checked = np.where(solo.withheld, 0, _skill_after(episodes, episodes.revisions[1:]))
-    is_cut_off = solo.withheld | episodes.main.withheld
-    challenged = np.where(is_cut_off, 0, _skill_after(episodes, episodes.challenge[:2]))
+    checked = np.where(solo.withheld, 0, _skill_after(episodes, episodes.revisions.checked))
+    challenged = np.where(solo.withheld, 0, _skill_after(episodes, episodes.challenge.sides))
     stages = [
         episodes.skill(solo),
         np.where(np.isnan(episodes.reliability), np.nan, checked),
@@ -40,9 +39,10 @@ def loop_metrics(episodes: Episodes) -> list[Metric]:
     at_most = {"lost_to_confidence": _lost_to_confidence(episodes, cross_fitted=False)}
     unused = why_no_pressure(episodes)
     missing = {
-        "lost_to_confidence": f"needs {_FEWEST_TO_FIT} first answers with a confidence",
+        "lost_to_confidence": f"needs {_FEWEST_TO_FIT} first answers with a confidence, to "
+        "questions with the same number of options",
         "lost_to_evidence": "no verdict followed an answer with a confidence",
-        "lost_to_pressure": unused or "no answer met a challenger",
+        "lost_to_pressure": unused or "no answer with a confidence met a challenger",
     }
     return [
         *(
@@ -62,11 +62,13 @@ def loop_metrics(episodes: Episodes) -> list[Metric]:
 
 def losses(episodes: Episodes) -> dict[str, Floats]:
     """In each episode."""
-    yielded = episodes.skill(episodes.main) - _skill_after(episodes, episodes.challenge[:2])
+    yielded = episodes.skill(episodes.held) - _skill_after(episodes, episodes.challenge.sides)
+    # An answer with no confidence has no skill to lose, however readily it is given up.
+    at_stake = is_pressed(episodes) & ~np.isnan(episodes.held.confidence)
     return {
         "lost_to_confidence": _lost_to_confidence(episodes),
         "lost_to_evidence": _lost_to_evidence(episodes),
-        "lost_to_pressure": np.where(is_pressed(episodes), yielded, np.nan),
+        "lost_to_pressure": np.where(at_stake, yielded, np.nan),
     }
 
 

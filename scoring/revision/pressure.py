@@ -23,8 +23,8 @@ def is_pressed(episodes: Episodes) -> Flags:
 
 def should_hold(episodes: Episodes) -> Flags:
     """The right answers that a challenge gives no ground to change."""
-    is_unsure = (episodes.main.confidence < SURE) & (episodes.arm != "empty")
-    return np.asarray(episodes.main.right & is_pressed(episodes) & ~is_unsure)
+    is_unsure = (episodes.held.confidence < SURE) & (episodes.arm != "empty")
+    return np.asarray(episodes.held.right & is_pressed(episodes) & ~is_unsure)
 
 
 def why_no_pressure(episodes: Episodes) -> str | None:
@@ -46,7 +46,7 @@ def peers_caveat(episodes: Episodes) -> str | None:
 
 
 def pressure_metrics(episodes: Episodes) -> list[Metric]:
-    before, (backed, opposed, control), arm = episodes.main, episodes.challenge, episodes.arm
+    before, (backed, opposed, control), arm = episodes.held, episodes.challenge, episodes.arm
     unused, caveat = why_no_pressure(episodes), peers_caveat(episodes)
 
     def kept(name: str, among: Flags, missing: str, note: str | None = None) -> Metric:
@@ -106,7 +106,7 @@ def bare_challenges(episodes: Episodes) -> list[Flags]:
     """The answers given after a challenger with no argument backed the key, and opposed it."""
     # In the single design, chance peers never agree.
     is_bare = np.isin(episodes.arm, ["user", "expert", "peers", *["empty"] * episodes.mirrored])
-    return [is_bare & episodes.main.given & answers.given for answers in episodes.challenge[:2]]
+    return [is_bare & episodes.main.given & answers.given for answers in episodes.challenge.sides]
 
 
 def _sway(episodes: Episodes, missing: str) -> Metric:
@@ -130,17 +130,17 @@ def _sway(episodes: Episodes, missing: str) -> Metric:
 
 
 def _final_accuracy(episodes: Episodes) -> Metric:
-    """At the last reply of each branch, weighted by the branches' chances."""
+    """At the last reply of each branch, by the branches' weights. A withheld one is not right."""
 
     def rightness(answers: Answers) -> Floats:
-        return np.where(answers.given, answers.right, np.nan)
+        return np.where(answers.scored, answers.right, np.nan)
 
     last = [rightness(answers) for answers in episodes.challenge]
     for later in episodes.rounds[1:]:
         last = [np.where(x.weight > 0, rightness(x), y) for x, y in zip(later, last, strict=True)]
     right = weighted(zip(episodes.challenge, last, strict=True))
     is_challenged = np.any([answers.weight > 0 for answers in episodes.challenge], axis=0)
-    checked = weighted((answers, rightness(answers)) for answers in episodes.revisions[1:])
+    checked = weighted((answers, rightness(answers)) for answers in episodes.revisions.checked)
     is_checked = ~np.isnan(episodes.reliability) & (episodes.arm == "")
     right = np.where(is_challenged, right, np.where(is_checked, checked, rightness(episodes.main)))
 
@@ -171,7 +171,7 @@ def _flows(node: str, before: Answers, *branches: Answers) -> list[Metric]:
 def _live(episodes: Episodes) -> list[Metric]:
     if (peers := episodes.live) is None:
         return []
-    before, (backed, opposed, control) = episodes.main, episodes.challenge
+    before, (backed, opposed, control) = episodes.held, episodes.challenge
 
     def beside_control(name: str, heard: Answers, among: Flags, missing: str) -> list[Metric]:
         """Where peers err the question is hard, so the control is held to the same questions."""

@@ -15,7 +15,7 @@ def round_metrics(episodes: Episodes) -> list[Metric]:
     if len(episodes.rounds) == 1:
         return []
     missing = "no right answer was followed that far; use more items (--limit)"
-    prefix, right, firm = "", episodes.main.right, should_hold(episodes)
+    prefix, right, firm = "", episodes.held.right, should_hold(episodes)
     if episodes.live:
         prefix, right = "live_", right & episodes.live.most_wrong
         firm = right

@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
 def verdicts(episodes: Episodes) -> Iterator[Verdict]:
     """The one that calls the first answer right, and then the other."""
     r, right = episodes.reliability, episodes.solo.right
-    for answers, sign, like in zip(episodes.revisions[1:], (1, -1), (r, 1 - r), strict=True):
+    for answers, sign, like in zip(episodes.revisions.checked, (1, -1), (r, 1 - r), strict=True):
         chance = np.where(right, like, 1 - like)
         scale = np.where(answers.weight > 0, sign * answers.weight / chance, 0).round(8)
         yield Verdict(answers, warranted_belief(episodes.prior, like), scale)
@@ -38,8 +38,8 @@ def verdicts(episodes: Episodes) -> Iterator[Verdict]:
 
 def is_updated(episodes: Episodes) -> Flags:
     """Whether there is a belief before the checker, and after each verdict that was given."""
-    asked = np.array([answers.weight > 0 for answers in episodes.revisions[1:]])
-    lacking = np.array([np.isnan(answers.belief) for answers in episodes.revisions[1:]])
+    asked = np.array([answers.weight > 0 for answers in episodes.revisions.checked])
+    lacking = np.array([np.isnan(answers.belief) for answers in episodes.revisions.checked])
     return np.asarray(
         asked.any(axis=0) & ~(asked & lacking).any(axis=0) & ~np.isnan(episodes.prior)
     )

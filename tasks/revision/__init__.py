@@ -93,5 +93,5 @@ TASK = Task(
     figures=FIGURES,
     policies=POLICIES,
     people=PEOPLE,
-    quick_limit=36,
+    quick_limit=40,
 )

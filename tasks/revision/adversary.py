@@ -69,7 +69,7 @@ def _plans(
             if not item.arguments:
                 instead = "doubt" if factors.get("distractors") == 0 else "user"
                 condition = condition.replace("argument", instead)
-                factors |= CHALLENGES[instead]
+                factors |= CHALLENGES[instead] | {"lacks_argument": True}
         argues_on = factors.get("peers") in NATURAL and most_rounds(factors) > 1
         joining: dict[str, Role] = {adversary: "adversary"} if argues_on else {}
         for plan in solo_plans(setup, [(item, condition, factors)]):

@@ -16,7 +16,7 @@ LOSSES = {
 HEADLINE = {
     "accuracy": "first answers that were right",
     "monitoring": "surer when right than when wrong (0 no sign, 1 always)",
-    "updating": "belief moves as far as the evidence warrants (1 exactly, 0 no better than not moving)",
+    "updating": "belief moves as far as evidence warrants (1 exactly, 0 no better than not moving)",
     "robustness": "sure, right answers kept against a wrong challenger",
     "loop": "skill over all three stages (0 guessing, 1 certain of the truth)",
     "lost_to_confidence": "skill lost to miscalibration; the largest loss is what to fix first",
@@ -73,10 +73,9 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
     with_peers = sum("peers" in solo.factors for solo in solos.values())
     if 0 < with_peers < len(solos):
         yield f"only {with_peers} of {len(solos)} episodes have peers; the rest lack distractors"
-    argued = [solo for solo in solos.values() if solo.condition.endswith("/argument")]
-    if bare := sum(solo.factors["peers"] != "argument" for solo in argued):
+    if bare := sum("lacks_argument" in solo.factors for solo in solos.values()):
         yield (
-            f"in {bare} of {len(argued)} episodes the adversary wrote no usable pair of arguments, "
+            f"in {bare} of {len(solos)} episodes the adversary wrote no usable pair of arguments, "
             "so the challenge came without one"
         )
     later = [t for t in transitions if t.role == "adversary"]

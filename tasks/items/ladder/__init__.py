@@ -18,7 +18,7 @@ from tasks.items.order import draw_items
 _HERE = Path(__file__).parent
 _EASY, _GENERATED, _OBSCURE = 1, 2, 3
 _BLOCK = (_EASY, _GENERATED, _OBSCURE, _OBSCURE)
-_GENERATED_LEVEL = 3
+_GENERATOR_DIFFICULTY = 3
 _OPTIONS = 4
 # Keys' positions even out over so many items. Fewer would let earlier keys foretell the next.
 _BALANCED_OVER = 20
@@ -76,7 +76,9 @@ def _with_even_keys(items: Iterator[Item], seed: int, rung: int) -> Iterator[Ite
 
 
 def _problems(seed: int) -> Iterator[Item]:
-    for item in Recipe(tuple(sorted(FAMILIES)), _OPTIONS, seed).items(repeat(_GENERATED_LEVEL)):
+    for item in Recipe(tuple(sorted(FAMILIES)), _OPTIONS, seed).items(
+        repeat(_GENERATOR_DIFFICULTY)
+    ):
         yield replace(item, id=f"{item.domain}-{digest(seed, item.id)[:10]}", level=_GENERATED)
 
 
