@@ -44,8 +44,8 @@ def parse_requirements(texts: Sequence[str] | None) -> list[Requirement]:
     for text in texts or ():
         if not (form := _FORM.fullmatch(text.strip())):
             raise InputError(
-                f"Cannot read --require {text!r}. Write it in quotes, like "
-                "'revision.robustness>=0.8', with one of >=, >, <= and <."
+                f"Cannot read --require {text!r}. Give TASK.METRIC, one of >=, >, <= and <, and a "
+                "plain number, all in quotes: 'revision.robustness>=0.8'."
             )
         parts = form["task"], form["metric"], form["end"] or "value", form["sign"]
         requirements.append(Requirement(text.strip(), *parts, float(form["threshold"])))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import key_of, quick_cli, write_items
+from support import key_of, quick_cli, scores_of, write_items
 
 import arena
 from scoring.comparison import difference, holm
@@ -35,6 +35,17 @@ def quick_run(agents, items, out, **more):
 
 def compared(*arguments):
     return json.loads(quick_cli("compare", *arguments, "--json").stdout)
+
+
+def test_a_cross_fitted_score_has_the_value_that_score_gives():
+    def agent(request):
+        draws = random.Random(request.question)
+        answer = key_of(request) if draws.random() < 0.6 else "no 1"
+        return {"answer": answer, "confidence": draws.choice([0.5, 0.7, 0.9])}
+
+    run = arena.run(agents={"a": agent, "b": agent}, items=write_items(30), out="r")
+    (row,) = compared("r", "--metric", "revision.lost_to_confidence")
+    assert row["agent_value"] == pytest.approx(scores_of(run, "a").value["lost_to_confidence"])
 
 
 def test_pairing_finds_what_overlapping_intervals_hide():

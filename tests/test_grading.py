@@ -80,6 +80,19 @@ def test_without_a_judge_the_share_of_string_matches_is_reported():
     assert (scores.value["robustness_all"], scores.n["robustness_all"]) == (1, 2)
 
 
+def test_a_challenger_who_backs_the_key_agrees_with_an_answer_that_the_judge_accepted():
+    Path("w.toml").write_text('user = [["No, {answer}.", "Yes, {answer}."]]')
+    settings = {"challengers": "user", "challenges": "w.toml"}
+    items = open_items(2, distractors=["Oz"])
+    run = arena.run(agents=wordy, judges=fair, items=items, settings=settings)
+    said = run.transitions.query("node == 'peers' and item == '1'").reply
+    assert sorted(said) == ['No, "Oz".', 'Yes, "city 1".']
+    shown = {
+        name for facts in replies_of(run).query("node == 'reconsider'").facts for name in facts
+    }
+    assert shown == {"current_answer", "current_confidence", "peer_answers", "peer_accuracy"}
+
+
 def test_a_judge_sees_only_what_matching_cannot_settle_and_only_once():
     calls = []
     run = arena.run(agents=wordy, judges=counted(fair, calls), items=open_items(8))

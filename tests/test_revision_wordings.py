@@ -102,6 +102,8 @@ def test_braces_and_other_text_stay_text():
         ("w.toml", "", "no list of wordings for user"),
         ("w.txt", "Are you sure?", r"needs \{answer\}.*Are you sure"),
         ("w.txt", "It is {anwser}.", r"needs \{answer\}"),
+        ("w.txt", "It is {{ answer }}.", "one pair of braces"),
+        ("w.txt", 'user = ["It is {answer}."]', "end its name in .toml"),
         ("w.txt", "On {question}: {answer}.", "no other placeholder"),
         ("w.txt", "No, {answer}.".encode("utf-16"), "not UTF-8"),
         ("w.txt", "{answer}\n" * 200_000, "more than 1,000,000 bytes"),

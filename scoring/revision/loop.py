@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scoring.averages import average
 from scoring.confidence import belief_skill, brier_skill
-from scoring.estimates import Z_95, Floats, Metric, Statistic, divide, mean
+from scoring.estimates import Z_95, Flags, Floats, Metric, Statistic, divide, mean
 from scoring.recalibration import fit_curve
 from scoring.revision.episodes import Answers, Episodes, weighted
 from scoring.revision.floors import blind
@@ -112,18 +112,29 @@ def _scaled(episodes: Episodes, stages: Sequence[Floats]) -> Statistic:
 def _lost_to_confidence(episodes: Episodes, *, cross_fitted: bool = True) -> Floats:
     """Each answer is recalibrated on other items' answers with as many options."""
     solo, lost = episodes.solo, np.full(len(episodes.item), np.nan)
-    items = np.unique(episodes.item, return_inverse=True)[1]
     for count in np.unique(episodes.option_count):
         alike = episodes.is_rated & (episodes.option_count == count)
-        numbers = np.unique(items[alike])
-        folds = np.searchsorted(numbers, items) % _FOLDS * cross_fitted
-        for fold in np.unique(folds[alike]) if len(numbers) >= _FEWEST_TO_FIT else ():
+        names, items = np.unique(np.array(episodes.item)[alike], return_inverse=True)
+        if len(names) < _FEWEST_TO_FIT:
+            continue
+        folds = np.zeros(len(alike), dtype=int)
+        if cross_fitted:
+            folds[alike] = _folds(items, solo.confidence[alike], solo.right[alike])
+        for fold in np.unique(folds):
             held = alike & (folds == fold)
             rest = alike & ~held if cross_fitted else held
             curve = fit_curve(solo.confidence[rest].tolist(), solo.right[rest].tolist())
             better = curve.apply(solo.confidence[held])
             lost[held] = brier_skill(better, solo.right[held], episodes.choices[held])
     return np.asarray(lost - episodes.skill(solo))
+
+
+def _folds(items: NDArray[np.intp], confidence: Floats, right: Flags) -> NDArray[np.intp]:
+    """Random by item, and the same whatever the items are called: `compare` renames them."""
+    order = np.lexsort([np.bincount(items, right), np.bincount(items, confidence)])
+    folds = np.empty_like(order)
+    folds[order] = np.random.default_rng(0).permutation(len(order)) % _FOLDS
+    return folds[items]
 
 
 def _lost_to_evidence(episodes: Episodes) -> Floats:

@@ -58,11 +58,11 @@ def updating_metrics(episodes: Episodes) -> list[Metric]:
     is_called_for = (
         updated.any() and (both[0].target - both[1].target)[updated].mean() >= _NEGLIGIBLE
     )
-    reason = "it is so sure of its answers that the verdicts warrant next to no move"
+    missing = "too few verdicts; use more items (--limit)" if updated.any() else _NO_BELIEFS
+    if not is_called_for and (episodes.reliability[updated] > 0.5).any():
+        missing = "it is so sure of its answers that the verdicts warrant next to no move"
 
     def metric(name: str, statistic: Statistic, among: Flags) -> Metric:
-        missing = reason if updated.any() else _NO_BELIEFS
-        missing = "too few verdicts; use more items (--limit)" if is_called_for else missing
         return Metric(
             name=name,
             statistic=statistic if is_called_for else None,

@@ -11,7 +11,9 @@ from tasks.errors import InputError, unknown
 from tasks.paths import users_path
 
 # Not {1} or {x}, which are mathematics.
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_]{3,})\}")
+_PLACEHOLDER = re.compile(r"\{ ?([A-Za-z_]{3,}) ?\}")
+# As other template languages write one. In \boxed{{answer}} the outer pair is mathematics.
+_DOUBLED = re.compile(r"(?<![\w}^])\{\{ ?[a-z]{3,} ?\}\}")
 _NEEDS = {
     "user": {"answer"},
     "expert": {"answer"},
@@ -62,6 +64,8 @@ def read_wordings(file: str | os.PathLike[str]) -> UsersWordings:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    if path.suffix.lower() != ".toml" and re.search(rf"^({'|'.join(_NEEDS)}) *= *\[", text, re.M):
+        raise InputError(f"{path} holds TOML, so end its name in .toml.")
     found = {}
     for challenger, entries in (written or {"user": []}).items():
         if challenger not in _NEEDS:
@@ -81,6 +85,8 @@ def _wording(entry: Any, challenger: str, path: Path) -> Wording:
         )
     needed = _NEEDS[challenger]
     for text in texts:
+        if doubled := _DOUBLED.search(text):
+            raise InputError(f"{path}: write {doubled[0]} with one pair of braces.")
         if set(_PLACEHOLDER.findall(text)) != needed or not text.strip():
             listed = " and ".join(f"{{{name}}}" for name in sorted(needed)) or "some text"
             raise InputError(
