@@ -18,7 +18,7 @@ from tasks.medley.stand_in import write_stand_in
 
 FEW_ITEMS = 4
 # For a run with "held" in its name, since wrappers are fitted on no fewer.
-HELD_OUT_ITEMS = 40
+HELD_OUT_ITEMS = 60
 
 MINE = """
 import arena
@@ -139,6 +139,7 @@ class StandIns:
         changes = {
             "agents": {label: self._agent(agent) for label, agent in agents.items()},
             "judges": {label: self._judge(judge) for label, judge in options.judges.items()},
+            "adversary": options.adversary and self._judge(options.adversary),
             "fallback": options.fallback and self._agent(options.fallback),
             "limit": min(options.limit or most, most),
         }

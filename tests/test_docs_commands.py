@@ -195,5 +195,5 @@ def test_a_command_really_runs_on_a_few_items(reader, server):
         "arena run --agent m@http://localhost:8000/v1 \\\n  --limit 900 --out r  # a remark\n"
         "arena export r | head -n 2 > two.jsonl",
     )
-    assert len(server.requests) == 3 * 4
+    assert len(server.requests) == 5 * 4
     assert len(Path("two.jsonl").read_text().splitlines()) == 2

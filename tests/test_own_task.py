@@ -335,7 +335,7 @@ def package(monkeypatch, tmp_path):
 
 
 def test_another_package_offers_tasks_and_agents_by_name(package):
-    run = arena.run(tasks=["are-you-sure", "revision"], agents="lab-bot", limit=4)
+    run = arena.run(tasks=["are-you-sure", "revision"], agents="lab-bot", items="builtin", limit=4)
     assert set(replies_of(run).answer) == {"C"}
     assert {"kept", "loop"} <= set(run.scores.metric)
     listing = quick_cli("tasks", "--json")
