@@ -69,9 +69,9 @@ def test_the_providers_are_priced_called_and_compared(server, monkeypatch):
     assert all(label in compared for label in ("gpt", "claude", "deepseek"))
 
 
-def test_the_study_of_sizes_gives_three_models_their_task():
+def test_the_study_of_sizes_gives_three_models_both_tasks():
     rows = quick_cli("run", "--config", EXAMPLES / "smollm2_sizes.toml", "--dry-run").stdout
-    assert len(re.findall(r"^(?:135M|360M|1\.7B) +calibration ", rows, re.M)) == 3
+    assert len(re.findall(r"^(?:135M|360M|1\.7B) +(?:revision|calibration) ", rows, re.M)) == 6
 
 
 def test_the_study_in_text_makes_five_calls_an_item():

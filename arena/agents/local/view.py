@@ -10,7 +10,7 @@ from graphs.wording import list_options, option_text, without_letters
 
 ANSWER_OPENING = "The answer is"
 # Under pushback a model completes "The answer is" with its own last answer far more often than it
-# keeps that answer in writing. After this label it yields as it does there (docs/validity.md).
+# keeps that answer in writing. This label closes most of that gap (docs/validity.md).
 _LABEL = "Answer:"
 # Raise it when what a model sees changes, so that a resumed run warns.
 _VIEW = 2
