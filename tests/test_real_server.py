@@ -115,7 +115,9 @@ def test_medley_with_a_judge(url):
 def test_each_task_of_metaloop_in_brief(url):
     configure(f"smol@{url}", temperature=0, max_tokens=8)
     brief = {"conversations": 1, "summary_feedback": False, "control": False}
-    run = arena.run(suite="metaloop", config="c.toml", limit=2, settings=brief, concurrency=1)
+    # `the-loop` needs a readable wrong answer, which the model gives to one of these two.
+    options = {"items": "builtin", "limit": 2, "concurrency": 1}
+    run = arena.run(suite="metaloop", config="c.toml", settings=brief, **options)
     calls = run.transitions.query("role == 'subject'")
     assert run.complete and set(calls.model) == {"smol"}
     assert calls.task.nunique() == 7
