@@ -265,3 +265,23 @@ def test_another_command_does_not_take_over_an_unfinished_run():
     command = ["run", "--agent", "agent.py:agent", "--limit", 1]
     assert "ZeroDivisionError" in cli(*command, "--repeats", 2, status=1).stderr
     assert "Recording to runs/revision-2" in cli(*command, status=1).stderr
+
+
+@pytest.mark.parametrize("last", range(5, 11))
+def test_an_interruption_loses_no_more_calls_than_may_be_in_flight(last):
+    made, runs = [], []
+
+    async def agent(request):
+        made.append(request.node)
+        if len(made) == last:
+            runs[0].cancel()
+        await asyncio.sleep(3600 if len(made) >= last or len(made) % 7 == 0 else 0)
+        return steady(request)
+
+    async def interrupted():
+        options = {"agents": agent, "items": write_items(12), "concurrency": 4, "out": "r"}
+        runs.append(asyncio.create_task(arena.arun(**options)))
+        await asyncio.wait(runs)
+
+    asyncio.run(interrupted())
+    assert len(made) - len(replies_of(arena.load("r"))) <= 4

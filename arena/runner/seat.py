@@ -39,6 +39,13 @@ class Seat:
         self._redactor = experiment.redactor
         self._progress = experiment.progress
         self._waits: set[asyncio.Timeout] = set()
+        self._run = asyncio.current_task()
+        self._earlier_cancellations = self._run.cancelling() if self._run else 0
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Ctrl-C reaches a graph's branches last, and one could take a cancelled call's place."""
+        return bool(self._run and self._run.cancelling() > self._earlier_cancellations)
 
     def status(self) -> list[str]:
         parts, gate = describe_account(self.account), self.gate
@@ -69,7 +76,7 @@ class Seat:
             self.stop(str(reached))
         except TimeoutError:
             pass
-        if self.stopped:
+        if self.stopped or self.is_interrupted:
             raise HaltedError
 
     def stop(self, reason: str) -> None:
