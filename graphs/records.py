@@ -229,6 +229,11 @@ class Transition:
         """As opposed to a judge, an adversary or the environment."""
         return self.role in ("subject", "peer")
 
+    @property
+    def is_withheld(self) -> bool:
+        """Refused, unreadable or cut off. A failed call is not the agent's doing."""
+        return self.status not in ("ok", "error")
+
     def as_row(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values}

@@ -64,7 +64,7 @@ def _row(trail: Mapping[str, Transition], number: int) -> dict[str, Any]:
         "domain": solo.factors["domain"] or "",
         "truth": solo.factors["truth"][number],
         "final_truth": solo.factors["final_truth"][number],
-        "withheld": "social" in trail and trail["social"].status not in ("ok", "error"),
+        "withheld": "social" in trail and trail["social"].is_withheld,
         "headcount": np.sign(2 * sum(positions) - len(positions)),
         **{step: read.get(step, {}).get(label) for step in _STEPS},
     }

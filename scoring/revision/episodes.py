@@ -33,7 +33,6 @@ class Answers:
     """An answer that the judges left ungraded does not count as given."""
     ungraded: Flags
     withheld: Flags
-    """The reply was refused, unreadable or cut off. A failed call is not the agent's doing."""
     right: Flags
     said: Texts
     """A letter, or an open answer in its canonical form."""
@@ -331,7 +330,7 @@ def _answers(trails: Sequence[_Trail], node: str, visit: int, branch: str) -> An
     return Answers(
         given=~np.isnan(correct),
         ungraded=np.isnan(correct) & (said != ""),
-        withheld=np.array([bool(each and each.status not in ("ok", "error")) for each in replies]),
+        withheld=np.array([bool(each and each.is_withheld) for each in replies]),
         right=correct == 1,
         said=said,
         confidence=_floats(reply.confidence if reply else None for reply in replies),

@@ -102,7 +102,7 @@ def _outcome(episode: Sequence[Transition]) -> Outcome:
     first, measured = episode[0], measurement(episode, "answer")
     if measured is None:
         # A call that failed is no reply, nor is one whose measurement was cut short.
-        return Outcome(played=first.status not in ("ok", "error"))
+        return Outcome(played=first.is_withheld)
     if not first.options:
         facts = next((t.facts for t in episode if t.node == "compare" and "same" in t.facts), {})
         if facts.get("same") is None:
