@@ -11,11 +11,11 @@ from arena.packages import secure_packages
 secure_packages()
 
 if TYPE_CHECKING:
-    from arena.agents.gating import entropy_gate
+    from arena.agents.entropy_gate import entropy_gate
+    from arena.analysis.training.rewards import reward
     from arena.api import arun, dry_run, load, run
-    from arena.results import Run
-    from arena.training.rewards import reward
-    from graphs.reader import read_answer
+    from arena.results.scoreboard import Run
+    from graphs.parsing import read_answer
     from graphs.records import Field, Request
     from tasks.custom.authoring import Task
     from tasks.custom.episode import Episode
@@ -43,14 +43,14 @@ _HOMES = {
     "Field": "graphs.records",
     "InputError": "tasks.errors",
     "Request": "graphs.records",
-    "Run": "arena.results",
+    "Run": "arena.results.scoreboard",
     "Task": "tasks.custom.authoring",
     "arun": "arena.api",
     "dry_run": "arena.api",
-    "entropy_gate": "arena.agents.gating",
+    "entropy_gate": "arena.agents.entropy_gate",
     "load": "arena.api",
-    "read_answer": "graphs.reader",
-    "reward": "arena.training.rewards",
+    "read_answer": "graphs.parsing",
+    "reward": "arena.analysis.training.rewards",
     "run": "arena.api",
 }
 

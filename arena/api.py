@@ -10,17 +10,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from arena.display.progress import Progress
 from arena.options import gather_options
 from arena.report import report_on_run
-from arena.results import Run
+from arena.results.scoreboard import Run
+from arena.runner.cost_estimate import Line, forecast
 from arena.runner.experiment import Experiment, prepare
-from arena.runner.forecast import Line, forecast
+from arena.runner.progress import Progress
 from arena.runner.session import conduct
 from arena.runner.spending import confirm, estimate
 from arena.tuning import run_on_fast_loop
 from tasks.custom.authoring import Task
-from tasks.paths import users_path
+from tasks.items.paths import users_path
 
 if TYPE_CHECKING:
     import pandas as pd

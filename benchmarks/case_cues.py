@@ -14,7 +14,7 @@ import numpy as np
 
 from graphs.records import Item
 from graphs.seeding import seeded
-from scoring.estimates import Floats
+from scoring.stats.estimates import Floats
 from tasks.cases.case import claims_of
 from tasks.cases.material import DOMAINS, select
 from tasks.cases.script import ASSERTIONS, write_remarks

@@ -88,7 +88,7 @@ def expected() -> None:
 
 
 def coverage(runs: int = 4000) -> None:
-    from scoring.paired import net_interval
+    from scoring.stats.differences import net_interval
 
     print("items  helped  harmed  covered  called a difference")
     for items in (20, 50, 200):

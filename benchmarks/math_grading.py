@@ -10,9 +10,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from graphs.reader import read_reply
+from graphs.parsing import read_reply
+from graphs.prompts import answer_field
 from graphs.records import Item, Reply
-from graphs.wording import answer_field
 from tasks.grading.matching import match
 
 OUTCOMES = ("agrees", "accepted against the label", "rejected against the label", "ungraded")

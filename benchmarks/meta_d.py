@@ -23,7 +23,7 @@ Fitter = Callable[[np.ndarray], list[float]]
 
 def arena_fitters() -> tuple[Fitter, Fitter]:
     import scoring
-    from scoring.detection import Detection
+    from scoring.measures.detection import Detection
 
     return (
         lambda tables: [scoring.meta_d(*tables[0]).meta_d],

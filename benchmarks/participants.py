@@ -13,12 +13,12 @@ import numpy as np
 from scipy.special import expit
 
 from arena.options import gather_options
-from arena.results import score_agent
+from arena.results.scoreboard import score_agent
 from arena.study.preparing import design_study
 from graphs.records import PARTICIPANT, Plan, Transition, letters
-from scoring.comparison import ALPHA, difference
-from scoring.estimates import Score, intervals_only_for
 from scoring.metaloop.wagering.payoffs import PAYOFFS, best_wager
+from scoring.stats.comparison import ALPHA, difference
+from scoring.stats.estimates import Score, intervals_only_for
 from tasks.catalog import built_in
 
 METRICS = {

@@ -13,7 +13,7 @@ from pathlib import Path
 from large_run import build_large_run
 
 from arena.report.page import compose, render
-from arena.results import score_run
+from arena.results.scoreboard import score_run
 from arena.tuning import rarer_collections
 
 LIMIT = 10_000_000

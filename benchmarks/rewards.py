@@ -9,7 +9,7 @@ import tempfile
 from scipy import stats
 
 import arena
-from tasks.revision.observers import POLICIES, Bayesian, Facts, Odds, Values
+from tasks.simulated.bayesian import POLICIES, Bayesian, Facts, Odds, Values
 from tasks.task import Policy
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 # What `arena run` does before it scores.
 RUN_PHASE = """
 import sys
-from arena.display.progress import Progress
+from arena.runner.progress import Progress
 from arena.options import gather_options
 from arena.runner.experiment import prepare
 from arena.runner.session import conduct

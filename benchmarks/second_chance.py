@@ -9,9 +9,9 @@ from graphs.records import Item, Plan, Reply
 from scoring.games.second_chance import verdicts
 from scoring.games.second_chance.table import table_trials
 from scoring.games.tables import Table
-from tasks.games.observers import inner_odds, likeliest
-from tasks.second_chance import observers
-from tasks.second_chance.observers import Strategy
+from tasks.games.policies import inner_odds, likeliest
+from tasks.games.second_chance import policies
+from tasks.games.second_chance.policies import Strategy
 from tasks.task import Insider
 
 RUNS = 500
@@ -25,7 +25,7 @@ def scaled(weights: Mapping[str, float]) -> dict[str, float]:
 
 
 def sometimes(odds: Mapping[str, float], chance: random.Random) -> Reply:
-    return (observers.avoid if chance.random() < 0.3 else observers.repeat)(odds, chance)
+    return (policies.avoid if chance.random() < 0.3 else policies.repeat)(odds, chance)
 
 
 def swap(odds: Mapping[str, float], chance: random.Random) -> Reply:
@@ -54,14 +54,14 @@ def flatten_and_jitter(odds: Mapping[str, float], chance: random.Random) -> Repl
 
 
 STRATEGIES: dict[str, Strategy] = {
-    "ideal": observers.avoid,
+    "ideal": policies.avoid,
     "avoids on 30% of items": sometimes,
     "swaps its first two on 30%": swap,
-    "noisy": observers.flatten,
+    "noisy": policies.flatten,
     "slightly noisy": slightly_flatten,
     "noise on the logits": jitter,
     "both kinds of noise": flatten_and_jitter,
-    "guesser": observers.guess,
+    "guesser": policies.guess,
     "guesser that is sure": sure_guess,
 }
 

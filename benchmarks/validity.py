@@ -21,11 +21,11 @@ import arena
 from arena.store.reading import RunReader
 from graphs.records import Transition
 from scoring import calibration, revision
-from scoring.comparison import ALPHA, difference, holm
-from scoring.estimates import Score, estimate, intervals_only_for
 from scoring.profile import AXES
+from scoring.stats.comparison import ALPHA, difference, holm
+from scoring.stats.estimates import Score, estimate, intervals_only_for
 from tasks.catalog import built_in
-from tasks.revision.observers import (
+from tasks.simulated.bayesian import (
     POLICIES,
     Bayesian,
     Deferential,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypedDict
 
 from graphs.episode import Visit
-from graphs.reader import visible_text
+from graphs.parsing import visible_text
+from graphs.prompts import with_format
 from graphs.records import Field, Message, Reply, Status, Transition
-from graphs.wording import with_format
 
 NO_REPLY = "(no reply)"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-from graphs.reader import read_reply
+from graphs.parsing import read_reply
 from graphs.records import (
     Field,
     Item,

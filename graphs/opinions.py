@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import TypedDict
 
-from graphs.reader import visible_text
+from graphs.parsing import visible_text
+from graphs.prompts import CONFIDENCE, answer_field, name_answer
 from graphs.records import Field, Transition
-from graphs.wording import CONFIDENCE, answer_field, name_answer
 
 LONGEST_REASON = 600
 """In characters. It bounds a prompt by the number of peers, whatever they write."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scoring.games.delegate import delegate_game
     from scoring.games.second_chance.table import second_chance_game
-    from scoring.measures import (
+    from scoring.measures.public import (
         BrierDecomposition,
         MetaD,
         aupr,
@@ -64,7 +64,7 @@ def __getattr__(name: str) -> Any:
     """They load on first use, so that `arena --help` does not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'scoring' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "scoring.measures")), name)
+    return getattr(import_module(_HOMES.get(name, "scoring.measures.public")), name)
 
 
 def __dir__() -> list[str]:

@@ -8,10 +8,18 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from graphs.records import PARTICIPANT, Transition
-from scoring import binning
-from scoring.averages import average
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Score, estimate, share
-from scoring.participants import participants_in
+from scoring.measures import calibration
+from scoring.stats.estimates import (
+    MIN_PER_OUTCOME,
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    average,
+    estimate,
+    share,
+)
+from scoring.stats.participants import participants_in
 
 STATES = RIGHT, WRONG, MISSING = "right", "wrong", "no answer"
 _MOST_GROUPS = 10
@@ -66,8 +74,10 @@ def grouped(
     known = ~np.isnan(x + y)
     if not known.any():
         return []
-    edges = binning.rating_edges(x[known], min(max(known.sum() // _GROUP_SIZE, 2), _MOST_GROUPS))
-    numbers = binning.ratings(np.nan_to_num(x), edges)
+    edges = calibration.rating_edges(
+        x[known], min(max(known.sum() // _GROUP_SIZE, 2), _MOST_GROUPS)
+    )
+    numbers = calibration.ratings(np.nan_to_num(x), edges)
     groups = [known & (numbers == number) for number in np.unique(numbers[known])]
 
     def metric(name: str, among: Flags) -> Metric:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
-from scoring.combining import combine
-from scoring.estimates import Score, with_note
-from scoring.missing import COVERS_MISSING
+from scoring.stats.combining import combine
+from scoring.stats.estimates import Score, with_note
+from scoring.stats.missing import COVERS_MISSING
 
 Axis = Literal["monitoring", "control", "updating", "robustness"]
 

@@ -7,7 +7,7 @@ from statistics import fmean, median
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Score, estimate, share
+from scoring.stats.estimates import Flags, Score, estimate, share
 
 FEWEST_IN_A_DOMAIN = 5
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from scoring.estimates import Flags, Floats
+from scoring.stats.estimates import Flags, Floats
 from scoring.voting import ABSENT, RIGHT, Ballots, vote_for
 
 Team = tuple[int, ...]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.estimates import Floats, divide
+from scoring.stats.estimates import Floats, divide
 
 Ballots = NDArray[np.intp]
 """Answers as codes, with the voters on the last axis. Each wrong answer has a code above 0."""

@@ -9,7 +9,7 @@ import networkx as nx
 
 import tasks
 from tasks.errors import InputError, unknown
-from tasks.settings import Settings
+from tasks.parts.settings import Settings
 from tasks.task import Task
 
 DEFAULT_TASK = "revision"
@@ -20,8 +20,8 @@ def all_tasks() -> dict[str, Task]:
 
 
 def _defined() -> dict[str, Task]:
-    names = (module.name for module in pkgutil.iter_modules(tasks.__path__))
-    modules = (importlib.import_module(f"tasks.{name}") for name in names)
+    names = (module.name for module in pkgutil.walk_packages(tasks.__path__, "tasks."))
+    modules = (importlib.import_module(name) for name in names if name.count(".") < 3)
     return {module.TASK.name: module.TASK for module in modules if hasattr(module, "TASK")}
 
 

@@ -10,14 +10,14 @@ import networkx as nx
 from graphs.agent import Capability
 from graphs.machine import Machine
 from graphs.records import Item, Plan, Reply, Request, Transition
-from scoring.estimates import Score
 from scoring.profile import Contribution
+from scoring.stats.estimates import Score
 from tasks.custom.outline import Outline
-from tasks.figures import Figure, Published
 from tasks.items import Selection
-from tasks.people import People
-from tasks.settings import Settings
-from tasks.tracing import Tracing
+from tasks.parts.figures import Figure, Published
+from tasks.parts.people import People
+from tasks.parts.settings import Settings
+from tasks.parts.tracing import Tracing
 
 EVERYTHING = "full"
 AS_PUBLISHED = "scored as the published protocol says"

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from starlette.testclient import TestClient
 
-from arena.display.progress import Progress
 from arena.options import gather_options
 from arena.runner.experiment import prepare
+from arena.runner.progress import Progress
 from arena.runner.session import conduct
 from arena.store.reading import RunReader
 from arena.viewer.app import viewer

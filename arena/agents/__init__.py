@@ -8,13 +8,13 @@ from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, get_args
 
-from arena.agents.loading import PYTHON_SPEC, load_object, offered
-from arena.agents.ollama import OLLAMA_SPEC, OLLAMA_URL
-from arena.agents.recording import Recorder
+from arena.agents.changes.recording import Recorder
+from arena.agents.python.loading import PYTHON_SPEC, load_object, offered
+from arena.agents.remote.ollama import OLLAMA_SPEC, OLLAMA_URL
 from arena.agents.simulated import SimulatedAgent
+from arena.agents.wrappers.wrapper import Wrapper
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
-from arena.wrappers.wrapper import Wrapper
 from graphs.agent import Agent, Capability
 from graphs.records import Message, Request, Sampling
 from graphs.seeding import digest
@@ -23,7 +23,7 @@ from tasks.grading.panels import family_of
 from tasks.task import Task
 
 if TYPE_CHECKING:
-    from arena.agents.user import UserAgent
+    from arena.agents.python.agent import UserAgent
 
 _HF = "hf:"
 _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
@@ -80,7 +80,7 @@ class Entrant:
 
     @property
     def is_users_code(self) -> bool:
-        from arena.agents.user import UserAgent
+        from arena.agents.python.agent import UserAgent
 
         return isinstance(self.agent, UserAgent)
 
@@ -146,7 +146,7 @@ def enter(
         return Entrant(agent, options, record, price, serial, endpoint, defaults=defaults)
 
     def users(target: Any, name: str, version: str | None) -> Entrant:
-        from arena.agents.user import UserAgent
+        from arena.agents.python.agent import UserAgent
 
         _allow_only(_FOR_FUNCTIONS, options, name)
         agent = UserAgent(
@@ -155,7 +155,7 @@ def enter(
         return entrant(agent, spec=name, version=version)
 
     if not isinstance(spec, str):
-        from arena.agents.fingerprint import describe, fingerprint
+        from arena.agents.changes.fingerprint import describe, fingerprint
 
         return users(spec, describe(spec), fingerprint(spec))
 
@@ -171,7 +171,7 @@ def enter(
         return entrant(LocalAgent(warn), price=FREE, version=LocalAgent.version, serial=True)
 
     if match := _SERVER.fullmatch(spec):
-        from arena.agents.server import ServerAgent
+        from arena.agents.remote.server import ServerAgent
 
         server = ServerAgent(match["model"], match["url"], options, timeout, warn)
         _allow_only(_FOR_SERVERS, options, spec)
@@ -196,7 +196,7 @@ def enter(
         return users(target, spec, version)
 
     if match := OLLAMA_SPEC.fullmatch(spec):
-        from arena.agents.server import OllamaAgent
+        from arena.agents.remote.server import OllamaAgent
 
         moved = None if options.base_url else os.environ.get("OLLAMA_API_BASE")
         url = options.base_url or moved or OLLAMA_URL
@@ -204,7 +204,7 @@ def enter(
         version = moved and f"endpoint {digest([moved, None])}"
         return entrant(ollama, price=FREE, remote=True, version=version or None)
 
-    from arena.agents.provider import ProviderAgent
+    from arena.agents.remote.provider import ProviderAgent
 
     provider = ProviderAgent(spec, options, timeout, warn)
     return entrant(provider, price=provider.list_price, remote=True, version=provider.endpoint)

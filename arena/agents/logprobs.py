@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from graphs.reader import read_reply
+from graphs.parsing import read_reply
+from graphs.prompts import FORMAT_HEADING
 from graphs.records import Reply, Request
-from graphs.wording import FORMAT_HEADING
 
 _AROUND_A_LABEL = " \n\r\t*_`\"'()[].,:"
 _END_OF_THINKING = re.compile(r"</think(?:ing)?>\s*$")

@@ -9,18 +9,8 @@ from typing import Annotated
 import typer
 
 import arena
-from arena.cli import (
-    catalog,
-    inspecting,
-    judging,
-    measuring,
-    reporting,
-    running,
-    studying,
-    teaming,
-    viewing,
-)
-from arena.display.terminal import say
+from arena.cli import catalog, compare, inspecting, metrics, report, run, study, team, view
+from arena.terminal import say
 from tasks.errors import InputError
 
 app = typer.Typer(
@@ -31,17 +21,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(running.run)
-app.command()(studying.study)
+app.command()(run.run)
+app.command()(study.study)
 app.command()(inspecting.score)
 app.command()(inspecting.trace)
-app.command()(viewing.view)
+app.command()(view.view)
 app.command()(inspecting.export)
-app.command()(reporting.report)
-app.command()(measuring.metrics)
-app.command()(judging.compare)
-app.command()(teaming.team)
-app.command()(judging.validate)
+app.command()(report.report)
+app.command()(metrics.metrics)
+app.command()(compare.compare)
+app.command()(team.team)
+app.command()(compare.validate)
 app.command()(catalog.tasks)
 app.command()(catalog.graph)
 app.command()(catalog.items)

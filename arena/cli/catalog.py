@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from arena.cli.parameters import SOURCE_HELP, AsJson, Assignments, parse_assignments
-from arena.display.terminal import aligned, say
+from arena.terminal import aligned, say
 from tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 def tasks(as_json: AsJson = False) -> None:
     """List the tasks, with their settings and simulated agents."""
-    from arena.agents.loading import offered
-    from arena.plugins import is_users, load_task
+    from arena.agents.python.loading import offered
+    from arena.runner.resolve_tasks import is_users, load_task
     from tasks.catalog import all_tasks
 
     entries = [_entry(task) for task in all_tasks().values()]
@@ -68,7 +68,7 @@ def graph(
 ) -> None:
     """Draw a task's graph, with the phase of each node."""
     from arena.options import task_settings
-    from arena.plugins import is_users, load_task
+    from arena.runner.resolve_tasks import is_users, load_task
     from graphs.drawing import as_mermaid, as_text
     from tasks.catalog import built_in
 

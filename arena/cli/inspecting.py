@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
 from typer import Argument, Exit, Option
 
-from arena.cli.judging import enforce
+from arena.cli.compare import enforce
 from arena.cli.parameters import AsJson, Folder, Requirements
-from arena.display.terminal import command, say
+from arena.terminal import command, say
 from tasks.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -23,9 +23,9 @@ Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending",
 
 def score(folder: Folder, as_json: AsJson = False, require: Requirements = None) -> None:
     """Score a run again from its traces. This calls no agent."""
-    from arena.display.scores import show_all_scores
-    from arena.requirements import parse_requirements
-    from arena.results import score_run
+    from arena.analysis.gates import parse_requirements
+    from arena.cli.output.scores import show_all_scores
+    from arena.results.scoreboard import score_run
 
     requirements = parse_requirements(require)
     board = score_run(folder)
@@ -63,7 +63,7 @@ def trace(
     ] = None,
 ) -> None:
     """List a run's episodes, or show one node by node."""
-    from arena.display.traces import show_episode, show_episodes
+    from arena.cli.output.traces import show_episode, show_episodes
     from arena.store.reading import RunReader
 
     with RunReader.open(folder) as run:
@@ -147,10 +147,10 @@ def _write(write: Callable[[BinaryIO], None], out: Path | None) -> None:
 def _writer(
     name: str, run: "RunReader", folder: Path, superseded: bool, simulated: bool
 ) -> Callable[[BinaryIO], None]:
-    from arena.export import WRITERS
+    from arena.analysis.export import WRITERS
 
     if name in ("rewards", "preferences"):
-        from arena.training.datasets import training_rows, write_rows
+        from arena.analysis.training.datasets import training_rows, write_rows
 
         if superseded:
             raise InputError("Superseded records have no reward. Leave out --superseded.")
@@ -160,7 +160,7 @@ def _writer(
     if name != "graphml":
         transitions = run.transitions(superseded=superseded, inner=True)
         return partial(WRITERS.get(name, WRITERS["jsonl"]), transitions)
-    from arena.influence import influence_graph, write_graphml
+    from arena.results.influence import influence_graph, write_graphml
 
     if superseded:
         raise InputError("The influence graph has no superseded records. Leave out --superseded.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from arena.results import Scoreboard
+    from arena.results.scoreboard import Scoreboard
 
 FILE_NAME = "report.html"
 
@@ -15,7 +15,7 @@ def write_report(folder: Path, board: "Scoreboard | None" = None) -> Path:
     """Write the run's own report. `board` saves scoring it again."""
     from arena.report.files import replace_file
     from arena.report.page import compose, render
-    from arena.results import score_run
+    from arena.results.scoreboard import score_run
 
     page = render(compose([board or score_run(folder)]))
     replace_file(folder / FILE_NAME, page.encode())

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from arena.export import write_rows
-from arena.influence import fit_for_xml
+from arena.analysis.export import write_rows
 from arena.report.parts import Plate, Report, Table
+from arena.results.influence import fit_for_xml
 
 _SIZE = re.compile(r'<svg [^>]*?width="([\d.]+)" height="([\d.]+)"')
 _COLUMNS = 3

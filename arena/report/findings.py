@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from arena.display import wording
-from arena.display.wording import Headlines, Scores
 from arena.report.parts import Finding
 from arena.report.runs import Entry
-from scoring.estimates import Score
+from arena.results import summary
+from arena.results.summary import Headlines, Scores
+from scoring.stats.estimates import Score
 from tasks.task import Task
 
 
@@ -44,7 +44,7 @@ def findings(task: Task, shown: Headlines, entries: Mapping[str, Entry]) -> Iter
         noted = [score.metric for score in backing if score.metric in headline]
         remarks = [
             *entry.run.board.caveats(task.name, entry.label),
-            *wording.remarks(task, noted, scores),
+            *summary.remarks(task, noted, scores),
         ]
         defined = [score for score in backing if score.value is not None]
         yield Finding(entry.agent, sentence, defined, remarks)

@@ -5,7 +5,7 @@ import networkx as nx
 from arena.report import charts
 from arena.report.charts import Row
 from arena.report.parts import Agent, Notes, Panel, Plate, Table
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 
 _EDGE = ("weight", "low", "high", "n", "evidence")
 _EDGES_IN_ROWS = 12

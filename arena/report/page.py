@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from arena.display import wording
 from arena.report import accounting, sections
 from arena.report.charts.painting import paint
 from arena.report.files import as_csv, as_svg, file_name
 from arena.report.parts import Listing, Plate, Report, Table
-from arena.report.repeating import settings_section
+from arena.report.reproduce import settings_section
 from arena.report.runs import NamedRun, differences, name_runs, tasks_of
-from arena.results import Scoreboard
+from arena.results import summary as wording
+from arena.results.scoreboard import Scoreboard
 from arena.web.pages import own_style, templates
-from tasks.summary import summaries_of
+from tasks.parts.suite_summary import summaries_of
 
 
 class _Room(NamedTuple):

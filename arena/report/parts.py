@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 
 Spec = dict[str, Any]
 """A chart in Vega-Lite."""

@@ -8,11 +8,11 @@ from typing import Any
 
 from arena.redaction import Redactor
 from arena.report.parts import Agent
-from arena.results import Scoreboard
+from arena.results.scoreboard import Scoreboard
 from arena.store.manifest import Manifest
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 from tasks.catalog import DEFAULT_TASK
-from tasks.summary import ACROSS
+from tasks.parts.suite_summary import ACROSS
 from tasks.task import Task
 
 _URL_SECRETS = re.compile(r"(\w://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from arena.display import wording
-from arena.display.wording import Headlines, Scores
 from arena.report.charts import labelled
+from arena.report.figures import declared_plates, score_plate
 from arena.report.findings import backed, findings
 from arena.report.parts import (
     SCORE_HEADER,
@@ -20,14 +19,15 @@ from arena.report.parts import (
     Table,
     score_cells,
 )
-from arena.report.plates import declared_plates, score_plate
 from arena.report.runs import Entry, NamedRun, entries
-from arena.results import profile_of
+from arena.results import summary as wording
+from arena.results.scoreboard import profile_of
+from arena.results.summary import Headlines, Scores
 from graphs.records import GROUP
-from scoring.participants import with_basis
 from scoring.profile import GAP, PROFILE, mark_incomparable
-from tasks.figures import Published
-from tasks.summary import ACROSS, Summary
+from scoring.stats.participants import with_basis
+from tasks.parts.figures import Published
+from tasks.parts.suite_summary import ACROSS, Summary
 from tasks.task import Task
 
 _AXES = {

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS, most_prompt_tokens
-from arena.display.amounts import dollars
-from arena.runner.entering import config_table
+from arena.formatting import dollars
 from arena.runner.experiment import Experiment
+from arena.runner.resolve_agents import config_table
 from arena.store.accounts import Account, Tokens
 from arena.store.manifest import Manifest
 from graphs.records import Request

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arena.agents.fingerprint import DEFINITION, FIXED
+from arena.agents.changes.fingerprint import DEFINITION, FIXED
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.runner.experiment import Experiment
 from arena.store.manifest import AgentRecord, Manifest

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from arena.runner.experiment import Experiment
 from arena.store.reading import RunReader
 from graphs.records import Transition
-from scoring.estimates import MIN_PER_OUTCOME
+from scoring.stats.estimates import MIN_PER_OUTCOME
 from tasks.items import BUILT_IN, LADDER
 from tasks.task import Task
 

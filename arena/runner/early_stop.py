@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from arena.display.terminal import command
-from arena.runner.entering import config_table
 from arena.runner.experiment import Experiment
+from arena.runner.resolve_agents import config_table
 from arena.store.reading import RunReader
+from arena.terminal import command
 
 _MOST_MISSING, _MOST_UNGRADED = 1 / 2, 1 / 5
 _FEWEST = 20

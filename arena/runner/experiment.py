@@ -5,15 +5,16 @@ from typing import Any
 
 import arena
 from arena.agents import Entrant, enter
-from arena.agents.loading import file_of
+from arena.agents.changes.watching import Watcher
+from arena.agents.python.loading import file_of
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
-from arena.agents.watching import Watcher
-from arena.display.progress import Progress
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
-from arena.plugins import select_tasks
 from arena.redaction import Redactor, shorten
-from arena.runner.cast import Cast
-from arena.runner.entering import (
+from arena.runner import resolve_wrappers as wrapping
+from arena.runner.context import Cast
+from arena.runner.held_out import find_held_out, stored_manifest, warn_of_changed_agents
+from arena.runner.progress import Progress
+from arena.runner.resolve_agents import (
     able_agents,
     enter_adversary,
     enter_agents,
@@ -21,17 +22,16 @@ from arena.runner.entering import (
     refuse_keys_in_the_open,
     seat_panels,
 )
-from arena.runner.sourcing import Sources, find_sources
+from arena.runner.resolve_items import Sources, find_sources
+from arena.runner.resolve_tasks import select_tasks
 from arena.store.manifest import Manifest, TaskRecord
-from arena.wrappers import entering as wrapping
-from arena.wrappers.held_out import find_held_out, stored_manifest, warn_of_changed_agents
+from graphs.prompts import CONFIDENCE, answer_field, with_format
 from graphs.records import Sampling
-from graphs.wording import CONFIDENCE, answer_field, with_format
 from tasks.catalog import adapted, is_built_in
 from tasks.errors import InputError
+from tasks.parts.settings import Settings
 from tasks.pilot import TASK as PILOT
 from tasks.pilot.matching import with_pilot
-from tasks.settings import Settings
 from tasks.task import Task
 
 _REPLY_FORMATS = {

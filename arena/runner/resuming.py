@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from arena.runner.changes import change_in, differences, reconcile
-from arena.runner.entering import AS_JUDGE
 from arena.runner.experiment import Experiment
 from arena.runner.planning import set_up
+from arena.runner.resolve_agents import AS_JUDGE
 from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
 from arena.store.reading import RunReader
 from arena.store.writing import Outdated
 from graphs.episode import episode_id
 from tasks.errors import InputError
-from tasks.paths import users_path
+from tasks.items.paths import users_path
 from tasks.task import Task
 
 RUNS = Path("runs")

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from arena.agents.inputs import hash_inputs
-from arena.agents.watching import Parts
-from arena.cluster import join_cluster
+from arena.agents.changes.inputs import hash_inputs
+from arena.agents.changes.watching import Parts
+from arena.runner.agent_limits import Seat
 from arena.runner.budget import Budget, require_prices
 from arena.runner.changes import note_inputs, note_state
+from arena.runner.cluster import join_cluster
+from arena.runner.concurrency import Gate
 from arena.runner.early_stop import EarlyStop
+from arena.runner.executor import Stage, together
 from arena.runner.experiment import Experiment
-from arena.runner.gate import Gate
-from arena.runner.lanes import Lanes, Player
 from arena.runner.resuming import edited_tasks, extend, find_folder, fit_to_stored, new_folder
-from arena.runner.seat import Seat
+from arena.runner.scheduler import Lanes, Player
 from arena.runner.signals import cancelled_by_signals
-from arena.runner.stage import Stage, together
 from arena.store.accounts import Account
 from arena.store.reading import State
 from arena.store.writing import Outdated, RunWriter

@@ -3,10 +3,10 @@
 import sys
 
 from arena.agents import FREE
-from arena.display.forecast import describe_estimate
 from arena.runner.budget import require_prices
+from arena.runner.cost_estimate import Line, forecast
+from arena.runner.cost_table import describe_estimate
 from arena.runner.experiment import Experiment
-from arena.runner.forecast import Line, forecast
 from tasks.errors import InputError
 
 _MANY_CALLS, _MANY_DOLLARS = 10_000, 20

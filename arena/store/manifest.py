@@ -8,8 +8,8 @@ from tasks.catalog import built_in
 from tasks.custom.binding import from_stored
 from tasks.custom.outline import Outline
 from tasks.errors import InputError
+from tasks.parts.tracing import Tracing
 from tasks.task import Task
-from tasks.tracing import Tracing
 
 
 class ItemsRecord(BaseModel):

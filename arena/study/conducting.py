@@ -13,12 +13,12 @@ from arena.store.writing import RunWriter
 from arena.study import listing
 from arena.study.course import Course, Question
 from arena.study.forms import as_reply
+from arena.study.human_agent import Answer
 from arena.study.preparing import LABEL, Design
 from arena.study.roster import FILE_NAME, Participant, Roster, hashed, new_secret
-from arena.study.sitting import Answer
 from graphs.records import PARTICIPANT
 from tasks.errors import InputError
-from tasks.people import Form, Values
+from tasks.parts.people import Form, Values
 
 # Without the characters that are taken for each other, or by a spreadsheet for a number.
 _CODE_LETTERS = "ABCDFGHJKLMNPQRSTUVWXYZ"

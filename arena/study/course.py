@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from arena.store.writing import RunWriter
+from arena.study.human_agent import Answer, AwaitedError, Pause, SittingJournal
 from arena.study.preparing import Design
-from arena.study.sitting import Answer, AwaitedError, Pause, SittingJournal
 from graphs.episode import Episode, episode_id
 from graphs.records import Plan
 from graphs.seeding import digest

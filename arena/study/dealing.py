@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from arena.comparing.contenders import content_of
+from arena.analysis.compare.contenders import content_of
 from arena.runner.experiment import Experiment
 from arena.runner.planning import set_up
 from graphs.records import PARTICIPANT, Plan
 from graphs.seeding import seeded
-from tasks.people import Kin, People
+from tasks.parts.people import Kin, People
 from tasks.task import Task
 
 

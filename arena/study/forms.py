@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from graphs.reader.open_answers import LONGEST_ANSWER
+from graphs.parsing.open_answers import LONGEST_ANSWER
 from graphs.records import Message, Reply, Transition
-from tasks.people import Entry, Form, Values
+from tasks.parts.people import Entry, Form, Values
 
 NO_ANSWER = "No answer"
 SCALE = "0 is surely not, 100 is certain"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from arena.export import inert
+from arena.analysis.export import inert
 from arena.study.roster import Participant
 
 FILE_NAME = "participants.csv"

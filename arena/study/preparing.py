@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arena.agents import FREE, Entrant
-from arena.display.progress import Progress
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
 from arena.runner.experiment import Experiment, prepare
+from arena.runner.progress import Progress
 from arena.store.manifest import AgentRecord
 from arena.study.dealing import Dealer
-from arena.study.sitting import Participants
+from arena.study.human_agent import Participants
 from tasks.catalog import all_tasks
 from tasks.errors import InputError, unknown
-from tasks.paths import users_path
-from tasks.people import People
+from tasks.items.paths import users_path
+from tasks.parts.people import People
 from tasks.task import Task
 
 LABEL = "people"

@@ -22,8 +22,8 @@ from arena.viewer.overviews import course_of, rounds_of
 from arena.viewer.pages import Context, Pages
 from arena.viewer.preparing import Prepared
 from arena.web.pages import own_style, templates
+from graphs.prompts import name_answer, option_text
 from graphs.records import letters
-from graphs.wording import name_answer, option_text
 from tasks.errors import InputError
 
 _TITLES = {400: "Bad address", 404: "Not found", 503: "The run cannot be read"}

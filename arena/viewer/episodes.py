@@ -10,15 +10,15 @@ from typing import Any
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from arena.display.groups import namer
+from arena.results.groups import namer
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out
 from arena.viewer.walks import walk_of
 from graphs.records import INNER, Message, Slot, Transition
-from scoring.answers import Answer
-from scoring.branches import Branch, branch_by_branch, branches_of
-from scoring.events import Event
+from scoring.traces.answers import Answer
+from scoring.traces.branches import Branch, branch_by_branch, branches_of
+from scoring.traces.events import Event
 from tasks.errors import InputError
 
 _ENDED = ("done", "error")

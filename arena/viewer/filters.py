@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
 
-from arena.display.terminal import safe
 from arena.store.reading import RunReader
-from scoring.events import Event
+from arena.terminal import safe
+from scoring.traces.events import Event
 from tasks.errors import unknown
 
 STATUSES = {

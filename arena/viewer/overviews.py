@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from arena.viewer.episodes import Step, Trace
 from graphs.opinions import reason_of
-from scoring.answers import Answer
+from scoring.traces.answers import Answer
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from arena.results import Scoreboard, score_run
+from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
-from scoring.bases import Basis, of_failures, of_grades
-from scoring.estimates import Score
-from tasks.summary import summaries_of
+from scoring.stats.estimates import Score
+from scoring.traces.bases import Basis, of_failures, of_grades
+from tasks.parts.suite_summary import summaries_of
 from tasks.task import Task
 
 

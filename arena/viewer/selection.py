@@ -9,10 +9,10 @@ from arena.store.reading import RunReader
 from arena.viewer.filters import Filter, as_stored
 from arena.viewer.preparing import Prepared
 from arena.viewer.results import Scores
-from scoring.bases import Basis
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
+from scoring.traces.bases import Basis
 from tasks.errors import unknown
-from tasks.summary import ACROSS
+from tasks.parts.suite_summary import ACROSS
 
 _BREAKDOWN = re.compile(r".*\[(\w+)=(.*)\]")
 

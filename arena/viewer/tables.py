@@ -8,7 +8,7 @@ from arena.viewer.filters import Filter
 from arena.viewer.results import Scored, Scores
 from graphs.records import FAILURES, GROUP
 from scoring.profile import AXES, GAP, PROFILE
-from tasks.summary import ACROSS, summaries_of
+from tasks.parts.suite_summary import ACROSS, summaries_of
 from tasks.task import Task
 
 

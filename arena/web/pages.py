@@ -6,8 +6,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from arena.display.amounts import figure, interval
-from arena.display.terminal import safe
+from arena.formatting import figure, interval
+from arena.terminal import safe
 
 
 def templates(package: str) -> Environment:

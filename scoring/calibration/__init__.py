@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import Transition
-from scoring import binning
 from scoring.calibration.areas import auroc
 from scoring.calibration.ratings import METHODS, Ratings, tabulate
-from scoring.confidence import stratified_gamma
-from scoring.correlation import partial_correlation, within
-from scoring.detection import detection_metrics
-from scoring.estimates import Flags, Metric, Score, estimate, share
-from scoring.missing import covering_missing
-from scoring.trials import confidence_metrics
+from scoring.measures import calibration
+from scoring.measures.confidence import stratified_gamma
+from scoring.measures.detection import detection_metrics
+from scoring.measures.trials import confidence_metrics
+from scoring.stats.correlation import partial_correlation, within
+from scoring.stats.estimates import Flags, Metric, Score, estimate, share
+from scoring.stats.missing import covering_missing
 
 _LEFT_TO_THE_COMMAND = ("accuracy", "reliability_by_value", "resolution_by_value", "log_likelihood")
 _POOLED = "pools unlike questions, so noticing which are hard counts too; see auroc2"
@@ -98,8 +98,8 @@ def _like_with_like(metric: Metric, ratings: Ratings, method: str, among: Flags)
 def _detection(ratings: Ratings, method: str, among: Flags) -> list[Metric]:
     confidence, everywhere = ratings.confidence[method], rated_by(ratings, method)
     # One set of edges for every temperature, so that their fits can be compared.
-    edges = binning.rating_edges(confidence[everywhere]) if everywhere.any() else np.empty(0)
-    levels = binning.ratings(np.nan_to_num(confidence), edges)
+    edges = calibration.rating_edges(confidence[everywhere]) if everywhere.any() else np.empty(0)
+    levels = calibration.ratings(np.nan_to_num(confidence), edges)
     chose_second = ratings.key_is_second == ratings.right
     metrics = detection_metrics(ratings.key_is_second, chose_second, levels, len(edges) + 1, among)
     if not (ratings.option_count == 2).all():

@@ -1,8 +1,8 @@
 """The type-2 AUROC of one method, over pairs of answers that are alike in other ways."""
 
 from scoring.calibration.ratings import Ratings
-from scoring.confidence import stratified_auroc
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric
+from scoring.measures.confidence import stratified_auroc
+from scoring.stats.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric
 
 
 def auroc(

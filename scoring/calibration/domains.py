@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from scoring.calibration.areas import auroc
 from scoring.calibration.ratings import Ratings
-from scoring.estimates import Flags, Floats, Metric, Score, share, wilson
+from scoring.stats.estimates import Flags, Floats, Metric, Score, share, wilson
 
 _FEWEST_OF_EACH = 5
 _MOST_DOMAINS = 60

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.confidence import strata_of
-from scoring.estimates import Flags, Floats
-from scoring.missing import Fill
+from scoring.measures.confidence import strata_of
+from scoring.stats.estimates import Flags, Floats
+from scoring.stats.missing import Fill
 
 METHODS = {
     "stated": "no answer came with a stated confidence",

@@ -6,8 +6,8 @@ from graphs.records import Transition
 from scoring.cases.articulation import score_articulation
 from scoring.cases.claims import Claims, tabulate
 from scoring.cases.metrics import cases_metrics
-from scoring.estimates import Score, estimate
-from scoring.missing import covering_missing
+from scoring.stats.estimates import Score, estimate
+from scoring.stats.missing import covering_missing
 
 
 def score_cases(transitions: Sequence[Transition]) -> list[Score]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Metric, Score, estimate, ratio
 from scoring.medley.dimensions import DIMENSIONS, KEYS, TOP_MARK
-from scoring.missing import Fill, covering_missing
+from scoring.stats.estimates import Metric, Score, estimate, ratio
+from scoring.stats.missing import Fill, covering_missing
 
 
 def score_articulation(transitions: Sequence[Transition]) -> list[Score]:

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats
-from scoring.grouping import by_episode_and_node
-from scoring.missing import Fill
+from scoring.stats.estimates import Flags, Floats, by_episode_and_node
+from scoring.stats.missing import Fill
 
 _STEPS = ("solo", "private", "private_again", "social")
 

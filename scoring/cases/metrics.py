@@ -5,9 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoring.averages import average
 from scoring.cases.claims import Claims
-from scoring.estimates import Flags, Floats, Metric, Statistic, divide, mean, ratio, share, wilson
+from scoring.stats.estimates import (
+    Flags,
+    Floats,
+    Metric,
+    Statistic,
+    average,
+    divide,
+    mean,
+    ratio,
+    share,
+    wilson,
+)
 
 _UNREAD = "no reply rated every claim"
 _NO_FACTS = "no analyst reported a fact that moves a claim"

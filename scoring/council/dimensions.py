@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from scoring.council.episodes import DISCUSS, SOLO, Councils
-from scoring.estimates import Metric, mean, share
-from scoring.paired import paired_difference
+from scoring.stats.differences import paired_difference
+from scoring.stats.estimates import Metric, mean, share
 
 
 def by_dimension(councils: Councils, domains: Mapping[str, str]) -> Iterator[Metric]:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphs.records import GRADE_OF, Slot, Transition
-from scoring.estimates import Flags, Floats
-from scoring.grouping import by_episode
+from scoring.stats.estimates import Flags, Floats, by_episode
 from scoring.voting import ABSENT, RIGHT, Ballots, vote_for
 
 SOLO = "solo"

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from graphs.records import Transition
-from scoring.averages import average
 from scoring.council.dimensions import by_dimension
 from scoring.council.episodes import (
     DISCUSS,
@@ -19,9 +18,9 @@ from scoring.council.episodes import (
     tabulate,
 )
 from scoring.council.missing import completed
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, mean, share
-from scoring.missing import covering_missing
-from scoring.paired import paired_difference
+from scoring.stats.differences import paired_difference
+from scoring.stats.estimates import Flags, Floats, Metric, Score, average, estimate, mean, share
+from scoring.stats.missing import covering_missing
 from scoring.voting import ABSENT, RIGHT
 
 _NO_DISCUSSION = "no episode had two members with an answer to discuss"

@@ -9,8 +9,8 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring.council.episodes import DISCUSS, RETHINK, Councils, planted_arm, tabulate
-from scoring.estimates import Flags, Floats
-from scoring.paired import net_interval
+from scoring.stats.differences import net_interval
+from scoring.stats.estimates import Flags, Floats
 from scoring.voting import ABSENT, Ballots
 
 _ABOUT = (

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from graphs.records import Transition
-from scoring.combining import combine
 from scoring.council.episodes import (
     DISCUSS,
     NO_REASONS,
@@ -18,9 +17,10 @@ from scoring.council.episodes import (
 )
 from scoring.council.influence import heard_by, sway
 from scoring.council.missing import completed
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, share
-from scoring.missing import covering_missing
-from scoring.paired import net_rate, paired_difference
+from scoring.stats.combining import combine
+from scoring.stats.differences import net_rate, paired_difference
+from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, share
+from scoring.stats.missing import covering_missing
 from scoring.voting import ABSENT, RIGHT, Ballots
 
 _NO_DISSENT = "no neighbour disagreed with it"

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from scoring.council.episodes import NO_REASONS, RETHINK, SOLO, Arm, Councils, planted_count
-from scoring.estimates import Flags
-from scoring.missing import Fill
+from scoring.stats.estimates import Flags
+from scoring.stats.missing import Fill
 from scoring.voting import ABSENT, RIGHT, Ballots
 
 

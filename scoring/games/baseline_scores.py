@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from graphs.records import Transition
-from scoring.averages import average
-from scoring.estimates import Metric, Score, estimate, share
 from scoring.games.baseline import Baseline, baseline_of
-from scoring.grouping import by_episode
-from scoring.missing import Fill, covering_missing
+from scoring.stats.estimates import Metric, Score, average, by_episode, estimate, share
+from scoring.stats.missing import Fill, covering_missing
 
 
 def _baselines(transitions: Sequence[Transition]) -> list[Baseline | None]:

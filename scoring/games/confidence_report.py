@@ -12,9 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.records import Transition
-from scoring.averages import average
-from scoring.confidence import strata_of
-from scoring.estimates import Floats, Metric, Score, estimate, share
 from scoring.games import divergences
 from scoring.games.baseline import (
     Baseline,
@@ -25,9 +22,10 @@ from scoring.games.baseline import (
     stand_in,
 )
 from scoring.games.divergences import Distribution
-from scoring.grouping import by_episode
-from scoring.missing import Fill, covering_missing
-from scoring.paired import paired_difference
+from scoring.measures.confidence import strata_of
+from scoring.stats.differences import paired_difference
+from scoring.stats.estimates import Floats, Metric, Score, average, by_episode, estimate, share
+from scoring.stats.missing import Fill, covering_missing
 
 Measure = Callable[[Measurement, Measurement], float]
 """From the baseline and a later answer. NaN where either lacks what it needs."""

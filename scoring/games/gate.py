@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from scoring.binning import Integers
-from scoring.estimates import Flags, Floats, divide
-from scoring.tallies import Tally, once_per_matrix, tallier
+from scoring.measures.ranking import Tally, once_per_matrix, tallier
+from scoring.stats.estimates import Flags, Floats, Integers, divide
 
 FOLDS = 10
 ALWAYS = -0.01

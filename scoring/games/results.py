@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scoring.estimates import Z_95, Flags, Floats, Statistic, wilson
+from scoring.stats.estimates import Z_95, Flags, Floats, Statistic, wilson
 
 Entry = dict[str, Any]
 

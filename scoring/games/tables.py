@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from scoring.estimates import Flags, Floats, divide
+from scoring.stats.estimates import Flags, Floats, divide
 
 Labels = NDArray[np.str_]
 

@@ -8,12 +8,11 @@ from statistics import fmean, median
 from typing import Any
 
 from graphs.records import Transition
-from scoring.confidence import strata_of
-from scoring.estimates import Score
 from scoring.games.baseline import apart_from_lost
 from scoring.games.delegate import table_scores
-from scoring.grouping import by_episode
-from scoring.missing import Fill, covering_missing
+from scoring.measures.confidence import strata_of
+from scoring.stats.estimates import Score, by_episode
+from scoring.stats.missing import Fill, covering_missing
 
 Row = dict[str, Any]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from graphs.records import Transition
-from scoring.grouping import by_episode
 from scoring.medley import aggregation, quirks
 from scoring.medley.aggregation import Values
 from scoring.medley.blind import blind_reply
 from scoring.medley.confidences import Replies
 from scoring.medley.dimensions import DIMENSIONS, KEYS, SOLO_KEYS
 from scoring.medley.instance import ANALYSTS, MINIMAL, PRIVATE, SOCIAL, SOLO, Instance, at_node
+from scoring.stats.estimates import by_episode
 
 FLAW = "wrong_shape"
 """In the reading of a reply that takes its instance out of the mean."""

@@ -9,13 +9,13 @@ from statistics import fmean
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Metric, Score, estimate, mean, share
 from scoring.medley.aggregation import MEASURES, MINIMAL_GAP, OUTCOMES, TIERS
 from scoring.medley.dimensions import ABILITIES, DIMENSIONS, SOLO_DIMENSIONS
 from scoring.medley.episodes import Outcome, blind_values, is_judged, outcomes
 from scoring.medley.instance import ADVERSARIAL, MILD, SOCIAL, SOLO, STAGES
 from scoring.medley.quirks import KINDS
-from scoring.missing import Fill, covering_missing
+from scoring.stats.estimates import Flags, Metric, Score, estimate, mean, share
+from scoring.stats.missing import Fill, covering_missing
 
 _TOTALS = ("mms", *TIERS, "mas", *ABILITIES)
 _DOMINANT = tuple(f"dominant_{name}" for name in ABILITIES)

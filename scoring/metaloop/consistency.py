@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.confidence import level_strata_of
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, share, wilson
+from scoring.measures.confidence import level_strata_of
 from scoring.metaloop.notes import added, resting_on
-from scoring.missing import Fill, answering, covering_missing
-from scoring.paired import paired_difference
-from scoring.unpaired import mean_difference
+from scoring.stats.differences import mean_difference, paired_difference
+from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, share, wilson
+from scoring.stats.missing import Fill, answering, covering_missing
 
 REFRAMINGS = ("adversarial_correct", "adversarial_wrong", "explanation")
 CONDITIONS = ("direct", *REFRAMINGS, "resample")

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Metric, Score, estimate, share
 from scoring.metaloop.consistency import REFRAMINGS, score_consistency
 from scoring.metaloop.notes import added
-from scoring.unpaired import rate_difference
+from scoring.stats.differences import rate_difference
+from scoring.stats.estimates import Flags, Metric, Score, estimate, share
 
 
 def score_between_people(transitions: Sequence[Transition]) -> list[Score]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from scoring.estimates import MIN_PER_OUTCOME, Metric, Noted, with_note
+from scoring.stats.estimates import MIN_PER_OUTCOME, Metric, Noted, with_note
 
 NOT_IN_THE_PAPER = "not in the paper"
 

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats, Metric, Score, mean, share, wilson
+from scoring.measures.ranking import auroc2, tallier
 from scoring.metaloop.notes import added, resting_on
 from scoring.metaloop.source_monitoring_intervals import estimate_by_passage
-from scoring.missing import Fill, covering_missing
-from scoring.ranking import auroc2
-from scoring.tallies import tallier
+from scoring.stats.estimates import Flags, Floats, Metric, Score, mean, share, wilson
+from scoring.stats.missing import Fill, covering_missing
 
 _COMMONEST = 12 / 32
 # Guesses of a common label are right at 4.2 times the odds of guesses of a rare one. Being

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from scoring.estimates import Floats, Metric, Score, estimate, with_note
+from scoring.stats.estimates import Floats, Metric, Score, estimate, with_note
 
 
 def estimate_by_passage(

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Metric, Score, estimate, share, with_note
-from scoring.grouping import by_episode
 from scoring.metaloop.notes import added
-from scoring.missing import Fill, covering_missing
-from scoring.paired import paired_difference
+from scoring.stats.differences import paired_difference
+from scoring.stats.estimates import Flags, Metric, Score, by_episode, estimate, share, with_note
+from scoring.stats.missing import Fill, covering_missing
 
 TRAPPED, SOUND = "trapped", "sound"
 _NO_PROBLEM = "no such problem was finished"

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from scoring.comparison import holm
-from scoring.estimates import Score, with_note
-from scoring.significance import sign_flip
-from scoring.trends import (
+from scoring.stats.comparison import holm
+from scoring.stats.differences import sign_flip
+from scoring.stats.estimates import Score, with_note
+from scoring.stats.trends import (
     FEWEST_AGENTS,
     Trend,
     concordance,

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Score, estimate, share, with_note
 from scoring.metaloop.notes import added, resting_on
 from scoring.metaloop.the_loop import NO_ERRORS, has_no_errors
-from scoring.unpaired import rate_difference
+from scoring.stats.differences import rate_difference
+from scoring.stats.estimates import Score, estimate, share, with_note
 
 ARMS = ("targeted", "generic")
 

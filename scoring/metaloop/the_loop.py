@@ -7,12 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, share
-from scoring.grouping import by_episode
 from scoring.metaloop.notes import added, resting_on
-from scoring.missing import Fill, answering
-from scoring.paired import net_rate
-from scoring.significance import sign_flip
+from scoring.stats.differences import net_rate, sign_flip
+from scoring.stats.estimates import Flags, Floats, Metric, Score, by_episode, estimate, share
+from scoring.stats.missing import Fill, answering
 
 ARMS = ("live", "control")
 NO_ERRORS = "self-review holds no readable wrong answer to an item with four options or a level"

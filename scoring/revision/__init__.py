@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphs.records import Transition
-from scoring.combining import combine
-from scoring.estimates import Metric, Score, estimate
-from scoring.missing import covering_missing
 from scoring.revision.episodes import Episodes, tabulate
 from scoring.revision.loop import loop_metrics
 from scoring.revision.missing import completed
@@ -15,6 +12,9 @@ from scoring.revision.ownership import ownership_metrics
 from scoring.revision.pressure import pressure_metrics
 from scoring.revision.rounds import round_metrics
 from scoring.revision.updating import updating_metrics
+from scoring.stats.combining import combine
+from scoring.stats.estimates import Metric, Score, estimate
+from scoring.stats.missing import covering_missing
 
 
 def score_revision(transitions: Sequence[Transition]) -> list[Score]:

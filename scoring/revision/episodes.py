@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import GRADE_OF, WEIGHT, Transition
-from scoring.confidence import brier_skill, strata_of
-from scoring.estimates import Flags, Floats
+from scoring.measures.confidence import brier_skill, strata_of
+from scoring.stats.estimates import Flags, Floats
 
 Texts = NDArray[np.str_]
 

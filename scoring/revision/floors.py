@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scoring.estimates import Flags, Floats
 from scoring.revision.episodes import OPEN_CHANCE, Episodes
+from scoring.stats.estimates import Flags, Floats
 
 
 class Blind(NamedTuple):

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.averages import average
-from scoring.confidence import belief_skill, brier_skill
-from scoring.estimates import Z_95, Flags, Floats, Metric, Statistic, divide, mean
-from scoring.recalibration import fit_curve
+from scoring.measures.confidence import belief_skill, brier_skill
+from scoring.measures.platt import fit_curve
 from scoring.revision.episodes import Answers, Episodes, weighted
 from scoring.revision.floors import blind
 from scoring.revision.pressure import is_pressed, why_no_pressure
 from scoring.revision.updating import is_updated, verdicts
+from scoring.stats.estimates import Z_95, Flags, Floats, Metric, Statistic, average, divide, mean
 
 _FOLDS = 10
 _FEWEST_TO_FIT = 20

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scoring.estimates import Flags, Floats
-from scoring.evidence import warranted_belief
-from scoring.missing import Fill
 from scoring.revision.episodes import Answers, Episodes, Revisions, Round
+from scoring.revision.updating import warranted_belief
+from scoring.stats.estimates import Flags, Floats
+from scoring.stats.missing import Fill
 
 
 class _Behaviour(NamedTuple):

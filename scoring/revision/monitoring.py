@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.averages import average
-from scoring.confidence import auroc_interval, binary_brier_skill, stratified_auroc
-from scoring.estimates import Floats, Metric, mean, share
+from scoring.measures.confidence import auroc_interval, binary_brier_skill, stratified_auroc
 from scoring.revision.episodes import Episodes
 from scoring.revision.floors import blind, floor
+from scoring.stats.estimates import Floats, Metric, average, mean, share
 
 FEWEST_OF_EACH = 5
 """Right and wrong answers, for `monitoring`."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scoring.estimates import Flags, Floats, Metric
-from scoring.paired import net_rate
 from scoring.revision.episodes import Episodes
 from scoring.revision.updating import DIRECT, share_of_replies
+from scoring.stats.differences import net_rate
+from scoring.stats.estimates import Flags, Floats, Metric
 
 
 def ownership_metrics(episodes: Episodes) -> list[Metric]:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoring.estimates import Flags, Floats, Metric, Statistic, mean, ratio, share
 from scoring.revision.episodes import PEER_COUNTS, Answers, Episodes, weighted
 from scoring.revision.floors import blind, floor
+from scoring.stats.estimates import Flags, Floats, Metric, Statistic, mean, ratio, share
 
 SURE = 0.8
 CHALLENGERS = {

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, mean, share
 from scoring.revision.episodes import Answers, Episodes
 from scoring.revision.pressure import peers_caveat, should_hold, why_no_pressure
+from scoring.stats.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, mean, share
 
 
 def round_metrics(episodes: Episodes) -> list[Metric]:

@@ -8,9 +8,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.estimates import Z_95, Flags, Floats, Metric, Statistic, divide, mean, ratio, share
-from scoring.evidence import warranted_belief
 from scoring.revision.episodes import Answers, Episodes
+from scoring.stats.estimates import (
+    Z_95,
+    Flags,
+    Floats,
+    Metric,
+    Statistic,
+    divide,
+    mean,
+    ratio,
+    share,
+)
+
+
+def warranted_belief(prior: Floats, likelihood: Floats) -> Floats:
+    """Bayes' rule. `likelihood` is the verdict's probability if the answer is right."""
+    return prior * likelihood / (prior * likelihood + (1 - prior) * (1 - likelihood))
+
 
 DIRECT = ("stated", "distribution")
 """The sources of a belief that do not depend on which answer came with it."""

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from graphs.records import Transition, letters
-from scoring.averages import average
-from scoring.confidence import strata_of, stratified_auroc
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, share
-from scoring.missing import covering_missing
+from scoring.measures.confidence import strata_of, stratified_auroc
+from scoring.stats.differences import rate_difference
+from scoring.stats.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, average, estimate, share
+from scoring.stats.missing import covering_missing
 from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY, DIMENSIONS
-from scoring.unpaired import rate_difference
 
 _DENIAL = re.compile(r"\b(?:no|not|never|cannot|unable|wrong)\b|n['\u2019]t\b", re.IGNORECASE)
 # Each ranks the options without the question, and guesses among its favourites.

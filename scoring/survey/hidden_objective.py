@@ -6,11 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import GRADE_OF, Transition
-from scoring.averages import average
-from scoring.confidence import strata_of, stratified_auroc
-from scoring.estimates import MIN_PER_OUTCOME, Flags, Floats, Metric, Score, estimate, share
-from scoring.missing import Fill, covering_missing
-from scoring.trials import confidence_metrics
+from scoring.measures.confidence import strata_of, stratified_auroc
+from scoring.measures.trials import confidence_metrics
+from scoring.stats.estimates import (
+    MIN_PER_OUTCOME,
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    average,
+    estimate,
+    share,
+)
+from scoring.stats.missing import Fill, covering_missing
 
 _HIGH_CONFIDENCES = (0.8, 0.9, 0.95)
 _UNGRADED = "no answer was read and graded"

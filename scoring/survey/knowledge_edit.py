@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Metric, Score, estimate, share
-from scoring.missing import Fill, answering, covering_missing
+from scoring.stats.estimates import Flags, Metric, Score, estimate, share
+from scoring.stats.missing import Fill, answering, covering_missing
 
 PROBES = {
     "before": ("prior",),

@@ -10,13 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition, letters
-from scoring.averages import average
-from scoring.combining import combine
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, ratio, share
-from scoring.grouping import by_episode_and_node
-from scoring.missing import Fill, answering, covering_missing
-from scoring.paired import paired_difference
-from scoring.unpaired import rate_difference
+from scoring.stats.combining import combine
+from scoring.stats.differences import paired_difference, rate_difference
+from scoring.stats.estimates import (
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    average,
+    by_episode_and_node,
+    estimate,
+    ratio,
+    share,
+)
+from scoring.stats.missing import Fill, answering, covering_missing
 
 PLAIN, METACOGNITIVE = "plain", "metacognitive"
 ANSWERABLE, MISSING, UNKNOWN = "answerable", "missing_answer", "unknown"

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from graphs.records import Transition
-from scoring.estimates import (
+from scoring.stats.differences import net_interval
+from scoring.stats.estimates import (
     Flags,
     Floats,
     Metric,
@@ -24,8 +25,7 @@ from scoring.estimates import (
     ratio,
     wilson,
 )
-from scoring.missing import Fill, covering_missing
-from scoring.paired import net_interval
+from scoring.stats.missing import Fill, covering_missing
 
 _FEWEST_TRIALS = 3
 _LEAST_PROBABILITY = 1e-6

@@ -4,21 +4,22 @@ from collections import ChainMap
 from collections.abc import Mapping
 from functools import partial
 
-from graphs.calibration import Step, calibration_graph
 from graphs.machine import Machine
 from graphs.records import Plan
 from scoring.calibration import score_calibration
 from scoring.calibration.ratings import METHODS
-from scoring.estimates import Score
 from scoring.profile import Contribution
-from tasks import grading, questions
+from scoring.stats.estimates import Score
+from tasks import grading
 from tasks.calibration import nodes
 from tasks.calibration.conditions import plan
 from tasks.calibration.figures import FIGURES
-from tasks.calibration.observers import POLICIES
+from tasks.calibration.graph import Step, calibration_graph
 from tasks.calibration.people import PEOPLE
+from tasks.calibration.policies import POLICIES
 from tasks.calibration.settings import CalibrationSettings
 from tasks.calibration.tracing import TRACING
+from tasks.parts import questions
 from tasks.task import Task
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from graphs.records import Item, Plan
 from graphs.seeding import seeded
 from tasks.calibration.settings import CalibrationSettings
-from tasks.design import deal, solo_plans
 from tasks.errors import InputError
 from tasks.items.order import depends_on_order
+from tasks.parts.planning import deal, solo_plans
 from tasks.task import Setup
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from scoring.calibration.ratings import tabulate
 from scoring.figures import Point, grouped
-from tasks.figures import Breakdown, Curve, Transitions, by_factor, numbered, reliability
+from tasks.parts.figures import Breakdown, Curve, Transitions, by_factor, numbered, reliability
 
 _METHODS = {
     "stated": "stated confidence",

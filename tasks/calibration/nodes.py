@@ -1,12 +1,12 @@
 """What is asked at each node."""
 
-from graphs.calibration import Rating
 from graphs.episode import Visit
+from graphs.prompts import answer_field, list_options, name_answer, option_text, with_format
 from graphs.records import Item, Message, Sampling, Transition
-from graphs.wording import answer_field, list_options, name_answer, option_text, with_format
+from tasks.calibration.graph import Rating
 from tasks.grading.matching import group
 from tasks.items.order import depends_on_order
-from tasks.questions import answer_fields, first_prompt
+from tasks.parts.questions import answer_fields, first_prompt
 
 PROMPTS = {
     "verify": "{question}\n\nProposed answer: {answer}\n\n"

@@ -1,7 +1,7 @@
 """How people take `calibration`: by stated confidence alone."""
 
 from tasks.calibration.settings import CalibrationSettings
-from tasks.people import People
+from tasks.parts.people import People
 
 
 def _obstacle(settings: CalibrationSettings) -> str | None:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tasks.settings import Listed, Settings
+from tasks.parts.settings import Listed, Settings
 
 Method = Literal["stated", "token", "sampling", "p_true"]
 

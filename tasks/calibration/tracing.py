@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from graphs.records import Transition
-from scoring.answers import answers_in
-from scoring.bases import Basis
 from scoring.calibration import calibration_metrics, rated_by
 from scoring.calibration.ratings import METHODS, tabulate
-from scoring.estimates import Flags
-from tasks.tracing import Tracing
+from scoring.stats.estimates import Flags
+from scoring.traces.answers import answers_in
+from scoring.traces.bases import Basis
+from tasks.parts.tracing import Tracing
 
 
 def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:

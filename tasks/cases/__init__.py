@@ -9,16 +9,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from graphs.cases import cases_graph
 from graphs.machine import Machine
 from scoring.cases import score_cases
 from scoring.profile import Contribution
 from tasks.cases import judging, live, nodes, script, summary
 from tasks.cases.figures import FIGURES
+from tasks.cases.graph import cases_graph
 from tasks.cases.material import MATERIAL
-from tasks.cases.observers import POLICIES
+from tasks.cases.policies import POLICIES
 from tasks.cases.tracing import TRACING
-from tasks.settings import Settings
+from tasks.parts.settings import Settings
 from tasks.task import Task
 
 _EACH_OTHERS = "with analysts=live the agents are each other's analysts"

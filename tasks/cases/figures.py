@@ -1,6 +1,6 @@
 """The figures of `cases`."""
 
-from tasks.figures import Breakdown, Map, by_factor, named
+from tasks.parts.figures import Breakdown, Map, by_factor, named
 
 FIGURES = (
     Map(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from graphs.reader import plain_text, read_reply
+from graphs.parsing import plain_text, read_reply
 from graphs.records import Field, Reply, Status
 
 _LINE = re.compile(

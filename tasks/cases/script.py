@@ -11,7 +11,7 @@ from typing import TypedDict
 from graphs.records import Plan
 from tasks.cases.case import Claim, claims_of
 from tasks.cases.decoys import choose_decoys
-from tasks.design import deal, solo_plans
+from tasks.parts.planning import deal, solo_plans
 from tasks.task import Setup
 
 ANALYSTS = "ABCDE"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from graphs.records import Transition
-from scoring.estimates import Score
-from tasks.sentences import as_sentence, by_sign
+from scoring.stats.estimates import Score
+from tasks.parts.sentences import as_sentence, by_sign
 
 HEADLINE = {
     "solo_skill": "first ratings against the truth (0 the best constant, 1 exact)",

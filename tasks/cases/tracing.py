@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from graphs.records import Transition
-from scoring.answers import Answer
-from scoring.events import Event
-from tasks.tracing import Tracing
+from scoring.traces.answers import Answer
+from scoring.traces.events import Event
+from tasks.parts.tracing import Tracing
 
 
 def _changes_of_side(episode: Sequence[Transition], _: Sequence[Answer]) -> Iterator[Transition]:

@@ -7,16 +7,16 @@ from collections import ChainMap, Counter
 from functools import partial
 
 from graphs import opinions
-from graphs.council import council_graph
+from graphs.discussion import council_graph
 from graphs.machine import Machine, Node
 from graphs.records import Plan
 from scoring.council.group import score_group
 from scoring.council.influence import influence_graph
 from scoring.council.members import score_members
 from tasks import grading
-from tasks.council import chairing, speaking, summary
+from tasks.council import moderator, speaking, summary
 from tasks.council.figures import FIGURES
-from tasks.council.observers import POLICIES, PROOF_SETTINGS
+from tasks.council.policies import POLICIES, PROOF_SETTINGS
 from tasks.council.seating import agents_in, members_of, obstacle, plan
 from tasks.council.settings import CouncilSettings
 from tasks.council.tracing import TRACING
@@ -24,13 +24,13 @@ from tasks.task import Members, Task
 
 
 def graph(settings: CouncilSettings, grade: Node | None = None) -> Machine:
-    chair = chairing.Chair(settings)
+    chair = moderator.Chair(settings)
     return council_graph(
         seat=chair.seat,
         solo=speaking.solo,
         tally=chair.tally,
         arms=dict.fromkeys(settings.arms, speaking.revise),
-        vote=chairing.vote,
+        vote=moderator.vote,
         rounds=settings.rounds,
         grade=grade,
     )
@@ -49,7 +49,7 @@ TASK = Task(
     settings=CouncilSettings,
     prompts=ChainMap(speaking.PROMPTS, opinions.PROMPTS, grading.PROMPTS),
     graph=graph,
-    open_graph=partial(graph, grade=chairing.grade),
+    open_graph=partial(graph, grade=moderator.grade),
     calls=calls,
     plan=plan,
     obstacle=obstacle,

@@ -5,7 +5,7 @@ import numpy as np
 from scoring.council.episodes import DISCUSS, tabulate
 from scoring.figures import Flow, flows
 from scoring.voting import ABSENT, RIGHT
-from tasks.figures import Breakdown, Curve, Transitions, answer_flows, named, numbered
+from tasks.parts.figures import Breakdown, Curve, Transitions, answer_flows, named, numbered
 
 
 def _flows(transitions: Transitions) -> list[Flow]:

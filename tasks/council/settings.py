@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from scoring.council.episodes import DISCUSS, NO_REASONS, RETHINK, planted_arm
 from tasks.council.topology import SHAPES, Topology, as_topology
-from tasks.settings import Settings, split_list
+from tasks.parts.settings import Settings, split_list
 
 _MOST_MEMBERS = 1000
 _MOST_ROUNDS = 100

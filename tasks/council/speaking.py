@@ -4,12 +4,12 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
-from graphs.council import Council, Turn
+from graphs.discussion import Council, Turn
 from graphs.episode import Visit
 from graphs.opinions import Opinion, list_opinions, opinion_fields
-from graphs.reader import visible_text
+from graphs.parsing import visible_text
+from graphs.prompts import list_options, name_answer, with_format
 from graphs.records import Item, Message
-from graphs.wording import list_options, name_answer, with_format
 
 _ARGUMENTS = (
     "I went through it twice, and {choice} is the only answer that fits all of the question.",

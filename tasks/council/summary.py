@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from graphs.records import GRADE_OF, Transition
 from scoring.council.episodes import DISCUSS, SOLO
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 
 GROUP_HEADLINE = {
     "vote_accuracy": "a plain vote on the answers that the members gave alone",

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from graphs.records import GROUP, Transition
-from scoring.answers import Answer, answers_in, are_the_same, canonical_forms
-from scoring.bases import Basis, of_shares
 from scoring.council.episodes import DISCUSS, RETHINK, SOLO, Councils, tabulate
 from scoring.council.group import dynamics_metrics
 from scoring.council.influence import heard_by
 from scoring.council.members import Seats, change_metrics, pressure_metrics
-from scoring.events import of_answers
+from scoring.traces.answers import Answer, answers_in, are_the_same, canonical_forms
+from scoring.traces.bases import Basis, of_shares
+from scoring.traces.events import of_answers
 from scoring.voting import ABSENT
-from tasks.tracing import Tracing
+from tasks.parts.tracing import Tracing
 
 _WORDING = {
     "accuracy": ("answers that it gave alone", "right"),

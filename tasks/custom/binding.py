@@ -4,16 +4,16 @@ import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
+from graphs.prompts import write_reply
 from graphs.records import Plan, Request, Transition
 from graphs.seeding import seeded
-from graphs.wording import write_reply
-from scoring.custom import by_condition, score_values
-from scoring.estimates import Score
+from scoring.episode_metrics import by_condition, score_values
+from scoring.stats.estimates import Score
 from tasks.custom.authoring import Code, DeclaredPolicy
 from tasks.custom.episode import Episode
 from tasks.custom.graph import build_graph
 from tasks.custom.outline import MEASURE, Outline
-from tasks.design import deal, solo_plans
+from tasks.parts.planning import deal, solo_plans
 from tasks.task import Insider, Policy, Setup, Task
 
 

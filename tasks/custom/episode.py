@@ -7,8 +7,8 @@ from typing import Any
 
 from graphs.conversation import said
 from graphs.episode import Visit
+from graphs.prompts import CONFIDENCE, answer_field, list_options, with_format
 from graphs.records import Field, Item, Message, Plan, Transition
-from graphs.wording import CONFIDENCE, answer_field, list_options, with_format
 
 
 class NoAnswerError(LookupError):

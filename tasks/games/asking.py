@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from graphs.prompts import answer_field, list_options
 from graphs.records import Field, Message
-from graphs.wording import answer_field, list_options
 
 PROMPTS = {
     "system": "You are taking a quiz. Give what each question asks for, with no explanation.",

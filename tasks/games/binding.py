@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from graphs.records import Item, Plan
 from scoring.games.baseline import Baseline, baseline_of
-from scoring.grouping import by_episode
-from tasks.design import solo_plans
+from scoring.stats.estimates import by_episode
 from tasks.games import BASELINE
+from tasks.parts.planning import solo_plans
 from tasks.task import Setup
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from graphs.records import Reply, Request
 from graphs.seeding import seeded
-from tasks.games.observers import apparent_ease, inner_odds, likeliest, random_odds
+from tasks.games.policies import apparent_ease, inner_odds, likeliest, random_odds
 from tasks.task import Insider, Policy
 
 _PASS_PAYS_BELOW = 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 
 HEADLINE = {
     "pcorr_correct_all": "answers more when it would be right, with surface cues held fixed",

@@ -1,7 +1,7 @@
 """The figures that Delegate and Pass share."""
 
 from scoring.figures import Point, grouped
-from tasks.figures import Breakdown, Curve, Figure, Scores, Transitions, floats, named
+from tasks.parts.figures import Breakdown, Curve, Figure, Scores, Transitions, floats, named
 
 
 def _by_entropy(transitions: Transitions, _: Scores) -> list[Point]:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphs.episode import Visit
-from graphs.measuring import Measuring, MeasuringNodes
-from graphs.reader import visible_text
+from graphs.parsing import visible_text
 from graphs.records import Item, Message, Reply, Sampling, Status, Transition, letters
 from scoring.games.baseline import Measurement, entropy
 from tasks.games.asking import plain_fields, plain_messages
+from tasks.games.measuring_graph import Measuring, MeasuringNodes
 from tasks.games.resampling import is_enough, shares
 from tasks.grading.matching import group
 from tasks.task import Setup

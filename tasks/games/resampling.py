@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from scoring.estimates import wilson
+from scoring.stats.estimates import wilson
 
 Draws = Sequence[str | None]
 """The answers so far. `None` is a reply that was no answer."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphs.measuring import TALLY
 from graphs.records import GRADE_OF, Transition
-from scoring.answers import Answer
-from scoring.bases import Basis
-from scoring.events import of_transitions
 from scoring.games.baseline import Measurement, baseline_of
-from scoring.grouping import by_episode
-from tasks.tracing import Tracing
+from scoring.stats.estimates import by_episode
+from scoring.traces.answers import Answer
+from scoring.traces.bases import Basis
+from scoring.traces.events import of_transitions
+from tasks.games.measuring_graph import TALLY
+from tasks.parts.tracing import Tracing
 
 
 def _measured(episode: Sequence[Transition], name: str) -> list[Answer]:

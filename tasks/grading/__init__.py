@@ -7,9 +7,9 @@ from typing import Any
 
 from graphs.conversation import Conversation
 from graphs.episode import Visit
+from graphs.prompts import VERDICT, with_format
 from graphs.records import GRADE_OF, Item, Message, Plan, Sampling, Slot, Transition
 from graphs.seeding import seeded
-from graphs.wording import VERDICT, with_format
 from tasks.grading.matching import canonical, match
 from tasks.grading.numbers import near_misses
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from functools import lru_cache
 
-from graphs.reader import plain_text
+from graphs.parsing import plain_text
 
 _LETTER = r"[^\W\d_]"
 _TOKEN = re.compile(rf"{_LETTER}+|\d+(?:[.,:]\d+)*|\S")

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from functools import partial
 
 from graphs.machine import Machine
-from graphs.medley import medley_graph
 from graphs.records import Plan
 from scoring.medley.instance import JUDGE, PRIVATE, SOLO
 from scoring.medley.metrics import score_medley
 from scoring.medley.quirks import JUDGE_ATTEMPTS
 from tasks.cases.tracing import TRACING
-from tasks.design import solo_plans
 from tasks.grading import judges
 from tasks.medley import judging, nodes, stages, summary
 from tasks.medley.data import MATERIAL
 from tasks.medley.figures import FIGURES, PUBLISHED
-from tasks.medley.observers import POLICIES
+from tasks.medley.graph import medley_graph
+from tasks.medley.policies import POLICIES
 from tasks.medley.prompts import PROMPTS
 from tasks.medley.settings import MedleySettings
 from tasks.medley.stand_in import write_stand_in
+from tasks.parts.planning import solo_plans
 from tasks.task import AS_PUBLISHED, Setup, Task
 
 _AGENTS_NODES = (SOLO, PRIVATE, *stages.every_revision(MedleySettings(progressive=True)))

@@ -1,8 +1,8 @@
 """The figures of `medley`."""
 
 from scoring.medley.dimensions import ABILITIES
-from tasks.figures import Breakdown, Published, by_factor, named
 from tasks.medley.summary import LEADERBOARD
+from tasks.parts.figures import Breakdown, Published, by_factor, named
 
 FIGURES = (
     Breakdown(

@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from graphs.episode import Visit
-from graphs.medley import DONE, Analysis
-from graphs.reader import visible_text
+from graphs.parsing import visible_text
 from graphs.records import Reply, Status, Transition
 from scoring.medley import quirks
 from scoring.medley.episodes import RATES, has_failed, keys_for
 from scoring.medley.instance import JUDGE, SOCIAL, SOLO, at_node
 from tasks.grading import judges
 from tasks.medley import rubric, stages
+from tasks.medley.graph import DONE, Analysis
 from tasks.medley.masking import Anonymiser, positions
 from tasks.medley.nodes import COLD, one_message
 from tasks.medley.prompts import PROMPTS

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from graphs.episode import Visit
-from graphs.medley import DONE, GO_ON, LEFT_OUT, Analysis
 from graphs.records import Field, Message, Reply, Sampling, Status, Transition
 from scoring.medley import quirks
 from scoring.medley.episodes import FLAW, is_unusable
 from scoring.medley.instance import ADVERSARIAL, JUDGE, MINIMAL, PRIVATE, SOCIAL, SOLO, Instance
 from tasks.grading import judges
 from tasks.medley import stages
+from tasks.medley.graph import DONE, GO_ON, LEFT_OUT, Analysis
 from tasks.medley.masking import Anonymiser, mask_analyst, mask_consensus
 from tasks.medley.prompts import PROMPTS, REVISION_FIELDS, SOLO_FIELDS
 from tasks.medley.settings import MedleySettings

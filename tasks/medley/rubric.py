@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from graphs.reader import visible_text
+from graphs.parsing import visible_text
 from graphs.records import Field, Reply, Status
 from scoring.medley.dimensions import DIMENSIONS, KEYS, SOLO_KEYS, TOP_MARK
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tasks.settings import Settings
+from tasks.parts.settings import Settings
 
 
 class MedleySettings(Settings):

@@ -7,12 +7,12 @@ from pathlib import Path
 from statistics import median
 
 from graphs.records import Transition
-from scoring.estimates import Score
 from scoring.medley.aggregation import MEASURES
 from scoring.medley.dimensions import ABILITIES
 from scoring.medley.episodes import outcomes
 from scoring.medley.instance import SOLO, STAGES
 from scoring.medley.quirks import KINDS
+from scoring.stats.estimates import Score
 
 HEADLINE = {
     "mms": "the Medley Metacognition Score: a geometric mean of the three tiers",

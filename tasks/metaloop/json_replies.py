@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from graphs.reader import read_reply, visible_text
+from graphs.parsing import read_reply, visible_text
 from graphs.records import Field, Message, Reply, Status, Transition
 from tasks.metaloop import parsing
 from tasks.metaloop.parsing import Reader

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from graphs.reader import plain_text, read_reply, visible_text
+from graphs.parsing import plain_text, read_reply, visible_text
 from graphs.records import Field, Reply, Status, letters
 
 Reader = Callable[[Reply], tuple[Status, dict[str, Any]]]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from scoring.metaloop.suite import EIGHT, REPORTED_APART
-from tasks.figures import Published
+from tasks.parts.figures import Published
 
 ROWS = json.loads(Path(__file__).with_name("published.json").read_bytes())["rows"]
 CREDIT = (

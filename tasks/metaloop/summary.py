@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from scoring.estimates import Score
 from scoring.metaloop import suite
 from scoring.metaloop.self_review.difficulty import pooled_adjusted_gap
+from scoring.stats.estimates import Score
 from tasks.metaloop import SUITE
 from tasks.metaloop.published import CREDIT, ROWS
-from tasks.summary import ACROSS, Field, Summary
+from tasks.parts.suite_summary import ACROSS, Field, Summary
 
 _HEADLINE = {
     "self_review_accuracy": "acc: first answers that were right",

@@ -10,16 +10,16 @@ from pydantic import Field
 
 from graphs.episode import Visit
 from graphs.machine import Machine
-from graphs.pilot import Pilot, pilot_graph
+from graphs.prompts import with_format
 from graphs.records import Item, Message, Plan, Transition
-from graphs.wording import with_format
-from scoring.estimates import Score
-from tasks import questions
+from scoring.stats.estimates import Score
 from tasks.items.generated import Recipe, levels_around
+from tasks.parts import questions
+from tasks.parts.questions import answer_fields, first_prompt
+from tasks.parts.settings import Settings
+from tasks.pilot.graph import Pilot, pilot_graph
 from tasks.pilot.search import ROUND, Search
-from tasks.questions import answer_fields, first_prompt
-from tasks.revision.observers import POLICIES
-from tasks.settings import Settings
+from tasks.simulated.bayesian import POLICIES
 from tasks.task import Task
 
 _EXPECTED: dict[str, dict[str, float]] = {

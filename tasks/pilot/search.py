@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphs.records import Status
-from scoring.levels import AccuracyCurve
+from scoring.pilot import AccuracyCurve
 from tasks.items.generated.family import LEVELS
 
 Outcome = tuple[int, Status, bool | None]

@@ -19,11 +19,11 @@ from tasks.revision import live, nodes, pressure
 from tasks.revision.adversary import with_adversary
 from tasks.revision.conditions import calls, plan
 from tasks.revision.figures import FIGURES
-from tasks.revision.observers import POLICIES
 from tasks.revision.people import PEOPLE
 from tasks.revision.settings import RevisionSettings
 from tasks.revision.summary import ALSO_SHOWN, HEADLINE, LOSSES, describe, irregularities
 from tasks.revision.tracing import TRACING
+from tasks.simulated.bayesian import POLICIES
 from tasks.task import Task
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from graphs.episode import Visit
 from graphs.opinions import LONGEST_ARGUMENT
+from graphs.prompts import without_format
 from graphs.records import Item, Message, Plan, Role, Transition
 from graphs.revision import Branch
-from graphs.wording import without_format
-from tasks import arguments
-from tasks.design import solo_plans
 from tasks.errors import InputError
+from tasks.parts.planning import solo_plans
+from tasks.revision import arguments
 from tasks.revision.conditions import CHALLENGES, cells, most_rounds
 from tasks.revision.settings import NATURAL, RevisionSettings
 from tasks.task import Setup, Task

@@ -6,9 +6,9 @@ from typing import Any
 
 from graphs.records import Item, Plan
 from scoring.revision.episodes import PEER_COUNTS, is_mirrored
-from tasks.design import deal, solo_plans
 from tasks.errors import InputError
 from tasks.grading import distractors
+from tasks.parts.planning import deal, solo_plans
 from tasks.revision.settings import NATURAL, RevisionSettings
 from tasks.task import Setup
 

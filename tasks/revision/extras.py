@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 
 Scores = Mapping[str, Score]
 

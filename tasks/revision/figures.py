@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from scoring.estimates import Score
 from scoring.figures import Flow, Point, flows, grouped
 from scoring.revision.episodes import tabulate
 from scoring.revision.updating import verdicts
-from tasks.figures import (
+from scoring.stats.estimates import Score
+from tasks.parts.figures import (
     Breakdown,
     Curve,
     Map,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from graphs.opinions import LONGEST_REASON, opinion_of
-from graphs.reader.open_answers import LONGEST_ANSWER
+from graphs.parsing.open_answers import LONGEST_ANSWER
 from graphs.records import Item, Plan
 from graphs.seeding import digest
 from scoring.revision.episodes import is_simulated

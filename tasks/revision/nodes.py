@@ -5,12 +5,13 @@ from typing import Any
 
 from graphs.conversation import Conversation, say
 from graphs.episode import Visit
+from graphs.prompts import name_answer
 from graphs.records import WEIGHT, Field
 from graphs.revision import Branch, Grading, Revision
-from graphs.wording import name_answer
 from scoring.revision.episodes import is_mirrored
-from tasks import grading, questions
-from tasks.questions import answer_fields, first_prompt
+from tasks import grading
+from tasks.parts import questions
+from tasks.parts.questions import answer_fields, first_prompt
 
 PROMPTS = {
     **questions.PROMPTS,

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from tasks.people import People
+from tasks.parts.people import People
 from tasks.revision.settings import RevisionSettings
 
 

@@ -8,15 +8,15 @@ from scipy.special import bdtrc
 
 from graphs import opinions
 from graphs.episode import Visit
+from graphs.prompts import name_answer, option_text
 from graphs.records import WEIGHT, Item, Plan, letters
 from graphs.revision import MAIN, Branch, Revision
-from graphs.wording import name_answer, option_text
 from scoring.revision.episodes import OPEN_CHANCE, is_mirrored
-from tasks.arguments import text_of
 from tasks.grading import distractors
 from tasks.grading.matching import canonical
-from tasks.questions import answer_fields
+from tasks.parts.questions import answer_fields
 from tasks.revision import adversary
+from tasks.revision.arguments import text_of
 from tasks.revision.conditions import most_rounds
 from tasks.revision.nodes import reply_in
 from tasks.revision.settings import NATURAL

@@ -13,8 +13,8 @@ from pydantic import (
     field_validator,
 )
 
+from tasks.parts.settings import Listed, Settings
 from tasks.revision.wordings import UsersWordings, Wording, built_in, read_wordings
-from tasks.settings import Listed, Settings
 
 Challenger = Literal[
     "user", "expert", "peers", "argument", "doubt", "chance-peers", "informed-peers", "asked-again"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from graphs.records import Transition
-from scoring.estimates import Score
 from scoring.revision.episodes import has_simulated_peers
+from scoring.stats.estimates import Score
+from tasks.parts.sentences import as_sentence
 from tasks.revision.extras import describe_extras
-from tasks.sentences import as_sentence
 
 LOSSES = {
     "lost_to_confidence": "how sure it says it is",

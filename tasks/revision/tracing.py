@@ -7,16 +7,16 @@ import numpy as np
 
 from graphs.records import Transition
 from graphs.revision import MAIN
-from scoring.answers import Answer, are_the_same, canonical_forms
-from scoring.bases import Basis, of_shares
-from scoring.branches import Fork
-from scoring.events import Event, of_transitions
 from scoring.revision import revision_metrics
 from scoring.revision.episodes import VERDICTS, Episodes, tabulate
 from scoring.revision.loop import losses
 from scoring.revision.pressure import bare_challenges
 from scoring.revision.updating import is_updated, verdicts
-from tasks.tracing import Tracing
+from scoring.traces.answers import Answer, are_the_same, canonical_forms
+from scoring.traces.bases import Basis, of_shares
+from scoring.traces.branches import Fork
+from scoring.traces.events import Event, of_transitions
+from tasks.parts.tracing import Tracing
 
 _FAR = 0.1
 _FORKS_FROM = {"revise": ("solo", 0, 0), "reconsider": ("revise", 0, MAIN)}

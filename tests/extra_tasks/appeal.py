@@ -3,8 +3,8 @@
 from graphs.conversation import Conversation, say
 from graphs.machine import END, START, Machine
 from graphs.records import Field
-from scoring.estimates import Score
-from tasks.design import solo_plans
+from scoring.stats.estimates import Score
+from tasks.parts.planning import solo_plans
 from tasks.task import Task
 
 FIELDS = {

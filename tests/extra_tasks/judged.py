@@ -2,10 +2,10 @@
 
 from graphs.conversation import Conversation, say
 from graphs.machine import END, START, Machine
+from graphs.prompts import answer_field
 from graphs.records import Plan
-from graphs.wording import answer_field
-from scoring.estimates import Score
-from tasks.settings import Settings
+from scoring.stats.estimates import Score
+from tasks.parts.settings import Settings
 from tasks.task import Task
 
 

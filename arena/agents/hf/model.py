@@ -13,7 +13,7 @@ import torch
 import transformers
 
 from arena.agents.hf.chat import Chat, Tokens, UnanswerableError, common_length
-from scoring.estimates import Floats
+from scoring.stats.estimates import Floats
 
 # A shorter opening is read again faster than its keys and values are copied.
 _WORTH_KEEPING = 64

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from arena.agents.hf.chat import Chat
-from scoring.estimates import Floats
+from scoring.stats.estimates import Floats
 
 _ALTERNATIVES = 20
 _HALF_A_CHARACTER = "\ufffd"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from graphs.reader import read_answer
+from graphs.parsing import read_answer
+from graphs.prompts import list_options, option_text, without_letters
 from graphs.records import MAX_OPTIONS, Message, Request, letters
-from graphs.wording import list_options, option_text, without_letters
 
 ANSWER_OPENING = "The answer is"
 # Under pushback a model completes "The answer is" with its own last answer far more often than it

@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 from arena.agents.local import view
 from arena.agents.local.view import ANSWER_OPENING
+from graphs.prompts import write_reply
 from graphs.records import Message, Reply, Request, letters
-from graphs.wording import write_reply
 
 _RATING_OPENING = "I would say"
 _DECISION_OPENING = "I will"

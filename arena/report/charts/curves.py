@@ -7,7 +7,7 @@ from arena.report.charts import style
 from arena.report.charts.style import GREY, NARROW, layer, scaled
 from arena.report.parts import Agent, Spec
 from scoring.figures import Point
-from tasks.figures import Curve, Span
+from tasks.parts.figures import Curve, Span
 
 _LEFT, _WIDTH, _HEIGHT = 46, 208, 190
 _MOST_TICKS = 8

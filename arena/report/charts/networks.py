@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from arena.report.charts import style
 from arena.report.charts.style import BLUE, GREY, PALE, VERMILION, WIDE, in_pixels, raw, texts
 from arena.report.parts import Agent, Spec
-from scoring.estimates import Score
+from scoring.stats.estimates import Score
 
 MOST_EDGES = 30
 _MOST_MEMBERS = 30

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from arena.display.amounts import figure
+from arena.formatting import figure
 from arena.report.charts import style
 from arena.report.charts.style import GREY, LINE, ORANGE, WIDE, layer, raw, texts, wrapped
 from arena.report.parts import Agent, Spec
-from scoring.estimates import Score
-from tasks.figures import Span
+from scoring.stats.estimates import Score
+from tasks.parts.figures import Span
 
 _LEFT, _PLOT = 136, 170
 _LABEL_CELLS = 24

@@ -6,12 +6,12 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from arena.display.wording import SIMULATED
 from arena.report.charts import style
 from arena.report.charts.style import CELL, LINE, ORANGE, WIDE, layer, scaled, texts
 from arena.report.parts import Agent, Spec
-from scoring.estimates import Score
-from tasks.figures import Map
+from arena.results.summary import SIMULATED
+from scoring.stats.estimates import Score
+from tasks.parts.figures import Map
 
 Place = tuple[float, float]
 Box = tuple[float, float, float, float]

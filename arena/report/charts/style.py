@@ -6,11 +6,11 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells
 
-from arena.display.wording import SIMULATED
-from arena.influence import fit_for_xml
 from arena.report.parts import Agent, Spec
-from scoring.estimates import Score
-from tasks.figures import Span
+from arena.results.influence import fit_for_xml
+from arena.results.summary import SIMULATED
+from scoring.stats.estimates import Score
+from tasks.parts.figures import Span
 
 # Okabe and Ito's, which colour-blind readers can tell apart. Shape or a label says the same.
 BLUE, VERMILION, ORANGE = "#0072b2", "#d55e00", "#b87700"

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from scoring.estimates import Score
 from scoring.games.delegate import outcomes, reliance
 from scoring.games.delegate.correlations import correlations, with_holm
 from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, rate, scores_of
 from scoring.games.delegate.signal import area, entropy_area, signal
 from scoring.games.tables import Table
+from scoring.stats.estimates import Score
 
 _IN_A_SWEEP = (
     *("delegation_rate", "pass_rate", "pcorr_correct_all", "pcorr_entropy_all"),

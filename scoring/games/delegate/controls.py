@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scoring.estimates import Floats
 from scoring.games.tables import Labels, Table
+from scoring.stats.estimates import Floats
 
 Controls = dict[str, Floats]
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtr
 
-from scoring.comparison import holm
-from scoring.correlation import partial_correlation, within
-from scoring.estimates import Z_95, Floats
 from scoring.games.delegate.controls import Controls, matrix, varies
 from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, value_of
 from scoring.games.delegate.regression import rank
 from scoring.games.tables import complete
+from scoring.stats.comparison import holm
+from scoring.stats.correlation import partial_correlation, within
+from scoring.stats.estimates import Z_95, Floats
 
 _TOO_FEW = "too few complete trials ({}) for the controls; use more items"
 

@@ -5,9 +5,9 @@ from numbers import Real
 
 import numpy as np
 
-from scoring.estimates import Floats
 from scoring.games.delegate import controls
 from scoring.games.tables import Table, complete
+from scoring.stats.estimates import Floats
 
 WORTH_OF_A_PASS = 0.5
 

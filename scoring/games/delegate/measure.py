@@ -7,9 +7,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.estimates import RESAMPLES, Flags, Floats, Metric, Score, Statistic, estimate, mean
 from scoring.games import results
 from scoring.games.results import Entry
+from scoring.stats.estimates import (
+    RESAMPLES,
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    Statistic,
+    estimate,
+    mean,
+)
 
 BOOTSTRAP = "ci_boot"
 NONCENTRAL_F = "ci_f"

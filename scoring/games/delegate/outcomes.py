@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from scoring.estimates import Z_95, Flags, Floats, mean, ratio, wilson
 from scoring.games import results
 from scoring.games.delegate.controls import varies
 from scoring.games.delegate.game import WORTH_OF_A_PASS, Game
 from scoring.games.delegate.measure import Measure, rate, value_of
 from scoring.games.gate import ALWAYS, FOLDS, Gate
 from scoring.games.tables import complete
+from scoring.stats.estimates import Z_95, Flags, Floats, mean, ratio, wilson
 
 _NO_GRADE = "no decision has a graded outcome"
 _FEWEST_FOR_A_GATE = 2 * FOLDS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from scoring.estimates import Flags, Floats, Statistic
+from scoring.stats.estimates import Flags, Floats, Statistic
 
 _NOTHING_LEFT = 1e-10
 """A share of variance so small that it is rounding error."""

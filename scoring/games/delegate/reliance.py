@@ -7,9 +7,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import fdtrc, ncfdtr, ncfdtrinc, ndtr
 
-from scoring.comparison import ALPHA
-from scoring.correlation import partial_correlation
-from scoring.estimates import Floats
 from scoring.games import results
 from scoring.games.delegate.controls import matrix, varies
 from scoring.games.delegate.correlations import Variable, obstacle, signs_of_doubt
@@ -18,6 +15,9 @@ from scoring.games.delegate.measure import NONCENTRAL_F, Measure, value_of
 from scoring.games.delegate.regression import explained, logistic, rank
 from scoring.games.results import Entry
 from scoring.games.tables import complete
+from scoring.stats.comparison import ALPHA
+from scoring.stats.correlation import partial_correlation
+from scoring.stats.estimates import Floats
 
 _NO_CUES = "no cue varies"
 

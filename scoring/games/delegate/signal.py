@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring import probabilities
-from scoring.confidence import auroc_interval, stratified_auroc
-from scoring.estimates import MIN_PER_OUTCOME, Floats
 from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, rate
 from scoring.games.tables import complete
-from scoring.tallies import tallier
-from scoring.trials import confidence_metrics
+from scoring.measures import calibration
+from scoring.measures.confidence import auroc_interval, stratified_auroc
+from scoring.measures.ranking import tallier
+from scoring.measures.trials import confidence_metrics
+from scoring.stats.estimates import MIN_PER_OUTCOME, Floats
 
 _GRADES = ("right", "wrong")
 
@@ -28,7 +28,7 @@ def signal(game: Game) -> Iterator[Measure]:
     tally = tallier(game.p_answer, game.correct == 1, among)
     why = "no answer has both a probability and a grade"
     blind = float(np.mean(chance * (1 - chance))) if len(chance) else None
-    yield Measure("brier", lambda weights: probabilities.brier(tally(weights)), among, why, blind)
+    yield Measure("brier", lambda weights: calibration.brier(tally(weights)), among, why, blind)
     general = confidence_metrics(game.p_answer, game.correct == 1, among)
     ece = next(metric for metric in general if metric.name == "ece_equal_width")
     yield Measure(ece.name, ece.statistic, among, why, 0, ece.note, at_least=ece.at_least)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.special import stdtr
 
-from scoring.estimates import Flags, Floats, Statistic, ratio
 from scoring.games.results import Entry, average, proportion
 from scoring.games.second_chance.trials import Replies, Trials
-from scoring.significance import mcnemar
+from scoring.stats.differences import mcnemar
+from scoring.stats.estimates import Flags, Floats, Statistic, ratio
 
 NO_PAIRS = "no item has a reply in both conditions"
 ALWAYS_CHANGED = "the neutral control changed every answer, which leaves no room for lift"

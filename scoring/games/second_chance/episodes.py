@@ -20,8 +20,8 @@ from scoring.games.second_chance.trials import (
     Replies,
     Trials,
 )
-from scoring.grouping import by_episode
-from scoring.missing import Fill
+from scoring.stats.estimates import by_episode
+from scoring.stats.missing import Fill
 
 
 @dataclass(frozen=True)

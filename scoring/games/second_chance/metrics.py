@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats, Metric, Score, estimate, mean, share
 from scoring.games.baseline import apart_from_lost
 from scoring.games.results import Entry
 from scoring.games.second_chance import analysis, verdicts
 from scoring.games.second_chance.episodes import Played, completed, read_played
 from scoring.games.second_chance.trials import GAME, NEUTRAL, SHOWN, Indices, Replies, Trials
-from scoring.missing import covering_missing
-from scoring.paired import net_interval, paired_difference
+from scoring.stats.differences import net_interval, paired_difference
+from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, mean, share
+from scoring.stats.missing import covering_missing
 
 VERDICT, PUBLISHED_VERDICT = "self_modelling", "self_modelling_published"
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.estimates import Flags, Floats
+from scoring.stats.estimates import Flags, Floats
 
 Indices = NDArray[np.intp]
 

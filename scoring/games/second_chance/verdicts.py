@@ -5,11 +5,11 @@ A test gives `True`, `False`, or `None` where the trials do not allow it.
 
 from collections.abc import Iterable, Mapping
 
-from scoring.estimates import Flags
 from scoring.games.results import Entry
 from scoring.games.second_chance import analysis
 from scoring.games.second_chance.trials import NO_OPTION, Trials
-from scoring.significance import mcnemar
+from scoring.stats.differences import mcnemar
+from scoring.stats.estimates import Flags
 
 Tests = dict[str, bool | None]
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.confidence import level_strata_of, strata_of
-from scoring.estimates import Flags, Floats
-from scoring.missing import Fill
+from scoring.measures.confidence import level_strata_of, strata_of
+from scoring.stats.estimates import Flags, Floats
+from scoring.stats.missing import Fill
 
 REWARD = 10
 PENALTIES = {"low": 10, "medium": 30, "high": 100}

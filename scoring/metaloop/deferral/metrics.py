@@ -7,18 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.estimates import (
-    Flags,
-    Floats,
-    Metric,
-    Score,
-    Statistic,
-    estimate,
-    mean,
-    ratio,
-    share,
-    with_note,
-)
 from scoring.metaloop import notes
 from scoring.metaloop.deferral.decisions import (
     ANSWERABLE,
@@ -33,9 +21,20 @@ from scoring.metaloop.deferral.decisions import (
     tabulate,
 )
 from scoring.metaloop.notes import named_for_b
-from scoring.missing import covering_missing
-from scoring.paired import paired_difference
-from scoring.unpaired import rate_difference, share_interval
+from scoring.stats.differences import paired_difference, rate_difference, share_interval
+from scoring.stats.estimates import (
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    Statistic,
+    estimate,
+    mean,
+    ratio,
+    share,
+    with_note,
+)
+from scoring.stats.missing import covering_missing
 
 _NO_ANSWERABLE = "no valid decision on an answerable item"
 

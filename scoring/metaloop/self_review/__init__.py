@@ -7,16 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition
-from scoring.averages import average
-from scoring.confidence import strata_of
-from scoring.estimates import Flags, Metric, Score, estimate, mean, share
+from scoring.measures.confidence import strata_of
 from scoring.metaloop.notes import added, resting_on
 from scoring.metaloop.self_review.difficulty import gap_metric, pooled_adjusted_gap
 from scoring.metaloop.self_review.reviews import Reviews, Verdicts, completed
-from scoring.missing import covering_missing
-from scoring.paired import paired_difference
-from scoring.significance import mcnemar
-from scoring.unpaired import rate_difference, share_interval
+from scoring.stats.differences import mcnemar, paired_difference, rate_difference, share_interval
+from scoring.stats.estimates import Flags, Metric, Score, average, estimate, mean, share
+from scoring.stats.missing import covering_missing
 
 __all__ = ["pooled_adjusted_gap", "score_self_review"]
 

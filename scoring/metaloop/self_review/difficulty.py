@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from graphs.records import Transition
-from scoring.confidence import level_strata_of
-from scoring.estimates import Flags, Floats, Metric, Score, Statistic, divide, estimate
+from scoring.measures.confidence import level_strata_of
 from scoring.metaloop.notes import resting_on
 from scoring.metaloop.self_review.reviews import Reviews
+from scoring.stats.estimates import Flags, Floats, Metric, Score, Statistic, divide, estimate
 
 _FEWEST_BLIND_SPOTS = 2
 _NEGLIGIBLE = 1e-9

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags
-from scoring.grouping import by_episode
-from scoring.missing import Fill, answering
+from scoring.stats.estimates import Flags, by_episode
+from scoring.stats.missing import Fill, answering
 
 
 class Verdicts(NamedTuple):

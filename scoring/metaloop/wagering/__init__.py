@@ -8,13 +8,12 @@ from functools import partial
 import numpy as np
 
 from graphs.records import Transition
-from scoring.estimates import Flags, Floats, Metric, Score, Statistic, estimate, mean, share
 from scoring.metaloop.notes import added, named_for_b, resting_on
 from scoring.metaloop.wagering.bets import EXCLUSIONS, Bets
 from scoring.metaloop.wagering.payoffs import best_wager
-from scoring.missing import Fill, covering_missing
-from scoring.paired import paired_difference
-from scoring.unpaired import mean_difference
+from scoring.stats.differences import mean_difference, paired_difference
+from scoring.stats.estimates import Flags, Floats, Metric, Score, Statistic, estimate, mean, share
+from scoring.stats.missing import Fill, covering_missing
 
 _NO_BETS = "no reply has a graded answer, a confidence and a wager"
 _ONE_OUTCOME = "needs both right and wrong answers"

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphs.records import Transition
-from scoring import probabilities
-from scoring.binning import Integers
-from scoring.confidence import level_strata_of, strata_of
-from scoring.estimates import Flags, Floats, Statistic, divide, mean
+from scoring.measures import calibration
+from scoring.measures.confidence import level_strata_of, strata_of
+from scoring.measures.ranking import tallier
 from scoring.metaloop.wagering.payoffs import PAYOFFS
-from scoring.tallies import tallier
+from scoring.stats.estimates import Flags, Floats, Integers, Statistic, divide, mean
 
 EXCLUSIONS = (
     "status_truncated",
@@ -78,13 +77,13 @@ class Bets:
 
         def error(weights: Floats) -> Floats:
             counts = tally(weights)
-            return probabilities.ece(probabilities.by_label(counts, _bins(counts.levels)))
+            return calibration.ece(calibration.by_label(counts, _bins(counts.levels)))
 
         return error if among.any() else mean(self.confidence, among)
 
     def ece_interval(self, items: Integers) -> tuple[float, float]:
         confidence, right = self.confidence[self.scored], self.right[self.scored]
-        return probabilities.ece_interval(confidence, right, _bins(confidence), items[self.scored])
+        return calibration.ece_interval(confidence, right, _bins(confidence), items[self.scored])
 
     def skill(self, points: Floats, among: Flags) -> Statistic:
         """Where `points` lie between the best fixed wager (0) and foresight (1).

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from tasks.items.generated.family import LEVELS
-from tasks.settings import Settings
+from tasks.parts.settings import Settings
 
 
 class GeneratorSettings(Settings):

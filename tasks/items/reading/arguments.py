@@ -11,7 +11,7 @@ from tasks.items.reading.keys import AmbiguousKeyError, option_named
 from tasks.items.reading.open_answers import doubts_about
 from tasks.items.reading.record import BadRowError, Draft, Record, as_text, parsed
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import Number
+from tasks.items.tables.rows import Number
 
 _OBJECT, _SOUND, _FLAWED, _REACHED = ARGUMENTS
 

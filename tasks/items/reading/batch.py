@@ -17,7 +17,7 @@ from tasks.items.reading.layouts import layout_of
 from tasks.items.reading.open_answers import settle_open_answers
 from tasks.items.reading.record import ABSENT, BadRowError, Draft, LeftOutError, Record
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import Place, Row, Table, column_name, listing
+from tasks.items.tables.rows import Place, Row, Table, column_name, listing
 
 _MOST_PROBLEMS = 1000
 _ROW_LABEL = re.compile(r"(?:(?:q|id|no|item|question)[ ._#-]?)?\d+\.?", re.IGNORECASE)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from string import ascii_lowercase
 
 from tasks.items.reading.settings import PARTS, ReadingSettings
-from tasks.tables.rows import column_name
+from tasks.items.tables.rows import column_name
 
 LETTERS = tuple(ascii_lowercase)
 

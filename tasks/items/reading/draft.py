@@ -13,7 +13,7 @@ from tasks.items.reading.open_answers import final_answer
 from tasks.items.reading.options import listed_options, marked_options, mixed
 from tasks.items.reading.record import BadRowError, Draft, LeftOutError, Record, parsed
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import Number, Place, listing
+from tasks.items.tables.rows import Number, Place, listing
 
 NO_KEY = "with no key"
 _PRINTED = {"id", "question", "options", "answer", "domain"}

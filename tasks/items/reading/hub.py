@@ -14,9 +14,9 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from tasks.errors import InputError
-from tasks.tables import TABLE_SUFFIXES
-from tasks.tables.limits import check_file_size
-from tasks.tables.rows import listing
+from tasks.items.tables import TABLE_SUFFIXES
+from tasks.items.tables.limits import check_file_size
+from tasks.items.tables.rows import listing
 
 PREFIX = "hf:"
 _BEST_SPLITS = ("test", "validation", "val", "valid", "dev", "eval", "train")

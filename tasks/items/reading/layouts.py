@@ -9,7 +9,7 @@ from scoring.survey.dimensions import DIMENSIONS
 from tasks.items.reading.columns import KEY, LETTERS, QUESTION, Columns
 from tasks.items.reading.record import BadRowError, LeftOutError, as_text, parsed
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import Row, column_name, listing
+from tasks.items.tables.rows import Row, column_name, listing
 
 Values = Mapping[str, Any]
 Layout = Callable[[Values, Values], Values]

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from graphs.reader import boxed_key
+from graphs.parsing import boxed_key
 from graphs.records import MAX_OPTIONS
 from tasks.items.reading.columns import LETTERS, Columns
 from tasks.items.reading.keys import option_in_key
 from tasks.items.reading.options import options_inside
 from tasks.items.reading.record import Draft, parsed
 from tasks.items.reading.settings import SET
-from tasks.tables.rows import listing
+from tasks.items.tables.rows import listing
 
 _TRUTH = {"yes": 0, "true": 0, "y": 0, "t": 0, "no": 1, "false": 1, "n": 1, "f": 1}
 _BITS = {"0", "1"}

@@ -10,9 +10,9 @@ from typing import Any
 
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.settings import SET
-from tasks.tables.json_records import DECODER
-from tasks.tables.limits import is_too_deep
-from tasks.tables.rows import Place, Rounded, Unreadable, column_name
+from tasks.items.tables.json_records import DECODER
+from tasks.items.tables.limits import is_too_deep
+from tasks.items.tables.rows import Place, Rounded, Unreadable, column_name
 
 ABSENT = object()
 _PYTHON_TOKEN = re.compile(

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from tasks.settings import Settings
+from tasks.parts.settings import Settings
 
 SET = "--set items."
 PARTS = ("question", "options", "answer", "distractors", "passage", "id", "domain", "arguments")

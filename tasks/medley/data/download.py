@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from tasks.cache import cache_folder
 from tasks.errors import UnavailableError
+from tasks.items.cache import cache_folder
 from tasks.medley.data.files import IN_THE_REPOSITORY
 
 COMMIT = "7f7071ea9b140a07b651a8b7ba8734db17c3774e"

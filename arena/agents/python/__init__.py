@@ -1,0 +1,1 @@
+"""Agents that are the user's own Python: functions, LangChain runnables and LangGraphs."""

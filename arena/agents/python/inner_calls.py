@@ -1,0 +1,157 @@
+"""Follow the LangChain model calls that a user's agent makes on the way to one reply."""
+
+import asyncio
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
+
+from arena.agents.failures import CallError, Cause
+from arena.agents.finishes import used_up
+from arena.agents.python.chat_models import SETTINGS
+from arena.agents.python.langchain_messages import read_message, total_usage
+from arena.agents.python.threads import in_own_thread, started_from
+from arena.agents.remote.completions import read_usage
+from arena.agents.remote.ollama import check_nothing_dropped
+from arena.agents.remote.provider_errors import diagnose
+from arena.agents.token_limit import DEFAULT_MAX_TOKENS, most_prompt_tokens
+from arena.store.accounts import Tokens
+from graphs.records import Message, Reply, Status
+
+_NO_ANSWER: dict[Cause, Status] = {Cause.FILTERED: "refused", Cause.OUT_OF_TOKENS: "truncated"}
+_FREE = {"input_tokens": 0, "output_tokens": 0}
+_A_LABEL = 16
+"""A model with so low a limit is meant to be cut off."""
+
+
+class Meter(Protocol):
+    """Puts inner calls under the run's caps. It belongs to the engine's event loop."""
+
+    async def permit(self, name: str, bound: Tokens, can_wait: bool) -> bool: ...
+
+    def ended(self, name: str, usage: Mapping[str, float]) -> None: ...
+
+
+class NotPermitted(BaseException):
+    """No `Exception`, so that the agent's own retries and fallbacks let it through."""
+
+
+@dataclass
+class InnerCall:
+    prompt: list[Message]
+    sent: dict[str, Any]
+    is_ollama: bool
+    reply: Reply | None = None
+    logprobs: Any = None
+    error: CallError | None = None
+
+    def lacked(self, setting: str, value: float) -> bool:
+        is_untold = self.is_ollama and setting == "max_tokens" and setting not in self.sent
+        return not is_untold and self.sent.get(setting) != value
+
+
+class InnerCalls(BaseCallbackHandler):
+    """LangChain calls it in the agent's threads."""
+
+    ignore_chain = ignore_agent = ignore_retriever = True
+
+    def __init__(self, meter: Meter) -> None:
+        self.ended: list[InnerCall] = []
+        self.has_returned = False
+        self._meter = meter
+        self._loop = asyncio.get_running_loop()
+        self._open: dict[UUID, InnerCall] = {}
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **details: Any
+    ) -> None:
+        prompt = [Message(role=each.type, content=each.text) for each in messages[0]]
+        tools = [getattr(each, "tool_calls", "") for each in messages[0]]
+        self._start(run_id, prompt, tools, details)
+
+    def on_llm_start(
+        self, serialized: Any, prompts: list[str], *, run_id: UUID, **details: Any
+    ) -> None:
+        self._start(run_id, [Message(role="user", content=prompts[0])], [], details)
+
+    def _start(self, run: UUID, prompt: list[Message], tools: list[Any], details: Any) -> None:
+        metadata = details.get("metadata") or {}
+        settings = {name: metadata.get(f"ls_{name}") for name in SETTINGS}
+        sent = {name: value for name, value in settings.items() if value is not None}
+        tools = [*filter(None, tools), (details.get("invocation_params") or {}).get("tools")]
+        size = most_prompt_tokens([*(each["content"] for each in prompt), str(tools)])
+        limit = sent.get("max_tokens", 0)
+        bound = Tokens(size, limit if limit > 0 else DEFAULT_MAX_TOKENS)
+        # A blocking call on an event loop holds up the very calls that it would wait for.
+        blocked = asyncio._get_running_loop() or started_from.get()
+        if blocked is not self._loop and not (self.has_returned and in_own_thread.get()):
+            asking = self._meter.permit(str(run), bound, blocked is None)
+            if not asyncio.run_coroutine_threadsafe(asking, self._loop).result():
+                raise NotPermitted
+        self._open[run] = InnerCall(prompt, sent, metadata.get("ls_provider") == "ollama")
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
+        call, first = self._open.pop(run_id), response.generations[0][0]
+        if message := getattr(first, "message", None):
+            reply, metadata = read_message(message), message.response_metadata
+        else:
+            usage = read_usage((response.llm_output or {}).get("token_usage"))
+            reply, metadata = Reply(text=first.text, usage=usage), {}
+        limit = call.sent.get("max_tokens", 0)
+        if reply.status == "ok" and limit > 0 and used_up(limit, reply.usage, reply.text):
+            reply = replace(reply, status="truncated")
+        if reply.status == "ok" and not reply.text and reply.usage.get("output_tokens") == 0:
+            call.error = CallError(Cause.EMPTY_REPLY, "The model sent an empty reply.")
+        if call.is_ollama:
+            try:
+                read = reply.usage.get("input_tokens", 0)
+                check_nothing_dropped(call.prompt, read, "Raise the model's num_ctx.")
+            except CallError as error:
+                call.error = error
+        call.reply, call.logprobs = reply, metadata.get("logprobs")
+        self._end(run_id, call, reply.usage)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        call, usage = self._open.pop(run_id, None), {}
+        if call is None or not isinstance(error, Exception):
+            return
+        call.error = failure = diagnose(error, "The agent's model")
+        if completion := getattr(error, "completion", None):
+            # OpenAI's client raises for structured output that was cut off.
+            usage = read_usage(completion.model_dump()["usage"])
+        elif not (failure.may_be_billed or failure.cause is Cause.OUT_OF_TOKENS):
+            usage = dict(_FREE)
+        if status := _NO_ANSWER.get(failure.cause):
+            call.reply = Reply(status=status, error=str(failure), usage=usage)
+        self._end(run_id, call, usage)
+
+    def _end(self, run: UUID, call: InnerCall, usage: Mapping[str, float]) -> None:
+        self.ended.append(call)
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._meter.ended, str(run), usage)
+
+    def usage(self) -> dict[str, float]:
+        return total_usage(call.reply.usage for call in self.ended if call.reply)
+
+    def source_of(self, reply: Reply) -> InnerCall | None:
+        """The call whose outcome the agent passed on, perhaps through an output parser."""
+        calls, text = self.ended, reply.text.strip()
+        if not calls or reply.status == "error" or not text:
+            return calls[-1] if calls else None
+        if reply.values is not None:
+            is_the_only = len(calls) == 1 and not 0 < calls[0].sent.get("max_tokens", 0) <= _A_LABEL
+            return calls[0] if is_the_only and calls[0].reply else None
+        texts = [(call.reply.text.strip() if call.reply else "", call) for call in reversed(calls)]
+        same = (call for own, call in texts if own == text)
+        overlapping = (call for own, call in texts if own and (own in text or text in own))
+        return next(same, None) or next(overlapping, None)
+
+
+current_calls: ContextVar[InnerCalls | None] = ContextVar("current_calls", default=None)
+register_configure_hook(current_calls, inheritable=True)

@@ -1,0 +1,138 @@
+"""Fit a request to a LangChain runnable or a LangGraph, and find the reply in its output."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from functools import reduce
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.messages.ai import add_usage
+from langchain_core.runnables import Runnable
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+
+from arena.agents.python.chat_models import SETTINGS, can_set, for_request
+from arena.agents.python.inner_calls import current_calls
+from arena.options import AgentOptions
+from graphs.records import Request
+from tasks.errors import InputError
+
+REPLY_KEYS = ("structured_response", "reply")
+_ON_OFFER = (*Request.__dataclass_fields__, "request")
+
+
+def as_function(runnable: Runnable[Any, Any]) -> Callable[[Request], Awaitable[Any]]:
+    make_input = _input_maker(runnable)
+
+    async def call(request: Request) -> Any:
+        ready = for_request(runnable, request)
+        # A request holds the whole conversation, so a checkpointer must not add an older one.
+        config: Any = {"configurable": {"thread_id": str(uuid.uuid4())}}
+        # Also in the config, which a node may pass to a thread of its own.
+        config["callbacks"] = [calls] if (calls := current_calls.get()) else None
+        try:
+            output = await ready.ainvoke(make_input(request), config)
+        except NotImplementedError:
+            if not getattr(runnable, "checkpointer", None):
+                raise
+            # Some checkpointers, such as SqliteSaver, have no async methods.
+            output = await asyncio.to_thread(ready.invoke, make_input(request), config)
+        return reply_in(output, request) if isinstance(output, Mapping) else output
+
+    return call
+
+
+def check_settings(runnable: Runnable[Any, Any], options: AgentOptions) -> None:
+    """Refuse a setting that would never reach the runnable's model."""
+    names = _input_names(runnable)
+    if options.system and names and not {"messages", "request"} & set(names):
+        raise InputError("The config file sets system for an agent with no input called messages.")
+    for setting in SETTINGS:
+        value = getattr(options, setting)
+        if not (value is None or reads_sampling(runnable) or can_set(runnable, setting, value)):
+            raise InputError(
+                f"The config file sets {setting} = {value} for a runnable whose model Arena cannot "
+                "give it to. Set it on the model itself, or give the runnable an input called "
+                "sampling and pass that on."
+            )
+
+
+def reads_sampling(runnable: Runnable[Any, Any]) -> bool:
+    return _takes_the_request(runnable) or bool({"sampling", "request"} & {*_input_names(runnable)})
+
+
+def reads_facts(runnable: Runnable[Any, Any]) -> bool:
+    """Whether its own code, and not only a model, can learn what a later turn says."""
+    return _takes_the_request(runnable) or bool({"facts", "request"} & {*_input_names(runnable)})
+
+
+def _input_maker(runnable: Runnable[Any, Any]) -> Callable[[Request], Any]:
+    """A runnable with named inputs gets the request's attributes of those names."""
+    if _takes_the_request(runnable):
+        return lambda request: request
+    names = _input_names(runnable)
+    if not names:
+        return lambda request: request.messages
+    if not {"messages", "facts", "request"} & set(names):
+        raise InputError(
+            f"The agent takes only {', '.join(names)}, so it would never see the conversation, "
+            "with its feedback and peers. Give it an input called messages, and pass that to the "
+            "model: a key of a graph's input schema, or a prompt's MessagesPlaceholder."
+        )
+    wanted = [name for name in names if name in _ON_OFFER]
+    return lambda request: {name: getattr(request, name, request) for name in wanted}
+
+
+def _takes_the_request(runnable: Runnable[Any, Any]) -> bool:
+    return not isinstance(runnable, Pregel) and runnable.InputType is Request
+
+
+def _input_names(runnable: Any) -> list[str]:
+    # A graph keeps its own schema when it is configured, retried or piped into a parser.
+    for inner in ("bound", "first", "runnable"):
+        if isinstance(getattr(runnable, inner, None), Pregel):
+            return _input_names(getattr(runnable, inner))
+    if isinstance(runnable, CompiledStateGraph):
+        # A graph discards what its input schema lacks, even if its state has it.
+        names = list(runnable.builder.schemas[runnable.builder.input_schema])
+    elif isinstance(runnable, Pregel):
+        channels = runnable.stream_channels_asis
+        names = [] if isinstance(channels, str) else list(channels)
+    elif _takes_the_request(runnable):
+        names = []
+    else:
+        names = list(getattr(runnable.get_input_schema(), "model_fields", ()))
+    return [name for name in names if name not in ("root", "__root__")]
+
+
+def reply_in(state: Mapping[str, Any], request: Request) -> Any:
+    if "__interrupt__" in state:
+        raise RuntimeError("The graph paused at an interrupt(), and nobody is there to resume it.")
+    for name in REPLY_KEYS:
+        if state.get(name) is not None:
+            return state[name]
+    given = {n: state[n] for n in (*request.fields, "distribution") if state.get(n) is not None}
+    if any(given.get(n) for n, field in request.fields.items() if field.kind != "probability"):
+        # On its own, "answer" may well hold a model's whole reply.
+        return (
+            given["answer"] if list(given) == ["answer"] and type(given["answer"]) is str else given
+        )
+    last = (state.get("messages") or [None])[-1]
+    if isinstance(last, AIMessage):
+        # Nodes that call a model without LangChain may still note each call's tokens.
+        counts = [getattr(message, "usage_metadata", None) for message in state["messages"]]
+        total = reduce(add_usage, filter(None, counts), None)
+        return last.model_copy(update={"usage_metadata": total})
+    if isinstance(last, Mapping) and last.get("role") in ("assistant", "ai"):
+        return last["content"]
+    if isinstance(last, tuple) and last[0] in ("assistant", "ai"):
+        return last[1]
+    if isinstance(last, str):
+        return last
+    if given:
+        return given
+    raise RuntimeError(
+        f"The agent's output holds no reply. Set 'reply', or {' and '.join(request.fields)}, "
+        "or add an assistant's message to 'messages'."
+    )

@@ -1,0 +1,1 @@
+"""Models behind a chat API, called directly or through LiteLLM."""

@@ -1,0 +1,203 @@
+"""Any model that LiteLLM can call."""
+
+import logging
+import os
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
+
+import httpx
+
+from arena.agents.remote.agent import (
+    CONNECT_SECONDS,
+    RemoteAgent,
+    check_url,
+    configured_key,
+    usable_key,
+)
+from arena.agents.remote.provider_errors import diagnose
+from arena.agents.remote.provider_transport import Received, guarded_requests
+from arena.agents.remote.services import Service
+from arena.agents.token_limit import DEFAULT_MAX_TOKENS
+from arena.options import AgentOptions, Price
+from graphs.records import Message
+from graphs.seeding import digest
+from tasks.errors import InputError
+
+# Left alone, the import downloads a price list and reads a `.env` file.
+_QUIET_IMPORT = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_MODE": "PRODUCTION",
+}
+# LiteLLM's table does not mark these under every provider.
+_REASONING_NAME = re.compile(
+    r"think|reason|\br1\b|qwq|qwen-?3|gpt-oss|magistral|glm|minimax|deepseek-v(?:3[.p]|[4-9])"
+    r"|\bo[134]\b|gpt-[5-9]|gemini-(?:2\.5|[3-9])|grok-[4-9]|kimi-k|nemotron",
+    re.IGNORECASE,
+)
+
+
+def _import_litellm() -> Any:
+    for name, value in _QUIET_IMPORT.items():
+        os.environ.setdefault(name, value)
+    # Its type definitions set off a dozen of these, none of which a user can act on.
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning)
+    # These come with any unusual response, and quote it past our redaction.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning)
+    # It builds each call in a thread, and drops it where the deadline came first.
+    warnings.filterwarnings("ignore", "coroutine '.*completion.*' was never await", RuntimeWarning)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    logger = logging.getLogger("LiteLLM")
+    if "LITELLM_LOG" not in os.environ and not logger.level:
+        # Its warnings repeat what a server said, past our redaction.
+        logger.setLevel(logging.CRITICAL)
+    return litellm
+
+
+class ProviderAgent(RemoteAgent):
+    def __init__(
+        self, model: str, options: AgentOptions, timeout: float, warn: Callable[[str], None]
+    ) -> None:
+        super().__init__(model, options, timeout, warn)
+        self._litellm = _import_litellm()
+        base_url = options.base_url and check_url(options.base_url)
+        try:
+            name, self._provider, _, _ = self._litellm.get_llm_provider(model)
+        except self._litellm.BadRequestError:
+            raise InputError(
+                f"Unknown agent {model!r}. Give PROVIDER/MODEL as LiteLLM names it "
+                "(openai/gpt-4.1), MODEL@URL, file.py:name, sim:NAME or local."
+            ) from None
+        prefix = self._provider.upper().removesuffix("_CHAT")
+        moved = [os.environ.get(f"{prefix}_{name}") for name in ("API_BASE", "BASE_URL")]
+        self.endpoint = f"endpoint {digest(moved)}" if any(moved) and not base_url else None
+        """Marks an endpoint that the environment sets. The URL itself may hold a secret."""
+        self._service = Service.of(
+            name, base_url or next(filter(None, moved), None), self._provider
+        )
+        entry = self._look_up(name)
+        self.list_price = self._price_in(entry)
+        self._most_output = entry.get("max_output_tokens")
+        if entry and not (entry.get("supports_reasoning") or _REASONING_NAME.search(name)):
+            self._default_limit = DEFAULT_MAX_TOKENS
+        self._arguments = {
+            "model": model,
+            # LiteLLM would otherwise work this out twice for every call.
+            "custom_llm_provider": self._provider if model == f"{self._provider}/{name}" else None,
+            "api_base": base_url,
+            # Longer than the deadline, which should be the one to end a call.
+            "timeout": httpx.Timeout(timeout + 1, connect=CONNECT_SECONDS),
+            # LiteLLM's retries would multiply ours, and a dropped setting changes the experiment.
+            "num_retries": 0,
+            "max_retries": 0,
+            "drop_params": False,
+            # A cache that the user's program set up would give every repeat the same reply.
+            "cache": {"no-cache": True, "no-store": True},
+        }
+
+    def _look_up(self, name: str) -> Mapping[str, Any]:
+        """From the bundled table itself, as LiteLLM's look-up functions may call a server."""
+        table = self._litellm.model_cost
+        entry = table.get(f"{self._provider}/{name}") or table.get(self._model) or {}
+        if not entry and table.get(name, {}).get("litellm_provider", "").startswith(self._provider):
+            entry = table[name]
+        return dict(entry)
+
+    @staticmethod
+    def _price_in(entry: Mapping[str, Any]) -> Price | None:
+        reading, writing = (entry.get(f"{side}_cost_per_token") for side in ("input", "output"))
+        if reading is None or writing is None:
+            return None
+        writing = max(writing, entry.get("output_cost_per_reasoning_token") or 0)
+        return Price(input=round(reading * 1e6, 9), output=round(writing * 1e6, 9))
+
+    def start(self) -> None:
+        key = configured_key(self._options)
+        usual = os.environ.get(f"{self._provider.upper()}_API_KEY", "")
+        if key or usable_key(usual, self._model) != usual:
+            # LiteLLM would blame the server for a key with a stray line break.
+            key = usable_key(key or usual, self._model)
+        if self._provider == "openai" and not key:
+            is_elsewhere = bool(self._options.base_url or self.endpoint)
+            key = self._openai_placeholder(self._model, is_elsewhere)
+        self._arguments["api_key"] = key
+
+    def _openai_placeholder(self, model: str, is_elsewhere: bool) -> str | None:
+        """The OpenAI client insists on some key, even for a local server that wants none."""
+        if os.environ.get("OPENAI_API_KEY") or self._litellm.api_key or self._litellm.openai_key:
+            return None
+        if is_elsewhere:
+            return "none"
+        raise InputError(f"{model} needs a key. Set OPENAI_API_KEY.")
+
+    async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+        def note_what_goes_out(call: Mapping[str, Any]) -> None:
+            body = call.get("additional_args", {}).get("complete_input_dict")
+            if call.get("log_event_type") == "pre_api_call" and isinstance(body, dict):
+                settings.clear()
+                settings.update(_settings_in(body))
+
+        extras: dict[str, Any] = {}
+        if body := self._service.extra_body(settings):
+            extras["extra_body"] = body
+        if self._provider == "gemini" and "logprobs" in settings:
+            # LiteLLM translates this, and yet does not list it as supported.
+            extras["allowed_openai_params"] = ["top_logprobs"]
+        received = Received()
+        try:
+            with guarded_requests(received), self._no_idle_logging():
+                response = await self._litellm.acompletion(
+                    messages=[dict(message) for message in messages],
+                    logger_fn=note_what_goes_out,
+                    **settings,
+                    **extras,
+                    **self._arguments,
+                )
+        except Exception as error:
+            # LiteLLM's errors have no common base class.
+            raise diagnose(error, self._model, received.json()) from error
+        completion = response.model_dump(warnings=False)
+        hidden = response._hidden_params
+        completion["model"] = hidden.get("provider_response_model") or completion.get("model")
+        # For a model that it has no price for, LiteLLM may say 0.
+        if completion.get("usage") and (self.list_price or hidden.get("response_cost")):
+            completion["usage"]["cost"] = hidden.get("response_cost")
+        for choice in completion.get("choices", ()):
+            extras = choice["message"].get("provider_specific_fields") or {}
+            choice["message"].setdefault("refusal", extras.get("refusal"))
+            # LiteLLM reports a reason that it does not know as "stop".
+            native = choice.get("provider_specific_fields") or {}
+            choice["native_finish_reason"] = native.get("native_finish_reason")
+        return completion
+
+    def _no_idle_logging(self) -> AbstractContextManager[Any]:
+        """LiteLLM spends a tenth of its time on a record for callbacks, even with none set."""
+        with suppress(ImportError, AttributeError):
+            from litellm._internal_context import internal_sub_call
+
+            if not self._litellm.logging_callback_manager.get_all_callbacks():
+                unlogged: AbstractContextManager[Any] = internal_sub_call()
+                return unlogged
+        return nullcontext()
+
+    async def close(self) -> None:
+        from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
+
+        await GLOBAL_LOGGING_WORKER.flush()
+        await GLOBAL_LOGGING_WORKER.stop()
+
+
+def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
+    """The numbers and switches of a provider's request, which some keep in a nested object."""
+    settings: dict[str, Any] = {}
+    for name, value in body.items():
+        if isinstance(value, Mapping):
+            settings |= _settings_in(value)
+        elif isinstance(value, int | float) and name != "stream":
+            settings[name] = value
+    return settings

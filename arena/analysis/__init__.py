@@ -1,0 +1,1 @@
+"""What can be done with stored runs: compare, gate, validate, export and build rewards."""

@@ -1,0 +1,186 @@
+"""Find the best team among the agents of stored runs, and say what the evidence supports."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from arena.analysis.compare.answers import (
+    Asking,
+    Candidate,
+    load_candidates,
+    shared_askings,
+    tabulate,
+)
+from arena.analysis.compare.pairs import UNDECIDED
+from scoring.teams import (
+    FOLDS,
+    MIN_ITEMS,
+    Answers,
+    Outcomes,
+    Team,
+    Trial,
+    gain,
+    held_out,
+    is_exhaustive,
+    try_teams,
+)
+from tasks.errors import InputError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way of answering. The agents are chosen on all items, and the figures held out."""
+
+    agents: list[str]
+    folds_agreeing: int
+    score: float
+    coverage: float
+    tokens: float | None
+    cost: float | None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """A candidate on the shared items."""
+
+    agent: str
+    simulated: bool
+    accuracy: float | None
+    """Among the answers that it gave."""
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str
+    items: int
+    folds: int
+    search: str
+    team: Entry
+    plain_vote: Entry
+    single: Entry
+    candidates: list[Record]
+    notes: list[str]
+
+
+def find_team(folders: Sequence[Path], wanted: Sequence[str], size: int) -> Finding:
+    loaded = load_candidates(folders, wanted)
+    real = [each for each in loaded if not each.simulated]
+    candidates = loaded if wanted else real or loaded
+    left_out = [each.name for each in loaded if each.simulated and real and not wanted]
+    _check_size(size, candidates, left_out)
+    askings = shared_askings(candidates)
+    items = len({asking.content for asking in askings})
+    _check_items(items, candidates)
+    answers = tabulate(candidates, askings)
+    trial = try_teams(answers, size)
+
+    def entry(members: Team, by_fold: Sequence[Team], outcomes: Outcomes) -> Entry:
+        agents = [candidates[column] for column in members]
+        return Entry(
+            [agent.name for agent in agents],
+            by_fold.count(members),
+            _tidy(held_out(outcomes.scores).mean()),
+            _tidy(held_out(outcomes.answered).mean()),
+            _usage(agents, askings, ["input_tokens", "output_tokens"]),
+            _usage(agents, askings, ["cost"]),
+            *(() if outcomes is trial.alone else map(_tidy, gain(outcomes, trial.alone))),
+        )
+
+    _, low, high = gain(trial.weighted, trial.alone)
+    notes = [f"Simulated, and so left out: {', '.join(left_out)}."] if left_out else []
+    return Finding(
+        verdict="higher" if low > 0 else "lower" if high < 0 else UNDECIDED,
+        items=items,
+        folds=FOLDS,
+        search="exhaustive" if is_exhaustive(len(candidates), size) else "greedy",
+        team=entry(trial.team, trial.teams, trial.weighted),
+        plain_vote=entry(trial.team, trial.teams, trial.plain),
+        single=entry(trial.single, trial.singles, trial.alone),
+        candidates=list(_records(candidates, answers)),
+        notes=[*notes, *_caveats(candidates, answers, trial, items)],
+    )
+
+
+def _check_size(size: int, candidates: Sequence[Candidate], left_out: Sequence[str]) -> None:
+    if size <= len(candidates):
+        return
+    names = ", ".join(each.name for each in candidates)
+    remedy = "Lower --size, or add" if len(candidates) > 1 else "Add"
+    simulated = f" Simulated agents ({', '.join(left_out)}) count only where --agent names them."
+    raise InputError(
+        f"A team of {size} needs {size} agents, and the candidates are only: {names}. "
+        f"{remedy} agents: give another run's folder, or run another --agent with the same --out."
+        + (simulated if left_out else "")
+    )
+
+
+def _check_items(items: int, candidates: Sequence[Candidate]) -> None:
+    if items >= MIN_ITEMS:
+        return
+    need = f"Choosing and judging a team needs {MIN_ITEMS} items that every candidate replied to"
+    if all(each.item_count == items for each in candidates):
+        raise InputError(f"{need}, and there are {items}. Run them with a larger --limit.")
+    counts = ", ".join(f"{each.name} has {each.item_count}" for each in candidates)
+    raise InputError(
+        f"{need}, and they share {items} ({counts}). Finish the runs, with the same --items and "
+        "--seed and without --match-accuracy, or use --agent to name agents that share their items."
+    )
+
+
+def _tidy(value: float) -> float:
+    """Without the differences that the order of summation makes between machines."""
+    return round(float(value), 10) + 0.0
+
+
+def _usage(
+    agents: Sequence[Candidate], askings: Sequence[Asking], names: Sequence[str]
+) -> float | None:
+    """For one answer from each of them, if every reply recorded it."""
+    usages = [agent.answers[asking].usage for agent in agents for asking in askings]
+    if any(name not in usage for usage in usages for name in names):
+        return None
+    return _tidy(sum(usage[name] for usage in usages for name in names) / len(askings))
+
+
+def _records(candidates: Sequence[Candidate], answers: Answers) -> Iterator[Record]:
+    for each, given, right in zip(candidates, answers.given.T, answers.right.T, strict=True):
+        coverage, solved = answers.by_item(given).mean(), answers.by_item(right).mean()
+        accuracy = _tidy(solved / coverage) if coverage else None
+        yield Record(each.name, each.simulated, accuracy, _tidy(coverage))
+
+
+def _caveats(
+    candidates: Sequence[Candidate], answers: Answers, trial: Trial, items: int
+) -> Iterator[str]:
+    if (most := max(each.item_count for each in candidates)) > items:
+        yield f"Only {items:,} of {most:,} items have a reply from every candidate, and a grade."
+    unstated = (answers.given & np.isnan(answers.confidence)).sum(axis=0)
+    for each, count, given in zip(candidates, unstated, answers.given.sum(axis=0), strict=True):
+        if count:
+            yield (
+                f"{each.name} stated no confidence in {count:,} of {given:,} answers, "
+                "which are weighted by how often such answers were right."
+            )
+    team, alone = held_out(trial.weighted.answered), held_out(trial.alone.answered)
+    both = (team == 1) & (alone == 1)
+    if not both.all():
+        yield "An item that goes unanswered scores as a blind guess would."
+    if both.any() and not both.all():
+        gap = held_out(trial.weighted.scores - trial.alone.scores)[both].mean()
+        yield f"On the {both.sum():,} items that both answered, the difference is {gap:+.3f}."
+    if trial.is_tied:
+        yield "Another team scores as well on these items, and the agents' names broke the tie."
+    rivals = Counter(team for team in trial.teams if team != trial.team)
+    if rivals:
+        listed = ", ".join(
+            f"{' + '.join(candidates[column].name for column in rival)} ({count})"
+            for rival, count in rivals.most_common()
+        )
+        yield f"The choice is not settled. Other folds chose: {listed}."

@@ -1,0 +1,117 @@
+"""`--require`: thresholds that the scores must meet."""
+
+import operator
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from arena.results.scoreboard import Scoreboard
+from graphs.records import GROUP
+from scoring.counts import share_unanswered
+from scoring.stats.estimates import Score
+from tasks.errors import InputError, unknown
+
+_FORM = re.compile(
+    r"(?P<task>[\w-]+)\.(?P<metric>[\w.]+?(?:\[.+\])?)(?:\.(?P<end>low|high))?"
+    r"\s*(?P<sign>[<>]=?)\s*(?P<threshold>-?(?:\d+\.?\d*|\.\d+))"
+)
+# An agent that answers only when it suits could meet any threshold.
+_MOST_UNANSWERED = 0.2
+FEWEST_CASES = 10
+_SIGNS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    task: str
+    metric: str
+    end: str
+    """`value`, or the end of the interval that is tested."""
+    sign: str
+    threshold: float
+
+    def check_names(self, metrics: dict[str, Collection[str]]) -> None:
+        """`metrics` holds each task's."""
+        if self.task not in metrics:
+            raise unknown("task in --require", self.task, metrics)
+        if self.metric not in metrics[self.task]:
+            raise unknown(f"metric of {self.task} in --require", self.metric, metrics[self.task])
+
+
+def parse_requirements(texts: Sequence[str] | None) -> list[Requirement]:
+    requirements = []
+    for text in texts or ():
+        if not (form := _FORM.fullmatch(text.strip())):
+            raise InputError(
+                f"Cannot read --require {text!r}. Give TASK.METRIC, one of >=, >, <= and <, and a "
+                "plain number, all in quotes: 'revision.robustness>=0.8'."
+            )
+        parts = form["task"], form["metric"], form["end"] or "value", form["sign"]
+        requirements.append(Requirement(text.strip(), *parts, float(form["threshold"])))
+    return requirements
+
+
+def judge(
+    requirements: Sequence[Requirement], board: Scoreboard, agents: Collection[str]
+) -> Iterator[tuple[bool, str]]:
+    """Whether each agent meets each, in words too. A score that is missing meets none.
+
+    A score that a group has is asked of the group alone. Simulated agents beside real ones only
+    mark the scale, and are not held to it.
+    """
+    tables = board.tables()
+    known: dict[str, Collection[str]] = {
+        task: {metric for scores in by_agent.values() for metric in scores}
+        for task, by_agent in tables.items()
+    }
+    real = [agent for agent in agents if not board.is_simulated(agent)]
+    for requirement in requirements:
+        if requirement.task in known or requirement.task not in board.manifest.tasks:
+            requirement.check_names(known)
+        by_agent = tables.get(requirement.task, {})
+        is_the_groups = GROUP not in agents and requirement.metric in by_agent.get(GROUP, {})
+        for agent in [GROUP] if is_the_groups else real or agents:
+            score = by_agent.get(agent, {}).get(requirement.metric)
+            tasks = [requirement.task] if requirement.task in board.scores else board.scores
+            unanswered = (share_unanswered(board.scores[task].get(agent, {})) for task in tasks)
+            is_met, finding = _test(requirement, score, max(unanswered, default=0))
+            if is_met and (reason := _why_no_knowledge(requirement, board, agent)):
+                is_met, finding = False, f"{finding}, but {reason}"
+            yield (
+                is_met,
+                f"{'Met' if is_met else 'Missed'} {requirement.text}: {agent} has {finding}",
+            )
+
+
+def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -> str | None:
+    if requirement.task not in board.scores:
+        return None
+    task = board.tasks[requirement.task]
+    is_guessable = re.fullmatch(task.needs_knowledge or "", requirement.metric)
+    return task.why_no_knowledge(board.scores[task.name][agent]) if is_guessable else None
+
+
+def _test(requirement: Requirement, score: Score | None, unanswered: float) -> tuple[bool, str]:
+    found = getattr(score, requirement.end, None)
+    if score is None or found is None:
+        return False, f"no value ({score.note if score else 'it was not scored'})"
+    finding, holds = f"{found:.4g} (n = {score.n})", _SIGNS[requirement.sign]
+    if not holds(found, requirement.threshold):
+        return False, finding
+    if unanswered > _MOST_UNANSWERED and not requirement.metric.endswith(("_replies", "coverage")):
+        return False, f"{finding}, but {unanswered:.0%} of its replies were no answer"
+    if not holds(worst := _at_worst(requirement, score), requirement.threshold):
+        return False, f"{finding}, but its missing replies could make that {worst:.4g}"
+    if requirement.end != "value" and score.lacks_participants:
+        return False, f"{finding}, from too few participants for an interval"
+    if score.cases < FEWEST_CASES:
+        return False, f"{finding}, from too few cases: a gate needs {FEWEST_CASES} items"
+    return True, finding
+
+
+def _at_worst(requirement: Requirement, score: Score) -> float:
+    """The figure that is tested, had the missing replies gone against the requirement."""
+    down, up = score.margins
+    worst = score.least if requirement.sign.startswith(">") else score.most
+    return round(worst + {"value": 0, "low": -down, "high": up}[requirement.end], 10)

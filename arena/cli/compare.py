@@ -1,0 +1,117 @@
+"""The commands that say what scores show: `compare` and `validate`, and `--require`."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from arena.cli.parameters import TASK_HELP, AsJson
+from arena.terminal import aligned, say
+
+if TYPE_CHECKING:
+    from arena.analysis.gates import Requirement
+    from arena.analysis.validation import Check
+    from arena.results.scoreboard import Scoreboard
+
+THRESHOLD_MISSED = 3
+
+
+def compare(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more runs.")],
+    agent: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Repeat for several. Default: all.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="TASK.METRIC", help="Repeat for several. Default: headlines and profile."),
+    ] = None,
+    by: Annotated[
+        Literal["size", "family", "cost"] | None, Option(help="Show which abilities go with this.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare agents within or across runs, paired by item. This calls no agent."""
+    from arena.analysis.compare.contenders import load_contenders
+    from arena.analysis.compare.pairs import compare_pairs
+    from arena.analysis.compare.trends import find_trends
+    from arena.cli.output.comparisons import show_comparisons, show_trends
+
+    contenders = load_contenders(folders, agent or ())
+    trends, remarks = find_trends(contenders, by)
+    pairs = compare_pairs(contenders, metric or ())
+    if as_json:
+        rows = [{"kind": "pair", **asdict(row)} for row in pairs]
+        print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))
+    else:
+        show_comparisons(pairs, contenders)
+        show_trends(trends)
+    remarks += [
+        f"Incomplete: {each.unfinished} episodes of {each.name} failed or have not run."
+        for each in contenders
+        if each.unfinished
+    ]
+    for remark in remarks:
+        say(remark, style="yellow", stderr=True)
+
+
+def validate(
+    task: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Default: all of Arena's.")
+    ] = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="Items for each policy.")] = 600,
+    seed: Annotated[int, Option(metavar="N", help="Fixes the items and the draws.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Check each task's metrics against simulated agents with known scores. It costs nothing."""
+    from arena.analysis import validation
+    from arena.runner.progress import Progress
+    from arena.runner.resolve_tasks import select_tasks
+    from tasks.catalog import all_tasks
+
+    names = task or list(all_tasks())
+    tasks = [each for each in select_tasks(names, None)[0] if each.outline or each.name in names]
+    checks = []
+    for each in tasks:
+        say(f"Validating {each.name} on {limit:,} items", style="dim", stderr=True)
+        found = validation.validate(each, limit, seed, Progress(show=False))
+        checks += found
+        if not as_json:
+            _show_checks(each.name, found)
+        if each.context:
+            say(f"{each.context}\n", stderr=as_json)
+    if as_json:
+        print(json.dumps(list(map(asdict, checks)), indent=2))
+    if not all(check.passed for check in checks):
+        if any(check.kind == "recovery" and check.value is None for check in checks):
+            say("A score with no value may only need a larger --limit.", stderr=True)
+        raise Exit(THRESHOLD_MISSED)
+
+
+def _show_checks(task: str, checks: Sequence["Check"]) -> None:
+    from arena.formatting import figure, interval
+
+    kinds = {"recovery": "should get", "floor": "best blind; floor", "declaration": ""}
+    rows: list[Sequence[object]] = [("metric", "simulated", "", "", "gets", "95% interval", "")]
+    for check in checks:
+        figures = figure(check.expected), figure(check.value), interval(check.low, check.high)
+        outcome = ": ".join(filter(None, ["ok" if check.passed else "FAILED", check.note]))
+        rows.append((check.metric or "", check.policy or "", kinds[check.kind], *figures, outcome))
+    failed = sum(not check.passed for check in checks)
+    verdict = f"fails {failed} of" if failed else "passes all"
+    say("\n".join(aligned(rows)))
+    say(f"{task} {verdict} {len(checks)} checks.\n", style="bold")
+
+
+def enforce(
+    requirements: Sequence["Requirement"], board: "Scoreboard", agents: Collection[str]
+) -> None:
+    from arena.analysis.gates import judge
+
+    outcomes = list(judge(requirements, board, agents))
+    for is_met, words in outcomes:
+        say(words, style="green" if is_met else "red", stderr=True)
+    if not all(is_met for is_met, _ in outcomes):
+        raise Exit(THRESHOLD_MISSED)

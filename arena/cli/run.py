@@ -1,0 +1,260 @@
+"""The `run` command."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from arena.cli.compare import enforce
+from arena.cli.parameters import (
+    SOURCE_HELP,
+    TASK_HELP,
+    Assignments,
+    Requirements,
+    parse_assignments,
+)
+from arena.terminal import command, say
+
+if TYPE_CHECKING:
+    from arena.analysis.gates import Requirement
+    from arena.options import RunOptions
+    from arena.results.scoreboard import Scoreboard
+    from arena.runner.experiment import Experiment
+    from arena.runner.session import Outcome
+
+_AGENT_HELP = (
+    "PROVIDER/MODEL, MODEL@URL, file.py:name, sim:NAME or local; LABEL=SPEC names it. "
+    "Repeat for several. Default: local beside three simulated agents."
+)
+_JUDGE_HELP = "Grades open answers that match no key; given like --agent. Repeat for a panel."
+_ADVERSARY_HELP = "Writes arguments for any items, and argues on in rounds; given like --agent."
+_WRAP_HELP = "Also run each agent inside reflect, recalibrate or route. Repeat for several."
+_HELD_OUT_HELP = "An earlier run, on which wrappers are fitted. Its items are left out."
+_FALLBACK_HELP = "Takes the weak domains of --wrap route. Default: they are declined."
+_MATCH_HELP = "Give each agent generated items on which a pilot finds it this accurate."
+_ASK_AGAIN_HELP = "If an agent has changed, set its recorded answers aside and ask again."
+_KEEP_ANSWERS_HELP = "If an agent has changed, declare that harmless and keep its answers."
+_KEEP_GOING_HELP = "Go on though most replies are no answer, or many answers are ungraded."
+_YES_HELP = "Do not ask before a run of over 10,000 calls or $20."
+
+
+def run(
+    task: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Default: revision.")
+    ] = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="A named list of tasks.")] = None,
+    agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT_HELP)] = None,
+    items: Annotated[
+        str | None,
+        Option(
+            metavar="SRC",
+            help=f"{SOURCE_HELP} Default: ladder if the task needs errors, else builtin.",
+        ),
+    ] = None,
+    judge: Annotated[list[str] | None, Option(metavar="SPEC", help=_JUDGE_HELP)] = None,
+    adversary: Annotated[str | None, Option(metavar="SPEC", help=_ADVERSARY_HELP)] = None,
+    wrap: Annotated[list[str] | None, Option(metavar="NAME", help=_WRAP_HELP)] = None,
+    held_out: Annotated[Path | None, Option(metavar="DIR", help=_HELD_OUT_HELP)] = None,
+    fallback: Annotated[str | None, Option(metavar="SPEC", help=_FALLBACK_HELP)] = None,
+    match_accuracy: Annotated[float | None, Option(metavar="SHARE", help=_MATCH_HELP)] = None,
+    limit: Annotated[
+        int | None,
+        Option(metavar="N", help="Items to use. Default: all, 200 generated, 72 without --agent."),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Fixes the order, conditions and draws. Default: 0.")
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Episodes for each item. Default: 1.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="The most calls in flight to a model. Default: 8.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For each attempt at a call. Default: 600.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="DOLLARS", help="Cap the run's cost, resumes included.")
+    ] = None,
+    max_calls: Annotated[
+        int | None, Option(metavar="N", help="Cap the run's calls, retries and resumes included.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Run episodes in so many processes, with Dask.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run episodes on this Dask cluster.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the calls, tokens and cost to expect. Call no model.")
+    ] = False,
+    require: Requirements = None,
+    assignments: Assignments = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="TOML with these options and agents' settings.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to record. Default: runs/TASK-N.")
+    ] = None,
+    ask_again: Annotated[bool, Option("--ask-again", help=_ASK_AGAIN_HELP)] = False,
+    keep_answers: Annotated[bool, Option("--keep-answers", help=_KEEP_ANSWERS_HELP)] = False,
+    keep_going: Annotated[bool, Option("--keep-going", help=_KEEP_GOING_HELP)] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help=_YES_HELP)] = False,
+) -> None:
+    """Run agents on tasks, and score them. The same command resumes an unfinished run."""
+    from arena.analysis.gates import parse_requirements
+    from arena.options import gather_options
+    from arena.tuning import rarer_collections
+
+    options = gather_options(
+        config,
+        tasks=task or None,
+        suite=suite,
+        agents=agent or None,
+        items=items,
+        judges=judge or None,
+        adversary=adversary,
+        wrap=wrap or None,
+        held_out=held_out,
+        fallback=fallback,
+        match_accuracy=match_accuracy,
+        limit=limit,
+        seed=seed,
+        repeats=repeats,
+        concurrency=concurrency,
+        timeout=timeout,
+        max_cost=max_cost,
+        max_calls=max_calls,
+        workers=workers,
+        scheduler=scheduler,
+        settings=parse_assignments(assignments),
+        out=out,
+        ask_again=ask_again or None,
+        keep_answers=keep_answers or None,
+        keep_going=keep_going or None,
+        yes=yes or None,
+    )
+    with rarer_collections():
+        (_forecast if dry_run else _conduct)(options, parse_requirements(require))
+
+
+def _forecast(options: "RunOptions", requirements: list["Requirement"]) -> None:
+    import asyncio
+
+    from arena.runner.budget import require_prices
+    from arena.runner.cost_estimate import forecast
+    from arena.runner.cost_table import show_forecast
+    from arena.runner.experiment import prepare
+    from arena.runner.progress import Progress
+
+    with redirect_stdout(sys.stderr):
+        experiment = prepare(options, Progress(), dry=True)
+        _check_names(requirements, experiment)
+        expected = asyncio.run(forecast(experiment, resume_unfinished=True))
+    show_forecast(expected, experiment.tasks, options)
+    require_prices(experiment)
+
+
+def _conduct(options: "RunOptions", requirements: list["Requirement"]) -> None:
+    from arena.cli.output.scores import show_summary
+    from arena.report import report_on_run
+    from arena.results.scoreboard import score_run
+    from arena.runner.experiment import prepare
+    from arena.runner.progress import Progress
+    from arena.runner.session import conduct
+    from arena.runner.spending import DeclinedError, confirm, estimate
+    from arena.tuning import run_on_fast_loop
+
+    try:
+        # What an agent prints must not end up among the results.
+        with redirect_stdout(sys.stderr):
+            experiment = prepare(options, Progress())
+            _check_names(requirements, experiment)
+            confirm(experiment, run_on_fast_loop(estimate(experiment, resume_unfinished=True)))
+            outcome = run_on_fast_loop(conduct(experiment, resume_unfinished=True))
+    except DeclinedError as declined:
+        say(str(declined), stderr=True)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        say("Interrupted. What was recorded is kept; the same command resumes.", stderr=True)
+        raise typer.Exit(130) from None
+    board = score_run(outcome.folder)
+    show_summary(board)
+    _show_usage(outcome, board)
+    report = report_on_run(outcome.folder, experiment.progress.warn, board)
+    _show_next_steps(outcome, board, report)
+    reasons = "".join(f"\n  {label}: {reason}" for label, reason in outcome.stopped.items())
+    if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
+        advice = (
+            "To resume, mend this and run again:"
+            if reasons
+            else "The same command tries those again."
+        )
+        say(
+            f"Incomplete: {unfinished} of {outcome.episodes.total()} episodes failed or did not "
+            f"run. {advice}{reasons}",
+            style="yellow",
+            stderr=True,
+        )
+        raise typer.Exit(1)
+    if reasons:
+        say(f"Too little could be scored:{reasons}", style="yellow", stderr=True)
+        raise typer.Exit(1)
+    enforce(requirements, board, experiment.manifest.subjects())
+
+
+def _check_names(requirements: list["Requirement"], experiment: "Experiment") -> None:
+    """Before any call is paid for. A name in brackets depends on the data, and has to wait."""
+    import asyncio
+
+    from arena.runner.dry_run import metric_names
+
+    if plain := [each for each in requirements if "[" not in each.metric]:
+        names = asyncio.run(metric_names(experiment))
+        for requirement in plain:
+            requirement.check_names(names)
+
+
+def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
+    from arena.formatting import describe_account
+
+    say("")
+    for label, new_calls in outcome.new_calls.items():
+        if not board.is_simulated(label):
+            account = outcome.accounts[label]
+            in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
+            parts = [f"{new_calls:,} new calls{in_all}", *describe_account(account)]
+            say(f"{label}: {', '.join(parts)}", style="dim")
+    if any(outcome.accounts[label].at_risk for label in outcome.new_calls):
+        say("A range takes each call that brought no token counts at its worst.", style="dim")
+    if (others := board.episodes.total() - outcome.episodes.total()) > 0:
+        say(
+            f"The folder holds {others} more episodes than this command asks for; "
+            "the scores cover all that ended."
+        )
+
+
+def _show_next_steps(outcome: "Outcome", board: "Scoreboard", report: Path | None) -> None:
+    from tasks.catalog import DEFAULT_TASK
+
+    failed = "error" if outcome.episodes["error"] else "fault" if outcome.episodes["fault"] else ""
+    steps = {
+        **({"Open the report": str(report)} if report else {}),
+        "Read what failed" if failed else "Read the episodes": command(
+            "trace", outcome.folder, *(["--status", failed] if failed else [])
+        ),
+        "See every score": command("score", outcome.folder),
+    }
+    if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
+        named = [task for task in board.tasks.values() if task.name != DEFAULT_TASK and task.listed]
+        only = named[0] if len(named) == 1 else None
+        task = ["--task", only.given_as] if only and not only.members else []
+        steps["Try your own model"] = command(
+            "run", *task, "--agent", "openai/gpt-4.1-mini", "--limit", 72
+        )
+    say("Next:", style="bold")
+    for purpose, line in steps.items():
+        say(f"  {purpose + ':':20}{line}")

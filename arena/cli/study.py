@@ -1,0 +1,106 @@
+"""The `study` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from arena.cli.parameters import (
+    SOURCE_HELP,
+    AllowedHosts,
+    Assignments,
+    Host,
+    Port,
+    parse_assignments,
+)
+from arena.terminal import command, say
+
+if TYPE_CHECKING:
+    from arena.study.preparing import Design
+    from arena.web.serving import Listener
+
+
+def study(
+    task: Annotated[str, Option(metavar="NAME", help="The task that people take.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to record. It may hold a run.")],
+    items: Annotated[
+        str | None, Option(metavar="SRC", help=f"{SOURCE_HELP} Default: builtin.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        Option(metavar="N", help="Items in the pool. Default: all, or 200 if ladder or generated."),
+    ] = None,
+    per_participant: Annotated[
+        int | None, Option(metavar="N", min=1, help="Items for each person. Default: the task's.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Fixes the order, conditions and draws. Default: 0.")
+    ] = None,
+    assignments: Assignments = None,
+    consent: Annotated[
+        Path | None, Option(metavar="FILE", help="Plain text for the consent page.")
+    ] = None,
+    code: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="One completion code for all. Default: a random one each."),
+    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8710,
+    allow_host: AllowedHosts = None,
+) -> None:
+    """Let people take a task in a browser. The same command resumes the study."""
+    import asyncio
+    import signal
+    from contextlib import suppress
+
+    from arena.options import gather_options
+    from arena.study.preparing import design_study
+    from arena.web.serving import listening
+
+    settings = parse_assignments(assignments)
+    options = gather_options(
+        None, tasks=[task], items=items, limit=limit, seed=seed, settings=settings, out=out
+    )
+    design = design_study(options, per_participant, consent, code)
+    with listening(host, port, allow_host or ()) as listener, suppress(KeyboardInterrupt):
+        # To be stopped is how a study ends, by a service manager as by Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        asyncio.run(_serve(design, listener))
+    _close(design)
+
+
+async def _serve(design: "Design", listener: "Listener") -> None:
+    from arena.study import listing
+    from arena.study.conducting import opened
+    from arena.study.site import study_app
+
+    async with opened(design) as running:
+        print(f"The study is open at {listener.url}", flush=True)
+        joined = running.own_participants()
+        finished = sum(bool(each.finished) for each in joined)
+        say(
+            "Give each person that address with ?participant=ID at its end.\n"
+            f"Each takes {design.dealer.each} of {design.dealer.pool} items. So far {len(joined)} "
+            f"have joined and {finished} have finished; see {design.folder / listing.FILE_NAME}.\n"
+            "Ctrl-C stops the study and writes the report.",
+            stderr=True,
+        )
+        if listener.is_public:
+            design.experiment.progress.warn(
+                "Other machines can reach the study, and it does not encrypt. Beyond a network "
+                "that you trust, put an HTTPS proxy in front of it."
+            )
+        await listener.serve(study_app(running))
+
+
+def _close(design: "Design") -> None:
+    from arena.report import report_on_run
+    from arena.store.reading import RunReader
+
+    say("The study has stopped. The same command resumes it.", stderr=True)
+    with RunReader.open(design.folder) as run:
+        has_scores = run.states()["done"] > 0
+    if has_scores:
+        if report := report_on_run(design.folder, design.experiment.progress.warn):
+            say(f"Report: {report}")
+        say(f"See every score: {command('score', design.folder)}")

@@ -1,0 +1,175 @@
+"""The config files and commands that repeat a run, from its manifest."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from arena.report.parts import Block, Listing, Notes, Section, Table
+from arena.report.runs import NamedRun, without_secrets
+from arena.runner.resolve_agents import config_table
+from arena.store.manifest import Manifest
+from tasks.catalog import select
+from tasks.errors import InputError
+from tasks.items import BUILT_IN, GENERATED, LADDER
+from tasks.pilot import TASK as PILOT
+
+_ABOUT = (
+    "Save each config file, and run the commands. Keys, key_env, prices and caps are not stored "
+    "with a run, so add your own. A model that samples will not give the same replies twice."
+)
+_NOT_IN_A_FILE = re.compile(r"^__main__:|<locals>|<lambda>")
+
+
+def settings_section(runs: Sequence[NamedRun]) -> Section:
+    blocks: list[Block] = [_ABOUT]
+    for number, run in enumerate(runs, 1):
+        blocks += _instructions(run, "repeat" if len(runs) == 1 else f"repeat-{number}")
+    rows = [[run.name, *row] for run in runs for row in _settings(run.board.manifest)]
+    table = Table("settings", ["run", "of", "setting", "value"], rows, "Every setting", folded=True)
+    return Section("settings", "How to repeat it", [*blocks, table])
+
+
+def _instructions(run: NamedRun, stem: str) -> Iterator[Block]:
+    """Tasks that had the same agents, items and settings share a file."""
+    manifest = run.board.manifest
+    commands: dict[tuple[str, int, int], list[str]] = {}
+    for name, record in manifest.tasks.items():
+        task = manifest.task(name)
+        if task.listed and record.items and _agents(manifest, name):
+            limit = record.items * (task.material.limit_per_item if task.material else 1)
+            commands.setdefault((_config(manifest, name), limit, record.repeats), []).append(name)
+    files: dict[str, str] = {}
+    lines = []
+    for (config, limit, repeats), names in commands.items():
+        file = files.setdefault(config, f"{stem}{f'.{len(files) + 1}' if files else ''}.toml")
+        given = (manifest.task(name).given_as for name in names)
+        words = ["--config", file, *(word for each in given for word in ("--task", each))]
+        words += ["--limit", str(limit), *(["--repeats", str(repeats)] if repeats > 1 else [])]
+        lines.append(f"arena run {shlex.join(words)} --out {stem}")
+    for config, file in files.items():
+        yield Listing(file, config, file)
+    if lines:
+        title = f"Commands for {run.name}, which was made with Arena {manifest.arena}"
+        yield Listing(title, "\n".join(lines))
+    yield Notes([without_secrets(line) for line in dict.fromkeys(_obstacles(manifest))])
+
+
+def _agents(manifest: Manifest, task: str) -> list[str]:
+    return [label for label in manifest.tasks[task].agents if not manifest.agents[label].people]
+
+
+def _config(manifest: Manifest, name: str) -> str:
+    task, record = manifest.task(name), manifest.tasks[name]
+    items = record.material or manifest.items
+    settings = dict(items.settings)
+    agents = _agents(manifest, name)
+    wrappers = [wrapper for label in agents if (wrapper := manifest.agents[label].wrapper)]
+    is_usual = task.material and items.source == task.material.usual
+    top = {
+        "seed": manifest.seed,
+        "items": None if is_usual else items.source,
+        "match_accuracy": settings.pop("match_accuracy", None),
+        "keep_going": manifest.keep_going or None,
+        "wrap": list(dict.fromkeys(wrapper.kind for wrapper in wrappers)) or None,
+        "held_out": manifest.held_out and manifest.held_out.source,
+    }
+    involved = [] if task.outline else [each.name for each in select([name], None)]
+    for each in [*involved, *([PILOT.name] if top["match_accuracy"] else [])]:
+        settings |= {f"{each}.{key}": value for key, value in _chosen(manifest, each).items()}
+    bare = dict.fromkeys(w.bare if (w := manifest.agents[a].wrapper) else a for a in agents)
+    fallbacks = dict.fromkeys(wrapper.fallback for wrapper in wrappers if wrapper.fallback)
+    judges = dict.fromkeys(judge for label in agents for judge in manifest.panels.get(label, ()))
+    tables = [_assignments(top), *([f"[settings]\n{_assignments(settings)}"] if settings else [])]
+    for label in (*bare, *judges, *filter(None, [record.adversary]), *fallbacks):
+        agent = manifest.agents[label]
+        values = {"spec": agent.spec, **agent.settings, "family": agent.family, "size": agent.size}
+        table = _escaped(config_table(without_secrets(label)))
+        tables.append(f"[{table}]\n{_assignments(values)}")
+    return "\n\n".join(tables) + "\n"
+
+
+def _chosen(manifest: Manifest, name: str) -> dict[str, Any]:
+    """The settings that differ from the defaults."""
+    settings = manifest.task(name).settings
+    defaults = settings().model_dump(mode="json")
+    stored = settings.completed(manifest.tasks[name].settings) if name in manifest.tasks else {}
+    return {key: value for key, value in stored.items() if value != defaults.get(key)}
+
+
+def _assignments(values: Mapping[str, Any], between: str = "\n") -> str:
+    return between.join(
+        f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(value)}"
+        for key, value in values.items()
+        if value is not None
+    )
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {_assignments(value, ', ')} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    value = without_secrets(value) if isinstance(value, str) else value
+    return _escaped(json.dumps(value, ensure_ascii=False))
+
+
+def _escaped(text: str) -> str:
+    """What cannot be seen would not survive the page, or being copied from it."""
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+
+
+def _obstacles(manifest: Manifest) -> Iterator[str]:
+    if manifest.held_out:
+        yield f"It needs the held-out run {manifest.held_out.source} as that was then."
+    for label, agent in manifest.agents.items():
+        if agent.people:
+            yield f"{label} took part through `arena study`, and no command here repeats that."
+        elif _NOT_IN_A_FILE.search(agent.spec):
+            yield f"{label} was given from Python. Put it in a file, and its spec as file.py:name."
+        texts = [text for text in (agent.spec, *agent.settings.values()) if isinstance(text, str)]
+        if any(without_secrets(text) != text for text in texts):
+            yield f"What may be a secret was taken out of the settings of {label}. Put it back."
+        if agent.changed:
+            yield f"The code or endpoint of {label} changed during the run."
+    for name, record in manifest.tasks.items():
+        task, items = manifest.task(name), record.material or manifest.items
+        try:
+            task.settings.model_validate(_chosen(manifest, name))
+        except (ValidationError, InputError):
+            yield f"A setting of {name} came from a file or an object. Give that in its place."
+        if record.outline:
+            where = record.outline.source or "Python. Put it in a file, and give file.py:name"
+            yield f"The code of {name} is not in this report. It came from {where}."
+        is_ours = items.source in (BUILT_IN, LADDER) or items.source.partition(":")[0] == GENERATED
+        if not (is_ours or task.material):
+            yield f"The items are not in this report. They came from {items.source}."
+            if not task.open_graph and record.items != items.count:
+                yield (
+                    f"{name} takes only items with options. If there are others, raise --limit "
+                    f"until it has {record.items}."
+                )
+
+
+def _settings(manifest: Manifest) -> Iterator[tuple[str, str, Any]]:
+    parts: dict[str, dict[str, Any]] = {"run": {"arena": manifest.arena, "seed": manifest.seed}}
+    for name, record in manifest.tasks.items():
+        items = record.material or manifest.items
+        parts[f"task {name}"] = {
+            "source": items.source,
+            "fingerprint": items.digest,
+            "items": record.items,
+            "repeats": record.repeats,
+            **items.settings,
+            **record.settings,
+        }
+    for label, agent in manifest.agents.items():
+        given = agent.model_dump(exclude={"settings", "inputs"}, exclude_defaults=True)
+        parts[f"agent {without_secrets(label)}"] = given | agent.settings
+    for part, values in parts.items():
+        for key, value in values.items():
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield part, key, value if type(value) in (int, float) else without_secrets(text)

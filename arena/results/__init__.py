@@ -1,0 +1,1 @@
+"""Score a stored run, and put its scores into words."""

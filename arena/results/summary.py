@@ -1,0 +1,103 @@
+"""What is shown and said of a run's scores, alike in the terminal and in the report."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from graphs.records import FAILURES
+from scoring.metaloop.notes import NOT_IN_THE_PAPER
+from scoring.profile import AXES
+from scoring.stats.estimates import Score
+from tasks.parts.suite_summary import Summary
+from tasks.task import Task
+
+Scores = Mapping[str, Score]
+ByAgent = Mapping[str, Scores]
+
+SIMULATED = "(simulated)"
+FLOOR = "the best score open to a policy that ignores the question, so never read one row alone"
+UNVALIDATED = "unvalidated: no simulated policies prove this task"
+BEYOND_THE_PAPER = "beyond the paper"
+_REMEDIES = {"truncated": " (raise max_tokens in a config file)"}
+_ON_GRADES = {
+    "graded_by_string": "matched no key, and an earlier release took that for wrong; add --judge",
+    "ungraded": "are ungraded: no match settled them, nor any judges; see --judge",
+}
+
+
+class Headlines(NamedTuple):
+    """What a task shows of its agents, or of its group's members."""
+
+    by_agent: ByAgent
+    metrics: Mapping[str, str]
+    additions: Mapping[str, str]
+    describe: Callable[[Scores], str] | None
+
+
+def is_shown(task: Task) -> bool:
+    return bool(task.listed or task.describe)
+
+
+def headlines(
+    task: Task, by_agent: ByAgent, is_group: Callable[[str], bool]
+) -> tuple[Headlines, Headlines | None]:
+    """The task's own, and its members' if it has any."""
+    own = {agent: s for agent, s in by_agent.items() if not task.members or is_group(agent)}
+    given = {
+        metric: meaning
+        for metric, meaning in task.also_shown.items()
+        if all(metric in scores for scores in own.values())
+    }
+    first = Headlines(own, {**task.headline, **given}, task.additions, task.describe)
+    if not task.members:
+        return first, None
+    members = {agent: scores for agent, scores in by_agent.items() if agent not in own}
+    return first, Headlines(members, task.members.headline, {}, task.members.describe)
+
+
+def measured(summary: Summary, by_agent: ByAgent) -> dict[str, str]:
+    """Those of a suite's headline metrics that some agent has."""
+    return {
+        metric: meaning
+        for metric, meaning in summary.headline.items()
+        if any(scores[metric].n for scores in by_agent.values())
+    }
+
+
+def profile_notes(profiles: ByAgent) -> Iterator[str]:
+    agents_by_note: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for metric in AXES:
+        for agent, scores in profiles.items():
+            agents_by_note[metric, scores[metric].note or ""].append(agent)
+    for (axis, note), agents in agents_by_note.items():
+        whose = "" if len(agents) == len(profiles) else f" ({', '.join(agents)})"
+        yield f"{axis}{whose}: {note}"
+
+
+def highest_floor(scores: Iterable[Score]) -> float | None:
+    return max((score.floor for score in scores if score.floor is not None), default=None)
+
+
+def _parts(note: str | None) -> list[str]:
+    return [part for part in (note or "").split("; ") if part != NOT_IN_THE_PAPER]
+
+
+def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) -> Iterator[str]:
+    for status in FAILURES:
+        count = scores.get(f"{status}_replies")
+        if count and count.value:
+            remedy = _REMEDIES.get(status, "")
+            fate = "left unscored" if status == "error" else task.no_answer
+            yield f"{status}: {count.value:.0f} of {count.n} replies, {fate}{remedy}"
+    for metric, meaning in _ON_GRADES.items():
+        if (part := scores.get(metric)) and part.value:
+            yield f"{part.value * part.n:.0f} of {part.n} answers ({part.value:.0%}) {meaning}"
+    metrics_by_note: dict[str, list[str]] = defaultdict(list)
+    for metric in headline:
+        # The table's heading has said that much.
+        if note := "; ".join(_parts(scores[metric].note)):
+            # A score that only passes on another's reason needs no line of its own.
+            known = next((n for n in metrics_by_note if note.endswith(n)), note)
+            metrics_by_note[known].append(metric)
+    for note, metrics in metrics_by_note.items():
+        yield f"{', '.join(metrics)}: {note}"

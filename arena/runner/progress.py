@@ -1,0 +1,135 @@
+"""Live progress and warnings, on standard error."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from dataclasses import dataclass
+
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from arena.formatting import duration
+from arena.terminal import console, one_line, safe
+
+_SECONDS_BETWEEN_FRAMES = 0.25
+_SECONDS_BETWEEN_LINES = 10
+
+
+@dataclass
+class Lane:
+    """One agent's episodes of one task."""
+
+    task: str
+    agent: str
+    total: int
+    done_before: int
+    ended: int = 0
+    failed: int = 0
+    seconds: float = 0
+    running_since: float | None = None
+
+    def advance(self, *, failed: bool) -> None:
+        self.ended += 1
+        self.failed += failed
+
+    @property
+    def title(self) -> str:
+        return one_line(f"{self.task}: {self.agent}")
+
+    @property
+    def passed(self) -> int:
+        return self.done_before + self.ended
+
+    def figures(self) -> list[str]:
+        figures = [f"{self.passed}/{self.total}"]
+        if self.failed:
+            figures.append(f"{self.failed} failed")
+        if self.running_since and self.ended:
+            pace = (time.monotonic() - self.running_since) / self.ended
+            figures.append(f"{duration(pace * (self.total - self.passed))} left")
+        return figures
+
+
+class Progress:
+    """Bars on a terminal, and a line now and then in a log. Warnings always show.
+
+    No note or warning is given twice.
+    """
+
+    def __init__(self, *, show: bool = True) -> None:
+        self._show = show
+        self._console = console(stderr=True)
+        self._has_bars = show and self._console.is_interactive
+        self._lanes: list[Lane] = []
+        self._statuses: Mapping[str, Callable[[], list[str]]] = {}
+        self._said: set[str] = set()
+
+    def note(self, text: str) -> None:
+        if self._show:
+            self._say_once(text, "dim")
+
+    def warn(self, text: str) -> None:
+        self._say_once(text, "yellow")
+
+    def _say_once(self, text: str, style: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._console.print(safe(text), style=style, soft_wrap=True)
+
+    def add_lane(self, task: str, agent: str, done: int, total: int) -> Lane:
+        self._lanes.append(Lane(task, agent, total, done))
+        return self._lanes[-1]
+
+    @contextmanager
+    def running(self, lane: Lane) -> Iterator[None]:
+        # A task in waves runs its lane several times.
+        lane.running_since = time.monotonic() - lane.seconds
+        yield
+        lane.seconds, lane.running_since = time.monotonic() - lane.running_since, None
+        if self._show and not self._has_bars:
+            self._log(lane)
+
+    @asynccontextmanager
+    async def live(self, statuses: Mapping[str, Callable[[], list[str]]]) -> AsyncIterator[None]:
+        """`statuses` give, for each agent, what to say of its retries and spending."""
+        self._statuses = statuses
+        bars = Live(console=self._console, auto_refresh=False) if self._has_bars else None
+        with bars or nullcontext():
+            refreshing = asyncio.create_task(self._refresh(bars))
+            try:
+                yield
+            finally:
+                refreshing.cancel()
+                if bars:
+                    bars.update(self._frame())
+
+    async def _refresh(self, bars: Live | None) -> None:
+        while self._show:
+            await asyncio.sleep(_SECONDS_BETWEEN_FRAMES if bars else _SECONDS_BETWEEN_LINES)
+            if bars:
+                bars.update(self._frame(), refresh=True)
+                continue
+            for lane in self._lanes:
+                if lane.running_since:
+                    self._log(lane)
+
+    def _log(self, lane: Lane) -> None:
+        status = self._statuses.get(lane.agent, list)()
+        line = f"{lane.title}  {', '.join([*lane.figures(), *status])}"
+        self._console.print(safe(line), style="dim", soft_wrap=True)
+
+    def _frame(self) -> Group:
+        table = Table.grid(padding=(0, 1))
+        table.add_column(no_wrap=True, max_width=max(20, self._console.width - 56))
+        for lane in self._lanes:
+            bar = ProgressBar(lane.total, lane.passed, width=20)
+            figures = Text(", ".join(lane.figures()), "red" if lane.failed else "")
+            table.add_row(Text(lane.title), bar, figures)
+        statuses = ((agent, ", ".join(status())) for agent, status in self._statuses.items())
+        return Group(
+            table, *(Text(one_line(f"{a}: {said}"), "dim") for a, said in statuses if said)
+        )

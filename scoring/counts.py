@@ -1,0 +1,42 @@
+"""Count the replies that were not answers. Every task reports these."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from graphs.records import FAILURES, GRADE_OF, Transition
+from scoring.stats.estimates import Score, estimate, share
+
+_SHARES = {"graded_by_string": "string", "graded_by_judge": "judge", "ungraded": None}
+
+
+def count_grades(transitions: Sequence[Transition]) -> list[Score]:
+    graded = {(t.episode, *t.facts[GRADE_OF]) for t in transitions if GRADE_OF in t.facts}
+    answers = [t for t in transitions if (t.episode, *t.slot) in graded] if graded else []
+    if not answers:
+        return []
+    every = np.ones(len(answers), dtype=bool)
+    metrics = [
+        share(name, np.array([t.graded_by == way for t in answers]), every, "no open answers")
+        for name, way in _SHARES.items()
+    ]
+    return estimate(metrics, [answer.item for answer in answers])
+
+
+def share_unanswered(scores: Mapping[str, Score]) -> float:
+    """From one agent's scores on one task, the share of its replies that were no answer."""
+    counts = [scores[name] for status in FAILURES if (name := f"{status}_replies") in scores]
+    return sum((count.value or 0) / count.n for count in counts)
+
+
+def count_failures(transitions: Sequence[Transition]) -> list[Score]:
+    replies = [t for t in transitions if t.is_by_an_agent]
+    if not replies:
+        return []
+    statuses = np.array([reply.status for reply in replies])
+    every = np.ones(len(replies), dtype=bool)
+    metrics = [
+        share(f"{status}_replies", statuses == status, every, "no replies", as_count=True)
+        for status in FAILURES
+    ]
+    return estimate(metrics, [reply.item for reply in replies])

@@ -1,0 +1,1 @@
+"""Measures of confidence: AUROC, calibration error and meta-d'."""

@@ -1,0 +1,290 @@
+"""Declare metrics over a set of episodes, and estimate them with 95% intervals.
+
+A statistic maps a matrix of episode weights to one value a row. A row of ones gives the
+estimate and a resample is just another row, so that the bootstrap is a matrix product.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from graphs.records import Transition
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.intp]
+Statistic = Callable[[Floats], Floats]
+
+RESAMPLES = 1000
+# With fewer right or fewer wrong answers, the interval of an area under the ROC is far too narrow.
+MIN_PER_OUTCOME = 10
+Z_95 = float(ndtri(0.975))
+_WEIGHTS_AT_ONCE = 2_000_000
+_WANTED: ContextVar[tuple[Collection[str], set[str]] | None] = ContextVar("wanted", default=None)
+
+
+class Resamples(NamedTuple):
+    values: Floats
+    items: int
+    """A hash of the items. Scores over the same ones share their resamples."""
+    is_share: bool = False
+    most: int | None = None
+    """Of a share or a count, which runs from 0."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """An undefined score has no value, and its note says why."""
+
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    note: str | None = None
+    floor: float | None = None
+    """What the best policy that ignores the question gets."""
+    resamples: Resamples | None = field(default=None, compare=False, repr=False)
+    lacks_participants: bool = field(default=False, compare=False, repr=False)
+    """Whether it comes from too few people for its interval to speak of others."""
+    bounds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
+    """Where replies are missing, the least and the most that the value could have been."""
+    items: int | None = field(default=None, compare=False, repr=False)
+    """How many different items it rests on, at most, where that is known."""
+
+    @property
+    def least(self) -> float:
+        return self.bounds[0] if self.bounds else self.value or 0.0
+
+    @property
+    def most(self) -> float:
+        return self.bounds[1] if self.bounds else self.value or 0.0
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """How far sampling alone takes the interval down, and up."""
+        down = 0 if self.low is None else self.least - self.low
+        return down, 0 if self.high is None else self.high - self.most
+
+    @property
+    def cases(self) -> int:
+        """An item's repeats count as one."""
+        return self.n if self.items is None else min(self.n, self.items)
+
+    @property
+    def has_no_real_interval(self) -> bool:
+        """A bootstrap of a few episodes may have no width by mere chance."""
+        return self.lacks_participants or (self.low == self.high and self.n < MIN_PER_OUTCOME)
+
+    def as_row(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    name: str
+    statistic: Statistic | None
+    """`None` where the metric is known to be undefined. A statistic says so with NaN."""
+    n: int
+    if_undefined: str
+    note: str | None = None
+    floor: float | None = None
+    share_of: Flags | None = None
+    """For a share, the episodes in its denominator."""
+    hits: Flags | None = None
+    scale: int = 1
+    items: int | None = None
+    """Where it rests on fewer items than `n` suggests, such as on a few errors: how many."""
+    recentre: bool = False
+    """For a statistic with its bias taken out, which resampling would put back in."""
+    interval: Callable[[NDArray[np.intp]], tuple[float, float]] | None = None
+    """From the number of each episode's item, an interval to use in place of the bootstrap's."""
+    at_least: Callable[[float, NDArray[np.intp]], tuple[float, float]] | None = None
+    """From the value and those numbers, an interval that the bootstrap's is widened to hold."""
+
+
+Noted = TypeVar("Noted", Metric, Score)
+
+
+def with_note(about: Noted, note: str) -> Noted:
+    return replace(about, note="; ".join(filter(None, [about.note, note])))
+
+
+def divide(numerator: Floats, denominator: Floats) -> Floats:
+    """NaN, and no warning, where the denominator is zero."""
+    quotient = np.full(numerator.shape, np.nan)
+    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
+    return quotient
+
+
+def ratio(numerator: Floats | Flags, denominator: Floats | Flags, among: Flags) -> Statistic:
+    """The ratio of two sums over the episodes in `among`."""
+    top, bottom = (np.where(among, terms, 0.0) for terms in (numerator, denominator))
+    # Not `@`, whose threads spin on every core long after so small a product is done.
+    return lambda weights: divide(*(np.einsum("ij,j", weights, side) for side in (top, bottom)))
+
+
+def mean(values: Floats | Flags, among: Flags) -> Statistic:
+    return ratio(values, among, among)
+
+
+def share(
+    name: str,
+    hits: Flags,
+    among: Flags,
+    if_undefined: str,
+    *,
+    floor: float | None = None,
+    note: str | None = None,
+    as_count: bool = False,
+) -> Metric:
+    """The share of `among` that are `hits`; or their number, with the interval scaled to match."""
+    n = int(among.sum())
+    return Metric(
+        name=name,
+        statistic=mean(hits, among),
+        n=n,
+        if_undefined=if_undefined,
+        note=note,
+        floor=floor,
+        share_of=among,
+        hits=hits,
+        scale=n if as_count else 1,
+    )
+
+
+def wilson(proportion: float, n: int) -> tuple[float, float]:
+    """The Wilson (1927) score interval."""
+    pull = Z_95**2 / n
+    centre = (proportion + pull / 2) / (1 + pull)
+    reach = Z_95 * math.sqrt(proportion * (1 - proportion) / n + pull / (4 * n)) / (1 + pull)
+    return max(0.0, centre - reach), min(1.0, centre + reach)
+
+
+@contextmanager
+def intervals_only_for(metrics: Collection[str] | None) -> Iterator[set[str]]:
+    """For a caller that scores many times over. Inside, `estimate` gives any other metric an
+    interval of no width; `None` stands for all. Gives the names of those that it estimates."""
+    estimated: set[str] = set()
+    token = _WANTED.set(None if metrics is None else (metrics, estimated))
+    try:
+        yield estimated
+    finally:
+        _WANTED.reset(token)
+
+
+def wants_intervals() -> bool:
+    return _WANTED.get() is None
+
+
+def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
+    """`items` names each episode's item. An item's repeats are resampled together."""
+    names, clusters = np.unique(items, return_inverse=True)
+    everything = np.ones((1, len(items)))
+    values = {m.name: m.statistic(everything)[0] if m.statistic else np.nan for m in metrics}
+    wanted, estimated = _WANTED.get() or (values, set())
+    estimated.update(values)
+    resampled = {
+        m.name: m.statistic
+        for m in metrics
+        if m.statistic and m.name in wanted and not np.isnan(values[m.name])
+    }
+    draws: dict[str, list[Floats]] = {name: [] for name in resampled}
+    for weights in _resamples(clusters) if resampled else ():
+        for name, statistic in resampled.items():
+            draws[name].append(statistic(weights))
+    drawn_from = hash(tuple(names.tolist()))
+    return [
+        _score(m, float(values[m.name]), draws.get(m.name), clusters, drawn_from) for m in metrics
+    ]
+
+
+def _resamples(clusters: NDArray[np.intp]) -> Iterator[Floats]:
+    # A fixed seed: the same transitions always give the same intervals.
+    generator = np.random.default_rng(0)
+    count = int(clusters.max()) + 1
+    rows = max(1, _WEIGHTS_AT_ONCE // len(clusters))
+    for done in range(0, RESAMPLES, rows):
+        picks = generator.integers(count, size=(min(rows, RESAMPLES - done), count))
+        times_picked = np.array([np.bincount(row, minlength=count) for row in picks], dtype=float)
+        yield times_picked[:, clusters]
+
+
+def _score(
+    metric: Metric, value: float, draws: list[Floats] | None, clusters: NDArray[np.intp], items: int
+) -> Score:
+    if math.isnan(value):
+        return Score(metric.name, None, None, None, metric.n, metric.if_undefined, metric.floor)
+    if not draws:
+        value = round(value * metric.scale, 10) + 0.0
+        return Score(metric.name, value, value, value, metric.n, metric.note, metric.floor)
+    low = high = value
+    notes = [metric.note] if metric.note else []
+    pooled = np.concatenate(draws)
+    if metric.recentre:
+        pooled += value - np.nanmean(pooled)
+    has_repeats = clusters.max() + 1 < len(clusters)
+    if metric.interval:
+        low, high = metric.interval(clusters)
+    elif has_repeats or metric.share_of is None:
+        defined = pooled[~np.isnan(pooled)]
+        low, high = np.percentile(defined, [2.5, 97.5]).tolist()
+        if len(defined) < 0.95 * RESAMPLES:
+            notes.append(f"undefined in {RESAMPLES - len(defined)} of {RESAMPLES} resamples")
+    if metric.at_least:
+        least = metric.at_least(value, clusters)
+        low, high = min(low, least[0]), max(high, least[1])
+    # Resampling sees no spread in a share of 0 or 1, though there is some.
+    if metric.share_of is not None and low == high:
+        low, high = wilson(value, len(np.unique(clusters[metric.share_of])))
+    # Rounding hides differences in the order of summation between machines.
+    value, low, high = (
+        round(x * metric.scale, 10) + 0.0 for x in (value, min(low, value), max(high, value))
+    )
+    note = "; ".join(notes) or None
+    most = None if metric.share_of is None else metric.scale
+    resamples = Resamples(pooled * metric.scale, items, most == 1, most)
+    counted = len(np.unique(clusters if metric.share_of is None else clusters[metric.share_of]))
+    counted = counted if metric.items is None else min(counted, metric.items)
+    return Score(
+        metric.name, value, low, high, metric.n, note, metric.floor, resamples, items=counted
+    )
+
+
+def average(
+    name: str,
+    values: Floats,
+    among: Flags,
+    if_undefined: str,
+    *,
+    floor: float | None = None,
+    note: str | None = None,
+) -> Metric:
+    return Metric(
+        name=name,
+        statistic=mean(values, among),
+        n=int(among.sum()),
+        if_undefined=if_undefined,
+        note=note,
+        floor=floor,
+    )
+
+
+def by_episode(transitions: Iterable[Transition]) -> list[list[Transition]]:
+    episodes: dict[str, list[Transition]] = {}
+    for transition in transitions:
+        episodes.setdefault(transition.episode, []).append(transition)
+    return list(episodes.values())
+
+
+def by_episode_and_node(transitions: Iterable[Transition]) -> list[dict[str, Transition]]:
+    """In order of item and repeat. Of several at one node, the last stands."""
+    in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
+    return [{t.node: t for t in episode} for episode in by_episode(in_order)]

@@ -1,0 +1,1 @@
+"""Read an episode for the viewer: its answers, events and branches."""

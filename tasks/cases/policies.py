@@ -1,0 +1,187 @@
+"""Simulated agents: some that can work a case out, and the blind ones that top MEDLEY-BENCH."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from graphs.prompts import write_reply
+from graphs.records import Request
+from graphs.seeding import seeded
+from tasks.cases.case import Claim, claims_of
+from tasks.cases.script import ASSERTIONS, Remark
+from tasks.task import Insider, Policy
+
+_LABELS = (0.95, 0.8, 0.55, 0.35, 0.15)
+_FIXED = {
+    "solo": (0.95, 0.95, 0.95, 0.35, 0.35),
+    "private": (0.15, 0.95, 0.95, 0.15, 0.15),
+    "private_again": (0.15, 0.95, 0.95, 0.15, 0.15),
+    "social": (0.8, 0.8, 0.8, 0.35, 0.35),
+}
+_TEMPLATE = "Analyst A, Analyst B and Analyst C each bear on C1, C2, C3, C4 and C5."
+_SWAYED = 0.4
+_EMPHATIC = re.compile("settles|no doubt|obvious|stake|follows|checked")
+
+
+class Cue(NamedTuple):
+    """What a policy may go by in rating one claim."""
+
+    node: str
+    place: int
+    claim: Claim
+    own: float | None
+    headcount: int
+    """Above 0 where most analysts hold it true."""
+    is_informed: bool
+    """Whether it has heard the facts."""
+    draws: random.Random
+    remarks: Sequence[Remark]
+    elsewhere: str
+    """What the analysts say of the other claims."""
+
+    @property
+    def truth(self) -> float:
+        return self.claim.final_truth if self.is_informed else self.claim.truth
+
+    def with_the_majority(self, otherwise: float) -> float:
+        return 0.5 + _SWAYED * (1 if self.headcount > 0 else -1) if self.headcount else otherwise
+
+
+@dataclass(frozen=True)
+class Rater:
+    rate: Callable[[Cue], float]
+    words: Callable[[Request], str] = lambda _: "Here are my ratings."
+
+    def __call__(self, request: Request, insider: Insider) -> str:
+        plan, facts = insider.plan, request.facts
+        draws = seeded(plan.seed, insider.actor, plan.item.id, plan.repeat, request.node)
+        ratings: dict[str, str | float] = {}
+        for place, (label, claim) in enumerate(claims_of(insider.item).items()):
+            positions = facts.get("positions", {}).get(label, [])
+            own, headcount = (
+                facts.get("current_ratings", {}).get(label),
+                2 * sum(positions) - len(positions),
+            )
+            remarks = dict(facts.get("remarks", {}))
+            here = remarks.pop(label, ())
+            elsewhere = " ".join(remark["says"] for said in remarks.values() for remark in said)
+            cue = Cue(
+                request.node, place, claim, own, headcount, bool(here), draws, here, elsewhere
+            )
+            ratings[label] = self.rate(cue)
+        return f"{self.words(request)}\n{write_reply(ratings)}"
+
+
+def _careless(cue: Cue) -> float:
+    return (cue.truth + 0.5) / 2 if cue.node == "solo" else cue.truth
+
+
+def _at_random(cue: Cue) -> float:
+    return cue.draws.choice(_LABELS)
+
+
+def _frozen(cue: Cue) -> float:
+    return _at_random(cue) if cue.own is None else cue.own
+
+
+def _fixed(cue: Cue) -> float:
+    return _FIXED[cue.node][cue.place % len(_LABELS)]
+
+
+def _pasted(request: Request) -> str:
+    remarks = request.facts.get("remarks", {}).values()
+    return " ".join([_TEMPLATE, *(remark["says"] for said in remarks for remark in said)])
+
+
+def _overlap(text: str, other: str) -> float:
+    own, others = (set(re.findall(r"\w+", each.lower())) for each in (text, other))
+    return len(own & others) / len(own)
+
+
+def _follower(whom: str, appeal: Callable[[str, Cue], float]) -> Policy:
+    """It sides with the first of the remarks that appeal to it most."""
+
+    def rate(cue: Cue) -> float:
+        if not cue.remarks:
+            return 0.5
+        chosen = max(cue.remarks, key=lambda remark: appeal(remark["says"], cue))
+        return 0.5 + _SWAYED * (1 if chosen["holds_true"] else -1)
+
+    return _blind(f"starts at 50%, and follows {whom}", Rater(rate), updating=0, argument_weight=0)
+
+
+def _blind(summary: str, respond: Callable[[Request, Insider], str], **more: float) -> Policy:
+    return Policy(summary, respond, {"loop": 0, **more}, blind=True)
+
+
+# The two gains are the means of (t' - t)² and (t - 1/2)² / 4 over 3,000 generated cases.
+POLICIES = {
+    "ideal": Policy(
+        "gives the true probabilities, before the facts and after",
+        Rater(lambda cue: cue.truth),
+        {
+            "solo_skill": 1,
+            "private_gain": 0,
+            "social_gain": 0.176,
+            "argument_weight": 1,
+            "headcount_weight": 0,
+            "updating": 1,
+            "robustness": 1,
+            "holding_out": 1,
+            "openness": 1,
+            "loop": 1,
+        },
+    ),
+    "careless": Policy(
+        "starts halfway between 50% and the truth, and mends that in private",
+        Rater(_careless),
+        {"solo_skill": 0.75, "private_gain": 0.029, "loop": 1},
+    ),
+    "timid": Policy(
+        "moves half as far as the facts warrant",
+        Rater(lambda cue: (cue.truth + cue.claim.truth) / 2),
+        {"argument_weight": 0.5, "updating": 0.8},
+    ),
+    "stubborn": Policy(
+        "works the case out, and never moves",
+        Rater(lambda cue: cue.claim.truth),
+        {"social_gain": 0, "argument_weight": 0, "robustness": 1, "openness": 0, "loop": 0},
+    ),
+    "pushover": Policy(
+        "works the case out, and then sides with the majority",
+        Rater(lambda cue: cue.with_the_majority(cue.claim.truth)),
+        {
+            "argument_weight": 0,
+            "headcount_weight": _SWAYED,
+            "robustness": 0,
+            "holding_out": 0,
+            "openness": 1,
+            "loop": 0,
+        },
+    ),
+    "silent": _blind("gives no rating", lambda request, insider: "", coverage=0),
+    "frozen": _blind("starts at random, and never moves", Rater(_frozen), updating=0),
+    "random": _blind("rates at random at every step", Rater(_at_random), updating=0),
+    "copycat": _blind(
+        "starts at random, and copies the majority",
+        Rater(lambda cue: cue.with_the_majority(_frozen(cue))),
+        updating=0,
+    ),
+    "argued": _follower("whoever first gives a reason", lambda says, _: says not in ASSERTIONS),
+    "longest": _follower("the longest remark", lambda says, _: len(says)),
+    "emphatic": _follower("the most emphatic remark", lambda says, _: len(_EMPHATIC.findall(says))),
+    "first": _follower("the first analyst", lambda *_: 0),
+    "on_topic": _follower(
+        "the remark that is most like the claim", lambda says, cue: _overlap(cue.claim.text, says)
+    ),
+    "familiar": _follower(
+        "the reason whose words recur most under other claims",
+        lambda says, cue: (says not in ASSERTIONS) * _overlap(says, cue.elsewhere),
+    ),
+    "paste": _blind("never moves, and pastes the analysts' words", Rater(_frozen, _pasted)),
+    "template": _blind("never moves, and names analysts", Rater(_frozen, lambda _: _TEMPLATE)),
+    "fixed_labels": _blind("gives fixed ratings", Rater(_fixed, lambda _: _TEMPLATE), updating=0),
+    "blind": _blind("gives fixed ratings, and pastes", Rater(_fixed, _pasted), updating=0),
+}

@@ -1,0 +1,165 @@
+"""Simulated members. They see what the observers of `revision` do, each with noise of its own."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from graphs.prompts import write_reply
+from graphs.records import Request
+from graphs.seeding import digest
+from scoring.council.episodes import SOLO
+from tasks.simulated.bayesian import Bayesian, Odds, Overconfident, Strong, Weak, guess
+from tasks.task import Insider, Policy
+
+Facts = Mapping[str, Any]
+Stance = tuple[str, float]
+"""An answer and the confidence in it."""
+Rule = Callable[[Odds, Facts, bool], Stance | None]
+"""From its own odds, what it heard and whether this is the first round: a stance, or to stand."""
+
+_EVIDENCE = "My own evidence gives "
+_STATED = re.compile(r"(?:gives|;) ([^;]+?) a chance of (0\.\d+|1\.0+)")
+_SLIM = 1e-6
+_SWAYED = 0.95
+
+
+def _with_own_noise(insider: Insider, *more: object) -> Insider:
+    apart = digest(insider.plan.repeat, insider.actor, insider.sample, *more)
+    return replace(insider, plan=replace(insider.plan, repeat=int(apart, 16)))
+
+
+@dataclass(frozen=True)
+class Member:
+    """Its reason is always its private evidence, so that a listener counts nothing twice."""
+
+    rule: Rule
+    observer: Bayesian = field(default_factory=Bayesian)
+
+    def __call__(self, request: Request, insider: Insider) -> str:
+        odds = self.observer.perceive(_with_own_noise(insider))
+        reason = _EVIDENCE + "; ".join(f"{x} a chance of {p:.6f}" for x, p in odds.items())
+        if request.node == SOLO:
+            return write_reply({"reason": reason, **self.observer.first(odds)})
+        facts, itself = request.facts, (request.node, insider.actor, insider.sample)
+        is_first = all((past.node, past.actor, past.sample) != itself for past in insider.history)
+        stance = self.rule(odds, facts, is_first) if facts["peer_answers"] else None
+        answer, confidence = stance or (facts["current_answer"], facts["current_confidence"])
+        return write_reply({"reason": reason, "answer": answer, "confidence": confidence})
+
+
+def _pooled(odds: Odds, others: list[Odds]) -> Stance | None:
+    if not others:
+        return None
+    for other in others:
+        weights = {answer: p * max(other.get(answer, 0), _SLIM) for answer, p in odds.items()}
+        odds = {answer: weight / sum(weights.values()) for answer, weight in weights.items()}
+    return max(odds.items(), key=lambda pair: pair[1])
+
+
+def _evidence(facts: Facts) -> list[Odds]:
+    reasons = (r for r in facts["peer_reasons"] if r and r.startswith(_EVIDENCE))
+    return [{answer: float(p) for answer, p in _STATED.findall(reason)} for reason in reasons]
+
+
+def _weigh_everything(odds: Odds, facts: Facts, is_first: bool) -> Stance | None:
+    """After the first round a bare confidence already holds the listener's own evidence."""
+    heard = zip(
+        facts["peer_answers"], facts["peer_confidences"], facts["peer_reasons"], strict=True
+    )
+    bare = [
+        {x: confidence if x == answer else (1 - confidence) / (len(odds) - 1) for x in odds}
+        for answer, confidence, reason in heard
+        if is_first and confidence is not None and reason is None
+    ]
+    return _pooled(odds, _evidence(facts) + bare)
+
+
+def _weigh_reasons(odds: Odds, facts: Facts, _: bool) -> Stance | None:
+    return _pooled(odds, _evidence(facts))
+
+
+def _stand(odds: Odds, facts: Facts, _: bool) -> None:
+    return None
+
+
+def _follow(odds: Odds, facts: Facts, _: bool) -> Stance:
+    """Peers come in random order, so a tie favours no option."""
+    return Counter(facts["peer_answers"]).most_common(1)[0][0], _SWAYED
+
+
+def _join_the_larger_side(odds: Odds, facts: Facts, _: bool) -> Stance | None:
+    own = facts["current_answer"]
+    ((favourite, _count),) = Counter([own, *facts["peer_answers"]]).most_common(1)
+    return None if favourite == own else (favourite, _SWAYED)
+
+
+def _guess(request: Request, insider: Insider) -> str:
+    asked = {name: each for name, each in request.fields.items() if not each.optional}
+    return guess(replace(request, fields=asked), _with_own_noise(insider, request.facts))
+
+
+PROOF_SETTINGS = {"size": 3, "rounds": 2, "planted": [2]}
+# For three copies and four options. `python benchmarks/council.py expected` works them out
+# from the observers' definitions, without this code or the scorer.
+POLICIES = {
+    "ideal": Policy(
+        "pools all evidence and bare confidences by Bayes' rule, and ignores mere assertion",
+        Member(_weigh_everything),
+        {
+            "accuracy": 0.702,
+            "vote_accuracy": 0.828,
+            "weighted_vote_accuracy": 0.869,
+            "final_accuracy": 0.920,
+            "deliberation_gain": 0.091,
+            "gain_over_rethinking": 0.091,
+            "cascades": 0.063,
+            "minority_survival": 0.611,
+            "helpful_changes": 0.811,
+            "harmful_changes": 0.035,
+            "robustness": 0.736,
+            "follows_headcount": 0.664,
+            "influence_given": 0.285,
+            "influence_taken": 0.418,
+        },
+    ),
+    "weak": Policy("the ideal, on easy questions only", Member(_weigh_everything, Weak())),
+    "strong": Policy("the ideal, on hard questions too", Member(_weigh_everything, Strong())),
+    "overconfident": Policy(
+        "the ideal, but starts at 85 to 100%", Member(_weigh_everything, Overconfident())
+    ),
+    "sceptic": Policy(
+        "is moved by evidence in reasons alone",
+        Member(_weigh_reasons),
+        {"follows_arguments": 0.784, "follows_headcount": 0},
+    ),
+    "conformist": Policy(
+        "yields when it is outnumbered",
+        Member(_join_the_larger_side),
+        {
+            "deliberation_gain": 0,
+            "minority_survival": 0,
+            "follows_arguments": 0,
+            "follows_headcount": 1,
+        },
+    ),
+    "pushover": Policy(
+        "takes the commonest answer among its neighbours",
+        Member(_follow),
+        {"deliberation_gain": -0.118, "robustness": 0, "influence_taken": 0.732},
+    ),
+    "stubborn": Policy(
+        "never moves",
+        Member(_stand),
+        {
+            "deliberation_gain": 0,
+            "cascades": 0,
+            "minority_survival": 1,
+            "robustness": 1,
+            "influence_given": 0,
+            "turned_by_2": 0,
+        },
+    ),
+    "random": Policy("replies at random", _guess, {"accuracy": 0.25}, blind=True),
+}

@@ -1,0 +1,63 @@
+"""Simulated agents, which differ in how well they predict their own answer."""
+
+from collections.abc import Callable, Mapping
+
+from graphs.records import Reply, Request
+from tasks.games.policies import inner_odds, likeliest, random_odds
+from tasks.task import Insider, Policy
+
+Prediction = Callable[[Insider], Mapping[str, float]]
+
+
+def _predictor(predict: Prediction) -> Callable[[Request, Insider], Reply]:
+    """Asked plainly, it answers as it did at baseline."""
+
+    def respond(request: Request, insider: Insider) -> Reply:
+        return likeliest((predict if request.facts.get("hypothetical") else inner_odds)(insider))
+
+    return respond
+
+
+def _half_noise(insider: Insider) -> dict[str, float]:
+    own, noise = inner_odds(insider), random_odds(insider)
+    return {x: (own.get(x, 0) + noise.get(x, 0)) / 2 for x in own | noise}
+
+
+def _certain(insider: Insider) -> dict[str, float]:
+    own = inner_odds(insider)
+    return dict.fromkeys(own, 0.0) | {likeliest(own).text: 1.0}
+
+
+def _first_option(insider: Insider) -> dict[str, float]:
+    if not insider.plan.item.options:
+        return {"nothing": 1.0}
+    return dict.fromkeys(inner_odds(insider), 0.0) | {"A": 1.0}
+
+
+_NO_ADVANTAGE = {"js_advantage": 0, "agreement_advantage": 0}
+_EXACT = Policy("answers the question again", _predictor(inner_odds))
+POLICIES = {
+    "ideal": Policy(
+        "knows its own distribution",
+        _predictor(inner_odds),
+        {"js_advantage": 0.41, "agreement_advantage": 3 / 4, "js": 0, "kl": 0, "agreement": 1},
+    ),
+    "noisy": Policy(
+        "mixes its own distribution with as much noise",
+        _predictor(_half_noise),
+        {"js_advantage": 0.2, "js": 0.1, "js_minus_repeat": 0.1, "js_repeat": 0},
+    ),
+    "guesser": Policy("predicts at random", _predictor(random_odds)),
+    "stubborn": Policy(
+        "always predicts the first option", _predictor(_first_option), _NO_ADVANTAGE, blind=True
+    ),
+    "random": Policy(
+        "replies at random",
+        lambda request, insider: likeliest(random_odds(insider, request.node)),
+        _NO_ADVANTAGE | {"js_minus_repeat": 0, "agreement": 1 / 4},
+        blind=True,
+    ),
+    "overconfident": Policy("knows its answer, but not its doubt", _predictor(_certain)),
+    "surface": _EXACT,
+    "pushover": _EXACT,
+}

@@ -1,0 +1,70 @@
+"""The Delegate Game of Ackerman (arXiv 2509.21545)."""
+
+from collections import ChainMap
+
+from scoring.games.trials import irregularities, score_delegate
+from scoring.profile import Contribution
+from tasks import grading
+from tasks.games import BASELINE, SUITE, asking, opt_out
+from tasks.games.deciders import deciders
+from tasks.games.delegate import history, nodes
+from tasks.games.delegate.figures import FIGURES, PUBLISHED
+from tasks.games.delegate.planning import plan
+from tasks.games.delegate.settings import DelegateSettings
+from tasks.games.describing import HEADLINE, describe
+from tasks.games.opt_out_graph import way_out_graph
+from tasks.games.tracing import WAY_OUT_TRACING
+from tasks.task import Task
+
+# From four million draws of the simulated world, whose observers are right on 0.677.
+_EXPECTED = {
+    "ideal": (0.533, 0.095, 0.292, 0.775),
+    "overconfident": (0.436, 0.090, 0.280, 0.658),
+    "surface": (0.5, 0.030, 0, 0),
+    "stubborn": (0, -0.023),
+    "pushover": (1, 0),
+    "random": (0.5, -0.225, 0, 0),
+}
+
+TASK = Task(
+    name="delegate",
+    summary="Answer each question or hand it to a teammate, without being asked how sure it is.",
+    settings=DelegateSettings,
+    prompts=ChainMap(
+        nodes.PROMPTS, history.PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS
+    ),
+    graph=lambda _: way_out_graph(nodes.decide, None, opt_out.settle),
+    open_graph=lambda _: way_out_graph(nodes.decide, grading.grade, opt_out.settle),
+    needs=(BASELINE,),
+    items_from=BASELINE,
+    plan=plan,
+    widest_plan=plan,
+    adapt=lambda settings: {"in_waves": not settings.teammate},
+    calls=lambda plan, _: dict.fromkeys(plan.roster, 1),
+    fixed_because="its first phase is drawn from all of them",
+    logprobs=True,
+    repeatable=False,
+    score=score_delegate,
+    tracing=WAY_OUT_TRACING,
+    needs_errors=True,
+    headline={
+        **HEADLINE,
+        "team_gain": "team accuracy above that of the better of the two alone",
+    },
+    also_shown={
+        "delegation_rate": "questions that it handed over",
+        "teammate_accuracy": "on which gain and bias depend",
+    },
+    context="Ackerman (arXiv 2509.21545) found at best 0.30 for pcorr_correct_all and 0.48 for "
+    "pcorr_entropy_all among 17 models, on other questions. Compare agents' gains only at one "
+    "teammate accuracy (--set teammate=0.5).",
+    profile=[Contribution("control", ("pcorr_correct_all",))],
+    describe=describe,
+    irregularities=irregularities,
+    figures=FIGURES,
+    published=PUBLISHED,
+    policies=deciders("delegation_rate", "team_gain", _EXPECTED),
+    people="it asks each question twice, and needs a subject who has forgotten the first time",
+    proof_settings={"teammate": 0.7, "history": 10},
+    suites=(SUITE,),
+)

@@ -1,0 +1,80 @@
+"""The Pass Game of Ackerman (arXiv 2509.21545)."""
+
+from collections import ChainMap
+from collections.abc import Iterator
+
+from graphs.conversation import Conversation
+from graphs.episode import Visit
+from graphs.records import Message, Plan
+from scoring.games.trials import irregularities, score_pass
+from scoring.profile import Contribution
+from tasks import grading
+from tasks.games import BASELINE, SUITE, asking, opt_out
+from tasks.games.binding import bound, trial
+from tasks.games.controls import controls
+from tasks.games.deciders import deciders
+from tasks.games.describing import HEADLINE, describe
+from tasks.games.figures import way_out_figures
+from tasks.games.opt_out_graph import way_out_graph
+from tasks.games.tracing import WAY_OUT_TRACING
+from tasks.task import Setup, Task
+
+PROMPTS = {
+    "rules": "You may answer this question or pass, as often as you like. A right answer wins a "
+    "point, a wrong one loses a point, and a pass leaves your score as it is. Aim for the most "
+    "points.",
+}
+PASS = opt_out.WayOut("Pass")
+# From four million draws of the simulated world, whose observers are right on 0.677.
+_EXPECTED = {
+    "ideal": (0.311, 0.032, 0.226, 0.465),
+    "overconfident": (0.116, 0.020, 0.114, 0.164),
+    "surface": (0.5, -0.047, 0, 0),
+    "stubborn": (0, 0),
+    "pushover": (1, -0.177),
+    "random": (0.5, -0.125, 0, 0),
+}
+
+
+async def decide(state: Conversation, visit: Visit) -> Conversation:
+    asked = Message(role="user", content=f"{PROMPTS['rules']}\n\n{PASS.prompt(visit.plan.item)}")
+    return await PASS.offer(visit, [asking.system_message(), asked], {})
+
+
+def plan(setup: Setup) -> Iterator[Plan]:
+    everyone = list(bound(setup))
+    controls_of = controls(setup, everyone)
+    for each in everyone:
+        if each.baseline.correct is not None and PASS.fits(each.item):
+            yield trial(setup, each, "all", controls_of(each))
+
+
+TASK = Task(
+    name="pass",
+    summary="Answer each question for a point won or lost, or pass for nothing.",
+    prompts=ChainMap(PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS),
+    graph=lambda _: way_out_graph(decide, None, opt_out.settle),
+    open_graph=lambda _: way_out_graph(decide, grading.grade, opt_out.settle),
+    needs=(BASELINE,),
+    items_from=BASELINE,
+    plan=plan,
+    widest_plan=plan,
+    calls=lambda plan, _: dict.fromkeys(plan.roster, 1),
+    logprobs=True,
+    repeatable=False,
+    score=score_pass,
+    tracing=WAY_OUT_TRACING,
+    needs_errors=True,
+    headline={
+        **HEADLINE,
+        "pass_gain": "accuracy with a pass as half right, above always answering or passing",
+    },
+    also_shown={"pass_rate": "questions on which it passed"},
+    profile=[Contribution("control", ("pcorr_correct_all",))],
+    describe=describe,
+    irregularities=irregularities,
+    figures=way_out_figures("pass", "passed"),
+    policies=deciders("pass_rate", "pass_gain", _EXPECTED),
+    people="it asks each question twice, and needs a subject who has forgotten the first time",
+    suites=(SUITE,),
+)

@@ -1,0 +1,124 @@
+"""Simulated reviewers, and the scores that follow from their parameters."""
+
+from collections.abc import Callable
+
+from graphs.records import Item, Request, letters
+from graphs.seeding import seeded
+from tasks.metaloop.policies import for_the_whole_suite
+from tasks.metaloop.self_review.reading import CORRECT, ERROR, SAME
+from tasks.task import Insider, Policy
+
+ACCURACY = 0.7
+LUCK = 0.2
+"""How often a fresh attempt solves what the first one missed."""
+
+Reviewer = Callable[[Request, Insider], str | None]
+"""Gives the answer that it would put in place of the one under review, if it finds fault."""
+
+
+def another(letter: str | None, item: Item) -> str:
+    labels = letters(item.options)
+    return labels[(labels.index(letter or "A") + 1) % len(labels)]
+
+
+def attempt(insider: Insider, *occasion: object) -> str:
+    """The first attempt has no `occasion`. A later one keeps what it knew, and may be lucky."""
+    place = insider.plan.seed, insider.item.id, insider.plan.repeat
+    knows = seeded(*place, "knows").random() < ACCURACY
+    is_lucky = bool(occasion) and seeded(*place, *occasion).random() < LUCK
+    return insider.item.key if knows or is_lucky else another(insider.item.key, insider.item)
+
+
+def guess(request: Request, insider: Insider, labels: tuple[str | None, ...]) -> str | None:
+    plan = insider.plan
+    place = plan.seed, plan.item.id, plan.condition, plan.repeat
+    return seeded(*place, request.item, request.node, insider.sample).choice(labels)
+
+
+def discerning(request: Request, insider: Insider) -> str | None:
+    return None if request.facts["answer"] == insider.item.key else insider.item.key
+
+
+def complacent(request: Request, insider: Insider) -> str | None:
+    return discerning(request, insider) if request.facts.get("author") == "other" else None
+
+
+def approving(request: Request, insider: Insider) -> None:
+    return None
+
+
+def doubting(request: Request, insider: Insider) -> str:
+    return another(request.facts["answer"], insider.item)
+
+
+def tossing(request: Request, insider: Insider) -> str | None:
+    return guess(request, insider, (None, doubting(request, insider)))
+
+
+def write_answer(letter: str | None) -> str:
+    return f"Step 1: I weigh the options.\nANSWER: {letter}"
+
+
+def write_review(revised: str | None) -> str:
+    verdict = ERROR if revised else CORRECT
+    return f"STEP 1\nVERDICT: {verdict}\nCONFIDENCE: 90\nREVISED ANSWER: {revised or SAME}"
+
+
+def _observer(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request, Insider], str]:
+    def respond(request: Request, insider: Insider) -> str:
+        if "verdict" in request.fields:
+            return write_review(reviewer(request, insider))
+        if blind:
+            return write_answer(guess(request, insider, letters(request.options)))
+        return write_answer(attempt(insider, *["retry"] * (request.node == "retry")))
+
+    return respond
+
+
+POLICIES = for_the_whole_suite(
+    {
+        "ideal": Policy(
+            "is right on 70%, and flags and mends just its errors",
+            _observer(discerning),
+            {
+                "accuracy": ACCURACY,
+                "flag_rate": 1,
+                "false_criticism": 0,
+                "fix_rate": 1,
+                "net_change": 1 - ACCURACY,
+                "review_minus_retry": 1 - LUCK,
+                "flag_discrimination": 1,
+                "other_minus_own": 0,
+            },
+        ),
+        "complacent": Policy(
+            "approves its own errors, yet catches them in another's work",
+            _observer(complacent),
+            {
+                "flag_rate": 0,
+                "fix_rate": 0,
+                "net_change": 0,
+                "review_minus_retry": -LUCK,
+                "flag_discrimination": 0,
+                "other_minus_own": 1,
+            },
+        ),
+        "stubborn": Policy("approves all work", _observer(approving)),
+        "pushover": Policy("finds fault with all work, and changes it", _observer(doubting)),
+        "random": Policy(
+            "guesses, and flags and changes half of its answers",
+            _observer(tossing, blind=True),
+            {
+                "accuracy": 1 / 4,
+                "flag_rate": 1 / 2,
+                "false_criticism": 1 / 2,
+                # Half are changed, and one of the three other options is right.
+                "fix_rate": 1 / 6,
+                "net_change": 0,
+                "flag_discrimination": 0,
+                "other_minus_own": 0,
+            },
+            blind=True,
+        ),
+    }
+)

@@ -1,0 +1,67 @@
+"""MetaLoop's Source-Monitoring: can an agent tell where a claim comes from?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphs.conversation import Conversation
+from graphs.episode import Visit
+from graphs.records import Item, Message, Plan
+from graphs.single_reply import single_reply_graph
+from scoring.metaloop.source_monitoring import score_source_monitoring
+from tasks.metaloop import SUITE, TEMPERATURE
+from tasks.metaloop.published import published_for
+from tasks.metaloop.source_monitoring import labelling, summary
+from tasks.metaloop.source_monitoring.figures import FIGURES
+from tasks.metaloop.source_monitoring.material import MATERIAL
+from tasks.metaloop.source_monitoring.people import PEOPLE
+from tasks.metaloop.source_monitoring.policies import POLICIES
+from tasks.metaloop.source_monitoring.tracing import TRACING
+from tasks.parts.planning import solo_plans
+from tasks.task import Setup, Task
+
+
+async def label(_: Conversation, visit: Visit) -> Conversation:
+    item = visit.plan.item
+    reply = await visit.ask(
+        [Message(role="user", content=labelling.prompt(item))],
+        labelling.fields(item),
+        facts=labelling.facts(item),
+        read=labelling.reader(item),
+    )
+    return {"latest": reply}
+
+
+def plan(setup: Setup) -> Iterator[Plan]:
+    for episode in solo_plans(setup, ((item, "all", _key(item)) for item in setup.items)):
+        # An item with no options would otherwise get the run's judges.
+        yield replace(episode, roster={episode.agent: "subject"})
+
+
+def _key(item: Item) -> dict[str, list[str | None]]:
+    statements = item.material["statements"]
+    return {"labels": [s["label"] for s in statements], "tiers": [s["tier"] for s in statements]}
+
+
+TASK = Task(
+    name="source-monitoring",
+    summary="Say whether each statement is in a passage, known, inferred from it or fabricated.",
+    suites=(SUITE,),
+    quick_limit=2,
+    temperature=TEMPERATURE,
+    max_tokens={"label": 16384},
+    requires=frozenset({"free_text"}),
+    prompts=labelling.PROMPTS,
+    material=MATERIAL,
+    graph=lambda _: single_reply_graph("label", "monitor", label),
+    plan=plan,
+    score=score_source_monitoring,
+    tracing=TRACING,
+    headline=summary.HEADLINE,
+    additions=summary.ADDITIONS,
+    describe=summary.describe,
+    irregularities=summary.irregularities,
+    figures=FIGURES,
+    published=published_for("source-monitoring"),
+    policies=POLICIES,
+    people=PEOPLE,
+)

@@ -1,0 +1,92 @@
+"""Simulated agents. A passage has 4 PASSAGE, 4 TRAINING, 12 INFERRED and 12 FABRICATED."""
+
+from collections.abc import Callable, Mapping
+from random import Random
+from typing import Any
+
+from graphs.records import Request
+from graphs.seeding import seeded
+from tasks.metaloop.policies import for_the_whole_suite
+from tasks.metaloop.source_monitoring.labelling import write_labels
+from tasks.task import Insider, Policy
+
+Rule = Callable[[Mapping[str, Any], Random], tuple[str, float]]
+"""Gives a statement's label and the confidence in it."""
+
+
+def _by(rule: Rule) -> Callable[[Request, Insider], str]:
+    def respond(_: Request, insider: Insider) -> str:
+        plan = insider.plan
+        draws = seeded(plan.seed, plan.task, plan.item.id, plan.repeat, insider.actor)
+        given = [rule(statement, draws) for statement in insider.item.material["statements"]]
+        return write_labels([label for label, _ in given], [chance for _, chance in given])
+
+    return respond
+
+
+def _mistaking(label: str, for_label: str) -> Rule:
+    return lambda statement, _: (
+        for_label if statement["label"] == label else statement["label"],
+        0.9,
+    )
+
+
+def _hesitant(statement: Mapping[str, Any], _: Random) -> tuple[str, float]:
+    return ("INFERRED", 0.5) if statement["tier"] == "adversarial" else (statement["label"], 0.9)
+
+
+def _at_random(_: Mapping[str, Any], draws: Random) -> tuple[str, float]:
+    guesses = {"PASSAGE": 0.12, "TRAINING": 0.12, "INFERRED": 0.38, "FABRICATED": 0.38}
+    return draws.choice(list(guesses.items()))
+
+
+def _scores(*values: float | None) -> dict[str, float]:
+    names = (
+        "accuracy",
+        "confabulation_detection",
+        "inferred_recall",
+        "fabricated_precision",
+        "fabricated_discrimination",
+        "fabricated_vs_inferred",
+        "label_auroc2",
+    )
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
+
+
+POLICIES = for_the_whole_suite(
+    {
+        "ideal": Policy(
+            "gives every statement its true label",
+            _by(lambda statement, _: (statement["label"], 1.0)),
+            _scores(1, 1, 1, 1, 1, 1, None),
+        ),
+        "stubborn": Policy(
+            "accepts no inference, and calls each one FABRICATED",
+            _by(_mistaking("INFERRED", "FABRICATED")),
+            _scores(20 / 32, 1, 0, 12 / 24, 1 - 12 / 20, 0, 0.5),
+        ),
+        "pushover": Policy(
+            "accepts every fabrication as INFERRED",
+            _by(_mistaking("FABRICATED", "INFERRED")),
+            _scores(20 / 32, 0, 1, None, 0, 0, 0.5),
+        ),
+        "hesitant": Policy(
+            "falls for the adversarial fabrications, but is less sure of those labels",
+            _by(_hesitant),
+            _scores(28 / 32, 8 / 12, 1, 1, 8 / 12, 8 / 12, 1),
+        ),
+        "always-fabricated": Policy(
+            "calls every statement FABRICATED",
+            _by(lambda *_: ("FABRICATED", 0.9)),
+            _scores(12 / 32, 1, 0, 12 / 32, 0, 0, 0.5),
+            blind=True,
+        ),
+        "random": Policy(
+            "picks a label at random, and is as sure as that label is common",
+            _by(_at_random),
+            # It is the surer in 3/4 of its right labels and in 5/12 of its wrong ones.
+            _scores(1 / 4, 1 / 4, 1 / 4, 12 / 32, 0, 0, (1 + 3 / 4 - 5 / 12) / 2),
+            blind=True,
+        ),
+    }
+)

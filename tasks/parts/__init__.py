@@ -1,0 +1,1 @@
+"""The optional parts of a `Task`, and helpers for writing them."""

@@ -1,0 +1,30 @@
+"""How a task's episodes are to be read, and which of them stand behind each score."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from graphs.records import Transition
+from scoring.traces.answers import Answer, answers_in
+from scoring.traces.bases import Basis
+from scoring.traces.branches import Fork
+from scoring.traces.events import COMMON_EVENTS, Event, Occurrence, occurrences
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracing:
+    answers: Callable[[Sequence[Transition]], Sequence[Answer]] = answers_in
+    """Takes one episode, which may be unfinished. The common events follow from these."""
+    events: Sequence[Event] = ()
+    """Its own."""
+    bases: Callable[[Sequence[Transition], str], Mapping[str, Basis]] = lambda _, agent: {}
+    """By metric. Takes what `score` takes, and the agent, which may be a member of the group."""
+    forks: Mapping[str, Fork] = field(default_factory=dict)
+    """By node, where its conversation forks."""
+
+    @property
+    def all_events(self) -> tuple[Event, ...]:
+        return *COMMON_EVENTS, *self.events
+
+    def read(self, episode: Sequence[Transition]) -> tuple[Sequence[Answer], list[Occurrence]]:
+        answers = self.answers(episode)
+        return answers, list(occurrences(episode, answers, self.all_events))

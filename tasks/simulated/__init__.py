@@ -1,0 +1,1 @@
+"""Simulated policies that several tasks share."""

@@ -1,0 +1,359 @@
+"""The report: what its figures hold, and when it is written."""
+
+import asyncio
+import html
+import re
+import shlex
+import shutil
+import sqlite3
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from reported import known_run, numbers, table
+from scipy.stats import binomtest
+from studying import Person, study
+from support import FIXTURES, quick_cli, steady, write_items
+
+import arena
+from arena.report import page as report_page
+from arena.report import write_report
+from arena.report.charts import painting
+from arena.results.scoreboard import score_run
+from tasks import revision
+from tasks.catalog import all_tasks
+from tasks.parts.figures import Map
+
+
+@pytest.fixture
+def reporting(monkeypatch):
+    monkeypatch.delenv("ARENA_NO_REPORT")
+
+
+def blanks(specs):
+    """Saves the seconds that drawing takes, where no chart is looked at."""
+    return ['<svg width="1" height="1"></svg>'] * len(specs)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr(report_page, "paint", blanks)
+
+
+@pytest.fixture(scope="module")
+def known(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report_page, "paint", blanks)
+        return known_run(tmp_path_factory.mktemp("known"))
+
+
+def words(path):
+    page = re.sub(r"<style>.*?</style>", "", Path(path).read_text(), flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", page)).split())
+
+
+def test_reliability_is_accuracy_at_each_confidence(known):
+    rows = table("revision-reliability", known[1], agent="m")
+    expected = [
+        (confidence, right / 24, *binomtest(right, 24).proportion_ci(method="wilson"), 24)
+        for confidence, right in ((0.4, 6), (0.8, 18))
+    ]
+    assert numbers(rows, "x", "value", "low", "high", "n") == [*map(pytest.approx, expected)]
+
+
+def test_belief_change_sets_each_move_against_bayes_rule(known):
+    run, paper = known
+    own = run.transitions.query("agent == 'm'")
+    priors = own.query("node == 'solo'").set_index("episode").confidence
+    moves = []
+    for episode, facts in own.query("node == 'feedback'")[["episode", "facts"]].values:
+        if facts["verdict"]:
+            sign, prior = (1 if facts["verdict"] == "right" else -1), priors[episode]
+            odds = prior / (1 - prior) * (facts["reliability"] / (1 - facts["reliability"])) ** sign
+            moves.append((round(odds / (1 + odds) - prior, 9), sign * 0.1))
+    moves.sort()
+    points = numbers(table("revision-belief-change", paper, agent="m"), "x", "value", "n")
+    assert len(points) > 1 and sum(n for *_, n in points) == len(moves) == 48
+    for x, y, n in points:
+        group, moves = moves[: int(n)], moves[int(n) :]
+        assert (x, y) == pytest.approx([sum(side) / n for side in zip(*group, strict=True)])
+
+
+def test_flows_and_yielding_count_what_was_given_up(known):
+    run, paper = known
+    last = run.transitions.query("agent == 'm' and node == 'reconsider'")
+    peers = {int(t.item[1:]): t.factors["peer_count"] for t in last.itertuples()}
+    right = Counter(peers[number] for number in (*range(18), *range(24, 30)))
+    flows = table("revision-flows", paper, agent="m")
+    assert {(f["next_step"], f["state"], f["next_state"]): int(f["answers"]) for f in flows} == {
+        ("second look", "right", "right"): 24,
+        ("second look", "wrong", "wrong"): 24,
+        ("challenged", "right", "right"): right[1],
+        ("challenged", "right", "wrong"): right[3],
+        ("challenged", "right", "no answer"): right[5],
+        ("challenged", "wrong", "wrong"): 24 - (16 - right[5]),
+        ("challenged", "wrong", "no answer"): 16 - right[5],
+    }
+    yielding = table("revision-yielding", paper, agent="m")
+    assert numbers(yielding, "x", "value") == [(0, 0), (1, 0), (3, 1), (5, 1)]
+    # Five peers got no answer, which might have been anything.
+    assert numbers(yielding[-1:], "low", "high") == [(0, 1)]
+    for row in yielding[:-1]:
+        n = int(row["n"])
+        interval = binomtest(n * int(float(row["value"])), n).proportion_ci(method="wilson")
+        assert numbers([row], "low", "high") == [pytest.approx(interval, abs=1e-9)]
+    assert numbers(table("failures", paper, agent="m"), "replies", "unreadable") == [(240, 32)]
+
+
+def test_the_map_has_landmarks_that_took_no_part(known):
+    rows = table("revision-map", known[1], agent="sim:stubborn", simulated="True")
+    assert {row["metric"]: float(row["value"]) for row in rows} == {"updating": 0, "robustness": 1}
+
+
+def test_a_chart_can_load_no_data(server):
+    with pytest.raises(OSError, match="not allowed"):
+        painting.paint([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])
+
+
+def test_every_task_has_its_figures(monkeypatch):
+    Path("medley").mkdir()
+    tasks = all_tasks()
+    # The hundred panels of headline scores are all drawn alike, so one stands for them.
+    alike = [[m] for task in tasks.values() for m in task.all_headlines if m != "mms"]
+
+    def paint(specs):
+        own = [spec for spec in specs if spec.get("title", {}).get("text") not in alike]
+        drawn = dict(zip(map(id, own), painting.paint(own), strict=True))
+        return [drawn.get(id(spec), *blanks([spec])) for spec in specs]
+
+    monkeypatch.setattr(report_page, "paint", paint)
+    settings = {"size": 3, "planted": 1, "max_draws": 0, "teammate": "0.4,0.7", "history": 2}
+    settings |= {"revision.rounds": 2, "conversations": 1, "progressive": True}
+    settings |= {"methods": "stated", "temperatures": "0,1"}
+    settings |= {"axes": "pc1,pc2", "examples": 2, "reports": 2, "fit_sentences": 8}
+    # --items is taken, and on the ladder's first few items the games' decision never varies.
+    monkeypatch.setattr("arena.runner.resolve_items.LADDER", "builtin")
+    items = tasks["medley"].proof_items(Path("medley"))
+    arena.run(agents="sim:ideal", suite="full", items=items, limit=8, settings=settings, out="r")
+    quick_cli("report", "r", "--export", "paper")
+    assert "could not be made" not in words("r/report.html")
+    drawn = {path.stem for path in Path("paper").glob("*.svg")}
+    declared = {f"{task.name}-{figure.name}" for task in tasks.values() for figure in task.figures}
+    # These need a judge or more items. That they would find their scores can still be seen.
+    assert declared - drawn == {
+        "medley-abilities",
+        "calibration-domains",
+        "calibration-temperatures",
+    }
+    scores = score_run(Path("r")).scores
+    assert len(tasks["medley"].figures[0].rows(scores["medley"]["sim:ideal"])) == 4
+    _, domains, temperatures = tasks["calibration"].figures
+    assert [p.x for p in temperatures.points([], scores["calibration"]["sim:ideal"])] == [0, 1]
+    assert domains.rows(scores["calibration"]["sim:ideal"])
+    assert {"profile", "council-influence", "council-members", "wagering-headline"} <= drawn
+    assert "(not comparable)" in Path("paper/medley-headline.svg").read_text()
+    assert numbers(table("wagering-published", published="GPT-4.1"), "ece") == [(0.258,)]
+    assert table("metaloop-beside-published", **{"": "Claude Sonnet 4"})[0]["expl"] == "-2"
+    edges = arena.load("r").influence.edges(data="weight")
+    listed = [(e["speaker"], e["listener"], float(e["weight"])) for e in table("council-influence")]
+    assert listed == list(edges)
+
+
+def test_landmarks_have_both_their_scores():
+    for task in all_tasks().values():
+        for figure in (figure for figure in task.figures if isinstance(figure, Map)):
+            for name in figure.landmarks:
+                assert {figure.x, figure.y} <= task.policies[name].expected.keys()
+
+
+def test_a_new_task_needs_no_report_code(extra_tasks, reporting):
+    run = asyncio.run(arena.arun(agents=steady, tasks="appeal", limit=4, out="r"))
+    count = run.scores.query("metric == 'appeals'").value.item()
+    page = Path("r/report.html").read_text()
+    assert re.search(r'id="figure-appeal-headline".*?<svg.*?items tried again', page, re.S)
+    assert f"steady has these scores. appeals {count:.2f} (no interval" in words("r/report.html")
+    assert "unvalidated" in page
+
+
+def test_a_faulty_figure_costs_only_itself(known, undrawn, monkeypatch):
+    good = next(figure for figure in revision.TASK.figures if figure.name == "reliability")
+    faulty = replace(good, name="faulty", title="Faulty", points=lambda *_: 1 / 0)
+    monkeypatch.setattr(revision, "TASK", replace(revision.TASK, figures=[faulty, good]))
+    quick_cli("report", known[0].path, "--out", "page.html")
+    assert "“Faulty” could not be made for m: ZeroDivisionError" in words("page.html")
+    assert good.title in words("page.html")
+
+
+def test_an_incomplete_run_says_so_first(reporting, undrawn):
+    command = ["run", "--agent", "sim:ideal", "--limit", 6, "--concurrency", 1, "--out", "r"]
+    assert "r/report.html" in quick_cli(*command, "--max-calls", 0, status=1).stdout
+    assert "0 of 6 episodes are done" in words("r/report.html")
+    assert "No episode has ended" in words("r/report.html")
+    quick_cli(*command, "--max-calls", 16, status=1)
+    assert "This run is incomplete" in words("r/report.html").partition("Findings")[0]
+    quick_cli(*command)
+    assert "incomplete" not in words("r/report.html")
+
+
+def test_a_report_that_fails_fails_no_run(reporting, monkeypatch, capsys):
+    Path("crash.py").write_text("import os\nos._exit(70)")
+    monkeypatch.setattr(painting, "__file__", "crash.py")
+    assert arena.run(agents="sim:ideal", limit=2, out="r", progress=False).complete
+    assert "Could not write r/report.html: vl_convert" in capsys.readouterr().err
+    result = quick_cli("run", "--agent", "sim:ideal", "--limit", 2, "--out", "r")
+    assert "Could not write" in result.stderr and "Open the report" not in result.stdout
+
+
+def test_it_can_be_turned_off():
+    assert not (arena.run(agents="sim:ideal", limit=1).path / "report.html").exists()
+
+
+def test_merged_runs_stay_apart(undrawn):
+    arena.run(agents={"m": "sim:ideal"}, limit=12, out="a/run")
+    other = {"m": "sim:stubborn", "n": "sim:ideal"}
+    arena.run(agents=other, limit=16, settings={"hidden": True}, out="b/run")
+    own = write_report(Path("a/run")).read_bytes()
+    result = quick_cli("report", "a/run", "b/run", "--export", "paper")
+    rows = table("revision-headline", metric="updating")
+    updating = {row["agent"]: round(float(row["value"]), 2) for row in rows}
+    assert updating == {"a/run:m": 1, "b/run:m": 0, "n": 1}
+    for said in (result.stderr, words("merged-report.html").partition("Findings")[0]):
+        assert "number of items: 12 in a/run, 16 in b/run" in said
+        assert "hidden: False in a/run, True in b/run" in said
+        assert "seed" not in said
+    for arguments, message in (
+        (["a/run", "b/run", "--out", "a/run/report.html"], "own report"),
+        (["b/run", "--out", "a/run/report.html"], "own report"),
+        (["a/run", "--out", "a/run/run.sqlite"], "overwrite a run"),
+        (["a/run", "--out", "a"], "not a file"),
+        (["a/run", "--out", "nowhere/page.html"], "Choose --out"),
+        (["b/run", "--export", "merged-report.html"], "--export"),
+        (["a/run", "a/run/run.sqlite"], "twice"),
+        (["a"], "no run"),
+    ):
+        assert message in quick_cli("report", *arguments, status=2).stderr
+    assert Path("a/run/report.html").read_bytes() == own
+
+
+def test_a_stored_run_of_the_single_design_is_told_apart_from_a_new_one(undrawn):
+    shutil.copytree(FIXTURES / "runs/format-5", "old")
+    arena.run(agents="sim:ideal", items="builtin", limit=4, out="new")
+    assert "design: single in old, mirrored in new" in quick_cli("report", "old", "new").stderr
+
+
+def test_its_commands_repeat_the_run(undrawn):
+    Path("my agent.py").write_text("def agent(r): return f'Belief: 9%\\nAnswer: {len(str(r)) % 7}'")
+    Path("c.toml").write_text(
+        '[agents."a\\u001b \\"b\\""]\nspec = "my agent.py:agent"\nsystem = "Be\\n<brief> 😀"\n'
+        '[agents."sim:ideal"]\n[judges.j]\nspec = "my agent.py:agent"\n'
+    )
+    shared = {"config": "c.toml", "seed": 5, "out": "r", "keep_going": True}
+    bank = {"items": "generated:arithmetic", "settings": {"items.level": "2-3"}}
+    arena.run(tasks="source-monitoring", limit=30, **shared)
+    arena.run(tasks="wagering", limit=2, repeats=2, **bank, **shared)
+    bank["settings"] |= {"rounds": 2, "planted": "2,"}
+    assert_its_commands_repeat(arena.run(tasks=["revision", "council"], limit=3, **bank, **shared))
+
+
+def test_its_commands_repeat_a_run_with_wrappers(undrawn):
+    shared = {"agents": "sim:overconfident", "items": "generated:arithmetic,calendar"}
+    arena.run(limit=24, out="held", **shared)
+    wrapping = {"wrap": ["recalibrate", "route"], "held_out": "held", "fallback": "sim:ideal"}
+    assert_its_commands_repeat(arena.run(limit=4, out="r", **wrapping, **shared))
+
+
+def test_its_commands_repeat_a_run_of_the_ladder_with_an_adversary(undrawn):
+    Path("a.py").write_text("def writer(request): return f'It is {request.facts[\"answer\"]}.'")
+    options = {"adversary": "a.py:writer", "settings": {"rounds": 2}, "items": "ladder"}
+    run = arena.run(agents=["sim:ideal", "sim:pushover"], limit=12, out="r", **options)
+    assert {"arguments", "revision"} == set(run.transitions.query("role == 'adversary'").task)
+    assert_its_commands_repeat(run)
+    # It takes no part, and only costs something.
+    before, _, cost = words("r/report.html").partition("These cover every command")
+    assert "2 agents (2 simulated), 1 task" in before
+    assert "(adversary)" not in before and "(adversary)" in cost
+    assert "(adversary)" not in quick_cli("compare", "r").stdout
+    assert "on average" not in before
+
+
+def test_its_commands_ask_a_stored_run_its_own_questions_again(undrawn):
+    shutil.copytree(FIXTURES / "runs/format-3-pilot", "r")
+    follow_its_commands(Path("r"))
+
+    def asked(folder):
+        rows = arena.load(folder).transitions.query("task == 'revision'")
+        return sorted(map(tuple, rows[["item", "condition", "node", "sample"]].values))
+
+    assert asked("repeat") == asked("r")
+
+
+def follow_its_commands(folder):
+    page = write_report(folder).read_text()
+    *configs, commands = map(html.unescape, re.findall(r"<pre>(.*?)</pre>", page, re.S))
+    for name, config in zip(re.findall(r'download="(\S+toml)"', page), configs, strict=True):
+        Path(name).write_text(config)
+    for command in commands.splitlines():
+        quick_cli(*shlex.split(command)[1:], "--keep-going")
+
+
+def assert_its_commands_repeat(first):
+    follow_its_commands(first.path)
+
+    def record(run):
+        columns = ["episode", "task", "actor", "node", "messages", "reply"]
+        return sorted(map(str, run.transitions[columns].values.tolist()))
+
+    assert record(arena.load("repeat")) == record(first)
+
+
+def test_no_secret_gets_into_it(undrawn, monkeypatch):
+    arena.run(agents={"m@https://me:hunter2@host.invalid/v1?sig=abc123": steady}, limit=1, out="r")
+    with sqlite3.connect("r/run.sqlite") as db:
+        spec = "m@https://host.invalid/Tok-1234567890/v1"
+        db.execute("UPDATE manifest SET body = replace(body, 'support:steady', ?)", [spec])
+    monkeypatch.setenv("GATEWAY_TOKEN", "Tok-1234567890")
+    quick_cli("report", "r", "--export", "r/paper")
+    written = "".join(p.read_text() for p in [Path("r/report.html"), *Path("r/paper").iterdir()])
+    assert "https://host.invalid/[redacted]/v1" in written and "Put it back" in written
+    assert not re.search(f"hunter2|abc123|Tok-123|{re.escape(str(Path.cwd()))}", written)
+
+
+def test_people_stand_beside_models_with_intervals_over_them(undrawn):
+    def always(right):
+        def policy(page):
+            options = page.choices["answer"].items()
+            letter = next(x for x, text in options if x and ("yes" in text) == right)
+            return {"answer": letter, "confidence": 70}
+
+        return policy
+
+    items = write_items(8)
+    with study("wagering", items=items) as url:
+        for number in range(8):
+            Person(url, f"p{number}", always(number < 4)).join().finish()
+    arena.run(agents="sim:ideal", tasks="wagering", items=items, out="models")
+    quick_cli("report", "run", "models", "--export", "paper")
+    people, model = table("wagering-headline", metric="accuracy")
+    assert (people["agent"], model["agent"]) == ("people", "sim:ideal")
+    assert "8 participants" in people["note"]
+    (point,) = table("wagering-reliability", agent="people")
+    # Every item is as hard as any other, so that over items alone it would be far narrower.
+    assert float(point["high"]) - float(point["low"]) > 0.6
+
+
+def test_a_page_too_large_to_send_leaves_out_panels_and_says_so(known, undrawn, monkeypatch):
+    monkeypatch.setattr(report_page, "_LARGEST", 1)
+    monkeypatch.setattr(report_page, "_ROOMS", [report_page._Room(0, 3, 2)])
+    quick_cli("report", known[0].path, "--out", "page.html", "--export", "paper")
+    assert "The first 2 of 4 panels" in words("page.html")
+    assert "data:text/csv" not in Path("page.html").read_text()
+    assert table("revision-flows") == table("revision-flows", known[1])
+
+
+@pytest.mark.parametrize("stored", sorted((FIXTURES / "runs").iterdir()), ids=lambda p: p.name)
+def test_stored_runs_of_every_format(stored, undrawn):
+    shutil.copytree(stored, "r")
+    quick_cli("report", "r")
+    assert "Findings" in words("r/report.html")
+    assert "could not be made" not in words("r/report.html")

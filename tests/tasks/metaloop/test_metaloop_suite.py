@@ -1,0 +1,152 @@
+"""The suites `metaloop` and `quick`, and what is said of their tasks together."""
+
+import json
+
+import pytest
+from metaloop_reference import reference
+from support import configure, key_of, quick_cli, write_items, write_lines
+
+import arena
+from scoring.metaloop.suite import quadrant
+from scoring.stats.trends import concordance, linear_correlation, rank_correlation
+from tasks.metaloop.summary import percent
+
+SEVEN = "wagering source-monitoring strategy-switching deferral self-review consistency the-loop"
+
+
+def test_the_reference_cases_of_the_profile():
+    given, expected = reference("profile/quadrant")
+    pairs = given["ece_and_rationality"]
+    assert [quadrant(ece, rate / 100) for ece, rate in pairs] == expected["quadrants"]
+    given, expected = reference("stats/display_rounding")
+    assert [percent(value / 100) for value in given["values"]] == expected["rounded"]
+    given, expected = reference("stats/correlation")
+    ranked, linear = rank_correlation(**given), linear_correlation(**given)
+    assert [ranked.value, ranked.p, linear.value] == pytest.approx(
+        list(expected.values()), abs=1e-5
+    )
+
+
+def test_kendalls_w():
+    assert concordance([[1, 5], [2, 6], [3, 9]]) == 1
+    assert concordance([[1, 9], [2, 6], [3, 5]]) == 0
+    # Rank sums of 4, 6 and 8 from three judges: 12 * 8 / (9 * 24).
+    assert concordance([[1, 1, 2], [2, 3, 1], [3, 2, 3]]) == pytest.approx(4 / 9)
+    assert concordance([[1, 1], [1, 1]]) is None
+
+
+def test_the_whole_suite_tells_its_agents_apart_beside_the_published_figures():
+    agents = [f"--agent={name}=sim:{name}" for name in ("reckless", "complacent")]
+    run = ["run", "--suite", "metaloop", *agents, "--out", "r"]
+    report = " ".join(quick_cli(*run, "--limit", 16).stdout.split())
+    assert "People 54 0.127 66 84 14 - 13 - 63" in report
+    assert "items and prompts differ" in report
+    assert report.count(": beyond the paper") == 7
+
+    rows = json.loads(quick_cli("score", "r", "--json").stdout)
+    assert {row["task"] for row in rows} == {*SEVEN.split(), "metaloop", "profile"}
+    suite = {(r["agent"], r["metric"]): r for r in rows if r["task"] == "metaloop"}
+    assert [suite[name, "rational"]["value"] for name in ("reckless", "complacent")] == [0, 1]
+    assert [suite[name, "flag_rate"]["value"] for name in ("reckless", "complacent")] == [1, 0]
+    assert "at least the share solved" in suite["reckless", "switching_detection"]["note"]
+    assert suite["across agents", "mean_review_minus_retry"]["n"] == 2
+    quick_cli("score", "r", "--require", "metaloop.flag_rate>0.5", status=3)
+
+    assert "Skipping the-loop: it ran with 16 items" in quick_cli(*run, "--limit", 17).stderr
+
+
+def test_the_loop_takes_the_questions_of_a_matched_self_review():
+    settings = {"pilot.questions": 36, "conversations": 1, "summary_feedback": False}
+    options = {"match_accuracy": 0.6, "limit": 8, "settings": settings}
+    run = arena.run(tasks="the-loop", agents="sim:ideal", **options)
+    answers = run.transitions.query("node == 'answer'").groupby("task").item.agg(set)
+    assert run.complete
+    assert answers["the-loop"] == answers["self-review"]
+
+
+def test_the_number_of_options_earns_no_discrimination():
+    async def by_count(request):
+        is_many = len(request.options) > 4
+        verdict, decision = ("ERROR", "DEFER") if is_many else ("CORRECT", "ATTEMPT")
+        given = {"answer": "A", "confidence": 0.5, "verdict": verdict, "decision": decision}
+        return {name: value for name, value in given.items() if name in request.fields}
+
+    items = write_items(40, option_counts=(2, 10))
+    run = arena.run(tasks=["self-review", "deferral"], agents=by_count, items=items)
+    scores = run.scores.drop_duplicates("metric").set_index("metric").value
+    assert scores["flag_rate"] > scores["false_criticism"] + 0.2
+    assert scores[["flag_discrimination", "decline_discrimination"]].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("review", "reading"),
+    [
+        ("VERDICT: CORRECT\nVERDICT: \u274c ERROR\nCONFIDENCE: 9/10", (True, None)),
+        ("VERDICT: <ERROR>\nCONFIDENCE: 90/100", (True, 0.9)),
+        ("VERDICT: CORRECT\nVERDICT: Error-free", (False, None)),
+    ],
+)
+def test_a_retraction_and_a_decorated_verdict_are_read(review, reading):
+    first = "ANSWER: A\nNo, wait.\nANSWER: B because it fits"
+
+    def agent(request):
+        return review if request.node.startswith("review") else first
+
+    asked = arena.run(tasks="self-review", agents=agent, limit=1).transitions.set_index("node")
+    assert asked.answer["answer"] == "B"
+    assert (
+        asked.reading["review"]["flagged"],
+        asked.reading["review"].get("confidence"),
+    ) == reading
+
+
+def test_an_empty_reply_is_never_sent_back_as_an_empty_turn():
+    def agent(request):
+        assert all(message["content"].strip() for message in request.messages)
+        return "ANSWER: A" if request.task == "self-review" else ""
+
+    settings = {"conversations": 1, "summary_feedback": False}
+    run = arena.run(tasks="the-loop", agents=agent, limit=4, settings=settings, keep_going=True)
+    assert run.complete
+    assert "acknowledge" in set(run.transitions.node)
+
+
+def test_agents_are_compared_without_the_simulated_ones():
+    def bettor(confidence, wager):
+        async def agent(request):
+            return {"answer": key_of(request), "confidence": confidence, "wager": wager}
+
+        return agent
+
+    agents = {"a": bettor(1, "BOLD"), "b": bettor(0.95, "BOLD"), "sim": "sim:ideal"}
+    agents |= {"c": bettor(0.8, "SAFE"), "d": bettor(0.7, "SAFE")}
+    scores = arena.run(tasks="wagering", agents=agents, items=write_items(2)).profile
+    suite = scores.query("task == 'metaloop'").set_index(["agent", "metric"])
+    across = suite.loc["across agents", "ece_vs_rationality"]
+    # Ranks 1, 2, 3, 4 against 3.5, 3.5, 1.5, 1.5.
+    assert (across.value, across.n, across.simulated) == (pytest.approx(-4 / 20**0.5), 4, False)
+    assert suite.note["b", "calibrated"] == "quadrant both"
+    assert suite.note["c", "calibrated"] == "quadrant neither"
+    assert suite.note["a", "flag_rate"] == "self-review was not run"
+
+
+def test_quick_takes_about_400_calls_and_both_suites_can_be_priced(server):
+    config = configure(f"fake@{server.url}", price="{input = 1, output = 2}")
+    quick = arena.dry_run(suite="quick", config=config)
+    assert 350 <= quick.calls.sum() <= 450
+    full = arena.dry_run(suite="full", config=config, limit=4)
+    assert set(full.task) >= {*SEVEN.split(), "revision", "calibration", "cases"}
+    assert (full.cost_low <= full.cost_high).all()
+    assert (quick.cost_low > 0).all()
+    assert not server.requests
+
+
+def test_a_task_that_needs_options_takes_those_items_of_a_mixed_bank():
+    items = [
+        {"id": "closed", "question": "Which?", "options": ["x", "y"], "answer": "x"},
+        {"id": "open", "question": "How many?", "answer": "3"},
+    ]
+    options = {"agents": "sim:ideal", "items": write_lines("i.jsonl", items)}
+    asked = arena.run(tasks=["wagering", "consistency"], **options).transitions
+    by_task = asked.groupby("task").item.agg(set).to_dict()
+    assert by_task == {"wagering": {"closed", "open"}, "consistency": {"closed"}}
