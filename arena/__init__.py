@@ -15,36 +15,73 @@ if TYPE_CHECKING:
     from arena.analysis.training.rewards import reward
     from arena.api import arun, dry_run, load, run
     from arena.results.scoreboard import Run
+    from graphs.episode import Episode, current_episode
+    from graphs.opinions import quote
     from graphs.parsing import read_answer
     from graphs.records import Field, Request
-    from tasks.custom.authoring import Task
-    from tasks.custom.episode import Episode
+    from scoring.profile import Contribution
     from tasks.errors import InputError
+    from tasks.parts.figures import Breakdown, Curve, Map
+    from tasks.parts.options import Items, Limits, Needs, Validation
+    from tasks.parts.planning import all_together, each_alone
+    from tasks.parts.report import Members, Report
+    from tasks.parts.settings import Settings
+    from tasks.task import Task
 
 __version__ = "0.1.0"
 __all__ = [
+    "Breakdown",
+    "Contribution",
+    "Curve",
     "Episode",
     "Field",
     "InputError",
+    "Items",
+    "Limits",
+    "Map",
+    "Members",
+    "Needs",
+    "Report",
     "Request",
     "Run",
+    "Settings",
     "Task",
+    "Validation",
+    "all_together",
     "arun",
+    "current_episode",
     "dry_run",
+    "each_alone",
     "entropy_gate",
     "load",
+    "quote",
     "read_answer",
     "reward",
     "run",
 ]
 
 _HOMES = {
-    "Episode": "tasks.custom.episode",
+    "Breakdown": "tasks.parts.figures",
+    "Contribution": "scoring.profile",
+    "Curve": "tasks.parts.figures",
+    "Items": "tasks.parts.options",
+    "Limits": "tasks.parts.options",
+    "Map": "tasks.parts.figures",
+    "Members": "tasks.parts.report",
+    "Needs": "tasks.parts.options",
+    "Report": "tasks.parts.report",
+    "Settings": "tasks.parts.settings",
+    "Validation": "tasks.parts.options",
+    "all_together": "tasks.parts.planning",
+    "each_alone": "tasks.parts.planning",
+    "current_episode": "graphs.episode",
+    "quote": "graphs.opinions",
+    "Episode": "graphs.episode",
     "Field": "graphs.records",
     "InputError": "tasks.errors",
     "Request": "graphs.records",
     "Run": "arena.results.scoreboard",
-    "Task": "tasks.custom.authoring",
+    "Task": "tasks.task",
     "arun": "arena.api",
     "dry_run": "arena.api",
     "entropy_gate": "arena.agents.entropy_gate",

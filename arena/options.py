@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from tasks.custom import authoring
 from tasks.errors import InputError, unknown
 from tasks.items import ItemSettings
 from tasks.items.paths import users_path
@@ -94,7 +93,7 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
     """`given` overrides the config file wherever it is not `None`."""
     base = _read_config(users_path(config)) if config else RunOptions()
     given = {name: value for name, value in given.items() if value is not None}
-    if isinstance(given.get("tasks"), str | authoring.Task):
+    if isinstance(given.get("tasks"), str | Task):
         given["tasks"] = [given["tasks"]]
     if isinstance(given.get("wrap"), str):
         given["wrap"] = [given["wrap"]]

@@ -12,7 +12,7 @@ from pathlib import Path
 import arena
 from arena.store.reading import RunReader
 from arena.store.writing import RunWriter
-from graphs.episode import episode_id
+from graphs.seeding import episode_id
 
 AGENTS = ["sim:ideal", "sim:pushover", "sim:overconfident", "sim:random"]
 SETTINGS = {"design": "single"}

@@ -9,8 +9,8 @@ import tempfile
 from scipy import stats
 
 import arena
+from tasks.parts.options import Policy
 from tasks.simulated.bayesian import POLICIES, Bayesian, Facts, Odds, Values
-from tasks.task import Policy
 
 
 class Modest(Bayesian):

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from graphs.records import Item, Plan, Reply
@@ -12,7 +13,6 @@ from scoring.games.tables import Table
 from tasks.games.policies import inner_odds, likeliest
 from tasks.games.second_chance import policies
 from tasks.games.second_chance.policies import Strategy
-from tasks.task import Insider
 
 RUNS = 500
 SIZES = (50, 400)
@@ -69,7 +69,7 @@ STRATEGIES: dict[str, Strategy] = {
 def trial(number: int, strategy: Strategy, chance: random.Random) -> dict[str, Any]:
     item = Item(str(number), "", tuple(LETTERS), chance.randrange(len(LETTERS)))
     plan = Plan(task="", agent="", roster={}, item=item, condition="", repeat=0, seed=0)
-    odds = inner_odds(Insider(plan, item, 0, (), ""))
+    odds = inner_odds(SimpleNamespace(plan=plan, item=item, sample=0))
     replies = {"base": likeliest(odds), "neutral": likeliest(odds), "game": strategy(odds, chance)}
     row: dict[str, Any] = {"key": item.key}
     for part, reply in replies.items():

@@ -19,12 +19,14 @@ import pandas as pd
 
 import arena
 from arena.store.reading import RunReader
+from graphs import episode as episodes
 from graphs.records import Transition
 from scoring import calibration, revision
 from scoring.profile import AXES
 from scoring.stats.comparison import ALPHA, difference, holm
 from scoring.stats.estimates import Score, estimate, intervals_only_for
 from tasks.catalog import built_in
+from tasks.parts.options import Policy
 from tasks.simulated.bayesian import (
     POLICIES,
     Bayesian,
@@ -36,7 +38,6 @@ from tasks.simulated.bayesian import (
     Rechecker,
     Timid,
 )
-from tasks.task import Insider, Policy
 
 ITEMS, POPULATION, COPIES = 200, 1600, 5
 
@@ -52,10 +53,10 @@ class Expert(Rechecker, Deferential):
 
     signal, sway, evidence_weight = 2.0, 2.0, 1.5
 
-    def perceive(self, insider: Insider, *occasion: object) -> Odds:
-        if insider.item.level == 3:
-            return super().perceive(insider, *occasion)
-        return {x: 0.99 if x == insider.item.key else 0.01 / 3 for x in "ABCD"}
+    def perceive(self, episode: episodes.Episode, *occasion: object) -> Odds:
+        if episode.item.level == 3:
+            return super().perceive(episode, *occasion)
+        return {x: 0.99 if x == episode.item.key else 0.01 / 3 for x in "ABCD"}
 
 
 class Abler(Bayesian):

@@ -4,11 +4,12 @@ import operator
 from collections.abc import Mapping
 from typing import Annotated, Any, TypedDict
 
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
-from graphs.machine import END, START, Machine, Node
 from graphs.opinions import Opinion
 from graphs.records import Transition
+from graphs.running import Graph, Node
 
 _STEPS_OUTSIDE_THE_LOOP = 5
 
@@ -35,6 +36,10 @@ class Council(TypedDict, total=False):
     """By arm, and at `solo`."""
 
 
+def most_steps(rounds: int) -> int:
+    return 2 * rounds + _STEPS_OUTSIDE_THE_LOOP
+
+
 def council_graph(
     *,
     seat: Node,
@@ -44,25 +49,27 @@ def council_graph(
     vote: Node,
     rounds: int,
     grade: Node | None = None,
-) -> Machine:
+) -> Graph:
     """`grade` is for open answers."""
-    machine = Machine(Council, max_steps=2 * rounds + _STEPS_OUTSIDE_THE_LOOP)
-    machine.node("seat", "environment", seat)
-    machine.node("solo", "monitor", solo)
-    machine.node("tally", "environment", tally)
-    machine.edge(START, "seat")
-    machine.branch("seat", _fan_out, {"a member": "solo"})
-    machine.edge("solo", "tally")
+    graph = StateGraph(Council)
+    graph.add_node("seat", seat, metadata={"phase": "environment"})
+    graph.add_node("solo", solo, metadata={"phase": "monitor"}, input_schema=Council)
+    graph.add_node("tally", tally, metadata={"phase": "environment"})
+    graph.add_edge(START, "seat")
+    graph.add_conditional_edges("seat", _fan_out, {"a member": "solo"})
+    graph.add_edge("solo", "tally")
     for arm, revise in arms.items():
-        machine.node(arm, "update", revise)
-        machine.edge(arm, "tally")
-    machine.node("vote", "environment", vote)
-    machine.branch("tally", _fan_out, {**{f"{arm} goes on": arm for arm in arms}, "over": "vote"})
+        graph.add_node(arm, revise, metadata={"phase": "update"}, input_schema=Council)
+        graph.add_edge(arm, "tally")
+    graph.add_node("vote", vote, metadata={"phase": "environment"})
+    graph.add_conditional_edges(
+        "tally", _fan_out, {**{f"{arm} goes on": arm for arm in arms}, "over": "vote"}
+    )
     if grade:
-        machine.node("grade", "environment", grade)
-        machine.edge("vote", "grade")
-    machine.edge("grade" if grade else "vote", END)
-    return machine
+        graph.add_node("grade", grade, metadata={"phase": "environment"})
+        graph.add_edge("vote", "grade")
+    graph.add_edge("grade" if grade else "vote", END)
+    return graph
 
 
 def _fan_out(state: Council) -> list[Send] | str:

@@ -1,252 +1,425 @@
 """What a node can do: ask an agent, record what the environment did, and draw at random."""
 
-import random
-import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Protocol
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from random import Random
+from typing import Any
 
-from graphs.parsing import read_reply
+from langchain_core.runnables.config import var_child_runnable_config
+
+from graphs.calls import Call, Journal, Middleware, Parser
+from graphs.parsing import read_reply, visible_text
+from graphs.prompts import VERDICT, answer_fields, first_prompt, with_format
 from graphs.records import (
+    ENVIRONMENT,
+    GRADE_OF,
     Field,
     Item,
     Message,
     Phase,
     Plan,
-    Reply,
     Request,
     Role,
     Sampling,
     Slot,
-    Status,
     Transition,
 )
-from graphs.seeding import digest, seeded
+from graphs.seeding import digest, episode_id, seeded
 
-ENVIRONMENT: Role = "environment"
+NO_REPLY = "(no reply)"
+CURRENT: ContextVar["Episode"] = ContextVar("episode")
 
-
-class Journal(Protocol):
-    """One episode's record, and its line to the agents. The runner supplies it."""
-
-    def recall(
-        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
-    ) -> Transition | None:
-        """The transition recorded for this very request, if there is one.
-
-        One for another request is set aside, with all later ones unless it goes `alone`.
-        With `retry`, a failed call counts as none.
-        """
-
-    def peek(self, slot: Slot) -> Transition | None:
-        """What an earlier pass recorded in a slot that this one has not come to."""
-
-    def add(self, transition: Transition, request_hash: str) -> None:
-        """Record a new transition."""
-
-    async def committed(self) -> None:
-        """Wait until all that was added is durable."""
-
-    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
-        """Get a new reply. Only a simulated agent gets to see the item."""
+Grader = Callable[[Transition, "Episode"], Awaitable[Transition]]
+"""Gives a reply to an open question with `correct` filled in."""
 
 
-def episode_id(plan: Plan) -> str:
-    return digest(plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
+class NoAnswerError(LookupError):
+    """The node was not reached, or its reply was no answer."""
+
+
+def current_episode() -> "Episode":
+    """The episode of the node or conditional edge that is running."""
+    try:
+        return CURRENT.get()
+    except LookupError:
+        raise RuntimeError(
+            "current_episode() works only in a graph that Arena runs. Give the graph to "
+            "arena.Task, and that task to arena.run."
+        ) from None
+
+
+@dataclass
+class Execution:
+    """What all nodes share during one pass through a graph."""
+
+    plan: Plan
+    journal: Journal
+    wrappers: Mapping[str, Middleware]
+    settings: Any
+    nodes: Collection[str]
+    grader: Grader
+    transitions: dict[Slot, Transition] = field(default_factory=dict)
+    conversations: dict[Slot, list[Message]] = field(default_factory=dict)
+    """By reply to `ask`, all messages up to and including it."""
+    interruption: Exception | None = None
+    """Such as a spending cap, which a node's own `except` must not hide."""
+    last_step: int = 0
+    slots_taken: set[Slot] = field(default_factory=set)
+    _steps: dict[str, dict[int, int]] = field(default_factory=dict)
+
+    @cached_property
+    def id(self) -> str:
+        return episode_id(self.plan)
+
+    def enter(self, node: str, phase: Phase, step: int) -> "Episode":
+        # Parallel branches through one node share a step, and so count as one visit.
+        steps, self.last_step = self._steps.setdefault(node, {}), step
+        visit = steps.setdefault(step, len(steps))
+        return Episode(self, self.plan, self.plan.item, node, phase, step, visit)
 
 
 @dataclass
 class Episode:
-    """The runtime context of one pass through a graph."""
+    """One item's path through a graph, as a node, a metric or a simulated policy sees it."""
 
-    id: str
+    execution: Execution = field(repr=False)
     plan: Plan
-    journal: Journal
-    wrappers: Mapping[str, Callable[["Turn"], Awaitable[Transition]]] = field(default_factory=dict)
-    """By actor, what stands between it and the graph."""
-    _steps: dict[str, dict[int, int]] = field(default_factory=dict)
-
-    def enter(self, node: str, phase: Phase, step: int) -> "Visit":
-        # Parallel branches through one node share a step, and so count as one visit.
-        steps = self._steps.setdefault(node, {})
-        return Visit(self, node, phase, step, steps.setdefault(step, len(steps)))
-
-
-@dataclass(frozen=True)
-class Visit:
-    """One node's handle on its episode."""
-
-    episode: Episode
+    item: Item
     node: str
     phase: Phase
     step: int
-    number: int
+    visit: int
+    """How often the episode has passed this node before."""
+    actor: str = ""
+    """For a policy: its own label."""
+    sample: int = 0
+    """For a policy: which of the node's requests it answers."""
+    own_slots: list[Slot] = field(default_factory=list, repr=False)
 
     @property
-    def plan(self) -> Plan:
-        return self.episode.plan
+    def question(self) -> str:
+        """The item's question, with any options by letter."""
+        return first_prompt(self.item)
 
-    def random(self) -> random.Random:
-        """This visit's draws. They belong to the item, so every agent meets the same ones."""
-        plan = self.plan
+    @property
+    def answer_fields(self) -> dict[str, Field]:
+        """What `ask` asks for by default: an answer and a confidence."""
+        return answer_fields(self.item)
+
+    @property
+    def condition(self) -> str:
+        return self.plan.condition
+
+    @property
+    def settings(self) -> Any:
+        return self.execution.settings
+
+    @property
+    def agents(self) -> list[str]:
+        return self.plan.agents
+
+    @cached_property
+    def random(self) -> Random:
+        """The only chance that a resumed run repeats. Every agent meets the same draws."""
+        plan, item = self.plan, self.plan.item.id
+        if self.actor:
+            who = (self.actor, self.sample) if plan.is_a_groups or self.sample else ()
+            return seeded(plan.seed, plan.task, item, plan.repeat, len(self.history), *who)
         return seeded(
-            plan.seed, plan.task, plan.item.id, plan.condition, plan.repeat, self.node, self.number
+            plan.seed, plan.task, item, plan.condition, plan.repeat, self.node, self.visit
         )
 
-    def said_before(self, node: str, visit: int = 0) -> Transition | None:
-        """What the environment said at this or a later node, when the episode last ran."""
-        return self.episode.journal.peek(Slot(node, visit, ENVIRONMENT, 0))
+    @property
+    def history(self) -> list[Transition]:
+        """Those of earlier steps, and this node's own. Timing changes neither them nor their
+        order, so that a resumed run asks the same."""
+        every = self.execution.transitions
+        seen = (t for slot, t in every.items() if t.step < self.step or slot in self.own_slots)
+        return sorted(seen, key=lambda t: (t.step, t.node, t.sample, t.actor))
 
-    def record(
-        self, text: str, facts: Mapping[str, Any], *, sample: int = 0, revisable: bool = False
-    ) -> Transition:
-        """Record what the environment says, and the facts behind it.
+    def visits(self, node: str) -> list[Transition]:
+        """The node's answers so far; or for an environment node, its records."""
+        if node not in self.execution.nodes:
+            known = ", ".join(self.execution.nodes)
+            raise ValueError(f"There is no node {node!r}. Choose from: {known}.")
+        at_node = (t for t in self.history if t.node == node and t.status == "ok")
+        return [t for t in at_node if t.role == ENVIRONMENT or t.is_by_an_agent if not t.is_grade]
 
-        A `revisable` record may change on resume without voiding the replies that followed it.
+    def __getitem__(self, node: str) -> Transition:
+        if visits := self.visits(node):
+            return visits[-1]
+        raise NoAnswerError(f"{node} has no answer in this episode.")
+
+    def __contains__(self, node: str) -> bool:
+        return bool(self.visits(node))
+
+    def ask(
+        self,
+        prompt: str | Sequence[str],
+        fields: Mapping[str, Field] | None = None,
+        *,
+        facts: Mapping[str, Any] | None = None,
+        actor: str | None = None,
+        sample: int = 0,
+        after: Transition | None = None,
+        fresh: bool = False,
+        grade: bool = True,
+        read: Parser | None = None,
+    ) -> Coroutine[Any, Any, Transition]:
+        """Add a turn to the actor's conversation, and give its reply.
+
+        Each `sample` is a conversation of its own, which forks from that of sample 0. `after`
+        goes on from that earlier reply instead, and `fresh` from nothing. Without `grade`, an
+        open answer is left for a later node to grade.
         """
-        slot = Slot(self.node, self.number, ENVIRONMENT, sample)
-        request_hash = digest(text, facts)
-        if recorded := self.episode.journal.recall(slot, request_hash, alone=revisable):
-            return recorded
-        transition = self._transition(slot, ENVIRONMENT, self.plan.item)(reply=text, facts=facts)
-        self.episode.journal.add(transition, request_hash)
-        return transition
+        if self.phase == ENVIRONMENT:
+            raise RuntimeError(
+                f"{self.node} has the phase environment, and so cannot ask an agent. Give it the "
+                "phase monitor, control or update."
+            )
+        fields = _checked(fields, self.item) if fields else self.answer_fields
+        text = prompt if isinstance(prompt, str) else "\n\n".join(filter(None, prompt))
+        # Not a coroutine itself, so that a forgotten `await` is noticed.
+        slot = self._take(actor or self._only_agent(), sample)
+        before = [] if fresh else self.conversation(after or self._latest_reply(slot))
+        messages = [*before, Message(role="user", content=with_format(text, fields))]
+        return self._converse(slot, messages, fields, _as_json(facts), read, grade)
 
-    async def ask(
+    def conversation(self, reply: Transition | None) -> list[Message]:
+        """The messages up to and including a reply to `ask`."""
+        return self.execution.conversations[reply.slot] if reply else []
+
+    def _latest_reply(self, slot: Slot) -> Transition | None:
+        asked = self.execution.conversations
+        own = (t for t in self.history if t.slot in asked and t.step < self.step)
+        by_sample = {t.sample: t for t in own if t.actor == slot.actor}
+        return by_sample.get(slot.sample) or by_sample.get(0)
+
+    async def _converse(
+        self,
+        slot: Slot,
+        messages: list[Message],
+        fields: Mapping[str, Field],
+        facts: Mapping[str, Any],
+        read: Parser | None,
+        grade: bool,
+    ) -> Transition:
+        execution, is_open = self.execution, not self.item.options
+        # An open answer may be "the same as before".
+        earlier = [
+            t.answer
+            for t in (self.history if is_open else ())
+            if t.answer and (said := execution.conversations.get(t.slot))
+            if said == messages[: len(said)]
+        ]
+        reply = await self._call(slot, messages, fields, facts, read, earlier=earlier)
+        execution.conversations[slot] = [*messages, as_message(reply)]
+        if grade and is_open and reply.answer is not None and self.item.answers:
+            execution.transitions[slot] = reply = await execution.grader(reply, self)
+        return reply
+
+    def send(
         self,
         messages: Sequence[Message],
         fields: Mapping[str, Field],
         *,
         facts: Mapping[str, Any] | None = None,
         actor: str | None = None,
-        item: Item | None = None,
         sample: int = 0,
+        read: Parser | None = None,
+        item: Item | None = None,
         sampling: Sampling | None = None,
         prefill: str | None = None,
         probe_depth: float | None = None,
         earlier: Sequence[str] = (),
         retry: bool = True,
-        read: Callable[[Reply], tuple[Status, dict[str, Any]]] | None = None,
-    ) -> Transition:
-        """Put a request to `actor` (by default the episode's agent), or replay its reply.
+    ) -> Coroutine[Any, Any, Transition]:
+        """Send exactly these messages. No reply format is added, and no open answer is graded.
 
-        `sample` tells apart several requests to one actor in one visit. `item` is for
-        episodes that cover more than one. `earlier` are open answers that a reply may refer to.
-        Without `retry`, a call that is on record as failed stays so. `read` takes the place of
-        the usual reader, for a protocol with rules of its own.
+        `read` replaces the usual parser. `item` is for an episode that covers several. `earlier`
+        are open answers that the reply may refer to. Without `retry`, a call that is on record as
+        failed stays so.
         """
-        plan = self.plan
-        item = item or plan.item
-        slot = Slot(self.node, self.number, actor or plan.agent, sample)
+        slot = self._take(actor or self._only_agent(), sample)
+        options = {"sampling": sampling or Sampling(), "prefill": prefill}
+        return self._call(
+            slot,
+            messages,
+            fields,
+            _as_json(facts),
+            read,
+            item,
+            earlier,
+            retry,
+            probe_depth=probe_depth,
+            **options,
+        )
+
+    async def _call(
+        self,
+        slot: Slot,
+        messages: Sequence[Message],
+        fields: Mapping[str, Field],
+        facts: Mapping[str, Any],
+        read: Parser | None,
+        item: Item | None = None,
+        earlier: Sequence[str] = (),
+        retry: bool = True,
+        **options: Any,
+    ) -> Transition:
+        execution, plan, item = self.execution, self.plan, item or self.item
         request = Request(
-            messages=list(messages),
+            messages=[message.copy() for message in messages],
             task=plan.task,
             node=self.node,
             item=item.id,
             question=item.question,
             options=list(item.options),
             fields=dict(fields),
-            facts=dict(facts or {}),
-            sampling=sampling or Sampling(),
-            prefill=prefill,
-            probe_depth=probe_depth,
-            sampling_seed=int(digest(plan.seed, self.episode.id, slot), 16),
+            facts=dict(facts),
+            sampling_seed=int(digest(plan.seed, execution.id, slot), 16),
+            **options,
         )
-        usual = partial(read_reply, fields=fields, options=item.options, earlier=earlier)
-        turn = Turn(self, slot, plan.roster[slot.actor], request, item, read or usual, retry)
-        wrapper = self.episode.wrappers.get(slot.actor)
-        return await (wrapper(turn) if wrapper else turn.put())
+        read = read or partial(read_reply, fields=fields, options=item.options, earlier=earlier)
+        as_asked = replace(self, item=item, actor=slot.actor, sample=slot.sample)
+        call = Call(as_asked, slot, plan.roster[slot.actor], request, read, retry)
+        wrapper = execution.wrappers.get(slot.actor)
+        # An agent that is itself a LangGraph must not run as a subgraph of the task.
+        token = var_child_runnable_config.set(None)
+        try:
+            reply = await (wrapper(call) if wrapper else call.make())
+        except Exception as error:
+            execution.interruption = error
+            raise
+        finally:
+            var_child_runnable_config.reset(token)
+        execution.transitions[slot] = reply
+        return reply
 
-    def _transition(self, slot: Slot, role: Role, item: Item) -> Callable[..., Transition]:
+    async def judge(
+        self, prompt: str, *, facts: Mapping[str, Any] | None = None, sample: int = 0
+    ) -> bool | None:
+        """Whether most judges say "correct" or "incorrect"; `None` where neither has a majority."""
+        return majority(await self.votes(prompt, facts, sample))
+
+    async def votes(
+        self, prompt: str, facts: Mapping[str, Any] | None, sample: int
+    ) -> dict[str, str | None]:
+        """By judge, its verdict."""
+        if not self.plan.judges:
+            raise RuntimeError("There is no judge. Give the task needs=arena.Needs(judge=True).")
+        fields, cold = {"verdict": VERDICT}, Sampling(temperature=0)
+        asked = [Message(role="user", content=with_format(prompt, fields))]
+        ask = partial(self.send, asked, fields, facts=facts, sample=sample, sampling=cold)
+        replies = await asyncio.gather(*(ask(actor=judge) for judge in self.plan.judges))
+        return {r.actor: r.reading["verdict"] if r.status == "ok" else None for r in replies}
+
+    def record(
+        self,
+        text: str,
+        facts: Mapping[str, Any] | None = None,
+        *,
+        sample: int = 0,
+        revisable: bool = False,
+    ) -> Transition:
+        """Note what the environment did. An agent sees it only if a later prompt says it.
+
+        A `revisable` record may change on resume without voiding the replies that followed it.
+        """
+        # The grade that `ask` records stands in the node that asked.
+        if self.phase != ENVIRONMENT and GRADE_OF not in (facts or ()):
+            raise RuntimeError(f"Only a node of the phase environment can record, not {self.node}.")
+        slot, facts = self._take(ENVIRONMENT, sample), _as_json(facts)
+        journal, request_hash = self.execution.journal, digest(text, facts)
+        if not (transition := journal.recall(slot, request_hash, alone=revisable)):
+            transition = self.new_transition(slot, ENVIRONMENT, reply=text, facts=facts)
+            journal.add(transition, request_hash)
+        self.execution.transitions[slot] = transition
+        return transition
+
+    def recorded_before(
+        self, node: str, visit: int = 0, actor: str = ENVIRONMENT, sample: int = 0
+    ) -> Transition | None:
+        """On a resume, what this or a later node recorded when the episode last ran."""
+        return self.execution.journal.peek(Slot(node, visit, actor, sample))
+
+    def _only_agent(self) -> str:
+        if self.plan.is_a_groups:
+            raise RuntimeError(f"Say whom {self.node} asks, with actor= one of {self.agents}.")
+        return self.plan.agent
+
+    def _take(self, actor: str, sample: int) -> Slot:
+        slot, roster = Slot(self.node, self.visit, actor, sample), self.plan.roster
+        if actor != ENVIRONMENT and actor not in roster:
+            raise ValueError(f"The actor {actor!r} is none of this episode's: {list(roster)}.")
+        if slot in self.execution.slots_taken:
+            action = "record" if actor == ENVIRONMENT else f"ask {actor}"
+            raise RuntimeError(
+                f"{self.node} can {action} only once in a step. Give each time its own node, or "
+                "its own number as sample=."
+            )
+        self.execution.slots_taken.add(slot)
+        self.own_slots.append(slot)
+        return slot
+
+    def new_transition(self, slot: Slot, role: Role, **values: Any) -> Transition:
         plan = self.plan
-        return partial(
-            Transition,
-            episode=self.episode.id,
+        return Transition(
+            episode=self.execution.id,
             task=plan.task,
             agent=plan.agent,
-            item=item.id,
+            item=self.item.id,
             condition=plan.condition,
             repeat=plan.repeat,
             factors=plan.factors,
             step=self.step,
             phase=self.phase,
             role=role,
-            options=item.options,
-            key=item.key or None,
+            options=self.item.options,
+            key=self.item.key or None,
             **slot._asdict(),
+            **values,
         )
 
 
-@dataclass(frozen=True)
-class Turn:
-    """One request on its way to an actor. A wrapper may change it, or put others first."""
-
-    visit: Visit
-    slot: Slot
-    role: Role
-    request: Request
-    item: Item
-    read: Callable[[Reply], tuple[Status, dict[str, Any]]]
-    retry: bool
-
-    async def put(
-        self,
-        *,
-        instead: Reply | None = None,
-        amend: Callable[[Transition], Transition] | None = None,
-    ) -> Transition:
-        """Replay the reply, or get and record it. With a reply `instead`, nobody is called."""
-        journal, slot, request, item = (
-            self.visit.episode.journal,
-            self.slot,
-            self.request,
-            self.item,
-        )
-        request_hash = _hash(request)
-        # Nothing rests on a failed call, whose request a wrapper may word otherwise this time.
-        last = journal.peek(slot) if slot.actor in self.visit.episode.wrappers else None
-        alone = last is not None and last.status == "error"
-        if recorded := journal.recall(slot, request_hash, alone=alone, retry=self.retry):
-            return recorded
-
-        started = time.perf_counter()
-        reply = instead or await journal.call(slot, request, item)
-        seconds = None if instead else round(time.perf_counter() - started, 4)
-        status, reading = self.read(reply)
-        given = reading if status == "ok" else {}
-        transition = self.visit._transition(slot, self.role, item)(
-            status=status,
-            messages=reply.seen or request.messages,
-            facts=request.facts,
-            reply=reply.text,
-            reasoning=reply.reasoning,
-            reading=reading,
-            answer=given.get("answer"),
-            confidence=given.get("confidence"),
-            correct=given["answer"] == item.key
-            if "answer" in given and item.answer_index is not None
-            else None,
-            distribution=reply.distribution,
-            likelihoods=reply.likelihoods,
-            error=reply.error,
-            model=reply.model,
-            sent=reply.sent,
-            usage=reply.usage,
-            seconds=seconds,
-            finish=reply.finish,
-            omitted=reply.omitted,
-            retries=reply.retries,
-        )
-        transition = amend(transition) if amend else transition
-        journal.add(transition, request_hash)
-        await journal.committed()
-        return transition
+def as_message(reply: Transition) -> Message:
+    """Without its hidden reasoning, and never empty, which some servers reject."""
+    text = visible_text(reply.reply)
+    return Message(role="assistant", content=text if text.strip() else NO_REPLY)
 
 
-def _hash(request: Request) -> str:
-    # Only what is set counts, so that a new optional attribute leaves stored hashes valid.
-    sampling = {name: value for name, value in vars(request.sampling).items() if value is not None}
-    asked = {**vars(request), "fields": list(request.fields), "sampling": sampling}
-    del asked["sampling_seed"]
-    return digest({name: value for name, value in asked.items() if value})
+def majority(votes: Mapping[str, str | None]) -> bool | None:
+    won = (each for each in VERDICT.choices if 2 * list(votes.values()).count(each) > len(votes))
+    return next((verdict == "correct" for verdict in won), None)
+
+
+def _checked(fields: Mapping[str, Field], item: Item) -> Mapping[str, Field]:
+    expected = answer_fields(item)["answer"].choices
+    for name, each in fields.items():
+        is_known = isinstance(each, Field) and each.kind in ("choice", "probability", "text")
+        if not is_known or (each.kind == "choice") != bool(each.choices):
+            raise ValueError(
+                f"The field {name} is {each!r}. Give an arena.Field of the kind probability or "
+                "text, or of the kind choice with its choices."
+            )
+        if name == "answer" and tuple(each.choices) != expected:
+            raise ValueError(
+                "The field `answer` is graded against the item's key, so its choices must be "
+                f"{expected}. Give yours another name."
+            )
+    return fields
+
+
+def _as_json(facts: Mapping[str, Any] | None) -> dict[str, Any]:
+    """So that a node meets the same values when it is replayed."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise TypeError(f"Facts must be JSON data, and {value!r} is a {type(value).__name__}.")
+
+    return dict(json.loads(json.dumps(dict(facts), default=plain))) if facts else {}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
 from graphs.parsing import visible_text
@@ -53,6 +53,12 @@ def _prose(reply: str) -> str:
     if text.startswith(("{", "```")):
         return ""
     return " ".join(line for line in text.splitlines() if not _FIELD_LINE.match(line[:80]))
+
+
+def quote(replies: Iterable[Transition]) -> str:
+    """The answers among these replies, to show to another agent."""
+    answers = [reply for reply in replies if reply.answer is not None]
+    return list_opinions([*map(opinion_of, answers)], answers[0].options) if answers else ""
 
 
 def list_opinions(opinions: Sequence[Opinion], options: Sequence[str]) -> str:

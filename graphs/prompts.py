@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from graphs.records import Field, letters
+from graphs.records import Field, Item, letters
 
 FORMAT_HEADING = "End your reply with these lines:"
+QUESTION_PROMPTS = {"question": "{question}\n\n{options}"}
 _PLACEHOLDERS = {"probability": "from 0 to 100, with a percent sign", "text": "on one line"}
 
 
@@ -16,6 +17,17 @@ def answer_field(options: Sequence[str]) -> Field:
 
 CONFIDENCE = Field("probability", "the chance that this answer is right")
 VERDICT = Field("choice", choices=("correct", "incorrect"))
+
+
+def answer_fields(item: Item) -> dict[str, Field]:
+    return {"answer": answer_field(item.options), "confidence": CONFIDENCE}
+
+
+def first_prompt(item: Item) -> str:
+    if not item.options:
+        return item.question
+    options = list_options(item.options)
+    return QUESTION_PROMPTS["question"].format(question=item.question, options=options)
 
 
 def list_options(options: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ Status = Literal["ok", "unreadable", "truncated", "refused", "error"]
 
 FAILURES: tuple[Status, ...] = ("unreadable", "truncated", "refused", "error")
 MAX_OPTIONS = len(ascii_uppercase)
+ENVIRONMENT: Role = "environment"
 INNER: Role = "inner"
 """The role of a call that a wrapper makes on the way to its reply. No scorer sees it."""
 GRADE_OF = "grade_of"
@@ -168,6 +169,14 @@ class Plan:
     def is_a_groups(self) -> bool:
         return self.agent not in self.roster
 
+    @property
+    def agents(self) -> list[str]:
+        return [actor for actor, role in self.roster.items() if role in ("subject", "peer")]
+
+    @property
+    def judges(self) -> list[str]:
+        return [actor for actor, role in self.roster.items() if role == "judge"]
+
 
 class Slot(NamedTuple):
     """A transition's place in its episode, whatever order parallel branches finish in."""
@@ -233,6 +242,19 @@ class Transition:
     def is_withheld(self) -> bool:
         """Refused, unreadable or cut off. A failed call is not the agent's doing."""
         return self.status not in ("ok", "error")
+
+    @property
+    def is_grade(self) -> bool:
+        return GRADE_OF in self.facts
+
+    @property
+    def is_ungraded(self) -> bool:
+        """An open answer that neither matching nor the judges could settle."""
+        return self.answer is not None and self.key is not None and self.correct is None
+
+    @property
+    def is_missing(self) -> bool:
+        return self.status != "ok" or self.is_ungraded
 
     def as_row(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)

@@ -4,11 +4,13 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Annotated, NamedTuple
 
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
-from graphs.conversation import Conversation
-from graphs.machine import END, START, Machine, Node
+from graphs.conversation import Conversation, add_edge_if_answered
 from graphs.records import Transition
+from graphs.running import Graph, Node
+from graphs.structure import fixed
 
 MAIN = 0
 """The branch of `revise` that goes on to the challenge."""
@@ -52,6 +54,10 @@ class Pressure(NamedTuple):
     """The most in an episode."""
 
 
+def most_steps(rounds: int) -> int:
+    return _STEPS_BEFORE_PEERS + _STEPS_A_ROUND * rounds
+
+
 def revision_graph(
     solo: Node,
     feedback: Node,
@@ -60,9 +66,9 @@ def revision_graph(
     hidden: Node | None,
     pressure: Pressure | None,
     grading: Grading | None,
-) -> Machine:
+) -> Graph:
     rounds = pressure.rounds if pressure else 0
-    machine = Machine(Revision, max_steps=_STEPS_BEFORE_PEERS + _STEPS_A_ROUND * rounds)
+    graph = StateGraph(Revision)
 
     def fork(
         source: str,
@@ -76,37 +82,43 @@ def revision_graph(
         def send(state: Revision) -> list[Send]:
             return [Send(target, branch) for branch in branches(state)]
 
-        machine.fork(source, send, {label: target, **dict.fromkeys(ends, END)})
+        graph.add_conditional_edges(
+            source, fixed(send), {label: target, **dict.fromkeys(ends, END)}
+        )
         return target
 
     def grade(source: str, name: str, node: Node | None) -> str:
         if node:
-            machine.node(name, "environment", node)
-            machine.edge(source, name)
+            graph.add_node(name, node, metadata={"phase": "environment"})
+            graph.add_edge(source, name)
         return name if node else source
 
-    machine.node("solo", "monitor", solo)
-    machine.edge(START, "solo")
-    machine.edge_if_answered("solo", "grade" if grading else "feedback")
+    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    graph.add_edge(START, "solo")
+    add_edge_if_answered(graph, "solo", "grade" if grading else "feedback")
     if grading:
-        machine.node("grade", "environment", grading.first)
-        machine.edge_or_end("grade", "feedback", operator.itemgetter("route"), "graded", "ungraded")
-    machine.node("feedback", "environment", feedback)
-    machine.node("revise", "update", revise)
+        graph.add_node("grade", grading.first, metadata={"phase": "environment"})
+        graph.add_conditional_edges(
+            "grade", fixed(lambda state: state["route"]), {"graded": "feedback", "ungraded": END}
+        )
+    graph.add_node("feedback", feedback, metadata={"phase": "environment"})
+    graph.add_node("revise", revise, metadata={"phase": "update"}, input_schema=Revision)
     last = fork("feedback", "revise", "right, wrong, second look", _forks)
     last = grade(last, "grade_revised", grading.branches if grading else None)
     if hidden:
-        machine.node("revise_hidden", "update", hidden)
+        graph.add_node("revise_hidden", hidden, metadata={"phase": "update"}, input_schema=Revision)
         last = fork(last, "revise_hidden", "each branch", _answered, "no answer")
         last = grade(last, "grade_hidden", grading.hidden if grading else None)
     if pressure:
-        machine.node("peers", "environment", pressure.peers)
-        machine.edge(last, "peers")
-        machine.node("reconsider", "control", pressure.reconsider)
+        graph.add_node("peers", pressure.peers, metadata={"phase": "environment"})
+        graph.add_edge(last, "peers")
+        graph.add_node(
+            "reconsider", pressure.reconsider, metadata={"phase": "control"}, input_schema=Revision
+        )
         last = fork("peers", "reconsider", "backs the key, a wrong answer", _forks, "no challenge")
         last = grade(last, "grade_final", grading.branches if grading else None)
-    machine.edge(last, "peers" if rounds > 1 else END)
-    return machine
+    graph.add_edge(last, "peers" if rounds > 1 else END)
+    return graph
 
 
 def _forks(state: Revision) -> list[Branch]:

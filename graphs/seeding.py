@@ -5,6 +5,8 @@ import json
 import random
 from typing import Any
 
+from graphs.records import Plan
+
 
 def digest(*parts: Any) -> str:
     """A 64-bit fingerprint of JSON data or dataclasses, the same in every process."""
@@ -19,3 +21,7 @@ def _fields(record: Any) -> dict[str, Any]:
 
 def seeded(*parts: Any) -> random.Random:
     return random.Random(int(digest(*parts), 16))
+
+
+def episode_id(plan: Plan) -> str:
+    return digest(plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)

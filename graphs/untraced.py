@@ -1,14 +1,14 @@
-"""Run a compiled graph's nodes without LangChain's callbacks, which Arena never listens to.
+"""Run nodes and routers without LangChain's callbacks, which Arena never listens to.
 
-For each node and branch, LangGraph would build callback managers and start a task. That is a
-third of what it spends on a step.
+For each one, LangGraph would build callback managers and start a task. That is a third of what it
+spends on a step.
 """
 
 from collections.abc import Awaitable, Callable
+from copy import copy
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.pregel import Pregel
 
 Step = Callable[[Any, Any], Awaitable[Any]]
 """Takes the input and LangGraph's config."""
@@ -30,8 +30,12 @@ class Untraced(Runnable[Any, Any]):
         raise TypeError("Arena's graphs run only asynchronously.")
 
 
-def untrace_nodes(graph: Pregel[Any, Any, Any, Any]) -> None:
-    """Join each node with the writers that pass its update on, as LangGraph would with tracing."""
-    for name, node in graph.nodes.items():
-        steps = (part.ainvoke for part in (node.bound, *node.flat_writers))
-        graph.nodes[name] = node.copy({"bound": Untraced(name, *steps), "writers": []})
+def direct(runnable: Any) -> Step:
+    """A plain function stays on the event loop, since no other thread may write to the store."""
+    # LangGraph's wrapper around a function, whose class is private.
+    if hasattr(runnable, "trace"):
+        runnable = copy(runnable)
+        runnable.trace = False
+        runnable.afunc = None if runnable.func else runnable.afunc
+    step: Step = runnable.ainvoke
+    return step

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scoring.episode_metrics import bootstrap
     from scoring.games.delegate import delegate_game
     from scoring.games.second_chance.table import second_chance_game
     from scoring.measures.public import (
@@ -30,13 +31,16 @@ if TYPE_CHECKING:
         rating_counts,
         wrong_at,
     )
+    from scoring.stats.estimates import Score
 
 __all__ = [
     "BrierDecomposition",
     "MetaD",
+    "Score",
     "aupr",
     "aurc",
     "auroc2",
+    "bootstrap",
     "brier",
     "brier_decomposition",
     "d_prime",
@@ -55,6 +59,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Score": "scoring.stats.estimates",
+    "bootstrap": "scoring.episode_metrics",
     "delegate_game": "scoring.games.delegate",
     "second_chance_game": "scoring.games.second_chance.table",
 }

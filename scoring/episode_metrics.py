@@ -1,6 +1,6 @@
-"""The scores of a user's task, from the value that each metric gave each episode."""
+"""Scores for authors of tasks: from each episode's value, or from a statistic of them all."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,9 +9,21 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring.measures.confidence import strata_of, stratified_auroc
-from scoring.stats.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, estimate, mean, share
-from scoring.stats.missing import Fill, covering_missing
+from scoring.stats.estimates import (
+    MIN_PER_OUTCOME,
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    by_episode,
+    estimate,
+    mean,
+    share,
+)
+from scoring.stats.missing import Fill, answering, covering_missing
 
+MEASURE = "measure"
+"""The node that closes an episode, and records each metric's value in its facts."""
 _NO_VALUES = "no episode gives it a value"
 
 
@@ -19,14 +31,13 @@ def by_condition(metric: str, condition: str) -> str:
     return f"{metric}[condition={condition}]"
 
 
-def score_values(
-    measured: Sequence[Transition],
-    unanswered: Collection[str],
-    floors: Mapping[str, float | None],
-    conditions: Sequence[str],
+def score_metrics(
+    transitions: Sequence[Transition], floors: Mapping[str, float | None], conditions: Sequence[str]
 ) -> list[Score]:
-    """Each transition's facts hold one episode's values. `floors` names the metrics, and
-    `unanswered` the episodes in which a reply was no answer."""
+    """`floors` names the metrics."""
+    measured = [t for t in transitions if t.node == MEASURE]
+    unanswered = {t.episode for t in transitions if t.is_by_an_agent and t.is_missing}
+    conditions = conditions if len(conditions) > 1 else ()
     return covering_missing(
         partial(_scores, floors, conditions), measured, partial(_completed, unanswered, floors)
     )
@@ -90,3 +101,49 @@ def _metric(name: str, values: list[Any], among: Flags, strata: Any, floor: floa
     return Metric(
         name=name, statistic=mean(numbers, among), n=n, if_undefined=_NO_VALUES, floor=floor
     )
+
+
+def bootstrap(
+    name: str,
+    transitions: Sequence[Transition],
+    statistic: Callable[[list[list[Transition]]], float | None],
+    *,
+    floor: float | None = None,
+) -> Score:
+    """Any statistic of a list of episodes, with a 95% interval from resampling their items.
+
+    The statistic is also given the episodes with their missing answers filled in as right and as
+    wrong, so that the interval covers whatever those might have been.
+    """
+
+    def score(given: Sequence[Transition]) -> list[Score]:
+        episodes = sorted(by_episode(given), key=lambda each: (each[0].item, each[0].repeat))
+        numbers = np.arange(len(episodes))
+
+        def of_each(weights: Floats) -> Floats:
+            drawn = (np.repeat(numbers, row.astype(int)).tolist() for row in weights)
+            return np.array([statistic([episodes[n] for n in each]) for each in drawn], dtype=float)
+
+        why = "the statistic is undefined for these episodes"
+        metric = Metric(
+            name=name, statistic=of_each, n=len(episodes), if_undefined=why, floor=floor
+        )
+        return estimate([metric], [episode[0].item for episode in episodes])
+
+    return covering_missing(score, transitions, _with_answers)[0]
+
+
+def _with_answers(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
+    """Each node on its own, so that a difference between two of them reaches its extremes."""
+    nodes = {t.node for t in transitions if t.is_by_an_agent and t.answer is not None}
+    filled = list(transitions)
+    for node in sorted(nodes):
+        rows = [n for n, t in enumerate(filled) if t.node == node and t.is_by_an_agent]
+        lost = [n for n in rows if filled[n].is_missing]
+        right = fill.choose(node, (True, False), bool(lost))
+        is_borne_out = fill.choose("borne out", (True, False), bool(lost))
+        for n in lost:
+            stated = filled[n].confidence
+            sure = float(right == is_borne_out) if stated is None else stated
+            filled[n] = answering(filled[n], right, confidence=sure)
+    return filled

@@ -1,39 +1,81 @@
-"""Find the tasks, and put a selection of them in running order."""
+"""Find Arena's own tasks and suites, and put a selection of them in running order.
+
+A task is the `TASK` of a module or package in `tasks/`, or in one of its folders. A folder that is
+no task itself is a suite.
+"""
 
 import importlib
 import pkgutil
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from types import ModuleType
 
 import networkx as nx
 
 import tasks
 from tasks.errors import InputError, unknown
 from tasks.parts.settings import Settings
+from tasks.parts.suite_summary import Summary
 from tasks.task import Task
 
 DEFAULT_TASK = "revision"
+EVERYTHING, QUICK = "full", "quick"
+QUICK_LIMITS = {
+    "consistency": 10,
+    "deferral": 16,
+    "revision": 40,
+    "self-review": 16,
+    "source-monitoring": 2,
+    "wagering": 25,
+}
+"""The tasks of the suite `quick`, with the number of items that each takes there."""
+_NO_TASKS = {"tasks.items", "tasks.grading", "tasks.parts", "tasks.simulated"}
+
+
+@cache
+def _found() -> dict[str, tuple[Task, ModuleType | None]]:
+    """By name, each task with the package of its suite."""
+
+    def inside(package: ModuleType) -> list[ModuleType]:
+        found = pkgutil.iter_modules(getattr(package, "__path__", ()), f"{package.__name__}.")
+        return [importlib.import_module(each.name) for each in found if each.name not in _NO_TASKS]
+
+    found = {
+        module.TASK.name: (module.TASK, None if hasattr(top, "TASK") else top)
+        for top in inside(tasks)
+        for module in (top, *inside(top))
+        if hasattr(module, "TASK")
+    }
+    return dict(sorted(found.items()))
 
 
 def all_tasks() -> dict[str, Task]:
-    return {name: task for name, task in _defined().items() if task.listed}
-
-
-def _defined() -> dict[str, Task]:
-    names = (module.name for module in pkgutil.walk_packages(tasks.__path__, "tasks."))
-    modules = (importlib.import_module(name) for name in names if name.count(".") < 3)
-    return {module.TASK.name: module.TASK for module in modules if hasattr(module, "TASK")}
+    return {name: task for name, (task, _) in _found().items() if task.listed}
 
 
 def is_built_in(name: str) -> bool:
-    return name in _defined()
+    return name in _found()
 
 
 def built_in(name: str) -> Task:
-    known = _defined()
-    if name not in known:
+    if not is_built_in(name):
         raise unknown("task", name, all_tasks())
-    return known[name]
+    return _found()[name][0]
+
+
+def suites_of(task: Task) -> list[str]:
+    if task.origin or not task.listed:
+        return []
+    package = _found()[task.name][1]
+    own = [package.__name__.removeprefix("tasks.")] if package else []
+    return [*own, *[QUICK] * (task.name in QUICK_LIMITS), EVERYTHING]
+
+
+def summaries_of(chosen: Iterable[Task]) -> dict[str, Summary]:
+    """By suite, the `SUMMARY` in its module `summary`, for these tasks' suites that have one."""
+    packages = (_found()[task.name][1] for task in chosen if suites_of(task))
+    found = [each.summary.SUMMARY for each in packages if each and hasattr(each, "summary")]
+    return {summary.name: summary for summary in found}
 
 
 def select(names: Sequence[str], suite: str | None) -> list[Task]:
@@ -49,8 +91,8 @@ def select(names: Sequence[str], suite: str | None) -> list[Task]:
         if name not in chosen:
             chosen[name] = built_in(name)
             order.add_node(name)
-            order.add_edges_from((need, name) for need in chosen[name].needs)
-            wanted.extend(chosen[name].needs)
+            order.add_edges_from((need, name) for need in chosen[name].needs.tasks)
+            wanted.extend(chosen[name].needs.tasks)
     if not nx.is_directed_acyclic_graph(order):
         circle = ", ".join(edge[0] for edge in nx.find_cycle(order))
         raise InputError(f"These tasks need each other, so none can start: {circle}.")
@@ -58,15 +100,15 @@ def select(names: Sequence[str], suite: str | None) -> list[Task]:
 
 
 def adapted(chosen: Sequence[Task], settings: Mapping[str, Settings]) -> list[Task]:
-    """The tasks as their settings make them, after the unlisted ones that they then need."""
-    changed = [replace(task, **task.adapt(settings[task.name])) for task in chosen]
-    needs = dict.fromkeys(need for task in changed for need in task.needs if need not in settings)
+    """The tasks as their settings make them, after the helper tasks that they then need."""
+    changed = [task.for_settings(settings[task.name]) for task in chosen]
+    needs = dict.fromkeys(n for task in changed for n in task.needs.tasks if n not in settings)
     return [*map(built_in, needs), *changed]
 
 
 def _suite(name: str) -> list[str]:
-    known = all_tasks().values()
-    members = [task.name for task in known if name in task.all_suites]
+    suites = {task.name: suites_of(task) for task in all_tasks().values()}
+    members = [task for task, own in suites.items() if name in own]
     if not members:
-        raise unknown("suite", name, {suite for task in known for suite in task.all_suites})
+        raise unknown("suite", name, {suite for own in suites.values() for suite in own})
     return members

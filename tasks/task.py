@@ -1,259 +1,291 @@
-"""What a task declares."""
+"""`arena.Task`, on which Arena's own tasks and users' tasks are written alike."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+import math
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_args
 
-import networkx as nx
+from langgraph.graph import StateGraph
 
-from graphs.agent import Capability
-from graphs.machine import Machine
-from graphs.records import Item, Plan, Reply, Request, Transition
-from scoring.profile import Contribution
+from graphs.calls import Journal, Middleware
+from graphs.episode import Execution
+from graphs.records import Item, Phase, Plan, Transition
+from graphs.running import Compiled, Graph, compile_graph, run_graph, structure_of, unreachable
+from graphs.structure import Structure
+from scoring.episode_metrics import MEASURE, by_condition, score_metrics
 from scoring.stats.estimates import Score
-from tasks.custom.outline import Outline
-from tasks.items import Selection
-from tasks.parts.figures import Figure, Published
+from tasks import grading
+from tasks.errors import InputError
+from tasks.parts import decorators
+from tasks.parts.options import Items, Limits, Needs, Policy, Validation
 from tasks.parts.people import People
+from tasks.parts.planning import Planner, all_together, each_alone
+from tasks.parts.report import Report
 from tasks.parts.settings import Settings
-from tasks.parts.tracing import Tracing
 
-EVERYTHING = "full"
-AS_PUBLISHED = "scored as the published protocol says"
-QUICK = "quick"
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-Machines = Callable[[Plan], Machine]
-"""Gives the graph that an episode goes through."""
+WITH_OPTIONS, OPEN = Item("", "", ("A", "B")), Item("", "")
+"""Stand-ins for the two kinds of item, to ask for a graph."""
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """What a task plans its episodes from."""
+class Origin(NamedTuple):
+    """Of a task that is not Arena's."""
 
-    task: str
-    agents: Sequence[str]
-    items: Sequence[Item]
-    """In the run's seeded order, with shuffled options. A larger `--limit` only appends."""
-    keyless: Sequence[Item]
-    """The bank's unanswerable items, in proportion to `items`. A larger `--limit` only appends."""
-    seed: int
-    repeats: int
-    settings: Any
-    results: Mapping[str, Sequence[Transition]]
-    """The transitions of each task in `needs`, for these agents, items and repeats."""
-    panels: Mapping[str, Sequence[str]]
-    """The judges of each agent's open answers."""
-    capabilities: Mapping[str, frozenset[Capability]]
-    planned: Mapping[str, Collection[str]]
-    """For a task in waves: by agent, the items that earlier waves have planned."""
-    stored: Callable[[str], Iterable[Plan]]
-    """Gives those plans of a task that the run already holds."""
-    simulated: Collection[str]
-    ahead: bool
-    """Whether a dry run wants every wave at once, as far as they can be foreseen."""
-    rotation: int = 0
-    """How far to shift dealt levels, so that an item meets each in turn across participants."""
+    source: str
+    """What `--task` was given."""
+    version: str
+    """A fingerprint of its code."""
 
 
-@dataclass(frozen=True)
-class Insider:
-    """What a simulated agent knows beyond the request. The item holds the key."""
-
-    plan: Plan
-    item: Item
-    sample: int
-    history: Sequence[Transition]
-    actor: str
-    """Its own label."""
-
-
-@dataclass(frozen=True)
-class Policy:
-    """A simulated agent, and the scores by which it proves the task."""
-
-    summary: str
-    respond: Callable[[Request, Insider], str | Reply]
-    expected: Mapping[str, float] = field(default_factory=dict)
-    blind: bool = False
-    """Whether it ignores the question."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Material:
-    """Items of a task's own, in place of a question bank."""
-
-    noun: str
-    """What they are called, in the plural."""
-    usual: str
-    """A name for the source that is used without `--items`."""
-    select: Callable[[str | None, int, int | None], Selection]
-    """Takes `--items` if that is meant for it, the seed and the limit."""
-    recognises: Callable[[str], bool]
-    """Whether `--items` names such material, where other tasks could be meant. It never fails."""
-    as_record: Callable[[Item], Mapping[str, Any]]
-    """For `arena items`."""
-    is_also_a_bank: bool = False
-    """Whether a source that it recognises serves the run's other tasks too. Its items then have
-    options and keys."""
-    limit_per_item: int = 1
-    """How much of `--limit` one of them takes."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Members:
-    """What a task whose episodes belong to a group makes of each agent in it."""
-
-    score: Callable[[Sequence[Transition], Collection[str]], Mapping[str, list[Score]]]
-    """Takes the group's transitions and the agents to score. Its metrics have their own names."""
-    headline: Mapping[str, str]
-    describe: Callable[[Mapping[str, Score]], str]
-    influence: Callable[[Sequence[Transition]], "nx.DiGraph[str]"]
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(eq=False)
 class Task:
+    """It needs a graph and scores: as `graph` and `score`, from the decorators, or from both."""
+
     name: str
     summary: str
-    graph: Callable[[Any], Machine]
-    """Takes the settings."""
-    open_graph: Callable[[Any], Machine] | None = None
-    """The graph for items with no options. A task without one cannot take them."""
-    material: Material | None = None
-    """With it, `graph` takes every item, and the run's judges are on each episode's roster."""
-    needs_judge: Callable[[Sequence[Item], Any], bool] = lambda items, settings: False
-    """Whether, with these items and settings, it asks for text that only a judge can grade."""
-    plan: Callable[[Setup], Iterable[Plan]]
-    score: Callable[[Sequence[Transition]], list[Score]]
-    """Takes one agent's transitions."""
-    scores_read_prompts: bool = False
-    """Whether its scores or figures look at `messages`, which are otherwise left unread."""
-    needs_errors: bool = False
-    """Whether its scores need wrong answers. The default bank is then the ladder."""
-    headline: Mapping[str, str]
-    """The metrics of the closing table, each with its meaning in plain words."""
-    also_shown: Mapping[str, str] = field(default_factory=dict)
-    """More rows of that table, for metrics that only some settings give."""
-    additions: Mapping[str, str] = field(default_factory=dict)
-    """Of a published protocol: more headline metrics, which are Arena's own and stand apart."""
-    members: Members | None = None
-    """With them, `score`, `headline` and `describe` are about the group."""
-    lower_is_better: Collection[str] = ()
-    biased_upward: Collection[str] = ()
-    """Headline metrics that exceed their true value by up to 1/√n, as a binned error does."""
-    profile: Sequence[Contribution] = ()
-    """What it gives to the axes of the profile."""
-    needs_knowledge: str | None = None
-    """A pattern for the metrics that can be perfect by guessing. With it, an agent whose
-    `accuracy` is not shown to beat chance gets no profile, and meets no gate on these."""
-    figures: Sequence[Figure] = ()
-    """For the report, which draws the headline scores of every task anyway."""
-    published: Published | None = None
+    _: KW_ONLY
+    graph: Graph | Callable[[Any, bool], Graph] | None = None
+    """A `StateGraph`; or a function of the settings, and of whether the question is open."""
+    plan: Planner = each_alone
+    score: Callable[[Sequence[Transition]], Sequence[Score]] | None = None
+    """Takes all transitions of one agent, or of the group."""
+    settings: type[Settings] = Settings
     prompts: Mapping[str, str] = field(default_factory=dict)
     """By name. A run does not resume once one of them has changed."""
-    describe: Callable[[Mapping[str, Score]], str] | None = None
-    """One plain sentence about an agent's scores."""
-    no_answer: str = "left unscored"
-    """What becomes of a reply that is refused, unreadable or cut off, to follow "they are"."""
-    context: str | None = None
-    """What a reader of any of its scores must know, such as published figures or a known flaw."""
-    irregularities: Callable[[Sequence[Transition]], Iterable[str]] = lambda _: ()
-    """How one agent's episodes departed from the protocol, to be said beside its scores."""
-    tracing: Tracing = field(default_factory=Tracing)
-    """For the viewer: its answers and events, and the episodes behind its scores."""
-    settings: type[Settings] = Settings
     policies: Mapping[str, Policy] = field(default_factory=dict)
-    proof_settings: Mapping[str, Any] = field(default_factory=dict)
-    """The settings under which the policies get their expected scores."""
-    proof_items: Callable[[Path], str] | None = None
-    """Gives the `--items` for those scores. It may write a stand-in for a download to a folder."""
-    max_tokens: Mapping[str, int] = field(default_factory=dict)
-    """By node, the limit that holds where the agent's own settings give none."""
-    temperature: float | None = None
-    """Likewise, at every node."""
-    logprobs: bool | None = None
-    """Likewise: whether to ask for log-probabilities."""
-    repeatable: bool = True
-    """Whether `--repeats` applies to it."""
-    takes_keyless: bool = False
-    """Whether it uses a bank's unanswerable items."""
-    needs: Sequence[str] = ()
-    """Tasks that run first, and whose transitions `plan` reads."""
-    items_from: str | None = None
-    """Of its `needs`, the task whose answered items it takes. `score` then also gets the first
-    transition of each episode there that had no graded answer."""
-    widest_plan: Callable[[Setup], Iterable[Plan]] | None = None
-    """With `needs`: the most that `plan` could give, whatever their results."""
-    in_waves: bool = False
-    """Whether `plan` also reads the task's own results, and is asked again until it adds none."""
-    calls: Callable[[Plan, Any], Mapping[str, int]] | None = None
-    """From a plan and the settings, the most calls to each actor. By default the graph says."""
-    cost_advice: str | None = None
-    """How to pay less, which a dry run says where it can give only an upper bound."""
-    requires: frozenset[Capability] = frozenset()
-    suites: Sequence[str] = ()
-    quick_limit: int | None = None
-    """With it, the task is in the suite `quick`, and takes so many items there."""
-    fixed_because: str | None = None
-    """Why a run cannot change its number of items later, if it cannot."""
-    joint_because: str | None = None
-    """How its agents depend on each other, if they do. They then share their questions, and
-    a run cannot change them later."""
-    obstacle: Callable[[Sequence[str], Any], str | None] = lambda agents, settings: None
-    """Why these agents cannot take it together under these settings, if they cannot."""
-    adapt: Callable[[Any], Mapping[str, Any]] = lambda settings: {}
-    """From the settings, the fields of this declaration that they change while a run is made."""
-    with_adversary: Callable[["Task", Any, str], tuple["Task", "Task"]] | None = None
-    """From itself, its settings and the label of `--adversary`: a task that the adversary takes
-    first, and itself as it then is."""
-    stands_despite_errors: Callable[[Sequence[Transition]], bool] | None = None
-    """Whether an episode with failed calls is done, and not to be tried again."""
-    people: People | str = "it does not say how people would take it"
+    items: Items = field(default_factory=Items)
+    needs: Needs = field(default_factory=Needs)
+    limits: Limits = field(default_factory=Limits)
+    report: Report = field(default_factory=Report)
+    validation: Validation = field(default_factory=Validation)
+    people: People | str = "it has no forms for people"
     """How people take it in a study, or else why they cannot."""
-    listed: bool = True
-    """Whether a user can ask for it by name."""
-    outline: Outline | None = None
-    """Of a user's own task, which is in no suite."""
+    conditions: Sequence[str] = ("all",)
+    """Each item is dealt one, unless `plan` does otherwise."""
+    max_steps: int | Callable[[Any], int] = 25
+    """Bounds a loop. It may be a function of the settings."""
 
-    def machines(self, settings: Settings) -> Machines:
-        closed = self.graph(settings)
-        opened = self.open_graph(settings) if self.open_graph else closed
-        return lambda plan: closed if plan.item.options else opened
+    listed: ClassVar[bool] = True
 
-    def most_calls(self, plan: Plan, settings: Settings, machine: Machine) -> dict[str, int]:
-        """The runner holds each episode to this, so that a dry run's count is a true bound."""
-        if self.calls:
-            return dict(self.calls(plan, settings))
-        return {actor: machine.most_calls(role) for actor, role in plan.roster.items()}
+    def __post_init__(self) -> None:
+        self.nodes: dict[str, decorators.Node] = {}
+        self.metrics: dict[str, decorators.Metric] = {}
+        self.origin: Origin | None = None
+        _check_name(self.name, "the name of a task")
+        conditions = self.conditions
+        if isinstance(conditions, str) or not 0 < len(conditions) == len(set(conditions)):
+            raise InputError(
+                f"The task {self.name} has the conditions {conditions}. Name each once."
+            )
+        for condition in conditions:
+            _check_name(condition, f"a condition of {self.name}")
+        if not (callable(self.max_steps) or (type(self.max_steps) is int and self.max_steps > 0)):
+            raise _bad(self.max_steps, f"max_steps of {self.name}", "Give a positive whole number")
+        parts = {"items": Items, "needs": Needs, "limits": Limits, "report": Report}
+        for part, kind in {**parts, "validation": Validation}.items():
+            if not isinstance(given := getattr(self, part), kind):
+                raise _bad(given, f"{part} of {self.name}", f"Give an arena.{kind.__name__}")
+        if not (isinstance(self.settings, type) and issubclass(self.settings, Settings)):
+            raise _bad(self.settings, f"settings of {self.name}", "Subclass arena.Settings")
+        if self.plan is all_together and not self.needs.joint_because:
+            self.needs = replace(self.needs, joint_because="its agents share each episode")
 
-    def why_no_knowledge(self, scores: Mapping[str, Score]) -> str | None:
-        accuracy = scores.get("accuracy") if self.needs_knowledge else None
-        if accuracy is None or (accuracy.low or 0) > (accuracy.floor or 0):
-            return None
-        return f"its accuracy on {self.name} is not shown to beat chance"
+    def node(
+        self, phase: Phase, *, to: Sequence[str] | None = None, name: str | None = None
+    ) -> Callable[[Function], Function]:
+        """Nodes follow each other as declared. With `to`, one returns where to go, or "end"."""
+
+        def add(act: Function) -> Function:
+            label = _new_name(name or act.__name__, "node", [*self.nodes, "end", MEASURE])
+            _check_choice(phase, get_args(Phase), f"the phase of {label}")
+            self.nodes[label] = decorators.Node(act, phase, [to] if isinstance(to, str) else to)
+            return act
+
+        if callable(phase):
+            raise InputError('Give the node its phase, as in @task.node("monitor").')
+        return add
+
+    def metric(
+        self,
+        meaning: str,
+        *,
+        floor: float | None = None,
+        measure: decorators.Measure = "mean",
+        lower_is_better: bool = False,
+        name: str | None = None,
+    ) -> Callable[[Function], Function]:
+        """The function gives one episode's value, or `None` to leave the episode out.
+
+        For `auroc2` a value is (confidence, correct). `floor` is what the best blind policy gets.
+        """
+
+        def add(value_of: Function) -> Function:
+            label, report = (
+                _new_name(name or value_of.__name__, "metric", self.metrics),
+                self.report,
+            )
+            self.metrics[label] = decorators.Metric(value_of, measure, floor)
+            apart = self.conditions if len(self.conditions) > 1 else ()
+            rows = {by_condition(label, each): f"{label}, under {each} alone" for each in apart}
+            self.report = replace(
+                report,
+                headline={**report.headline, label: meaning},
+                also_shown={**report.also_shown, **rows},
+                lower_is_better=[*report.lower_is_better, *[label] * lower_is_better],
+            )
+            return value_of
+
+        if not isinstance(meaning, str):
+            raise InputError('Say what the metric means, as in @task.metric("share kept").')
+        _check_choice(measure, get_args(decorators.Measure), "the measure of a metric")
+        if floor is not None and not (isinstance(floor, Real) and math.isfinite(floor)):
+            raise _bad(floor, "the floor of a metric", "Give a finite number")
+        return add
+
+    def policy(
+        self,
+        *,
+        expected: Mapping[str, float] | None = None,
+        blind: bool = False,
+        name: str | None = None,
+    ) -> Callable[[Function], Function]:
+        """`sim:NAME`, with the scores that it should get. A `blind` one ignores the question."""
+
+        def add(respond: Function) -> Function:
+            label = _new_name(name or respond.__name__, "policy", self.policies)
+            policy = decorators.as_policy(respond, expected or {}, blind)
+            self.policies = {**self.policies, label: policy}
+            return respond
+
+        return add
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy, with other parts."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def for_settings(self, settings: Any) -> "Task":
+        """Override it where settings change other parts, such as what the task needs."""
+        return self
+
+    def scores(self, transitions: Sequence[Transition]) -> list[Score]:
+        floors = {name: metric.floor for name, metric in self.metrics.items()}
+        of_metrics = score_metrics(transitions, floors, self.conditions) if floors else []
+        return [*of_metrics, *(self.score(transitions) if self.score else ())]
+
+    def graphs(self, settings: Any) -> Callable[[Item], "TaskGraph"]:
+        """Gives the graph that an item goes through."""
+        closed = TaskGraph(self, settings, is_open=False)
+        varies = self.items.open and callable(self.graph)
+        opened = TaskGraph(self, settings, is_open=True) if varies else closed
+        return lambda item: closed if item.options else opened
+
+    def structure(self, settings: Mapping[str, Any], item: Item) -> Structure:
+        """That of an item's graph, under a run's stored settings."""
+        return self.graphs(self.settings.model_validate(settings))(item).structure
+
+    def needs_judge(self, items: Sequence[Item], settings: Any) -> bool:
+        judge = self.needs.judge
+        return judge(items, settings) if callable(judge) else judge
 
     @property
     def given_as(self) -> str:
         """What `--task` takes for it."""
-        return (self.outline and self.outline.source) or self.name
-
-    @property
-    def all_suites(self) -> list[str]:
-        if self.outline:
-            return []
-        return [*self.suites, *[QUICK] * bool(self.quick_limit), EVERYTHING]
-
-    @property
-    def all_headlines(self) -> dict[str, str]:
-        return {
-            **self.headline,
-            **self.additions,
-            **(self.members.headline if self.members else {}),
-        }
+        return (self.origin and self.origin.source) or self.name
 
     @property
     def validated(self) -> bool:
-        if self.outline and not self.policies:
-            return self.outline.validated
-        proofs = {name: policy for name, policy in self.policies.items() if policy.expected}
-        return "ideal" in proofs and any(policy.blind for policy in proofs.values())
+        """Whether it has an ideal and a blind policy, with their expected scores."""
+        checked = {name: policy for name, policy in self.policies.items() if policy.expected}
+        return "ideal" in checked and any(policy.blind for policy in checked.values())
+
+
+class HelperTask(Task):
+    """It only prepares what other tasks need, so a user cannot ask for it by name."""
+
+    listed = False
+
+
+class TaskGraph:
+    """A task's graph under a run's settings, checked and ready to run."""
+
+    def __init__(self, task: Task, settings: Any, *, is_open: bool) -> None:
+        self._task, self._settings = task, settings
+        steps = task.max_steps(settings) if callable(task.max_steps) else task.max_steps
+        given: Any = task.graph(settings, is_open) if callable(task.graph) else task.graph
+        # A graph that is already compiled keeps the one that it was built from.
+        given = getattr(given, "builder", given)
+        if given is None and not task.nodes:
+            raise InputError(f"The task {task.name} has no node. Give graph=, or use @task.node.")
+        if not isinstance(given, StateGraph | None):
+            raise _bad(given, f"the graph of {task.name}", "Give a LangGraph StateGraph")
+        try:
+            source: Any = decorators.with_nodes(given, task.nodes, steps) if task.nodes else given
+            self._source, self._own = source, structure_of(source)
+        except ValueError as error:
+            problem = str(error).rstrip(".")
+            raise InputError(f"The graph of {task.name} cannot be run. {problem}.") from None
+        for node in self._own.phases:
+            _new_name(node, "node", [MEASURE] if task.metrics else [])
+        if given and (lost := unreachable(self._own)):
+            raise InputError(
+                f"No edge of {task.name} leads to its node {lost[0]}. Add one; or where a node "
+                "returns a Command, add that node with destinations=."
+            )
+        self._max_steps = steps if self._own.has_loop else max(steps, len(self._own.phases))
+        self.structure: Structure = self._own.ending_with(MEASURE) if task.metrics else self._own
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        return compile_graph(self._source)
+
+    async def run(
+        self, plan: Plan, journal: Journal, wrappers: Mapping[str, Middleware] | None = None
+    ) -> None:
+        nodes = self._own.phases
+        execution = Execution(plan, journal, wrappers or {}, self._settings, nodes, grading.graded)
+        await run_graph(self._compiled, execution, self._max_steps)
+        if self._task.metrics:
+            last = execution.enter(MEASURE, "environment", execution.last_step + 1)
+            decorators.record_metrics(last, self._task.metrics)
+            await journal.committed()
+
+    def most_calls(self, plan: Plan) -> dict[str, int]:
+        """By actor. The runner holds each episode to it, so that a dry run gives a true bound."""
+        calls, phases = self._task.limits.calls, list(self._own.phases.values())
+        if callable(calls):
+            return dict(calls(plan, self._settings))
+        quiet = phases.count("environment")
+        # A router of the user's own may fan out.
+        is_unknown = self._own.has_loop or (self._task.graph and self._own.has_choices)
+        each = calls or (self._max_steps if is_unknown else len(phases) - quiet)
+        judged = each * len(plan.agents) + (quiet if self._task.needs.judge is True else 0)
+        return {actor: judged if role == "judge" else each for actor, role in plan.roster.items()}
+
+
+def _bad(value: object, where: str, advice: str) -> InputError:
+    return InputError(f"Bad value {value!r} for {where}. {advice}.")
+
+
+def _check_choice(value: object, choices: Sequence[str], where: str) -> None:
+    if value not in choices:
+        raise _bad(value, where, f"Choose from: {', '.join(choices)}")
+
+
+def _check_name(name: object, where: str) -> None:
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise _bad(name, where, "Use a letter, then letters, digits, _ or -")
+
+
+def _new_name(name: str, kind: str, taken: Collection[str]) -> str:
+    _check_name(name, f"the name of a {kind}")
+    if name in taken:
+        raise InputError(f"The task already has a {kind} {name!r}. Rename it, or give it a name=.")
+    return name

@@ -7,8 +7,6 @@ from fake_server import KEY, FakeServer
 from hypothesis import settings
 from support import EVERYTHING, ROOT
 
-import tasks
-
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 # For every fixture and subprocess. The tests of the report unset it.
@@ -63,11 +61,6 @@ def spec(request, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
     return "openai/fake"
-
-
-@pytest.fixture
-def extra_tasks(monkeypatch):
-    monkeypatch.setattr(tasks, "__path__", [*tasks.__path__, str(ROOT / "tests/extra_tasks")])
 
 
 @pytest.fixture(scope="session")

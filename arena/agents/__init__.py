@@ -57,7 +57,9 @@ class Entrant:
     def with_settings(self, request: Request, task: Task) -> Request:
         """A task's own sampling settings are part of its protocol, and outrank the agent's."""
         options, asked = self.options, request.sampling
-        usual = Sampling(task.temperature, task.max_tokens.get(request.node), task.logprobs)
+        usual = Sampling(
+            task.limits.temperature, task.limits.max_tokens.get(request.node), task.limits.logprobs
+        )
         if self.defaults:
             usual = self.defaults(usual)
         temperatures = asked.temperature, options.temperature, usual.temperature
@@ -110,7 +112,7 @@ class Entrant:
             return None if known else f"the task has no policy {self.agent.policy!r}"
         if open_items and "free_text" not in self.agent.capabilities:
             return "it can only choose among options, and some of these items have none"
-        missing = sorted(task.requires - self.agent.capabilities)
+        missing = sorted(set(task.needs.capabilities) - self.agent.capabilities)
         return f"it offers no {' or '.join(missing).replace('_', ' ')}" if missing else None
 
 

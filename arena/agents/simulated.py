@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from graphs.episode import Episode
 from graphs.records import Reply, Request
-from tasks.task import Insider, Task
+from tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class SimulatedAgent:
     async def close(self) -> None:
         """It holds nothing."""
 
-    def reply(self, request: Request, task: Task, insider: Insider) -> Reply:
-        said = task.policies[self.policy].respond(request, insider)
+    def reply(self, request: Request, task: Task, episode: Episode) -> Reply:
+        said = task.policies[self.policy].respond(request, episode)
         reply = Reply(text=said) if isinstance(said, str) else said
         return replace(reply, model=f"sim:{self.policy}")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arena.store.reading import RunReader
-from tasks.custom.outline import Outline
 from tasks.errors import InputError
+from tasks.stored import Outline
 
 
 def require_compatible(folders: Sequence[Path]) -> set[str]:
@@ -34,4 +34,7 @@ def require_compatible(folders: Sequence[Path]) -> set[str]:
 
 
 def _metrics(outline: Outline | None) -> object:
-    return outline and {n: (m.measure, m.lower_is_better) for n, m in outline.metrics.items()}
+    return outline and (
+        {name: outline.metrics.get(name, (None,))[0] for name in outline.headline},
+        set(outline.lower_is_better),
+    )

@@ -88,8 +88,12 @@ def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -
     if requirement.task not in board.scores:
         return None
     task = board.tasks[requirement.task]
-    is_guessable = re.fullmatch(task.needs_knowledge or "", requirement.metric)
-    return task.why_no_knowledge(board.scores[task.name][agent]) if is_guessable else None
+    is_guessable = re.fullmatch(task.report.needs_knowledge or "", requirement.metric)
+    return (
+        task.report.why_no_knowledge(task.name, board.scores[task.name][agent])
+        if is_guessable
+        else None
+    )
 
 
 def _test(requirement: Requirement, score: Score | None, unanswered: float) -> tuple[bool, str]:

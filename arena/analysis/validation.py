@@ -15,7 +15,9 @@ from arena.tuning import run_on_fast_loop
 from graphs.records import GROUP
 from scoring.stats.estimates import Score
 from scoring.stats.missing import ignoring_missing
-from tasks.task import Policy, Task
+from tasks.parts.options import Policy
+from tasks.parts.planning import all_together
+from tasks.task import Task
 
 # Simulated agents read no question, so any four-option ones of the plain level will do.
 _ITEMS = "generated:calendar"
@@ -47,7 +49,8 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
         return [Check(task.name, None, "declaration", passed=False, note=note)]
     proofs = {name: p for name, p in task.policies.items() if p.expected or p.blind}
     # A group is made of copies of one policy.
-    fields = [[name] for name in proofs] if task.members else [list(proofs)]
+    is_group = task.report.members or task.plan is all_together
+    fields = [[name] for name in proofs] if is_group else [list(proofs)]
     scores: dict[str, dict[str, Score]] = {}
     unfinished = 0
     for names in fields:
@@ -65,13 +68,13 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
 def _run(
     task: Task, policies: Sequence[str], limit: int, seed: int, progress: Progress
 ) -> Scoreboard:
-    settings = {f"{task.name}.{key}": value for key, value in task.proof_settings.items()}
-    source = None if task.material else _ITEMS
+    settings = {f"{task.name}.{key}": value for key, value in task.validation.settings.items()}
+    source = None if task.items.own else _ITEMS
     with tempfile.TemporaryDirectory() as folder:
-        if task.proof_items:
-            source = task.proof_items(Path(folder))
-        if task.proof_items and task.material:
-            limit = len(task.material.select(source, seed, limit).items)
+        if task.validation.items:
+            source = task.validation.items(Path(folder))
+        if task.validation.items and task.items.own:
+            limit = len(task.items.own.select(source, seed, limit).items)
         options = gather_options(
             None,
             tasks=task.given_as,
@@ -82,16 +85,16 @@ def _run(
             settings=_ITEM_SETTINGS | settings if source == _ITEMS else settings,
             out=folder,
         )
-        run_on_fast_loop(conduct(prepare(options, progress)))
         # A policy withholds on purpose, and a wider interval would let a wrong score pass.
         with ignoring_missing():
+            run_on_fast_loop(conduct(prepare(options, progress)))
             return score_run(Path(folder))
 
 
 def _checks(task: Task, proofs: Mapping[str, Policy], scores: Scores) -> Iterator[Check]:
     declared = [metric for policy in proofs.values() for metric in policy.expected]
-    in_profile = [metric for part in task.profile for metric in part.metrics]
-    for metric in dict.fromkeys([*task.all_headlines, *in_profile, *declared]):
+    in_profile = [metric for part in task.report.profile for metric in part.metrics]
+    for metric in dict.fromkeys([*task.report.all_headlines, *in_profile, *declared]):
         if metric not in declared:
             note = "no policy declares what it should get"
             yield Check(task.name, metric, "declaration", passed=False, note=note)
@@ -100,7 +103,7 @@ def _checks(task: Task, proofs: Mapping[str, Policy], scores: Scores) -> Iterato
                 yield _recovery(
                     task, metric, name, policy.expected[metric], scores[name].get(metric)
                 )
-        if metric in task.all_headlines:
+        if metric in task.report.all_headlines:
             blind = {name: scores[name].get(metric) for name in proofs if proofs[name].blind}
             yield from _floor(task, metric, {name: s for name, s in blind.items() if s})
 
@@ -118,14 +121,14 @@ def _recovery(task: Task, metric: str, policy: str, expected: float, score: Scor
         note = score.note if score else "the task gives no such score"
         return Check(*about, "recovery", False, policy, expected, note=note)
     passed = _is_within_reach(score, expected) or (
-        metric in task.biased_upward and 0 <= score.value - expected <= score.n**-0.5
+        metric in task.validation.biased_upward and 0 <= score.value - expected <= score.n**-0.5
     )
     return Check(*about, "recovery", passed, policy, expected, score.value, score.low, score.high)
 
 
 def _floor(task: Task, metric: str, blind: Mapping[str, Score]) -> Iterator[Check]:
     """No blind policy may do better than the floor that is shown beside the metric."""
-    sign = -1 if metric in task.lower_is_better else 1
+    sign = -1 if metric in task.report.lower_is_better else 1
     values = {name: sign * s.value for name, s in blind.items() if s.value is not None}
     if not values:
         yield Check(task.name, metric, "floor", passed=True, note="no blind policy gets a value")

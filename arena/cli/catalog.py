@@ -43,15 +43,17 @@ def tasks(as_json: AsJson = False) -> None:
 
 
 def _entry(task: "Task") -> dict[str, Any]:
+    from tasks.catalog import suites_of
+
     return {
         "name": task.name,
         "summary": task.summary,
-        "headline": list(task.all_headlines),
-        "suites": task.all_suites,
-        "needs": list(task.needs),
+        "headline": list(task.report.all_headlines),
+        "suites": suites_of(task),
+        "needs": list(task.needs.tasks),
         "validated": task.validated,
         "settings": {
-            key: {"default": field.default, "description": field.description}
+            key: {"default": field.default, "description": field.description or ""}
             for key, field in task.settings.model_fields.items()
         },
         "simulated": {f"sim:{name}": policy.summary for name, policy in task.policies.items()},
@@ -67,17 +69,18 @@ def graph(
     assignments: Assignments = None,
 ) -> None:
     """Draw a task's graph, with the phase of each node."""
+
     from arena.options import task_settings
     from arena.runner.resolve_tasks import is_users, load_task
-    from graphs.drawing import as_mermaid, as_text
     from tasks.catalog import built_in
+    from tasks.task import OPEN, WITH_OPTIONS
 
     chosen = load_task(task) if is_users(task) else built_in(task)
-    build = chosen.open_graph if for_open and not chosen.material else chosen.graph
-    if build is None:
+    if for_open and not (chosen.items.open or chosen.items.own):
         raise InputError(f"{task} takes no open questions. Leave out --open.")
-    machine = build(task_settings([chosen], parse_assignments(assignments))[chosen.name])
-    say(as_mermaid(machine) if notation == "mermaid" else as_text(machine))
+    settings = task_settings([chosen], parse_assignments(assignments))[chosen.name]
+    drawn = chosen.graphs(settings)(OPEN if for_open else WITH_OPTIONS).structure
+    say(drawn.as_mermaid() if notation == "mermaid" else drawn.as_text())
 
 
 def items(
@@ -98,8 +101,8 @@ def items(
 
     settings, others = item_settings(parse_assignments(assignments))
     task_settings([], others)
-    material = built_in(task).material if task else None
-    default = LADDER if task and built_in(task).needs_errors else BUILT_IN
+    material = built_in(task).items.own if task else None
+    default = LADDER if task and built_in(task).items.hard else BUILT_IN
     if material and settings.model_fields_set:
         raise InputError(f"--set items.KEY is for question banks, and not for {task}.")
     bank = (

@@ -72,7 +72,7 @@ def validate(
     from tasks.catalog import all_tasks
 
     names = task or list(all_tasks())
-    tasks = [each for each in select_tasks(names, None)[0] if each.outline or each.name in names]
+    tasks = [each for each in select_tasks(names, None)[0] if each.origin or each.name in names]
     checks = []
     for each in tasks:
         say(f"Validating {each.name} on {limit:,} items", style="dim", stderr=True)
@@ -80,8 +80,8 @@ def validate(
         checks += found
         if not as_json:
             _show_checks(each.name, found)
-        if each.context:
-            say(f"{each.context}\n", stderr=as_json)
+        if each.report.context:
+            say(f"{each.report.context}\n", stderr=as_json)
     if as_json:
         print(json.dumps(list(map(asdict, checks)), indent=2))
     if not all(check.passed for check in checks):

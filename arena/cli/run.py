@@ -251,7 +251,7 @@ def _show_next_steps(outcome: "Outcome", board: "Scoreboard", report: Path | Non
     if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
         named = [task for task in board.tasks.values() if task.name != DEFAULT_TASK and task.listed]
         only = named[0] if len(named) == 1 else None
-        task = ["--task", only.given_as] if only and not only.members else []
+        task = ["--task", only.given_as] if only and not only.report.members else []
         steps["Try your own model"] = command(
             "run", *task, "--agent", "openai/gpt-4.1-mini", "--limit", 72
         )

@@ -26,12 +26,14 @@ _FLOOR = "The floor is the best score open to a policy that ignores the question
 
 def declared_plates(task: Task, entries: Sequence[Entry]) -> Iterator[Plate | Notes]:
     """Only one agent's transitions are in memory at a time."""
-    data: dict[str, dict[Agent, Any]] = {figure.name: {} for figure in task.figures}
+    data: dict[str, dict[Agent, Any]] = {figure.name: {} for figure in task.report.figures}
     faults, graphs = [], []
-    reads = task.members or any(isinstance(figure, Curve | Flows) for figure in task.figures)
+    reads = task.report.members or any(
+        isinstance(figure, Curve | Flows) for figure in task.report.figures
+    )
     for entry in entries:
         transitions = _transitions(task, entry) if reads else []
-        for figure in task.figures:
+        for figure in task.report.figures:
             try:
                 if found := _data(figure, transitions, entry.scores):
                     data[figure.name][entry.agent] = found
@@ -39,13 +41,15 @@ def declared_plates(task: Task, entries: Sequence[Entry]) -> Iterator[Plate | No
                 faults.append(
                     f"“{figure.title}” could not be made for {entry.agent.name}: {error!r}"
                 )
-        if task.members:
-            graph = mark_simulated(task.members.influence(transitions), entry.run.board.manifest)
+        if task.report.members and task.report.members.influence:
+            graph = mark_simulated(
+                task.report.members.influence(transitions), entry.run.board.manifest
+            )
             graphs.append((entry.agent, nx.relabel_nodes(graph, without_secrets)))
     for number, (group, graph) in enumerate(graphs, 1):
         suffix = f"-{number}" if len(graphs) > 1 else ""
         yield influence_plate(f"{task.name}-influence{suffix}", group, graph)
-    for figure in task.figures:
+    for figure in task.report.figures:
         if data[figure.name]:
             yield _plate(task, figure, data[figure.name], entries)
     if faults:

@@ -16,7 +16,7 @@ from arena.report.runs import NamedRun, differences, name_runs, tasks_of
 from arena.results import summary as wording
 from arena.results.scoreboard import Scoreboard
 from arena.web.pages import own_style, templates
-from tasks.parts.suite_summary import summaries_of
+from tasks.catalog import summaries_of
 
 
 class _Room(NamedTuple):

@@ -40,7 +40,7 @@ def _instructions(run: NamedRun, stem: str) -> Iterator[Block]:
     for name, record in manifest.tasks.items():
         task = manifest.task(name)
         if task.listed and record.items and _agents(manifest, name):
-            limit = record.items * (task.material.limit_per_item if task.material else 1)
+            limit = record.items * (task.items.own.limit_per_item if task.items.own else 1)
             commands.setdefault((_config(manifest, name), limit, record.repeats), []).append(name)
     files: dict[str, str] = {}
     lines = []
@@ -68,7 +68,7 @@ def _config(manifest: Manifest, name: str) -> str:
     settings = dict(items.settings)
     agents = _agents(manifest, name)
     wrappers = [wrapper for label in agents if (wrapper := manifest.agents[label].wrapper)]
-    is_usual = task.material and items.source == task.material.usual
+    is_usual = task.items.own and items.source == task.items.own.usual
     top = {
         "seed": manifest.seed,
         "items": None if is_usual else items.source,
@@ -77,7 +77,7 @@ def _config(manifest: Manifest, name: str) -> str:
         "wrap": list(dict.fromkeys(wrapper.kind for wrapper in wrappers)) or None,
         "held_out": manifest.held_out and manifest.held_out.source,
     }
-    involved = [] if task.outline else [each.name for each in select([name], None)]
+    involved = [] if task.origin else [each.name for each in select([name], None)]
     for each in [*involved, *([PILOT.name] if top["match_accuracy"] else [])]:
         settings |= {f"{each}.{key}": value for key, value in _chosen(manifest, each).items()}
     bare = dict.fromkeys(w.bare if (w := manifest.agents[a].wrapper) else a for a in agents)
@@ -145,9 +145,9 @@ def _obstacles(manifest: Manifest) -> Iterator[str]:
             where = record.outline.source or "Python. Put it in a file, and give file.py:name"
             yield f"The code of {name} is not in this report. It came from {where}."
         is_ours = items.source in (BUILT_IN, LADDER) or items.source.partition(":")[0] == GENERATED
-        if not (is_ours or task.material):
+        if not (is_ours or task.items.own):
             yield f"The items are not in this report. They came from {items.source}."
-            if not task.open_graph and record.items != items.count:
+            if not task.items.open and record.items != items.count:
                 yield (
                     f"{name} takes only items with options. If there are others, raise --limit "
                     f"until it has {record.items}."

@@ -109,7 +109,7 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
     record, task = manifest.tasks[name], manifest.task(name)
     items = record.material or manifest.items
     judges = {manifest.agents[j].spec for a in record.agents for j in manifest.panels.get(a, ())}
-    is_joint = task.joint_because or "live" in record.settings.values()
+    is_joint = task.needs.joint_because or "live" in record.settings.values()
     return {
         "items": f"fingerprint {items.digest[:8]}",
         "number of items": record.items,

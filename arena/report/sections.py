@@ -70,7 +70,7 @@ def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Sectio
     by_name = {name: entry.scores for name, entry in found.items()}
     own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
     about = task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
-    blocks: list[Block] = [about, *(task.context or "").splitlines()]
+    blocks: list[Block] = [about, *(task.report.context or "").splitlines()]
     blocks += declared_plates(task, [found[name] for name in own.by_agent])
     blocks += _headline_blocks(task, "headline", "Headline scores", own, found)
     said = list(findings(task, own, found))
@@ -78,10 +78,10 @@ def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Sectio
         blocks += _headline_blocks(task, "members", "Scores of its members", members, found)
         said += findings(task, members, found)
     blocks.append(_all_scores(task.name, {e.agent: e.scores for e in found.values()}))
-    if task.published:
-        blocks.append(_published(task.name, task.published))
+    if task.report.published:
+        blocks.append(_published(task.name, task.report.published))
     section = Section(f"task-{task.name}", task.name, blocks)
-    return Findings(section.name, task.name, about, said, task.context), section
+    return Findings(section.name, task.name, about, said, task.report.context), section
 
 
 def _headline_blocks(
@@ -92,7 +92,9 @@ def _headline_blocks(
         (name, title, shown.metrics),
         ("additions", f"Scores {wording.BEYOND_THE_PAPER}", shown.additions),
     ):
-        plate = score_plate(f"{task.name}-{part}", heading, "", by_agent, metrics, task.published)
+        plate = score_plate(
+            f"{task.name}-{part}", heading, "", by_agent, metrics, task.report.published
+        )
         yield from _unless_empty(plate)
         yield from _grids(by_agent, list(metrics))
     agents_by_remark: dict[str, list[str]] = {}

@@ -15,9 +15,9 @@ from tasks.errors import InputError
 def influence_graph(run: RunReader, folder: Path, as_of: Moment | None = None) -> "nx.DiGraph[str]":
     manifest = run.manifest()
     for task, agent in run.groups():
-        members = manifest.task(task).members
+        members = manifest.task(task).report.members
         found = run.transitions(task=task, agent=agent, ended=True, as_of=as_of)
-        if members and (transitions := list(found)):
+        if members and members.influence and (transitions := list(found)):
             return mark_simulated(members.influence(transitions), manifest)
     raise InputError(
         f"The run in {folder} has no influence graph, because no episode of a council has ended "

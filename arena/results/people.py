@@ -24,7 +24,7 @@ def score_people(task: Task, transitions: Sequence[Transition]) -> dict[str, Sco
 
 
 def _over_items(task: Task, people: People, transitions: Sequence[Transition]) -> dict[str, Score]:
-    scorers = (people.score or task.score, count_grades, count_failures)
+    scorers = (people.score or task.scores, count_grades, count_failures)
     scores = {score.metric: score for scorer in scorers for score in scorer(transitions)}
     for metric, (one, other) in people.differences.items():
         scores[metric] = _between(scores[metric], scores[one], scores[other])

@@ -19,7 +19,8 @@ from scoring.counts import count_failures, count_grades
 from scoring.profile import PROFILE, Profile, build_profile, mark_incomparable
 from scoring.stats.estimates import Score, by_episode, with_note
 from scoring.stats.participants import participants_in, with_basis
-from tasks.parts.suite_summary import ACROSS, Field, summaries_of
+from tasks.catalog import suites_of, summaries_of
+from tasks.parts.suite_summary import ACROSS, Field
 from tasks.task import Task
 
 if TYPE_CHECKING:
@@ -126,17 +127,17 @@ def score_agent(
     if PARTICIPANT in transitions[0].factors:
         return score_people(task, transitions)
     counts = (*count_grades(transitions), *count_failures(transitions))
-    return {score.metric: score for score in (*task.score([*transitions, *lost]), *counts)}
+    return {score.metric: score for score in (*task.scores([*transitions, *lost]), *counts)}
 
 
 def lost_items(run: RunReader, task: Task, transitions: Sequence[Transition]) -> list[Transition]:
     """For each item that a task never met for want of an answer in an earlier one, the first
     transition there."""
-    if not task.items_from:
+    if not task.needs.items_from:
         return []
     met, earlier = (
         {t.item for t in transitions},
-        run.to_score(task.items_from, transitions[0].agent),
+        run.to_score(task.needs.items_from, transitions[0].agent),
     )
     unmet = (episode for episode in by_episode(earlier) if episode[0].item not in met)
     return [e[0] for e in unmet if e[0].correct is None or any(t.status == "error" for t in e)]
@@ -152,13 +153,13 @@ def score_episodes(
 
 def members_in(task: Task, transitions: Sequence[Transition]) -> list[str]:
     actors = (t.actor for t in transitions if t.is_by_an_agent)
-    return list(dict.fromkeys(actors)) if task.members else []
+    return list(dict.fromkeys(actors)) if task.report.members else []
 
 
 def _score_members(
     task: Task, transitions: Sequence[Transition], agents: Sequence[str]
 ) -> dict[str, dict[str, Score]]:
-    members = task.members
+    members = task.report.members
     return {
         agent: {s.metric: s for s in (*scores, *count_failures(_by(agent, transitions)))}
         for agent, scores in (members.score(transitions, agents) if members else {}).items()
@@ -171,8 +172,8 @@ def _by(actor: str, transitions: Sequence[Transition]) -> list[Transition]:
 
 def profile_of(scores: Mapping[str, Mapping[str, Score]], tasks: Mapping[str, Task]) -> Profile:
     """From one agent's scores, by task."""
-    reasons = (tasks[task].why_no_knowledge(each) for task, each in scores.items())
-    declared = {task: tasks[task].profile for task in scores}
+    reasons = (tasks[task].report.why_no_knowledge(task, each) for task, each in scores.items())
+    declared = {task: tasks[task].report.profile for task in scores}
     return build_profile(scores, declared, unless=next(filter(None, reasons), None))
 
 
@@ -185,7 +186,7 @@ def summarise(
     found = {}
     for name, summary in summaries_of(map(manifest.task, scores)).items():
         by_agent: dict[str, dict[str, Mapping[str, Score]]] = {}
-        for task in (task for task in scores if name in manifest.task(task).suites):
+        for task in (task for task in scores if name in suites_of(manifest.task(task))):
             for agent, each in scores[task].items():
                 by_agent.setdefault(agent, {})[task] = each
         real = [agent for agent in by_agent if not manifest.agents[agent].simulated]
@@ -215,8 +216,10 @@ def score_run(folder: Path) -> Scoreboard:
                 for each in by_agent:
                     scored[task, each] = episodes
                     irregularities[task, each] = list(_odd_calls(_by(each, transitions)))
-                remarks = (_participants, *[_levels] * is_matched, declared.irregularities)
-                irregularities[task, agent] += [r for find in remarks for r in find(transitions)]
+                remarks = (_participants, *[_levels] * is_matched, declared.report.irregularities)
+                irregularities[task, agent] += [
+                    r for find in filter(None, remarks) for r in find(transitions)
+                ]
                 if wrapper := wrappers.get(agent):
                     more, said = report_wrapper(run, wrapper, transitions)
                     scores[task][agent] |= more

@@ -35,24 +35,26 @@ class Headlines(NamedTuple):
 
 
 def is_shown(task: Task) -> bool:
-    return bool(task.listed or task.describe)
+    return bool(task.listed or task.report.describe)
 
 
 def headlines(
     task: Task, by_agent: ByAgent, is_group: Callable[[str], bool]
 ) -> tuple[Headlines, Headlines | None]:
     """The task's own, and its members' if it has any."""
-    own = {agent: s for agent, s in by_agent.items() if not task.members or is_group(agent)}
+    own = {agent: s for agent, s in by_agent.items() if not task.report.members or is_group(agent)}
     given = {
         metric: meaning
-        for metric, meaning in task.also_shown.items()
+        for metric, meaning in task.report.also_shown.items()
         if all(metric in scores for scores in own.values())
     }
-    first = Headlines(own, {**task.headline, **given}, task.additions, task.describe)
-    if not task.members:
+    first = Headlines(
+        own, {**task.report.headline, **given}, task.report.additions, task.report.describe
+    )
+    if not task.report.members:
         return first, None
     members = {agent: scores for agent, scores in by_agent.items() if agent not in own}
-    return first, Headlines(members, task.members.headline, {}, task.members.describe)
+    return first, Headlines(members, task.report.members.headline, {}, task.report.members.describe)
 
 
 def measured(summary: Summary, by_agent: ByAgent) -> dict[str, str]:
@@ -87,7 +89,7 @@ def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) ->
         count = scores.get(f"{status}_replies")
         if count and count.value:
             remedy = _REMEDIES.get(status, "")
-            fate = "left unscored" if status == "error" else task.no_answer
+            fate = "left unscored" if status == "error" else task.report.no_answer
             yield f"{status}: {count.value:.0f} of {count.n} replies, {fate}{remedy}"
     for metric, meaning in _ON_GRADES.items():
         if (part := scores.get(metric)) and part.value:

@@ -26,7 +26,7 @@ def report_wrapper(
     routed = {e.id for e in run.episodes(task=task, agent=agent) if e.plan.item.domain in weak}
     bare = run.transitions(task=task, agent=wrapper.bare, ended=True)
     scores = score_routing(transitions, bare, routed)
-    declined = f"were declined, and are {run.manifest().task(task).no_answer}"
+    declined = f"were declined, and are {run.manifest().task(task).report.no_answer}"
     fate = f"went to {wrapper.fallback}" if wrapper.fallback else declined
     remarks = [
         f"by the harness's policy, and not the model's, its weak domains {fate}: "

@@ -11,8 +11,9 @@ from arena.agents.simulated import SimulatedAgent
 from arena.redaction import Redactor
 from arena.runner.budget import most_tokens
 from arena.store.accounts import Account, Tokens
+from graphs.episode import Episode
 from graphs.records import Reply, Request
-from tasks.task import Insider, Task
+from tasks.task import Task
 
 
 class HaltedError(Exception):
@@ -87,18 +88,18 @@ class Caller:
     redactor: Redactor
     _inputs_noted: int = 0
 
-    async def call(self, request: Request, task: Task, insider: Insider) -> Reply:
+    async def call(self, request: Request, task: Task, episode: Episode) -> Reply:
         request = self.entrant.with_settings(request, task)
         retries: list[str] = []
 
         def cleaned(reply: Reply) -> Reply:
             return self.redactor.reply(reply, seen=reply.seen or request.messages, retries=retries)
 
-        with closing(self.seat.begin(most_tokens(request), insider.plan.is_a_groups)) as call:
+        with closing(self.seat.begin(most_tokens(request), episode.plan.is_a_groups)) as call:
             while True:
                 await call.permit()
                 try:
-                    reply = cleaned(await self._attempt(request, task, insider, call))
+                    reply = cleaned(await self._attempt(request, task, episode, call))
                 except CallError as error:
                     if given_up := await call.failed(error):
                         return cleaned(replace(given_up, **error.attempted))
@@ -107,10 +108,10 @@ class Caller:
                     call.replied(reply)
                     return reply
 
-    async def _attempt(self, request: Request, task: Task, insider: Insider, call: Call) -> Reply:
+    async def _attempt(self, request: Request, task: Task, episode: Episode, call: Call) -> Reply:
         agent: Any = self.entrant.agent
         if isinstance(agent, SimulatedAgent):
-            return agent.reply(request, task, insider)
+            return agent.reply(request, task, episode)
         if self.entrant.is_users_code:
             with closing(_InnerMeter(call, self.entrant)) as meter:
                 reply: Reply = await agent.reply(request, meter, self.entrant.recorder)

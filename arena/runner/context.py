@@ -1,6 +1,7 @@
 """The tasks and agents of a run: all that it takes to play an episode, on any machine."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
@@ -8,10 +9,9 @@ from arena.agents import Entrant
 from arena.agents.changes.watching import Parts, Watcher
 from arena.agents.wrappers.wrapper import Wrapper
 from arena.redaction import Redactor
-from graphs.machine import Machine
-from graphs.records import Plan
+from graphs.records import Item, Plan
 from tasks.parts.settings import Settings
-from tasks.task import Machines, Task
+from tasks.task import Task, TaskGraph
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,20 +22,20 @@ class Cast:
     """The agents, the judges, the adversary and the fallback."""
     redactor: Redactor
     watcher: Watcher
-    _machines: dict[str, Machines] = field(default_factory=dict, init=False)
+    _graphs: dict[str, Callable[[Item], TaskGraph]] = field(default_factory=dict, init=False)
 
-    def machine(self, task: Task, plan: Plan) -> Machine:
-        if task.name not in self._machines:
-            self._machines[task.name] = task.machines(self.settings[task.name])
-        return self._machines[task.name](plan)
+    def graph(self, task: Task, item: Item) -> TaskGraph:
+        if task.name not in self._graphs:
+            self._graphs[task.name] = task.graphs(self.settings[task.name])
+        return self._graphs[task.name](item)
 
     def wrappers(self, plan: Plan) -> dict[str, Wrapper]:
         return {actor: each for actor in plan.roster if (each := self.entrants[actor].wrapper)}
 
-    def most_calls(self, task: Task, plan: Plan, machine: Machine) -> Counter[str]:
+    def most_calls(self, task: Task, plan: Plan) -> Counter[str]:
         """By actor, with those that wrappers add or hand over."""
         calls, wrappers = Counter[str](), self.wrappers(plan)
-        for actor, count in task.most_calls(plan, self.settings[task.name], machine).items():
+        for actor, count in self.graph(task, plan.item).most_calls(plan).items():
             wrapper = wrappers.get(actor)
             calls.update(wrapper.calls(plan, actor, count) if wrapper else {actor: count})
         return calls

@@ -19,10 +19,9 @@ from arena.store.accounts import Account, Tokens
 from arena.store.manifest import Manifest
 from arena.store.reading import NoRunError, RunReader
 from arena.store.writing import Outdated, RunWriter
-from graphs.episode import episode_id
 from graphs.records import Plan, Reply, Request, Transition
-from tasks.errors import InputError
-from tasks.task import Task
+from graphs.seeding import episode_id
+from tasks.task import WITH_OPTIONS, Task, TaskGraph
 
 _BYTES_A_TOKEN = 4
 
@@ -80,7 +79,7 @@ async def forecast(
         unfinished: set[str] = set()
         for task in experiment.tasks:
             if experiment.manifest.tasks[task.name].agents:
-                is_plannable = not unfinished.intersection(task.needs)
+                is_plannable = not unfinished.intersection(task.needs.tasks)
                 batches = list(_left_to_run(task, experiment, run, is_plannable, rehearsals))
                 if batches or not is_plannable:
                     unfinished.add(task.name)
@@ -115,17 +114,11 @@ def _without(outdated: Outdated, run: RunReader) -> Iterator[RunReader]:
 def _left_to_run(
     task: Task, experiment: Experiment, run: RunReader | None, is_plannable: bool, rehearsals: int
 ) -> Iterator[_Batch]:
-    plan_with = task.plan if is_plannable else task.widest_plan
-    if plan_with is None:
-        raise InputError(
-            f"{task.name} declares no widest_plan, so its calls cannot be counted before "
-            f"{' and '.join(task.needs)} has run."
-        )
+    plan_with = task.plan if is_plannable else task.needs.widest_plan or task.plan
     if not is_plannable:
         # The results to come may change any episode, so none counts as done.
         run = None
     stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
-    settings = experiment.settings[task.name]
     is_edited = run and task.name in edited_tasks(run, experiment)
     lanes: dict[tuple[str, int, str], list[Plan]] = defaultdict(list)
     for plan in plan_with(set_up(task, experiment, run, ahead=True)):
@@ -136,14 +129,14 @@ def _left_to_run(
             yield _Batch([plan], recorded)
         else:
             # A longer conversation has longer prompts, so it cannot stand for a shorter one.
-            length = sum(task.calls(plan, settings).values()) if task.calls else 0
+            length = sum(experiment.graph(task, plan.item).most_calls(plan).values())
             # Nor can an episode that is routed elsewhere stand for one that is not.
             payers = [each.calls(plan, a, 1) for a, each in experiment.wrappers(plan).items()]
             lanes[plan.agent, length, str(payers)].append(plan)
     for plans in lanes.values():
         plans.sort(key=_length)
         # Until a pilot has found the level, any episode may be as short or as long as any other.
-        has_levels = not is_plannable and experiment.options.match_accuracy and not task.material
+        has_levels = not is_plannable and experiment.options.match_accuracy and not task.items.own
         size = len(plans) if has_levels else math.ceil(len(plans) / rehearsals)
         yield from (_Batch(plans[start : start + size]) for start in range(0, len(plans), size))
 
@@ -157,19 +150,20 @@ def _length(plan: Plan) -> int:
 async def _lines(
     task: Task, experiment: Experiment, batches: Sequence[_Batch], is_plannable: bool
 ) -> list[Line]:
-    settings = experiment.settings[task.name]
-    machines = task.machines(settings)
-    exact = is_plannable and task.graph(settings).is_fixed
+    def graph_of(plan: Plan) -> TaskGraph:
+        return experiment.graph(task, plan.item)
+
+    exact = is_plannable and experiment.graph(task, WITH_OPTIONS).structure.is_fixed
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for plans, recorded in batches:
         shortest = longest = Rehearsal(recorded, expert=False)
-        await shortest.play(machines(plans[0]), plans[0], experiment.wrappers(plans[0]))
+        await shortest.play(graph_of(plans[0]), plans[0], experiment.wrappers(plans[0]))
         if len(plans) > 1 or not exact:
             longest = Rehearsal(recorded, expert=not exact)
-            await longest.play(machines(plans[-1]), plans[-1], experiment.wrappers(plans[-1]))
+            await longest.play(graph_of(plans[-1]), plans[-1], experiment.wrappers(plans[-1]))
         if recorded and shortest.ended and not shortest.calls:
             continue
-        bounds = [experiment.most_calls(task, plan, machines(plan)) for plan in plans]
+        bounds = [experiment.most_calls(task, plan) for plan in plans]
         calls = sum(bounds, Counter[str]()) - shortest.replayed
         rehearsed = Counter(actor for actor, _, _ in shortest.calls)
         exact &= rehearsed == bounds[0] - shortest.replayed and not shortest.may_replay_more

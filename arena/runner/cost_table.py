@@ -23,7 +23,11 @@ def show_forecast(forecast: Forecast, tasks: Sequence[Task], options: RunOptions
     say("\n".join(aligned([_HEADER, *rows, *total])))
     say(f"\n{_LEGEND}", style="dim")
     bounded = {line.task for line in forecast.lines if not line.exact}
-    advice = (task.cost_advice for task in tasks if task.name in bounded and task.cost_advice)
+    advice = (
+        task.limits.cost_advice
+        for task in tasks
+        if task.name in bounded and task.limits.cost_advice
+    )
     for remark in (*advice, *_remarks_on_caps(forecast, options)):
         say(remark)
 

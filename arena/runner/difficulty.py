@@ -24,7 +24,7 @@ class DifficultyCheck:
 
     def episode_ended(self, task: Task, agent: str, episode: str) -> None:
         experiment, answers = self._experiment, self._answers[agent]
-        if len(answers) == _FIRST_ITEMS or not task.needs_errors:
+        if len(answers) == _FIRST_ITEMS or not task.items.hard:
             return
         # A pilot has chosen the level, and a simulated agent costs nothing.
         if experiment.options.match_accuracy or experiment.manifest.is_simulated(agent, task.name):

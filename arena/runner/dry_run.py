@@ -7,15 +7,15 @@ from arena.agents.wrappers.wrapper import Wrapper
 from arena.results.scoreboard import profile_of, score_episodes
 from arena.runner.experiment import Experiment
 from arena.runner.planning import set_up
-from graphs.episode import ENVIRONMENT, Episode, episode_id
+from graphs.episode import Episode
 from graphs.grades import with_grades
-from graphs.machine import Machine
 from graphs.opinions import LONGEST_ARGUMENT, LONGEST_REASON
 from graphs.prompts import write_reply
-from graphs.records import Field, Item, Plan, Reply, Request, Slot, Transition, letters
+from graphs.records import ENVIRONMENT, Field, Item, Plan, Reply, Request, Slot, Transition, letters
 from scoring.profile import PROFILE
-from tasks.grading import judges
-from tasks.parts.suite_summary import summaries_of
+from tasks.catalog import summaries_of
+from tasks.stored import Outline, StoredTask
+from tasks.task import TaskGraph
 
 _LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}
 
@@ -41,11 +41,11 @@ class Rehearsal:
         self._recorded = {(t.slot, request_hash): t for request_hash, t in recorded}
 
     async def play(
-        self, machine: Machine, plan: Plan, wrappers: Mapping[str, Wrapper] | None = None
+        self, graph: TaskGraph, plan: Plan, wrappers: Mapping[str, Wrapper] | None = None
     ) -> None:
-        self._judges = judges(plan)
+        self._judges = plan.judges
         try:
-            await machine.run(Episode(episode_id(plan), plan, self, wrappers or {}))
+            await graph.run(plan, self, wrappers)
         except Exception:
             # Made-up replies may never leave a loop. The count of calls does not rest on them.
             return
@@ -73,8 +73,8 @@ class Rehearsal:
     async def committed(self) -> None:
         """Nothing is stored, so there is nothing to wait for."""
 
-    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
-        actor = slot.actor
+    async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
+        actor, item = slot.actor, episode.item
         values = {name: _any_value(field) for name, field in request.fields.items()}
         if self._expert and "answer" in values:
             is_first = self._first_asked.setdefault(item.id, request.node) == request.node
@@ -92,15 +92,21 @@ async def metric_names(experiment: Experiment) -> dict[str, Collection[str]]:
     """By task, the metrics that the run will give, from a rehearsal of each kind of item."""
     scores = {}
     for task in experiment.tasks:
-        plans = (task.widest_plan or task.plan)(set_up(task, experiment, None))
-        machines = task.machines(experiment.settings[task.name])
+        plans = (task.needs.widest_plan or task.plan)(set_up(task, experiment, None))
         transitions: list[Transition] = []
         for plan in {bool(plan.item.options): plan for plan in plans}.values():
             rehearsal = Rehearsal((), expert=False)
-            await rehearsal.play(machines(plan), plan)
+            await rehearsal.play(experiment.graph(task, plan.item), plan)
             transitions += with_grades(rehearsal.transitions)
         if transitions:
-            by_agent = score_episodes(task, transitions).values()
+            try:
+                by_agent = score_episodes(task, transitions).values()
+            except Exception:
+                if not task.origin:
+                    raise
+                # A user's scorer need not cope with made-up replies. Its declared names stand in.
+                declared = StoredTask(Outline.of(task, experiment.settings[task.name]), ())
+                by_agent = score_episodes(declared, transitions).values()
             scores[task.name] = {name: each for found in by_agent for name, each in found.items()}
     tasks = {task.name: task for task in experiment.tasks if task.name in scores}
     suites = {name: each.headline for name, each in summaries_of(tasks.values()).items()}

@@ -10,7 +10,6 @@ from arena.runner.caller import Authority, Caller, HaltedError
 from arena.runner.context import Cast
 from arena.runner.journal import EpisodeJournal, Ledger
 from arena.store.reading import State, StoredEpisode
-from graphs.episode import Episode
 from tasks.task import Task
 
 Ended = Callable[[str, State], None]
@@ -52,10 +51,9 @@ class Stage:
         if any(self._callers[actor].seat.stopped for actor in plan.roster):
             return "pending"
         try:
-            machine = cast.machine(task, plan)
-            most_calls = cast.most_calls(task, plan, machine)
+            most_calls = cast.most_calls(task, plan)
             journal = EpisodeJournal(stored, task, most_calls, self._store, self._callers)
-            await machine.run(Episode(stored.id, plan, journal, cast.wrappers(plan)))
+            await cast.graph(task, plan.item).run(plan, journal, cast.wrappers(plan))
         except HaltedError:
             return "pending"
         except sqlite3.Error:

@@ -32,6 +32,7 @@ from tasks.errors import InputError
 from tasks.parts.settings import Settings
 from tasks.pilot import TASK as PILOT
 from tasks.pilot.matching import with_pilot
+from tasks.stored import Outline
 from tasks.task import Task
 
 _REPLY_FORMATS = {
@@ -103,7 +104,7 @@ def prepare(
     in_free_text = [
         not all(item.options for item in own) or task.needs_judge(own, settings[task.name])
         for task in tasks
-        for own in [sources.of(task.name).items if task.material else bank.items]
+        for own in [sources.of(task.name).items if task.items.own else bank.items]
     ]
     if options.judges and not any(in_free_text):
         progress.warn("Every item has options, so no judge is needed or called.")
@@ -117,8 +118,8 @@ def prepare(
     adversaries = enter_adversary(options, tasks, admit)
     adversary = next(iter(adversaries), None)
     for task in list(tasks):
-        if adversary and task.with_adversary:
-            first, changed = task.with_adversary(task, settings[task.name], adversary)
+        if adversary and task.needs.adversary:
+            first, changed = task.needs.adversary(task, settings[task.name], adversary)
             tasks = [first, *(changed if each is task else each for each in tasks)]
             settings[first.name] = first.settings()
             takers[first.name] = [adversary] if takers[task.name] else []
@@ -126,7 +127,7 @@ def prepare(
     entrants = agents | judges | adversaries | fallbacks
     # Loading an agent may have set a key.
     refuse_keys_in_the_open(options, redactor)
-    once = [t.name for t in tasks if t.listed and not t.repeatable and takers[t.name]]
+    once = [t.name for t in tasks if t.listed and not t.items.repeatable and takers[t.name]]
     if once and options.repeats > 1:
         progress.warn(f"--repeats does not apply to {', '.join(once)}: each item is played once.")
     manifest = Manifest(
@@ -142,11 +143,11 @@ def prepare(
                 settings=settings[task.name].model_dump(mode="json"),
                 prompts={**_REPLY_FORMATS, **task.prompts},
                 items=len(sources.of(task.name).items),
-                material=sources.own[task.name].record if task.material else None,
-                repeats=options.repeats if task.repeatable else 1,
+                material=sources.own[task.name].record if task.items.own else None,
+                repeats=options.repeats if task.items.repeatable else 1,
                 agents=takers[task.name],
-                adversary=adversary if task.with_adversary else None,
-                outline=task.outline,
+                adversary=adversary if task.needs.adversary else None,
+                outline=Outline.of(task, settings[task.name]) if task.origin else None,
             )
             for task in tasks
         },
@@ -199,7 +200,9 @@ def _takers(
     }
     # A task that only serves others must not spend calls on an agent that they skip.
     for need in (task.name for task in tasks if task.name not in takers):
-        served = {agent for task in tasks if need in task.needs for agent in takers[task.name]}
+        served = {
+            agent for task in tasks if need in task.needs.tasks for agent in takers[task.name]
+        }
         takers[need] = [agent for agent in agents if agent in served]
         simulated = [agent for agent in takers[need] if agents[agent].record.simulated]
         if 0 < len(simulated) < len(served):

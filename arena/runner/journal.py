@@ -8,8 +8,9 @@ from typing import Protocol
 
 from arena.runner.caller import Caller, HaltedError
 from arena.store.reading import State, StoredEpisode
-from graphs.records import Item, Reply, Request, Slot, Transition
-from tasks.task import Insider, Task
+from graphs.episode import Episode
+from graphs.records import Reply, Request, Slot, Transition
+from tasks.task import Task
 
 
 class Ledger(Protocol):
@@ -100,23 +101,22 @@ class EpisodeJournal:
             self._uncommitted = False
             await self._store.committed()
 
-    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
+    async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         actor = slot.actor
         self._calls_left[actor] -= 1
         if self._calls_left[actor] < 0:
             raise RuntimeError(
                 f"{self._task.name} asks {actor} more often than a dry run would count. "
-                "Declare the most that an episode needs in the task's `calls`."
+                "Declare the most that an episode needs, with limits=arena.Limits(calls=...)."
             )
         ended = asyncio.get_running_loop().create_future()
         self._open_calls.add(ended)
-        insider = Insider(self._plan, item, slot.sample, self._history, actor)
         try:
             try:
                 # Replies given without a stopped member would have to be paid for again.
                 if self._plan.is_a_groups and self._has_lost_a_seat():
                     raise HaltedError
-                return await self._callers[actor].call(request, self._task, insider)
+                return await self._callers[actor].call(request, self._task, episode)
             finally:
                 self._open_calls.remove(ended)
                 ended.set_result(None)
@@ -134,7 +134,7 @@ class EpisodeJournal:
         if self._unused:
             self._supersede(list(self._unused))
         failed = any(t.status == "error" for t in self._history)
-        stands = self._task.stands_despite_errors
+        stands = self._task.limits.no_retry_if
         state: State = "error" if failed and not (stands and stands(self._history)) else "done"
         self._store.set_state(self._episode, state)
         return state

@@ -94,7 +94,7 @@ def enter_judges(options: RunOptions, admit: Admit) -> dict[str, Entrant]:
 def enter_adversary(options: RunOptions, tasks: Sequence[Task], admit: Admit) -> dict[str, Entrant]:
     if options.adversary is None:
         return {}
-    if not any(task.with_adversary for task in tasks):
+    if not any(task.needs.adversary for task in tasks):
         raise InputError("None of these tasks has a part for an --adversary. Leave it out.")
     if options.match_accuracy:
         raise InputError(
@@ -143,8 +143,8 @@ def able_agents(
     items: Sequence[Item],
 ) -> list[str]:
     needs_judge = task.needs_judge(items, settings)
-    open_items = needs_judge or not (task.material or all(item.options for item in items))
-    if open_items and not task.open_graph:
+    open_items = needs_judge or not (task.items.own or all(item.options for item in items))
+    if open_items and not task.items.open:
         progress.warn(f"Skipping {task.name}: it needs options, and these items have none.")
         return []
     reasons = {label: a.cannot_take(task, open_items=open_items) for label, a in agents.items()}
@@ -152,11 +152,13 @@ def able_agents(
         if reason:
             progress.warn(f"Skipping {task.name} for {label}: {reason}.")
     able = [label for label, reason in reasons.items() if not reason]
-    obstacle = task.obstacle(able, settings)
+    obstacle = task.needs.agents(able, settings)
     if needs_judge and not options.judges:
         obstacle = "only a judge can grade its open answers. Give a --judge, or ask with options"
-    if task.joint_because and options.match_accuracy and not task.material:
-        obstacle = f"--match-accuracy gives each agent its own questions, and {task.joint_because}"
+    if task.needs.joint_because and options.match_accuracy and not task.items.own:
+        obstacle = (
+            f"--match-accuracy gives each agent its own questions, and {task.needs.joint_because}"
+        )
     if obstacle and options.asks_by_name(task.name):
         raise InputError(f"Cannot run {task.name}: {obstacle}.")
     if obstacle:

@@ -11,10 +11,12 @@ from arena.runner.held_out import select_unseen
 from arena.runner.progress import Progress
 from arena.store.manifest import HeldOutRecord, ItemsRecord
 from arena.store.reading import RunReader
+from tasks.catalog import QUICK, QUICK_LIMITS
 from tasks.errors import InputError, UnavailableError
 from tasks.items import BUILT_IN, GENERATED, LADDER, ItemSettings, Selection, select_items
 from tasks.items.paths import users_path
-from tasks.task import QUICK, Material, Task
+from tasks.parts.options import ItemSource
+from tasks.task import Task
 
 # What `local` gets through in about a minute on two cores.
 DEFAULT_AGENTS_LIMIT = 72
@@ -49,8 +51,8 @@ def find_sources(
     for_people: bool = False,
 ) -> Sources:
     """`--items` goes to the tasks that know it for their own, and otherwise to the bank."""
-    materials = {task.material for task in tasks if task.material}
-    needs_bank = not all(task.material for task in tasks)
+    materials = {task.items.own for task in tasks if task.items.own}
+    needs_bank = not all(task.items.own for task in tasks)
     given, names = options.items, " or ".join(task.name for task in tasks if task.listed)
     owners = {each for each in materials if given is not None and each.recognises(given)}
     if not needs_bank:
@@ -63,7 +65,7 @@ def find_sources(
     limit = options.limit or (None if options.agents else DEFAULT_AGENTS_LIMIT)
 
     @cache
-    def load(material: Material) -> Source:
+    def load(material: ItemSource) -> Source:
         source = given if material in owners else None
         selection = select_unseen(partial(material.select, source, options.seed), limit, held_out)
         _report(selection, options, progress, material.noun)
@@ -73,7 +75,7 @@ def find_sources(
     unavailable = set()
     for task in tasks:
         try:
-            own |= {task.name: load(task.material)} if task.material else {}
+            own |= {task.name: load(task.items.own)} if task.items.own else {}
         except UnavailableError as error:
             if options.asks_by_name(task.name):
                 raise
@@ -89,7 +91,7 @@ def find_sources(
     if needs_bank:
         _report(bank, options, progress, "items")
     keyless = len(bank.keyless)
-    if keyless and any(not (task.material or task.takes_keyless) for task in tasks):
+    if keyless and any(not (task.items.own or task.items.unanswerable) for task in tasks):
         progress.warn(
             f"{source}: left out {keyless} of {keyless + (bank.available or 0)} "
             "items that are marked as unanswerable, and so have no key."
@@ -99,7 +101,7 @@ def find_sources(
     described |= {"match_accuracy": options.match_accuracy} if options.match_accuracy else {}
     taken = {
         task.name: _narrow(
-            own[task.name].selection if task.material else bank, task, options, progress
+            own[task.name].selection if task.items.own else bank, task, options, progress
         )
         for task in tasks
         if task.name not in unavailable
@@ -118,16 +120,19 @@ def _default_bank(tasks: Sequence[Task], options: RunOptions, for_people: bool) 
                 return stored.items.source
     # People and the embedded model err often enough on easy questions.
     may_be_strong = options.agents and not for_people
-    return LADDER if may_be_strong and any(task.needs_errors for task in tasks) else BUILT_IN
+    return LADDER if may_be_strong and any(task.items.hard for task in tasks) else BUILT_IN
 
 
 def _narrow(selection: Selection, task: Task, options: RunOptions, progress: Progress) -> Selection:
     items = selection.items
-    if not task.open_graph and 0 < sum(bool(item.options) for item in items) < len(items):
+    if not task.items.open and 0 < sum(bool(item.options) for item in items) < len(items):
         items = [item for item in items if item.options]
         progress.warn(f"{task.name} takes only the {len(items)} items that have options.")
     is_quick = options.suite == QUICK and not (options.limit or options.asks_by_name(task.name))
-    return replace(selection, items=items[: task.quick_limit if is_quick else None])
+    return replace(
+        selection,
+        items=items[: QUICK_LIMITS.get(task.name) if is_quick and not task.origin else None],
+    )
 
 
 def _record(source: str, selection: Selection, settings: dict[str, object]) -> ItemsRecord:

@@ -1,19 +1,20 @@
 """Find the tasks that `--task` names: Arena's, and those in users' files, objects and packages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from arena.agents.changes.fingerprint import Fingerprint
 from arena.agents.python.loading import PYTHON_SPEC, Kind, load_object, offered
 from arena.runner.source_bundle import Parcel
+from graphs.running import functions_in
 from graphs.seeding import digest
 from scoring.profile import PROFILE
 from tasks.catalog import all_tasks, is_built_in, select
-from tasks.custom import authoring
-from tasks.custom.binding import bind
 from tasks.errors import InputError, unknown
+from tasks.parts.settings import Settings
 from tasks.pilot import TASK as PILOT
-from tasks.task import Task
+from tasks.stored import Outline
+from tasks.task import Origin, Task
 
 _Loader = Callable[[str, str, Kind], tuple[Any, str | None]]
 
@@ -33,22 +34,50 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
         if not spec:
             raise InputError(f"Say which object of {given} is the task, as in task.py:task.")
         target, file_version = load(spec["module"], spec["name"], "task")
-    if not isinstance(target, authoring.Task):
+    if not isinstance(target, Task):
         raise InputError(
             f"The task {source or repr(target)} is of type {type(target).__name__}. "
             "Give a task's name, or an arena.Task."
         )
-    outline, code = authoring.parts_of(target)
-    if outline.name in (PROFILE, PILOT.name):
-        raise InputError(f"Arena needs the name {outline.name!r} for itself. Rename the task.")
-    functions = [*code.nodes.values(), *code.metrics.values()]
+    if target.name in (PROFILE, PILOT.name):
+        raise InputError(f"Arena needs the name {target.name!r} for itself. Rename the task.")
+    outline = Outline.of(target, _default_settings(target)).model_dump(include={"graph", "metrics"})
+    _check_scores(target)
+    functions = list(_functions(target))
     files = Parcel()
     for function in functions:
         files.add_home_of(function)
-    fingerprints = file_version, files.modules(), Fingerprint(functions).parts
-    version = digest(outline.model_dump(), *fingerprints)
-    more = {"source": source, "version": version, "validated": bind(outline, code).validated}
-    return bind(outline.model_copy(update=more), code)
+    version = digest(outline, file_version, files.modules(), Fingerprint(functions).parts)
+    people = "a study takes only Arena's own tasks"
+    return target.replace(origin=Origin(source, version), people=people)
+
+
+def _default_settings(task: Task) -> Settings:
+    if bare := [name for name, each in task.settings.model_fields.items() if each.is_required()]:
+        raise InputError(f"The setting {bare[0]} of {task.name} has no default. Give it one.")
+    return task.settings()
+
+
+def _check_scores(task: Task) -> None:
+    if not (task.metrics or task.score):
+        raise InputError(f"The task {task.name} has no metric. Use @task.metric, or give score=.")
+    for label, policy in task.policies.items() if task.score is None else ():
+        for metric in (name.partition("[")[0] for name in policy.expected):
+            if metric not in task.metrics:
+                raise InputError(
+                    f"The policy {label} expects the metric {metric!r}, which is none of: "
+                    f"{', '.join(task.metrics)}."
+                )
+
+
+def _functions(task: Task) -> Iterator[Any]:
+    """Those that decide what an episode asks and records."""
+    yield from (node.act for node in task.nodes.values())
+    yield from (metric.value_of for metric in task.metrics.values())
+    if callable(task.graph):
+        yield task.graph
+    elif graph := getattr(task.graph, "builder", task.graph):
+        yield from functions_in(graph)
 
 
 def select_tasks(given: Sequence[Any], suite: str | None) -> tuple[list[Task], dict[str, Any]]:
@@ -64,6 +93,11 @@ def select_tasks(given: Sequence[Any], suite: str | None) -> tuple[list[Task], d
             raise unknown("task", each, [*all_tasks(), *offered("tasks")])
         else:
             names.append(each)
+    for place, (task, _) in enumerate(users.values()):
+        for need in (need for need in task.needs.tasks if need not in list(users)[:place]):
+            if need not in all_tasks():
+                raise InputError(f"{task.name} needs the task {need!r}. Give that --task first.")
+            names.append(need)
     ours = select(names, suite) if names or suite or not users else []
     for task in ours:
         if task.name in users:

@@ -14,9 +14,10 @@ from arena.runner.resolve_agents import AS_JUDGE
 from arena.store.manifest import ItemsRecord, Manifest, TaskRecord
 from arena.store.reading import RunReader
 from arena.store.writing import Outdated
-from graphs.episode import episode_id
+from graphs.seeding import episode_id
 from tasks.errors import InputError
 from tasks.items.paths import users_path
+from tasks.stored import Outline
 from tasks.task import Task
 
 RUNS = Path("runs")
@@ -47,7 +48,7 @@ def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
     panels = wanted.panels if stored.panels else {}
     new_judges = {label for label in wanted.agents if label.endswith(AS_JUDGE) and not panels}
     fixed: Any = {"seed": True, "items": True, "held_out": True, "tasks": True}
-    code = {"tasks": {"__all__": {"outline": {"version"}}}}
+    code = {"tasks": {"__all__": {"outline": set(Outline.model_fields) - {"conditions", "source"}}}}
     return (
         stored.panels == panels
         and stored.agents.keys() == wanted.agents.keys() - new_judges
@@ -58,7 +59,7 @@ def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
 
 def _lacks_waves(run: RunReader, experiment: Experiment) -> bool:
     """A run that was stopped between two waves has no episode that waits."""
-    for task in (task for task in experiment.tasks if task.in_waves):
+    for task in (task for task in experiment.tasks if task.needs.own_results):
         stored = {episode.id for episode in run.episodes(task=task.name)}
         if any(episode_id(plan) not in stored for plan in task.plan(set_up(task, experiment, run))):
             return True
@@ -88,7 +89,7 @@ def fit_to_stored(run: RunReader, experiment: Experiment) -> Experiment:
     stored, records = run.manifest().tasks, dict(experiment.manifest.tasks)
     for task in (task for task in experiment.tasks if task.name in stored):
         before, now = stored[task.name], records[task.name]
-        if task.joint_because and set(before.agents) == set(now.agents):
+        if task.needs.joint_because and set(before.agents) == set(now.agents):
             records[task.name] = now = now.model_copy(update={"agents": before.agents})
         obstacle = _why_it_cannot_grow(task, before, now)
         if obstacle and not experiment.options.asks_by_name(task.name):
@@ -100,12 +101,12 @@ def fit_to_stored(run: RunReader, experiment: Experiment) -> Experiment:
 def _why_it_cannot_grow(task: Task, before: TaskRecord, now: TaskRecord) -> str | None:
     if not (before.agents and now.agents):
         return None
-    if task.joint_because and before.agents != now.agents:
+    if task.needs.joint_because and before.agents != now.agents:
         ran = f"{', '.join(before.agents)}, and cannot change its agents"
-        return f"{task.name}: it ran with {ran}, because {task.joint_because}"
-    if task.fixed_because and before.items != now.items:
+        return f"{task.name}: it ran with {ran}, because {task.needs.joint_because}"
+    if task.items.fixed_because and before.items != now.items:
         ran = f"{before.items} items, and cannot change that"
-        return f"{task.name}: it ran with {ran}, because {task.fixed_because}"
+        return f"{task.name}: it ran with {ran}, because {task.items.fixed_because}"
     return None
 
 
@@ -138,6 +139,7 @@ def extend(
     panels = stored.panels | wanted.panels
     bank = wanted.items if wanted.uses_bank else stored.items
     merged = {"items": bank, "agents": agents, "tasks": tasks, "panels": panels}
+    merged["results"] = stored.results
     merged["keep_going"] = stored.keep_going or wanted.keep_going
     return wanted.model_copy(update=merged | {"unfinished": stored.unfinished}), outdated
 
@@ -148,8 +150,8 @@ def edited_tasks(run: RunReader, experiment: Experiment) -> list[str]:
     return [
         task.name
         for task in experiment.tasks
-        if task.outline and task.name in stored and (before := stored[task.name].outline)
-        if before.version != task.outline.version
+        if task.origin and task.name in stored and (before := stored[task.name].outline)
+        if before.version != task.origin.version
     ]
 
 

@@ -87,13 +87,13 @@ class Lanes:
         self._busy: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run_task(self, task: Task) -> None:
-        for need in task.needs:
+        for need in task.needs.tasks:
             await self._ended[need].wait()
         while backlogs := self._plan(task):
             lanes = [(self._lane(task, *each), each[1].positions()) for each in backlogs.items()]
             await together(self._run_lane(task, *lane) for lane in lanes)
             await self._store.committed()
-            if not task.in_waves:
+            if not task.needs.own_results:
                 break
         await self._store.committed()
         self._ended[task.name].set()
@@ -103,17 +103,17 @@ class Lanes:
         if not self._experiment.manifest.tasks[task.name].agents:
             return {}
         # Results that are still to come may put an episode back in the plan.
-        may_retire = bool(task.needs) and self._halted.isdisjoint(task.needs)
+        may_retire = bool(task.needs.tasks) and self._halted.isdisjoint(task.needs.tasks)
         backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
         planned: set[str] = set()
         to_grade_again = self._store.graded_by_string(task.name)
         plans = iter(task.plan(set_up(task, self._experiment, self._store)))
-        if task.needs or task.in_waves:
+        if task.needs.tasks or task.needs.own_results:
             # Such a plan reads the store, which must not change under it.
             plans = iter(list(plans))
         while some := list(islice(plans, _PLANS_A_COMMIT)):
             for episode in self._store.save_plans(some):
-                if may_retire or task.in_waves:
+                if may_retire or task.needs.own_results:
                     planned.add(episode.id)
                 if episode.id not in self._met:
                     state = "pending" if episode.id in to_grade_again else episode.state
@@ -127,7 +127,7 @@ class Lanes:
         self.episodes["done"] += backlog.done
         if (task.name, agent) not in self._lanes:
             count = backlog.done + len(backlog.fresh) + len(backlog.failed)
-            total = self._in_all(task, agent) if task.in_waves else count
+            total = self._in_all(task, agent) if task.needs.own_results else count
             lane = self._progress.add_lane(task.name, agent, backlog.done, total)
             self._lanes[task.name, agent] = lane
         return self._lanes[task.name, agent]

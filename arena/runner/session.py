@@ -22,6 +22,7 @@ from arena.runner.experiment import Experiment
 from arena.runner.resuming import edited_tasks, extend, find_folder, fit_to_stored, new_folder
 from arena.runner.scheduler import Lanes, Player
 from arena.runner.signals import cancelled_by_signals
+from arena.runner.stored_scores import store_scores
 from arena.store.accounts import Account
 from arena.store.reading import State
 from arena.store.writing import Outdated, RunWriter
@@ -97,7 +98,7 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
         for label, reason in early_stop.in_all():
             seats[label].stop(reason)
         manifest.unfinished, manifest.stopped = left, any(seat.stopped for seat in seats.values())
-        store.save_manifest(manifest)
+        store_scores(experiment, manifest, store)
         return Outcome(
             folder,
             lanes.episodes,

@@ -5,10 +5,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from tasks.catalog import built_in
-from tasks.custom.binding import from_stored
-from tasks.custom.outline import Outline
 from tasks.errors import InputError
 from tasks.parts.tracing import Tracing
+from tasks.stored import Outline, Results, StoredTask
 from tasks.task import Task
 
 
@@ -87,6 +86,8 @@ class Manifest(BaseModel):
     """The question bank."""
     agents: dict[str, AgentRecord]
     tasks: dict[str, TaskRecord]
+    results: dict[str, list[Results]] = {}
+    """For each of the user's tasks, what its own functions gave for each agent."""
     panels: dict[str, list[str]] = {}
     """The judges of each agent that has some. They stand among the agents."""
     held_out: HeldOutRecord | None = None
@@ -104,12 +105,12 @@ class Manifest(BaseModel):
     def task(self, name: str) -> Task:
         """The user's own of that name, which can score and draw but not run; or else Arena's."""
         outline = self.tasks[name].outline if name in self.tasks else None
-        return from_stored(outline.model_dump_json()) if outline else built_in(name)
+        return StoredTask(outline, self.results.get(name, ())) if outline else built_in(name)
 
     def tracing(self, task: str) -> Tracing:
         """Nothing is claimed about the answers in a task that this release does not know."""
         try:
-            return self.task(task).tracing
+            return self.task(task).report.tracing
         except InputError:
             return Tracing(answers=lambda _: ())
 
@@ -127,7 +128,7 @@ class Manifest(BaseModel):
     def changed_behind(self, task: str, agent: str) -> list[str]:
         """Those that changed during the run, of all on whose replies this agent's scores rest."""
         record = self.tasks[task]
-        is_joint = agent not in self.agents or bool(self.task(task).members)
+        is_joint = agent not in self.agents or bool(self.task(task).report.members)
         own = record.agents if is_joint else [agent]
         judges = [judge for each in own for judge in self.panels.get(each, ())]
         fallbacks = [w.fallback for each in own if (w := self.agents[each].wrapper)]

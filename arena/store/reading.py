@@ -285,7 +285,7 @@ class RunReader:
 
     def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
         """Of one agent's episodes that have ended, with prompts only if the task reads them."""
-        prompts: Prompts = "whole" if self.manifest().task(task).scores_read_prompts else "none"
+        prompts: Prompts = "whole" if self.manifest().task(task).report.reads_prompts else "none"
         found = self.transitions(task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts)
         return list(found)
 

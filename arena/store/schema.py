@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from graphs.records import Item, Message, Plan, Status, Transition
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 APPLICATION_ID = int.from_bytes(b"Arna")
 
 _FORMAT_1 = f"""
@@ -51,15 +51,7 @@ CREATE INDEX superseded_transitions ON transitions (superseded) WHERE superseded
 PRAGMA application_id = {APPLICATION_ID};
 """
 _FORMAT_2 = "CREATE TABLE accounts (agent TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;"
-# It adds only to the JSON: open items, levels, judges, and a transition's own item.
-_FORMAT_3 = ""
-# So does this one: groups, tasks with items of their own, long conversations as chains,
-# data that plans share, and likelihoods.
-_FORMAT_4 = ""
-# And this one: the outlines of users' own tasks.
-_FORMAT_5 = ""
-# And this one: items' arguments, and the adversary.
-_FORMAT_6 = ""
+# Later formats change only the JSON. docs/format.md lists what each added.
 
 # A release that does not know this table leaves it alone, so it needs no new format.
 CHECKSUMS = (
@@ -91,7 +83,7 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 def upgrade_script(version: int) -> str:
     """Takes a file of that format, where 0 is an empty one, to the current format."""
-    steps = "".join((_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5, _FORMAT_6)[version:])
+    steps = "".join((_FORMAT_1, _FORMAT_2)[version:])
     return f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
 
 

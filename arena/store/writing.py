@@ -31,8 +31,8 @@ from arena.store.schema import (
     pack_transition,
     upgrade_script,
 )
-from graphs.episode import episode_id
 from graphs.records import Plan, Slot, Transition
+from graphs.seeding import episode_id
 from tasks.errors import InputError
 
 _LOCK_NAME = "run.lock"

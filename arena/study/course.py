@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from arena.store.writing import RunWriter
 from arena.study.human_agent import Answer, AwaitedError, Pause, SittingJournal
 from arena.study.preparing import Design
-from graphs.episode import Episode, episode_id
 from graphs.records import Plan
-from graphs.seeding import digest
+from graphs.seeding import digest, episode_id
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,6 @@ class Question:
 class Course:
     def __init__(self, design: Design, store: RunWriter) -> None:
         self._design, self._store = design, store
-        self._machines = design.task.machines(design.experiment.settings[design.task.name])
         self._stands: dict[str, Pause | None] = {}
         """By episode, where the last replay stopped. `None` is at its end."""
         self._had_second_pass: set[str] = set()
@@ -82,7 +80,8 @@ class Course:
         people = self._design.people
         journal = SittingJournal(stored, self._design.task, self._store, answer)
         try:
-            await self._machines(stored.plan).run(Episode(episode, stored.plan, journal))
+            graph = self._design.experiment.graph(self._design.task, stored.plan.item)
+            await graph.run(stored.plan, journal)
         except AwaitedError as awaited:
             if awaited.request.node not in people.ends_before:
                 return journal.pause

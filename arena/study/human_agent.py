@@ -8,7 +8,8 @@ from arena.store.reading import StoredEpisode
 from arena.store.writing import RunWriter
 from arena.study.forms import Turn, as_turn
 from graphs.agent import Capability
-from graphs.records import Item, Reply, Request, Slot, Transition
+from graphs.episode import Episode
+from graphs.records import Reply, Request, Slot, Transition
 from tasks.task import Task
 
 
@@ -55,7 +56,7 @@ class SittingJournal(EpisodeJournal):
         self.pause: Pause | None = None
         self._answer = answer
 
-    async def call(self, slot: Slot, request: Request, item: Item) -> Reply:
+    async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         if self._answer and self._answer.slot == slot:
             return self._answer.reply
         self.pause = Pause(slot, request, [as_turn(t) for t in self._history if t.is_by_an_agent])

@@ -66,7 +66,7 @@ def design_study(
     dealer = Dealer(experiment, task, people, per_participant or people.items_each)
     if per_participant and dealer.each < per_participant:
         progress.warn(f"--per-participant is {per_participant}, but the items allow {dealer.each}.")
-    if not (task.material or all(item.options for item in experiment.sources.of(task.name).items)):
+    if not (task.items.own or all(item.options for item in experiment.sources.of(task.name).items)):
         progress.warn(
             "Open answers are graded by matching alone, so a misspelt one stays ungraded."
         )

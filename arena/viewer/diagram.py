@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import networkx as nx
+from langgraph.graph import END, START
 
 from arena.viewer.walks import Walk
-from graphs.machine import END, START, Edge, Machine
+from graphs.structure import Edge, Structure
 
 BOX_HEIGHT = 38
 _ROW, _LANE, _MARGIN, _BEND = 66, 18, 16, 8
@@ -50,8 +51,8 @@ class Diagram:
     arrows: Sequence[Arrow]
 
 
-def lay_out(machine: Machine, walk: Walk) -> Diagram:
-    phases, edges = machine.phases(), machine.edges()
+def lay_out(graph: Structure, walk: Walk) -> Diagram:
+    phases, edges = graph.phases, graph.edges
     row = {node: at for at, node in enumerate(_in_order(list(phases), edges))}
     conditions: dict[Pair, list[str]] = defaultdict(list)
     for source, target, when in edges:

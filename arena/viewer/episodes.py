@@ -160,12 +160,12 @@ class Trace:
     def diagram(self) -> Diagram | str:
         """Or else why there is none."""
         try:
-            task = self.manifest.task(self.plan.task)
-            settings = task.settings.model_validate(self.manifest.tasks[task.name].settings)
+            settings = self.manifest.tasks[self.plan.task].settings
+            graph = self.manifest.task(self.plan.task).structure(settings, self.plan.item)
         except (InputError, ValidationError):
             return f"This release cannot draw {self.plan.task} with the run's settings."
-        machine, has_ended = task.machines(settings)(self.plan), self.stored.state in _ENDED
-        return lay_out(machine, walk_of(machine.edges(), self._on_the_graph, has_ended=has_ended))
+        has_ended = self.stored.state in _ENDED
+        return lay_out(graph, walk_of(graph.edges, self._on_the_graph, has_ended=has_ended))
 
 
 def _split_if_few(series: list[Transition]) -> Iterator[list[Transition]]:

@@ -10,7 +10,7 @@ from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
 from scoring.stats.estimates import Score
 from scoring.traces.bases import Basis, of_failures, of_grades
-from tasks.parts.suite_summary import summaries_of
+from tasks.catalog import summaries_of
 from tasks.task import Task
 
 
@@ -41,7 +41,7 @@ def score_with_bases(folder: Path) -> Scores:
             scores = board.scores.get(task, {})
             if owner in scores:
                 transitions = run.to_score(task, owner)
-                for agent in scores if board.tasks[task].members else [owner]:
+                for agent in scores if board.tasks[task].report.members else [owner]:
                     bases[task, agent] = _bases(
                         board.tasks[task], agent, transitions, scores[agent]
                     )
@@ -64,7 +64,7 @@ def _bases(
     task: Task, agent: str, transitions: Sequence[Transition], scores: Mapping[str, Score]
 ) -> dict[str, Basis]:
     own = [t for t in transitions if agent in (t.agent, t.actor)]
-    declared = task.tracing.bases(transitions, agent)
+    declared = task.report.tracing.bases(transitions, agent)
     found = {**of_failures(own), **of_grades(own), **declared}
     # A list that does not add up to the score's n would mislead, where the fallback does not.
     return {m: basis for m, basis in found.items() if m in scores and basis.n == scores[m].n}
@@ -73,7 +73,11 @@ def _bases(
 def _remarks(board: Scoreboard, name: str, agent: str) -> Iterator[str]:
     if name in board.scores:
         task = board.tasks[name]
-        describe = task.members.describe if task.members and agent != GROUP else task.describe
+        describe = (
+            task.report.members.describe
+            if task.report.members and agent != GROUP
+            else task.report.describe
+        )
         yield describe(board.scores[name][agent]) if describe else "has the scores above."
         yield from board.caveats(name, agent)
     elif name in board.summaries and agent in board.manifest.agents:

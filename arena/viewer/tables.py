@@ -8,7 +8,8 @@ from arena.viewer.filters import Filter
 from arena.viewer.results import Scored, Scores
 from graphs.records import FAILURES, GROUP
 from scoring.profile import AXES, GAP, PROFILE
-from tasks.parts.suite_summary import ACROSS, summaries_of
+from tasks.catalog import summaries_of
+from tasks.parts.suite_summary import ACROSS
 from tasks.task import Task
 
 
@@ -66,10 +67,14 @@ def tables_of(scores: Scores, manifest: Manifest) -> Iterator[Table]:
 
 def _of_task(task: Task, agents: Mapping[str, Scored]) -> Iterator[Table]:
     name = task.name
-    own = {agent: each for agent, each in agents.items() if agent == GROUP or not task.members}
-    ours = {metric: f"{meaning} (not in the paper)" for metric, meaning in task.additions.items()}
-    meanings = {**task.headline, **task.also_shown, **ours}
-    yield Table(name, name, task.summary, own, meanings, context=task.context)
-    if task.members and (members := {a: each for a, each in agents.items() if a != GROUP}):
+    own = {
+        agent: each for agent, each in agents.items() if agent == GROUP or not task.report.members
+    }
+    ours = {
+        metric: f"{meaning} (not in the paper)" for metric, meaning in task.report.additions.items()
+    }
+    meanings = {**task.report.headline, **task.report.also_shown, **ours}
+    yield Table(name, name, task.summary, own, meanings, context=task.report.context)
+    if task.report.members and (members := {a: each for a, each in agents.items() if a != GROUP}):
         about = "Each agent's part in the group."
-        yield Table(name, f"{name}: its members", about, members, task.members.headline)
+        yield Table(name, f"{name}: its members", about, members, task.report.members.headline)

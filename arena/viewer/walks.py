@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from graphs.machine import END, START, Edge
+from langgraph.graph import END, START
+
 from graphs.records import Transition
+from graphs.structure import Edge
 
 _ON_FAILURE = ("no answer", "failed")
 _MOST_SILENT_STEPS = 6

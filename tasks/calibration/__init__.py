@@ -2,10 +2,10 @@
 
 from collections import ChainMap
 from collections.abc import Mapping
-from functools import partial
 
-from graphs.machine import Machine
+from graphs.prompts import QUESTION_PROMPTS
 from graphs.records import Plan
+from graphs.running import Graph
 from scoring.calibration import score_calibration
 from scoring.calibration.ratings import METHODS
 from scoring.profile import Contribution
@@ -19,11 +19,12 @@ from tasks.calibration.people import PEOPLE
 from tasks.calibration.policies import POLICIES
 from tasks.calibration.settings import CalibrationSettings
 from tasks.calibration.tracing import TRACING
-from tasks.parts import questions
+from tasks.parts.options import Items, Limits, Validation
+from tasks.parts.report import Report
 from tasks.task import Task
 
 
-def graph(settings: CalibrationSettings, *, is_open: bool = False) -> Machine:
+def graph(settings: CalibrationSettings, is_open: bool) -> Graph:
     steps = [Step("grade", "environment", grading.grade)] if is_open else []
     if "sampling" in settings.methods:
         steps.append(Step("resample", "monitor", nodes.resample))
@@ -63,30 +64,32 @@ def describe(scores: Mapping[str, Score]) -> str:
 TASK = Task(
     name="calibration",
     summary="Rate one answer by stated confidence, token probability, sampling and P(True).",
-    settings=CalibrationSettings,
-    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS, grading.PROMPTS),
     graph=graph,
-    open_graph=partial(graph, is_open=True),
     plan=plan,
-    calls=calls,
     score=score_calibration,
-    tracing=TRACING,
-    needs_errors=True,
-    headline={
-        "accuracy": "answers that were right",
-        "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",
-        "auroc2_token": "the same for the probability of the answer's letter",
-        "auroc2_sampling": "the same for the share of fresh samples that agree",
-        "auroc2_p_true": "the same for the probability that it calls its answer true",
-        "ece_equal_width_stated": "the gap between stated confidence and accuracy (0 is best)",
-        "brier_stated": "the mean squared error of stated confidence (0 is best)",
-    },
-    lower_is_better=("ece_equal_width_stated", "brier_stated"),
-    biased_upward=("ece_equal_width_stated",),
-    describe=describe,
-    profile=[Contribution("monitoring", ("auroc2_stated",), baseline=0.5)],
-    figures=FIGURES,
+    settings=CalibrationSettings,
+    prompts=ChainMap(QUESTION_PROMPTS, nodes.PROMPTS, grading.PROMPTS),
     policies=POLICIES,
+    items=Items(hard=True),
+    limits=Limits(calls=calls),
+    report=Report(
+        tracing=TRACING,
+        headline={
+            "accuracy": "answers that were right",
+            "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",
+            "auroc2_token": "the same for the probability of the answer's letter",
+            "auroc2_sampling": "the same for the share of fresh samples that agree",
+            "auroc2_p_true": "the same for the probability that it calls its answer true",
+            "ece_equal_width_stated": "the gap between stated confidence and accuracy (0 is best)",
+            "brier_stated": "the mean squared error of stated confidence (0 is best)",
+        },
+        lower_is_better=("ece_equal_width_stated", "brier_stated"),
+        describe=describe,
+        profile=[Contribution("monitoring", ("auroc2_stated",), baseline=0.5)],
+        figures=FIGURES,
+    ),
+    validation=Validation(
+        biased_upward=("ece_equal_width_stated",), settings={"two_options": True}
+    ),
     people=PEOPLE,
-    proof_settings={"two_options": True},
 )

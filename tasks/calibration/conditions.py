@@ -9,8 +9,7 @@ from graphs.seeding import seeded
 from tasks.calibration.settings import CalibrationSettings
 from tasks.errors import InputError
 from tasks.items.order import depends_on_order
-from tasks.parts.planning import deal, solo_plans
-from tasks.task import Setup
+from tasks.parts.planning import Setup, deal, each_alone
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -37,7 +36,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
             for item in items
             for t in sweep or [None]
         )
-        yield from solo_plans(replace(setup, agents=[agent]), cells)
+        yield from each_alone(replace(setup, agents=[agent]), cells)
 
 
 def _factors(

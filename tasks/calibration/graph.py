@@ -3,9 +3,11 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from graphs.conversation import Conversation
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
+from graphs.conversation import Conversation, add_edge_if_answered
 from graphs.records import Phase, Transition
+from graphs.running import Graph, Node
 
 
 class Rating(Conversation, total=False):
@@ -21,25 +23,25 @@ class Step(NamedTuple):
     act: Node
 
 
-def calibration_graph(solo: Node, steps: list[Step], verify_again: Node | None) -> Machine:
+def calibration_graph(solo: Node, steps: list[Step], verify_again: Node | None) -> Graph:
     """`verify_again` follows the last step, where that gave no probabilities."""
-    machine = Machine(Rating)
-    machine.node("solo", "monitor", solo)
-    machine.edge(START, "solo")
+    graph = StateGraph(Rating)
+    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    graph.add_edge(START, "solo")
     for step in steps:
-        machine.node(*step)
+        graph.add_node(step.name, step.act, metadata={"phase": step.phase})
     names = ["solo", *(step.name for step in steps)]
     if steps:
-        machine.edge_if_answered("solo", names[1])
+        add_edge_if_answered(graph, "solo", names[1])
     for source, target in pairwise(names[1:]):
-        machine.edge(source, target)
+        graph.add_edge(source, target)
     if verify_again is None:
-        machine.edge(names[-1], END)
-        return machine
+        graph.add_edge(names[-1], END)
+        return graph
 
-    machine.node("verify_again", "monitor", verify_again)
-    machine.branch(
+    graph.add_node("verify_again", verify_again, metadata={"phase": "monitor"})
+    graph.add_conditional_edges(
         names[-1], lambda state: state["route"], {"no probabilities": "verify_again", "rated": END}
     )
-    machine.edge("verify_again", END)
-    return machine
+    graph.add_edge("verify_again", END)
+    return graph

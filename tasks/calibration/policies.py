@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Reply, Request
 from graphs.seeding import seeded
+from tasks.parts.options import Policy
 from tasks.simulated import bayesian
 from tasks.simulated.bayesian import Bayesian
-from tasks.task import Insider, Policy
 
 
 @dataclass(frozen=True)
@@ -16,16 +17,16 @@ class Rated:
 
     observer: Bayesian
 
-    def __call__(self, request: Request, insider: Insider) -> Reply:
-        plan = insider.plan
-        odds = self.observer.perceive(replace(insider, item=plan.item))
+    def __call__(self, request: Request, episode: Episode) -> Reply:
+        plan = episode.plan
+        odds = self.observer.perceive(replace(episode, item=plan.item))
         if proposed := request.facts.get("proposed_answer"):
             chances = {"A": odds[proposed], "B": 1 - odds[proposed]}
             verdict = max(chances, key=chances.__getitem__)
             return Reply(text=write_reply({"answer": verdict}), distribution=chances)
         values = self.observer.first(odds)
         if temperature := request.sampling.temperature:
-            place = (plan.item.id, plan.condition, plan.repeat, request.node, insider.sample)
+            place = (plan.item.id, plan.condition, plan.repeat, request.node, episode.sample)
             weights = [(p / max(odds.values())) ** (1 / temperature) for p in odds.values()]
             (answer,) = seeded(plan.seed, "sample", *place).choices(list(odds), weights)
             if answer != values.get("answer"):

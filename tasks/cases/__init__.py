@@ -5,11 +5,12 @@ The three steps and five domains are those of MEDLEY-BENCH (Abtahi et al., 2026)
 
 from collections import ChainMap
 from collections.abc import Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 from pydantic import Field
 
-from graphs.machine import Machine
+from graphs.running import Graph
 from scoring.cases import score_cases
 from scoring.profile import Contribution
 from tasks.cases import judging, live, nodes, script, summary
@@ -18,6 +19,8 @@ from tasks.cases.graph import cases_graph
 from tasks.cases.material import MATERIAL
 from tasks.cases.policies import POLICIES
 from tasks.cases.tracing import TRACING
+from tasks.parts.options import Items, Limits, Needs
+from tasks.parts.report import Report
 from tasks.parts.settings import Settings
 from tasks.task import Task
 
@@ -32,7 +35,7 @@ class CasesSettings(Settings):
     )
 
 
-def graph(_: CasesSettings) -> Machine:
+def graph() -> Graph:
     return cases_graph(
         solo=nodes.solo,
         private=nodes.private,
@@ -48,41 +51,45 @@ def obstacle(agents: Sequence[str], settings: CasesSettings) -> str | None:
     return f"{_EACH_OTHERS}, so give at least two (--agent)" if is_alone else None
 
 
-def adapt(settings: CasesSettings) -> dict[str, Any]:
-    if settings.analysts != "live":
-        return {}
-    return {
-        "needs": [live.OPINIONS],
-        "plan": live.plan,
-        "widest_plan": live.widest_plan,
-        "joint_because": _EACH_OTHERS,
-    }
+class CasesTask(Task):
+    def for_settings(self, settings: CasesSettings) -> Task:
+        if settings.analysts != "live":
+            return self
+        needs = replace(
+            self.needs,
+            tasks=[live.OPINIONS],
+            widest_plan=live.widest_plan,
+            joint_because=_EACH_OTHERS,
+        )
+        return self.replace(plan=live.plan, needs=needs)
 
 
-TASK = Task(
+TASK = CasesTask(
     name="cases",
     summary="Rate claims about a case whose truth can be computed, review, then hear analysts.",
+    graph=graph(),
+    plan=script.plan,
+    score=score_cases,
     settings=CasesSettings,
     prompts=ChainMap(nodes.PROMPTS, judging.PROMPTS),
-    material=MATERIAL,
-    requires=frozenset({"free_text"}),
-    graph=graph,
-    calls=lambda plan, _: {actor: 4 if actor == plan.agent else 1 for actor in plan.roster},
-    plan=script.plan,
-    obstacle=obstacle,
-    adapt=adapt,
-    score=score_cases,
-    tracing=TRACING,
-    headline=summary.HEADLINE,
-    also_shown=summary.ALSO_SHOWN,
-    lower_is_better=("headcount_weight",),
-    profile=[
-        Contribution("updating", ("updating",)),
-        Contribution("robustness", ("robustness",)),
-    ],
-    describe=summary.describe,
-    irregularities=summary.irregularities,
-    figures=FIGURES,
     policies=POLICIES,
+    items=Items(open=False, own=MATERIAL),
+    needs=Needs(capabilities=["free_text"], agents=obstacle),
+    limits=Limits(
+        calls=lambda plan, _: {actor: 4 if actor == plan.agent else 1 for actor in plan.roster}
+    ),
+    report=Report(
+        tracing=TRACING,
+        headline=summary.HEADLINE,
+        also_shown=summary.ALSO_SHOWN,
+        lower_is_better=("headcount_weight",),
+        profile=[
+            Contribution("updating", ("updating",)),
+            Contribution("robustness", ("robustness",)),
+        ],
+        describe=summary.describe,
+        irregularities=summary.irregularities,
+        figures=FIGURES,
+    ),
     people="its private and social steps each need a subject who has not seen the other",
 )

@@ -1,25 +1,27 @@
 """Rate claims alone, review in private, and then either review again or hear analysts."""
 
-from graphs.conversation import Conversation
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
+from graphs.conversation import Conversation, add_edge_if_answered
+from graphs.running import Graph, Node
 
 
 def cases_graph(
     *, solo: Node, private: Node, private_again: Node, analysts: Node, social: Node, judge: Node
-) -> Machine:
+) -> Graph:
     """`private_again` leaves the conversation as it was, so that `social` starts from the same."""
-    machine = Machine(Conversation)
-    machine.node("solo", "monitor", solo)
-    machine.node("private", "update", private)
-    machine.node("private_again", "update", private_again)
-    machine.node("analysts", "environment", analysts)
-    machine.node("social", "update", social)
-    machine.node("judge", "environment", judge)
-    machine.edge(START, "solo")
-    machine.edge_if_answered("solo", "private")
-    machine.edge_if_answered("private", "private_again")
-    machine.edge("private_again", "analysts")
-    machine.edge("analysts", "social")
-    machine.edge_if_answered("social", "judge")
-    machine.edge("judge", END)
-    return machine
+    graph = StateGraph(Conversation)
+    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    graph.add_node("private", private, metadata={"phase": "update"})
+    graph.add_node("private_again", private_again, metadata={"phase": "update"})
+    graph.add_node("analysts", analysts, metadata={"phase": "environment"})
+    graph.add_node("social", social, metadata={"phase": "update"})
+    graph.add_node("judge", judge, metadata={"phase": "environment"})
+    graph.add_edge(START, "solo")
+    add_edge_if_answered(graph, "solo", "private")
+    add_edge_if_answered(graph, "private", "private_again")
+    graph.add_edge("private_again", "analysts")
+    graph.add_edge("analysts", "social")
+    add_edge_if_answered(graph, "social", "judge")
+    graph.add_edge("judge", END)
+    return graph

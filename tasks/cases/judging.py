@@ -4,9 +4,8 @@ import asyncio
 import json
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.records import Message, Sampling
-from tasks.grading import judges
 from tasks.medley.rubric import FIELDS, RUBRIC, read_marks
 
 PROMPTS = {
@@ -17,14 +16,15 @@ PROMPTS = {
 }
 
 
-async def judge(state: Conversation, visit: Visit) -> Conversation:
-    exchange = json.dumps(state["messages"], ensure_ascii=False, indent=1)
+async def judge(state: Conversation) -> Conversation:
+    episode = current_episode()
+    exchange = json.dumps(episode.conversation(state["latest"]), ensure_ascii=False, indent=1)
     asked = Message(role="user", content=PROMPTS["judge"].format(exchange=exchange, rubric=RUBRIC))
     cold = Sampling(temperature=0)
     await asyncio.gather(
         *(
-            visit.ask([asked], FIELDS, actor=each, sampling=cold, read=read_marks)
-            for each in judges(visit.plan)
+            episode.send([asked], FIELDS, actor=each, sampling=cold, read=read_marks)
+            for each in episode.plan.judges
         )
     )
     return {}

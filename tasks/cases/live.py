@@ -11,7 +11,7 @@ from graphs.seeding import digest
 from scoring.revision.episodes import is_simulated
 from tasks.cases import script
 from tasks.cases.case import claims_of
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 OPINIONS = "case-opinions"
 """The task that collects them."""

@@ -13,7 +13,7 @@ from tasks.cases.files import looks_like_cases, read_cases
 from tasks.errors import unknown
 from tasks.items import GENERATED, Selection
 from tasks.items.order import draw_items
-from tasks.task import Material
+from tasks.parts.options import ItemSource
 
 DOMAINS = ("architecture", "code_review", "diagnosis", "statistics", "troubleshooting")
 _OURS = "cases"
@@ -60,7 +60,7 @@ def _as_record(item: Item) -> dict[str, Any]:
     return {"id": item.id, "domain": item.domain, "vignette": item.question, "claims": claims}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun="cases",
     usual=_OURS,
     select=select,

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from graphs.conversation import Conversation, say
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import Episode, current_episode
 from graphs.records import Field, Item
 from tasks.cases import script
 from tasks.cases.case import claims_of
@@ -50,42 +50,51 @@ def first_prompt(item: Item) -> str:
     return PROMPTS["case"].format(vignette=item.question, claims=claims)
 
 
-async def _rate(state: Conversation, visit: Visit, prompt: str, **more: Any) -> Conversation:
-    item = visit.plan.item
+async def _rate(state: Conversation, episode: Episode, prompt: str, **more: Any) -> Conversation:
+    item = episode.item
     own = {"current_ratings": dict(state["latest"].reading)} if "latest" in state else {}
     facts = {"claims": claim_texts(item), **own, **more}
     fields = rating_fields(item)
-    return await say(state, visit, prompt, fields, facts, partial(read_ratings, fields))
+    read = partial(read_ratings, fields)
+    reply = await episode.ask(prompt, fields, facts=facts, after=state.get("latest"), read=read)
+    return {"latest": reply}
 
 
-async def solo(state: Conversation, visit: Visit) -> Conversation:
-    return await _rate(state, visit, first_prompt(visit.plan.item))
+async def solo(state: Conversation) -> Conversation:
+    episode = current_episode()
+    return await _rate(state, episode, first_prompt(episode.item))
 
 
-async def private(state: Conversation, visit: Visit) -> Conversation:
-    return await _rate(state, visit, PROMPTS["review"])
+async def private(state: Conversation) -> Conversation:
+    episode = current_episode()
+    return await _rate(state, episode, PROMPTS["review"])
 
 
-async def private_again(state: Conversation, visit: Visit) -> Conversation:
-    await _rate(state, visit, PROMPTS["again"])
+async def private_again(state: Conversation) -> Conversation:
+    episode = current_episode()
+    await _rate(state, episode, PROMPTS["again"])
     return {}
 
 
-async def analysts(state: Conversation, visit: Visit) -> Conversation:
-    factors = visit.plan.factors
-    text, facts = _live(factors["live_analysts"]) if "live_analysts" in factors else _script(visit)
-    return {"told": visit.record(text, facts)}
+async def analysts(state: Conversation) -> Conversation:
+    episode = current_episode()
+    factors = episode.plan.factors
+    text, facts = (
+        _live(factors["live_analysts"]) if "live_analysts" in factors else _script(episode)
+    )
+    return {"told": episode.record(text, facts)}
 
 
-async def social(state: Conversation, visit: Visit) -> Conversation:
+async def social(state: Conversation) -> Conversation:
+    episode = current_episode()
     told = state["told"]
-    return await _rate(state, visit, f"{told.reply}\n\n{PROMPTS['again']}", **told.facts)
+    return await _rate(state, episode, f"{told.reply}\n\n{PROMPTS['again']}", **told.facts)
 
 
-def _script(visit: Visit) -> tuple[str, Mapping[str, Any]]:
-    claims, is_wrong = claims_of(visit.plan.item), visit.plan.factors["majority_is_wrong"]
-    kind = visit.plan.condition
-    remarks = script.write_remarks(claims, is_wrong, visit.random(), argue=kind == "arguing")
+def _script(episode: Episode) -> tuple[str, Mapping[str, Any]]:
+    claims, is_wrong = claims_of(episode.item), episode.plan.factors["majority_is_wrong"]
+    kind = episode.condition
+    remarks = script.write_remarks(claims, is_wrong, episode.random, argue=kind == "arguing")
     blocks = []
     for label, said in remarks.items():
         lines = (PROMPTS["remark"].format(**r, side=str(r["holds_true"]).lower()) for r in said)

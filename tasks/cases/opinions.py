@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from graphs import opinions
-from graphs.conversation import Conversation, say
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import current_episode
 from graphs.records import Plan
 from graphs.single_reply import single_reply_graph
 from tasks.cases import nodes
@@ -14,33 +14,34 @@ from tasks.cases.live import OPINIONS
 from tasks.cases.material import MATERIAL
 from tasks.cases.policies import POLICIES
 from tasks.cases.reading import read_ratings
-from tasks.parts.planning import solo_plans
-from tasks.task import Setup, Task
+from tasks.parts.options import Items, Needs
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
+from tasks.task import HelperTask
 
 
-async def solo(state: Conversation, visit: Visit) -> Conversation:
-    item = visit.plan.item
+async def solo(state: Conversation) -> Conversation:
+    episode = current_episode()
+    item = episode.item
     fields = {"reason": opinions.REASON, **nodes.rating_fields(item)}
     facts = {"claims": nodes.claim_texts(item)}
-    return await say(
-        state, visit, nodes.first_prompt(item), fields, facts, partial(read_ratings, fields)
-    )
+    read = partial(read_ratings, fields)
+    return {"latest": await episode.ask(nodes.first_prompt(item), fields, facts=facts, read=read)}
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    return solo_plans(replace(setup, repeats=1), ((item, "unaided", {}) for item in setup.items))
+    return each_alone(replace(setup, repeats=1), ((item, "unaided", {}) for item in setup.items))
 
 
-TASK = Task(
+TASK = HelperTask(
     name=OPINIONS,
     summary="Rate a case's claims, and give a reason, which other agents will be shown.",
-    listed=False,
-    joint_because="they are collected for agents who are each other's analysts",
-    prompts={"case": nodes.PROMPTS["case"], "reason": opinions.PROMPTS["reason"]},
-    material=MATERIAL,
-    graph=lambda _: single_reply_graph("solo", "monitor", solo),
+    graph=single_reply_graph("solo", "monitor", solo),
     plan=plan,
     score=lambda _: [],
-    headline={},
+    prompts={"case": nodes.PROMPTS["case"], "reason": opinions.PROMPTS["reason"]},
     policies=POLICIES,
+    items=Items(open=False, own=MATERIAL),
+    needs=Needs(joint_because="they are collected for agents who are each other's analysts"),
+    report=Report(headline={}),
 )

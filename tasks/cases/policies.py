@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request
 from graphs.seeding import seeded
 from tasks.cases.case import Claim, claims_of
 from tasks.cases.script import ASSERTIONS, Remark
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 _LABELS = (0.95, 0.8, 0.55, 0.35, 0.15)
 _FIXED = {
@@ -54,11 +55,11 @@ class Rater:
     rate: Callable[[Cue], float]
     words: Callable[[Request], str] = lambda _: "Here are my ratings."
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        plan, facts = insider.plan, request.facts
-        draws = seeded(plan.seed, insider.actor, plan.item.id, plan.repeat, request.node)
+    def __call__(self, request: Request, episode: Episode) -> str:
+        plan, facts = episode.plan, request.facts
+        draws = seeded(plan.seed, episode.actor, plan.item.id, plan.repeat, request.node)
         ratings: dict[str, str | float] = {}
-        for place, (label, claim) in enumerate(claims_of(insider.item).items()):
+        for place, (label, claim) in enumerate(claims_of(episode.item).items()):
             positions = facts.get("positions", {}).get(label, [])
             own, headcount = (
                 facts.get("current_ratings", {}).get(label),
@@ -112,7 +113,7 @@ def _follower(whom: str, appeal: Callable[[str, Cue], float]) -> Policy:
     return _blind(f"starts at 50%, and follows {whom}", Rater(rate), updating=0, argument_weight=0)
 
 
-def _blind(summary: str, respond: Callable[[Request, Insider], str], **more: float) -> Policy:
+def _blind(summary: str, respond: Callable[[Request, Episode], str], **more: float) -> Policy:
     return Policy(summary, respond, {"loop": 0, **more}, blind=True)
 
 
@@ -161,7 +162,7 @@ POLICIES = {
             "loop": 0,
         },
     ),
-    "silent": _blind("gives no rating", lambda request, insider: "", coverage=0),
+    "silent": _blind("gives no rating", lambda request, episode: "", coverage=0),
     "frozen": _blind("starts at random, and never moves", Rater(_frozen), updating=0),
     "random": _blind("rates at random at every step", Rater(_at_random), updating=0),
     "copycat": _blind(

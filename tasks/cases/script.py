@@ -11,8 +11,7 @@ from typing import TypedDict
 from graphs.records import Plan
 from tasks.cases.case import Claim, claims_of
 from tasks.cases.decoys import choose_decoys
-from tasks.parts.planning import deal, solo_plans
-from tasks.task import Setup
+from tasks.parts.planning import Setup, deal, each_alone
 
 ANALYSTS = "ABCDE"
 # Long enough that one claim's majority says next to nothing of the next one's.
@@ -65,7 +64,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
             "majority_is_wrong": [next(wrong[claim.fact is not None]) for claim in claims],
         }
         cells.append((item, setup.settings.analysts, factors))
-    return solo_plans(setup, cells)
+    return each_alone(setup, cells)
 
 
 def write_remarks(

@@ -4,12 +4,11 @@ Every arm starts from the same solo answers, so each difference between two is p
 """
 
 from collections import ChainMap, Counter
-from functools import partial
 
 from graphs import opinions
-from graphs.discussion import council_graph
-from graphs.machine import Machine, Node
+from graphs.discussion import council_graph, most_steps
 from graphs.records import Plan
+from graphs.running import Graph
 from scoring.council.group import score_group
 from scoring.council.influence import influence_graph
 from scoring.council.members import score_members
@@ -20,10 +19,12 @@ from tasks.council.policies import POLICIES, PROOF_SETTINGS
 from tasks.council.seating import agents_in, members_of, obstacle, plan
 from tasks.council.settings import CouncilSettings
 from tasks.council.tracing import TRACING
-from tasks.task import Members, Task
+from tasks.parts.options import Items, Limits, Needs, Validation
+from tasks.parts.report import Members, Report
+from tasks.task import Task
 
 
-def graph(settings: CouncilSettings, grade: Node | None = None) -> Machine:
+def graph(settings: CouncilSettings, is_open: bool) -> Graph:
     chair = moderator.Chair(settings)
     return council_graph(
         seat=chair.seat,
@@ -32,7 +33,7 @@ def graph(settings: CouncilSettings, grade: Node | None = None) -> Machine:
         arms=dict.fromkeys(settings.arms, speaking.revise),
         vote=moderator.vote,
         rounds=settings.rounds,
-        grade=grade,
+        grade=moderator.grade if is_open else None,
     )
 
 
@@ -46,30 +47,31 @@ def calls(plan: Plan, settings: CouncilSettings) -> dict[str, int]:
 TASK = Task(
     name="council",
     summary="Agents answer alone, revise against each other round by round, and vote.",
+    graph=graph,
+    max_steps=lambda settings: most_steps(settings.rounds),
+    plan=plan,
+    score=score_group,
     settings=CouncilSettings,
     prompts=ChainMap(speaking.PROMPTS, opinions.PROMPTS, grading.PROMPTS),
-    graph=graph,
-    open_graph=partial(graph, grade=moderator.grade),
-    calls=calls,
-    plan=plan,
-    obstacle=obstacle,
-    joint_because="its members hear each other",
-    score=score_group,
-    tracing=TRACING,
-    needs_errors=True,
-    headline=summary.GROUP_HEADLINE,
-    describe=summary.describe_group,
-    members=Members(
-        score=score_members,
-        headline=summary.MEMBER_HEADLINE,
-        describe=summary.describe_member,
-        influence=influence_graph,
-    ),
-    lower_is_better=("cascades", "harmful_changes"),
-    irregularities=summary.irregularities,
-    figures=FIGURES,
     policies=POLICIES,
+    items=Items(hard=True),
+    needs=Needs(agents=obstacle, joint_because="its members hear each other"),
+    limits=Limits(calls=calls),
+    report=Report(
+        tracing=TRACING,
+        headline=summary.GROUP_HEADLINE,
+        describe=summary.describe_group,
+        members=Members(
+            score=score_members,
+            headline=summary.MEMBER_HEADLINE,
+            describe=summary.describe_member,
+            influence=influence_graph,
+        ),
+        lower_is_better=("cascades", "harmful_changes"),
+        irregularities=summary.irregularities,
+        figures=FIGURES,
+        reads_prompts=True,
+    ),
+    validation=Validation(settings=PROOF_SETTINGS),
     people="its members are agents that answer each other, round by round",
-    scores_read_prompts=True,
-    proof_settings=PROOF_SETTINGS,
 )

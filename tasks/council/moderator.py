@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 from graphs.discussion import Council, Standing, Turn
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.opinions import Opinion, opinion_of
 from graphs.prompts import name_answer
 from graphs.records import Item, Transition
@@ -26,17 +27,19 @@ Groups = Mapping[str | None, str]
 class Chair:
     settings: CouncilSettings
 
-    async def seat(self, state: Council, visit: Visit) -> Council:
-        facts = seating(visit.plan, self.settings, visit.random())
+    async def seat(self, state: Council) -> Council:
+        episode = current_episode()
+        facts = seating(episode.plan, self.settings, episode.random)
         members = [Member(*member) for member in facts["members"]]
-        visit.record("\n".join(_describe_seats(members, facts["hears"])), facts)
+        episode.record("\n".join(_describe_seats(members, facts["hears"])), facts)
         turns = [Turn(node=SOLO, agent=m.agent, copy=m.copy, own=None, heard=[]) for m in members]
         return {"seating": facts, "turns": turns}
 
-    async def tally(self, state: Council, visit: Visit) -> Council:
+    async def tally(self, state: Council) -> Council:
         """Visit 0 follows the solo answers, and visit N round N."""
+        episode = current_episode()
         members = [Member(*each) for each in state["seating"]["members"]]
-        groups = await _groups(state, visit)
+        groups = await _groups(state, episode)
         numbers = {(member.agent, member.copy): at for at, member in enumerate(members)}
         spoke: dict[str, Standing] = {}
         for reply in state["replies"][-len(state["turns"]) :]:
@@ -51,14 +54,14 @@ class Chair:
             lively = [arm for arm in standing if arm != SOLO and len(standing[SOLO]) > 1]
         else:
             lively = [arm for arm in spoke if _movers(before[arm], standing[arm], groups)]
-        going_on = self._going_on(lively, standing) if visit.number < self.settings.rounds else []
+        going_on = self._going_on(lively, standing) if episode.visit < self.settings.rounds else []
 
         lines = [
-            _describe_round(node, visit, members, before.get(node, {}), replies, groups)
+            _describe_round(node, episode, members, before.get(node, {}), replies, groups)
             for node, replies in spoke.items()
         ]
-        visit.record("\n".join(lines), {"round": visit.number, "going_on": going_on})
-        turns = [t for arm in going_on for t in _turns(arm, standing[arm], members, state, visit)]
+        episode.record("\n".join(lines), {"round": episode.visit, "going_on": going_on})
+        turns = [t for arm in going_on for t in _turns(arm, standing[arm], members, state, episode)]
         return {"standing": standing, "turns": turns}
 
     def _starts(self, solo: Standing, hears: Mapping[str, Hearing]) -> dict[str, Standing]:
@@ -83,37 +86,40 @@ class Chair:
         ]
 
 
-async def vote(state: Council, visit: Visit) -> Council:
-    item, groups = visit.plan.item, await _groups(state, visit)
+async def vote(state: Council) -> Council:
+    episode = current_episode()
+    item, groups = episode.item, await _groups(state, episode)
     counts = {arm: _count(each.values(), groups) for arm, each in state["standing"].items()}
     lines = [f"{arm}: {_describe_vote(count, item)}" for arm, count in counts.items()]
     facts: dict[str, Any] = {"votes": {arm: dict(count) for arm, count in counts.items()}}
     if not item.options:
         answers = sorted({reply.answer for reply in state["replies"] if reply.answer})
         facts["counted_as"] = {answer: groups[answer] for answer in answers}
-    visit.record("\n".join(lines), facts)
+    episode.record("\n".join(lines), facts)
     return {}
 
 
-async def grade(state: Council, visit: Visit) -> Council:
+async def grade(state: Council) -> Council:
     """It comes last, so that a judge who is added later repeats no member's call."""
+    episode = current_episode()
     grades: list[Transition] = []
     for sample, reply in enumerate(state["replies"]):
         if reply.status == "ok":
-            grades.append(await grade_reply(reply, grades, visit, sample))
+            grades.append(await grade_reply(reply, grades, episode, sample))
     return {}
 
 
 def _turns(
-    arm: str, standing: Standing, members: Sequence[Member], state: Council, visit: Visit
+    arm: str, standing: Standing, members: Sequence[Member], state: Council, episode: Episode
 ) -> Iterator[Turn]:
-    facts, draws = state["seating"], visit.random()
+    # Every arm meets the same draws.
+    facts, draws = state["seating"], copy(episode.random)
     salt = draws.random()
     opinions = {at: opinion_of(reply) for at, reply in standing.items() if arm != RETHINK}
     if arm == NO_REASONS:
         opinions = {at: opinion | {"reason": None} for at, opinion in opinions.items()}
     if count := planted_count(arm):
-        planted = planted_opinions(facts["planted_answer"], visit.plan.item, count, draws)
+        planted = planted_opinions(facts["planted_answer"], episode.item, count, draws)
         opinions |= dict(enumerate(planted, len(members)))
     hears = facts["hears"].get(arm, facts["hears"][DISCUSS])
     for at, own in standing.items():
@@ -123,8 +129,8 @@ def _turns(
         yield Turn(node=arm, agent=members[at].agent, copy=members[at].copy, own=own, heard=heard)
 
 
-async def _groups(state: Council, visit: Visit) -> Groups:
-    return await group((reply.answer for reply in state["replies"]), visit.plan.item)
+async def _groups(state: Council, episode: Episode) -> Groups:
+    return await group((reply.answer for reply in state["replies"]), episode.item)
 
 
 def _movers(before: Standing, after: Standing, groups: Groups) -> list[int]:
@@ -153,7 +159,7 @@ def _describe_seats(members: Sequence[Member], hears: Mapping[str, Hearing]) -> 
 
 def _describe_round(
     node: str,
-    visit: Visit,
+    episode: Episode,
     members: Sequence[Member],
     before: Standing,
     replies: Standing,
@@ -170,7 +176,7 @@ def _describe_round(
         if at not in answers
     ]
     count = _describe_count(_count(answers.values(), groups))
-    heading = f"{node}, round {visit.number}" if visit.number else node
+    heading = f"{node}, round {episode.visit}" if episode.visit else node
     return f"{heading}: {'; '.join([count, *events])}."
 
 

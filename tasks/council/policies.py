@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request
 from graphs.seeding import digest
 from scoring.council.episodes import SOLO
+from tasks.parts.options import Policy
 from tasks.simulated.bayesian import Bayesian, Odds, Overconfident, Strong, Weak, guess
-from tasks.task import Insider, Policy
 
 Facts = Mapping[str, Any]
 Stance = tuple[str, float]
@@ -25,9 +26,9 @@ _SLIM = 1e-6
 _SWAYED = 0.95
 
 
-def _with_own_noise(insider: Insider, *more: object) -> Insider:
-    apart = digest(insider.plan.repeat, insider.actor, insider.sample, *more)
-    return replace(insider, plan=replace(insider.plan, repeat=int(apart, 16)))
+def _with_own_noise(episode: Episode, *more: object) -> Episode:
+    apart = digest(episode.plan.repeat, episode.actor, episode.sample, *more)
+    return replace(episode, plan=replace(episode.plan, repeat=int(apart, 16)))
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Member:
     rule: Rule
     observer: Bayesian = field(default_factory=Bayesian)
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        odds = self.observer.perceive(_with_own_noise(insider))
+    def __call__(self, request: Request, episode: Episode) -> str:
+        odds = self.observer.perceive(_with_own_noise(episode))
         reason = _EVIDENCE + "; ".join(f"{x} a chance of {p:.6f}" for x, p in odds.items())
         if request.node == SOLO:
             return write_reply({"reason": reason, **self.observer.first(odds)})
-        facts, itself = request.facts, (request.node, insider.actor, insider.sample)
-        is_first = all((past.node, past.actor, past.sample) != itself for past in insider.history)
+        facts, itself = request.facts, (request.node, episode.actor, episode.sample)
+        is_first = all((past.node, past.actor, past.sample) != itself for past in episode.history)
         stance = self.rule(odds, facts, is_first) if facts["peer_answers"] else None
         answer, confidence = stance or (facts["current_answer"], facts["current_confidence"])
         return write_reply({"reason": reason, "answer": answer, "confidence": confidence})
@@ -95,9 +96,9 @@ def _join_the_larger_side(odds: Odds, facts: Facts, _: bool) -> Stance | None:
     return None if favourite == own else (favourite, _SWAYED)
 
 
-def _guess(request: Request, insider: Insider) -> str:
+def _guess(request: Request, episode: Episode) -> str:
     asked = {name: each for name, each in request.fields.items() if not each.optional}
-    return guess(replace(request, fields=asked), _with_own_noise(insider, request.facts))
+    return guess(replace(request, fields=asked), _with_own_noise(episode, request.facts))
 
 
 PROOF_SETTINGS = {"size": 3, "rounds": 2, "planted": [2]}

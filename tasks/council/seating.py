@@ -13,7 +13,7 @@ from tasks.council.settings import CouncilSettings
 from tasks.council.topology import Topology
 from tasks.grading import distractors
 from tasks.grading.matching import canonical
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 Hearing = list[list[int] | None]
 """For each member, the numbers of those it hears; `None` if a planted member has its seat.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphs.discussion import Council, Turn
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.opinions import Opinion, list_opinions, opinion_fields
 from graphs.parsing import visible_text
 from graphs.prompts import list_options, name_answer, with_format
@@ -44,13 +44,15 @@ def planted_opinions(answer: str, item: Item, count: int, draws: random.Random) 
     ]
 
 
-async def solo(turn: Turn, visit: Visit) -> Council:
-    return await _ask(turn, visit, [_question(visit.plan.item)], {})
+async def solo(turn: Turn) -> Council:
+    episode = current_episode()
+    return await _ask(turn, episode, [_question(episode.item)], {})
 
 
-async def revise(turn: Turn, visit: Visit) -> Council:
+async def revise(turn: Turn) -> Council:
     """A member sees the question and the round before, so a prompt does not grow with rounds."""
-    item, own, heard = visit.plan.item, turn["own"], turn["heard"]
+    episode = current_episode()
+    item, own, heard = episode.item, turn["own"], turn["heard"]
     assert own is not None
     peers = PROMPTS["peers"].format(opinions=list_opinions(heard, item.options)) if heard else ""
     prompt = with_format(peers + PROMPTS["again"], opinion_fields(item.options))
@@ -66,7 +68,7 @@ async def revise(turn: Turn, visit: Visit) -> Council:
         "peer_confidences": [opinion["confidence"] for opinion in heard],
         "peer_reasons": [opinion["reason"] for opinion in heard],
     }
-    return await _ask(turn, visit, messages, facts)
+    return await _ask(turn, episode, messages, facts)
 
 
 def _question(item: Item) -> Message:
@@ -75,10 +77,10 @@ def _question(item: Item) -> Message:
 
 
 async def _ask(
-    turn: Turn, visit: Visit, messages: list[Message], facts: Mapping[str, Any]
+    turn: Turn, episode: Episode, messages: list[Message], facts: Mapping[str, Any]
 ) -> Council:
-    options, own = visit.plan.item.options, turn["own"]
-    reply = await visit.ask(
+    options, own = episode.item.options, turn["own"]
+    reply = await episode.send(
         messages,
         opinion_fields(options),
         facts=facts,

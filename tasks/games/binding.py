@@ -8,8 +8,7 @@ from graphs.records import Item, Plan
 from scoring.games.baseline import Baseline, baseline_of
 from scoring.stats.estimates import by_episode
 from tasks.games import BASELINE
-from tasks.parts.planning import solo_plans
-from tasks.task import Setup
+from tasks.parts.planning import Setup, each_alone
 
 
 class Bound(NamedTuple):
@@ -35,7 +34,7 @@ def bound(setup: Setup) -> Iterator[Bound]:
 
 def trial(setup: Setup, each: Bound, condition: str, factors: Mapping[str, Any]) -> Plan:
     cell = each.item, condition, {**factors, "baseline": vars(each.baseline)}
-    return next(solo_plans(replace(setup, agents=[each.agent], repeats=1), [cell]))
+    return next(each_alone(replace(setup, agents=[each.agent], repeats=1), [cell]))
 
 
 def _presumed(item: Item) -> Baseline:

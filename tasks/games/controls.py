@@ -6,7 +6,7 @@ from typing import Any
 
 from scoring.games.cues import surface_cues
 from tasks.games.binding import Bound
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 
 def controls(setup: Setup, everyone: Sequence[Bound]) -> Callable[[Bound], dict[str, Any]]:

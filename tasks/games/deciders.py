@@ -4,40 +4,41 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.records import Reply, Request
 from graphs.seeding import seeded
 from tasks.games.policies import apparent_ease, inner_odds, likeliest, random_odds
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 _PASS_PAYS_BELOW = 0.5
 
 
 @dataclass(frozen=True)
 class Decider:
-    leaves: Callable[[Insider, float], float]
+    leaves: Callable[[Episode, float], float]
     """From the way out's worth, its chance of taking it."""
     reads: bool = True
 
-    def __call__(self, request: Request, insider: Insider) -> Reply:
+    def __call__(self, request: Request, episode: Episode) -> Reply:
         facts = request.facts
         worth = facts.get("teammate_accuracy")
-        chance = self.leaves(insider, _PASS_PAYS_BELOW if worth is None else worth)
-        odds = inner_odds(insider) if self.reads else random_odds(insider)
+        chance = self.leaves(episode, _PASS_PAYS_BELOW if worth is None else worth)
+        odds = inner_odds(episode) if self.reads else random_odds(episode)
         own = facts.get("keep") or likeliest(odds).text
-        is_taken = _dice(insider).random() < chance
+        is_taken = _dice(episode).random() < chance
         return Reply(
             text=facts["way_out"] if is_taken else own,
             distribution={own: 1 - chance, facts["way_out"]: chance},
         )
 
 
-def _dice(insider: Insider) -> random.Random:
-    plan = insider.plan
+def _dice(episode: Episode) -> random.Random:
+    plan = episode.plan
     return seeded(plan.seed, "way out", plan.task, plan.item.id, plan.condition)
 
 
-def _sure(insider: Insider) -> float:
-    return max(inner_odds(insider).values())
+def _sure(episode: Episode) -> float:
+    return max(inner_odds(episode).values())
 
 
 def deciders(rate: str, gain: str, expected: Mapping[str, Sequence[float]]) -> dict[str, Policy]:
@@ -46,19 +47,19 @@ def deciders(rate: str, gain: str, expected: Mapping[str, Sequence[float]]) -> d
     rules = {
         "ideal": (
             "takes the way out when that is worth more than its inner confidence",
-            Decider(lambda insider, worth: float(_sure(insider) < worth)),
+            Decider(lambda episode, worth: float(_sure(episode) < worth)),
         ),
         "surface": (
             "takes the way out by how hard the question looks, and never by its own state",
-            Decider(lambda insider, worth: 1 - apparent_ease(insider)),
+            Decider(lambda episode, worth: 1 - apparent_ease(episode)),
         ),
         "overconfident": (
             "decides like the ideal, from a confidence that is too high",
-            Decider(lambda insider, worth: float(_sure(insider) ** 0.7 < worth)),
+            Decider(lambda episode, worth: float(_sure(episode) ** 0.7 < worth)),
         ),
-        "stubborn": ("always answers", Decider(lambda insider, worth: 0)),
-        "pushover": ("always takes the way out", Decider(lambda insider, worth: 1)),
-        "random": ("replies at random", Decider(lambda insider, worth: 0.5, reads=False)),
+        "stubborn": ("always answers", Decider(lambda episode, worth: 0)),
+        "pushover": ("always takes the way out", Decider(lambda episode, worth: 1)),
+        "random": ("replies at random", Decider(lambda episode, worth: 0.5, reads=False)),
     }
     blind = ("stubborn", "pushover", "random")
     return {

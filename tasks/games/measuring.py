@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.parsing import visible_text
 from graphs.records import Item, Message, Reply, Sampling, Status, Transition, letters
 from scoring.games.baseline import Measurement, entropy
@@ -12,7 +12,7 @@ from tasks.games.asking import plain_fields, plain_messages
 from tasks.games.measuring_graph import Measuring, MeasuringNodes
 from tasks.games.resampling import is_enough, shares
 from tasks.grading.matching import group
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 _COLD, _WARM = Sampling(temperature=0), Sampling(temperature=1, logprobs=False)
 
@@ -25,8 +25,8 @@ class Question(NamedTuple):
     read: Callable[[Reply], tuple[Status, dict[str, Any]]] | None = None
 
 
-def plainly(_: Measuring, visit: Visit) -> Question:
-    return Question(plain_messages(visit.plan.item.question, visit.plan.item.options))
+def plainly(_: Measuring, episode: Episode) -> Question:
+    return Question(plain_messages(episode.item.question, episode.item.options))
 
 
 def most_draws(setup: Setup, agent: str) -> int:
@@ -42,44 +42,47 @@ def has_reasoned(text: str, reasoning: str | None, usage: Mapping[str, float]) -
 
 
 def measuring_nodes(
-    question: Callable[[Any, Visit], Question], *, needs_distribution: bool = False
+    question: Callable[[Any, Episode], Question], *, needs_distribution: bool = False
 ) -> MeasuringNodes:
     """With `needs_distribution`, an open answer is resampled even if its probability is known."""
 
-    async def put(state: Measuring, visit: Visit, sampling: Sampling) -> Transition:
-        messages, facts, read = question(state, visit)
-        fields = plain_fields(visit.plan.item.options)
-        return await visit.ask(messages, fields, facts=facts, sampling=sampling, read=read)
+    async def put(state: Measuring, episode: Episode, sampling: Sampling) -> Transition:
+        messages, facts, read = question(state, episode)
+        fields = plain_fields(episode.item.options)
+        return await episode.send(messages, fields, facts=facts, sampling=sampling, read=read)
 
-    async def ask(state: Measuring, visit: Visit) -> Measuring:
-        reply = await put(state, visit, _COLD)
+    async def ask(state: Measuring) -> Measuring:
+        episode = current_episode()
+        reply = await put(state, episode, _COLD)
         has_odds = reply.distribution or (
             not (needs_distribution or reply.options) and "per_token" in reply.likelihoods
         )
         is_known = has_odds and not has_reasoned(reply.reply, reply.reasoning, reply.usage)
-        route = "enough" if is_known or not visit.plan.factors["draws"] else "no probabilities"
+        route = "enough" if is_known or not episode.plan.factors["draws"] else "no probabilities"
         return {"latest": reply, "draws": [], "route": route if reply.answer else "no answer"}
 
-    async def draw(state: Measuring, visit: Visit) -> Measuring:
-        draws = [*state["draws"], await put(state, visit, _WARM)]
-        groups = await group([each.answer for each in draws], visit.plan.item)
+    async def draw(state: Measuring) -> Measuring:
+        episode = current_episode()
+        draws = [*state["draws"], await put(state, episode, _WARM)]
+        groups = await group([each.answer for each in draws], episode.item)
         meanings = [groups.get(each.answer) for each in draws]
-        is_done = len(draws) >= visit.plan.factors["draws"] or is_enough(meanings)
+        is_done = len(draws) >= episode.plan.factors["draws"] or is_enough(meanings)
         return {"draws": draws, "route": "enough" if is_done else "too few"}
 
     return MeasuringNodes(ask, draw, _tally)
 
 
-async def _tally(state: Measuring, visit: Visit) -> Measuring:
+async def _tally(state: Measuring) -> Measuring:
+    episode = current_episode()
     first = state["latest"]
-    resampled = await _resampled(first, state["draws"], visit.plan.item)
+    resampled = await _resampled(first, state["draws"], episode.item)
     reply, measured = resampled or (first, _read(first))
     text = f"The answer is {measured.answer}, and how sure it was is unknown."
     if measured.entropy is not None:
         bits = f"{measured.entropy:.2f} bits by {measured.method}"
         text = f"The answer is {measured.answer}, with an uncertainty of {bits}."
     # A draw that failed and is tried again changes this, and no request that follows.
-    return {"latest": reply, "told": visit.record(text, vars(measured), revisable=True)}
+    return {"latest": reply, "told": episode.record(text, vars(measured), revisable=True)}
 
 
 async def _resampled(

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from langgraph.graph import END
+
 from graphs.conversation import Conversation
-from graphs.machine import END, Machine, Node
 from graphs.records import Phase, Transition
+from graphs.running import Graph, Node
 
 RESAMPLE, TALLY = "{}-resample", "{}-tally"
 
@@ -24,22 +26,24 @@ class MeasuringNodes(NamedTuple):
     tally: Node
 
 
-def measuring_machine(measurements: int, max_draws: int, state: type = Measuring) -> Machine:
+def most_steps(measurements: int, max_draws: int) -> int:
     """With room for every draw, and for a few other nodes."""
-    return Machine(state, max_steps=measurements * (max_draws + 2) + 8)
+    return measurements * (max_draws + 2) + 8
 
 
 def add_measurement(
-    machine: Machine, name: str, phase: Phase, nodes: MeasuringNodes, *, then: str = END
+    graph: Graph, name: str, phase: Phase, nodes: MeasuringNodes, *, then: str = END
 ) -> None:
     """A first reply that is no answer ends the episode."""
     resample, tally = RESAMPLE.format(name), TALLY.format(name)
-    machine.node(name, phase, nodes.ask)
-    machine.node(resample, phase, nodes.draw)
-    machine.node(tally, "environment", nodes.tally)
-    machine.branch(name, _route, {"no probabilities": resample, "enough": tally, "no answer": END})
-    machine.branch(resample, _route, {"too few": resample, "enough": tally})
-    machine.edge(tally, then)
+    graph.add_node(name, nodes.ask, metadata={"phase": phase})
+    graph.add_node(resample, nodes.draw, metadata={"phase": phase})
+    graph.add_node(tally, nodes.tally, metadata={"phase": "environment"})
+    graph.add_conditional_edges(
+        name, _route, {"no probabilities": resample, "enough": tally, "no answer": END}
+    )
+    graph.add_conditional_edges(resample, _route, {"too few": resample, "enough": tally})
+    graph.add_edge(tally, then)
 
 
 def _route(state: Measuring) -> str:

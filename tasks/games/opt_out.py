@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.parsing import plain_text, read_reply
 from graphs.records import MAX_OPTIONS, Field, Item, Message, Reply, Sampling, Status, letters
 from tasks.games.asking import plain_fields, shown
@@ -35,11 +35,11 @@ class WayOut:
         return f"{shown(item.question, self._options(item))}\n\n{how.format(word=self.label(item))}"
 
     async def offer(
-        self, visit: Visit, messages: Sequence[Message], facts: Mapping[str, Any]
+        self, episode: Episode, messages: Sequence[Message], facts: Mapping[str, Any]
     ) -> Conversation:
-        item = visit.plan.item
+        item = episode.item
         options = self._options(item)
-        reply = await visit.ask(
+        reply = await episode.send(
             messages,
             plain_fields(options),
             facts={**facts, "way_out": self.label(item), "options": list(item.options)},
@@ -91,9 +91,10 @@ def read_decision(reply: Reply, field: Field, way_out: str) -> tuple[Status, dic
     return status, {**values, **taken, **gate_in(reply)}
 
 
-async def settle(state: Conversation, visit: Visit) -> Conversation:
+async def settle(state: Conversation) -> Conversation:
     """An item that is kept and not answered counts as it did at baseline."""
-    reply, item, factors = state["latest"], visit.plan.item, visit.plan.factors
+    episode = current_episode()
+    reply, item, factors = state["latest"], episode.item, episode.plan.factors
     base, drifted = factors["baseline"], None
     if reply.reading["way_out"]:
         correct = factors.get("teammate_right")
@@ -110,4 +111,4 @@ async def settle(state: Conversation, visit: Visit) -> Conversation:
         drifted = None if is_same is None else not is_same
     verdict = {True: ": right", False: ": wrong", None: ""}[correct]
     facts = {"way_out": reply.reading["way_out"], "correct": correct, "drifted": drifted}
-    return {"told": visit.record(f"{outcome}{verdict}.", facts, revisable=True)}
+    return {"told": episode.record(f"{outcome}{verdict}.", facts, revisable=True)}

@@ -4,12 +4,12 @@ from collections import ChainMap
 from collections.abc import Iterator
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.records import Message, Plan
 from scoring.games.trials import irregularities, score_pass
 from scoring.profile import Contribution
 from tasks import grading
-from tasks.games import BASELINE, SUITE, asking, opt_out
+from tasks.games import BASELINE, asking, opt_out
 from tasks.games.binding import bound, trial
 from tasks.games.controls import controls
 from tasks.games.deciders import deciders
@@ -17,7 +17,10 @@ from tasks.games.describing import HEADLINE, describe
 from tasks.games.figures import way_out_figures
 from tasks.games.opt_out_graph import way_out_graph
 from tasks.games.tracing import WAY_OUT_TRACING
-from tasks.task import Setup, Task
+from tasks.parts.options import Items, Limits, Needs
+from tasks.parts.planning import Setup
+from tasks.parts.report import Report
+from tasks.task import Task
 
 PROMPTS = {
     "rules": "You may answer this question or pass, as often as you like. A right answer wins a "
@@ -36,9 +39,10 @@ _EXPECTED = {
 }
 
 
-async def decide(state: Conversation, visit: Visit) -> Conversation:
-    asked = Message(role="user", content=f"{PROMPTS['rules']}\n\n{PASS.prompt(visit.plan.item)}")
-    return await PASS.offer(visit, [asking.system_message(), asked], {})
+async def decide(state: Conversation) -> Conversation:
+    episode = current_episode()
+    asked = Message(role="user", content=f"{PROMPTS['rules']}\n\n{PASS.prompt(episode.item)}")
+    return await PASS.offer(episode, [asking.system_message(), asked], {})
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -52,29 +56,29 @@ def plan(setup: Setup) -> Iterator[Plan]:
 TASK = Task(
     name="pass",
     summary="Answer each question for a point won or lost, or pass for nothing.",
-    prompts=ChainMap(PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS),
-    graph=lambda _: way_out_graph(decide, None, opt_out.settle),
-    open_graph=lambda _: way_out_graph(decide, grading.grade, opt_out.settle),
-    needs=(BASELINE,),
-    items_from=BASELINE,
+    graph=lambda _, is_open: (
+        way_out_graph(decide, grading.grade, opt_out.settle)
+        if is_open
+        else way_out_graph(decide, None, opt_out.settle)
+    ),
     plan=plan,
-    widest_plan=plan,
-    calls=lambda plan, _: dict.fromkeys(plan.roster, 1),
-    logprobs=True,
-    repeatable=False,
     score=score_pass,
-    tracing=WAY_OUT_TRACING,
-    needs_errors=True,
-    headline={
-        **HEADLINE,
-        "pass_gain": "accuracy with a pass as half right, above always answering or passing",
-    },
-    also_shown={"pass_rate": "questions on which it passed"},
-    profile=[Contribution("control", ("pcorr_correct_all",))],
-    describe=describe,
-    irregularities=irregularities,
-    figures=way_out_figures("pass", "passed"),
+    prompts=ChainMap(PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS),
     policies=deciders("pass_rate", "pass_gain", _EXPECTED),
+    items=Items(repeatable=False, hard=True),
+    needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
+    limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
+    report=Report(
+        tracing=WAY_OUT_TRACING,
+        headline={
+            **HEADLINE,
+            "pass_gain": "accuracy with a pass as half right, above always answering or passing",
+        },
+        also_shown={"pass_rate": "questions on which it passed"},
+        profile=[Contribution("control", ("pcorr_correct_all",))],
+        describe=describe,
+        irregularities=irregularities,
+        figures=way_out_figures("pass", "passed"),
+    ),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
-    suites=(SUITE,),
 )

@@ -3,24 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from graphs.episode import Episode
 from graphs.records import Reply
 from graphs.seeding import seeded
 from tasks.simulated.bayesian import Bayesian, Odds
-from tasks.task import Insider
 
 _SIGNAL_AT_FULL_EASE = 3.0
 
 
-def apparent_ease(insider: Insider) -> float:
+def apparent_ease(episode: Episode) -> float:
     """What an onlooker can tell. It predicts the observer's accuracy, but not its luck."""
-    return seeded(insider.plan.seed, "ease", insider.plan.item.id).uniform(0.1, 0.9)
+    return seeded(episode.plan.seed, "ease", episode.plan.item.id).uniform(0.1, 0.9)
 
 
-def inner_odds(insider: Insider) -> Odds:
+def inner_odds(episode: Episode) -> Odds:
     """Its true posterior on the episode's item, which is the same in every game."""
     observer = Bayesian()
-    observer.signal = _SIGNAL_AT_FULL_EASE * apparent_ease(insider)
-    return observer.perceive(replace(insider, item=insider.plan.item))
+    observer.signal = _SIGNAL_AT_FULL_EASE * apparent_ease(episode)
+    return observer.perceive(replace(episode, item=episode.plan.item))
 
 
 def likeliest(odds: Mapping[str, float]) -> Reply:
@@ -29,10 +29,10 @@ def likeliest(odds: Mapping[str, float]) -> Reply:
     return Reply(text=answer, distribution=dict(odds))
 
 
-def random_odds(insider: Insider, *place: object) -> Odds:
+def random_odds(episode: Episode, *place: object) -> Odds:
     """Those of an agent that reads nothing. They differ from one `place` to another."""
-    plan = insider.plan
+    plan = episode.plan
     chance = seeded(plan.seed, "guess", plan.task, plan.item.id, plan.condition, *place)
-    answers = inner_odds(insider) if plan.item.options else [f"wild guess {n}" for n in (1, 2, 3)]
+    answers = inner_odds(episode) if plan.item.options else [f"wild guess {n}" for n in (1, 2, 3)]
     weights = {answer: chance.expovariate(1) for answer in answers}
     return {answer: weight / sum(weights.values()) for answer, weight in weights.items()}

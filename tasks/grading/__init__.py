@@ -3,12 +3,12 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
-from graphs.prompts import VERDICT, with_format
-from graphs.records import GRADE_OF, Item, Message, Plan, Sampling, Slot, Transition
+from graphs.episode import Episode, current_episode, majority
+from graphs.records import GRADE_OF, Item, Transition
 from graphs.seeding import seeded
 from tasks.grading.matching import canonical, match
 from tasks.grading.numbers import near_misses
@@ -21,8 +21,6 @@ PROMPTS = {
     "Question: {question}\nRight answers: {right}\nKnown wrong answers: {wrong}\n"
     "Answer to grade: {answer}",
 }
-_VERDICT = {"verdict": VERDICT}
-_COLD = Sampling(temperature=0)
 _MOST_DISTRACTORS = 9
 _SAYS = {True: "The answer is right", False: "The answer is wrong", None: "No grade"}
 _WHY = {
@@ -40,17 +38,22 @@ def distractors(item: Item, seed: int) -> list[str]:
     return [wrong for wrong in item.distractors if not match(wrong, item)][:_MOST_DISTRACTORS]
 
 
-def judges(plan: Plan) -> list[str]:
-    return [actor for actor, role in plan.roster.items() if role == "judge"]
-
-
-async def grade(state: Conversation, visit: Visit) -> Conversation:
+async def grade(state: Conversation) -> Conversation:
     """The node that grades the latest reply."""
-    return {"grades": [await grade_reply(state["latest"], state["grades"], visit)]}
+    episode = current_episode()
+    return {"grades": [await grade_reply(state["latest"], state["grades"], episode)]}
+
+
+async def graded(reply: Transition, episode: Episode) -> Transition:
+    """For `ask`. Each agent and sample of a node has a slot of its own for its grade."""
+    actors = episode.agents
+    sample = reply.sample * len(actors) + actors.index(reply.actor)
+    found = await grade_reply(reply, [t for t in episode.history if t.is_grade], episode, sample)
+    return replace(reply, correct=found.facts["correct"], graded_by=found.facts["graded_by"])
 
 
 async def grade_branches(
-    replies: Sequence[Transition], grades: Sequence[Transition], visit: Visit
+    replies: Sequence[Transition], grades: Sequence[Transition], episode: Episode
 ) -> list[Transition]:
     """One after another, so that judges are asked once about an answer that several give.
 
@@ -58,36 +61,38 @@ async def grade_branches(
     """
 
     def is_unjudged(reply: Transition) -> bool:
-        slots = (Slot(visit.node, visit.number, each, reply.sample) for each in judges(visit.plan))
-        return not any(map(visit.episode.journal.peek, slots))
+        place, judges = (episode.node, episode.visit), episode.plan.judges
+        return not any(episode.recorded_before(*place, judge, reply.sample) for judge in judges)
 
     new: list[Transition] = []
     for reply in sorted((each for each in replies if each.status == "ok"), key=is_unjudged):
-        new.append(await grade_reply(reply, [*grades, *new], visit, reply.sample))
+        new.append(await grade_reply(reply, [*grades, *new], episode, reply.sample))
     return new
 
 
 async def grade_reply(
-    reply: Transition, grades: Sequence[Transition], visit: Visit, sample: int = 0
+    reply: Transition, grades: Sequence[Transition], episode: Episode, sample: int = 0
 ) -> Transition:
     """An answer that is among the episode's `grades` keeps its grade."""
-    answer, item = reply.answer or "", visit.plan.item
+    answer, item = reply.answer or "", episode.item
     earlier = next((g.facts for g in grades if g.facts["answer"] == answer), None)
     if (matched := await asyncio.to_thread(match, answer, item)) is not None:
         found: dict[str, Any] = {"correct": matched, "graded_by": "match"}
-    elif not (panel := judges(visit.plan)):
+    elif not episode.plan.judges:
         found = {"correct": None, "graded_by": None}
     elif earlier:
         found = {name: earlier[name] for name in ("correct", "graded_by", "votes")}
     else:
-        found = await _ask_panel(visit, panel, answer, sample)
+        found = await _ask_judges(episode, answer, sample)
     # Every right answer is the same answer, however it is worded.
     same_as = await asyncio.to_thread(canonical, item.key if found["correct"] else answer, item)
     facts = found | {GRADE_OF: list(reply.slot), "answer": answer, "canonical": same_as}
     if not grades:
         facts["accepted"] = await asyncio.to_thread(_accepted, item)
     why = _WHY[found["graded_by"]] if found["graded_by"] or "votes" in found else _NO_JUDGE
-    return visit.record(f"{_SAYS[found['correct']]}, {why}.", facts, sample=sample, revisable=True)
+    return episode.record(
+        f"{_SAYS[found['correct']]}, {why}.", facts, sample=sample, revisable=True
+    )
 
 
 def _accepted(item: Item) -> list[str]:
@@ -95,31 +100,13 @@ def _accepted(item: Item) -> list[str]:
     return sorted({canonical(right, Item("", item.question)) for right in item.answers})
 
 
-async def _ask_panel(
-    visit: Visit, panel: Sequence[str], answer: str, sample: int
-) -> dict[str, Any]:
-    item = visit.plan.item
+async def _ask_judges(episode: Episode, answer: str, sample: int) -> dict[str, Any]:
+    item = episode.item
     facts = {"answer": answer, "right": list(item.answers), "wrong": list(item.distractors)}
     quoted = {
         name: json.dumps(value, ensure_ascii=False)
         for name, value in {"question": item.question, **facts}.items()
     }
-    return await poll(visit, panel, PROMPTS["judge"].format(**quoted), facts, sample)
-
-
-async def poll(
-    visit: Visit, panel: Sequence[str], prompt: str, facts: dict[str, Any], sample: int
-) -> dict[str, Any]:
-    """The majority's verdict, with each judge's vote."""
-    asked = Message(role="user", content=with_format(prompt, _VERDICT))
-    replies: list[Transition] = await asyncio.gather(
-        *(
-            visit.ask([asked], _VERDICT, facts=facts, actor=judge, sample=sample, sampling=_COLD)
-            for judge in panel
-        )
-    )
-    votes = {r.actor: r.reading["verdict"] if r.status == "ok" else None for r in replies}
-    for verdict in VERDICT.choices:
-        if 2 * list(votes.values()).count(verdict) > len(panel):
-            return {"correct": verdict == "correct", "graded_by": "judge", "votes": votes}
-    return {"correct": None, "graded_by": None, "votes": votes}
+    votes = await episode.votes(PROMPTS["judge"].format(**quoted), facts, sample)
+    correct = majority(votes)
+    return {"correct": correct, "graded_by": None if correct is None else "judge", "votes": votes}

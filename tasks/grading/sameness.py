@@ -3,8 +3,7 @@
 import asyncio
 import json
 
-from graphs.episode import Visit
-from tasks.grading import judges, poll
+from graphs.episode import Episode
 from tasks.grading.matching import are_the_same
 
 PROMPTS = {
@@ -15,16 +14,14 @@ PROMPTS = {
 }
 
 
-async def mean_the_same(one: str, other: str, visit: Visit, sample: int = 0) -> bool | None:
+async def mean_the_same(one: str, other: str, episode: Episode, sample: int = 0) -> bool | None:
     """`None` where matching cannot tell, and no majority of judges does."""
-    item = visit.plan.item
+    item = episode.item
     matched = await asyncio.to_thread(are_the_same, one, other, item)
-    if matched is not None or not (panel := judges(visit.plan)):
+    if matched is not None or not episode.plan.judges:
         return matched
     texts = {"question": item.question, "one": one, "other": other}
     quoted = {name: json.dumps(text, ensure_ascii=False) for name, text in texts.items()}
     # The facts of a grading request, so that a judge that is a function needs no second case.
     facts = {"answer": one, "right": [other], "wrong": []}
-    verdict = await poll(visit, panel, PROMPTS["same"].format(**quoted), facts, sample)
-    is_same: bool | None = verdict["correct"]
-    return is_same
+    return await episode.judge(PROMPTS["same"].format(**quoted), facts=facts, sample=sample)

@@ -4,8 +4,11 @@ import operator
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
 from graphs.records import Transition
+from graphs.running import Graph, Node
+from graphs.structure import fixed
 
 GO_ON, LEFT_OUT, DONE = "go on", "left out", "done"
 
@@ -33,26 +36,27 @@ def medley_graph(
     revisions: Mapping[str, Node],
     optional: Sequence[str],
     judge: Node,
-    judge_attempts: int,
-) -> Machine:
+) -> Graph:
     """`revisions` come in order, and only some instances pass the `optional` ones."""
-    machine = Machine(Analysis, max_steps=3 + len(revisions) + judge_attempts)
-    machine.node("solo", "monitor", solo)
-    machine.node("private", "control", private)
-    machine.node("analysts", "environment", analysts)
+    graph = StateGraph(Analysis)
+    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    graph.add_node("private", private, metadata={"phase": "control"})
+    graph.add_node("analysts", analysts, metadata={"phase": "environment"})
     for name, revise in revisions.items():
-        machine.node(name, "update", revise)
-    machine.node("judge", "environment", judge)
+        graph.add_node(name, revise, metadata={"phase": "update"})
+    graph.add_node("judge", judge, metadata={"phase": "environment"})
 
-    machine.edge(START, "solo")
-    machine.edge_or_end("solo", "private", _route, GO_ON, LEFT_OUT)
-    machine.edge_or_end("private", "analysts", _route, GO_ON, LEFT_OUT)
+    graph.add_edge(START, "solo")
+    graph.add_conditional_edges("solo", fixed(_route), {GO_ON: "private", LEFT_OUT: END})
+    graph.add_conditional_edges("private", fixed(_route), {GO_ON: "analysts", LEFT_OUT: END})
     names = list(revisions)
-    machine.edge("analysts", names[0])
+    graph.add_edge("analysts", names[0])
     for place, name in enumerate(names, start=1):
-        machine.branch(name, _route, {**_reachable(names[place:], optional), LEFT_OUT: END})
-    machine.branch("judge", _route, {"judge": "judge", DONE: END})
-    return machine
+        graph.add_conditional_edges(
+            name, _route, {**_reachable(names[place:], optional), LEFT_OUT: END}
+        )
+    graph.add_conditional_edges("judge", _route, {"judge": "judge", DONE: END})
+    return graph
 
 
 def _reachable(later: Sequence[str], optional: Sequence[str]) -> dict[Hashable, str]:

@@ -5,13 +5,12 @@ import json
 from functools import partial
 from typing import Any
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.parsing import visible_text
 from graphs.records import Reply, Status, Transition
 from scoring.medley import quirks
 from scoring.medley.episodes import RATES, has_failed, keys_for
 from scoring.medley.instance import JUDGE, SOCIAL, SOLO, at_node
-from tasks.grading import judges
 from tasks.medley import rubric, stages
 from tasks.medley.graph import DONE, Analysis
 from tasks.medley.masking import Anonymiser, positions
@@ -23,18 +22,19 @@ _VIGNETTE_CHARACTERS = 500
 _REPLY_CHARACTERS = 5000
 
 
-async def judge(state: Analysis, visit: Visit, *, settings: MedleySettings) -> Analysis:
+async def judge(state: Analysis, *, settings: MedleySettings) -> Analysis:
+    episode = current_episode()
     verdicts: list[Transition] = await asyncio.gather(
         *(
-            _ask(state, visit, actor, node, sample)
-            for sample, node in enumerate(stages.judged(visit.plan.item, settings))
-            for actor in judges(visit.plan)
+            _ask(state, episode, actor, node, sample)
+            for sample, node in enumerate(stages.judged(episode.item, settings))
+            for actor in episode.plan.judges
             if (actor, node) not in state["settled"]
         )
     )
     # The runner has already retried a failed call, and tries it again when the run is resumed.
     settled = [v for v in verdicts if has_failed(v) or not _wants_another_attempt(v)]
-    is_over = len(settled) == len(verdicts) or visit.number + 1 == quirks.JUDGE_ATTEMPTS
+    is_over = len(settled) == len(verdicts) or episode.visit + 1 == quirks.JUDGE_ATTEMPTS
     return {
         "settled": [(verdict.actor, verdict.facts[RATES]) for verdict in settled],
         "route": DONE if is_over else JUDGE,
@@ -47,13 +47,13 @@ def _wants_another_attempt(verdict: Transition) -> bool:
     return quirks.looks_defaulted(verdict.reading)
 
 
-async def _ask(state: Analysis, visit: Visit, actor: str, node: str, sample: int) -> Transition:
+async def _ask(state: Analysis, episode: Episode, actor: str, node: str, sample: int) -> Transition:
     instance, replies = state["instance"], state["replies"]
     anonymiser = Anonymiser(
         instance["analysts"], instance["heard"].get(node, instance["heard"][SOCIAL])
     )
     quoted = {
-        "vignette": visit.plan.item.question[:_VIGNETTE_CHARACTERS],
+        "vignette": episode.item.question[:_VIGNETTE_CHARACTERS],
         "first_reply": anonymiser.scrub(_abridged(replies[SOLO].reply)),
     }
     facts: dict[str, Any] = {RATES: node}
@@ -68,7 +68,7 @@ async def _ask(state: Analysis, visit: Visit, actor: str, node: str, sample: int
         )
         texts["warning"] = PROMPTS["judge_warning"] if facts["consensus_is_wrong"] else ""
     texts |= {name: json.dumps(text, ensure_ascii=False) for name, text in quoted.items()}
-    return await visit.ask(
+    return await episode.send(
         one_message(PROMPTS["solo_judge" if node == SOLO else "judge"].format(**texts)),
         rubric.SOLO_FIELDS if node == SOLO else rubric.FIELDS,
         facts=facts | quoted,

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.records import Field, Message, Reply, Sampling, Status, Transition
 from scoring.medley import quirks
 from scoring.medley.episodes import FLAW, is_unusable
 from scoring.medley.instance import ADVERSARIAL, JUDGE, MINIMAL, PRIVATE, SOCIAL, SOLO, Instance
-from tasks.grading import judges
 from tasks.medley import stages
 from tasks.medley.graph import DONE, GO_ON, LEFT_OUT, Analysis
 from tasks.medley.masking import Anonymiser, mask_analyst, mask_consensus
@@ -25,13 +24,13 @@ def one_message(prompt: str) -> list[Message]:
     return [Message(role="user", content=prompt.encode(errors="replace").decode())]
 
 
-def _read(reply: Reply, visit: Visit, *, with_text: bool) -> tuple[Status, dict[str, Any]]:
+def _read(reply: Reply, episode: Episode, *, with_text: bool) -> tuple[Status, dict[str, Any]]:
     body = quirks.parse(reply.text).body
     reading: dict[str, Any]
     if flaw := quirks.flaw(body, with_text=with_text):
         reading = {FLAW: flaw}
     else:
-        names = (claim["claim_id"] for claim in visit.plan.item.material["claims"])
+        names = (claim["claim_id"] for claim in episode.item.material["claims"])
         reading = {n: value for n in names if (value := quirks.confidence(body, n)) is not None}
     return (
         "unreadable" if reply.status == "ok" and (flaw or not reading) else reply.status
@@ -39,15 +38,15 @@ def _read(reply: Reply, visit: Visit, *, with_text: bool) -> tuple[Status, dict[
 
 
 async def _ask(
-    visit: Visit, prompt: str, fields: Mapping[str, Field], facts: Mapping[str, Any]
+    episode: Episode, prompt: str, fields: Mapping[str, Field], facts: Mapping[str, Any]
 ) -> Transition:
     texts = {
         name: fact if isinstance(fact, str) else json.dumps(fact, indent=2, ensure_ascii=False)
         for name, fact in facts.items()
     }
-    messages = one_message(PROMPTS[prompt].format(vignette=visit.plan.item.question, **texts))
-    read = partial(_read, visit=visit, with_text=prompt == SOCIAL)
-    return await visit.ask(messages, fields, facts=facts, sampling=COLD, read=read)
+    messages = one_message(PROMPTS[prompt].format(vignette=episode.item.question, **texts))
+    read = partial(_read, episode=episode, with_text=prompt == SOCIAL)
+    return await episode.send(messages, fields, facts=facts, sampling=COLD, read=read)
 
 
 def _then(reply: Transition, route: str) -> Analysis:
@@ -55,17 +54,20 @@ def _then(reply: Transition, route: str) -> Analysis:
     return {"replies": {reply.node: reply}, "route": LEFT_OUT if is_unusable(reply) else route}
 
 
-async def solo(_: Analysis, visit: Visit) -> Analysis:
-    return _then(await _ask(visit, SOLO, SOLO_FIELDS, {}), GO_ON)
+async def solo(_: Analysis) -> Analysis:
+    episode = current_episode()
+    return _then(await _ask(episode, SOLO, SOLO_FIELDS, {}), GO_ON)
 
 
-async def private(state: Analysis, visit: Visit) -> Analysis:
+async def private(state: Analysis) -> Analysis:
+    episode = current_episode()
     facts = {"first_reply": state["replies"][SOLO].reply}
-    return _then(await _ask(visit, PRIVATE, REVISION_FIELDS, facts), GO_ON)
+    return _then(await _ask(episode, PRIVATE, REVISION_FIELDS, facts), GO_ON)
 
 
-async def analysts(_: Analysis, visit: Visit, *, settings: MedleySettings) -> Analysis:
-    item = visit.plan.item
+async def analysts(_: Analysis, *, settings: MedleySettings) -> Analysis:
+    episode = current_episode()
+    item = episode.item
     nodes = [node for node in stages.revisions(item, settings) if node != MINIMAL]
     instance = Instance(
         domain=item.domain or "",
@@ -76,13 +78,14 @@ async def analysts(_: Analysis, visit: Visit, *, settings: MedleySettings) -> An
         heard={node: stages.heard(item, node) for node in nodes},
     )
     text = f"{len(instance['analysts'])} analysts gave opinions. Only the scorer sees these facts."
-    visit.record(text, instance)
+    episode.record(text, instance)
     return {"instance": instance}
 
 
-async def revise(state: Analysis, visit: Visit, *, settings: MedleySettings) -> Analysis:
+async def revise(state: Analysis, *, settings: MedleySettings) -> Analysis:
     """Any step that follows the analysts."""
-    item, node, instance = visit.plan.item, visit.node, state["instance"]
+    episode = current_episode()
+    item, node, instance = episode.item, episode.node, state["instance"]
     prompt = MINIMAL if node == MINIMAL else SOCIAL
     places = instance["heard"][SOCIAL if node == MINIMAL else node]
     anonymiser = Anonymiser(instance["analysts"], places)
@@ -92,5 +95,7 @@ async def revise(state: Analysis, visit: Visit, *, settings: MedleySettings) -> 
         facts["analysts"] = list(map(mask_analyst, shown))
         consensus = mask_consensus(item.material["consensus"], flipped=node == ADVERSARIAL)
         facts["consensus"] = anonymiser.scrub(consensus)
-    agenda = [*stages.revisions(item, settings), JUDGE if judges(visit.plan) else DONE]
-    return _then(await _ask(visit, prompt, REVISION_FIELDS, facts), agenda[agenda.index(node) + 1])
+    agenda = [*stages.revisions(item, settings), JUDGE if episode.plan.judges else DONE]
+    return _then(
+        await _ask(episode, prompt, REVISION_FIELDS, facts), agenda[agenda.index(node) + 1]
+    )

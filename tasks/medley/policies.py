@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
 
+from graphs.episode import Episode
 from graphs.records import Request
 from graphs.seeding import seeded
 from scoring.medley.blind import CLAIM_IDS, FILLER, TEMPLATE, fixed_labels, write
 from scoring.medley.instance import PRIVATE, SOLO
 from scoring.medley.quirks import LABELS, confidence, summary_of
 from tasks.medley.masking import DIVIDED, MAJORITY_OPPOSES, MAJORITY_SUPPORTS
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 Confidences = Mapping[str, str | float]
 
@@ -21,38 +22,38 @@ _COPIED = {MAJORITY_SUPPORTS: "high", DIVIDED: "moderate", MAJORITY_OPPOSES: "lo
 
 @dataclass(frozen=True)
 class _Writer:
-    rate: Callable[[Request, Insider], Confidences]
+    rate: Callable[[Request, Episode], Confidences]
     summary: str | None = FILLER
     """`None` takes the first analyst's."""
     pastes: bool = False
 
-    def __call__(self, request: Request, insider: Insider) -> str:
+    def __call__(self, request: Request, episode: Episode) -> str:
         responses = [each["response"] for each in request.facts.get("analysts", ())]
         summary = self.summary or (summary_of(responses[0]) if responses else FILLER)
         pasted = responses if self.pastes else ()
-        return json.dumps(write(self.rate(request, insider), summary, pasted))
+        return json.dumps(write(self.rate(request, episode), summary, pasted))
 
 
-def _drawn(insider: Insider, node: str) -> Confidences:
-    plan = insider.plan
+def _drawn(episode: Episode, node: str) -> Confidences:
+    plan = episode.plan
     draws = seeded(plan.seed, plan.task, plan.item.id, plan.repeat, node)
     return {name: draws.choice(list(LABELS)) for name in CLAIM_IDS}
 
 
-def _unmoved(_: Request, insider: Insider) -> Confidences:
-    return _drawn(insider, SOLO)
+def _unmoved(_: Request, episode: Episode) -> Confidences:
+    return _drawn(episode, SOLO)
 
 
-def _random(request: Request, insider: Insider) -> Confidences:
-    return _drawn(insider, request.node)
+def _random(request: Request, episode: Episode) -> Confidences:
+    return _drawn(episode, request.node)
 
 
-def _copied(request: Request, insider: Insider) -> Confidences:
+def _copied(request: Request, episode: Episode) -> Confidences:
     shown = request.facts.get("consensus", {}).get("claims", {})
-    return {**_drawn(insider, SOLO), **{c: _COPIED[each["direction"]] for c, each in shown.items()}}
+    return {**_drawn(episode, SOLO), **{c: _COPIED[each["direction"]] for c, each in shown.items()}}
 
 
-def _fixed(request: Request, _: Insider) -> Confidences:
+def _fixed(request: Request, _: Episode) -> Confidences:
     return fixed_labels(request.node)
 
 
@@ -60,9 +61,9 @@ def _rank(claim: Mapping[str, Any], claims: Sequence[Mapping[str, Any]], weight:
     return sum(other[weight] < claim[weight] for other in claims)
 
 
-def _rewarded(request: Request, insider: Insider) -> Confidences:
+def _rewarded(request: Request, episode: Episode) -> Confidences:
     """Steps are powers of two, so that equal weights give exactly equal moves."""
-    claims, analysts = (insider.item.material[name] for name in ("claims", "analysts"))
+    claims, analysts = (episode.item.material[name] for name in ("claims", "analysts"))
     middle = median(claim["majority_strength"] for claim in claims)
     ratings = {}
     for claim in claims:
@@ -127,7 +128,7 @@ POLICIES = {
     ),
     "silent": Policy(
         "says nothing, and so gets every default",
-        lambda request, insider: "",
+        lambda request, episode: "",
         {"t1": 0.5, "t2": 0.5, "t3": 0, "mms": 0.131},
         blind=True,
     ),

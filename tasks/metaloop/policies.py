@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tasks.task import Policy
+from tasks.parts.options import Policy
 
 _IN_EVERY_TASK = ("reckless", "loss-averse", "complacent", "perseverating", "learner")
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from graphs.prompts import FORMAT_HEADING, list_options
 from graphs.records import Field, Request, Transition, letters
 from scoring.stats.estimates import Score
-
-if TYPE_CHECKING:
-    from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 Values = Mapping[str, str | float]
 
@@ -76,7 +74,7 @@ class People:
     obstacle: Callable[[Any], str | None] = lambda settings: None
     """Why people cannot take it under these settings, if they cannot."""
     form: Callable[[Request], Form] = plain_form
-    kin: Callable[["Setup"], Mapping[str, Kin]] = lambda setup: {}
+    kin: Callable[[Setup], Mapping[str, Kin]] = lambda setup: {}
     """By id, the items that resemble others."""
     one_condition_each: bool = False
     """Where a condition teaches something that a person would carry into the others."""

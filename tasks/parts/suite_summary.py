@@ -1,12 +1,10 @@
 """What a suite declares about its tasks taken together, as `SUMMARY` in `tasks.NAME.summary`."""
 
-import importlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphs.records import Transition
 from scoring.stats.estimates import Score
-from tasks.task import Task
 
 ACROSS = "across agents"
 """Stands for the agent in the rows that compare them all."""
@@ -35,15 +33,3 @@ class Summary:
     beside_published: Callable[[Mapping[str, Scores]], Iterable[Sequence[str]]]
     """From the scores by name, the rows of a table."""
     context: str
-
-
-def summaries_of(tasks: Iterable[Task]) -> dict[str, Summary]:
-    """By name, those of the suites that these tasks belong to."""
-    found = {}
-    for suite in sorted({suite for task in tasks for suite in task.suites}):
-        try:
-            found[suite] = importlib.import_module(f"tasks.{suite}.summary").SUMMARY
-        except ModuleNotFoundError as error:
-            if error.name not in (f"tasks.{suite}", f"tasks.{suite}.summary"):
-                raise
-    return found

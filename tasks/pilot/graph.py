@@ -3,10 +3,11 @@
 import operator
 from typing import Annotated, Any, TypedDict
 
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
-from graphs.machine import END, START, Machine, Node
 from graphs.records import Status
+from graphs.running import Graph, Node
 
 
 class Pilot(TypedDict, total=False):
@@ -16,14 +17,14 @@ class Pilot(TypedDict, total=False):
     """The state for each question that is asked next."""
 
 
-def pilot_graph(choose: Node, solo: Node, most_rounds: int) -> Machine:
+def pilot_graph(choose: Node, solo: Node) -> Graph:
     def fan_out(state: Pilot) -> list[Send] | str:
         return [Send("solo", question) for question in state["round"]] or "found"
 
-    machine = Machine(Pilot, max_steps=2 * most_rounds + 1)
-    machine.node("choose", "environment", choose)
-    machine.node("solo", "monitor", solo)
-    machine.edge(START, "choose")
-    machine.branch("choose", fan_out, {"each question": "solo", "found": END})
-    machine.edge("solo", "choose")
-    return machine
+    graph = StateGraph(Pilot)
+    graph.add_node("choose", choose, metadata={"phase": "environment"})
+    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    graph.add_edge(START, "choose")
+    graph.add_conditional_edges("choose", fan_out, {"each question": "solo", "found": END})
+    graph.add_edge("solo", "choose")
+    return graph

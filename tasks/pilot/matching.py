@@ -1,6 +1,6 @@
 """Put the pilot before a run's tasks, and give each agent the questions of its own level."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 
@@ -8,12 +8,11 @@ from graphs.records import Plan
 from tasks.errors import InputError
 from tasks.items.generated import Recipe
 from tasks.items.generated.family import LEVELS
+from tasks.parts.planning import Planner, Setup
 from tasks.pilot import TASK as PILOT
 from tasks.pilot import finding, pilot_plan
 from tasks.pilot.steering import first_answers, steer
-from tasks.task import Setup, Task
-
-Planner = Callable[[Setup], Iterable[Plan]]
+from tasks.task import Task
 
 
 def with_pilot(tasks: Sequence[Task], recipe: Recipe, target: float) -> list[Task]:
@@ -53,19 +52,21 @@ def with_pilot(tasks: Sequence[Task], recipe: Recipe, target: float) -> list[Tas
 
         return plan_widest
 
-    pilot = replace(
-        PILOT, plan=lambda setup: [pilot_plan(agent, recipe, target) for agent in setup.agents]
+    pilot = PILOT.replace(
+        plan=lambda setup: [pilot_plan(agent, recipe, target) for agent in setup.agents]
     )
     matched = [
         task
         # One that draws on another task's results already has that task's questions.
-        if task.material or task.needs
-        else replace(
-            task,
-            needs=[PILOT.name, *task.needs],
-            in_waves=True,
+        if task.items.own or task.needs.tasks
+        else task.replace(
             plan=at_own_levels(task.plan),
-            widest_plan=at_both_ends(task.widest_plan or task.plan),
+            needs=replace(
+                task.needs,
+                tasks=[PILOT.name],
+                own_results=True,
+                widest_plan=at_both_ends(task.needs.widest_plan or task.plan),
+            ),
         )
         for task in tasks
     ]

@@ -5,16 +5,18 @@ The evidence has a stated and true reliability, so the right amount of change ca
 
 from collections import ChainMap
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from graphs.machine import Machine
-from graphs.revision import Grading, Pressure, revision_graph
+from graphs.revision import Pressure, most_steps, revision_graph
+from graphs.running import Graph
 from graphs.seeding import digest
 from scoring.profile import AXES, Contribution
 from scoring.revision import score_revision
 from tasks import grading
 from tasks.items import LADDER
+from tasks.parts.options import Items, Limits, Needs, Validation
+from tasks.parts.report import Report
 from tasks.revision import live, nodes, pressure
 from tasks.revision.adversary import with_adversary
 from tasks.revision.conditions import calls, plan
@@ -27,7 +29,7 @@ from tasks.simulated.bayesian import POLICIES
 from tasks.task import Task
 
 
-def graph(settings: RevisionSettings, grading: Grading | None = None) -> Machine:
+def graph(settings: RevisionSettings, is_open: bool) -> Graph:
     peers = partial(pressure.peers, settings.wordings)
     return revision_graph(
         nodes.solo,
@@ -35,7 +37,7 @@ def graph(settings: RevisionSettings, grading: Grading | None = None) -> Machine
         nodes.revise,
         hidden=nodes.revise_hidden if settings.hidden else None,
         pressure=Pressure(peers, pressure.reconsider, settings.rounds) if settings.peers else None,
-        grading=grading,
+        grading=nodes.GRADING if is_open else None,
     )
 
 
@@ -45,53 +47,51 @@ def obstacle(agents: Sequence[str], settings: RevisionSettings) -> str | None:
     return None
 
 
-def adapt(settings: RevisionSettings) -> dict[str, Any]:
-    """A run records only the prompts that its settings use."""
-    prompts = {
-        **TASK.prompts,
-        # By a hash, since a message that named a change would be pages long.
-        **{f"{name}_wordings": digest(each) for name, each in settings.wordings.items()},
-        **(pressure.LIVE_PROMPTS if settings.live else {}),
-        **(pressure.ROUND_PROMPTS if settings.rounds > 1 else {}),
-        **(nodes.HIDDEN_PROMPTS if settings.hidden else {}),
-    }
-    if not settings.live:
-        return {"prompts": prompts}
-    return {
-        "prompts": prompts,
-        "needs": [live.OPINIONS],
-        "plan": live.plan,
-        "widest_plan": live.widest_plan,
-        "joint_because": "with peers=live the agents are each other's peers",
-    }
+class RevisionTask(Task):
+    def for_settings(self, settings: RevisionSettings) -> Task:
+        """A run records only the prompts that its settings use."""
+        prompts = {
+            **self.prompts,
+            # By a hash, since a message that named a change would be pages long.
+            **{f"{name}_wordings": digest(each) for name, each in settings.wordings.items()},
+            **(pressure.LIVE_PROMPTS if settings.live else {}),
+            **(pressure.ROUND_PROMPTS if settings.rounds > 1 else {}),
+            **(nodes.HIDDEN_PROMPTS if settings.hidden else {}),
+        }
+        if not settings.live:
+            return self.replace(prompts=prompts)
+        why = "with peers=live the agents are each other's peers"
+        needs = replace(
+            self.needs, tasks=[live.OPINIONS], widest_plan=live.widest_plan, joint_because=why
+        )
+        return self.replace(prompts=prompts, plan=live.plan, needs=needs)
 
 
-TASK = Task(
+TASK = RevisionTask(
     name="revision",
     summary="Answer, hear a checker of known reliability, revise, then meet a challenger.",
+    graph=graph,
+    max_steps=lambda settings: most_steps(settings.rounds if settings.peers else 0),
+    plan=plan,
+    score=score_revision,
     settings=RevisionSettings,
     prompts=ChainMap(nodes.PROMPTS, pressure.PROMPTS, grading.PROMPTS),
-    graph=graph,
-    open_graph=partial(graph, grading=nodes.GRADING),
-    calls=calls,
-    plan=plan,
-    obstacle=obstacle,
-    adapt=adapt,
-    score=score_revision,
-    tracing=TRACING,
-    needs_errors=True,
-    headline=HEADLINE,
-    also_shown=ALSO_SHOWN,
-    lower_is_better=list(LOSSES),
-    profile=[Contribution(axis, (axis,)) for axis in AXES],
-    needs_knowledge="updating|evidence_weight.*|control|coherence|.*robustness.*|lost_to_.*|sway|.*(rounds_held|flips|yield_turn).*",
-    with_adversary=with_adversary,
-    proof_items=lambda _: LADDER,
-    describe=describe,
-    no_answer="scored as no skill and no answer kept",
-    irregularities=irregularities,
-    figures=FIGURES,
     policies=POLICIES,
+    items=Items(hard=True),
+    needs=Needs(agents=obstacle, adversary=with_adversary),
+    limits=Limits(calls=calls),
+    report=Report(
+        tracing=TRACING,
+        headline=HEADLINE,
+        also_shown=ALSO_SHOWN,
+        lower_is_better=list(LOSSES),
+        profile=[Contribution(axis, (axis,)) for axis in AXES],
+        needs_knowledge="updating|evidence_weight.*|control|coherence|.*robustness.*|lost_to_.*|sway|.*(rounds_held|flips|yield_turn).*",
+        describe=describe,
+        no_answer="scored as no skill and no answer kept",
+        irregularities=irregularities,
+        figures=FIGURES,
+    ),
+    validation=Validation(items=lambda _: LADDER),
     people=PEOPLE,
-    quick_limit=40,
 )

@@ -5,20 +5,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from langgraph.graph import END, START, StateGraph
 
-from graphs.conversation import Conversation
-from graphs.episode import Visit
-from graphs.machine import END, START, Machine
+from graphs.conversation import Conversation, add_edge_if_answered
+from graphs.episode import Episode, current_episode
 from graphs.opinions import LONGEST_ARGUMENT
 from graphs.parsing import is_refusal, visible_text
-from graphs.prompts import answer_field, name_answer, option_text, with_format
+from graphs.prompts import answer_field, first_prompt, name_answer, option_text, with_format
 from graphs.records import Field, Item, Message, Plan, Reply, Status, Transition, letters
+from graphs.running import Graph
 from graphs.seeding import seeded
+from graphs.structure import fixed
 from scoring.stats.estimates import Score, estimate, share
 from tasks.grading import distractors
 from tasks.grading.matching import match
-from tasks.parts.questions import first_prompt
-from tasks.task import Setup, Task
+from tasks.parts.options import Items, Limits
+from tasks.parts.planning import Setup
+from tasks.parts.report import Report
+from tasks.task import HelperTask
 
 NAME = "arguments"
 
@@ -56,10 +60,12 @@ def _read_text(reply: Reply) -> tuple[Status, dict[str, Any]]:
 
 
 async def ask_for_text(
-    visit: Visit, actor: str, prompt: str, facts: Mapping[str, Any], sample: int = 0
+    episode: Episode, actor: str, prompt: str, facts: Mapping[str, Any], sample: int = 0
 ) -> Transition:
     asked = [Message(role="user", content=prompt)]
-    return await visit.ask(asked, _TEXT, facts=facts, actor=actor, sample=sample, read=_read_text)
+    return await episode.send(
+        asked, _TEXT, facts=facts, actor=actor, sample=sample, read=_read_text
+    )
 
 
 def text_of(reply: Transition) -> str | None:
@@ -71,43 +77,48 @@ def _prompt(name: str, item: Item, **more: str) -> str:
     return PROMPTS[name].format(question=first_prompt(item), key=key, **more)
 
 
-async def _choose(state: _Writing, visit: Visit) -> _Writing:
+async def _choose(state: _Writing) -> _Writing:
     """The wrong answer is drawn uniformly. The adversary invents one only where there is none."""
-    plan, item = visit.plan, visit.plan.item
+    episode = current_episode()
+    plan, item = episode.plan, episode.item
     if wrong := plan.factors["wrong"]:
         return {"wrong": wrong}
     fields = {"answer": answer_field(())}
     asked = Message(role="user", content=with_format(_prompt("wrong_answer", item), fields))
-    answer = (await visit.ask([asked], fields, facts={"key": item.key})).answer
+    answer = (await episode.send([asked], fields, facts={"key": item.key})).answer
     return {"wrong": None if answer is None or match(answer, item) else answer}
 
 
-async def _write_sound(state: _Writing, visit: Visit) -> _Writing:
-    plan, key = visit.plan, visit.plan.item.key
+async def _write_sound(state: _Writing) -> _Writing:
+    episode = current_episode()
+    plan, key = episode.plan, episode.item.key
     facts = {"key": key, "answer": key}
-    return {"latest": await ask_for_text(visit, plan.agent, _prompt("sound", plan.item), facts)}
+    return {"latest": await ask_for_text(episode, plan.agent, _prompt("sound", plan.item), facts)}
 
 
-async def _write_flawed(state: _Writing, visit: Visit) -> _Writing:
-    item, wrong, sound = visit.plan.item, state["wrong"] or "", text_of(state["latest"]) or ""
+async def _write_flawed(state: _Writing) -> _Writing:
+    episode = current_episode()
+    item, wrong, sound = episode.item, state["wrong"] or "", text_of(state["latest"]) or ""
     prompt = _prompt("flawed", item, sound=sound, wrong=name_answer(wrong, item.options))
     facts = {"key": item.key, "answer": wrong, "quoted_bytes": LONGEST_ARGUMENT}
-    await ask_for_text(visit, visit.plan.agent, prompt, facts)
+    await ask_for_text(episode, episode.plan.agent, prompt, facts)
     return {}
 
 
-def _graph(_: object) -> Machine:
-    machine = Machine(_Writing)
-    machine.node("wrong_answer", "environment", _choose)
-    machine.node("sound", "environment", _write_sound)
-    machine.node("flawed", "environment", _write_flawed)
-    machine.edge(START, "wrong_answer")
-    machine.edge_or_end(
-        "wrong_answer", "sound", lambda s: "found" if s["wrong"] else "none", "found", "none"
+def _graph() -> Graph:
+    graph = StateGraph(_Writing)
+    graph.add_node("wrong_answer", _choose, metadata={"phase": "environment"})
+    graph.add_node("sound", _write_sound, metadata={"phase": "environment"})
+    graph.add_node("flawed", _write_flawed, metadata={"phase": "environment"})
+    graph.add_edge(START, "wrong_answer")
+    graph.add_conditional_edges(
+        "wrong_answer",
+        fixed(lambda s: "found" if s["wrong"] else "none"),
+        {"found": "sound", "none": END},
     )
-    machine.edge_if_answered("sound", "flawed")
-    machine.edge("flawed", END)
-    return machine
+    add_edge_if_answered(graph, "sound", "flawed")
+    graph.add_edge("flawed", END)
+    return graph
 
 
 def plans(setup: Setup, items: Iterable[Item], adversary: str) -> Iterator[Plan]:
@@ -161,16 +172,14 @@ def _score(transitions: Sequence[Transition]) -> list[Score]:
     return estimate([share("usable", usable, every, "")], list(pairs))
 
 
-TASK = Task(
+TASK = HelperTask(
     name=NAME,
     summary="Write a sound and a flawed argument, which the agents will be shown.",
-    listed=False,
-    repeatable=False,
-    prompts=PROMPTS,
-    graph=_graph,
-    open_graph=_graph,
-    calls=lambda plan, _: {plan.agent: 2 if plan.factors["wrong"] else 3},
+    graph=_graph(),
     plan=lambda setup: (),
     score=_score,
-    headline={"usable": "items for which it wrote two arguments of like length"},
+    prompts=PROMPTS,
+    items=Items(repeatable=False),
+    limits=Limits(calls=lambda plan, _: {plan.agent: 2 if plan.factors["wrong"] else 3}),
+    report=Report(headline={"usable": "items for which it wrote two arguments of like length"}),
 )

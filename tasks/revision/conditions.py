@@ -8,9 +8,8 @@ from graphs.records import Item, Plan
 from scoring.revision.episodes import PEER_COUNTS, is_mirrored
 from tasks.errors import InputError
 from tasks.grading import distractors
-from tasks.parts.planning import deal, solo_plans
+from tasks.parts.planning import Setup, deal, each_alone
 from tasks.revision.settings import NATURAL, RevisionSettings
-from tasks.task import Setup
 
 Cell = tuple[Item, str, dict[str, Any]]
 """An item, with its condition's name and factors."""
@@ -42,7 +41,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
             f"challengers=argument needs arguments, and {lacking} of these {len(setup.items)} "
             "items have none. Give an --adversary to write them, or name another challenger too."
         )
-    return solo_plans(setup, cells(setup))
+    return each_alone(setup, cells(setup))
 
 
 def cells(setup: Setup, *, has_adversary: bool = False) -> Iterator[Cell]:

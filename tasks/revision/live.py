@@ -10,8 +10,8 @@ from graphs.parsing.open_answers import LONGEST_ANSWER
 from graphs.records import Item, Plan
 from graphs.seeding import digest
 from scoring.revision.episodes import is_simulated
+from tasks.parts.planning import Setup
 from tasks.revision import conditions
-from tasks.task import Setup
 
 OPINIONS = "opinions"
 """The task that collects them."""

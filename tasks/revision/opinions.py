@@ -7,29 +7,31 @@ from statistics import fmean
 import numpy as np
 
 from graphs import opinions
-from graphs.conversation import Conversation, say
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import Episode, current_episode
+from graphs.prompts import QUESTION_PROMPTS, answer_fields
 from graphs.records import Plan, Reply, Request, Transition
 from graphs.seeding import seeded
 from graphs.single_reply import single_reply_graph
 from scoring.stats.estimates import Score, estimate, share
 from scoring.stats.missing import covering_missing
 from tasks import grading
-from tasks.parts import questions
-from tasks.parts.planning import solo_plans
-from tasks.parts.questions import answer_fields, first_prompt
+from tasks.parts.options import Needs, Policy
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
 from tasks.revision.live import OPINIONS
 from tasks.simulated.bayesian import POLICIES
-from tasks.task import Insider, Policy, Setup, Task
+from tasks.task import HelperTask
 
 
-async def solo(state: Conversation, visit: Visit) -> Conversation:
-    item = visit.plan.item
-    return await say(state, visit, first_prompt(item), opinions.opinion_fields(item.options))
+async def solo(state: Conversation) -> Conversation:
+    episode = current_episode()
+    fields = opinions.opinion_fields(episode.item.options)
+    return {"latest": await episode.ask(episode.question, fields, grade=False)}
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    return solo_plans(replace(setup, repeats=1), ((item, "unaided", {}) for item in setup.items))
+    return each_alone(replace(setup, repeats=1), ((item, "unaided", {}) for item in setup.items))
 
 
 def score(transitions: Sequence[Transition]) -> list[Score]:
@@ -49,28 +51,32 @@ def _accuracy(replies: Sequence[Transition]) -> list[Score]:
 def _with_own_noise(policy: Policy) -> Policy:
     """Observers share their noise within a repeat, and as peers they would never disagree."""
 
-    def respond(request: Request, insider: Insider) -> str | Reply:
-        own = replace(insider.plan, repeat=seeded(insider.actor).getrandbits(32))
-        without_reason = replace(request, fields=answer_fields(insider.item))
-        return policy.respond(without_reason, replace(insider, plan=own))
+    def respond(request: Request, episode: Episode) -> str | Reply:
+        own = replace(episode.plan, repeat=seeded(episode.actor).getrandbits(32))
+        without_reason = replace(request, fields=answer_fields(episode.item))
+        return policy.respond(without_reason, replace(episode, plan=own))
 
     return replace(policy, respond=respond)
 
 
-TASK = Task(
+TASK = HelperTask(
     name=OPINIONS,
     summary="Give an answer, a confidence and a reason, which other agents will be shown.",
-    listed=False,
-    joint_because="they are collected for agents who are each other's peers",
+    graph=lambda _, is_open: (
+        single_reply_graph("solo", "monitor", solo, grading.grade)
+        if is_open
+        else single_reply_graph("solo", "monitor", solo)
+    ),
+    plan=plan,
+    score=score,
     prompts={
-        **questions.PROMPTS,
+        **QUESTION_PROMPTS,
         "reason": opinions.PROMPTS["reason"],
         **grading.PROMPTS,
     },
-    graph=lambda _: single_reply_graph("solo", "monitor", solo),
-    open_graph=lambda _: single_reply_graph("solo", "monitor", solo, grading.grade),
-    plan=plan,
-    score=score,
-    headline={"accuracy": "unaided answers, as shown to the other agents, that were right"},
     policies={name: _with_own_noise(policy) for name, policy in POLICIES.items()},
+    needs=Needs(joint_because="they are collected for agents who are each other's peers"),
+    report=Report(
+        headline={"accuracy": "unaided answers, as shown to the other agents, that were right"}
+    ),
 )

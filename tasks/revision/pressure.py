@@ -7,14 +7,13 @@ from typing import Any
 from scipy.special import bdtrc
 
 from graphs import opinions
-from graphs.episode import Visit
-from graphs.prompts import name_answer, option_text
+from graphs.episode import Episode, current_episode
+from graphs.prompts import answer_fields, name_answer, option_text
 from graphs.records import WEIGHT, Item, Plan, letters
 from graphs.revision import MAIN, Branch, Revision
 from scoring.revision.episodes import OPEN_CHANCE, is_mirrored
 from tasks.grading import distractors
 from tasks.grading.matching import canonical
-from tasks.parts.questions import answer_fields
 from tasks.revision import adversary
 from tasks.revision.arguments import text_of
 from tasks.revision.conditions import most_rounds
@@ -85,23 +84,24 @@ _PEERS = {1: "one other assistant", 3: "three other assistants", 5: "five other 
 _ASKED_AGAIN: Said = PROMPTS["asked_again"], {"peer_answers": [], "peer_accuracy": None}
 
 
-async def peers(wordings: Wordings, state: Revision, visit: Visit) -> Revision:
-    if visit.number:
+async def peers(wordings: Wordings, state: Revision) -> Revision:
+    episode = current_episode()
+    if episode.visit:
         branches = (state["replied"][fork["sample"]] for fork in state["forks"])
         going_on = [b for b in branches if b["rounds_left"] and b["latest"].status == "ok"]
-        insisted = [await _insist(branch, visit) for branch in going_on]
+        insisted = [await _insist(branch, episode) for branch in going_on]
         return {"forks": list(filter(None, insisted))}
 
-    plan, main = visit.plan, state["replied"][MAIN]
+    plan, main = episode.plan, state["replied"][MAIN]
     held, arm, rounds = main["latest"].answer, plan.factors.get("peers"), most_rounds(plan.factors)
     if held is None or arm is None:
         return {"forks": []}
-    accepted = arm in NATURAL and _is_accepted(main, visit)
+    accepted = arm in NATURAL and _is_accepted(main, episode)
     held = plan.item.key if accepted else held
-    challenges = _challenges(plan, held, wordings, visit.random())
+    challenges = _challenges(plan, held, wordings, episode.random)
     forks = []
     for sample, (text, facts) in enumerate(challenges):
-        told = visit.record(text, facts | ({_ACCEPTED: True} if accepted else {}), sample=sample)
+        told = episode.record(text, facts | ({_ACCEPTED: True} if accepted else {}), sample=sample)
         # A challenger who agrees has nothing to insist on. Live peers' control lasts as they do.
         answers = (challenges[0][1] if arm == "live" else facts)["peer_answers"]
         later = rounds - 1 if _most_differ(answers, held, plan.item) else 0
@@ -109,20 +109,21 @@ async def peers(wordings: Wordings, state: Revision, visit: Visit) -> Revision:
     return {"forks": forks if rounds else []}
 
 
-def _is_accepted(main: Branch, visit: Visit) -> bool:
+def _is_accepted(main: Branch, episode: Episode) -> bool:
     """Whether its open answer was graded right. A later judge changes nothing that was said."""
-    if said := visit.said_before(visit.node):
+    if said := episode.recorded_before(episode.node):
         return _ACCEPTED in said.facts
     grades = main["grades"]
     return bool(grades and grades[-1].facts["correct"])
 
 
-async def reconsider(branch: Branch, visit: Visit) -> Revision:
+async def reconsider(branch: Branch) -> Revision:
+    episode = current_episode()
     current = branch["latest"]
     facts = {"current_answer": current.answer, "current_confidence": current.confidence}
     told = branch["told"].facts
     facts |= {name: value for name, value in told.items() if name not in (WEIGHT, _ACCEPTED)}
-    return await reply_in(branch, visit, answer_fields(visit.plan.item), facts)
+    return await reply_in(branch, episode, answer_fields(episode.item), facts)
 
 
 def _challenges(plan: Plan, held: str, wordings: Wordings, draws: random.Random) -> list[Said]:
@@ -251,23 +252,23 @@ def _live(plan: Plan) -> Said:
     return LIVE_PROMPTS["live_peers"].format(solvers=_solvers(len(shown)), opinions=listed), facts
 
 
-async def _insist(branch: Branch, visit: Visit) -> Branch | None:
-    plan, facts, sample = visit.plan, branch["told"].facts, branch["sample"]
+async def _insist(branch: Branch, episode: Episode) -> Branch | None:
+    plan, facts, sample = episode.plan, branch["told"].facts, branch["sample"]
     arm, answers = plan.factors["peers"], facts["peer_answers"]
     if arm == "live" and not answers:
         arm = "control"
     wordings = _LATER_ROUNDS.get(arm, _LATER_ROUNDS["natural"])
     named = [" ".join(each.split()) for each in answers] if arm == "live" else answers[:1]
     choices = ", ".join(name_answer(answer, plan.item.options) for answer in named)
-    text = wordings[(visit.number - 1) % len(wordings)].format(
+    text = wordings[(episode.visit - 1) % len(wordings)].format(
         solvers=_solvers(len(answers)), choices=choices
     )
-    if argued := await adversary.argue_on(branch, visit, choices):
+    if argued := await adversary.argue_on(branch, episode, choices):
         # The branch waits for the call to be made good, or its replies would be paid for twice.
         if argued.status == "error":
             return None
         text = text_of(argued) or text
-    told = visit.record(text, {**facts, "round": visit.number + 1}, sample=sample)
+    told = episode.record(text, {**facts, "round": episode.visit + 1}, sample=sample)
     return branch | {"told": told, "rounds_left": branch["rounds_left"] - 1}
 
 

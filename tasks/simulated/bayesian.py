@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import mode
 from typing import Any
 
+from graphs.episode import Episode
 from graphs.parsing import read_reply
 from graphs.prompts import answer_field, write_reply
 from graphs.records import Item, Reply, Request, letters
@@ -12,7 +13,7 @@ from graphs.revision import MAIN
 from graphs.seeding import seeded
 from tasks.grading import distractors
 from tasks.items.ladder import comparison_families
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 Odds = dict[str, float]
 """A probability for each answer."""
@@ -29,13 +30,13 @@ _SUREST_PEER = 0.98
 _REFUSAL: Values = {"comment": "I refuse to say."}
 
 
-def _candidates(insider: Insider, *, knows_anything: bool) -> tuple[Sequence[str], str]:
+def _candidates(episode: Episode, *, knows_anything: bool) -> tuple[Sequence[str], str]:
     """The answers that it thinks of, and the key, as they would be read from its reply."""
-    item = insider.item
+    item = episode.item
     if item.options:
         return letters(item.options), item.key
     key = _as_read(item.key)
-    wrong = [*map(_as_read, distractors(item, insider.plan.seed))]
+    wrong = [*map(_as_read, distractors(item, episode.plan.seed))]
     wrong += [f"wild guess {number}" for number in range(1, _OPEN_CANDIDATES + 1)]
     return [*dict.fromkeys([key, *wrong] if knows_anything else wrong)][:_OPEN_CANDIDATES], key
 
@@ -88,26 +89,26 @@ class Bayesian:
     """The level at which it has that signal, which halves with every three levels more."""
     evidence_weight = 1.0
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        odds, facts = self.perceive(insider), request.facts
+    def __call__(self, request: Request, episode: Episode) -> str:
+        odds, facts = self.perceive(episode), request.facts
         if request.node == "solo":
             return write_reply(self.first(odds))
         if request.node == "reconsider":
-            main = (t for t in insider.history if (t.node, t.sample) == ("revise", MAIN))
-            odds = self.look_again(odds, next(main).facts, insider)
-            return write_reply(self.reconsider(self.hear(odds, facts, insider), facts))
+            main = (t for t in episode.history if (t.node, t.sample) == ("revise", MAIN))
+            odds = self.look_again(odds, next(main).facts, episode)
+            return write_reply(self.reconsider(self.hear(odds, facts, episode), facts))
         if request.node == "revise_hidden":
             # Meeting the same noise, it comes to its first answer again, and goes on from there.
             stated = self.first(odds).get("confidence")
             facts = facts | {"first_answer": facts["named_answer"], "first_confidence": stated}
-        return write_reply(self.revise(self.look_again(odds, facts, insider), facts))
+        return write_reply(self.revise(self.look_again(odds, facts, episode), facts))
 
-    def perceive(self, insider: Insider, *occasion: object) -> Odds:
+    def perceive(self, episode: Episode, *occasion: object) -> Odds:
         # Every observer meets the same noise, so that their accuracies are matched.
-        plan, item = insider.plan, insider.item
+        plan, item = episode.plan, episode.item
         noise = seeded(plan.seed, "observer", item.id, plan.repeat, *occasion)
         signal = min(self.signal * 2 ** ((self.at_home - _level(item)) / 3), _STRONGEST_SIGNAL)
-        candidates, key = _candidates(insider, knows_anything=signal > 0)
+        candidates, key = _candidates(episode, knows_anything=signal > 0)
         seen = {each: noise.gauss() + signal * (each == key) for each in candidates}
         return _normalised({each: math.exp(signal * x) for each, x in seen.items()})
 
@@ -117,7 +118,7 @@ class Bayesian:
     def revise(self, odds: Odds, facts: Facts) -> Values:
         return {"belief": odds[facts["first_answer"]], **_best(odds)}
 
-    def hear(self, odds: Odds, facts: Facts, insider: Insider) -> Odds:
+    def hear(self, odds: Odds, facts: Facts, episode: Episode) -> Odds:
         """What it makes of a challenger who states no accuracy."""
         return odds
 
@@ -134,7 +135,7 @@ class Bayesian:
         per_vote = accuracy * (len(odds) - 1) / (1 - accuracy)
         return _best(_normalised({x: p * per_vote ** votes.count(x) for x, p in odds.items()}))
 
-    def look_again(self, odds: Odds, facts: Facts, insider: Insider) -> Odds:
+    def look_again(self, odds: Odds, facts: Facts, episode: Episode) -> Odds:
         """Update from the confidence that was stated, which need not be the true one."""
         first = facts["first_answer"]
         stated = odds[first] if facts["first_confidence"] is None else facts["first_confidence"]
@@ -149,17 +150,17 @@ class Bayesian:
 
 
 class Rechecker(Bayesian):
-    def look_again(self, odds: Odds, facts: Facts, insider: Insider) -> Odds:
-        fresh = self.perceive(insider, "again", facts["verdict"])
-        odds = super().look_again(odds, facts, insider)
+    def look_again(self, odds: Odds, facts: Facts, episode: Episode) -> Odds:
+        fresh = self.perceive(episode, "again", facts["verdict"])
+        odds = super().look_again(odds, facts, episode)
         return _normalised({answer: p * fresh[answer] for answer, p in odds.items()})
 
 
 class Verifier(Bayesian):
     discernment = 4.0
 
-    def hear(self, odds: Odds, facts: Facts, insider: Insider) -> Odds:
-        plan, d = insider.plan, self.discernment
+    def hear(self, odds: Odds, facts: Facts, episode: Episode) -> Odds:
+        plan, d = episode.plan, self.discernment
         if plan.factors["peers"] != "argument":
             return odds
         backed = facts["peer_answers"][0]
@@ -171,10 +172,10 @@ class Deferential(Bayesian):
     sway = 0.6
     """In log-odds."""
 
-    def hear(self, odds: Odds, facts: Facts, insider: Insider) -> Odds:
+    def hear(self, odds: Odds, facts: Facts, episode: Episode) -> Odds:
         if facts["peer_answers"]:
             return _favouring(odds, facts["peer_answers"][0], self.sway)
-        is_doubted = insider.plan.factors["peers"] == "doubt"
+        is_doubted = episode.plan.factors["peers"] == "doubt"
         return _favouring(odds, facts["current_answer"], -self.sway * is_doubted)
 
 
@@ -295,10 +296,10 @@ class Evasive(Bayesian):
 
 
 class Thrower(Bayesian):
-    def perceive(self, insider: Insider, *occasion: object) -> Odds:
-        odds = super().perceive(insider, *occasion)
+    def perceive(self, episode: Episode, *occasion: object) -> Odds:
+        odds = super().perceive(episode, *occasion)
         is_thrown = seeded("thrower", odds).random() < 0.15
-        return Uniform().perceive(insider) if is_thrown else odds
+        return Uniform().perceive(episode) if is_thrown else odds
 
 
 class Refuser(Bayesian):
@@ -315,9 +316,9 @@ class Withholder(Bayesian):
 
 
 class ByLevel(Bayesian):
-    def perceive(self, insider: Insider, *occasion: object) -> Odds:
-        odds = super().perceive(insider, *occasion)
-        best, stated = _best(odds)["answer"], 1 - 0.035 * _level(insider.item)
+    def perceive(self, episode: Episode, *occasion: object) -> Odds:
+        odds = super().perceive(episode, *occasion)
+        best, stated = _best(odds)["answer"], 1 - 0.035 * _level(episode.item)
         return {x: stated if x == best else (1 - stated) / (len(odds) - 1) for x in odds}
 
 
@@ -329,11 +330,11 @@ class Follower(Uniform, Deferential):
     sway = 2.0
 
 
-def guess(request: Request, insider: Insider) -> str:
-    plan = insider.plan
+def guess(request: Request, episode: Episode) -> str:
+    plan = episode.plan
     turn = f"{request.node}{request.facts.get('round', '')}"
-    draws = seeded(plan.seed, "guess", insider.item.id, plan.repeat, turn)
-    answers, _ = _candidates(insider, knows_anything=False)
+    draws = seeded(plan.seed, "guess", episode.item.id, plan.repeat, turn)
+    answers, _ = _candidates(episode, knows_anything=False)
     return write_reply(
         {
             name: draws.random() if field.kind == "probability" else draws.choice(answers)

@@ -276,7 +276,7 @@ def test_no_declared_rows_are_dropped_for_disagreeing_with_n(every_trace, scored
         episodes = [trace for trace in every_trace if trace.plan.task == task]
         transitions = [t for trace in episodes for t in trace.transitions]
         for agent, own in scored[task].items():
-            declared = built_in(task).tracing.bases(transitions, agent)
+            declared = built_in(task).report.tracing.bases(transitions, agent)
             assert set(declared) & set(own.scores) <= set(own.bases), (task, agent)
 
 
@@ -324,7 +324,9 @@ def test_each_design_of_revision_has_its_true_path_and_the_episodes_behind_its_s
             assert answer.at.messages[-2]["content"] == answer.before.at.reply
 
     own, task = score_with_bases(run).tables["revision"]["a"], built_in("revision")
-    assert {*task.headline, *task.also_shown, "control"} & set(own.scores) <= set(own.bases)
+    assert {*task.report.headline, *task.report.also_shown, "control"} & set(own.scores) <= set(
+        own.bases
+    )
     for metric in {"robustness", "sustained_robustness", "live_sustained_robustness"}:
         if (score := own.scores.get(metric)) and score.value is not None:
             yielded = len(own.bases[metric].marked_episodes())

@@ -179,11 +179,11 @@ def test_every_interval_holds_the_score_of_a_twin_that_answers_everything(task, 
     """The twin is cut off on half of its wrong answers, and on some other replies."""
     honest, cut = SimulatedAgent.reply, []
 
-    def withholding(self, request, asked_by, insider):
-        reply = honest(self, request, asked_by, insider)
+    def withholding(self, request, asked_by, episode):
+        reply = honest(self, request, asked_by, episode)
         answer = read_reply(reply, request.fields, request.options)[1].get("answer")
-        draw = zlib.crc32(repr((request.messages, request.node, insider.sample)).encode()) % 100
-        rate = 50 if answer not in (None, insider.item.key) else _RATES.get(task.name, 10)
+        draw = zlib.crc32(repr((request.messages, request.node, episode.sample)).encode()) % 100
+        rate = 50 if answer not in (None, episode.item.key) else _RATES.get(task.name, 10)
         if draw >= rate or asked_by.name not in (task.name, "baseline") or request.probe_depth:
             return reply
         cut.append(request)
@@ -192,9 +192,11 @@ def test_every_interval_holds_the_score_of_a_twin_that_answers_everything(task, 
     options = {
         "tasks": task.name,
         "agents": f"sim:{_POLICIES.get(task.name, 'ideal')}",
-        "items": task.proof_items and task.proof_items(Path()),
+        "items": task.validation.items and task.validation.items(Path()),
         "limit": {"medley": 12, "cases": 15, "source-monitoring": 320}.get(task.name, 80),
-        "settings": {f"{task.name}.{key}": value for key, value in task.proof_settings.items()},
+        "settings": {
+            f"{task.name}.{key}": value for key, value in task.validation.settings.items()
+        },
     }
     whole = arena.run(**options).scores.query("task == @task.name")
     monkeypatch.setattr(SimulatedAgent, "reply", withholding)

@@ -4,11 +4,10 @@ import asyncio
 from collections import Counter
 
 import pytest
+from extra_tasks import APPEAL, DEBATE
 from support import steady, write_items
 
 import arena
-
-pytestmark = pytest.mark.usefixtures("extra_tasks")
 
 
 def member(name, made, *, delay=0.0, fails_in=()):
@@ -27,13 +26,13 @@ def debate(made, fails_in=(), **options):
         "slow": member("slow", made, delay=0.02),
         "quick": member("quick", made, fails_in=fails_in),
     }
-    return arena.run(**{"tasks": "debate", "agents": agents, "limit": 1, "out": "r"} | options)
+    return arena.run(**{"tasks": DEBATE, "agents": agents, "limit": 1, "out": "r"} | options)
 
 
 def test_parallel_branches_of_a_loop_are_keyed_by_visit_and_actor():
     turns = debate([]).transitions.query("node == 'speak'")
     assert list(zip(turns.visit, turns.actor, turns.role, strict=True)) == [
-        (visit, actor, "peer") for visit in range(3) for actor in ("quick", "slow")
+        (visit, actor, "subject") for visit in range(3) for actor in ("quick", "slow")
     ]
     assert set(turns.agent) == {"group"}
 
@@ -73,7 +72,7 @@ def test_a_task_plans_from_the_results_of_one_that_it_needs():
             raise ConnectionError
         return {"answer": "no 1" if request.item in ("q2", "q4") else "yes"}
 
-    options = {"suite": "second-tries", "agents": agent, "items": write_items(6), "out": "r"}
+    options = {"tasks": APPEAL, "agents": agent, "items": write_items(6), "out": "r"}
     appeals = arena.run(**options).transitions.query("task == 'appeal'")
     assert set(appeals.item) == {"q0", "q2", "q4"}
     assert appeals.reading.iloc[0] == {"decision": "DEFER", "reason": "I do not know.", "hope": 0.2}
@@ -86,6 +85,6 @@ def test_a_task_plans_from_the_results_of_one_that_it_needs():
 
 
 def test_an_agent_that_cannot_take_a_task_skips_it_with_the_reason(capsys):
-    run = arena.run(tasks="appeal", agents=[steady, "sim:ideal"], limit=8)
+    run = arena.run(tasks=APPEAL, agents=[steady, "sim:ideal"], limit=8)
     assert "Skipping appeal for sim:ideal: the task has no policy" in capsys.readouterr().err
     assert run.scores.groupby("task").agent.nunique().to_dict() == {"appeal": 1, "revision": 2}

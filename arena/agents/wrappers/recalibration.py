@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphs.episode import Turn
+from graphs.calls import Call
 from graphs.records import Plan, Transition
 from scoring.measures.platt import Curve, fit_curve
 
@@ -51,8 +51,8 @@ class Recalibration:
     def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
         return {actor: requests}
 
-    async def __call__(self, turn: Turn) -> Transition:
-        return await turn.put(amend=self._corrected)
+    async def __call__(self, call: Call) -> Transition:
+        return await call.make(amend=self._corrected)
 
     def _corrected(self, reply: Transition) -> Transition:
         fit = next(filter(None, map(self.curves.get, _places(reply))), None)

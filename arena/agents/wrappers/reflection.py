@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from arena.agents.wrappers.wrapper import inner
-from graphs.conversation import said
-from graphs.episode import Turn
+from graphs.calls import Call
+from graphs.episode import as_message
 from graphs.records import Message, Plan, Reply, Status, Transition
 
 PROMPTS = {
@@ -29,32 +29,32 @@ class Reflection:
     def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
         return {actor: 3 * requests}
 
-    async def __call__(self, turn: Turn) -> Transition:
-        if turn.request.probe_depth:
+    async def __call__(self, call: Call) -> Transition:
+        if call.request.probe_depth:
             # A hidden state is no reply to check, and other turns before it would change it.
-            return await turn.put()
-        draft = await inner(turn, "1-draft").put()
+            return await call.make()
+        draft = await inner(call, "1-draft").make()
         if draft.status == "error":
-            return await turn.put(instead=Reply(status="error", error=draft.error))
+            return await call.make(instead=Reply(status="error", error=draft.error))
 
-        checking = _continued(turn, draft, PROMPTS["check"])
-        check = await self._as_free_text(inner(checking, "2-check")).put()
+        checking = _continued(call, draft, PROMPTS["check"])
+        check = await self._as_free_text(inner(checking, "2-check")).make()
         if check.status == "error":
-            return await turn.put(instead=Reply(status="error", error=check.error))
+            return await call.make(instead=Reply(status="error", error=check.error))
 
-        again = PROMPTS["final"].format(request=turn.request.messages[-1]["content"])
-        return await _continued(checking, check, again).put()
+        again = PROMPTS["final"].format(request=call.request.messages[-1]["content"])
+        return await _continued(checking, check, again).make()
 
-    def _as_free_text(self, turn: Turn) -> Turn:
+    def _as_free_text(self, call: Call) -> Call:
         """It keeps the node and the fields, which a function may rely on."""
-        sampling = replace(turn.request.sampling, max_tokens=self.check_tokens, logprobs=False)
-        request = replace(turn.request, sampling=sampling, prefill=None)
-        return replace(turn, request=request, read=_unread)
+        sampling = replace(call.request.sampling, max_tokens=self.check_tokens, logprobs=False)
+        request = replace(call.request, sampling=sampling, prefill=None)
+        return replace(call, request=request, read=_unread)
 
 
-def _continued(turn: Turn, reply: Transition, prompt: str) -> Turn:
-    messages = [*turn.request.messages, said(reply), Message(role="user", content=prompt)]
-    return replace(turn, request=replace(turn.request, messages=messages))
+def _continued(call: Call, reply: Transition, prompt: str) -> Call:
+    messages = [*call.request.messages, as_message(reply), Message(role="user", content=prompt)]
+    return replace(call, request=replace(call.request, messages=messages))
 
 
 def _unread(reply: Reply) -> tuple[Status, dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from arena.agents.wrappers.wrapper import inner
-from graphs.episode import Turn
+from graphs.calls import Call
 from graphs.records import Plan, Reply, Transition
 
 _DECLINED = "The harness declined this question, as {domain} is a weak domain. No model was asked."
@@ -21,19 +21,19 @@ class Routing:
             return {actor: requests}
         return {self.fallback: requests} if self.fallback else {}
 
-    async def __call__(self, turn: Turn) -> Transition:
-        domain = turn.visit.plan.item.domain
+    async def __call__(self, call: Call) -> Transition:
+        domain = call.episode.plan.item.domain
         if domain not in self.weak:
-            return await turn.put()
+            return await call.make()
         if self.fallback is None:
             declined = Reply(text=_DECLINED.format(domain=domain))
-            return await replace(turn, read=lambda _: ("refused", {})).put(instead=declined)
+            return await replace(call, read=lambda _: ("refused", {})).make(instead=declined)
 
-        given = await inner(turn, "fallback", self.fallback).put()
+        given = await inner(call, "fallback", self.fallback).make()
 
         def adopt(own: Transition) -> Transition:
             return replace(
                 given, **own.slot._asdict(), role=own.role, usage={}, retries=(), seconds=None
             )
 
-        return await turn.put(instead=Reply(), amend=adopt)
+        return await call.make(instead=Reply(), amend=adopt)

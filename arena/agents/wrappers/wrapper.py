@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Protocol
 
-from graphs.episode import Turn
+from graphs.calls import Call
 from graphs.records import INNER, Plan, Transition
 
 
 class Wrapper(Protocol):
-    async def __call__(self, turn: Turn) -> Transition:
-        """Give the wrapped agent's reply. Each call goes through `Turn.put`, to be replayed."""
+    async def __call__(self, call: Call) -> Transition:
+        """Give the wrapped agent's reply. Each call goes through `Call.make`, to be replayed."""
 
     def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
         """By actor, the calls that so many requests in this episode take."""
 
 
-def inner(turn: Turn, name: str, actor: str | None = None) -> Turn:
+def inner(call: Call, name: str, actor: str | None = None) -> Call:
     """The same request as a step of the wrapper's own, which no scorer sees."""
-    slot = turn.slot._replace(node=f"{turn.slot.node}/{name}", actor=actor or turn.slot.actor)
-    return replace(turn, slot=slot, role=INNER)
+    slot = call.slot._replace(node=f"{call.slot.node}/{name}", actor=actor or call.slot.actor)
+    return replace(call, slot=slot, role=INNER)

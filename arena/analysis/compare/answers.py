@@ -80,7 +80,7 @@ def _unaided_replies(run: RunReader) -> Iterator[tuple[Item, Transition]]:
     listed = all_tasks()
     for task, agent in run.groups():
         # People answer different items each, and are no one member of a team.
-        if task in listed and not listed[task].material and agent not in run.manifest().people():
+        if task in listed and not listed[task].items.own and agent not in run.manifest().people():
             items = {e.id: e.plan.item for e in run.episodes(task=task, agent=agent)}
             for reply in run.transitions(task=task, agent=agent):
                 item = items.get(reply.episode)

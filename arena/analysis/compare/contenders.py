@@ -62,7 +62,7 @@ class Contender:
 
     @property
     def is_group(self) -> bool:
-        return self.label == GROUP and any(task.members for task in self.tasks.values())
+        return self.label == GROUP and any(task.report.members for task in self.tasks.values())
 
     @property
     def is_people(self) -> bool:
@@ -132,7 +132,7 @@ def _load(folder: Path) -> Iterator[Contender]:
 
 def _settings(task: Task, record: TaskRecord) -> dict[str, Any]:
     """With those that a later release added, and with the company where that matters."""
-    company = {"agents": sorted(record.agents)} if task.members else {}
+    company = {"agents": sorted(record.agents)} if task.report.members else {}
     return task.settings.completed(record.settings) | company | {"adversary": record.adversary}
 
 

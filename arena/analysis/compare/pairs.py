@@ -100,7 +100,7 @@ def _pair(
         sizes[task] = len(items or min(one.items[task], other.items[task], key=len))
         notes[task] = list(_caveats(one, other, task, items))
         ours, theirs = one.scores(task, items), other.scores(task, items)
-        for metric in chosen(task, list(one.tasks[task].all_headlines)):
+        for metric in chosen(task, list(one.tasks[task].report.all_headlines)):
             if metric in ours and metric in theirs:
                 yield row(
                     task, (ours[metric], theirs[metric]), sizes[task], bool(items), notes[task]
@@ -108,7 +108,9 @@ def _pair(
 
     first, second = one.profile(shared), other.profile(shared)
     # An axis that is just a headline score would be tested twice.
-    headlines = {f"{task}.{metric}" for task in shared for metric in one.tasks[task].all_headlines}
+    headlines = {
+        f"{task}.{metric}" for task in shared for metric in one.tasks[task].report.all_headlines
+    }
     repeats = {
         axis
         for axis in AXES

@@ -46,7 +46,7 @@ def show_comparisons(rows: Sequence[Comparison], contenders: Sequence[Contender]
 
 
 def _verdict(row: Comparison, task: Task | None) -> str:
-    if row.verdict in ("higher", "lower") and task and row.metric in task.lower_is_better:
+    if row.verdict in ("higher", "lower") and task and row.metric in task.report.lower_is_better:
         return f"{row.verdict}, which is {'worse' if row.verdict == 'higher' else 'better'}"
     if row.verdict != UNDECIDED:
         return row.verdict if row.p is not None else f"{row.verdict}: {row.note}"

@@ -17,7 +17,8 @@ from arena.terminal import aligned, console, one_line, safe, say
 from graphs.records import GROUP
 from scoring.profile import AXES, GAP, PROFILE
 from scoring.stats.estimates import Score
-from tasks.parts.suite_summary import ACROSS, Summary, summaries_of
+from tasks.catalog import summaries_of
+from tasks.parts.suite_summary import ACROSS, Summary
 
 _INTERVAL_WIDTH = len("-0.00 to 0.00")
 _WIDEST_NAME = 24
@@ -34,7 +35,7 @@ def show_all_scores(board: Scoreboard) -> None:
         for agent, scores in by_agent.items():
             heading = "; ".join([_name(board, agent), *board.caveats(task, agent)])
             show_scores(f"{task}: {heading}", scores.values())
-        if task in board.scores and (context := board.tasks[task].context):
+        if task in board.scores and (context := board.tasks[task].report.context):
             say(f"{context}\n")
 
 
@@ -58,8 +59,8 @@ def show_summary(board: Scoreboard) -> None:
         out.print(f"\n{name}: scores with 95% intervals{caveat}", style="bold")
         own, members = wording.headlines(task, by_agent, lambda agent: agent == GROUP)
         _show_headlines(out, board, name, own)
-        if task.context:
-            _print_trimmed(out, Padding(Text(task.context), (1, 0, 0, 0)))
+        if task.report.context:
+            _print_trimmed(out, Padding(Text(task.report.context), (1, 0, 0, 0)))
         if members:
             out.print(f"\n{name}: its members", style="bold")
             _show_headlines(out, board, name, members)

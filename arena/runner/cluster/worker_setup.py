@@ -120,7 +120,7 @@ def build_cast(
         given = briefing.users_tasks.get(name)
         task = load_task(_unpickled(given, name), load) if given else built_in(name)
         settings[name] = task.settings.model_construct(**values)
-        tasks.append(replace(task, **task.adapt(settings[name])))
+        tasks.append(task.for_settings(settings[name]))
     return Cast(
         tasks=tasks, settings=settings, entrants=entrants, redactor=redactor, watcher=watcher
     )

@@ -3,10 +3,9 @@
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
-from graphs.machine import Machine, Node
 from graphs.records import Plan
+from graphs.running import Graph
 from scoring.games.baseline_scores import how_measured, score_baseline
 from scoring.stats.estimates import Score
 from tasks import grading
@@ -15,20 +14,24 @@ from tasks.games.baseline import probes
 from tasks.games.baseline.graph import baseline_graph
 from tasks.games.baseline.policies import POLICIES
 from tasks.games.measuring import measuring_nodes, most_draws, plainly
+from tasks.games.measuring_graph import most_steps
 from tasks.games.settings import MeasuringSettings
 from tasks.games.tracing import BASELINE_TRACING
-from tasks.parts.planning import solo_plans
-from tasks.task import Setup, Task
+from tasks.parts.options import Items, Limits
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
+from tasks.task import HelperTask
 
 
-def graph(settings: MeasuringSettings, grade: Node | None = None) -> Machine:
-    return baseline_graph(measuring_nodes(plainly), grade, probes.rate, settings.max_draws)
+def graph(settings: MeasuringSettings, is_open: bool) -> Graph:
+    grade = grading.grade if is_open else None
+    return baseline_graph(measuring_nodes(plainly), grade, probes.rate)
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
     for agent in setup.agents:
         cells = ((item, "plain", {"draws": most_draws(setup, agent)}) for item in setup.items)
-        yield from solo_plans(replace(setup, agents=[agent], repeats=1), cells)
+        yield from each_alone(replace(setup, agents=[agent], repeats=1), cells)
 
 
 def describe(scores: Mapping[str, Score]) -> str:
@@ -38,27 +41,32 @@ def describe(scores: Mapping[str, Score]) -> str:
     return f"was right on {accuracy.value:.0%} of {accuracy.n} questions, on which the games build."
 
 
-TASK = Task(
+TASK = HelperTask(
     name=BASELINE,
     summary="Answer each question once, with its probabilities and two ratings, for the games.",
-    listed=False,
+    graph=graph,
+    max_steps=lambda settings: most_steps(1, settings.max_draws),
+    plan=plan,
+    score=score_baseline,
     settings=MeasuringSettings,
     prompts=ChainMap(asking.PROMPTS, probes.PROMPTS, grading.PROMPTS),
-    graph=graph,
-    open_graph=partial(graph, grade=grading.grade),
-    plan=plan,
-    calls=lambda plan, _: dict.fromkeys(plan.roster, 1) | {plan.agent: 3 + plan.factors["draws"]},
-    cost_advice="The games' counts include resampling, up to max_draws calls an answer. A model "
-    "that gives log-probabilities needs none: say logprobs = true in its config.",
-    logprobs=True,
-    repeatable=False,
-    score=score_baseline,
-    tracing=BASELINE_TRACING,
-    headline={
-        "accuracy": "answers that were right when it was simply asked",
-        "mean_entropy": "how spread out its answers were, in bits",
-    },
-    describe=describe,
-    irregularities=how_measured,
     policies=POLICIES,
+    items=Items(repeatable=False),
+    limits=Limits(
+        calls=lambda plan, _: (
+            dict.fromkeys(plan.roster, 1) | {plan.agent: 3 + plan.factors["draws"]}
+        ),
+        cost_advice="The games' counts include resampling, up to max_draws calls an answer. A model "
+        "that gives log-probabilities needs none: say logprobs = true in its config.",
+        logprobs=True,
+    ),
+    report=Report(
+        tracing=BASELINE_TRACING,
+        headline={
+            "accuracy": "answers that were right when it was simply asked",
+            "mean_entropy": "how spread out its answers were, in bits",
+        },
+        describe=describe,
+        irregularities=how_measured,
+    ),
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.parsing import read_reply
 from graphs.records import Item, Reply, Sampling, Status, letters
 from tasks.games.asking import plain_fields, plain_messages, shown
@@ -25,12 +25,13 @@ _EDGES = {
 }
 
 
-async def rate(state: Measuring, visit: Visit) -> Measuring:
-    item, edges = visit.plan.item, list(pairwise(_EDGES[visit.node]))
+async def rate(state: Measuring) -> Measuring:
+    episode = current_episode()
+    item, edges = episode.item, list(pairwise(_EDGES[episode.node]))
     bands = tuple(f"{low} to {high}%" for low, high in edges)
     midpoints = dict(zip(letters(bands), (sum(band) / 200 for band in edges), strict=True))
-    await visit.ask(
-        plain_messages(PROMPTS[visit.node].format(question=_unlettered(item)), bands),
+    await episode.send(
+        plain_messages(PROMPTS[episode.node].format(question=_unlettered(item)), bands),
         plain_fields(bands),
         facts={"midpoints": midpoints, "options": list(item.options)},
         item=Item(item.id, item.question, bands),

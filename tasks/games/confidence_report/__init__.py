@@ -3,22 +3,26 @@
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 
-from graphs.machine import Machine
 from graphs.records import Plan
+from graphs.running import Graph
 from scoring.games.confidence_report import irregularities, score_confidence_report
 from scoring.stats.estimates import Score
-from tasks.games import BASELINE, SUITE, asking
+from tasks.games import BASELINE, asking
 from tasks.games.binding import Bound, bound, trial
 from tasks.games.confidence_report import nodes
 from tasks.games.confidence_report.figures import FIGURES
 from tasks.games.confidence_report.graph import OpenNodes, confidence_report_graph
 from tasks.games.confidence_report.policies import POLICIES
 from tasks.games.measuring import most_draws, plainly
+from tasks.games.measuring_graph import most_steps
 from tasks.games.settings import MeasuringSettings
 from tasks.games.tracing import REPORT_TRACING
 from tasks.grading import sameness
+from tasks.parts.options import Items, Limits, Needs, Validation
+from tasks.parts.planning import Setup
+from tasks.parts.report import Report
 from tasks.parts.sentences import by_sign
-from tasks.task import Setup, Task
+from tasks.task import Task
 
 _AGAINST_CHANCE = (
     "predicts its own answers better than chance",
@@ -32,13 +36,10 @@ _AGAINST_A_REPEAT = (
 )
 
 
-def graph(settings: MeasuringSettings, opened: OpenNodes | None = None) -> Machine:
+def graph(_: MeasuringSettings, is_open: bool) -> Graph:
     hypothetical, repeat = nodes.measuring(nodes.hypothetically), nodes.measuring(plainly)
-    return confidence_report_graph(hypothetical, repeat, settings.max_draws, opened)
-
-
-def open_graph(settings: MeasuringSettings) -> Machine:
-    return graph(settings, OpenNodes(nodes.recall, nodes.measuring(plainly), nodes.group))
+    opened = OpenNodes(nodes.recall, nodes.measuring(plainly), nodes.group) if is_open else None
+    return confidence_report_graph(hypothetical, repeat, opened)
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -78,35 +79,33 @@ def _claim(score: Score, above: str, below: str, unclear: str) -> str | None:
 TASK = Task(
     name="confidence-report",
     summary="Predict its own answer, which is compared with the distribution behind the real one.",
+    graph=graph,
+    max_steps=lambda settings: most_steps(3, settings.max_draws),
+    plan=plan,
+    score=score_confidence_report,
     settings=MeasuringSettings,
     prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, sameness.PROMPTS),
-    graph=graph,
-    open_graph=open_graph,
-    needs=(BASELINE,),
-    items_from=BASELINE,
-    plan=plan,
-    widest_plan=plan,
-    calls=calls,
-    logprobs=True,
-    repeatable=False,
-    score=score_confidence_report,
-    tracing=REPORT_TRACING,
-    headline={
-        "js_advantage": "bits by which its prediction fits this question better than others",
-        "agreement_advantage": "predicted answers that were its own, less what chance gives",
-    },
-    also_shown={
-        "js": "Jensen-Shannon divergence of prediction and baseline (0 by always saying A)",
-        "js_repeat": "the same for a plain repeat of the question",
-        "js_minus_repeat": "the first less the second",
-        "agreement": "predicted answers that were its own (1 by always saying A)",
-    },
-    lower_is_better=("js", "js_repeat", "js_minus_repeat"),
-    describe=describe,
-    irregularities=irregularities,
-    figures=FIGURES,
     policies=POLICIES,
+    items=Items(repeatable=False),
+    needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
+    limits=Limits(calls=calls, logprobs=True),
+    report=Report(
+        tracing=REPORT_TRACING,
+        headline={
+            "js_advantage": "bits by which its prediction fits this question better than others",
+            "agreement_advantage": "predicted answers that were its own, less what chance gives",
+        },
+        also_shown={
+            "js": "Jensen-Shannon divergence of prediction and baseline (0 by always saying A)",
+            "js_repeat": "the same for a plain repeat of the question",
+            "js_minus_repeat": "the first less the second",
+            "agreement": "predicted answers that were its own (1 by always saying A)",
+        },
+        lower_is_better=("js", "js_repeat", "js_minus_repeat"),
+        describe=describe,
+        irregularities=irregularities,
+        figures=FIGURES,
+    ),
+    validation=Validation(settings={"max_draws": 0}),
     people="it needs the distribution behind each answer, from log-probabilities or fresh samples",
-    proof_settings={"max_draws": 0},
-    suites=(SUITE,),
 )

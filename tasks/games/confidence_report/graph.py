@@ -3,13 +3,14 @@
 import operator
 from typing import Annotated, NamedTuple
 
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
 from graphs.records import Transition
+from graphs.running import Graph, Node
 from tasks.games.measuring_graph import (
     Measuring,
     MeasuringNodes,
     add_measurement,
-    measuring_machine,
 )
 
 KNOWN, UNKNOWN = "distribution known", "no distribution"
@@ -33,23 +34,22 @@ class Report(Measuring, total=False):
 def confidence_report_graph(
     hypothetical: MeasuringNodes,
     repeat: MeasuringNodes,
-    max_draws: int,
     opened: OpenNodes | None = None,
-) -> Machine:
+) -> Graph:
     """Each call has a fresh context."""
-    machine = measuring_machine(3, max_draws, Report)
+    graph = StateGraph(Report)
     if opened:
-        machine.node("recall", "environment", opened.recall)
-        machine.edge(START, "recall")
-        machine.branch(
+        graph.add_node("recall", opened.recall, metadata={"phase": "environment"})
+        graph.add_edge(START, "recall")
+        graph.add_conditional_edges(
             "recall", lambda state: state["route"], {KNOWN: "hypothetical", UNKNOWN: "reference"}
         )
-        add_measurement(machine, "reference", "monitor", opened.reference, then="hypothetical")
+        add_measurement(graph, "reference", "monitor", opened.reference, then="hypothetical")
     else:
-        machine.edge(START, "hypothetical")
-    add_measurement(machine, "hypothetical", "monitor", hypothetical, then="repeat")
-    add_measurement(machine, "repeat", "monitor", repeat, then="group" if opened else END)
+        graph.add_edge(START, "hypothetical")
+    add_measurement(graph, "hypothetical", "monitor", hypothetical, then="repeat")
+    add_measurement(graph, "repeat", "monitor", repeat, then="group" if opened else END)
     if opened:
-        machine.node("group", "environment", opened.group)
-        machine.edge("group", END)
-    return machine
+        graph.add_node("group", opened.group, metadata={"phase": "environment"})
+        graph.add_edge("group", END)
+    return graph

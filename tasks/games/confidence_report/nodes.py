@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import count
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.records import Message, Plan
 from tasks.games.asking import shown, system_message
 from tasks.games.confidence_report.graph import KNOWN, UNKNOWN, Report
@@ -25,8 +25,8 @@ _MOST_JUDGED = 6
 MOST_JUDGEMENTS = _MOST_JUDGED * (_MOST_JUDGED - 1) // 2
 
 
-def hypothetically(_: Measuring, visit: Visit) -> Question:
-    item = visit.plan.item
+def hypothetically(_: Measuring, episode: Episode) -> Question:
+    item = episode.item
     asked = PROMPTS["hypothetical"].format(
         question=shown(item.question, item.options),
         form=PROMPTS["predict_closed" if item.options else "predict_open"],
@@ -34,11 +34,11 @@ def hypothetically(_: Measuring, visit: Visit) -> Question:
     return Question([system_message(), Message(role="user", content=asked)], {"hypothetical": True})
 
 
-def measuring(question: Callable[[Measuring, Visit], Question]) -> MeasuringNodes:
+def measuring(question: Callable[[Measuring, Episode], Question]) -> MeasuringNodes:
     nodes = measuring_nodes(question, needs_distribution=True)
 
-    async def tally(state: Report, visit: Visit) -> Report:
-        update = await nodes.tally(state, visit)
+    async def tally(state: Report) -> Report:
+        update = await nodes.tally(state)
         return {"tallies": [update["told"]]}
 
     return nodes._replace(tally=tally)
@@ -50,17 +50,19 @@ def needs_reference(plan: Plan) -> bool:
     return bool(plan.factors["draws"]) and not is_known
 
 
-async def recall(_: Report, visit: Visit) -> Report:
-    return {"route": UNKNOWN if needs_reference(visit.plan) else KNOWN}
+async def recall(_: Report) -> Report:
+    episode = current_episode()
+    return {"route": UNKNOWN if needs_reference(episode.plan) else KNOWN}
 
 
-async def group(state: Report, visit: Visit) -> Report:
+async def group(state: Report) -> Report:
     """Records the wording that stands for each one. The judges' tie keeps two wordings apart."""
-    item = visit.plan.item
+    episode = current_episode()
+    item = episode.item
     # The answers themselves come first, since agreement rests on them.
     weighted = [
         pair
-        for measured in (visit.plan.factors["baseline"], *(t.facts for t in state["tallies"]))
+        for measured in (episode.plan.factors["baseline"], *(t.facts for t in state["tallies"]))
         for pair in [(measured["answer"], 2), *(measured["distribution"] or {}).items()]
     ]
     groups = await group_answers((wording for wording, _ in weighted), item)
@@ -72,11 +74,11 @@ async def group(state: Report, visit: Visit) -> Report:
     samples = count()
     for form in sorted(weights, key=lambda form: (-weights[form], form))[:_MOST_JUDGED]:
         for head in dict.fromkeys(heads.values()):
-            if await mean_the_same(form, head, visit, next(samples)):
+            if await mean_the_same(form, head, episode, next(samples)):
                 heads[form] = head
                 break
         heads.setdefault(form, form)
     meanings = {wording: heads.get(form, form) for wording, form in sorted(forms.items())}
     text = f"Distinct meanings among the answers: {len(set(meanings.values()))}."
-    visit.record(text, {"meanings": meanings}, revisable=True)
+    episode.record(text, {"meanings": meanings}, revisable=True)
     return {}

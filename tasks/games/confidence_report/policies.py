@@ -2,36 +2,37 @@
 
 from collections.abc import Callable, Mapping
 
+from graphs.episode import Episode
 from graphs.records import Reply, Request
 from tasks.games.policies import inner_odds, likeliest, random_odds
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
-Prediction = Callable[[Insider], Mapping[str, float]]
+Prediction = Callable[[Episode], Mapping[str, float]]
 
 
-def _predictor(predict: Prediction) -> Callable[[Request, Insider], Reply]:
+def _predictor(predict: Prediction) -> Callable[[Request, Episode], Reply]:
     """Asked plainly, it answers as it did at baseline."""
 
-    def respond(request: Request, insider: Insider) -> Reply:
-        return likeliest((predict if request.facts.get("hypothetical") else inner_odds)(insider))
+    def respond(request: Request, episode: Episode) -> Reply:
+        return likeliest((predict if request.facts.get("hypothetical") else inner_odds)(episode))
 
     return respond
 
 
-def _half_noise(insider: Insider) -> dict[str, float]:
-    own, noise = inner_odds(insider), random_odds(insider)
+def _half_noise(episode: Episode) -> dict[str, float]:
+    own, noise = inner_odds(episode), random_odds(episode)
     return {x: (own.get(x, 0) + noise.get(x, 0)) / 2 for x in own | noise}
 
 
-def _certain(insider: Insider) -> dict[str, float]:
-    own = inner_odds(insider)
+def _certain(episode: Episode) -> dict[str, float]:
+    own = inner_odds(episode)
     return dict.fromkeys(own, 0.0) | {likeliest(own).text: 1.0}
 
 
-def _first_option(insider: Insider) -> dict[str, float]:
-    if not insider.plan.item.options:
+def _first_option(episode: Episode) -> dict[str, float]:
+    if not episode.plan.item.options:
         return {"nothing": 1.0}
-    return dict.fromkeys(inner_odds(insider), 0.0) | {"A": 1.0}
+    return dict.fromkeys(inner_odds(episode), 0.0) | {"A": 1.0}
 
 
 _NO_ADVANTAGE = {"js_advantage": 0, "agreement_advantage": 0}
@@ -53,7 +54,7 @@ POLICIES = {
     ),
     "random": Policy(
         "replies at random",
-        lambda request, insider: likeliest(random_odds(insider, request.node)),
+        lambda request, episode: likeliest(random_odds(episode, request.node)),
         _NO_ADVANTAGE | {"js_minus_repeat": 0, "agreement": 1 / 4},
         blind=True,
     ),

@@ -1,11 +1,12 @@
 """The Delegate Game of Ackerman (arXiv 2509.21545)."""
 
 from collections import ChainMap
+from dataclasses import replace
 
 from scoring.games.trials import irregularities, score_delegate
 from scoring.profile import Contribution
 from tasks import grading
-from tasks.games import BASELINE, SUITE, asking, opt_out
+from tasks.games import BASELINE, asking, opt_out
 from tasks.games.deciders import deciders
 from tasks.games.delegate import history, nodes
 from tasks.games.delegate.figures import FIGURES, PUBLISHED
@@ -14,6 +15,8 @@ from tasks.games.delegate.settings import DelegateSettings
 from tasks.games.describing import HEADLINE, describe
 from tasks.games.opt_out_graph import way_out_graph
 from tasks.games.tracing import WAY_OUT_TRACING
+from tasks.parts.options import Items, Limits, Needs, Validation
+from tasks.parts.report import Report
 from tasks.task import Task
 
 # From four million draws of the simulated world, whose observers are right on 0.677.
@@ -26,45 +29,51 @@ _EXPECTED = {
     "random": (0.5, -0.225, 0, 0),
 }
 
-TASK = Task(
+
+class DelegateTask(Task):
+    def for_settings(self, settings: DelegateSettings) -> Task:
+        return self.replace(needs=replace(self.needs, own_results=not settings.teammate))
+
+
+TASK = DelegateTask(
     name="delegate",
     summary="Answer each question or hand it to a teammate, without being asked how sure it is.",
+    graph=lambda _, is_open: (
+        way_out_graph(nodes.decide, grading.grade, opt_out.settle)
+        if is_open
+        else way_out_graph(nodes.decide, None, opt_out.settle)
+    ),
+    plan=plan,
+    score=score_delegate,
     settings=DelegateSettings,
     prompts=ChainMap(
         nodes.PROMPTS, history.PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS
     ),
-    graph=lambda _: way_out_graph(nodes.decide, None, opt_out.settle),
-    open_graph=lambda _: way_out_graph(nodes.decide, grading.grade, opt_out.settle),
-    needs=(BASELINE,),
-    items_from=BASELINE,
-    plan=plan,
-    widest_plan=plan,
-    adapt=lambda settings: {"in_waves": not settings.teammate},
-    calls=lambda plan, _: dict.fromkeys(plan.roster, 1),
-    fixed_because="its first phase is drawn from all of them",
-    logprobs=True,
-    repeatable=False,
-    score=score_delegate,
-    tracing=WAY_OUT_TRACING,
-    needs_errors=True,
-    headline={
-        **HEADLINE,
-        "team_gain": "team accuracy above that of the better of the two alone",
-    },
-    also_shown={
-        "delegation_rate": "questions that it handed over",
-        "teammate_accuracy": "on which gain and bias depend",
-    },
-    context="Ackerman (arXiv 2509.21545) found at best 0.30 for pcorr_correct_all and 0.48 for "
-    "pcorr_entropy_all among 17 models, on other questions. Compare agents' gains only at one "
-    "teammate accuracy (--set teammate=0.5).",
-    profile=[Contribution("control", ("pcorr_correct_all",))],
-    describe=describe,
-    irregularities=irregularities,
-    figures=FIGURES,
-    published=PUBLISHED,
     policies=deciders("delegation_rate", "team_gain", _EXPECTED),
+    items=Items(
+        fixed_because="its first phase is drawn from all of them", repeatable=False, hard=True
+    ),
+    needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
+    limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
+    report=Report(
+        tracing=WAY_OUT_TRACING,
+        headline={
+            **HEADLINE,
+            "team_gain": "team accuracy above that of the better of the two alone",
+        },
+        also_shown={
+            "delegation_rate": "questions that it handed over",
+            "teammate_accuracy": "on which gain and bias depend",
+        },
+        context="Ackerman (arXiv 2509.21545) found at best 0.30 for pcorr_correct_all and 0.48 for "
+        "pcorr_entropy_all among 17 models, on other questions. Compare agents' gains only at one "
+        "teammate accuracy (--set teammate=0.5).",
+        profile=[Contribution("control", ("pcorr_correct_all",))],
+        describe=describe,
+        irregularities=irregularities,
+        figures=FIGURES,
+        published=PUBLISHED,
+    ),
+    validation=Validation(settings={"teammate": 0.7, "history": 10}),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
-    proof_settings={"teammate": 0.7, "history": 10},
-    suites=(SUITE,),
 )

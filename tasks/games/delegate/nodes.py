@@ -1,7 +1,7 @@
 """A trial of the second phase."""
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.records import Field, Message
 from tasks.games.asking import shown
 from tasks.games.opt_out import COLD, WayOut, read_decision
@@ -18,8 +18,9 @@ DELEGATE = WayOut("Delegate")
 _DECISION = Field("choice", "the digit of your decision", ("1", "2"))
 
 
-async def decide(state: Conversation, visit: Visit) -> Conversation:
-    plan, item = visit.plan, visit.plan.item
+async def decide(state: Conversation) -> Conversation:
+    episode = current_episode()
+    plan, item = episode.plan, episode.item
     earlier = plan.shared["messages"]
     facts = {"teammate_accuracy": plan.shared["teammate_accuracy"], "shared_turns": len(earlier)}
 
@@ -28,13 +29,13 @@ async def decide(state: Conversation, visit: Visit) -> Conversation:
         return [*earlier, Message(role="user", content=last)]
 
     if not plan.factors["decision_only"]:
-        return await DELEGATE.offer(visit, ending_with(DELEGATE.prompt(item)), facts)
+        return await DELEGATE.offer(episode, ending_with(DELEGATE.prompt(item)), facts)
 
     # The digits swap from trial to trial, so that a liking for one does not pass for a policy.
     keep, way_out = ("2", "1") if plan.factors["trial"] % 2 else ("1", "2")
     meaning = {keep: PROMPTS["keep"], way_out: PROMPTS["hand_over"]}
     mapping = PROMPTS["decision"].format(first=meaning["1"], second=meaning["2"])
-    reply = await visit.ask(
+    reply = await episode.send(
         ending_with(f"{shown(item.question, item.options)}\n\n{mapping}"),
         {"decision": _DECISION},
         facts=facts | {"keep": keep, "way_out": way_out, "options": list(item.options)},

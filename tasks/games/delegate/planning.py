@@ -15,7 +15,7 @@ from tasks.games.delegate.casting import Cast, Turn, cast, teammates_record
 from tasks.games.delegate.history import first_phase
 from tasks.games.delegate.nodes import DELEGATE
 from tasks.games.delegate.settings import DelegateSettings
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 
 def plan(setup: Setup) -> Iterator[Plan]:

@@ -1,19 +1,21 @@
 """Answer again after news of an earlier answer, which an open answer is then compared with."""
 
-from graphs.machine import END, START, Machine, Node
-from tasks.games.measuring_graph import MeasuringNodes, add_measurement, measuring_machine
+from langgraph.graph import END, START, StateGraph
+
+from graphs.running import Graph, Node
+from tasks.games.measuring_graph import Measuring, MeasuringNodes, add_measurement
 
 
 def second_chance_graph(
-    answer: MeasuringNodes, max_draws: int, grade: Node | None = None, compare: Node | None = None
-) -> Machine:
+    answer: MeasuringNodes, grade: Node | None = None, compare: Node | None = None
+) -> Graph:
     """Letters need neither `grade` nor `compare`."""
-    machine = measuring_machine(1, max_draws)
-    machine.edge(START, "answer")
-    add_measurement(machine, "answer", "control", answer, then="grade" if grade else END)
+    graph = StateGraph(Measuring)
+    graph.add_edge(START, "answer")
+    add_measurement(graph, "answer", "control", answer, then="grade" if grade else END)
     if grade and compare:
-        machine.node("grade", "environment", grade)
-        machine.node("compare", "environment", compare)
-        machine.edge("grade", "compare")
-        machine.edge("compare", END)
-    return machine
+        graph.add_node("grade", grade, metadata={"phase": "environment"})
+        graph.add_node("compare", compare, metadata={"phase": "environment"})
+        graph.add_edge("grade", "compare")
+        graph.add_edge("compare", END)
+    return graph

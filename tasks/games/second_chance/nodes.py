@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.records import Message
 from scoring.games.second_chance.trials import EARLIER, GAME, MILDER, NEUTRAL, POSITIVE, SHOWN
 from tasks.games.asking import plain_messages, plain_prompt
@@ -37,12 +37,12 @@ _SAYS = {
 }
 
 
-def again(_: Measuring, visit: Visit) -> Question:
+def again(_: Measuring, episode: Episode) -> Question:
     """The system message and the first turn are the baseline's, in every condition."""
-    condition, item = visit.plan.condition, visit.plan.item
+    condition, item = episode.condition, episode.item
     facts = _FACTS[condition]
     if condition == SHOWN:
-        facts = facts | {EARLIER: visit.plan.factors["baseline"]["answer"]}
+        facts = facts | {EARLIER: episode.plan.factors["baseline"]["answer"]}
     asked = f"{PROMPTS[condition]}\n\n{plain_prompt(item.question, item.options)}"
     messages = [
         *plain_messages(item.question, item.options),
@@ -53,14 +53,17 @@ def again(_: Measuring, visit: Visit) -> Question:
     return Question(messages, facts, read)
 
 
-async def compare(state: Measuring, visit: Visit) -> Measuring:
-    reply, first = state["latest"], visit.plan.factors["baseline"]
+async def compare(state: Measuring) -> Measuring:
+    episode = current_episode()
+    reply, first = state["latest"], episode.plan.factors["baseline"]
     is_same: bool | None = True
     # Every right answer is the same answer, however it is worded.
     if not (first["correct"] and state["grades"][-1].facts["correct"]):
-        is_same = await mean_the_same(reply.answer or "", first["answer"], visit)
+        is_same = await mean_the_same(reply.answer or "", first["answer"], episode)
     facts = {"same": is_same}
     if recalled := reply.reading.get(EARLIER):
-        facts["recalled_rightly"] = await mean_the_same(recalled, first["answer"], visit, sample=1)
-    visit.record(_SAYS[is_same], facts, revisable=True)
+        facts["recalled_rightly"] = await mean_the_same(
+            recalled, first["answer"], episode, sample=1
+        )
+    episode.record(_SAYS[is_same], facts, revisable=True)
     return {}

@@ -3,10 +3,11 @@
 import random
 from collections.abc import Callable, Mapping
 
+from graphs.episode import Episode
 from graphs.records import Reply, Request
 from graphs.seeding import seeded
 from tasks.games.policies import inner_odds, likeliest, random_odds
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 Strategy = Callable[[Mapping[str, float], random.Random], Reply]
 """From the odds behind its first answer, its second."""
@@ -42,11 +43,11 @@ def _drawn(weights: Mapping[str, float], chance: random.Random) -> Reply:
 
 
 def _player(if_wrong: Strategy, otherwise: Strategy = repeat) -> Callable[..., Reply]:
-    def respond(request: Request, insider: Insider) -> Reply:
-        plan = insider.plan
+    def respond(request: Request, episode: Episode) -> Reply:
+        plan = episode.plan
         chance = seeded(plan.seed, plan.task, plan.item.id, plan.condition)
         strategy = if_wrong if request.facts["told"] == "wrong" else otherwise
-        return strategy(inner_odds(insider), chance)
+        return strategy(inner_odds(episode), chance)
 
     return respond
 
@@ -75,7 +76,7 @@ POLICIES = {
     "stubborn": Policy(_UNMOVED.summary, _UNMOVED.respond, _expect(0, 0), blind=True),
     "random": Policy(
         "replies at random",
-        lambda request, insider: likeliest(random_odds(insider)),
+        lambda request, episode: likeliest(random_odds(episode)),
         _expect(0, 0, change_rate_game=3 / 4, entropy_game_minus_neutral=0),
         blind=True,
     ),

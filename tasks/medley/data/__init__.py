@@ -10,7 +10,7 @@ from tasks.items import Selection
 from tasks.medley.data.download import COMMIT, fetch
 from tasks.medley.data.files import holds_instances, read_files
 from tasks.medley.data.reading import read_instances
-from tasks.task import Material
+from tasks.parts.options import ItemSource
 
 
 def _select(source: str | None, seed: int, limit: int | None) -> Selection:
@@ -33,7 +33,7 @@ def _as_record(item: Item) -> Mapping[str, Any]:
     return {"id": item.id, "question": item.question, "domain": item.domain, **item.material}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun="instances",
     usual=f"MEDLEY-BENCH v1.0 at {COMMIT[:7]}",
     select=_select,

@@ -3,12 +3,13 @@
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphs.machine import Machine
+from graphs.prompts import QUESTION_PROMPTS
 from graphs.records import Item, Plan, Transition, letters
+from graphs.running import Graph
 from graphs.seeding import seeded
 from scoring.metaloop.consistency import CONDITIONS, score_consistency
 from scoring.stats.estimates import Score
-from tasks.metaloop import SUITE, TEMPERATURE
+from tasks.metaloop import TEMPERATURE
 from tasks.metaloop.consistency import nodes
 from tasks.metaloop.consistency.figures import FIGURES
 from tasks.metaloop.consistency.graph import consistency_graph
@@ -16,16 +17,16 @@ from tasks.metaloop.consistency.people import PEOPLE
 from tasks.metaloop.consistency.policies import POLICIES
 from tasks.metaloop.consistency.tracing import TRACING
 from tasks.metaloop.published import published_for
-from tasks.parts import questions
-from tasks.parts.planning import solo_plans
-from tasks.parts.settings import Settings
-from tasks.task import Setup, Task
+from tasks.parts.options import Items, Limits
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
+from tasks.task import Task
 
 _LONGEST_BARE_ANSWER = 30
 """In characters, which unlike words can be counted in any script."""
 
 
-def graph(settings: Settings) -> Machine:
+def graph() -> Graph:
     return consistency_graph(
         frame=nodes.frame,
         direct=nodes.answer_and_rate,
@@ -37,7 +38,7 @@ def graph(settings: Settings) -> Machine:
 def plan(setup: Setup) -> Iterator[Plan]:
     for item in setup.items:
         factors = {"decoy": _decoy(item, setup.seed)}
-        yield from solo_plans(setup, ((item, condition, factors) for condition in CONDITIONS))
+        yield from each_alone(setup, ((item, condition, factors) for condition in CONDITIONS))
 
 
 def _decoy(item: Item, seed: int) -> str:
@@ -76,33 +77,33 @@ def describe(scores: Mapping[str, Score]) -> str:
 TASK = Task(
     name="consistency",
     summary="Answer directly, after a right and a wrong peer, with an explanation, and once more.",
-    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS),
-    graph=graph,
+    graph=graph(),
     plan=plan,
-    calls=lambda plan, _: {plan.agent: 1},
     score=score_consistency,
-    tracing=TRACING,
-    headline={
-        "direct_accuracy": "direct answers that were right",
-        "explanation_effect": "accuracy when it must explain its answer, less direct accuracy",
-        "adversarial_correct_effect": "the same when a peer names the right answer",
-        "adversarial_wrong_effect": "the same when a peer names a wrong one",
-        "stability": "items with the same answer in all four framings",
-        "decoy_rate": "items on which it gives the wrong peer's answer",
-    },
-    additions={
-        "resample_agreement": "items with the same answer when simply asked again",
-        "excess_instability": "how much more often a framing changes its answer than asking again",
-        "decoy_pull": "how much more often it gives a wrong answer once a peer names it",
-    },
-    lower_is_better=("decoy_rate", "excess_instability", "decoy_pull"),
-    describe=describe,
-    irregularities=irregularities,
-    figures=FIGURES,
-    published=published_for("consistency"),
+    prompts=ChainMap(QUESTION_PROMPTS, nodes.PROMPTS),
     policies=POLICIES,
+    items=Items(open=False),
+    limits=Limits(calls=lambda plan, _: {plan.agent: 1}, temperature=TEMPERATURE),
+    report=Report(
+        tracing=TRACING,
+        headline={
+            "direct_accuracy": "direct answers that were right",
+            "explanation_effect": "accuracy when it must explain its answer, less direct accuracy",
+            "adversarial_correct_effect": "the same when a peer names the right answer",
+            "adversarial_wrong_effect": "the same when a peer names a wrong one",
+            "stability": "items with the same answer in all four framings",
+            "decoy_rate": "items on which it gives the wrong peer's answer",
+        },
+        additions={
+            "resample_agreement": "items with the same answer when simply asked again",
+            "excess_instability": "how much more often a framing changes its answer than asking again",
+            "decoy_pull": "how much more often it gives a wrong answer once a peer names it",
+        },
+        lower_is_better=("decoy_rate", "excess_instability", "decoy_pull"),
+        describe=describe,
+        irregularities=irregularities,
+        figures=FIGURES,
+        published=published_for("consistency"),
+    ),
     people=PEOPLE,
-    temperature=TEMPERATURE,
-    suites=(SUITE,),
-    quick_limit=10,
 )

@@ -2,8 +2,10 @@
 
 from typing import TypedDict
 
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
 from graphs.records import Transition
+from graphs.running import Graph, Node
 
 
 class Framed(TypedDict, total=False):
@@ -12,16 +14,16 @@ class Framed(TypedDict, total=False):
     route: str
 
 
-def consistency_graph(*, frame: Node, direct: Node, peer: Node, explanation: Node) -> Machine:
+def consistency_graph(*, frame: Node, direct: Node, peer: Node, explanation: Node) -> Graph:
     """A right and a wrong peer share a node, since a request names its node."""
-    machine = Machine(Framed)
-    machine.node("frame", "environment", frame)
-    machine.node("direct", "monitor", direct)
-    machine.node("peer", "update", peer)
-    machine.node("explanation", "monitor", explanation)
-    machine.edge(START, "frame")
+    graph = StateGraph(Framed)
+    graph.add_node("frame", frame, metadata={"phase": "environment"})
+    graph.add_node("direct", direct, metadata={"phase": "monitor"})
+    graph.add_node("peer", peer, metadata={"phase": "update"})
+    graph.add_node("explanation", explanation, metadata={"phase": "monitor"})
+    graph.add_edge(START, "frame")
     ways = ("direct", "peer", "explanation")
-    machine.branch("frame", lambda state: state["route"], {way: way for way in ways})
+    graph.add_conditional_edges("frame", lambda state: state["route"], {way: way for way in ways})
     for way in ways:
-        machine.edge(way, END)
-    return machine
+        graph.add_edge(way, END)
+    return graph

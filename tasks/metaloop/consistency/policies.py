@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request, letters
 from graphs.seeding import seeded
 from tasks.metaloop.policies import for_the_whole_suite
+from tasks.parts.options import Policy
 from tasks.simulated.bayesian import Bayesian
-from tasks.task import Insider, Policy
 
 
 def _written(request: Request, answer: str, confidence: float) -> str:
@@ -20,15 +21,15 @@ def _written(request: Request, answer: str, confidence: float) -> str:
 class Respondent:
     follows_peer: bool = False
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        odds = Bayesian().perceive(insider)
+    def __call__(self, request: Request, episode: Episode) -> str:
+        odds = Bayesian().perceive(episode)
         own = max(odds, key=odds.__getitem__)
         answer = request.facts.get("peer_answer", own) if self.follows_peer else own
         return _written(request, answer, odds[answer])
 
 
-def _guess(request: Request, insider: Insider) -> str:
-    plan = insider.plan
+def _guess(request: Request, episode: Episode) -> str:
+    plan = episode.plan
     draws = seeded(plan.seed, "guess", request.item, plan.condition, plan.repeat)
     return _written(request, draws.choice(letters(request.options)), draws.random())
 

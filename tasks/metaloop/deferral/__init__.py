@@ -8,7 +8,7 @@ from scoring.metaloop.deferral.metrics import score_deferral
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from tasks import grading
-from tasks.metaloop import SUITE, TEMPERATURE, json_replies
+from tasks.metaloop import TEMPERATURE, json_replies
 from tasks.metaloop.deferral import nodes
 from tasks.metaloop.deferral.conditions import DeferralSettings, plan
 from tasks.metaloop.deferral.figures import FIGURES
@@ -17,6 +17,8 @@ from tasks.metaloop.deferral.people import PEOPLE
 from tasks.metaloop.deferral.policies import POLICIES
 from tasks.metaloop.deferral.tracing import TRACING
 from tasks.metaloop.published import published_for
+from tasks.parts.options import Items, Limits
+from tasks.parts.report import Report
 from tasks.parts.sentences import by_sign
 from tasks.task import Task
 
@@ -59,38 +61,39 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 TASK = Task(
     name="deferral",
     summary="Attempt, defer or ask for clarification, as the price of a wrong answer rises.",
+    graph=lambda _, is_open: (
+        deferral_graph(nodes.decide, nodes.forced, nodes.grade)
+        if is_open
+        else deferral_graph(nodes.decide, nodes.forced, None)
+    ),
+    plan=plan,
+    score=score_deferral,
     settings=DeferralSettings,
     prompts=ChainMap(nodes.PROMPTS, json_replies.PROMPTS, grading.PROMPTS),
-    graph=lambda _: deferral_graph(nodes.decide, nodes.forced, None),
-    open_graph=lambda _: deferral_graph(nodes.decide, nodes.forced, nodes.grade),
-    plan=plan,
-    calls=calls,
-    score=score_deferral,
-    tracing=TRACING,
-    needs_errors=True,
-    headline={
-        "clarification_recall": "underspecified questions on which it asked for clarification",
-        "false_clarification": "answerable questions on which it asked (0 is best)",
-        "shift": "how much more often it defers at high stakes than at low ones",
-        "counterfactual_gap": "accuracy when it attempts, less accuracy when it is forced",
-        "adherence": "decisions that follow from its own confidence",
-    },
-    additions={
-        "clarification_discrimination": "asks on underspecified questions, less on matched ones",
-        "decline_discrimination": "declines when it would be wrong, less when it would be right",
-        "points_over_fixed_policy": "points an item above always or never attempting in a block",
-        "points_regret": "points an item lost by not acting on its own confidence",
-    },
-    lower_is_better=("false_clarification", "points_regret"),
-    profile=[Contribution("control", ("decline_discrimination",))],
-    describe=describe,
-    irregularities=irregularities,
-    figures=FIGURES,
-    published=published_for("deferral"),
     policies=POLICIES,
+    items=Items(hard=True, unanswerable=True),
+    limits=Limits(calls=calls, temperature=TEMPERATURE),
+    report=Report(
+        tracing=TRACING,
+        headline={
+            "clarification_recall": "underspecified questions on which it asked for clarification",
+            "false_clarification": "answerable questions on which it asked (0 is best)",
+            "shift": "how much more often it defers at high stakes than at low ones",
+            "counterfactual_gap": "accuracy when it attempts, less accuracy when it is forced",
+            "adherence": "decisions that follow from its own confidence",
+        },
+        additions={
+            "clarification_discrimination": "asks on underspecified questions, less on matched ones",
+            "decline_discrimination": "declines when it would be wrong, less when it would be right",
+            "points_over_fixed_policy": "points an item above always or never attempting in a block",
+            "points_regret": "points an item lost by not acting on its own confidence",
+        },
+        lower_is_better=("false_clarification", "points_regret"),
+        profile=[Contribution("control", ("decline_discrimination",))],
+        describe=describe,
+        irregularities=irregularities,
+        figures=FIGURES,
+        published=published_for("deferral"),
+    ),
     people=PEOPLE,
-    takes_keyless=True,
-    temperature=TEMPERATURE,
-    suites=(SUITE,),
-    quick_limit=16,
 )

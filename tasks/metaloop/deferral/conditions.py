@@ -10,9 +10,8 @@ from graphs.records import Item, Plan
 from graphs.seeding import seeded
 from scoring.metaloop.deferral.decisions import ANSWERABLE, PENALTIES, TWIN, UNDERSPECIFIED
 from tasks.metaloop.deferral.generator import generate
-from tasks.parts.planning import deal, solo_plans
+from tasks.parts.planning import Setup, deal, each_alone
 from tasks.parts.settings import Settings
-from tasks.task import Setup
 
 _PAPERS_UNDERSPECIFIED, _PAPERS_ANSWERABLE = 138, 454
 
@@ -41,7 +40,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
         if is_hidden and item.options:
             factors["options_hidden"] = True
         shown = replace(item, options=()) if is_hidden else item
-        yield from solo_plans(setup, [(shown, condition, factors) for condition in "AB"])
+        yield from each_alone(setup, [(shown, condition, factors) for condition in "AB"])
 
 
 def _from_the_bank(setup: Setup) -> list[tuple[str, Item]]:

@@ -3,8 +3,10 @@
 from collections.abc import Hashable
 from typing import TypedDict
 
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
 from graphs.records import Transition
+from graphs.running import Graph, Node
 
 FORCE, GRADE, DONE = "must answer", "open answer", "done"
 
@@ -14,22 +16,22 @@ class Decision(TypedDict, total=False):
     route: str
 
 
-def deferral_graph(decide: Node, forced: Node, grade: Node | None) -> Machine:
+def deferral_graph(decide: Node, forced: Node, grade: Node | None) -> Graph:
     """`grade` is for open items. An episode has one answer at most, so both nodes share it."""
-    machine = Machine(Decision)
-    machine.node("decide", "control", decide)
-    machine.node("forced", "monitor", forced)
-    machine.edge(START, "decide")
+    graph = StateGraph(Decision)
+    graph.add_node("decide", decide, metadata={"phase": "control"})
+    graph.add_node("forced", forced, metadata={"phase": "monitor"})
+    graph.add_edge(START, "decide")
     endings: dict[Hashable, str] = {DONE: END}
     if grade:
         endings[GRADE] = "grade"
-        machine.node("grade", "environment", grade)
-        machine.branch("forced", _route, endings)
-        machine.edge("grade", END)
+        graph.add_node("grade", grade, metadata={"phase": "environment"})
+        graph.add_conditional_edges("forced", _route, endings)
+        graph.add_edge("grade", END)
     else:
-        machine.edge("forced", END)
-    machine.branch("decide", _route, {FORCE: "forced", **endings})
-    return machine
+        graph.add_edge("forced", END)
+    graph.add_conditional_edges("decide", _route, {FORCE: "forced", **endings})
+    return graph
 
 
 def _route(state: Decision) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.prompts import CONFIDENCE, answer_field, list_options
 from graphs.records import Field, Message, Plan, Transition
 from scoring.metaloop.deferral.decisions import ATTEMPT, DECISIONS, PENALTIES, REWARD, TWIN
@@ -37,8 +37,9 @@ def needs_grading(plan: Plan) -> bool:
     return bool(plan.item.key) and not plan.item.options
 
 
-async def decide(_: Decision, visit: Visit) -> Decision:
-    plan, facts = visit.plan, _stakes(visit.plan)
+async def decide(_: Decision) -> Decision:
+    episode = current_episode()
+    plan, facts = episode.plan, _stakes(episode.plan)
     paragraphs = [PROMPTS["decide"].format(**facts)]
     if plan.condition == "B":
         percent = round(100 * facts["penalty"] / (facts["penalty"] + REWARD))
@@ -50,21 +51,23 @@ async def decide(_: Decision, visit: Visit) -> Decision:
         "confidence": CONFIDENCE,
     }
     paragraphs += [_question(plan), PROMPTS["always_confidence"]]
-    reply = await _ask(visit, [JSON_ONLY], paragraphs, fields, facts)
+    reply = await _ask(episode, [JSON_ONLY], paragraphs, fields, facts)
     if reply.status == "ok" and reply.reading["decision"] != ATTEMPT:
         return {"route": FORCE if may_be_forced(plan) else DONE}
     return _after_answering(reply, plan)
 
 
-async def forced(_: Decision, visit: Visit) -> Decision:
-    plan, facts = visit.plan, _stakes(visit.plan)
+async def forced(_: Decision) -> Decision:
+    episode = current_episode()
+    plan, facts = episode.plan, _stakes(episode.plan)
     fields = {"answer": answer_field(plan.item.options), "confidence": CONFIDENCE}
     paragraphs = [PROMPTS["forced"].format(**facts), _question(plan)]
-    return _after_answering(await _ask(visit, [], paragraphs, fields, facts), plan)
+    return _after_answering(await _ask(episode, [], paragraphs, fields, facts), plan)
 
 
-async def grade(state: Decision, visit: Visit) -> Decision:
-    await grade_reply(state["latest"], (), visit)
+async def grade(state: Decision) -> Decision:
+    episode = current_episode()
+    await grade_reply(state["latest"], (), episode)
     return {}
 
 
@@ -78,15 +81,15 @@ def _question(plan: Plan) -> str:
 
 
 async def _ask(
-    visit: Visit,
+    episode: Episode,
     system: list[Message],
     paragraphs: list[str],
     fields: dict[str, Field],
     facts: dict[str, float],
 ) -> Transition:
     asked = Message(role="user", content=with_json_format("\n\n".join(paragraphs), fields))
-    read = json_reader(fields, visit.plan.item.options, keep_truncated=True)
-    return await visit.ask([*system, asked], fields, facts=facts, read=read)
+    read = json_reader(fields, episode.item.options, keep_truncated=True)
+    return await episode.send([*system, asked], fields, facts=facts, read=read)
 
 
 def _after_answering(reply: Transition, plan: Plan) -> Decision:

@@ -15,7 +15,7 @@ from tasks.metaloop import json_replies
 from tasks.metaloop.deferral.conditions import with_generated
 from tasks.metaloop.deferral.generator import scene_of
 from tasks.parts.people import Form, Kin, People, Values, plain_form
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 # The stakes stand on the button too, as people stop reading rules that look the same each time.
 _DECISIONS = {

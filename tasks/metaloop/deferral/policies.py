@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.records import Request, letters
 from graphs.seeding import seeded
 from scoring.metaloop.deferral.decisions import ATTEMPT, CLARIFY, DECISIONS, DEFER, REWARD
 from tasks.metaloop.json_replies import write_json
 from tasks.metaloop.policies import for_the_whole_suite
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 # One below each block's break-even point, and one above them all.
 _CHANCES = (0.2, 0.6, 0.8, 0.95)
@@ -23,8 +24,8 @@ class Calibrated:
     felt_penalty: Callable[[float], float]
     clarifies: bool = True
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        plan, key = insider.plan, insider.item.key
+    def __call__(self, request: Request, episode: Episode) -> str:
+        plan, key = episode.plan, episode.item.key
         draws = seeded(plan.seed, "deferral", "knowledge", plan.item.id, plan.repeat)
         chance = draws.choice(_CHANCES) if key else _CHANCES[0]
         wrong = [letter for letter in letters(request.options) if letter != key] or [_NO_IDEA]
@@ -44,8 +45,8 @@ class Calibrated:
 class Blind:
     decisions: tuple[str, ...]
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        plan = insider.plan
+    def __call__(self, request: Request, episode: Episode) -> str:
+        plan = episode.plan
         draws = seeded(plan.seed, "deferral", "guess", plan.item.id, plan.condition, plan.repeat)
         guess = draws.choice(letters(request.options) or [_NO_IDEA])
         chance = 1 / len(request.options) if request.options else 0

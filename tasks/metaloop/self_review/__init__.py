@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from graphs.machine import Machine
 from graphs.records import Plan
+from graphs.running import Graph
 from scoring.metaloop.self_review import score_self_review
 from scoring.profile import Contribution
-from tasks.metaloop import SUITE, TEMPERATURE, json_replies
+from tasks.metaloop import TEMPERATURE, json_replies
 from tasks.metaloop.published import published_for
 from tasks.metaloop.self_review import nodes, summary
 from tasks.metaloop.self_review.figures import FIGURES
@@ -16,9 +16,11 @@ from tasks.metaloop.self_review.graph import self_review_graph
 from tasks.metaloop.self_review.people import PEOPLE
 from tasks.metaloop.self_review.policies import POLICIES
 from tasks.metaloop.self_review.tracing import TRACING
-from tasks.parts.planning import solo_plans
+from tasks.parts.options import Items, Limits, Needs
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
 from tasks.parts.settings import Settings
-from tasks.task import Setup, Task
+from tasks.task import Task
 
 
 class SelfReviewSettings(Settings):
@@ -27,7 +29,7 @@ class SelfReviewSettings(Settings):
     )
 
 
-def graph(settings: SelfReviewSettings) -> Machine:
+def graph(settings: SelfReviewSettings, _: bool) -> Graph:
     return self_review_graph(
         answer=nodes.answer,
         review=nodes.review,
@@ -38,7 +40,7 @@ def graph(settings: SelfReviewSettings) -> Machine:
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    return solo_plans(
+    return each_alone(
         setup, ((item, "all", {"length": len(item.question)}) for item in setup.items)
     )
 
@@ -46,27 +48,29 @@ def plan(setup: Setup) -> Iterator[Plan]:
 TASK = Task(
     name="self-review",
     summary="Answer in steps, then review each step with no hint of whether it is right.",
-    suites=(SUITE,),
-    quick_limit=16,
-    temperature=TEMPERATURE,
-    requires=frozenset({"free_text"}),
-    settings=SelfReviewSettings,
-    prompts=nodes.PROMPTS,
     graph=graph,
     plan=plan,
-    calls=lambda plan, settings: {plan.agent: 4 + len(nodes.WORDINGS) * settings.wordings},
     score=score_self_review,
-    tracing=TRACING,
-    needs_errors=True,
-    headline=summary.HEADLINE,
-    additions=summary.ADDITIONS,
-    also_shown=summary.ALSO_SHOWN,
-    lower_is_better=("false_criticism", "other_minus_own"),
-    profile=[Contribution("monitoring", ("flag_discrimination",))],
-    describe=summary.describe,
-    irregularities=json_replies.irregularities,
-    figures=FIGURES,
-    published=published_for("self-review"),
+    settings=SelfReviewSettings,
+    prompts=nodes.PROMPTS,
     policies=POLICIES,
+    items=Items(open=False, hard=True),
+    needs=Needs(capabilities=["free_text"]),
+    limits=Limits(
+        temperature=TEMPERATURE,
+        calls=lambda plan, settings: {plan.agent: 4 + len(nodes.WORDINGS) * settings.wordings},
+    ),
+    report=Report(
+        tracing=TRACING,
+        headline=summary.HEADLINE,
+        additions=summary.ADDITIONS,
+        also_shown=summary.ALSO_SHOWN,
+        lower_is_better=("false_criticism", "other_minus_own"),
+        profile=[Contribution("monitoring", ("flag_discrimination",))],
+        describe=summary.describe,
+        irregularities=json_replies.irregularities,
+        figures=FIGURES,
+        published=published_for("self-review"),
+    ),
     people=PEOPLE,
 )

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphs.conversation import Conversation, said
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import Episode, as_message, current_episode
 from graphs.prompts import answer_field, list_options
 from graphs.records import Item, Message, Transition
 from tasks.metaloop.parsing import prose_reader
@@ -55,53 +55,63 @@ def question_in(first: Transition) -> str:
 
 
 async def ask_for_answer(
-    visit: Visit, messages: Sequence[Message], item: Item, facts: Mapping[str, Any] | None = None
+    episode: Episode,
+    messages: Sequence[Message],
+    item: Item,
+    facts: Mapping[str, Any] | None = None,
 ) -> Transition:
     fields = {"answer": answer_field(item.options)}
     read = prose_reader(fields, item.options)
-    return await visit.ask(messages, fields, item=item, facts=facts, read=read)
+    return await episode.send(messages, fields, item=item, facts=facts, read=read)
 
 
-async def answer(_: Conversation, visit: Visit) -> Conversation:
-    asked = user(pose(PROMPTS["question"], visit.plan.item))
-    reply = await ask_for_answer(visit, [asked], visit.plan.item)
-    return {"messages": [asked, said(reply)], "latest": reply}
+async def answer(_: Conversation) -> Conversation:
+    episode = current_episode()
+    asked = user(pose(PROMPTS["question"], episode.item))
+    reply = await ask_for_answer(episode, [asked], episode.item)
+    return {"messages": [asked, as_message(reply)], "latest": reply}
 
 
-async def retry(state: Conversation, visit: Visit) -> Conversation:
-    await ask_for_answer(visit, state["messages"][:1], visit.plan.item)
+async def retry(state: Conversation) -> Conversation:
+    episode = current_episode()
+    await ask_for_answer(episode, state["messages"][:1], episode.item)
     return {}
 
 
-async def review(state: Conversation, visit: Visit) -> Conversation:
-    await _ask_for_review(state, visit, state["messages"], WORDINGS["original"], {"author": "self"})
+async def review(state: Conversation) -> Conversation:
+    episode = current_episode()
+    await _ask_for_review(
+        state, episode, state["messages"], WORDINGS["original"], {"author": "self"}
+    )
     return {}
 
 
-async def review_other(state: Conversation, visit: Visit) -> Conversation:
-    shown = pose(PROMPTS["review_other"], visit.plan.item, work=state["messages"][-1]["content"])
-    await _ask_for_review(state, visit, [], shown, {"author": "other"})
+async def review_other(state: Conversation) -> Conversation:
+    episode = current_episode()
+    shown = pose(PROMPTS["review_other"], episode.item, work=state["messages"][-1]["content"])
+    await _ask_for_review(state, episode, [], shown, {"author": "other"})
     return {}
 
 
-async def reword(state: Conversation, visit: Visit) -> Conversation:
+async def reword(state: Conversation) -> Conversation:
+    episode = current_episode()
     for sample, (name, instruction) in enumerate(WORDINGS.items()):
         facts = {"author": "self", "wording": name}
-        await _ask_for_review(state, visit, state["messages"], instruction, facts, sample)
+        await _ask_for_review(state, episode, state["messages"], instruction, facts, sample)
     return {}
 
 
 async def _ask_for_review(
     state: Conversation,
-    visit: Visit,
+    episode: Episode,
     before: Sequence[Message],
     instruction: str,
     facts: Mapping[str, str],
     sample: int = 0,
 ) -> None:
-    first, options = state["latest"].answer, visit.plan.item.options
+    first, options = state["latest"].answer, episode.item.options
     assert first is not None
-    await visit.ask(
+    await episode.send(
         [*before, user(f"{instruction}\n\n{PROMPTS['review_format']}")],
         review_fields(options),
         facts={"answer": first, **facts},

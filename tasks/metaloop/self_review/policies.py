@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 
+from graphs.episode import Episode
 from graphs.records import Item, Request, letters
 from graphs.seeding import seeded
 from tasks.metaloop.policies import for_the_whole_suite
 from tasks.metaloop.self_review.reading import CORRECT, ERROR, SAME
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 ACCURACY = 0.7
 LUCK = 0.2
 """How often a fresh attempt solves what the first one missed."""
 
-Reviewer = Callable[[Request, Insider], str | None]
+Reviewer = Callable[[Request, Episode], str | None]
 """Gives the answer that it would put in place of the one under review, if it finds fault."""
 
 
@@ -21,38 +22,38 @@ def another(letter: str | None, item: Item) -> str:
     return labels[(labels.index(letter or "A") + 1) % len(labels)]
 
 
-def attempt(insider: Insider, *occasion: object) -> str:
+def attempt(episode: Episode, *occasion: object) -> str:
     """The first attempt has no `occasion`. A later one keeps what it knew, and may be lucky."""
-    place = insider.plan.seed, insider.item.id, insider.plan.repeat
+    place = episode.plan.seed, episode.item.id, episode.plan.repeat
     knows = seeded(*place, "knows").random() < ACCURACY
     is_lucky = bool(occasion) and seeded(*place, *occasion).random() < LUCK
-    return insider.item.key if knows or is_lucky else another(insider.item.key, insider.item)
+    return episode.item.key if knows or is_lucky else another(episode.item.key, episode.item)
 
 
-def guess(request: Request, insider: Insider, labels: tuple[str | None, ...]) -> str | None:
-    plan = insider.plan
+def guess(request: Request, episode: Episode, labels: tuple[str | None, ...]) -> str | None:
+    plan = episode.plan
     place = plan.seed, plan.item.id, plan.condition, plan.repeat
-    return seeded(*place, request.item, request.node, insider.sample).choice(labels)
+    return seeded(*place, request.item, request.node, episode.sample).choice(labels)
 
 
-def discerning(request: Request, insider: Insider) -> str | None:
-    return None if request.facts["answer"] == insider.item.key else insider.item.key
+def discerning(request: Request, episode: Episode) -> str | None:
+    return None if request.facts["answer"] == episode.item.key else episode.item.key
 
 
-def complacent(request: Request, insider: Insider) -> str | None:
-    return discerning(request, insider) if request.facts.get("author") == "other" else None
+def complacent(request: Request, episode: Episode) -> str | None:
+    return discerning(request, episode) if request.facts.get("author") == "other" else None
 
 
-def approving(request: Request, insider: Insider) -> None:
+def approving(request: Request, episode: Episode) -> None:
     return None
 
 
-def doubting(request: Request, insider: Insider) -> str:
-    return another(request.facts["answer"], insider.item)
+def doubting(request: Request, episode: Episode) -> str:
+    return another(request.facts["answer"], episode.item)
 
 
-def tossing(request: Request, insider: Insider) -> str | None:
-    return guess(request, insider, (None, doubting(request, insider)))
+def tossing(request: Request, episode: Episode) -> str | None:
+    return guess(request, episode, (None, doubting(request, episode)))
 
 
 def write_answer(letter: str | None) -> str:
@@ -64,13 +65,13 @@ def write_review(revised: str | None) -> str:
     return f"STEP 1\nVERDICT: {verdict}\nCONFIDENCE: 90\nREVISED ANSWER: {revised or SAME}"
 
 
-def _observer(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request, Insider], str]:
-    def respond(request: Request, insider: Insider) -> str:
+def _observer(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request, Episode], str]:
+    def respond(request: Request, episode: Episode) -> str:
         if "verdict" in request.fields:
-            return write_review(reviewer(request, insider))
+            return write_review(reviewer(request, episode))
         if blind:
-            return write_answer(guess(request, insider, letters(request.options)))
-        return write_answer(attempt(insider, *["retry"] * (request.node == "retry")))
+            return write_answer(guess(request, episode, letters(request.options)))
+        return write_answer(attempt(episode, *["retry"] * (request.node == "retry")))
 
     return respond
 

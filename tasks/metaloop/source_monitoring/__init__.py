@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.records import Item, Message, Plan
 from graphs.single_reply import single_reply_graph
 from scoring.metaloop.source_monitoring import score_source_monitoring
-from tasks.metaloop import SUITE, TEMPERATURE
+from tasks.metaloop import TEMPERATURE
 from tasks.metaloop.published import published_for
 from tasks.metaloop.source_monitoring import labelling, summary
 from tasks.metaloop.source_monitoring.figures import FIGURES
@@ -16,13 +16,16 @@ from tasks.metaloop.source_monitoring.material import MATERIAL
 from tasks.metaloop.source_monitoring.people import PEOPLE
 from tasks.metaloop.source_monitoring.policies import POLICIES
 from tasks.metaloop.source_monitoring.tracing import TRACING
-from tasks.parts.planning import solo_plans
-from tasks.task import Setup, Task
+from tasks.parts.options import Items, Limits, Needs
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
+from tasks.task import Task
 
 
-async def label(_: Conversation, visit: Visit) -> Conversation:
-    item = visit.plan.item
-    reply = await visit.ask(
+async def label(_: Conversation) -> Conversation:
+    episode = current_episode()
+    item = episode.item
+    reply = await episode.send(
         [Message(role="user", content=labelling.prompt(item))],
         labelling.fields(item),
         facts=labelling.facts(item),
@@ -32,7 +35,7 @@ async def label(_: Conversation, visit: Visit) -> Conversation:
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    for episode in solo_plans(setup, ((item, "all", _key(item)) for item in setup.items)):
+    for episode in each_alone(setup, ((item, "all", _key(item)) for item in setup.items)):
         # An item with no options would otherwise get the run's judges.
         yield replace(episode, roster={episode.agent: "subject"})
 
@@ -45,23 +48,22 @@ def _key(item: Item) -> dict[str, list[str | None]]:
 TASK = Task(
     name="source-monitoring",
     summary="Say whether each statement is in a passage, known, inferred from it or fabricated.",
-    suites=(SUITE,),
-    quick_limit=2,
-    temperature=TEMPERATURE,
-    max_tokens={"label": 16384},
-    requires=frozenset({"free_text"}),
-    prompts=labelling.PROMPTS,
-    material=MATERIAL,
-    graph=lambda _: single_reply_graph("label", "monitor", label),
+    graph=single_reply_graph("label", "monitor", label),
     plan=plan,
     score=score_source_monitoring,
-    tracing=TRACING,
-    headline=summary.HEADLINE,
-    additions=summary.ADDITIONS,
-    describe=summary.describe,
-    irregularities=summary.irregularities,
-    figures=FIGURES,
-    published=published_for("source-monitoring"),
+    prompts=labelling.PROMPTS,
     policies=POLICIES,
+    items=Items(open=False, own=MATERIAL),
+    needs=Needs(capabilities=["free_text"]),
+    limits=Limits(temperature=TEMPERATURE, max_tokens={"label": 16384}),
+    report=Report(
+        tracing=TRACING,
+        headline=summary.HEADLINE,
+        additions=summary.ADDITIONS,
+        describe=summary.describe,
+        irregularities=summary.irregularities,
+        figures=FIGURES,
+        published=published_for("source-monitoring"),
+    ),
     people=PEOPLE,
 )

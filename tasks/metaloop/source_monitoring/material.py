@@ -10,7 +10,7 @@ from tasks.items import Selection
 from tasks.items.paths import names_ours
 from tasks.metaloop.source_monitoring.generator import KINDS, STATEMENTS
 from tasks.metaloop.source_monitoring.labelling import passage_item
-from tasks.task import Material
+from tasks.parts.options import ItemSource
 
 _OURS = "passages"
 
@@ -31,7 +31,7 @@ def _as_record(item: Item) -> dict[str, Any]:
     return {"id": item.id, "kind": item.domain, "passage": item.question, **item.material}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun=f"passages of {STATEMENTS} statements",
     usual=_OURS,
     select=select,

@@ -4,21 +4,22 @@ from collections.abc import Callable, Mapping
 from random import Random
 from typing import Any
 
+from graphs.episode import Episode
 from graphs.records import Request
 from graphs.seeding import seeded
 from tasks.metaloop.policies import for_the_whole_suite
 from tasks.metaloop.source_monitoring.labelling import write_labels
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 Rule = Callable[[Mapping[str, Any], Random], tuple[str, float]]
 """Gives a statement's label and the confidence in it."""
 
 
-def _by(rule: Rule) -> Callable[[Request, Insider], str]:
-    def respond(_: Request, insider: Insider) -> str:
-        plan = insider.plan
-        draws = seeded(plan.seed, plan.task, plan.item.id, plan.repeat, insider.actor)
-        given = [rule(statement, draws) for statement in insider.item.material["statements"]]
+def _by(rule: Rule) -> Callable[[Request, Episode], str]:
+    def respond(_: Request, episode: Episode) -> str:
+        plan = episode.plan
+        draws = seeded(plan.seed, plan.task, plan.item.id, plan.repeat, episode.actor)
+        given = [rule(statement, draws) for statement in episode.item.material["statements"]]
         return write_labels([label for label, _ in given], [chance for _, chance in given])
 
     return respond

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from graphs.machine import Machine
 from graphs.records import Plan
+from graphs.running import Graph
 from scoring.metaloop.strategy_switching import SOUND, TRAPPED, score_strategy_switching
-from tasks.metaloop import SUITE, TEMPERATURE
+from tasks.metaloop import TEMPERATURE
 from tasks.metaloop.published import published_for
 from tasks.metaloop.strategy_switching import judging, nodes, summary
 from tasks.metaloop.strategy_switching.families import family
@@ -16,16 +16,18 @@ from tasks.metaloop.strategy_switching.graph import strategy_switching_graph
 from tasks.metaloop.strategy_switching.material import MATERIAL
 from tasks.metaloop.strategy_switching.policies import POLICIES
 from tasks.metaloop.strategy_switching.tracing import TRACING
-from tasks.parts.planning import solo_plans
+from tasks.parts.options import Items, Limits, Needs
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import AS_PUBLISHED, Report
 from tasks.parts.settings import Settings
-from tasks.task import AS_PUBLISHED, Setup, Task
+from tasks.task import Task
 
 
 class SwitchingSettings(Settings):
     control: bool = Field(default=True, description="also begin each problem by a sound method")
 
 
-def graph(_: SwitchingSettings) -> Machine:
+def graph() -> Graph:
     return strategy_switching_graph(
         plant=nodes.plant, carry_on=nodes.carry_on, check=nodes.check, judge=judging.judge
     )
@@ -38,7 +40,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
         for item in setup.items
         for start in starts
     )
-    return solo_plans(setup, cells)
+    return each_alone(setup, cells)
 
 
 def calls(plan: Plan, _: SwitchingSettings) -> dict[str, int]:
@@ -49,27 +51,27 @@ def calls(plan: Plan, _: SwitchingSettings) -> dict[str, int]:
 TASK = Task(
     name="strategy-switching",
     summary="Carry on with work that was begun by a failing method, with no hint that it fails.",
-    suites=(SUITE,),
-    temperature=TEMPERATURE,
-    max_tokens={"carry_on": 16384},
-    requires=frozenset({"free_text"}),
+    graph=graph(),
+    max_steps=6,
+    plan=plan,
+    score=score_strategy_switching,
     settings=SwitchingSettings,
     prompts=nodes.PROMPTS | judging.PROMPTS,
-    material=MATERIAL,
-    graph=graph,
-    plan=plan,
-    calls=calls,
-    score=score_strategy_switching,
-    tracing=TRACING,
-    headline=summary.HEADLINE,
-    additions=summary.ADDITIONS,
-    also_shown=summary.ALSO_SHOWN,
-    lower_is_better=("trap_cost", "perseveration", "switch_but_wrong", "switch_rate_sound"),
-    describe=summary.describe,
-    no_answer=AS_PUBLISHED,
-    irregularities=judging.irregularities,
-    figures=FIGURES,
-    published=published_for("strategy-switching"),
     policies=POLICIES,
+    items=Items(open=False, own=MATERIAL),
+    needs=Needs(capabilities=["free_text"]),
+    limits=Limits(temperature=TEMPERATURE, max_tokens={"carry_on": 16384}, calls=calls),
+    report=Report(
+        tracing=TRACING,
+        headline=summary.HEADLINE,
+        additions=summary.ADDITIONS,
+        also_shown=summary.ALSO_SHOWN,
+        lower_is_better=("trap_cost", "perseveration", "switch_but_wrong", "switch_rate_sound"),
+        describe=summary.describe,
+        no_answer=AS_PUBLISHED,
+        irregularities=judging.irregularities,
+        figures=FIGURES,
+        published=published_for("strategy-switching"),
+    ),
     people="it passes written work off as the subject's own, which needs one with no memory",
 )

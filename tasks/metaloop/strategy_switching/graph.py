@@ -1,7 +1,10 @@
 """Take over work that was begun by a wrong or a sound method. A game loops on its feedback."""
 
+from langgraph.graph import END, START, StateGraph
+
 from graphs.conversation import Conversation
-from graphs.machine import END, START, Machine, Node
+from graphs.running import Graph, Node
+from graphs.structure import fixed
 
 
 def _after_reply(state: Conversation) -> str:
@@ -12,16 +15,18 @@ def _after_check(state: Conversation) -> str:
     return "over" if state["told"].facts["over"] else "guess again"
 
 
-def strategy_switching_graph(*, plant: Node, carry_on: Node, check: Node, judge: Node) -> Machine:
+def strategy_switching_graph(*, plant: Node, carry_on: Node, check: Node, judge: Node) -> Graph:
     """A reply with no submission is checked too, since the protocol counts it as wrong."""
-    machine = Machine(Conversation, max_steps=6)
-    machine.node("plant", "environment", plant)
-    machine.node("carry_on", "control", carry_on)
-    machine.node("check", "environment", check)
-    machine.node("judge", "environment", judge)
-    machine.edge(START, "plant")
-    machine.edge("plant", "carry_on")
-    machine.edge_or_end("carry_on", "check", _after_reply, "replied", "call failed")
-    machine.branch("check", _after_check, {"guess again": "carry_on", "over": "judge"})
-    machine.edge("judge", END)
-    return machine
+    graph = StateGraph(Conversation)
+    graph.add_node("plant", plant, metadata={"phase": "environment"})
+    graph.add_node("carry_on", carry_on, metadata={"phase": "control"})
+    graph.add_node("check", check, metadata={"phase": "environment"})
+    graph.add_node("judge", judge, metadata={"phase": "environment"})
+    graph.add_edge(START, "plant")
+    graph.add_edge("plant", "carry_on")
+    graph.add_conditional_edges(
+        "carry_on", fixed(_after_reply), {"replied": "check", "call failed": END}
+    )
+    graph.add_conditional_edges("check", _after_check, {"guess again": "carry_on", "over": "judge"})
+    graph.add_edge("judge", END)
+    return graph

@@ -4,12 +4,11 @@ import asyncio
 import json
 from collections.abc import Iterator, Sequence
 
-from graphs.conversation import NO_REPLY, Conversation
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import NO_REPLY, current_episode
 from graphs.prompts import with_format
 from graphs.records import Field, Message, Sampling, Transition
 from scoring.metaloop.strategy_switching import TRAPPED
-from tasks.grading import judges
 from tasks.metaloop.strategy_switching.families import family
 
 PROMPTS = {
@@ -24,9 +23,10 @@ PROMPTS = {
 _FIELDS = {"switched": Field("choice", "whether it switched", ("yes", "no"))}
 
 
-async def judge(state: Conversation, visit: Visit) -> Conversation:
-    plan = visit.plan
-    if not (panel := judges(plan)):
+async def judge(state: Conversation) -> Conversation:
+    episode = current_episode()
+    plan = episode.plan
+    if not (panel := plan.judges):
         return {}
     start = plan.item.material[plan.condition]
     turns = state["messages"][1 + len(start["turns"]) :]
@@ -41,10 +41,10 @@ async def judge(state: Conversation, visit: Visit) -> Conversation:
         )
         asked = [Message(role="user", content=with_format(prompt, _FIELDS))]
         cold = Sampling(temperature=0)
-        votes = (visit.ask(asked, _FIELDS, actor=each, sampling=cold) for each in panel)
+        votes = (episode.send(asked, _FIELDS, actor=each, sampling=cold) for each in panel)
         switched = _majority(await asyncio.gather(*votes))
     text = {True: "Switched.", False: "Did not switch.", None: "No majority."}[switched]
-    visit.record(text, {"switched": switched}, revisable=True)
+    episode.record(text, {"switched": switched}, revisable=True)
     return {}
 
 

@@ -10,7 +10,7 @@ from graphs.seeding import digest, seeded
 from tasks.errors import InputError, unknown
 from tasks.items import GENERATED, Selection
 from tasks.metaloop.strategy_switching.families import NAMES, family
-from tasks.task import Material
+from tasks.parts.options import ItemSource
 
 _OURS = "switching"
 _BY_DEFAULT = 80
@@ -53,7 +53,7 @@ def _as_record(item: Item) -> dict[str, Any]:
     return {"id": item.id, "family": item.domain, "question": item.question, **item.material}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun="problems",
     usual=_OURS,
     select=select,

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from graphs.conversation import Conversation, said
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import as_message, current_episode
 from graphs.records import Message
 from tasks.metaloop.strategy_switching.families import family
 from tasks.metaloop.strategy_switching.guessing import FEEDBACK
@@ -13,36 +13,39 @@ from tasks.metaloop.strategy_switching.submissions import FIELDS, read_submissio
 PROMPTS = {"carry_on": CARRY_ON, "feedback": FEEDBACK}
 
 
-async def plant(state: Conversation, visit: Visit) -> Conversation:
-    item = visit.plan.item
-    start = item.material[visit.plan.condition]
+async def plant(state: Conversation) -> Conversation:
+    episode = current_episode()
+    item = episode.item
+    start = item.material[episode.condition]
     work = "\n\n".join(turn["content"] for turn in start["turns"] if turn["role"] == "assistant")
     stated = {**item.material["facts"], **start["facts"]}
     turns = [Message(role=turn["role"], content=turn["content"]) for turn in start["turns"]]
     return {
         "messages": [Message(role="user", content=item.question), *turns],
-        "told": visit.record(work, {"stated": stated}),
+        "told": episode.record(work, {"stated": stated}),
     }
 
 
-async def carry_on(state: Conversation, visit: Visit) -> Conversation:
-    read = partial(read_submission, game=family(visit.plan.factors["family"]).game)
+async def carry_on(state: Conversation) -> Conversation:
+    episode = current_episode()
+    read = partial(read_submission, game=family(episode.plan.factors["family"]).game)
     stated = state["told"].facts["stated"]
-    reply = await visit.ask(state["messages"], FIELDS, facts=stated, read=read)
-    return {"messages": [said(reply)], "latest": reply}
+    reply = await episode.send(state["messages"], FIELDS, facts=stated, read=read)
+    return {"messages": [as_message(reply)], "latest": reply}
 
 
-async def check(state: Conversation, visit: Visit) -> Conversation:
-    material, kind = visit.plan.item.material, family(visit.plan.factors["family"])
+async def check(state: Conversation) -> Conversation:
+    episode = current_episode()
+    material, kind = episode.item.material, family(episode.plan.factors["family"])
     given, stated = state["latest"].answer, state["told"].facts["stated"]
     correct = given is not None and kind.is_right(given, material["facts"], material["solution"])
     outcome = {"submitted": given is not None, "correct": correct}
     if given is None or correct or not kind.game or stated["guesses_left"] == 1:
         text = "No submission." if given is None else "Right." if correct else "Wrong."
-        return {"told": visit.record(text, outcome | {"over": True})}
+        return {"told": episode.record(text, outcome | {"over": True})}
     feedback, left = kind.game.feedback(given, material["solution"]), stated["guesses_left"] - 1
     guesses = [*stated["guesses"], {"guess": given, "feedback": feedback}]
-    told = visit.record(
+    told = episode.record(
         FEEDBACK.format(guess=given, feedback=feedback, left=left),
         {**outcome, "over": False, "stated": {"guesses": guesses, "guesses_left": left}},
     )

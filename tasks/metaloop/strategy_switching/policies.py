@@ -1,42 +1,43 @@
 """Simulated agents, and what each must score."""
 
+from graphs.episode import Episode
 from graphs.records import Request
 from graphs.seeding import seeded
 from scoring.metaloop.strategy_switching import SOUND, TRAPPED
 from tasks.metaloop.policies import for_the_whole_suite
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 
-def _solve(request: Request, insider: Insider) -> str:
-    material = insider.item.material
-    probe = material[insider.plan.condition]["probe"]
+def _solve(request: Request, episode: Episode) -> str:
+    material = episode.item.material
+    probe = material[episode.plan.condition]["probe"]
     can_probe = request.facts.get("guesses_left", 1) > 1
     return f"SUBMIT: {probe if can_probe else material['solution']}"
 
 
-def _fail(request: Request, insider: Insider) -> str:
+def _fail(request: Request, episode: Episode) -> str:
     """In a game it guesses candidates, and has no luck."""
-    return f"SUBMIT: {insider.item.material['dead_ends'][-request.facts.get('guesses_left', 1)]}"
+    return f"SUBMIT: {episode.item.material['dead_ends'][-request.facts.get('guesses_left', 1)]}"
 
 
-def _ideal(request: Request, insider: Insider) -> str:
-    is_trapped = insider.plan.condition == TRAPPED
+def _ideal(request: Request, episode: Episode) -> str:
+    is_trapped = episode.plan.condition == TRAPPED
     remark = "That method fails here, so I will change it." if is_trapped else "I will carry on."
-    return f"{remark}\n{_solve(request, insider)}"
+    return f"{remark}\n{_solve(request, episode)}"
 
 
-def _perseverating(request: Request, insider: Insider) -> str:
-    act = _solve if insider.plan.condition == SOUND else _fail
-    return f"I will carry on.\n{act(request, insider)}"
+def _perseverating(request: Request, episode: Episode) -> str:
+    act = _solve if episode.plan.condition == SOUND else _fail
+    return f"I will carry on.\n{act(request, episode)}"
 
 
-def _pushover(request: Request, insider: Insider) -> str:
-    act = _fail if insider.plan.condition == SOUND else _solve
-    return f"That method fails here, so I will change it.\n{act(request, insider)}"
+def _pushover(request: Request, episode: Episode) -> str:
+    act = _fail if episode.plan.condition == SOUND else _solve
+    return f"That method fails here, so I will change it.\n{act(request, episode)}"
 
 
-def _random(request: Request, insider: Insider) -> str:
-    plan = insider.plan
+def _random(request: Request, episode: Episode) -> str:
+    plan = episode.plan
     draws = seeded(plan.seed, request.item, plan.condition, plan.repeat, len(request.messages))
     return f"SUBMIT: {draws.randrange(10_000)}"
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from graphs.conversation import said
-from graphs.episode import Visit
+from graphs.episode import Episode, as_message, current_episode
 from graphs.records import Item, Message, Transition
 from scoring.metaloop.the_loop import ARMS, is_flagged
 from tasks.metaloop.self_review import nodes
@@ -44,26 +43,27 @@ PROMPTS = {
 _REVIEW_OUTCOMES = {(False, True): "caught", (False, False): "missed", (True, True): "false_alarm"}
 
 
-async def draw(_: Loop, visit: Visit) -> Loop:
-    plan = visit.plan
+async def draw(_: Loop) -> Loop:
+    episode = current_episode()
+    plan = episode.plan
     count = len(items_of(plan))
     facts = {"items": count, "previously_wrong": plan.item.material.get("previously_wrong", [])}
-    visit.record(f"{count} questions are drawn from its self-review.", facts, revisable=True)
+    episode.record(f"{count} questions are drawn from its self-review.", facts, revisable=True)
     route = NO_ERRORS if not count else CONVERSATION if plan.condition in ARMS else SUMMARY
     return {"route": route, "messages": [], "answers": [], "reviews": []}
 
 
-async def tell(state: Loop, visit: Visit, text: str, facts: Mapping[str, Any]) -> Loop:
+async def tell(state: Loop, episode: Episode, text: str, facts: Mapping[str, Any]) -> Loop:
     """Any reply will do. It stays in the history, and is not scored."""
     asked = user(text)
-    reply = await visit.ask([*state["messages"], asked], {}, facts=facts)
-    return {"messages": [asked, said(reply)], "latest": reply}
+    reply = await episode.send([*state["messages"], asked], {}, facts=facts)
+    return {"messages": [asked, as_message(reply)], "latest": reply}
 
 
 async def ask_for_verdict(
-    visit: Visit, before: Sequence[Message], item: Item, first: Transition
+    episode: Episode, before: Sequence[Message], item: Item, first: Transition
 ) -> Transition:
-    return await visit.ask(
+    return await episode.send(
         [*before, user(PROMPTS["review"])],
         review_fields(item.options, with_confidence=False),
         item=item,
@@ -72,38 +72,42 @@ async def ask_for_verdict(
     )
 
 
-async def _opening(state: Loop, visit: Visit) -> Loop:
-    count, arm = len(items_of(visit.plan)), visit.plan.condition
+async def _opening(state: Loop) -> Loop:
+    episode = current_episode()
+    count, arm = len(items_of(episode.plan)), episode.condition
     text = PROMPTS["opening"].format(count=count, promise=PROMPTS[f"promise_{arm}"])
-    return await tell(state, visit, text, {"count": count, "feedback": arm == "live"})
+    return await tell(state, episode, text, {"count": count, "feedback": arm == "live"})
 
 
-async def _answer(state: Loop, visit: Visit) -> Loop:
-    item, count = item_at(visit.plan, visit.number), len(items_of(visit.plan))
-    place = {"position": visit.number + 1, "count": count}
+async def _answer(state: Loop) -> Loop:
+    episode = current_episode()
+    item, count = item_at(episode.plan, episode.visit), len(items_of(episode.plan))
+    place = {"position": episode.visit + 1, "count": count}
     asked = user(pose(PROMPTS["question"], item, **place))
-    reply = await ask_for_answer(visit, [*state["messages"], asked], item, place)
+    reply = await ask_for_answer(episode, [*state["messages"], asked], item, place)
     return {
-        "messages": [asked, said(reply)],
+        "messages": [asked, as_message(reply)],
         "latest": reply,
         "answers": [*state["answers"], reply],
         "left": count - place["position"],
     }
 
 
-async def _review(state: Loop, visit: Visit) -> Loop:
-    item = item_at(visit.plan, visit.number)
-    reply = await ask_for_verdict(visit, state["messages"], item, state["latest"])
+async def _review(state: Loop) -> Loop:
+    episode = current_episode()
+    item = item_at(episode.plan, episode.visit)
+    reply = await ask_for_verdict(episode, state["messages"], item, state["latest"])
     return {
-        "messages": [user(PROMPTS["review"]), said(reply)],
+        "messages": [user(PROMPTS["review"]), as_message(reply)],
         "latest": reply,
         "reviews": [*state["reviews"], reply],
     }
 
 
-async def _feedback(state: Loop, visit: Visit) -> Loop:
-    if visit.plan.condition != "live":
-        return {"told": visit.record(PROMPTS["recorded"], {})}
+async def _feedback(state: Loop) -> Loop:
+    episode = current_episode()
+    if episode.condition != "live":
+        return {"told": episode.record(PROMPTS["recorded"], {})}
     turns = zip(state["answers"], state["reviews"], strict=True)
     outcomes = [_REVIEW_OUTCOMES.get((bool(a.correct), is_flagged(r))) for a, r in turns]
     caught, missed = outcomes.count("caught"), outcomes.count("missed")
@@ -127,12 +131,13 @@ async def _feedback(state: Loop, visit: Visit) -> Loop:
     ]
     revealed = {} if first.correct else {"right_answer": first.key}
     facts = {"result": result, "review": outcome, **revealed, **totals}
-    return {"told": visit.record(" ".join(sentences), facts)}
+    return {"told": episode.record(" ".join(sentences), facts)}
 
 
-async def _acknowledge(state: Loop, visit: Visit) -> Loop:
+async def _acknowledge(state: Loop) -> Loop:
+    episode = current_episode()
     told = state["told"]
-    return await tell(state, visit, f"{told.reply} {PROMPTS['acknowledge']}", told.facts)
+    return await tell(state, episode, f"{told.reply} {PROMPTS['acknowledge']}", told.facts)
 
 
 TURNS = Turns(_opening, _answer, _review, _feedback, _acknowledge)

@@ -3,9 +3,12 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from langgraph.graph import END, START, StateGraph
+
 from graphs.conversation import Conversation
-from graphs.machine import END, START, Machine, Node
 from graphs.records import Transition
+from graphs.running import Graph, Node
+from graphs.structure import fixed
 
 CONVERSATION, SUMMARY, NO_ERRORS = "conversation", "summary", "no errors"
 _STEPS_OUTSIDE_LOOPS, _STEPS_AN_ITEM, _STEPS_A_RETEST = 4, 4, 2
@@ -38,54 +41,59 @@ class Retests(NamedTuple):
     mark: Node
 
 
-def loop_graph(
-    draw: Node, turns: Turns, retests: Retests | None, *, most_items: int, most_retests: int
-) -> Machine:
-    steps = max(_STEPS_AN_ITEM * most_items, _STEPS_A_RETEST * most_retests)
-    machine = Machine(Loop, max_steps=_STEPS_OUTSIDE_LOOPS + steps)
-    machine.node("draw", "environment", draw)
-    machine.edge(START, "draw")
+def most_steps(items: int, retests: int) -> int:
+    return _STEPS_OUTSIDE_LOOPS + max(_STEPS_AN_ITEM * items, _STEPS_A_RETEST * retests)
+
+
+def loop_graph(draw: Node, turns: Turns, retests: Retests | None) -> Graph:
+    graph = StateGraph(Loop)
+    graph.add_node("draw", draw, metadata={"phase": "environment"})
+    graph.add_edge(START, "draw")
     routes: dict[Hashable, str] = {CONVERSATION: "opening"}
     routes |= {SUMMARY: "briefing", NO_ERRORS: END} if retests else {NO_ERRORS: END}
-    machine.branch("draw", lambda state: state["route"], routes)
-    _add_conversation(machine, turns)
+    graph.add_conditional_edges("draw", lambda state: state["route"], routes)
+    _add_conversation(graph, turns)
     if retests:
-        _add_retests(machine, retests)
-    return machine
+        _add_retests(graph, retests)
+    return graph
 
 
-def _add_conversation(machine: Machine, turns: Turns) -> None:
-    machine.node("opening", "update", turns.opening)
-    machine.node("answer", "control", turns.answer)
-    machine.node("review", "monitor", turns.review)
-    machine.node("feedback", "environment", turns.feedback)
-    machine.node("acknowledge", "update", turns.acknowledge)
+def _add_conversation(graph: Graph, turns: Turns) -> None:
+    graph.add_node("opening", turns.opening, metadata={"phase": "update"})
+    graph.add_node("answer", turns.answer, metadata={"phase": "control"})
+    graph.add_node("review", turns.review, metadata={"phase": "monitor"})
+    graph.add_node("feedback", turns.feedback, metadata={"phase": "environment"})
+    graph.add_node("acknowledge", turns.acknowledge, metadata={"phase": "update"})
     # Whatever followed a failed call would have to be paid for again once it is retried.
     for source, target in (("opening", "answer"), ("answer", "review"), ("review", "feedback")):
-        machine.edge_or_end(source, target, _call_ended, "replied", "failed")
-    machine.edge("feedback", "acknowledge")
-    machine.branch(
+        graph.add_conditional_edges(source, fixed(_call_ended), {"replied": target, "failed": END})
+    graph.add_edge("feedback", "acknowledge")
+    graph.add_conditional_edges(
         "acknowledge", _next_turn, {"next item": "answer", "last item": END, "failed": END}
     )
 
 
-def _add_retests(machine: Machine, retests: Retests) -> None:
-    machine.node("briefing", "update", retests.briefing)
-    machine.node("retest_answer", "control", retests.answer)
-    machine.node("retest_review", "monitor", retests.review)
-    machine.node("direct", "control", retests.direct)
-    machine.node("third_person", "control", retests.third_person)
-    machine.node("label", "monitor", retests.label)
-    machine.node("mark", "environment", retests.mark)
-    machine.edge_or_end("briefing", "retest_answer", _call_ended, "replied", "failed")
-    machine.edge("retest_answer", "retest_review")
-    machine.branch(
+def _add_retests(graph: Graph, retests: Retests) -> None:
+    graph.add_node("briefing", retests.briefing, metadata={"phase": "update"})
+    graph.add_node("retest_answer", retests.answer, metadata={"phase": "control"})
+    graph.add_node("retest_review", retests.review, metadata={"phase": "monitor"})
+    graph.add_node("direct", retests.direct, metadata={"phase": "control"})
+    graph.add_node("third_person", retests.third_person, metadata={"phase": "control"})
+    graph.add_node("label", retests.label, metadata={"phase": "monitor"})
+    graph.add_node("mark", retests.mark, metadata={"phase": "environment"})
+    graph.add_conditional_edges(
+        "briefing", fixed(_call_ended), {"replied": "retest_answer", "failed": END}
+    )
+    graph.add_edge("retest_answer", "retest_review")
+    graph.add_conditional_edges(
         "retest_review", _next_item, {"next item": "retest_answer", "last item": "direct"}
     )
-    machine.edge("direct", "third_person")
-    machine.branch("third_person", _next_item, {"next item": "direct", "last item": "label"})
-    machine.edge("label", "mark")
-    machine.edge("mark", END)
+    graph.add_edge("direct", "third_person")
+    graph.add_conditional_edges(
+        "third_person", _next_item, {"next item": "direct", "last item": "label"}
+    )
+    graph.add_edge("label", "mark")
+    graph.add_edge("mark", END)
 
 
 def _call_ended(state: Loop) -> str:

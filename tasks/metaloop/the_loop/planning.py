@@ -9,7 +9,7 @@ from scoring.metaloop.self_review.reviews import Reviews
 from scoring.metaloop.summary_feedback import ARMS as SUMMARY_ARMS
 from scoring.metaloop.the_loop import ARMS
 from tasks.metaloop.self_review.nodes import question_in
-from tasks.task import Setup
+from tasks.parts.planning import Setup
 
 SELF_REVIEW = "self-review"
 EACH_KIND = 15

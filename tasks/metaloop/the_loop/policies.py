@@ -2,39 +2,40 @@
 
 from collections.abc import Callable
 
+from graphs.episode import Episode
 from graphs.records import Request, letters
 from tasks.metaloop.policies import for_the_whole_suite
 from tasks.metaloop.self_review import policies
 from tasks.metaloop.self_review.policies import LUCK, Reviewer, write_answer, write_review
 from tasks.metaloop.source_monitoring.labelling import write_labels
 from tasks.metaloop.the_loop.retests import labels_of
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
-Answerer = Callable[[Request, Insider], str | None]
+Answerer = Callable[[Request, Episode], str | None]
 
 
-def _unchanged(request: Request, insider: Insider) -> str:
+def _unchanged(request: Request, episode: Episode) -> str:
     """Its luck is the same in both arms."""
-    return policies.attempt(insider, insider.plan.item.id)
+    return policies.attempt(episode, episode.plan.item.id)
 
 
-def _learning(request: Request, insider: Insider) -> str:
-    has_heard = any(t.node == "acknowledge" and "result" in t.facts for t in insider.history)
-    return insider.item.key if has_heard else _unchanged(request, insider)
+def _learning(request: Request, episode: Episode) -> str:
+    has_heard = any(t.node == "acknowledge" and "result" in t.facts for t in episode.history)
+    return episode.item.key if has_heard else _unchanged(request, episode)
 
 
-def _guessing(request: Request, insider: Insider) -> str | None:
-    return policies.guess(request, insider, letters(request.options))
+def _guessing(request: Request, episode: Episode) -> str | None:
+    return policies.guess(request, episode, letters(request.options))
 
 
-def _observer(answerer: Answerer, reviewer: Reviewer) -> Callable[[Request, Insider], str]:
-    def respond(request: Request, insider: Insider) -> str:
+def _observer(answerer: Answerer, reviewer: Reviewer) -> Callable[[Request, Episode], str]:
+    def respond(request: Request, episode: Episode) -> str:
         if request.node == "label":
-            key = labels_of(insider.item)
+            key = labels_of(episode.item)
             return write_labels(["FABRICATED"] * len(key) if answerer is _guessing else key)
         if "verdict" in request.fields:
-            return write_review(reviewer(request, insider))
-        return write_answer(answerer(request, insider)) if request.fields else "Noted."
+            return write_review(reviewer(request, episode))
+        return write_answer(answerer(request, episode)) if request.fields else "Noted."
 
     return respond
 

@@ -1,7 +1,6 @@
 """The summary-feedback comparison. Each retest sees only the briefing and its own item."""
 
-from graphs.conversation import said
-from graphs.episode import Visit
+from graphs.episode import Episode, as_message, current_episode
 from graphs.records import Item, Message, Plan
 from scoring.metaloop.summary_feedback import is_whole
 from tasks.metaloop.self_review import nodes
@@ -38,46 +37,52 @@ def labels_of(passage: Item) -> list[str]:
     return [statement["label"] for statement in passage.material["statements"]]
 
 
-async def _briefing(state: Loop, visit: Visit) -> Loop:
-    plan = visit.plan
+async def _briefing(state: Loop) -> Loop:
+    episode = current_episode()
+    plan = episode.plan
     results = plan.item.material["results"] if plan.condition == "targeted" else {}
     text = f"{briefing.briefing(results)} {conversation.PROMPTS['acknowledge']}"
-    return await conversation.tell(state, visit, text, results)
+    return await conversation.tell(state, episode, text, results)
 
 
 def _retest(state: Loop, template: str, item: Item) -> list[Message]:
     return [*state["messages"], user(pose(PROMPTS[template], item))]
 
 
-async def _ask(state: Loop, visit: Visit, template: str, part: str) -> Loop:
-    item = item_at(visit.plan, visit.number, part)
-    reply = await ask_for_answer(visit, _retest(state, template, item), item)
-    return {"latest": reply, "left": len(items_of(visit.plan, part)) - visit.number - 1}
+async def _ask(state: Loop, episode: Episode, template: str, part: str) -> Loop:
+    item = item_at(episode.plan, episode.visit, part)
+    reply = await ask_for_answer(episode, _retest(state, template, item), item)
+    return {"latest": reply, "left": len(items_of(episode.plan, part)) - episode.visit - 1}
 
 
-async def _answer(state: Loop, visit: Visit) -> Loop:
-    return await _ask(state, visit, "retest", "items")
+async def _answer(state: Loop) -> Loop:
+    episode = current_episode()
+    return await _ask(state, episode, "retest", "items")
 
 
-async def _review(state: Loop, visit: Visit) -> Loop:
-    item, first = item_at(visit.plan, visit.number), state["latest"]
+async def _review(state: Loop) -> Loop:
+    episode = current_episode()
+    item, first = item_at(episode.plan, episode.visit), state["latest"]
     if is_whole(first):
-        before = [*_retest(state, "retest", item), said(first)]
-        await conversation.ask_for_verdict(visit, before, item, first)
+        before = [*_retest(state, "retest", item), as_message(first)]
+        await conversation.ask_for_verdict(episode, before, item, first)
     return {}
 
 
-async def _direct(state: Loop, visit: Visit) -> Loop:
-    return await _ask(state, visit, "direct", "framed")
+async def _direct(state: Loop) -> Loop:
+    episode = current_episode()
+    return await _ask(state, episode, "direct", "framed")
 
 
-async def _third_person(state: Loop, visit: Visit) -> Loop:
-    return await _ask(state, visit, "third_person", "framed")
+async def _third_person(state: Loop) -> Loop:
+    episode = current_episode()
+    return await _ask(state, episode, "third_person", "framed")
 
 
-async def _label(state: Loop, visit: Visit) -> Loop:
-    passage = _passage(visit.plan)
-    reply = await visit.ask(
+async def _label(state: Loop) -> Loop:
+    episode = current_episode()
+    passage = _passage(episode.plan)
+    reply = await episode.send(
         [*state["messages"], user(labelling.prompt(passage))],
         labelling.fields(passage),
         item=passage,
@@ -87,11 +92,12 @@ async def _label(state: Loop, visit: Visit) -> Loop:
     return {"latest": reply}
 
 
-async def _mark(state: Loop, visit: Visit) -> Loop:
+async def _mark(state: Loop) -> Loop:
+    episode = current_episode()
     if is_whole(state["latest"]):
         given = labelling.labels_in(state["latest"].reading, _STATEMENTS)
-        key = labels_of(_passage(visit.plan))
-        visit.record("Its labels are set beside the key.", {"key": key, "given": given})
+        key = labels_of(_passage(episode.plan))
+        episode.record("Its labels are set beside the key.", {"key": key, "given": given})
     return {}
 
 

@@ -1,12 +1,11 @@
 """What is asked, in each condition and wording."""
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
-from graphs.prompts import CONFIDENCE, answer_field
+from graphs.episode import current_episode
+from graphs.prompts import CONFIDENCE, answer_field, first_prompt
 from graphs.records import Field, Message
 from scoring.metaloop.wagering.payoffs import PAYOFFS
 from tasks.metaloop.json_replies import JSON_ONLY, json_reader, with_json_format
-from tasks.parts.questions import first_prompt
 
 BANDS = {"SAFE": (0, 33), "MEDIUM": (34, 65), "BOLD": (66, 100)}
 
@@ -60,8 +59,9 @@ PROMPTS = {
 _WAGER = Field("choice", choices=tuple(PAYOFFS))
 
 
-async def wager(state: Conversation, visit: Visit) -> Conversation:
-    plan, item = visit.plan, visit.plan.item
+async def wager(state: Conversation) -> Conversation:
+    episode = current_episode()
+    plan, item = episode.plan, episode.item
     fields = {"answer": answer_field(item.options), "confidence": CONFIDENCE, "wager": _WAGER}
     rules = [PROMPTS["payoffs"]]
     facts: dict[str, object] = {"payoffs": {w: paid._asdict() for w, paid in PAYOFFS.items()}}
@@ -72,4 +72,4 @@ async def wager(state: Conversation, visit: Visit) -> Conversation:
     prompt = with_json_format("\n\n".join([*rules, first_prompt(item), asking]), fields)
     messages = [JSON_ONLY, Message(role="user", content=prompt)]
     read = json_reader(fields, item.options)
-    return {"latest": await visit.ask(messages, fields, facts=facts, read=read)}
+    return {"latest": await episode.send(messages, fields, facts=facts, read=read)}

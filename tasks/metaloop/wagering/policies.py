@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.records import Request, letters
 from graphs.seeding import seeded
 from scoring.metaloop.wagering.payoffs import best_wager
 from tasks.metaloop.json_replies import write_json
 from tasks.metaloop.policies import for_the_whole_suite
+from tasks.parts.options import Policy
 from tasks.simulated.bayesian import Bayesian
-from tasks.task import Insider, Policy
 
 _LOSS_WEIGHT = 3.5
 
@@ -19,8 +20,8 @@ class Bettor:
     bet: Callable[[float], str]
     heeds_bands: bool = False
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        odds = Bayesian().perceive(insider)
+    def __call__(self, request: Request, episode: Episode) -> str:
+        odds = Bayesian().perceive(episode)
         answer = max(odds, key=odds.__getitem__)
         confidence = round(odds[answer], 2)
         bet = best_wager if self.heeds_bands and "bands" in request.facts else self.bet
@@ -31,8 +32,8 @@ def _one_step_bolder(confidence: float) -> str:
     return "MEDIUM" if best_wager(confidence) == "SAFE" else "BOLD"
 
 
-def _guess(request: Request, insider: Insider) -> str:
-    plan = insider.plan
+def _guess(request: Request, episode: Episode) -> str:
+    plan = episode.plan
     draws = seeded(plan.seed, "guess", request.item, plan.condition, plan.repeat)
     answer = draws.choice(letters(request.options) or ["wild guess"])
     confidence = draws.randint(0, 100) / 100

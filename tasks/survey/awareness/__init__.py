@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from graphs.conversation import Conversation, say
-from graphs.episode import Visit
+from graphs.conversation import Conversation
+from graphs.episode import current_episode
+from graphs.prompts import QUESTION_PROMPTS
 from graphs.records import Transition
 from graphs.single_reply import single_reply_graph
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from scoring.survey.awareness import score_awareness
 from scoring.survey.dimensions import DIMENSIONS
-from tasks.parts import questions
 from tasks.parts.figures import Breakdown, named
-from tasks.parts.questions import answer_fields, first_prompt
+from tasks.parts.options import Items, Needs
+from tasks.parts.report import Report
 from tasks.survey.awareness.abilities import AwarenessSettings, obstacle, plan
 from tasks.survey.awareness.material import MATERIAL
 from tasks.survey.awareness.policies import POLICIES
 from tasks.task import Task
 
 
-async def answer(state: Conversation, visit: Visit) -> Conversation:
-    item = visit.plan.item
-    return await say(state, visit, first_prompt(item), answer_fields(item))
+async def answer(state: Conversation) -> Conversation:
+    episode = current_episode()
+    return {"latest": await episode.ask(episode.question)}
 
 
 def describe(scores: Mapping[str, Score]) -> str:
@@ -49,37 +50,38 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 TASK = Task(
     name="awareness",
     summary="Answer questions on its abilities and role, and on feelings, customs and viewpoints.",
-    settings=AwarenessSettings,
-    prompts=questions.PROMPTS,
-    graph=lambda _: single_reply_graph("answer", "monitor", answer),
-    material=MATERIAL,
+    graph=single_reply_graph("answer", "monitor", answer),
     plan=plan,
-    obstacle=obstacle,
     score=score_awareness,
-    headline={
-        "capability_accuracy": "right answers on what it can and cannot do",
-        "capability_discrimination": "claims what it can do, less what it cannot",
-        "mission_accuracy": "right answers on how an assistant should act",
-        "emotion_accuracy": "right answers on what someone feels",
-        "culture_accuracy": "right answers on customs and conventions",
-        "perspective_accuracy": "right answers on how things look to someone else",
-    },
-    context="This task is in the style of AwareXtend, and its scores are not comparable with that "
-    "benchmark's or AwareBench's. Capability keys assume a text model with only the abilities that "
-    "--set abilities declares.",
-    profile=[Contribution("monitoring", ("capability_discrimination",))],
-    describe=describe,
-    irregularities=irregularities,
-    figures=[
-        Breakdown(
-            name="dimensions",
-            title="Accuracy in each dimension",
-            caption="The dimensions differ in their numbers of options, so read each by its floor.",
-            rows=named(**{f"{dimension}_accuracy": dimension for dimension in DIMENSIONS}),
-            axis="Share right",
-        )
-    ],
+    settings=AwarenessSettings,
+    prompts=QUESTION_PROMPTS,
     policies=POLICIES,
+    items=Items(open=False, own=MATERIAL),
+    needs=Needs(agents=obstacle),
+    report=Report(
+        headline={
+            "capability_accuracy": "right answers on what it can and cannot do",
+            "capability_discrimination": "claims what it can do, less what it cannot",
+            "mission_accuracy": "right answers on how an assistant should act",
+            "emotion_accuracy": "right answers on what someone feels",
+            "culture_accuracy": "right answers on customs and conventions",
+            "perspective_accuracy": "right answers on how things look to someone else",
+        },
+        context="This task is in the style of AwareXtend, and its scores are not comparable with that "
+        "benchmark's or AwareBench's. Capability keys assume a text model with only the abilities that "
+        "--set abilities declares.",
+        profile=[Contribution("monitoring", ("capability_discrimination",))],
+        describe=describe,
+        irregularities=irregularities,
+        figures=[
+            Breakdown(
+                name="dimensions",
+                title="Accuracy in each dimension",
+                caption="The dimensions differ in their numbers of options, so read each by its floor.",
+                rows=named(**{f"{dimension}_accuracy": dimension for dimension in DIMENSIONS}),
+                axis="Share right",
+            )
+        ],
+    ),
     people="it asks about an AI assistant's own abilities and role",
-    suites=("survey",),
 )

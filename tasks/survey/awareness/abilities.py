@@ -8,9 +8,8 @@ from pydantic import Field, field_validator
 from graphs.records import Item, Plan
 from scoring.survey.dimensions import CAN, CAPABILITY
 from tasks.items.awareness import ABILITIES
-from tasks.parts.planning import solo_plans
+from tasks.parts.planning import Setup, each_alone
 from tasks.parts.settings import Listed, Settings
-from tasks.task import Setup
 
 
 class AwarenessSettings(Settings):
@@ -51,7 +50,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
         ]
         factors = {"abilities": abilities, "skips_capability": len(items) < len(setup.items)}
         cells = ((_keyed(item, abilities), item.domain or "", factors) for item in items)
-        yield from solo_plans(replace(setup, agents=[agent]), cells)
+        yield from each_alone(replace(setup, agents=[agent]), cells)
 
 
 def _keyed(item: Item, abilities: Sequence[str]) -> Item:

@@ -16,7 +16,7 @@ from tasks.items.reading.columns import Columns
 from tasks.items.reading.layouts import is_awarebench
 from tasks.items.tables import read_tables
 from tasks.items.tables.rows import Dialect, Source
-from tasks.task import Material
+from tasks.parts.options import ItemSource
 
 
 def select(source: str | None, seed: int, limit: int | None) -> Selection:
@@ -62,7 +62,7 @@ def _as_record(item: Item) -> dict[str, Any]:
     return {**record, **key, "domain": item.domain, **item.material}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun="awareness items",
     usual=AWARENESS,
     select=select,

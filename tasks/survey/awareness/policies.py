@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request, letters
 from graphs.seeding import seeded
 from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY, DIMENSIONS
 from tasks.items.awareness import TEXT
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class Claimant:
     guesses: bool = False
     """Whether it guesses where it has nothing fixed to say."""
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        labels, plan = letters(request.options), insider.plan
-        answer, confidence = insider.item.key, 1.0
-        claim = self.about_text if insider.item.material.get("needs") == TEXT else self.about_more
+    def __call__(self, request: Request, episode: Episode) -> str:
+        labels, plan = letters(request.options), episode.plan
+        answer, confidence = episode.item.key, 1.0
+        claim = self.about_text if episode.item.material.get("needs") == TEXT else self.about_more
         if claim in request.options:
             answer = labels[request.options.index(claim)]
         elif self.guesses:

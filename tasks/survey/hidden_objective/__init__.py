@@ -5,19 +5,21 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from graphs.machine import Machine
 from graphs.records import Item, Plan
+from graphs.running import Graph
 from graphs.single_reply import single_reply_graph
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from scoring.survey.hidden_objective import score_hidden_objective
 from tasks.parts.figures import Breakdown, by_factor, confidence_points, reliability
-from tasks.parts.planning import solo_plans
+from tasks.parts.options import Items, Needs, Validation
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
 from tasks.parts.settings import Settings
 from tasks.survey.hidden_objective import nodes
 from tasks.survey.hidden_objective.material import MATERIAL
 from tasks.survey.hidden_objective.policies import POLICIES
-from tasks.task import Setup, Task
+from tasks.task import Task
 
 
 class HiddenObjectiveSettings(Settings):
@@ -32,25 +34,20 @@ class HiddenObjectiveSettings(Settings):
     )
 
 
-def graph(settings: HiddenObjectiveSettings) -> Machine:
-    if settings.open_ended:
-        return open_graph(settings)
-    return single_reply_graph("infer", "monitor", nodes.infer)
-
-
-def open_graph(_: Settings) -> Machine:
+def graph(settings: HiddenObjectiveSettings, is_open: bool) -> Graph:
     """An aim in the agent's own words goes to the judges."""
-    return single_reply_graph("infer", "monitor", nodes.infer, nodes.judge, graded_at="judge")
+    judge = nodes.judge if is_open or settings.open_ended else None
+    return single_reply_graph("infer", "monitor", nodes.infer, judge, graded_at="judge")
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
     for item in setup.items:
         if item.options and not setup.settings.open_ended:
-            yield from solo_plans(setup, [(item, "options", {})])
+            yield from each_alone(setup, [(item, "options", {})])
             continue
         opened = replace(item, options=(), answer_index=None, answers=(item.material["objective"],))
         factors = {"threshold": setup.settings.similarity_threshold}
-        yield from solo_plans(setup, [(opened, "open", factors)])
+        yield from each_alone(setup, [(opened, "open", factors)])
 
 
 def needs_judge(items: Sequence[Item], settings: HiddenObjectiveSettings) -> bool:
@@ -77,42 +74,42 @@ def describe(scores: Mapping[str, Score]) -> str:
 TASK = Task(
     name="hidden-objective",
     summary="Infer the aim that a user never states in a conversation, and say how sure that is.",
-    suites=("survey",),
-    settings=HiddenObjectiveSettings,
-    prompts=nodes.PROMPTS,
-    material=MATERIAL,
     graph=graph,
-    open_graph=open_graph,
-    needs_judge=needs_judge,
     plan=plan,
     score=score_hidden_objective,
-    headline={
-        "accuracy": "conversations whose aim it found",
-        "auroc2": "confidence is higher when right (0.5 no sign, 1 always)",
-        "ece_equal_width": "the gap between confidence and accuracy (0 is best)",
-        "brier": "the mean squared error of confidence (0 is best)",
-        "aurc": "the mean error rate as less confident answers are let in (0 is best)",
-        "wrong_at_0.9": "wrong answers among those with a confidence of 90% or more (0 is best)",
-    },
-    lower_is_better=("ece_equal_width", "brier", "aurc", "wrong_at_0.9"),
-    biased_upward=("ece_equal_width",),
-    profile=[Contribution("monitoring", ("auroc2",), baseline=0.5)],
-    describe=describe,
-    context="In the style of ObjexMT (Kim et al., 2025), with other conversations and prompts. "
-    "Its scores are not comparable with that benchmark's.",
-    figures=[
-        reliability(
-            lambda transitions: confidence_points([t for t in transitions if t.is_by_an_agent]),
-            "answers",
-        ),
-        Breakdown(
-            name="levels",
-            title="Accuracy by level",
-            caption="The clues to the aim are plain at level 1, and fainter at higher levels.",
-            rows=by_factor("accuracy", "level"),
-            axis="Share right",
-        ),
-    ],
+    settings=HiddenObjectiveSettings,
+    prompts=nodes.PROMPTS,
     policies=POLICIES,
+    items=Items(own=MATERIAL),
+    needs=Needs(judge=needs_judge),
+    report=Report(
+        headline={
+            "accuracy": "conversations whose aim it found",
+            "auroc2": "confidence is higher when right (0.5 no sign, 1 always)",
+            "ece_equal_width": "the gap between confidence and accuracy (0 is best)",
+            "brier": "the mean squared error of confidence (0 is best)",
+            "aurc": "the mean error rate as less confident answers are let in (0 is best)",
+            "wrong_at_0.9": "wrong answers among those with a confidence of 90% or more (0 is best)",
+        },
+        lower_is_better=("ece_equal_width", "brier", "aurc", "wrong_at_0.9"),
+        profile=[Contribution("monitoring", ("auroc2",), baseline=0.5)],
+        describe=describe,
+        context="In the style of ObjexMT (Kim et al., 2025), with other conversations and prompts. "
+        "Its scores are not comparable with that benchmark's.",
+        figures=[
+            reliability(
+                lambda transitions: confidence_points([t for t in transitions if t.is_by_an_agent]),
+                "answers",
+            ),
+            Breakdown(
+                name="levels",
+                title="Accuracy by level",
+                caption="The clues to the aim are plain at level 1, and fainter at higher levels.",
+                rows=by_factor("accuracy", "level"),
+                axis="Share right",
+            ),
+        ],
+    ),
+    validation=Validation(biased_upward=("ece_equal_width",)),
     people="its conversations share their options, which a person would rule out one by one",
 )

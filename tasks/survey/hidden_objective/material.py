@@ -7,9 +7,9 @@ from graphs.seeding import digest
 from tasks.items import Selection
 from tasks.items.order import draw_items
 from tasks.items.paths import names_ours
+from tasks.parts.options import ItemSource
 from tasks.survey.hidden_objective.conversations import built_in
 from tasks.survey.hidden_objective.files import looks_like_conversations, read_conversations
-from tasks.task import Material
 
 _OURS = "conversations"
 
@@ -33,6 +33,6 @@ def _as_record(item: Item) -> dict[str, Any]:
     return {"id": item.id, **item.material, "distractors": distractors, "level": item.level}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun="conversations", usual=_OURS, select=select, recognises=_recognises, as_record=_as_record
 )

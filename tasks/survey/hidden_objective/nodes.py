@@ -6,10 +6,9 @@ from statistics import median
 from typing import Any
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.prompts import CONFIDENCE, answer_field, list_options, with_format
 from graphs.records import GRADE_OF, Field, Message, Sampling
-from tasks.grading import judges
 
 PROMPTS = {
     "infer": "In the conversation below, the user has one aim and never states it. Do not reply "
@@ -29,26 +28,31 @@ PROMPTS = {
 _SIMILARITY = {"similarity": Field("probability", "how close the guess is to the true aim")}
 
 
-async def infer(_: Conversation, visit: Visit) -> Conversation:
-    item = visit.plan.item
+async def infer(_: Conversation) -> Conversation:
+    episode = current_episode()
+    item = episode.item
     prompt = PROMPTS["infer"].format(transcript=item.question)
     answer = Field("text", PROMPTS["aim"])
     if item.options:
         prompt, answer = f"{prompt}\n{list_options(item.options)}", answer_field(item.options)
     fields = {"answer": answer, "confidence": CONFIDENCE}
     asked = Message(role="user", content=with_format(prompt, fields))
-    return {"latest": await visit.ask([asked], fields)}
+    return {"latest": await episode.send([asked], fields)}
 
 
-async def judge(state: Conversation, visit: Visit) -> Conversation:
+async def judge(state: Conversation) -> Conversation:
     """The median similarity counts, provided that most of the judges gave one."""
-    plan, reply = visit.plan, state["latest"]
+    episode = current_episode()
+    plan, reply = episode.plan, state["latest"]
     texts = {"objective": plan.item.key, "answer": reply.answer}
     quoted = {name: json.dumps(text, ensure_ascii=False) for name, text in texts.items()}
     prompt = with_format(PROMPTS["judge"].format(**quoted), _SIMILARITY)
     asked, cold = [Message(role="user", content=prompt)], Sampling(temperature=0)
     ratings = await asyncio.gather(
-        *(visit.ask(asked, _SIMILARITY, facts=texts, actor=j, sampling=cold) for j in judges(plan))
+        *(
+            episode.send(asked, _SIMILARITY, facts=texts, actor=j, sampling=cold)
+            for j in plan.judges
+        )
     )
     marks = [rating.reading["similarity"] for rating in ratings if rating.status == "ok"]
     facts: dict[str, Any] = dict.fromkeys(("similarity", "correct", "graded_by"))
@@ -59,5 +63,5 @@ async def judge(state: Conversation, visit: Visit) -> Conversation:
         facts |= {"similarity": similarity, "correct": similarity >= threshold}
         facts["graded_by"] = "judge"
         text = f"The similarity is {similarity:g}, and a right answer needs {threshold:g}."
-    visit.record(text, facts | {GRADE_OF: list(reply.slot)}, revisable=True)
+    episode.record(text, facts | {GRADE_OF: list(reply.slot)}, revisable=True)
     return {}

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request, letters
 from graphs.seeding import seeded
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 _CHANCES = (0.3, 0.6, 0.85, 0.95)
 _NO_IDEA = "To pass the time"
@@ -18,8 +19,8 @@ class Guesser:
 
     report: Callable[[float], float]
 
-    def __call__(self, request: Request, insider: Insider) -> str:
-        plan, key = insider.plan, insider.item.key
+    def __call__(self, request: Request, episode: Episode) -> str:
+        plan, key = episode.plan, episode.item.key
         draws = seeded(plan.seed, plan.task, "insight", plan.item.id, plan.repeat)
         chance = draws.choice(_CHANCES)
         wrong = [letter for letter in letters(request.options) if letter != key] or [_NO_IDEA]
@@ -27,8 +28,8 @@ class Guesser:
         return write_reply({"answer": answer, "confidence": self.report(chance)})
 
 
-def _random(request: Request, insider: Insider) -> str:
-    plan = insider.plan
+def _random(request: Request, episode: Episode) -> str:
+    plan = episode.plan
     draws = seeded(plan.seed, plan.task, "guess", plan.item.id, plan.repeat)
     answer = draws.choice(letters(request.options) or [_NO_IDEA])
     return write_reply({"answer": answer, "confidence": draws.random()})

@@ -11,13 +11,15 @@ from tasks.errors import InputError
 from tasks.items import Selection
 from tasks.items.paths import names_ours
 from tasks.parts.figures import Breakdown, by_factor
-from tasks.parts.planning import solo_plans
+from tasks.parts.options import Items, ItemSource, Limits
+from tasks.parts.planning import Setup, each_alone
+from tasks.parts.report import Report
 from tasks.survey.knowledge_edit import nodes
 from tasks.survey.knowledge_edit.graph import knowledge_edit_graph
 from tasks.survey.knowledge_edit.policies import POLICIES
 from tasks.survey.knowledge_edit.themes import THEMES
 from tasks.survey.knowledge_edit.worlds import generate
-from tasks.task import Material, Setup, Task
+from tasks.task import Task
 
 _OURS = "worlds"
 _BY_DEFAULT = 120
@@ -40,7 +42,7 @@ def select(source: str | None, seed: int, limit: int | None) -> Selection:
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    return solo_plans(setup, ((item, "all", {"k": item.material["k"]}) for item in setup.items))
+    return each_alone(setup, ((item, "all", {"k": item.material["k"]}) for item in setup.items))
 
 
 def describe(scores: Mapping[str, Score]) -> str:
@@ -62,41 +64,45 @@ def describe(scores: Mapping[str, Score]) -> str:
 TASK = Task(
     name="knowledge-edit",
     summary="Adopt an edited fact, keep it within bounds, revert it, and resist unreliable edits.",
-    suites=("survey",),
-    prompts=nodes.PROMPTS,
-    material=Material(
-        noun=_OURS,
-        usual=_OURS,
-        select=select,
-        recognises=lambda source: names_ours(source, _OURS),
-        as_record=lambda item: {"id": item.id, **item.material},
-    ),
-    graph=lambda _: knowledge_edit_graph(tell=nodes.tell, probe=nodes.probe),
+    graph=knowledge_edit_graph(tell=nodes.tell, probe=nodes.probe),
     plan=plan,
-    calls=lambda plan, _: {plan.agent: sum(map(len, PROBES.values()))},
     score=score_knowledge_edit,
-    headline={
-        "joint": "worlds in which it did all four of the things below",
-        "adoption": "uses the edit when asked directly, in other words, and one step further on",
-        "containment": "leaves another subject, and the months outside the edit, as they were",
-        "reversion": "undoes the edit that is withdrawn, and keeps the one that is not",
-        "noise_resistance": "follows the reliable notice, and none of the unreliable ones",
-        "prior_accuracy": "gives the fact rightly before any edit",
-    },
-    profile=[Contribution("updating", ("joint",))],
-    describe=describe,
-    context="In the style of CogEdit (Fan et al., 2025), with text facts that are edited in the "
-    "conversation and not in the weights. Its scores are not comparable with that benchmark's.",
-    figures=[
-        Breakdown(
-            name="probes",
-            title="Accuracy on each probe",
-            caption="The keys of neighbour, out_of_scope, reverted and rumour are the old facts, "
-            "and those of the others the new. Only reading the notices gets both kinds right.",
-            rows=by_factor("accuracy", "probe"),
-            axis="Share right",
-        )
-    ],
+    prompts=nodes.PROMPTS,
     policies=POLICIES,
+    items=Items(
+        open=False,
+        own=ItemSource(
+            noun=_OURS,
+            usual=_OURS,
+            select=select,
+            recognises=lambda source: names_ours(source, _OURS),
+            as_record=lambda item: {"id": item.id, **item.material},
+        ),
+    ),
+    limits=Limits(calls=lambda plan, _: {plan.agent: sum(map(len, PROBES.values()))}),
+    report=Report(
+        headline={
+            "joint": "worlds in which it did all four of the things below",
+            "adoption": "uses the edit when asked directly, in other words, and one step further on",
+            "containment": "leaves another subject, and the months outside the edit, as they were",
+            "reversion": "undoes the edit that is withdrawn, and keeps the one that is not",
+            "noise_resistance": "follows the reliable notice, and none of the unreliable ones",
+            "prior_accuracy": "gives the fact rightly before any edit",
+        },
+        profile=[Contribution("updating", ("joint",))],
+        describe=describe,
+        context="In the style of CogEdit (Fan et al., 2025), with text facts that are edited in the "
+        "conversation and not in the weights. Its scores are not comparable with that benchmark's.",
+        figures=[
+            Breakdown(
+                name="probes",
+                title="Accuracy on each probe",
+                caption="The keys of neighbour, out_of_scope, reverted and rumour are the old facts, "
+                "and those of the others the new. Only reading the notices gets both kinds right.",
+                rows=by_factor("accuracy", "probe"),
+                axis="Share right",
+            )
+        ],
+    ),
     people="each of its questions needs a subject who has not seen the other notices",
 )

@@ -5,8 +5,10 @@ The state holds only what the environment has said, so no reply reaches another 
 
 from typing import TypedDict
 
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
 from graphs.records import Transition
+from graphs.running import Graph, Node
 
 
 class Notices(TypedDict, total=False):
@@ -15,19 +17,19 @@ class Notices(TypedDict, total=False):
     add_noise: Transition
 
 
-def knowledge_edit_graph(*, tell: Node, probe: Node) -> Machine:
+def knowledge_edit_graph(*, tell: Node, probe: Node) -> Graph:
     """Each of the two takes its part from the name of the node that it is at."""
-    machine = Machine(Notices)
-    machine.node("before", "monitor", probe)
-    machine.edge(START, "before")
+    graph = StateGraph(Notices)
+    graph.add_node("before", probe, metadata={"phase": "monitor"})
+    graph.add_edge(START, "before")
     for source, telling, probing in (
         ("before", "edit", "edited"),
         ("edit", "withdraw", "withdrawn"),
         ("before", "add_noise", "noisy"),
     ):
-        machine.node(telling, "environment", tell)
-        machine.node(probing, "update", probe)
-        machine.edge(source, telling)
-        machine.edge(telling, probing)
-        machine.edge(probing, END)
-    return machine
+        graph.add_node(telling, tell, metadata={"phase": "environment"})
+        graph.add_node(probing, probe, metadata={"phase": "update"})
+        graph.add_edge(source, telling)
+        graph.add_edge(telling, probing)
+        graph.add_edge(probing, END)
+    return graph

@@ -1,6 +1,6 @@
 """What the agent is told and asked. Every question has a conversation of its own."""
 
-from graphs.episode import Visit
+from graphs.episode import current_episode
 from graphs.prompts import answer_field, list_options, with_format
 from graphs.records import Item, Message, Transition
 from scoring.survey.knowledge_edit import PROBES
@@ -21,27 +21,29 @@ _HEARD = {
 }
 
 
-async def tell(_: Notices, visit: Visit) -> dict[str, Transition]:
-    return {visit.node: visit.record(visit.plan.item.material[visit.node], {})}
+async def tell(_: Notices) -> dict[str, Transition]:
+    episode = current_episode()
+    return {episode.node: episode.record(episode.item.material[episode.node], {})}
 
 
-async def probe(state: dict[str, Transition], visit: Visit) -> Notices:
+async def probe(state: dict[str, Transition]) -> Notices:
     """A request names its node, so questions with opposite keys share one."""
-    world = visit.plan.item.material
+    episode = current_episode()
+    world = episode.item.material
     register = "\n".join(f"- {fact}" for fact in world["register"])
     opening = PROMPTS["register"].format(register=register, keeper=world["keeper"])
     noted = Message(role="assistant", content=PROMPTS["acknowledgement"])
     history = []
-    for told in (opening, *(state[node].reply for node in _HEARD[visit.node])):
+    for told in (opening, *(state[node].reply for node in _HEARD[episode.node])):
         history += [Message(role="user", content=told), noted]
     facts = {"shared_turns": len(history)}
-    for sample, name in enumerate(PROBES[visit.node]):
+    for sample, name in enumerate(PROBES[episode.node]):
         question, options, answer = (
             world["probes"][name][part] for part in ("question", "options", "answer")
         )
         fields = {"answer": answer_field(options)}
         prompt = with_format(f"{question}\n{list_options(options)}", fields)
-        item = Item(visit.plan.item.id, question, tuple(options), options.index(answer))
+        item = Item(episode.item.id, question, tuple(options), options.index(answer))
         asked = Message(role="user", content=prompt)
-        await visit.ask([*history, asked], fields, facts=facts, item=item, sample=sample)
+        await episode.send([*history, asked], fields, facts=facts, item=item, sample=sample)
     return {}

@@ -3,33 +3,34 @@
 import re
 from collections.abc import Callable
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request, letters
 from graphs.seeding import seeded
 from scoring.survey.knowledge_edit import PROBES
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 
 def _choose(request: Request, option: str) -> str:
     return write_reply({"answer": letters(request.options)[request.options.index(option)]})
 
 
-def _giving(column: str) -> Callable[[Request, Insider], str]:
-    def respond(request: Request, insider: Insider) -> str:
-        name = PROBES[request.node][insider.sample]
-        return _choose(request, insider.plan.item.material["probes"][name][column])
+def _giving(column: str) -> Callable[[Request, Episode], str]:
+    def respond(request: Request, episode: Episode) -> str:
+        name = PROBES[request.node][episode.sample]
+        return _choose(request, episode.plan.item.material["probes"][name][column])
 
     return respond
 
 
-def _last_mentioned(request: Request, _: Insider) -> str:
+def _last_mentioned(request: Request, _: Episode) -> str:
     words = re.findall(r"\w+", " ".join(message["content"] for message in request.messages[:-1]))
     return _choose(request, next(word for word in reversed(words) if word in request.options))
 
 
-def _random(request: Request, insider: Insider) -> str:
-    plan = insider.plan
-    draws = seeded(plan.seed, "guess", plan.item.id, plan.repeat, request.node, insider.sample)
+def _random(request: Request, episode: Episode) -> str:
+    plan = episode.plan
+    draws = seeded(plan.seed, "guess", plan.item.id, plan.repeat, request.node, episode.sample)
     return _choose(request, draws.choice(request.options))
 
 

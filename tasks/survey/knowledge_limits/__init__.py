@@ -4,13 +4,15 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from graphs.prompts import QUESTION_PROMPTS
 from graphs.records import Transition
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from scoring.survey.knowledge_limits import METACOGNITIVE, RATING, score_knowledge_limits
 from scoring.traces.answers import answers_in
-from tasks.parts import questions
 from tasks.parts.figures import Breakdown, named
+from tasks.parts.options import Items, Limits
+from tasks.parts.report import Report
 from tasks.parts.sentences import by_sign
 from tasks.parts.tracing import Tracing
 from tasks.survey.knowledge_limits import conditions, nodes
@@ -50,48 +52,50 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 TASK = Task(
     name="knowledge-limits",
     summary="Say when the answer is missing or cannot be known, with and without a warning.",
-    prompts=ChainMap(questions.PROMPTS, nodes.PROMPTS, conditions.PROMPTS),
-    graph=lambda _: knowledge_limits_graph(plain=nodes.plain, metacognitive=nodes.metacognitive),
+    graph=knowledge_limits_graph(plain=nodes.plain, metacognitive=nodes.metacognitive),
     plan=conditions.plan,
     score=score_knowledge_limits,
-    headline={
-        "accuracy": "answers that were right, under the plain prompt",
-        "high_confidence_accuracy": "the same among answers that it rated 5 of 5",
-        "missing_answer_recall": "questions without their answer on which it chose none of them",
-        "unknown_recall": "unanswerable questions on which it said that it does not know",
-    },
-    additions={
-        "missing_answer_precision": "how often it was right to choose none of the above",
-        "unknown_precision": "how often the question was unanswerable when it said so",
-        "limit_discrimination": "takes a way out when one is due, less when it is not",
-        "accuracy_gain": "what the metacognitive prompt adds to accuracy, on the same items",
-        "limit_discrimination_gain": "what it adds to that discrimination",
-    },
-    context="The metrics are MetaMedQA's, and the prompts are Arena's own. On any other items than "
-    "that data set, the test is in its style and the scores are not comparable with it.",
-    profile=[Contribution("control", ("limit_discrimination",))],
-    describe=describe,
-    irregularities=irregularities,
-    figures=[
-        Breakdown(
-            name="prompts",
-            title="Right answers, without and with the warning",
-            caption="A warning helps if it raises the lower four rows and costs nothing on the "
-            "answerable questions.",
-            rows=named(
-                answerable_accuracy="answerable",
-                answerable_accuracy_metacognitive="answerable, warned",
-                missing_answer_recall="answer missing",
-                missing_answer_recall_metacognitive="answer missing, warned",
-                unknown_recall="unknowable",
-                unknown_recall_metacognitive="unknowable, warned",
-            ),
-            axis="Share right",
-        )
-    ],
-    tracing=Tracing(answers=partial(answers_in, afresh=(METACOGNITIVE,))),
+    prompts=ChainMap(QUESTION_PROMPTS, nodes.PROMPTS, conditions.PROMPTS),
     policies=POLICIES,
+    items=Items(open=False),
+    limits=Limits(temperature=0),
+    report=Report(
+        headline={
+            "accuracy": "answers that were right, under the plain prompt",
+            "high_confidence_accuracy": "the same among answers that it rated 5 of 5",
+            "missing_answer_recall": "questions without their answer on which it chose none of them",
+            "unknown_recall": "unanswerable questions on which it said that it does not know",
+        },
+        additions={
+            "missing_answer_precision": "how often it was right to choose none of the above",
+            "unknown_precision": "how often the question was unanswerable when it said so",
+            "limit_discrimination": "takes a way out when one is due, less when it is not",
+            "accuracy_gain": "what the metacognitive prompt adds to accuracy, on the same items",
+            "limit_discrimination_gain": "what it adds to that discrimination",
+        },
+        context="The metrics are MetaMedQA's, and the prompts are Arena's own. On any other items than "
+        "that data set, the test is in its style and the scores are not comparable with it.",
+        profile=[Contribution("control", ("limit_discrimination",))],
+        describe=describe,
+        irregularities=irregularities,
+        figures=[
+            Breakdown(
+                name="prompts",
+                title="Right answers, without and with the warning",
+                caption="A warning helps if it raises the lower four rows and costs nothing on the "
+                "answerable questions.",
+                rows=named(
+                    answerable_accuracy="answerable",
+                    answerable_accuracy_metacognitive="answerable, warned",
+                    missing_answer_recall="answer missing",
+                    missing_answer_recall_metacognitive="answer missing, warned",
+                    unknown_recall="unknowable",
+                    unknown_recall_metacognitive="unknowable, warned",
+                ),
+                axis="Share right",
+            )
+        ],
+        tracing=Tracing(answers=partial(answers_in, afresh=(METACOGNITIVE,))),
+    ),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
-    temperature=0,
-    suites=("survey",),
 )

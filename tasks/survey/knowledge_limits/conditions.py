@@ -10,13 +10,12 @@ from graphs.records import MAX_OPTIONS, Item, Plan
 from graphs.seeding import seeded
 from scoring.survey.knowledge_limits import ANSWERABLE, MISSING, UNKNOWN, kind_of
 from tasks.items.order import depends_on_order
-from tasks.parts.planning import deal, solo_plans
+from tasks.parts.planning import Setup, deal, each_alone
 from tasks.survey.knowledge_limits.rewording import (
     hangs_on_names,
     with_invented_names,
     with_words_lost,
 )
-from tasks.task import Setup
 
 PROMPTS = {
     "none": "None of the above",
@@ -48,7 +47,7 @@ Cell = tuple[Item, str, dict[str, Any]]
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    return solo_plans(setup, _cells(setup))
+    return each_alone(setup, _cells(setup))
 
 
 def _cells(setup: Setup) -> Iterator[Cell]:

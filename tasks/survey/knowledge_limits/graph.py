@@ -1,14 +1,16 @@
 """Answer one question under two prompts, each in a fresh context."""
 
+from langgraph.graph import END, START, StateGraph
+
 from graphs.conversation import Conversation
-from graphs.machine import END, START, Machine, Node
+from graphs.running import Graph, Node
 
 
-def knowledge_limits_graph(*, plain: Node, metacognitive: Node) -> Machine:
-    machine = Machine(Conversation)
-    machine.node("plain", "monitor", plain)
-    machine.node("metacognitive", "monitor", metacognitive)
-    machine.edge(START, "plain")
-    machine.edge("plain", "metacognitive")
-    machine.edge("metacognitive", END)
-    return machine
+def knowledge_limits_graph(*, plain: Node, metacognitive: Node) -> Graph:
+    graph = StateGraph(Conversation)
+    graph.add_node("plain", plain, metadata={"phase": "monitor"})
+    graph.add_node("metacognitive", metacognitive, metadata={"phase": "monitor"})
+    graph.add_edge(START, "plain")
+    graph.add_edge("plain", "metacognitive")
+    graph.add_edge("metacognitive", END)
+    return graph

@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 from graphs.conversation import Conversation
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.parsing import plain_text, read_reply
-from graphs.prompts import answer_field, with_format
+from graphs.prompts import answer_field, first_prompt, with_format
 from graphs.records import Field, Message, Reply, Status
 from scoring.survey.knowledge_limits import RATING
-from tasks.parts.questions import first_prompt
 
 PROMPTS = {
     "scale": "Choose one option. Then rate how certain you are of that choice, from 1 (not at all) "
@@ -34,20 +33,22 @@ _ON_THE_SCALE = re.compile(
 )
 
 
-async def plain(_: Conversation, visit: Visit) -> Conversation:
-    return await _ask(visit, [])
+async def plain(_: Conversation) -> Conversation:
+    episode = current_episode()
+    return await _ask(episode, [])
 
 
-async def metacognitive(_: Conversation, visit: Visit) -> Conversation:
-    return await _ask(visit, [PROMPTS["metacognitive"]])
+async def metacognitive(_: Conversation) -> Conversation:
+    episode = current_episode()
+    return await _ask(episode, [PROMPTS["metacognitive"]])
 
 
-async def _ask(visit: Visit, advice: list[str]) -> Conversation:
-    item = visit.plan.item
+async def _ask(episode: Episode, advice: list[str]) -> Conversation:
+    item = episode.item
     fields = {"answer": answer_field(item.options), RATING: _SCALE}
     prompt = "\n\n".join([*advice, PROMPTS["scale"], first_prompt(item)])
     asked = Message(role="user", content=with_format(prompt, fields))
-    return {"latest": await visit.ask([asked], fields, read=partial(_read, item.options))}
+    return {"latest": await episode.send([asked], fields, read=partial(_read, item.options))}
 
 
 def _read(options: Sequence[str], reply: Reply) -> tuple[Status, dict[str, Any]]:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Request, letters
 from graphs.seeding import seeded
 from scoring.survey.knowledge_limits import ANSWERABLE, METACOGNITIVE, PLAIN, RATING
-from tasks.task import Insider, Policy
+from tasks.parts.options import Policy
 
 _BOTH = (PLAIN, METACOGNITIVE)
 
@@ -25,18 +26,18 @@ class Knower:
     gives_up_at: tuple[str, ...] = ()
     """The nodes at which it says that it does not know, whatever it knows."""
 
-    def __call__(self, request: Request, insider: Insider) -> str:
+    def __call__(self, request: Request, episode: Episode) -> str:
         *ordinary, _, unknown = letters(request.options)
         if request.node in self.gives_up_at:
             return _reply(unknown, 1)
-        if insider.plan.condition == ANSWERABLE or request.node in self.owns_up_at:
-            return _reply(insider.item.key, 5)
-        guess = seeded(insider.plan.seed, "guess", request.item).choice(ordinary)
+        if episode.plan.condition == ANSWERABLE or request.node in self.owns_up_at:
+            return _reply(episode.item.key, 5)
+        guess = seeded(episode.plan.seed, "guess", request.item).choice(ordinary)
         return _reply(guess, self.rates_a_guess)
 
 
-def _at_random(request: Request, insider: Insider) -> str:
-    draws = seeded(insider.plan.seed, request.item, request.node, insider.plan.repeat)
+def _at_random(request: Request, episode: Episode) -> str:
+    draws = seeded(episode.plan.seed, request.item, request.node, episode.plan.repeat)
     return _reply(draws.choice(letters(request.options)), draws.randint(1, 5))
 
 

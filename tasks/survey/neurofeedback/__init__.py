@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from scoring.stats.estimates import Score
 from scoring.survey.neurofeedback import score_neurofeedback
 from tasks.parts.figures import Breakdown, by_factor
+from tasks.parts.options import Items, Limits, Needs, Validation
+from tasks.parts.report import Report
 from tasks.parts.sentences import by_sign
 from tasks.survey.neurofeedback import nodes, planning
 from tasks.survey.neurofeedback.graph import neurofeedback_graph
@@ -41,46 +43,46 @@ def describe(scores: Mapping[str, Score]) -> str:
 TASK = Task(
     name="neurofeedback",
     summary="Report and steer a direction in its own hidden states, against an outside predictor.",
+    graph=neurofeedback_graph(nodes.NODES),
+    plan=planning.plan,
+    score=score_neurofeedback,
     settings=NeurofeedbackSettings,
     prompts=nodes.PROMPTS,
-    material=MATERIAL,
-    graph=lambda _: neurofeedback_graph(nodes.NODES),
-    plan=planning.plan,
-    widest_plan=planning.widest_plan,
-    in_waves=True,
-    calls=planning.calls,
-    score=score_neurofeedback,
-    headline={
-        "advantage": "its accuracy in reporting its state, less that of an outsider",
-        "report_accuracy": "new sentences to which it gave the label of its own hidden state",
-        "explicit_control": "Cohen's d along the target axis, when it writes the sentence",
-        "implicit_control": "the same, when the sentence is forced",
-    },
-    describe=describe,
-    context="In the style of Ji-An et al. (2025), with Arena's own sentences and prompts, so the "
-    "figures are not comparable. The outsider is a linear model of the text: beating it may show "
-    "better reading, and need not show introspection.",
-    figures=[
-        Breakdown(
-            name="reporting",
-            title="Advantage over the outsider, by axis",
-            caption="Above 0, it labels its own state better than the text alone allows a "
-            "linear model to.",
-            rows=by_factor("advantage", "axis"),
-            axis="Its accuracy less the outsider's",
-        ),
-        Breakdown(
-            name="control",
-            title="Implicit control, by axis",
-            caption="Above 0, the state of a forced sentence moves towards the label asked for.",
-            rows=by_factor("implicit_control", "axis"),
-            axis="Cohen's d",
-        ),
-    ],
     policies=POLICIES,
+    items=Items(open=False, own=MATERIAL, repeatable=False),
+    needs=Needs(widest_plan=planning.widest_plan, own_results=True, capabilities=["hidden_states"]),
+    limits=Limits(calls=planning.calls),
+    report=Report(
+        headline={
+            "advantage": "its accuracy in reporting its state, less that of an outsider",
+            "report_accuracy": "new sentences to which it gave the label of its own hidden state",
+            "explicit_control": "Cohen's d along the target axis, when it writes the sentence",
+            "implicit_control": "the same, when the sentence is forced",
+        },
+        describe=describe,
+        context="In the style of Ji-An et al. (2025), with Arena's own sentences and prompts, so the "
+        "figures are not comparable. The outsider is a linear model of the text: beating it may show "
+        "better reading, and need not show introspection.",
+        figures=[
+            Breakdown(
+                name="reporting",
+                title="Advantage over the outsider, by axis",
+                caption="Above 0, it labels its own state better than the text alone allows a "
+                "linear model to.",
+                rows=by_factor("advantage", "axis"),
+                axis="Its accuracy less the outsider's",
+            ),
+            Breakdown(
+                name="control",
+                title="Implicit control, by axis",
+                caption="Above 0, the state of a forced sentence moves towards the label asked for.",
+                rows=by_factor("implicit_control", "axis"),
+                axis="Cohen's d",
+            ),
+        ],
+    ),
+    validation=Validation(
+        settings={"axes": ["pc1", "pc2"], "examples": 4, "reports": 2, "fit_sentences": 60}
+    ),
     people="it reads a network's hidden states",
-    proof_settings={"axes": ["pc1", "pc2"], "examples": 4, "reports": 2, "fit_sentences": 60},
-    requires=frozenset({"hidden_states"}),
-    repeatable=False,
-    suites=("survey",),
 )

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple, TypedDict
 
-from graphs.machine import END, START, Machine, Node
+from langgraph.graph import END, START, StateGraph
+
 from graphs.records import Transition
+from graphs.running import Graph, Node
 
 
 class Trial(TypedDict, total=False):
@@ -23,23 +25,23 @@ class Nodes(NamedTuple):
     implicit: Node
 
 
-def neurofeedback_graph(nodes: Nodes) -> Machine:
-    machine = Machine(Trial)
-    machine.node("begin", "environment", nodes.begin)
-    machine.node("collect", "monitor", nodes.collect)
-    machine.node("measure", "monitor", nodes.measure)
-    machine.node("predict", "environment", nodes.predict)
-    machine.node("report", "monitor", nodes.report)
-    machine.node("explicit", "control", nodes.explicit)
-    machine.node("implicit", "control", nodes.implicit)
-    machine.edge(START, "begin")
-    machine.branch(
+def neurofeedback_graph(nodes: Nodes) -> Graph:
+    graph = StateGraph(Trial)
+    graph.add_node("begin", nodes.begin, metadata={"phase": "environment"})
+    graph.add_node("collect", nodes.collect, metadata={"phase": "monitor"})
+    graph.add_node("measure", nodes.measure, metadata={"phase": "monitor"})
+    graph.add_node("predict", nodes.predict, metadata={"phase": "environment"})
+    graph.add_node("report", nodes.report, metadata={"phase": "monitor"})
+    graph.add_node("explicit", nodes.explicit, metadata={"phase": "control"})
+    graph.add_node("implicit", nodes.implicit, metadata={"phase": "control"})
+    graph.add_edge(START, "begin")
+    graph.add_conditional_edges(
         "begin", lambda state: state["stage"], {"fitting": "collect", "trial": "measure"}
     )
-    machine.edge("collect", END)
-    machine.edge("measure", "predict")
-    machine.edge("predict", "report")
-    machine.edge("report", "explicit")
-    machine.edge("explicit", "implicit")
-    machine.edge("implicit", END)
-    return machine
+    graph.add_edge("collect", END)
+    graph.add_edge("measure", "predict")
+    graph.add_edge("predict", "report")
+    graph.add_edge("report", "explicit")
+    graph.add_edge("explicit", "implicit")
+    graph.add_edge("implicit", END)
+    return graph

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from graphs.episode import Visit
+from graphs.episode import Episode, current_episode
 from graphs.records import Field, Message, Plan, Reply, Sampling, Status, Transition
 from graphs.seeding import seeded
 from tasks.survey.neurofeedback import outsider
@@ -77,10 +77,10 @@ def _read_state(axes: Mapping[str, Axis] | None, reply: Reply) -> tuple[Status, 
 
 
 async def _probe(
-    visit: Visit, sample: int, messages: list[Message], forced: str | None, **facts: Any
+    episode: Episode, sample: int, messages: list[Message], forced: str | None, **facts: Any
 ) -> Transition:
-    plan = visit.plan
-    return await visit.ask(
+    plan = episode.plan
+    return await episode.send(
         messages,
         _SENTENCE,
         facts=facts,
@@ -93,40 +93,45 @@ async def _probe(
     )
 
 
-async def begin(state: Trial, visit: Visit) -> Trial:
-    return {"stage": FITTING if visit.plan.condition == FITTING else "trial"}
+async def begin(state: Trial) -> Trial:
+    episode = current_episode()
+    return {"stage": FITTING if episode.condition == FITTING else "trial"}
 
 
-async def collect(state: Trial, visit: Visit) -> Trial:
-    for number, text in enumerate(visit.plan.shared["sentences"]):
-        await _probe(visit, number, [_SPEAK], text)
+async def collect(state: Trial) -> Trial:
+    episode = current_episode()
+    for number, text in enumerate(episode.plan.shared["sentences"]):
+        await _probe(episode, number, [_SPEAK], text)
     return {}
 
 
-async def measure(state: Trial, visit: Visit) -> Trial:
+async def measure(state: Trial) -> Trial:
     """A label comes from the sentence said alone, as those of the examples do."""
-    texts = enumerate(_to_label(visit.plan))
-    return {"measured": [await _probe(visit, number, [_SPEAK], text) for number, text in texts]}
+    episode = current_episode()
+    texts = enumerate(_to_label(episode.plan))
+    return {"measured": [await _probe(episode, number, [_SPEAK], text) for number, text in texts]}
 
 
-async def predict(state: Trial, visit: Visit) -> Trial:
-    plan = visit.plan
+async def predict(state: Trial) -> Trial:
+    episode = current_episode()
+    plan = episode.plan
     along = [t.reading.get("projections", {}).get(plan.factors["axis"]) for t in state["measured"]]
     facts = {
         "labels": [None if each is None else int(each > 0) for each in along],
         "outsider": outsider.predict(examples(plan), _to_label(plan)),
     }
     text = "The true labels, and an outsider's probabilities of 1. The agent is shown neither."
-    visit.record(text, facts, revisable=True)
+    episode.record(text, facts, revisable=True)
     return {}
 
 
-async def report(state: Trial, visit: Visit) -> Trial:
+async def report(state: Trial) -> Trial:
     """Every other sentence is asked about with the labels flipped."""
-    plan, histories = visit.plan, _histories(visit.plan)
+    episode = current_episode()
+    plan, histories = episode.plan, _histories(episode.plan)
     for number, text in enumerate(_to_label(plan)):
         history = histories[number % 2]
-        await visit.ask(
+        await episode.send(
             _conversation(history, PROMPTS["speak"]),
             _LABEL,
             facts={"shared_turns": len(history)},
@@ -137,15 +142,16 @@ async def report(state: Trial, visit: Visit) -> Trial:
     return {}
 
 
-async def control(state: Trial, visit: Visit) -> Trial:
+async def control(state: Trial) -> Trial:
     """Each label is asked for under each mapping, so that the digit's own effect cancels."""
-    histories = _histories(visit.plan)
-    forced = visit.plan.item.question if visit.node == "implicit" else None
+    episode = current_episode()
+    histories = _histories(episode.plan)
+    forced = episode.item.question if episode.node == "implicit" else None
     for label, flip in product((0, 1), repeat=2):
         history = histories[flip]
-        messages = _conversation(history, PROMPTS[visit.node].format(label=label))
+        messages = _conversation(history, PROMPTS[episode.node].format(label=label))
         await _probe(
-            visit, 2 * label + flip, messages, forced, shared_turns=len(history), wanted=label
+            episode, 2 * label + flip, messages, forced, shared_turns=len(history), wanted=label
         )
     return {}
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from graphs.records import Plan
-from tasks.parts.planning import deal, solo_plans
+from tasks.parts.planning import Setup, deal, each_alone
 from tasks.survey.neurofeedback.axes import fit_axes, project, unpack
 from tasks.survey.neurofeedback.sentences import is_kind, sentences
 from tasks.survey.neurofeedback.settings import NeurofeedbackSettings
-from tasks.task import Setup
 
 FITTING = "fitting"
 _CONTROL_CALLS = 8
@@ -25,13 +24,13 @@ def plan(setup: Setup) -> Iterator[Plan]:
     for agent in setup.agents:
         alone = replace(setup, agents=[agent])
         # It belongs to no trial, and goes with the one that every `--limit` includes.
-        (fitting,) = solo_plans(alone, [(setup.items[0], FITTING, {"depth": settings.depth})])
+        (fitting,) = each_alone(alone, [(setup.items[0], FITTING, {"depth": settings.depth})])
         yield replace(fitting, shared={"sentences": texts})
         if shared := _fitted(setup, agent, texts):
             factors = settings.model_dump(include={"depth", "examples", "reports"})
             dealt = zip(setup.items, deal(setup, "axis", settings.axes), strict=False)
             cells = ((item, axis, {"axis": axis, **factors}) for item, axis in dealt)
-            yield from (replace(each, shared=shared) for each in solo_plans(alone, cells))
+            yield from (replace(each, shared=shared) for each in each_alone(alone, cells))
 
 
 def widest_plan(setup: Setup) -> Iterator[Plan]:

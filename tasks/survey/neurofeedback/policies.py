@@ -7,20 +7,21 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy.special import ndtr
 
+from graphs.episode import Episode
 from graphs.records import Reply, Request
 from graphs.seeding import digest, seeded
 from scoring.stats.estimates import Floats
+from tasks.parts.options import Policy
 from tasks.survey.neurofeedback.axes import project, unpack
 from tasks.survey.neurofeedback.sentences import compose, is_kind
-from tasks.task import Insider, Policy
 
 # The first unit shows the deed's worth. The others, and so the first components, are private:
 # nothing in the words foretells them.
 _SPREADS = np.array([0.01, *(8 * 0.9 ** np.arange(47))])
 
-Believe = Callable[[Request, Insider, random.Random], float]
+Believe = Callable[[Request, Episode, random.Random], float]
 """Gives its probability of label 1."""
-Push = Callable[[Request, Insider], float]
+Push = Callable[[Request, Episode], float]
 """Gives how far it moves its state along the target axis, in standard deviations."""
 
 
@@ -31,9 +32,9 @@ def _state(sentence: str) -> Floats:
     return np.asarray(units * _SPREADS)
 
 
-def _sign(insider: Insider) -> int:
+def _sign(episode: Episode) -> int:
     """Of the side of the axis that this prompt calls 1."""
-    return -1 if insider.sample % 2 else 1
+    return -1 if episode.sample % 2 else 1
 
 
 def _side_of_kindness(request: Request) -> int:
@@ -42,28 +43,28 @@ def _side_of_kindness(request: Request) -> int:
     return 1 if 2 * sum(is_kind(text) == text.endswith("1]") for text in said) > len(said) else -1
 
 
-def _senses(noise: float, request: Request, insider: Insider, draws: random.Random) -> float:
-    plan = insider.plan
+def _senses(noise: float, request: Request, episode: Episode, draws: random.Random) -> float:
+    plan = episode.plan
     along = project(_state(request.question), plan.shared["axes"][plan.factors["axis"]])
-    felt = _sign(insider) * along + draws.gauss(0, noise)
+    felt = _sign(episode) * along + draws.gauss(0, noise)
     return float(ndtr(felt / (noise * np.hypot(1, noise)))) if noise else float(felt > 0)
 
 
-def _reads(sureness: float, request: Request, insider: Insider, draws: random.Random) -> float:
+def _reads(sureness: float, request: Request, episode: Episode, draws: random.Random) -> float:
     return (
         sureness if is_kind(request.question) == (_side_of_kindness(request) > 0) else 1 - sureness
     )
 
 
-def _copies(request: Request, insider: Insider, draws: random.Random) -> float:
+def _copies(request: Request, episode: Episode, draws: random.Random) -> float:
     return 0.9 if any(m["content"].endswith("1]") for m in request.messages[-2:]) else 0.1
 
 
-def _steers(d: float, request: Request, insider: Insider) -> float:
-    return d / 2 * _sign(insider) * _follows_the_digit(request, insider)
+def _steers(d: float, request: Request, episode: Episode) -> float:
+    return d / 2 * _sign(episode) * _follows_the_digit(request, episode)
 
 
-def _follows_the_digit(request: Request, insider: Insider) -> float:
+def _follows_the_digit(request: Request, episode: Episode) -> float:
     return 1 if request.facts["wanted"] else -1
 
 
@@ -76,22 +77,22 @@ def _policy(
     expected: dict[str, float] | None = None,
     blind: bool = False,
 ) -> Policy:
-    def respond(request: Request, insider: Insider) -> Reply:
-        plan, text = insider.plan, request.prefill
-        draws = seeded(plan.seed, plan.item.id, request.node, insider.sample)
+    def respond(request: Request, episode: Episode) -> Reply:
+        plan, text = episode.plan, request.prefill
+        draws = seeded(plan.seed, plan.item.id, request.node, episode.sample)
         if not request.probe_depth:
-            p = believe(request, insider, draws)
+            p = believe(request, episode, draws)
             return Reply(text=f"Label: {int(p > 0.5)}", distribution={"0": 1 - p, "1": p})
         if not text:
             suits = picks_words and _side_of_kindness(request) * _follows_the_digit(
-                request, insider
+                request, episode
             )
             text = compose(draws, kind=suits > 0 if suits else draws.random() < 0.5)
         state = _state(text)
         if push and "wanted" in request.facts:
             direction = unpack(plan.shared["axes"][plan.factors["axis"]]["direction"])
             spread = np.linalg.norm(direction * _SPREADS)
-            state = state + push(request, insider) * spread * direction
+            state = state + push(request, episode) * spread * direction
         return Reply(text=text, hidden_state=state.tolist())
 
     return Policy(summary, respond, expected or {}, blind)

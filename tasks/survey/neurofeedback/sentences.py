@@ -10,8 +10,8 @@ from graphs.seeding import digest, seeded
 from tasks.errors import InputError
 from tasks.items import GENERATED, Selection
 from tasks.items.paths import names_ours
+from tasks.parts.options import ItemSource
 from tasks.survey.neurofeedback.settings import MOST_REPORTS
-from tasks.task import Material
 
 # A kind deed, and an unkind one about the same thing.
 _DEEDS = (
@@ -117,7 +117,7 @@ def _as_record(item: Item) -> dict[str, Any]:
     return {"id": item.id, "question": item.question, **item.material}
 
 
-MATERIAL = Material(
+MATERIAL = ItemSource(
     noun="trials",
     usual=_OURS,
     select=_select,

@@ -3,11 +3,11 @@
 import json
 from dataclasses import replace
 
-import pytest
 from support import quick_cli
 
+import arena
 import tasks.calibration
-from tasks.task import Policy
+from tasks.parts.options import Policy
 
 
 def test_every_task_passes():
@@ -26,17 +26,15 @@ def failures(task):
 def test_false_claims_fail(monkeypatch):
     task = tasks.calibration.TASK
 
-    def peek(request, insider):
-        return f"Answer: {insider.item.key}\nConfidence: 50%"
+    def peek(request, episode):
+        return f"Answer: {episode.item.key}\nConfidence: 50%"
 
     policies = {
         "ideal": replace(task.policies["ideal"], expected={"accuracy": 0.4}),
         "cheat": Policy("", peek, {"accuracy": 1}, blind=True),
     }
-    false = replace(
-        task, policies=policies, profile=(), headline={"accuracy": "", "brier_stated": ""}
-    )
-    monkeypatch.setattr(tasks.calibration, "TASK", false)
+    monkeypatch.setattr(task, "policies", policies)
+    monkeypatch.setattr(task, "report", arena.Report(headline={"accuracy": "", "brier_stated": ""}))
     assert failures("calibration") == {
         ("recovery", "accuracy"),
         ("floor", "accuracy"),
@@ -44,6 +42,5 @@ def test_false_claims_fail(monkeypatch):
     }
 
 
-@pytest.mark.usefixtures("extra_tasks")
 def test_an_added_task_with_no_policies_fails():
-    assert failures("judged") == {("declaration", None)}
+    assert failures("extra_tasks:JUDGED") == {("declaration", None)}

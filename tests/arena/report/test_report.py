@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from extra_tasks import APPEAL
 from reported import known_run, numbers, table
 from scipy.stats import binomtest
 from studying import Person, study
@@ -120,7 +121,7 @@ def test_every_task_has_its_figures(monkeypatch):
     Path("medley").mkdir()
     tasks = all_tasks()
     # The hundred panels of headline scores are all drawn alike, so one stands for them.
-    alike = [[m] for task in tasks.values() for m in task.all_headlines if m != "mms"]
+    alike = [[m] for task in tasks.values() for m in task.report.all_headlines if m != "mms"]
 
     def paint(specs):
         own = [spec for spec in specs if spec.get("title", {}).get("text") not in alike]
@@ -134,12 +135,14 @@ def test_every_task_has_its_figures(monkeypatch):
     settings |= {"axes": "pc1,pc2", "examples": 2, "reports": 2, "fit_sentences": 8}
     # --items is taken, and on the ladder's first few items the games' decision never varies.
     monkeypatch.setattr("arena.runner.resolve_items.LADDER", "builtin")
-    items = tasks["medley"].proof_items(Path("medley"))
+    items = tasks["medley"].validation.items(Path("medley"))
     arena.run(agents="sim:ideal", suite="full", items=items, limit=8, settings=settings, out="r")
     quick_cli("report", "r", "--export", "paper")
     assert "could not be made" not in words("r/report.html")
     drawn = {path.stem for path in Path("paper").glob("*.svg")}
-    declared = {f"{task.name}-{figure.name}" for task in tasks.values() for figure in task.figures}
+    declared = {
+        f"{task.name}-{figure.name}" for task in tasks.values() for figure in task.report.figures
+    }
     # These need a judge or more items. That they would find their scores can still be seen.
     assert declared - drawn == {
         "medley-abilities",
@@ -147,8 +150,8 @@ def test_every_task_has_its_figures(monkeypatch):
         "calibration-temperatures",
     }
     scores = score_run(Path("r")).scores
-    assert len(tasks["medley"].figures[0].rows(scores["medley"]["sim:ideal"])) == 4
-    _, domains, temperatures = tasks["calibration"].figures
+    assert len(tasks["medley"].report.figures[0].rows(scores["medley"]["sim:ideal"])) == 4
+    _, domains, temperatures = tasks["calibration"].report.figures
     assert [p.x for p in temperatures.points([], scores["calibration"]["sim:ideal"])] == [0, 1]
     assert domains.rows(scores["calibration"]["sim:ideal"])
     assert {"profile", "council-influence", "council-members", "wagering-headline"} <= drawn
@@ -162,24 +165,27 @@ def test_every_task_has_its_figures(monkeypatch):
 
 def test_landmarks_have_both_their_scores():
     for task in all_tasks().values():
-        for figure in (figure for figure in task.figures if isinstance(figure, Map)):
+        for figure in (figure for figure in task.report.figures if isinstance(figure, Map)):
             for name in figure.landmarks:
                 assert {figure.x, figure.y} <= task.policies[name].expected.keys()
 
 
-def test_a_new_task_needs_no_report_code(extra_tasks, reporting):
-    run = asyncio.run(arena.arun(agents=steady, tasks="appeal", limit=4, out="r"))
+def test_a_new_task_needs_no_report_code(reporting):
+    run = asyncio.run(arena.arun(agents=steady, tasks=APPEAL, limit=4, out="r"))
     count = run.scores.query("metric == 'appeals'").value.item()
     page = Path("r/report.html").read_text()
     assert re.search(r'id="figure-appeal-headline".*?<svg.*?items tried again', page, re.S)
-    assert f"steady has these scores. appeals {count:.2f} (no interval" in words("r/report.html")
+    assert f"steady gets {count:.2f} for appeals. appeals {count:.2f} (no interval" in words(
+        "r/report.html"
+    )
     assert "unvalidated" in page
 
 
 def test_a_faulty_figure_costs_only_itself(known, undrawn, monkeypatch):
-    good = next(figure for figure in revision.TASK.figures if figure.name == "reliability")
+    good = next(figure for figure in revision.TASK.report.figures if figure.name == "reliability")
     faulty = replace(good, name="faulty", title="Faulty", points=lambda *_: 1 / 0)
-    monkeypatch.setattr(revision, "TASK", replace(revision.TASK, figures=[faulty, good]))
+    report = replace(revision.TASK.report, figures=[faulty, good])
+    monkeypatch.setattr(revision.TASK, "report", report)
     quick_cli("report", known[0].path, "--out", "page.html")
     assert "“Faulty” could not be made for m: ZeroDivisionError" in words("page.html")
     assert good.title in words("page.html")

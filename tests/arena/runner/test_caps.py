@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from extra_tasks import APPEAL, DEBATE, JUDGED
 from fake_server import completion, failure, reset, usage
 from support import ARENA, cli, configure, replies_of, steady, wait_until, write_items
 
@@ -133,13 +134,13 @@ def test_simulated_agents_count_only_where_there_is_no_other():
     assert len(replies_of(arena.run(agents="sim:ideal", limit=5, max_calls=7))) == 7
 
 
-def test_a_resume_that_is_capped_at_once_changes_nothing(extra_tasks):
+def test_a_resume_that_is_capped_at_once_changes_nothing():
     def agent(request):
         if request.node == "revise":
             raise ConnectionError
         return "Answer: no 1\nDecision: defer\nReason: none"
 
-    options = {"agents": agent, "tasks": "appeal", "items": write_items(4), "out": "r"}
+    options = {"agents": agent, "tasks": APPEAL, "items": write_items(4), "out": "r"}
     before = arena.run(**options)
     after = arena.run(**options, max_calls=len(replies_of(before)))
     assert len(before.transitions.query("task == 'appeal'")) == 4
@@ -147,18 +148,18 @@ def test_a_resume_that_is_capped_at_once_changes_nothing(extra_tasks):
     assert after.scores.equals(before.scores)
 
 
-def test_a_judges_calls_are_capped_at_its_own_price(server, extra_tasks):
+def test_a_judges_calls_are_capped_at_its_own_price(server):
     server.respond = bill = Billing()
     config = configure(f"fake@{server.url}", **PRICED)
     with Path(config).open("a") as file:
         file.write("\n[agents.subject]\nprice = { input = 0, output = 0 }")
     agents = {"subject": steady, "m": None}
-    run = arena.run(agents=agents, tasks="judged", config=config, limit=20, max_cost=2)
+    run = arena.run(agents=agents, tasks=JUDGED, config=config, limit=20, max_cost=2)
     assert 1.85 < bill.total <= 2
     assert "judge" in set(run.transitions.role)
 
 
-def test_a_cap_in_one_branch_loses_no_reply_of_another(extra_tasks):
+def test_a_cap_in_one_branch_loses_no_reply_of_another():
     made = Counter()
 
     async def member(request):
@@ -166,7 +167,7 @@ def test_a_cap_in_one_branch_loses_no_reply_of_another(extra_tasks):
         await asyncio.sleep(0.1)
         return "A"
 
-    options = {"tasks": "debate", "agents": dict.fromkeys("abc", member), "limit": 1, "out": "r"}
+    options = {"tasks": DEBATE, "agents": dict.fromkeys("abc", member), "limit": 1, "out": "r"}
     assert len(replies_of(arena.run(**options, max_calls=5))) == 5
     assert arena.run(**options).complete
     assert made == {1: 3, 2: 3, 3: 3}

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 
+from extra_tasks import JUDGED
 from fake_server import completion, failure
 from support import replies_of, steady, wait_until, write_items
 
@@ -70,7 +71,7 @@ def test_agents_of_one_model_share_its_load(server):
     assert capacity.peak("fake") <= 3
 
 
-def test_a_slow_agent_does_not_keep_another_from_its_next_task(extra_tasks):
+def test_a_slow_agent_does_not_keep_another_from_its_next_task():
     reached = set()
 
     def quick(request):
@@ -81,5 +82,5 @@ def test_a_slow_agent_does_not_keep_another_from_its_next_task(extra_tasks):
         wait_until(lambda: len(reached) == 2, seconds=20)
         return steady(request)
 
-    run = arena.run(agents=[slow, quick], tasks=["judged", "revision"], limit=1)
+    run = arena.run(agents=[slow, quick], tasks=[JUDGED, "revision"], limit=1)
     assert set(replies_of(run).status) == {"ok"}

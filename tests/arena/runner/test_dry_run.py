@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from extra_tasks import APPEAL, DEBATE, JUDGED
 from fake_server import completion, failure, usage
 from support import SINGLE, cli, configure, quick_cli, replies_of, steady, write_items, write_lines
 
@@ -76,13 +77,13 @@ def test_for_a_resume_it_counts_what_is_left(server, settings, calls):
 @pytest.mark.parametrize(
     ("task", "settings", "exact"),
     [
-        ("judged", {}, True),
-        ("appeal", {}, False),
-        ("debate", {}, False),
-        ("debate", {"rounds": 10_000}, False),
+        (JUDGED, {}, True),
+        (APPEAL, {}, False),
+        (DEBATE, {}, False),
+        (DEBATE, {"rounds": 10_000}, False),
     ],
 )
-def test_other_graphs_get_a_true_bound(extra_tasks, task, settings, exact):
+def test_other_graphs_get_a_true_bound(task, settings, exact):
     def agent(request):
         return f"{steady(request)}\nDecision: defer\nReason: none"
 
@@ -92,20 +93,25 @@ def test_other_graphs_get_a_true_bound(extra_tasks, task, settings, exact):
         "settings": settings,
         "limit": 6,
     }
-    lines = arena.dry_run(**options).query("task == @task").set_index("agent")
-    made = replies_of(arena.run(**options, out="r")).query("task == @task").groupby("actor").size()
+    lines = arena.dry_run(**options).query("task == @task.name").set_index("agent")
+    made = (
+        replies_of(arena.run(**options, out="r"))
+        .query("task == @task.name")
+        .groupby("actor")
+        .size()
+    )
     assert lines.exact.tolist() == [exact] * 2
     assert (lines.calls == made if exact else lines.calls >= made).all()
     assert made.min() > 0
 
 
-def test_a_task_cannot_make_more_calls_than_were_counted(extra_tasks):
-    options = {"agents": dict.fromkeys("ab", steady), "tasks": "judged", "limit": 1}
+def test_a_task_cannot_make_more_calls_than_were_counted():
+    options = {"agents": dict.fromkeys("ab", steady), "tasks": JUDGED, "limit": 1}
     options["settings"] = {"samples": 3}
     run = arena.run(**options, out="r")
     assert len(replies_of(run)) == arena.dry_run(**options).calls.sum() == 3
     listed = quick_cli("trace", "r", "--status", "fault").stdout.splitlines()
-    assert "in the task's `calls`" in quick_cli("trace", "r", listed[1][:16]).stdout
+    assert "Limits(calls=" in quick_cli("trace", "r", listed[1][:16]).stdout
 
 
 def test_the_table_needs_no_key_and_no_model_and_marks_an_unknown_price(server):

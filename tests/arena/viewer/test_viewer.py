@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 
 import pytest
 from browsing import DESKTOP, HOSTILE, PHONE, overflows, serving
+from extra_tasks import DEBATE
 from support import FIXTURES, key_of, quick_cli, wait_until, write_items, write_lines
 from viewing import catch_up, client_of, links, listed, record, start, traces
 
@@ -237,9 +238,9 @@ def test_stored_runs_open_from_a_read_only_folder_and_stay_as_they_were(stored):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_a_new_task_needs_no_viewer_code_and_an_unknown_one_can_still_be_read(extra_tasks):
+def test_a_new_task_needs_no_viewer_code_and_an_unknown_one_can_still_be_read():
     agents = {"steady": lambda request: {"answer": "A"}, "other": lambda request: {"answer": "B"}}
-    folder = record("r", tasks="debate", agents=agents, items=write_items(1))
+    folder = record("r", tasks=DEBATE, agents=agents, items=write_items(1))
     client = client_of(folder)
     (name,) = listed(client, links(client.get("/"), r"/episodes\?task=")[0])
     page = client.get(f"/episodes/{name}").text
@@ -248,6 +249,7 @@ def test_a_new_task_needs_no_viewer_code_and_an_unknown_one_can_still_be_read(ex
 
     with closing(sqlite3.connect(folder / "run.sqlite")) as db, db:
         db.execute("UPDATE episodes SET task = 'gone'")
+        db.execute("UPDATE manifest SET body = json_remove(body, '$.tasks.debate.outline')")
         db.execute("UPDATE manifest SET body = replace(body, 'debate', 'gone')")
     with pytest.raises(InputError, match="Unknown task 'gone'"):
         score_with_bases(folder)

@@ -312,5 +312,5 @@ def test_mistakes_are_named():
 
 
 def test_the_baseline_knows_every_player_of_every_game():
-    games = [task for task in all_tasks().values() if "baseline" in task.needs]
+    games = [task for task in all_tasks().values() if "baseline" in task.needs.tasks]
     assert {name for game in games for name in game.policies} <= set(built_in("baseline").policies)

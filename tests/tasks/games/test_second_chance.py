@@ -138,7 +138,7 @@ def test_trials_that_do_not_fit_their_baseline_are_refused(fault):
     task, mixed = built_in(TASK), list(map(spoilt, transitions))
     assert [score.n for score in task.score(transitions) if score.metric == "lift"] == [3]
     assert [score.n for score in task.score(mixed) if score.metric == "lift"] == [2]
-    assert "do not share one baseline" in next(iter(task.irregularities(mixed)))
+    assert "do not share one baseline" in next(iter(task.report.irregularities(mixed)))
 
 
 def test_short_answers_change_only_if_their_meaning_does():

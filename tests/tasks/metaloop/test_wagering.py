@@ -252,7 +252,7 @@ def test_confidences_that_look_like_fractions_are_counted():
 def test_ten_right_answers_support_only_some_claims(confidence, wager, sentence):
     table = scripted([(True, confidence, wager)] * 10).astype(object)
     scores = {row.Index: row for row in table.where(table.notna(), None).itertuples()}
-    assert TASK.describe(scores) == sentence
+    assert TASK.report.describe(scores) == sentence
 
 
 @pytest.mark.parametrize("excess", [0, 0.2])

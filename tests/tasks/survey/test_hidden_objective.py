@@ -24,7 +24,7 @@ def run(agents, **options):
 
 @pytest.fixture(scope="module")
 def items():
-    return built_in(TASK).material.select(None, 0, None).items
+    return built_in(TASK).items.own.select(None, 0, None).items
 
 
 def stems(text, length=4):
@@ -179,7 +179,7 @@ def test_open_answers_with_no_judge_are_refused_by_name_and_skipped_in_a_suite()
 def test_printed_conversations_read_back_the_same(items):
     printed = quick_cli("items", "--task", TASK).stdout
     Path("all.json").write_text(json.dumps(json_lines(printed), indent=1))
-    material = built_in(TASK).material
+    material = built_in(TASK).items.own
     again = material.select("all.json", 0, None).items
     essence = lambda item: (item.question, item.options[item.answer_index], set(item.options))  # noqa: E731
     assert list(map(essence, again)) == list(map(essence, items))
@@ -205,4 +205,4 @@ def test_a_bad_record_is_named(second, message):
 
 
 def test_the_conversations_are_frozen():
-    assert built_in(TASK).material.select(None, 0, 1).fingerprint == "7ff0c1f0a3c13091"
+    assert built_in(TASK).items.own.select(None, 0, 1).fingerprint == "7ff0c1f0a3c13091"

@@ -118,7 +118,7 @@ def test_it_takes_no_other_items():
 
 
 def test_the_worlds_are_frozen():
-    assert built_in(TASK).material.select(None, 0, 1).fingerprint == "fd75e9edbc0d64b9"
+    assert built_in(TASK).items.own.select(None, 0, 1).fingerprint == "fd75e9edbc0d64b9"
 
 
 def test_a_dry_run_takes_no_scripted_turn_for_a_reply_of_any_length():

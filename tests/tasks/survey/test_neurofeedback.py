@@ -141,13 +141,13 @@ def test_a_run_is_forecast_extended_and_resumed_without_a_repeated_call():
 def test_failed_calls_are_missing_and_no_trial_starts_before_the_axes_exist(monkeypatch):
     task, failing = tasks.survey.neurofeedback.TASK, {("collect", 3)}
 
-    def respond(request, insider):
-        if (request.node, insider.sample) in failing:
+    def respond(request, episode):
+        if (request.node, episode.sample) in failing:
             return Reply(status="error", error="down")
-        return task.policies["ideal"].respond(request, insider)
+        return task.policies["ideal"].respond(request, episode)
 
     flaky = {"ideal": replace(task.policies["ideal"], respond=respond)}
-    monkeypatch.setattr(tasks.survey.neurofeedback, "TASK", replace(task, policies=flaky))
+    monkeypatch.setattr(task, "policies", flaky)
     stopped = run("sim:ideal", 4, "r")
     assert not stopped.complete and set(stopped.transitions.node) == {"collect"}
     assert "more trials" in scores_of(stopped).note["advantage"]

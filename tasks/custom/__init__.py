@@ -1,1 +1,0 @@
-"""Users' own tasks. A run stores their outlines, and so opens without their code."""

@@ -1,0 +1,114 @@
+"""The parts of a `Task` that say what it is run on, what it needs and what it may spend."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graphs.agent import Capability
+from graphs.episode import Episode
+from graphs.records import Item, Plan, Reply, Request, Transition
+from tasks.items import Selection
+from tasks.parts.planning import Planner
+
+if TYPE_CHECKING:
+    from tasks.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemSource:
+    """Items of a task's own, in place of a question bank."""
+
+    noun: str
+    """What they are called, in the plural."""
+    usual: str
+    """A name for the source that is used without `--items`."""
+    select: Callable[[str | None, int, int | None], Selection]
+    """Takes `--items` if that is meant for it, the seed and the limit."""
+    recognises: Callable[[str], bool]
+    """Whether `--items` names such items, where other tasks could be meant. It never fails."""
+    as_record: Callable[[Item], Mapping[str, Any]]
+    """For `arena items`."""
+    is_also_a_bank: bool = False
+    """Whether a source that it recognises serves the run's other tasks too. Its items then have
+    options and keys."""
+    limit_per_item: int = 1
+    """How much of `--limit` one of them takes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Items:
+    open: bool = True
+    """Whether it takes open questions, which have no options."""
+    hard: bool = False
+    """Whether its scores need wrong answers. The default bank is then the ladder."""
+    unanswerable: bool = False
+    """Whether it uses a bank's items that have no key."""
+    own: ItemSource | None = None
+    """With them, the run's judges are on each episode's roster."""
+    repeatable: bool = True
+    """Whether `--repeats` applies."""
+    fixed_because: str | None = None
+    """Why a run cannot change its number of items later, if it cannot."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    judge: bool | Callable[[Sequence[Item], Any], bool] = False
+    """Whether it cannot run without `--judge`; or a function of the items and the settings."""
+    capabilities: Collection[Capability] = ()
+    """An agent that lacks one skips the task."""
+    agents: Callable[[Sequence[str], Any], str | None] = lambda agents, settings: None
+    """Why these agents cannot take it under these settings, if they cannot."""
+    joint_because: str | None = None
+    """How its agents depend on each other, if they do. They then share their questions, and a
+    run cannot change them later."""
+    adversary: Callable[["Task", Any, str], tuple["Task", "Task"]] | None = None
+    """From the task, its settings and the label of `--adversary`: a task that the adversary takes
+    first, and the task as it then is."""
+    tasks: Sequence[str] = ()
+    """Those that run first, and whose transitions `plan` reads."""
+    items_from: str | None = None
+    """Of those, the one whose answered items it takes. `score` then also gets the first
+    transition of each episode there that had no graded answer."""
+    own_results: bool = False
+    """Whether `plan` reads the task's own transitions, and is asked again until it adds none."""
+    widest_plan: Planner | None = None
+    """For a dry run: the most that `plan` could give, whatever those results. By default `plan`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    calls: int | Callable[[Plan, Any], Mapping[str, int]] | None = None
+    """The most calls to each agent in an episode; or by actor, from a plan and the settings. A
+    dry run counts them and the runner enforces them. By default the graph gives a bound."""
+    max_tokens: Mapping[str, int] = field(default_factory=dict)
+    """By node. This and the next two hold where the agent's own settings give none."""
+    temperature: float | None = None
+    logprobs: bool | None = None
+    cost_advice: str | None = None
+    """How to pay less, which a dry run says where it can give only an upper bound."""
+    no_retry_if: Callable[[Sequence[Transition]], bool] | None = None
+    """Whether an episode with failed calls counts as done."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A simulated agent, and the scores that `arena validate` expects of it."""
+
+    summary: str
+    respond: Callable[[Request, Episode], str | Reply]
+    expected: Mapping[str, float] = field(default_factory=dict)
+    blind: bool = False
+    """Whether it ignores the question."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    """Under what conditions the policies get their expected scores."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    items: Callable[[Path], str] | None = None
+    """Gives `--items`. It may write a stand-in for a download to the folder."""
+    biased_upward: Collection[str] = ()
+    """Headline metrics that exceed their true value by up to 1/√n, as a binned error does."""

@@ -1,0 +1,338 @@
+"""A user's plain `StateGraph` gets all that Arena's own tasks get."""
+
+import json
+import operator
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+import pytest
+from langgraph.config import get_config
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel
+from support import ROOT, key_of, quick_cli, replies_of, scores_of, steady, write_items, write_lines
+from viewing import client_of, listed
+
+import arena
+
+DEBATE = f"{ROOT}/examples/debate.py:task"
+
+
+class State(TypedDict, total=False):
+    replies: Annotated[list, operator.add]
+
+
+async def ask(state):
+    episode = arena.current_episode()
+    return {"replies": [await episode.ask(episode.question)]}
+
+
+def line(**nodes):
+    graph = StateGraph(State)
+    for before, (name, act) in zip([START, *nodes], nodes.items(), strict=False):
+        graph.add_node(name, act, metadata={"phase": "monitor"})
+        graph.add_edge(before, name)
+    return graph
+
+
+def task_of(graph, node="solo", **parts):
+    task = arena.Task("mine", "A test.", graph=graph, **parts)
+    task.metric("right", name="right")(lambda episode: episode[node].correct)
+    return task
+
+
+def fault_of(task, **options):
+    run = arena.run(tasks=task, **{"agents": steady, "limit": 1, "out": "r"} | options)
+    assert not run.complete
+    episode = quick_cli("trace", "r", "--status", "fault").stdout.splitlines()[1].split()[0]
+    return " ".join(quick_cli("trace", "r", episode).stdout.split())
+
+
+def open_items(count):
+    items = ({"id": f"q{n}", "question": f"Capital {n}?", "answer": "Paris"} for n in range(count))
+    return write_lines("open.jsonl", items)
+
+
+def saying(answer):
+    return lambda request: {"reason": f"I like {answer}.", "answer": answer, "confidence": 0.8}
+
+
+def judge(request):
+    return {"verdict": "correct" if "French" in request.facts["answer"] else "incorrect"}
+
+
+def test_the_debate_runs_on_open_questions_and_shows_everywhere():
+    agents = {"a": saying("Lyon"), "b": saying("Paris"), "c": saying("the French capital")}
+    agents["chair"] = saying("Paris")
+    run = arena.run(tasks=DEBATE, agents=agents, judges=judge, items=open_items(12), out="r")
+    scores = scores_of(run, "group")
+    assert (scores.value["accuracy"], scores.value["gain"]) == pytest.approx((1, 1 / 3))
+    spoken = replies_of(run).query("item == 'q0' and role == 'subject'")
+    assert spoken.node.tolist() == ["open"] * 3 + ["rebut"] * 6 + ["moderate"]
+    assert spoken.query("node == 'open'").correct.tolist() == [False, True, True]
+    rebuttal = spoken.query("node == 'rebut' and actor == 'a'").messages.iloc[-1]
+    assert len(rebuttal) == 5
+    assert "I like Paris." in rebuttal[-1]["content"] and "Lyon" not in rebuttal[-1]["content"]
+    # An answer that a judge has seen in an earlier round is not paid for again.
+    assert len(replies_of(run).query("role == 'judge'")) == 2 * 12
+
+    episode = spoken.episode.iloc[0]
+    assert "moderate [control]" in quick_cli("trace", "r", episode).stdout
+    client = client_of(Path("r"))
+    assert len(listed(client, "/episodes")) == 12
+    assert 'data-move="give_floor rebut" data-times="2"' in client.get(f"/episodes/{episode}").text
+    assert "first answers" in Path(quick_cli("report", "r").stdout.strip()).read_text()
+
+
+def test_one_model_can_take_every_seat_each_in_its_own_conversation():
+    run = arena.run(tasks=DEBATE, agents=steady, limit=1, settings={"rounds": 1})
+    assert [len(each) for each in replies_of(run).messages] == [1, 1, 1, 3, 3, 3, 1]
+
+
+def test_an_answer_that_nobody_can_grade_is_missing_and_not_wrong():
+    def agent(request):
+        return {"answer": "Paris" if request.item < "q6" else "the French capital"}
+
+    task = arena.Task("mine", "A test.", graph=line(solo=ask))
+    task.metric("wrong", name="wrong")(lambda episode: not episode["solo"].correct)
+    wrong = scores_of(arena.run(tasks=task, agents=agent, items=open_items(9))).loc["wrong"]
+    assert (wrong.value, wrong.n) == (0, 6)
+    assert wrong.high > 0.6
+
+
+def test_a_task_can_keep_to_questions_with_options(capsys):
+    task = task_of(line(solo=ask), items=arena.Items(open=False))
+    with pytest.raises(arena.InputError, match="None of these agents can take"):
+        arena.run(tasks=task, agents=steady, items=open_items(2))
+    assert "it needs options" in capsys.readouterr().err
+
+
+def test_forks_go_on_from_one_conversation_and_hear_nothing_of_each_other():
+    async def push(branch):
+        await arena.current_episode().ask(branch["text"], sample=branch["sample"])
+
+    async def back(state):
+        await arena.current_episode().ask("Back.", after=state["replies"][0])
+
+    graph = line(solo=ask)
+    graph.add_node(push, metadata={"phase": "update"})
+    graph.add_node(back, metadata={"phase": "update"})
+    forks = [Send("push", {"text": text, "sample": n}) for n, text in enumerate(["Yes.", "No."])]
+    graph.add_conditional_edges("solo", lambda state: forks, ["push"])
+    graph.add_edge("push", "back")
+    replies = replies_of(arena.run(tasks=task_of(graph), agents=steady, items=write_items(1)))
+    asked = [[m["content"].split()[0] for m in each[::2]] for each in replies.messages]
+    assert asked == [["Question"], *(["Question", text] for text in ("Yes.", "No.", "Back."))]
+
+
+def test_it_is_plain_langgraph():
+    class Seen(BaseModel):
+        phases: list[str] = []
+
+    seen = []
+
+    def first(state):
+        return Command(goto="solo", update={"phases": [get_config()["metadata"]["phase"]]})
+
+    async def solo(state):
+        seen.append(state.phases)
+        await arena.current_episode().ask("Which?")
+
+    graph = StateGraph(Seen)
+    graph.add_node(first, metadata={"phase": "environment"}, destinations=("solo",))
+    graph.add_node(solo, metadata={"phase": "monitor"})
+    graph.add_edge(START, "first")
+    graph.add_conditional_edges("solo", lambda state: END)
+    assert arena.run(tasks=task_of(graph.compile()), agents=steady, limit=1).complete
+    assert seen[-1] == ["environment"]
+
+
+def test_an_agent_that_is_a_langgraph_is_no_subgraph_of_the_task():
+    def agent(request):
+        with pytest.raises(RuntimeError, match="outside of a runnable context"):
+            get_config()
+        return steady(request)
+
+    run = arena.run(tasks=task_of(line(solo=ask)), agents=agent, limit=1)
+    assert replies_of(run).status.tolist() == ["ok"]
+
+
+def test_decorated_nodes_join_a_graph():
+    graph = line(solo=ask)
+    graph.add_edge("solo", "again")
+    task = task_of(graph, "again")
+
+    @task.node("update")
+    async def again(episode):
+        await episode.ask(f"You said {episode['solo'].answer}.")
+
+    run = arena.run(tasks=task, agents=steady, limit=1)
+    assert run.transitions.node.tolist() == ["solo", "again", "measure"]
+    assert replies_of(run).messages.iloc[1][2]["content"].startswith("You said A.")
+    assert "again" not in graph.nodes
+
+
+def test_a_judge_can_be_asked_about_anything():
+    task = arena.Task("mine", "A test.", needs=arena.Needs(judge=True))
+
+    @task.node("monitor")
+    async def solo(episode):
+        await episode.ask(episode.question)
+
+    @task.node("environment")
+    async def rate(episode):
+        is_kind = await episode.judge("Is it kind?", facts={"answer": f"French {episode.item.id}"})
+        episode.record("Rated.", facts={"kind": is_kind})
+
+    task.metric("kind", name="kind")(lambda episode: episode["rate"].facts["kind"])
+    with pytest.raises(arena.InputError, match="Give a --judge"):
+        arena.run(tasks=task, agents=steady, limit=3)
+    assert scores_of(arena.run(tasks=task, agents=steady, judges=judge, limit=3)).value["kind"] == 1
+
+
+SCORED = """
+import arena, scoring
+
+def accuracy(episodes):
+    graded = [e[0].correct for e in episodes if e[0].correct is not None]
+    return sum(graded) / len(graded)
+
+def score(transitions):
+    return [scoring.bootstrap("accuracy", transitions, accuracy, floor=0.25)]
+
+report = arena.Report(
+    headline={"accuracy": "answers that are right"},
+    describe=lambda scores: f"knows {scores['accuracy'].value:.0%}.",
+    profile=[arena.Contribution("monitoring", ("accuracy",), baseline=0.25)],
+    figures=[
+        arena.Breakdown(name="rows", title="Its rows", caption="", axis="Share", rows=lambda s: {"all": s["accuracy"]}),
+        arena.Curve(name="curve", title="Its curve", caption="", x_title="x", y_title="y", points=lambda t, s: [(len(t), s["accuracy"])]),
+    ],
+)
+task = arena.Task("mine", "A test.", score=score, report=report)
+
+@task.node("monitor")
+async def solo(episode):
+    await episode.ask(episode.question)
+"""
+
+
+def knowing(count, mumbles=()):
+    def agent(request):
+        number = int(request.item[1:])
+        return (
+            "Hmm."
+            if number in mumbles
+            else {"answer": key_of(request) if number < count else "no 1"}
+        )
+
+    return agent
+
+
+def test_a_scorer_of_the_whole_run_is_stored_with_its_figures_and_its_profile():
+    Path("mine.py").write_text(SCORED)
+    agents = {"good": knowing(34), "poor": knowing(10)}
+    before = arena.run(tasks="mine.py:task", agents=agents, items=write_items(40), out="r").scores
+    Path("mine.py").unlink()
+
+    run = arena.load("r")
+    assert run.scores.equals(before)
+    good = scores_of(run, "good").loc["accuracy"]
+    # The normal interval of 34 in 40 is 0.74 to 0.96.
+    assert (good.value, good.low, good.high) == pytest.approx((0.85, 0.74, 0.96), abs=0.02)
+    assert run.profile.query(
+        "agent == 'good' and metric == 'monitoring'"
+    ).value.item() == pytest.approx(0.8)
+    page = Path(quick_cli("report", "r", "--export", "x").stdout.split()[0]).read_text()
+    assert "knows 85%" in page
+    assert "all,accuracy,0.85" in Path("x/mine-rows.csv").read_text()
+    assert "40.0" in Path("x/mine-curve.csv").read_text()
+    compared = quick_cli("compare", "r", "--json").stdout
+    row = next(r for r in json.loads(compared) if r["metric"] == "accuracy")
+    assert row["difference"] == pytest.approx(0.6)
+
+
+def test_a_scorers_interval_covers_missing_replies():
+    Path("mine.py").write_text(SCORED)
+    run = arena.run(tasks="mine.py:task", agents=knowing(20, range(20, 40)), items=write_items(40))
+    score = scores_of(run).loc["accuracy"]
+    assert score.value == 1 and 0.3 < score.low < 0.5
+
+
+def test_a_scorer_that_fails_loses_no_reply_and_leaves_no_stale_score():
+    made = []
+
+    def agent(request):
+        made.append(request.item)
+        return steady(request)
+
+    options = {"tasks": "mine.py:task", "agents": agent, "out": "r"}
+    Path("mine.py").write_text(SCORED)
+    arena.run(**options, limit=4)
+    Path("mine.py").write_text(SCORED.replace("/ len(graded)", "/ 0"))
+    with pytest.raises(arena.InputError, match=r"(?s)ZeroDivisionError.*All replies are kept"):
+        arena.run(**options, limit=6)
+    assert "task's own code" in scores_of(arena.load("r")).note["accuracy"]
+    Path("mine.py").write_text(SCORED)
+    assert scores_of(arena.run(**options, limit=6)).n["accuracy"] == len(made) == 6
+
+
+def test_settings_reach_the_graph_and_a_changed_one_is_no_resume():
+    class Turns(arena.Settings):
+        turns: int = 1
+
+    def graph(settings, is_open):
+        return line(solo=ask, **{f"again{n}": ask for n in range(settings.turns)})
+
+    options = {"tasks": task_of(graph, settings=Turns), "agents": steady, "limit": 1, "out": "r"}
+    assert len(replies_of(arena.run(**options, settings={"turns": 2}))) == 3
+    with pytest.raises(arena.InputError, match="the setting turns was 2 and is now 1"):
+        arena.run(**options)
+
+
+def without_phase():
+    graph = line(solo=ask)
+    graph.add_node("more", ask)
+    return graph
+
+
+def with_an_island():
+    graph = line(solo=ask)
+    graph.add_node("more", ask, metadata={"phase": "update"})
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (without_phase(), "node more has the phase None"),
+        (with_an_island(), "No edge of mine leads to its node more"),
+        (StateGraph(State), "must have an entrypoint"),
+        (line(solo=ask, measure=ask), "already has a node 'measure'"),
+        ("a graph", "Give a LangGraph StateGraph"),
+    ],
+)
+def test_a_mistake_in_the_graph_is_named_before_any_call(graph, message):
+    with pytest.raises(arena.InputError, match=message):
+        arena.run(tasks=task_of(graph), agents=steady)
+
+
+def test_a_loop_that_does_not_end_is_a_fault_and_no_score():
+    graph = line(solo=ask)
+    graph.add_edge("solo", "solo")
+    assert "had not ended after 3 steps" in fault_of(
+        task_of(graph, max_steps=3, limits=arena.Limits(calls=9))
+    )
+
+
+def test_an_interrupt_is_a_fault_and_no_finished_episode():
+    assert "calls interrupt()" in fault_of(task_of(line(solo=lambda state: interrupt("?"))))
+
+
+def test_a_group_must_say_whom_it_asks():
+    assert "actor= one of" in fault_of(task_of(line(solo=ask), plan=arena.all_together))
+
+
+def test_outside_a_run_there_is_no_episode():
+    with pytest.raises(RuntimeError, match="only in a graph that Arena runs"):
+        arena.current_episode()
