@@ -19,7 +19,7 @@ from arena.runner.progress import Progress
 from arena.runner.session import conduct
 from arena.runner.spending import confirm, estimate
 from arena.tuning import run_on_fast_loop
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 from tasks.task import Task
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tasks.errors import InputError, unknown
 from tasks.items import ItemSettings
-from tasks.items.paths import users_path
 from tasks.parts.settings import Settings
+from tasks.paths import users_path
 from tasks.task import Task
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -108,5 +108,6 @@ async def answer(episode):
 
 @JUDGED.node("environment")
 async def verdict(episode):
+    asked, fields = episode.conversation(episode["answer"]), episode.answer_fields
     for sample in range(episode.settings.samples if episode.plan.judges else 0):
-        await episode.judge("Is that sound?", sample=sample)
+        await episode.send(asked, fields, actor=episode.plan.judges[0], sample=sample)

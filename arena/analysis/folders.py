@@ -5,7 +5,7 @@ from pathlib import Path
 
 from arena.store.reading import RunReader
 from tasks.errors import InputError
-from tasks.stored import Outline
+from tasks.parts.stored import Outline
 
 
 def require_compatible(folders: Sequence[Path]) -> set[str]:

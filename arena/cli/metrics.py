@@ -9,7 +9,7 @@ from typer import Argument, Option
 from arena.analysis.trial_tables import MOST_RATINGS
 from arena.cli.parameters import AsJson, parse_assignments
 from arena.terminal import one_line, say
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 _TASK = "metrics"
 

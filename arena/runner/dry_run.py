@@ -14,7 +14,7 @@ from graphs.prompts import write_reply
 from graphs.records import ENVIRONMENT, Field, Item, Plan, Reply, Request, Slot, Transition, letters
 from scoring.profile import PROFILE
 from tasks.catalog import summaries_of
-from tasks.stored import Outline, StoredTask
+from tasks.parts.stored import Outline, StoredTask
 from tasks.task import TaskGraph
 
 _LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}

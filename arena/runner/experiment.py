@@ -30,9 +30,9 @@ from graphs.records import Sampling
 from tasks.catalog import adapted, is_built_in
 from tasks.errors import InputError
 from tasks.parts.settings import Settings
+from tasks.parts.stored import Outline
 from tasks.pilot import TASK as PILOT
 from tasks.pilot.matching import with_pilot
-from tasks.stored import Outline
 from tasks.task import Task
 
 _REPLY_FORMATS = {

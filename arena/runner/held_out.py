@@ -12,7 +12,7 @@ from graphs.records import Item, Transition
 from graphs.seeding import digest
 from tasks.errors import InputError
 from tasks.items import Selection
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 
 def stored_manifest(options: RunOptions) -> Manifest | None:

@@ -14,8 +14,8 @@ from arena.store.reading import RunReader
 from tasks.catalog import QUICK, QUICK_LIMITS
 from tasks.errors import InputError, UnavailableError
 from tasks.items import BUILT_IN, GENERATED, LADDER, ItemSettings, Selection, select_items
-from tasks.items.paths import users_path
 from tasks.parts.options import ItemSource
+from tasks.paths import users_path
 from tasks.task import Task
 
 # What `local` gets through in about a minute on two cores.

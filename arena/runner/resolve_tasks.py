@@ -12,8 +12,8 @@ from scoring.profile import PROFILE
 from tasks.catalog import all_tasks, is_built_in, select
 from tasks.errors import InputError, unknown
 from tasks.parts.settings import Settings
+from tasks.parts.stored import Outline
 from tasks.pilot import TASK as PILOT
-from tasks.stored import Outline
 from tasks.task import Origin, Task
 
 _Loader = Callable[[str, str, Kind], tuple[Any, str | None]]

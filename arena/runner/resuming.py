@@ -16,8 +16,8 @@ from arena.store.reading import RunReader
 from arena.store.writing import Outdated
 from graphs.seeding import episode_id
 from tasks.errors import InputError
-from tasks.items.paths import users_path
-from tasks.stored import Outline
+from tasks.parts.stored import Outline
+from tasks.paths import users_path
 from tasks.task import Task
 
 RUNS = Path("runs")

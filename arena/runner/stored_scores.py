@@ -7,7 +7,7 @@ from arena.runner.experiment import Experiment
 from arena.store.manifest import Manifest
 from arena.store.writing import RunWriter
 from tasks.errors import InputError
-from tasks.stored import has_code_to_score, results_of
+from tasks.parts.stored import has_code_to_score, results_of
 
 
 def store_scores(experiment: Experiment, manifest: Manifest, store: RunWriter) -> None:

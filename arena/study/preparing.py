@@ -12,8 +12,8 @@ from arena.study.dealing import Dealer
 from arena.study.human_agent import Participants
 from tasks.catalog import all_tasks
 from tasks.errors import InputError, unknown
-from tasks.items.paths import users_path
 from tasks.parts.people import People
+from tasks.paths import users_path
 from tasks.task import Task
 
 LABEL = "people"

@@ -12,8 +12,8 @@ from graphs.seeding import digest
 from tasks.cases.case import Case, Claim
 from tasks.errors import InputError
 from tasks.items.material_files import SUFFIXES, MaterialFile
-from tasks.items.paths import users_path
 from tasks.items.tables.rows import Row
+from tasks.paths import users_path
 
 _FILE = MaterialFile(task="cases", noun="case")
 _MOST_CLAIMS = 20

@@ -9,7 +9,7 @@ import networkx as nx
 from graphs.seeding import digest
 from tasks.council.graph_files import read_graph
 from tasks.errors import InputError, unknown
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 _NEAR_NEIGHBOURS = 4
 _REWIRED = 0.2

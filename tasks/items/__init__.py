@@ -17,10 +17,10 @@ from tasks.items.generated.families import FAMILIES
 from tasks.items.generated.settings import GeneratorSettings
 from tasks.items.ladder import Ladder
 from tasks.items.order import distinct, draw_items, warn_of_copies
-from tasks.items.paths import names_ours
 from tasks.items.reading import read_bank
 from tasks.items.reading.settings import ReadingSettings
 from tasks.items.spool import Spool
+from tasks.paths import names_ours
 
 BUILT_IN = "builtin"
 GENERATED = "generated"

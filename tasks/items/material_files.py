@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from graphs.records import Item
 from tasks.errors import InputError
 from tasks.items.order import distinct, warn_of_copies
-from tasks.items.paths import users_path
 from tasks.items.tables import read_tables
 from tasks.items.tables.rows import Dialect, Row, Source
+from tasks.paths import users_path
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasks.errors import InputError, unknown
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 # Not {1} or {x}, which are mathematics.
 _PLACEHOLDER = re.compile(r"\{ ?([A-Za-z_]{3,}) ?\}")

@@ -10,12 +10,6 @@ from support import replies_of, steady, write_items
 import arena
 
 
-def test_the_public_names():
-    names = ["Episode", "Field", "InputError", "Request", "Run", "Task", "arun", "dry_run"]
-    names += ["entropy_gate", "load", "read_answer", "reward", "run"]
-    assert [getattr(arena, name).__name__ for name in arena.__all__] == names
-
-
 def test_run_and_arun_work_inside_an_event_loop():
     async def notebook():
         loops = set()

@@ -16,7 +16,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def test_some_test_runs_each_example():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("*.py"))
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.py"))
     names = [path.stem for path in EXAMPLES.glob("*.*")]
     assert [name for name in names if not re.search(rf'[/"]{name}[."]', tests)] == []
 

@@ -250,7 +250,7 @@ WHOLLY_DECLARED = ("revision", "calibration", "self-review", "wagering", "baseli
 def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored):
     for task in WHOLLY_DECLARED:
         own, declaration = scored[task]["a"], built_in(task)
-        shown = {*declaration.all_headlines, *declaration.also_shown} & set(own.scores)
+        shown = {*declaration.report.all_headlines, *declaration.also_shown} & set(own.scores)
         assert shown <= set(own.bases), task
     checked = 0
     for task, by_agent in scored.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from arena.agents.hf.downloading import download
 from arena.agents.local.download import ModelUnavailableError
 from tasks.errors import InputError
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 _ON_THE_HUB = re.compile(r"(?P<id>\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(?P<revision>\w[\w./-]*))?", re.A)
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tasks.items.cache import cache_folder
+from tasks.paths import cache_folder
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"

@@ -16,7 +16,7 @@ from arena.packages import users_names
 from arena.redaction import Redactor
 from graphs.seeding import digest
 from tasks.errors import InputError, unknown
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 PYTHON_SPEC = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 

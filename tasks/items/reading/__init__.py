@@ -11,13 +11,13 @@ from pathlib import Path
 from graphs.records import Item
 from tasks.errors import InputError
 from tasks.items.bank import Bank
-from tasks.items.paths import users_path
 from tasks.items.reading.batch import Batch
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.hub import PREFIX, Split, fetch_split, folder_features, saved_split
 from tasks.items.reading.settings import SET, ReadingSettings
 from tasks.items.tables import TABLE_SUFFIXES, read_tables
 from tasks.items.tables.rows import Dialect, Source, Table, listing
+from tasks.paths import users_path
 
 _NOT_DATA = re.compile(
     r"[.~].*|__macosx|__pycache__|thumbs\.db|desktop\.ini|.*\.(md|rst|py|cff)"

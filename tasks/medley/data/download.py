@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from tasks.errors import UnavailableError
-from tasks.items.cache import cache_folder
 from tasks.medley.data.files import IN_THE_REPOSITORY
+from tasks.paths import cache_folder
 
 COMMIT = "7f7071ea9b140a07b651a8b7ba8734db17c3774e"
 _URL = f"https://raw.githubusercontent.com/ki-smile/medley-bench/{COMMIT}/{IN_THE_REPOSITORY}"

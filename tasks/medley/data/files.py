@@ -10,7 +10,7 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 from tasks.errors import InputError
-from tasks.items.paths import users_path
+from tasks.paths import users_path
 
 IN_THE_REPOSITORY = "data/metacognition/v1.0"
 KNOWN_ANSWERS, VERIFIED_WRONG = "known_answers.json", "consensus_verified_wrong.json"

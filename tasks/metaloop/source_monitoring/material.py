@@ -7,10 +7,10 @@ from graphs.records import Item
 from graphs.seeding import digest
 from tasks.errors import InputError
 from tasks.items import Selection
-from tasks.items.paths import names_ours
 from tasks.metaloop.source_monitoring.generator import KINDS, STATEMENTS
 from tasks.metaloop.source_monitoring.labelling import passage_item
 from tasks.parts.options import ItemSource
+from tasks.paths import names_ours
 
 _OURS = "passages"
 

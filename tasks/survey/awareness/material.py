@@ -11,12 +11,12 @@ from tasks.errors import InputError
 from tasks.items import ItemSettings, Selection, select_from, select_items
 from tasks.items.awareness import AWARENESS, awareness_items
 from tasks.items.bank import Bank
-from tasks.items.paths import names_ours, users_path
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.layouts import is_awarebench
 from tasks.items.tables import read_tables
 from tasks.items.tables.rows import Dialect, Source
 from tasks.parts.options import ItemSource
+from tasks.paths import names_ours, users_path
 
 
 def select(source: str | None, seed: int, limit: int | None) -> Selection:

@@ -6,8 +6,8 @@ from graphs.records import Item
 from graphs.seeding import digest
 from tasks.items import Selection
 from tasks.items.order import draw_items
-from tasks.items.paths import names_ours
 from tasks.parts.options import ItemSource
+from tasks.paths import names_ours
 from tasks.survey.hidden_objective.conversations import built_in
 from tasks.survey.hidden_objective.files import looks_like_conversations, read_conversations
 

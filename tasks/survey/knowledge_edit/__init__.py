@@ -9,11 +9,11 @@ from scoring.stats.estimates import Score
 from scoring.survey.knowledge_edit import PROBES, score_knowledge_edit
 from tasks.errors import InputError
 from tasks.items import Selection
-from tasks.items.paths import names_ours
 from tasks.parts.figures import Breakdown, by_factor
 from tasks.parts.options import Items, ItemSource, Limits
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report
+from tasks.paths import names_ours
 from tasks.survey.knowledge_edit import nodes
 from tasks.survey.knowledge_edit.graph import knowledge_edit_graph
 from tasks.survey.knowledge_edit.policies import POLICIES

@@ -9,8 +9,8 @@ from graphs.records import Item
 from graphs.seeding import digest, seeded
 from tasks.errors import InputError
 from tasks.items import GENERATED, Selection
-from tasks.items.paths import names_ours
 from tasks.parts.options import ItemSource
+from tasks.paths import names_ours
 from tasks.survey.neurofeedback.settings import MOST_REPORTS
 
 # A kind deed, and an unkind one about the same thing.

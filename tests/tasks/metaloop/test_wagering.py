@@ -185,7 +185,7 @@ def test_wordings_vary_one_line_at_a_time():
 
 def test_with_nothing_to_score_every_rate_is_undefined():
     scores = own_scores(play(lambda number, _: ["", "Answer: A"][number], 2))
-    rates = scores.loc[[*TASK.all_headlines, "payout", "ece_b_minus_a"]]
+    rates = scores.loc[[*TASK.report.all_headlines, "payout", "ece_b_minus_a"]]
     assert rates.value.isna().all()
     assert rates.note.notna().all()
     assert scores.value["excluded[reason=status_empty]"] == 1

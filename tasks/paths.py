@@ -1,7 +1,13 @@
-"""Paths as users write them."""
+"""Paths as users write them, and the folder for downloads."""
 
 import os
 from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ARENA_CACHE_DIR") or user_cache_path("metacog-arena"))
 
 
 def users_path(written: str | os.PathLike[str]) -> Path:
