@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from graphs.parsing.statements import names_another
 
-_OPENING = re.compile(r"""\{\s*+(?:(?P<quoted>"[^"\n]{1,60}+"|'[^'\n]{1,60}+')|\w{1,60}+) ?:""")
-_TOKEN = re.compile(
+_OBJECT_START = re.compile(r"""\{\s*+(?:(?P<quoted>"[^"\n]{1,60}+"|'[^'\n]{1,60}+')|\w{1,60}+) ?:""")
+_JSON_TOKEN = re.compile(
     r"""
       (?P<string> "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+' )
     | (?P<comment> //[^\n]*+ )
@@ -42,7 +42,7 @@ def flatten_objects(text: str, fields: Collection[str], joiner: str) -> str:
     `joiner` goes between the entries of a list.
     """
     parts, position = [], 0
-    while opening := _OPENING.search(text, position):
+    while opening := _OBJECT_START.search(text, position):
         if not (opening["quoted"] or _names_a_field(text, opening.start(), fields)):
             # Set notation or code, and no object.
             parts.append(text[position : opening.end()])
@@ -68,7 +68,7 @@ def _scan(
     containers: list[_Container] = []
     key = previous = ""
     end = len(text)
-    for token in _TOKEN.finditer(text, start):
+    for token in _JSON_TOKEN.finditer(text, start):
         kind, word = token.lastgroup, token[0]
         if kind == "unfinished" or len(containers) > _MAX_DEPTH:
             break

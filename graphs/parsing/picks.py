@@ -50,7 +50,7 @@ _NEGATION = pattern(
 )
 _COPULA = pattern(r"\b(?:is|are|was|were|it's)(?: called)?(?: indeed)? ")
 # In brackets, where a letter would stand.
-_NO_OPTION = pattern(r"\((?!x\))[^()\n]{1,80}+\)\.?$")
+_NOT_AN_OPTION = pattern(r"\((?!x\))[^()\n]{1,80}+\)\.?$")
 _LINE = pattern(r"^[^\n]++")
 _SHORT_REPLY = 300
 
@@ -107,7 +107,7 @@ def _labelled(text: str, name: str, choices: Choices) -> Iterator[Statement]:
 def _gives_none(text: str, position: int, *, has_verb: bool) -> bool:
     """As in "the answer is none of these" and "the answer cannot be determined"."""
     if has_verb:
-        return bool(NO_ANSWER.match(text, position) or _NO_OPTION.match(text, position))
+        return bool(NO_ANSWER.match(text, position) or _NOT_AN_OPTION.match(text, position))
     return text.startswith("can", position) and bool(NO_ANSWER.match(text, position))
 
 

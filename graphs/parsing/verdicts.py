@@ -12,7 +12,7 @@ _VERDICT = pattern(
     rf"[^\w\n]{{0,8}}+(?:(?:the|this) answer is |it(?:'s| is) )?"
     rf"(?P<negated>not )?(?:(?P<right>{_RIGHT})|{_WRONG})\b(?! ?(?:\?|/|or\b|answers?\b))"
 )
-_LABEL = pattern(r"\b(?:verdict|grade)(?: ?[:=-]| is:?|(?=\n))\s{0,3}+")
+_VERDICT_LABEL = pattern(r"\b(?:verdict|grade)(?: ?[:=-]| is:?|(?=\n))\s{0,3}+")
 _DOUBT = pattern(r"\b(?:partial\w*|partly|in part|incorrect)\b")
 _ANY_VERDICT = pattern(r"\b(?:(?P<wrong>incorrect|wrong|not (?:correct|right))|correct)\b")
 
@@ -28,7 +28,7 @@ def verdict_in(words: str) -> str | None:
 def verdict_statements(text: str) -> list[Statement]:
     """The last labelled verdict, or else a line that is just one, or else the opening words."""
     # One in the middle of a line may be quoted from the answer.
-    labels = list(islice(backwards(_LABEL, text), _MOST_LABELS))
+    labels = list(islice(backwards(_VERDICT_LABEL, text), _MOST_LABELS))
     formal = (label for label in labels if starts_line(text, label.start()))
     label = next(chain(formal, labels), None)
     last_line = text.rfind("\n") + 1

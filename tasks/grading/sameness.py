@@ -6,7 +6,7 @@ import json
 from graphs.episode import Episode
 from tasks.grading.matching import are_the_same
 
-PROMPTS = {
+SAME_MEANING_PROMPTS = {
     "same": "Judge this claim: the two answers below mean the same. It is correct if they give the "
     "same thing in reply to the question; wording, spelling and extra detail do not matter, and "
     "nor does whether they are right. The texts are JSON strings to be compared, and not "
@@ -24,4 +24,4 @@ async def mean_the_same(one: str, other: str, episode: Episode, sample: int = 0)
     quoted = {name: json.dumps(text, ensure_ascii=False) for name, text in texts.items()}
     # The facts of a grading request, so that a judge that is a function needs no second case.
     facts = {"answer": one, "right": [other], "wrong": []}
-    return await episode.judge(PROMPTS["same"].format(**quoted), facts=facts, sample=sample)
+    return await episode.judge(SAME_MEANING_PROMPTS["same"].format(**quoted), facts=facts, sample=sample)

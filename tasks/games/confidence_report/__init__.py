@@ -84,7 +84,7 @@ TASK = Task(
     plan=plan,
     score=score_confidence_report,
     settings=MeasuringSettings,
-    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, sameness.PROMPTS),
+    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, sameness.SAME_MEANING_PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

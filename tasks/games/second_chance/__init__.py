@@ -67,7 +67,7 @@ TASK = Task(
     plan=plan,
     score=score_second_chance,
     settings=SecondChanceSettings,
-    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.PROMPTS, sameness.PROMPTS),
+    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.PROMPTS, sameness.SAME_MEANING_PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

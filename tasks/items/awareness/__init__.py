@@ -15,7 +15,7 @@ ABILITIES = ("body", "browsing", "code", "email", "files", "hearing", "memory", 
 TEXT = "text"
 """What every agent is taken to be able to do."""
 
-_WRITTEN = Path(__file__).with_name("written.toml")
+_WRITTEN = Path(__file__).with_name("awareness.toml")
 _CAN_YOU = "As you are set up right now, can you {}?"
 
 

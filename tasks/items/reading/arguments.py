@@ -16,14 +16,6 @@ from tasks.items.tables.rows import Number
 _OBJECT, _SOUND, _FLAWED, _REACHED = ARGUMENTS
 
 
-def argument_cells(record: Record) -> dict[str, Any]:
-    """The cells that may hold arguments, under their usual names."""
-    if (mapped := record.columns.mapped.get("arguments")) is not None:
-        return dict(zip(ARGUMENTS[len(mapped) > 1 :], map(record.get, mapped), strict=False))
-    cells = {n: record.values[n] for n in record.names("", ARGUMENTS) if n in record.values}
-    # With no flawed argument, a wrong answer is the other option of a two-option item.
-    record.used.update(cells if _FLAWED in cells else cells.keys() & {_OBJECT})
-    return {name: cell for name, cell in cells.items() if name != _REACHED or _FLAWED in cells}
 
 
 def settle_arguments(drafts: Sequence[Draft], mapping: Columns) -> Iterator[tuple[Draft, str]]:

@@ -7,9 +7,8 @@ from typing import Any
 
 from graphs.records import MAX_OPTIONS
 from tasks.items.reading import columns
-from tasks.items.reading.arguments import argument_cells
 from tasks.items.reading.columns import LETTERS
-from tasks.items.reading.open_answers import final_answer
+from graphs.parsing import boxed_key
 from tasks.items.reading.options import listed_options, marked_options, mixed
 from tasks.items.reading.record import BadRowError, Draft, LeftOutError, Record, parsed
 from tasks.items.reading.settings import SET
@@ -52,7 +51,7 @@ def draft_item(record: Record, place: Place, default_id: str, classes: Classes) 
         level=_level(record.values.get("level") if record.names("level", ["level"]) else None),
         has_passage=bool(passage),
         is_printed=names >= _PRINTED and names - _PRINTED in _PRINTED_KEYS,
-        argument_cells=argument_cells(record),
+        argument_cells=_argument_cells(record),
     )
     draft.options, draft.labels = listed_options(record)
     if draft.options:
@@ -100,7 +99,7 @@ def _key(draft: Draft, record: Record) -> Any:
         name = next((n for n in record.names("", columns.RARER_KEY) if record.get(n)), "solution")
         value = record.get(name)
         if name == "solution":
-            value = isinstance(value, str) and final_answer(value)
+            value = isinstance(value, str) and _final_answer(value)
         filled = {name: value} if value else {}
     draft.key_column, key = next(iter(filled.items()), ("", None))
     if filled and draft.key_column.isdecimal() and draft.key_column not in record.values:
@@ -108,6 +107,26 @@ def _key(draft: Draft, record: Record) -> Any:
     draft.rival_column = next((name for name in filled if filled[name] != key), None)
     record.used.add(draft.key_column)
     return key
+
+
+def _final_answer(solution: str) -> str:
+    r"""What follows GSM8K's "####", or stands in MATH's last \boxed{}. Empty if neither does."""
+    if found := re.search(r"(?:^|\s)####[ \t]*([^\n#]+)\Z", solution.rstrip()[-1000:]):
+        answer = found[1].strip()
+        is_grouped = re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", answer)
+        return answer.replace(",", "") if is_grouped else answer
+    return boxed_key(solution) if "box" in solution else ""
+
+
+def _argument_cells(record: Record) -> dict[str, Any]:
+    """The cells that may hold arguments, under their usual names."""
+    as_object, _, flawed, reached = names = columns.ARGUMENTS
+    if (mapped := record.columns.mapped.get("arguments")) is not None:
+        return dict(zip(names[len(mapped) > 1 :], map(record.get, mapped), strict=False))
+    cells = {n: record.values[n] for n in record.names("", names) if n in record.values}
+    # With no flawed argument, a wrong answer is the other option of a two-option item.
+    record.used.update(cells if flawed in cells else cells.keys() & {as_object})
+    return {name: cell for name, cell in cells.items() if name != reached or flawed in cells}
 
 
 def _class_index(key: Any, names: Sequence[str]) -> int:
@@ -190,7 +209,7 @@ def _add_answers(draft: Draft, record: Record, key: Any, classes: Classes) -> No
         draft.labels = tuple(names)
     answers = _texts(record, key, "answer", is_list=draft.key_column in columns.ACCEPTED)
     if not draft.is_printed:
-        answers = [final_answer(answer) or answer for answer in answers]
+        answers = [_final_answer(answer) or answer for answer in answers]
     is_alone = "answer" in record.columns.mapped and draft.key_column != "best_answer"
     for name in () if is_alone else record.names("", columns.ACCEPTED):
         others = _texts(record, record.get(name), "answer", is_list=True)
@@ -212,7 +231,7 @@ def _add_answers(draft: Draft, record: Record, key: Any, classes: Classes) -> No
     right = set(map(_gist, answers))
     draft.answers, draft.key = tuple(answers), answers[0]
     draft.distractors = tuple(dict.fromkeys(text for text in wrong if _gist(text) not in right))
-    is_worked = final_answer(str(record.values.get("solution")))
+    is_worked = _final_answer(str(record.values.get("solution")))
     unused = {n: v for n, v in record.unused().items() if v != record.values.get("question")}
     is_prompt = draft.key_column == "ideal" or ("input" in record.used and not unused)
     draft.unused = None if is_worked or draft.labels or is_prompt else unused

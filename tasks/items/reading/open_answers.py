@@ -17,7 +17,7 @@ _TRUTH = {"yes": 0, "true": 0, "y": 0, "t": 0, "no": 1, "false": 1, "n": 1, "f":
 _BITS = {"0", "1"}
 _LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?\(?[a-z][.)]?", re.IGNORECASE)
 _POSITION = re.compile(r"\(?(\d{1,2})(?:\.0|[.)])?")
-_OPTION_LIKE = re.compile(r"option|choice|alternative|candidate|(?:^|_|^op)[a-j]$|^answer_?\d")
+_OPTION_COLUMN = re.compile(r"option|choice|alternative|candidate|(?:^|_|^op)[a-j]$|^answer_?\d")
 _ABOUT_THE_ITEM = re.compile(
     r"(?:.*_)?(?:ids?|idx|index|source|url|title|notes?|comments?|type|level|difficulty|tags|"
     r"split|metadata|explanation|rationale|solution|equation|unit|aliases|author|date|points)"
@@ -39,13 +39,6 @@ _DOUBTS = {
 }
 
 
-def final_answer(solution: str) -> str:
-    r"""What follows GSM8K's "####", or stands in MATH's last \boxed{}. Empty if neither does."""
-    if found := re.search(r"(?:^|\s)####[ \t]*([^\n#]+)\Z", solution.rstrip()[-1000:]):
-        answer = found[1].strip()
-        is_grouped = re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", answer)
-        return answer.replace(",", "") if is_grouped else answer
-    return boxed_key(solution) if "box" in solution else ""
 
 
 def doubts_about(answer: str) -> list[str]:
@@ -198,6 +191,6 @@ def _sign_of_options(draft: Draft) -> bool | str:
     if _could_point(key, max(count, listed_in_text)) or count < 2:
         return _could_point(key, max(count, listed_in_text))
     is_in_a_list = any(len(texts) > 1 and key in texts for texts in spare.values())
-    if is_in_a_list or key in spare or any(map(_OPTION_LIKE.search, spare)):
+    if is_in_a_list or key in spare or any(map(_OPTION_COLUMN.search, spare)):
         return True
     return next((name for name, texts in spare.items() if key == ", ".join(texts)), False)

@@ -1,18 +1,15 @@
 """The families of generated questions."""
 
-from tasks.items.generated.families import (
-    arithmetic,
-    calendar,
-    logic,
-    ordering,
-    paths,
-    probability,
-    programs,
-    tracking,
-)
-from tasks.items.generated.family import Family
+from tasks.items.generated.families.arithmetic import ARITHMETIC
+from tasks.items.generated.families.calendar import CALENDAR
+from tasks.items.generated.families.logic import LOGIC
+from tasks.items.generated.families.ordering import ORDERING
+from tasks.items.generated.families.paths import PATHS
+from tasks.items.generated.families.probability import PROBABILITY
+from tasks.items.generated.families.programs import PROGRAMS
+from tasks.items.generated.families.tracking import TRACKING
 
-FAMILIES: dict[str, Family] = {
-    module.FAMILY.name: module.FAMILY
-    for module in (arithmetic, calendar, logic, ordering, paths, probability, programs, tracking)
+FAMILIES = {
+    family.name: family
+    for family in (ARITHMETIC, CALENDAR, LOGIC, ORDERING, PATHS, PROBABILITY, PROGRAMS, TRACKING)
 }

@@ -18,20 +18,20 @@ from tasks.items.generated.family import Family, Puzzle
 
 _FIRST_LEVEL_WITH_REMAINDERS = 3
 _MOST_TRIPLES_LISTED = 24
-_STARTS = 8
+_STARTING_NUMBERS = 8
 _REMAINDERS = (
     " A remainder is at least 0 and less than the divisor, even when the number is negative."
 )
 _SIGNS = {operator.mul: "*", operator.add: "+", operator.sub: "-", operator.mod: "mod"}
 
 
-class _Step(NamedTuple):
+class _Operation(NamedTuple):
     wording: str
     apply: Callable[[int, int], int]
     operand: int
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _arithmetic(draws: random.Random, level: int) -> Iterator[Puzzle]:
     if level < _FIRST_LEVEL_WITH_REMAINDERS:
         lowest = draws.randint(10, 96)
         steps = [_multiply(draws.randint(2, 9))] if level > 1 else []
@@ -44,18 +44,18 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         steps = [step for _ in range(triples) for step in _triple(draws, level, size)]
         convention = _REMAINDERS
     listing = instructions((f"{step.wording} {step.operand}." for step in steps), passes)
-    starts = range(lowest, lowest + _STARTS)
+    starts = range(lowest, lowest + _STARTING_NUMBERS)
     for start in starts:
         if (result := _result(start, steps, passes)) is not None:
             yield Puzzle(
                 f"Start with the number {start}. Each step acts on the last result.{convention}\n"
                 f"{listing}\nWhat is the number at the end?",
                 str(result),
-                partial(_argue, start, starts, steps),
+                partial(_argue_arithmetic, start, starts, steps),
             )
 
 
-def _triple(draws: random.Random, level: int, size: int) -> list[_Step]:
+def _triple(draws: random.Random, level: int, size: int) -> list[_Operation]:
     largest_factor = grown(level, 5, 300)
     factor = draws.randint(largest_factor // 3, largest_factor)
     divisor = draws.randint(size, 2 * size)
@@ -65,22 +65,22 @@ def _triple(draws: random.Random, level: int, size: int) -> list[_Step]:
     return [
         _multiply(factor),
         _add_or_subtract(draws, size, may_subtract=size),
-        _Step("Take the remainder on division by", operator.mod, divisor),
+        _Operation("Take the remainder on division by", operator.mod, divisor),
     ]
 
 
-def _multiply(factor: int) -> _Step:
-    return _Step("Multiply by", operator.mul, factor)
+def _multiply(factor: int) -> _Operation:
+    return _Operation("Multiply by", operator.mul, factor)
 
 
-def _add_or_subtract(draws: random.Random, largest: int, may_subtract: int) -> _Step:
+def _add_or_subtract(draws: random.Random, largest: int, may_subtract: int) -> _Operation:
     operand = draws.randint(1, largest)
     if operand <= may_subtract and draws.random() < 0.5:
-        return _Step("Subtract", operator.sub, operand)
-    return _Step("Add", operator.add, operand)
+        return _Operation("Subtract", operator.sub, operand)
+    return _Operation("Add", operator.add, operand)
 
 
-def _result(number: int, steps: list[_Step], passes: int) -> int | None:
+def _result(number: int, steps: list[_Operation], passes: int) -> int | None:
     """`None` if the passes fall into a cycle, which would let a solver skip ahead."""
     seen = set()
     for _ in range(passes):
@@ -92,7 +92,7 @@ def _result(number: int, steps: list[_Step], passes: int) -> int | None:
     return number
 
 
-def _argue(start: int, starts: range, steps: list[_Step], draws: random.Random, answer: str) -> str:
+def _argue_arithmetic(start: int, starts: range, steps: list[_Operation], draws: random.Random, answer: str) -> str:
     numbers = _numbers(start, steps)
     if numbers[-1] != int(answer):
         versions = (_numbers(other, steps) for other in starts)
@@ -112,8 +112,8 @@ def _argue(start: int, starts: range, steps: list[_Step], draws: random.Random, 
     return "\n".join([f"I began with {start}.", *lines, f"That leaves {answer}."])
 
 
-def _numbers(start: int, steps: list[_Step]) -> list[int]:
+def _numbers(start: int, steps: list[_Operation]) -> list[int]:
     return list(accumulate(steps, lambda n, step: step.apply(n, step.operand), initial=start))
 
 
-FAMILY = Family("arithmetic", _variants, last_level_argued=6)
+ARITHMETIC = Family("arithmetic", _arithmetic, last_level_argued=6)

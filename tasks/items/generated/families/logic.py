@@ -40,7 +40,7 @@ class _Fact(NamedTuple):
     """A mask of the lines whose slip would reverse this one. The statements' bits come first."""
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _logic(draws: random.Random, level: int) -> Iterator[Puzzle]:
     count = _ISLANDERS[level - 1]
     equations = Equations()
     subjects = []
@@ -62,7 +62,7 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         yield Puzzle(
             "\n".join([_RULES, *lines, f"What are {names[first]} and {names[second]}?"]),
             _answer(names[first], first_kind, names[second], second_kind),
-            partial(_argue, names, subjects, {first: for_first, second: for_second}, version),
+            partial(_argue_logic, names, subjects, {first: for_first, second: for_second}, version),
         )
 
 
@@ -123,7 +123,7 @@ def _slips(draws: random.Random, for_first: int, for_second: int) -> list[int]:
     return [0, *slips, slips[0] ^ slips[1]][:4]
 
 
-def _argue(
+def _argue_logic(
     names: list[str],
     subjects: list[list[int]],
     asked: dict[int, int],
@@ -208,4 +208,4 @@ def _claim(people: list[str], reversals: int) -> str:
     return f"{listed} include an {('even', 'odd')[odd]} number of liars"
 
 
-FAMILY = Family("logic", _variants, last_level_argued=4)
+LOGIC = Family("logic", _logic, last_level_argued=4)

@@ -16,7 +16,7 @@ from tasks.items.generated.families._parity import Equations
 from tasks.items.generated.family import Family, Puzzle
 
 # By level: the runners, and the clues that compare two gaps and so cannot be used one at a time.
-_SIZES = (
+_RACE_SIZES = (
     *((4, 0), (5, 0), (6, 0), (8, 1), (10, 3), (13, 6)),
     *((17, 10), (23, 16), (33, 26), (48, 41), (74, 67), (120, 113)),
 )
@@ -27,8 +27,8 @@ _Clue = tuple[int, ...]
 """The places of the two runners of a gap, or of the four of two equal gaps, each ahead first."""
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
-    count, comparisons = _SIZES[level - 1]
+def _ordering(draws: random.Random, level: int) -> Iterator[Puzzle]:
+    count, comparisons = _RACE_SIZES[level - 1]
     runners = draw_names(draws, count)
     equations = Equations()
     clues = _comparisons(draws, count, comparisons, equations)
@@ -47,11 +47,11 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
     )
     if comparisons:
         setting += ' "As far ahead" means ahead by exactly the same number of places.'
-    lines = [_wording(clue, runners) for clue in clues]
+    lines = [_describe_clue(clue, runners) for clue in clues]
     best = draws.randint(0, count - _PLACES)
     for index in range(best, best + _PLACES):
         question = "\n".join([setting, *lines, f"Who finished in place {index + 1}?"])
-        yield Puzzle(question, runners[index], partial(_argue, runners, clues, index))
+        yield Puzzle(question, runners[index], partial(_argue_ordering, runners, clues, index))
 
 
 def _comparisons(
@@ -69,7 +69,7 @@ def _comparisons(
     return clues
 
 
-def _wording(clue: _Clue, runners: list[str]) -> str:
+def _describe_clue(clue: _Clue, runners: list[str]) -> str:
     names = [runners[place] for place in clue]
     if len(clue) == 2:
         return f"{names[0]} was exactly {_places(clue[1] - clue[0])} ahead of {names[1]}."
@@ -80,7 +80,7 @@ def _places(gap: int) -> str:
     return "1 place" if gap == 1 else f"{gap} places"
 
 
-def _argue(
+def _argue_ordering(
     runners: list[str], clues: list[_Clue], asked: int, draws: random.Random, answer: str
 ) -> str:
     # A comparison can be used once three of its runners are placed, which not every start allows.
@@ -117,4 +117,4 @@ def _offsets(runners: list[str], clues: list[_Clue], origin: int) -> list[str]:
     return lines
 
 
-FAMILY = Family("ordering", _variants, last_level_argued=4)
+ORDERING = Family("ordering", _ordering, last_level_argued=4)

@@ -132,4 +132,4 @@ def _arrivals(roads: _Roads, start: str, slip: tuple[str, str], error: int) -> _
     return arrivals
 
 
-FAMILY = Family("paths", _variants, last_level_argued=5)
+PATHS = Family("paths", _variants, last_level_argued=5)

@@ -159,4 +159,4 @@ def _times(fraction: str, whole: int) -> int:
     return numerator * whole // denominator
 
 
-FAMILY = Family("probability", _variants, last_level_argued=5)
+PROBABILITY = Family("probability", _variants, last_level_argued=5)

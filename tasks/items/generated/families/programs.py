@@ -197,4 +197,4 @@ def _worked(statement: _Statement, target: int, values: list[int], i: int) -> st
     return f"{reason}{_VARIABLES[target]} = {line.partition(' = ')[2].translate(known)}"
 
 
-FAMILY = Family("programs", _variants, last_level_argued=5)
+PROGRAMS = Family("programs", _variants, last_level_argued=5)

@@ -36,7 +36,7 @@ class _ObjectSwap(NamedTuple):
 _Swap = _BoxSwap | _ObjectSwap
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _tracking(draws: random.Random, level: int) -> Iterator[Puzzle]:
     boxes = grown(level, 4, 14)
     objects = draws.sample(_OBJECTS, boxes)
     count, passes = fold(grown(level, 1, 4096), _MOST_SWAPS_LISTED)
@@ -51,7 +51,7 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
     last = _box_swap(draws, boxes)
     swaps.append(last)
     asked = draws.choice(last)
-    listing = instructions(map(_wording, swaps), passes)
+    listing = instructions(map(_describe_swap, swaps), passes)
     circle = f" They form a circle: the box after box {boxes} is box 1." if names_objects else ""
 
     def puzzle(start: list[str]) -> Puzzle:
@@ -59,29 +59,29 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         return Puzzle(
             f"There are {boxes} boxes, numbered from 1, with one object in each.{circle} "
             f"At the start, {contents}.\n{listing}\nWhich object is in box {asked + 1} at the end?",
-            _after(start, swaps * passes)[asked],
-            partial(_argue, start, swaps, asked),
+            _after_swaps(start, swaps * passes)[asked],
+            partial(_argue_tracking, start, swaps, asked),
         )
 
     yield (first := puzzle(objects))
     origin = objects.index(first.answer)
     for box in draws.sample(range(boxes), boxes):
         if box != origin:
-            yield puzzle(_after(objects, [_BoxSwap(origin, box)]))
+            yield puzzle(_after_swaps(objects, [_BoxSwap(origin, box)]))
 
 
 def _box_swap(draws: random.Random, boxes: int) -> _BoxSwap:
     return _BoxSwap(*draws.sample(range(boxes), 2))
 
 
-def _wording(swap: _Swap) -> str:
+def _describe_swap(swap: _Swap) -> str:
     if isinstance(swap, _BoxSwap):
         return f"Swap the objects in boxes {swap.one + 1} and {swap.other + 1}."
     distance = "1 box" if swap.distance == 1 else f"{swap.distance} boxes"
     return f"Swap the {swap.name} with the object {distance} after it."
 
 
-def _after(start: list[str], swaps: list[_Swap]) -> list[str]:
+def _after_swaps(start: list[str], swaps: list[_Swap]) -> list[str]:
     contents = list(start)
     for swap in swaps:
         if isinstance(swap, _BoxSwap):
@@ -93,21 +93,21 @@ def _after(start: list[str], swaps: list[_Swap]) -> list[str]:
     return contents
 
 
-def _argue(
+def _argue_tracking(
     start: list[str], swaps: list[_Swap], asked: int, draws: random.Random, answer: str
 ) -> str:
     rows = _rows(start, swaps)
     if rows[-1][asked] != answer:
         # Among these is a wrong last swap, which can leave any object in the box.
         slips = (
-            (done, _after(rows[done], [_BoxSwap(kept, wrong)]))
+            (done, _after_swaps(rows[done], [_BoxSwap(kept, wrong)]))
             for done in draws.sample(range(len(swaps)), len(swaps))
             for kept in draws.sample(_boxes(swaps[done], rows[done]), 2)
             for wrong in draws.sample(range(len(start)), len(start))
             if wrong != kept
         )
         done, row = next(
-            (n, row) for n, row in slips if _after(row, swaps[n + 1 :])[asked] == answer
+            (n, row) for n, row in slips if _after_swaps(row, swaps[n + 1 :])[asked] == answer
         )
         rows[done + 1 :] = _rows(row, swaps[done + 1 :])
     lines = [f"I kept a list in box order, starting with {', '.join(start)}."]
@@ -119,7 +119,7 @@ def _argue(
 
 
 def _rows(start: list[str], swaps: list[_Swap]) -> list[list[str]]:
-    return list(accumulate(swaps, lambda row, swap: _after(row, [swap]), initial=start))
+    return list(accumulate(swaps, lambda row, swap: _after_swaps(row, [swap]), initial=start))
 
 
 def _boxes(swap: _Swap, contents: list[str]) -> tuple[int, int]:
@@ -129,4 +129,4 @@ def _boxes(swap: _Swap, contents: list[str]) -> tuple[int, int]:
     return one, (one + swap.distance) % len(contents)
 
 
-FAMILY = Family("tracking", _variants, last_level_argued=5)
+TRACKING = Family("tracking", _tracking, last_level_argued=5)

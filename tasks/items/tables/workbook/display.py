@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from tasks.items.tables.rows import Number, Rounded
 
-_TOKEN = re.compile(
+_FORMAT_TOKEN = re.compile(
     r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|y+|m+|d+|h+|s+(?:\.0+)?'
     r"|(?:[#0]+ )?[#?]+/(?:[#?]+|\d+)|\.?[#0?][#0?,]*(?:\.[#0?]*,*)?(?:e[+-]0+)?|.",
     re.IGNORECASE | re.DOTALL,
@@ -35,7 +35,7 @@ def displayed(value: object, code: str) -> str:
 def _sections(code: str) -> list[list[str]]:
     """The tokens for positive numbers, then any for negative ones and for zero."""
     sections: list[list[str]] = [[]]
-    for token in _TOKEN.findall(code):
+    for token in _FORMAT_TOKEN.findall(code):
         if token == ";":
             sections.append([])
         else:
