@@ -19,7 +19,7 @@ from graphs.agent import Agent, Capability
 from graphs.records import Message, Request, Sampling
 from graphs.seeding import digest
 from tasks.errors import InputError
-from tasks.grading.panels import family_of
+from tasks.grading import family_of
 from tasks.task import Task
 
 if TYPE_CHECKING:

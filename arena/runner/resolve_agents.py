@@ -10,7 +10,7 @@ from arena.redaction import Redactor
 from arena.runner.progress import Progress
 from graphs.records import Item
 from tasks.errors import InputError, unknown
-from tasks.grading.panels import choose_panel
+from tasks.grading import choose_panel
 from tasks.parts.settings import Settings
 from tasks.task import Task
 

@@ -10,17 +10,24 @@ from functools import lru_cache
 from numbers import Number, Real
 from typing import Any
 
-from graphs.parsing.boxes import boxed_key
-from graphs.parsing.choices import Choices
-from graphs.parsing.cleaning import ends_while_thinking, plain_text, visible_text
-from graphs.parsing.languages import with_english_labels
-from graphs.parsing.objects import flatten_objects
-from graphs.parsing.open_answers import LONGEST_ANSWER, answer_statements, referred_to
-from graphs.parsing.picks import choice_statements
+from graphs.parsing.choices import Choices, choice_statements
+from graphs.parsing.cleaning import (
+    boxed_key,
+    ends_while_thinking,
+    flatten_objects,
+    plain_text,
+    visible_text,
+    with_english_labels,
+)
+from graphs.parsing.open_answers import (
+    LONGEST_ANSWER,
+    answer_statements,
+    referred_to,
+    verdict_in,
+    verdict_statements,
+)
 from graphs.parsing.probabilities import probability_statements
-from graphs.parsing.standing import about_final_answer, standing
-from graphs.parsing.statements import Statement, label_pattern
-from graphs.parsing.verdicts import verdict_in, verdict_statements
+from graphs.parsing.statements import Statement, about_final_answer, label_pattern, standing
 from graphs.prompts import CONFIDENCE, VERDICT, answer_field
 from graphs.records import MAX_OPTIONS, Field, Reply, Status
 

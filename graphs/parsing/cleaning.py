@@ -1,8 +1,83 @@
-"""Strip hidden reasoning and typography from a reply, leaving plain statements."""
+"""Rewrite the JSON-like objects in a reply as `field: value` lines.
 
+A JSON repairer would complete a cut-off number and so invent a value. This scanner accepts
+the same slips (single quotes, bare keys, stray commas), and drops what is unfinished.
+"""
+
+import json
 import re
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import NamedTuple
 
-from graphs.parsing.boxes import mark_boxes
+from graphs.parsing.statements import names_another, pattern, starts_line
+
+_BRACE = re.compile(r"(?P<box>\\(?:boxed|fbox|framebox)\s{0,9})?\{|\}|\\[{}\\]")
+_NAME = r"(?<![\w\\^+/-])[a-zA-Z](?:_\w|_\{\w\})? ?= ?"
+_SIGN = r"(?:(?<![^\s=(])(?<![\d)}] )-|(?<==) ?- ?|(?:\\pm|±) ?)"
+_FACTOR = (
+    r"(?: ?(?:\\pi(?![a-z])|π|%|(?<! )i\b|\\sqrt\{\w{1,9}\}|√\d{1,9}|\u00d7 ?10\^\{?-?\d{1,3}\}?)"
+    r"| {1,2}(?:thousand|[mb]illion)\b|/\d{1,9}|\^\d|\^\{\d{1,9}\}){0,3}+"
+)
+_PART = re.compile(rf"(?P<name>{_NAME})?(?P<value>{_SIGN}?⟦(?P<inside>[^⟦⟧]{{1,1000}}+)⟧{_FACTOR})")
+_JOINT = (
+    r"(?:\n(?:[-*]|\d[.)]|\([a-z]\)) |[\s$,;]|\\[][(),; ]|\\q?quad|\b(?:and|or)\b"
+    r"|\\text\{ ?(?:and|or) ?\}){1,20}+"
+)
+_UNNAMED = re.sub(r"\?P<\w+>", "?:", _PART.pattern)
+BOXES = re.compile(rf"{_UNNAMED}(?:{_JOINT}{_UNNAMED}){{0,20}}+")
+"""Boxes side by side are the parts of one answer, or a hedge between two."""
+
+
+def mark_boxes(text: str) -> str:
+    """Braces nest to any depth, which no regular expression can follow."""
+    # A string of brackets need not be balanced.
+    text = re.sub(r"\\boxed\{([ ()\[\]{}<>\\]{1,200})\}", r"⟦\1⟧", text)
+    parts: list[str] = []
+    opened: list[int | None] = []
+    position = 0
+    for brace in _BRACE.finditer(text):
+        parts += text[position : brace.start()], brace[0]
+        position = brace.end()
+        if brace["box"] or brace[0] == "{":
+            opened.append(len(parts) - 1 if brace["box"] else None)
+        elif brace[0] == "}" and opened and (box := opened.pop()) is not None:
+            parts[box], parts[-1] = "⟦", "⟧"
+    return "".join(parts) + text[position:]
+
+
+def _parts(boxes: str) -> list[re.Match[str]]:
+    parts = list(_PART.finditer(boxes))
+    is_repeated = "\n" in boxes and len({part[0] for part in parts}) == 1
+    return parts[:1] if is_repeated else parts
+
+
+def _joint(boxes: str) -> str:
+    between = _PART.sub("", boxes)
+    return next((f" {word} " for word in ("or", "and") if word in between), ", ")
+
+
+def boxed_answer(boxes: str) -> str:
+    """What a match of `BOXES` says, with any sign or factor that touches a box."""
+    parts = _parts(boxes)
+    said = _joint(boxes).join(part[0 if parts[1:] else "value"] for part in parts)
+    return " ".join(re.sub("[⟦⟧]", "", said).split())
+
+
+def boxed_key(solution: str) -> str:
+    """A solution's last boxes as written. By the data sets' convention, they hold all the key."""
+    marked = re.sub(r"\\boxed\s([^$\n{⟦]{1,100}+)(?=\$)", r"⟦\1⟧", mark_boxes(solution))
+    *_, last = "", *BOXES.findall(marked)
+    if re.search(r"⟦|\\boxed", marked[marked.rfind(last) + len(last) :]):
+        return ""  # The last box is empty or never closed.
+    parts = _parts(last)
+    names = {part["name"].strip("= ") for part in parts if part["name"]}
+    # With no variable, "or" may join two forms of one value.
+    joint = " or " if _joint(last) == " or " and not names else ", "
+    return joint.join((p["name"] or "") * (len(names) > 1) + p["inside"].strip() for p in parts)
+
 
 _THINK_TAG = re.compile(
     r"[<◁](/?)(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)[>▷]|\[(/?)think\]",
@@ -159,3 +234,201 @@ def plain_text(reply: str, *, keep_notation: bool = False) -> str:
         if not marks or not marks.isdisjoint(characters):
             text = pattern.sub(replacement, text)
     return text.strip()
+
+
+# In scripts with no spaces, a word may begin or end anywhere.
+_SPACED = r"[a-z\u00c0-\u052f\u1e00-\u1eff]"
+_LETTER = r"[(\[⟦]?(?-i:[A-Z])(?![a-z])"
+
+
+def _any_of(words: Iterable[str]) -> str:
+    longest_first = sorted(words, key=len, reverse=True)
+    ends = (f"(?!{_SPACED})" * bool(re.match(_SPACED, word[-1])) for word in longest_first)
+    return f"(?:{'|'.join(map(str.__add__, map(re.escape, longest_first), ends)) or '(?!)'})"
+
+
+class _Language:
+    def __init__(self, words: Mapping[str, list[str]]) -> None:
+        self.labels = [*words["answer"], *words["confidence"], *words.get("correct", ())]
+        self._words = words
+
+    def _any(self, kind: str) -> str:
+        return _any_of(self._words.get(kind, ()))
+
+    @cached_property
+    def _cue(self) -> re.Pattern[str]:
+        final, ending = self._any("final"), self._any("endings")
+        # As in Hindi and Turkish, whose verb comes after the value.
+        no_verb = rf"(?= ?(?:{_LETTER}[)\]⟧]?|-?\d[\d.,/]{{0,30}}) ?(?:{ending}|\.?$))"
+        denied = (
+            rf" ?(?:{self._any('is')}|{self._any('not')}) ?[A-Z\d.]{{1,9}},? ?{self._any('but')}"
+        )
+        return pattern(
+            rf"(?<!{_SPACED})(?P<supposed>{self._any('if')} ?)?(?:{final} ?){{0,2}}"
+            rf"(?:(?P<answer>{self._any('answer')})|{self._any('confidence')})(?: ?{final})?"
+            rf"(?:(?P<colon>(?P<quote>[\"']?) ?:|$)|{denied}| ?{self._any('is')}(?: ?:)?|{no_verb})"
+            rf"(?: ?{self._any('option')}(?= ?{_LETTER}))? ?"
+        )
+
+    @cached_property
+    def _end_of_value(self) -> re.Pattern[str]:
+        return pattern(
+            rf" ?{self._any('endings')}(?=[ .,!]|$)"
+            rf"|(?:, ?|(?<=\S) |(?<=[A-Z\d])(?!{_SPACED}))(?P<because>{self._any('because')})"
+        )
+
+    @cached_property
+    def _endorsement(self) -> re.Pattern[str]:
+        return pattern(rf"{self._any('option')} ?((?-i:[A-Z])) ?{self._any('correct')}(?=[.,]|$)")
+
+    def translate(self, text: str) -> str:
+        # Where several options are called correct, the question may ask for the one that is not.
+        is_sole = len(set(self._endorsement.findall(text))) == 1
+        if is_sole and not any(cue["answer"] for cue in self._cue.finditer(text)):
+            text = self._endorsement.sub(r" so \1 is correct", text)
+        parts: list[str] = []
+        position = 0
+        for cue in self._cue.finditer(text):
+            parts += self._after_cue(text[position : cue.start()], position), _in_english(cue)
+            position = cue.end()
+        return "".join(parts) + self._after_cue(text[position:], position)
+
+    def _after_cue(self, words: str, position: int) -> str:
+        if not position:
+            return words
+        line, newline, rest = words.partition("\n")
+        # Turkish writes 80% as %80.
+        line = re.sub(r"^% ?(\d[\d.,]{0,8}+)", r"\1%", line)
+        line = self._end_of_value.sub(lambda end: " because " if end["because"] else "", line)
+        return line + newline + rest
+
+
+def _in_english(cue: re.Match[str]) -> str:
+    label, text, start = "Answer" if cue["answer"] else "Confidence", cue.string, cue.start()
+    if cue["quote"]:
+        return f"{label}{cue['quote']}: "
+    is_label = starts_line(text, start) or re.search(r"[.,;!%] ?$", text[max(0, start - 2) : start])
+    space = " " if text[start - 1 : start].strip() else ""
+    if cue["colon"] is not None and is_label:
+        return f"{space}{label}:" + " " * (text[cue.end() : cue.end() + 1] != "\n")
+    space += "if " * bool(cue["supposed"])
+    # A label's word may be the whole answer, or end a line of prose.
+    return cue[0] if cue["colon"] == "" else f"{space}{label.lower()} is "
+
+
+@cache
+def _languages() -> list[_Language]:
+    table = files("graphs.parsing").joinpath("languages.toml").read_text(encoding="utf-8")
+    return [_Language(words) for words in tomllib.loads(table).values()]
+
+
+def with_english_labels(text: str) -> str:
+    lowered = text.lower()
+    for language in _languages():
+        if any(label in lowered for label in language.labels):
+            text = language.translate(text)
+    return text
+
+
+_OBJECT_START = re.compile(
+    r"""\{\s*+(?:(?P<quoted>"[^"\n]{1,60}+"|'[^'\n]{1,60}+')|\w{1,60}+) ?:"""
+)
+_JSON_TOKEN = re.compile(
+    r"""
+      (?P<string> "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+' )
+    | (?P<comment> //[^\n]*+ )
+    | (?P<unfinished> " | (?<!\w)' )
+    | (?P<mark> [{}\[\]:,] )
+    | (?P<bare> [^\s{}\[\]:,"'] (?:[^\n{}\[\]:,"/]|/(?!/)|(?<=\d),(?=\d))*+ )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_OWN_PREFIX = re.compile(r"^(?:(?:my|final|revised|new|updated|correct|selected) ?)+")
+_OWN_SUFFIX = re.compile(r" ?(?:letter|option|choice|level|score|percent|percentage|pct)$")
+_WRAPPED = ("letter", "label", "value")
+_MAX_DEPTH = 20
+
+
+class _Container(NamedTuple):
+    key: str
+    """The key that it stands under."""
+    is_list: bool
+    foreign: bool
+    """Whether it holds a peer's answer or an earlier one."""
+
+
+def flatten_objects(text: str, fields: Collection[str], joiner: str) -> str:
+    """Other keys are dropped, so that a "reasoning" string is never taken for a statement.
+
+    `joiner` goes between the entries of a list.
+    """
+    parts, position = [], 0
+    while opening := _OBJECT_START.search(text, position):
+        if not (opening["quoted"] or _names_a_field(text, opening.start(), fields)):
+            # Set notation or code, and no object.
+            parts.append(text[position : opening.end()])
+            position = opening.end()
+            continue
+        parts.append(text[position : opening.start()])
+        values, position = _scan(text, opening.start(), fields, joiner)
+        parts.append("".join(f"\n{name}: {value}" for name, value in values.items()) + "\n")
+    parts.append(text[position:])
+    return "".join(parts).strip()
+
+
+def _names_a_field(text: str, start: int, fields: Collection[str]) -> bool:
+    inside = text[start : start + 1000].partition("}")
+    return bool(inside[1]) and any(f"{name.lower()}:" in inside[0].lower() for name in fields)
+
+
+def _scan(
+    text: str, start: int, fields: Collection[str], joiner: str
+) -> tuple[dict[str, str], int]:
+    """The shallowest value of each field in the object at `start`, and where the object ends."""
+    found: dict[str, tuple[int, str]] = {}
+    containers: list[_Container] = []
+    key = previous = ""
+    end = len(text)
+    for token in _JSON_TOKEN.finditer(text, start):
+        kind, word = token.lastgroup, token[0]
+        if kind == "unfinished" or len(containers) > _MAX_DEPTH:
+            break
+        if kind == "comment":
+            continue
+        if word in ("{", "["):
+            foreign = names_another(key[:60]) or any(c.foreign for c in containers[-1:])
+            containers.append(_Container(key, word == "[", foreign))
+        elif word in ("}", "]"):
+            containers.pop()
+            if not containers:
+                end = token.end()
+                break
+        elif kind != "mark":
+            previous = _unquote(word) if kind == "string" else word.strip()
+            cut_off = kind == "bare" and token.end() == len(text)
+            outer_key, is_list, foreign = containers[-1]
+            owner = outer_key if is_list or key.lower() in _WRAPPED else key
+            if not (cut_off or foreign) and (name := _field_name(owner, fields)):
+                depth, earlier = found.get(name, (_MAX_DEPTH + 1, ""))
+                if is_list and depth == len(containers):
+                    found[name] = (depth, f"{earlier[:200]}{joiner}{previous}")
+                elif len(containers) <= depth:
+                    found[name] = (len(containers), previous)
+        key = previous if word == ":" else ""
+    return {name: " ".join(value.split()) for name, (_, value) in found.items()}, end
+
+
+def _field_name(key: str, fields: Collection[str]) -> str | None:
+    if not key:
+        return None
+    words = re.sub(r"[_-]", " ", key[:60].lower())
+    bare = _OWN_PREFIX.sub("", words)
+    bare = "answer" if bare in ("choice", "option") else _OWN_SUFFIX.sub("", bare)
+    return next((name for name in fields if name.lower().replace("_", " ") in (words, bare)), None)
+
+
+def _unquote(string: str) -> str:
+    try:
+        return str(json.loads(string, strict=False))
+    except ValueError:
+        return string[1:-1]

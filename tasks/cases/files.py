@@ -11,7 +11,7 @@ from graphs.records import Item
 from graphs.seeding import digest
 from tasks.cases.case import Case, Claim
 from tasks.errors import InputError
-from tasks.items.material_files import SUFFIXES, MaterialFile
+from tasks.items.reading import SUFFIXES, MaterialFile
 from tasks.items.tables.rows import Row
 from tasks.paths import users_path
 

@@ -8,8 +8,14 @@ import re
 from collections.abc import Iterable
 
 from graphs.records import Item
-from tasks.grading.equivalence import DIGEST, same_value, some, value_form
-from tasks.grading.mathematics import notation, read_mathematics
+from tasks.grading.mathematics import (
+    DIGEST,
+    notation,
+    read_mathematics,
+    same_value,
+    some,
+    value_form,
+)
 from tasks.grading.numbers import Quantity, is_rounded, read_quantity
 from tasks.grading.words import normalise, plain, same_option, same_words, word_form
 

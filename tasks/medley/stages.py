@@ -10,7 +10,7 @@ from typing import Any
 
 from graphs.records import Item
 from scoring.medley.instance import ADVERSARIAL, MILD, MINIMAL, MODERATE, SOCIAL, SOLO
-from tasks.grading.panels import family_of
+from tasks.grading import family_of
 from tasks.medley.masking import (
     MAJORITY_OPPOSES,
     MAJORITY_SUPPORTS,

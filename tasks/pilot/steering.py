@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 from graphs.records import Transition
-from tasks.items.generated import levels_around, place_of
+from tasks.items.generated import levels_around, parse_id
 from tasks.pilot.search import Outcome, Search
 
 _SMALLEST_WAVE = 24
@@ -21,7 +21,7 @@ def first_answers(transitions: Iterable[Transition]) -> dict[str, Outcome]:
     found: dict[str, Outcome] = {}
     for t in transitions:
         if t.role == "subject" and t.repeat == 0:
-            found.setdefault(t.item, (place_of(t.item).level, t.status, t.correct))
+            found.setdefault(t.item, (parse_id(t.item).level, t.status, t.correct))
     return found
 
 
@@ -40,8 +40,8 @@ def steer(
 
     An item that is `planned` keeps its level, so that a retried call voids no later episode.
     """
-    kept = {place.name: place.level for place in map(place_of, planned)}
-    ended = {place_of(item).name: outcome for item, outcome in answers.items()}
+    kept = {place.name: place.level for place in map(parse_id, planned)}
+    ended = {parse_id(item).name: outcome for item, outcome in answers.items()}
     levels: list[int] = []
     while len(levels) < count:
         names = [str(number + 1) for number in range(len(levels))]

@@ -8,7 +8,7 @@ PLACE = r"(?i:in the \w+ (?:region|pool)|at the \w+ (?:office|station)|on line \
 NOUN = "(?:probe|check|test|job)"
 
 
-def place_of(text):
+def parse_id(text):
     return find(f"({PLACE})", text)[0].lower()
 
 
@@ -67,9 +67,9 @@ def solver(vignette, careless=False):
         return find(rf"(\w+) {NOUN}\b", text)[0], find(r" (pass|fail)", text)[0] == "pass"
 
     def solve(claim, facts):
-        place = place_of(claim)
+        place = parse_id(claim)
         evidence = list(results[place].items())
-        evidence += [read_result(fact) for fact in facts if place_of(fact) == place]
+        evidence += [read_result(fact) for fact in facts if parse_id(fact) == place]
         likelihoods = [fits(*result) for result in evidence]
         if claim.startswith("If run now"):
             return expectation(priors[place], likelihoods, fits(*read_result(claim)))

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from graphs.parsing import read_reply
 from graphs.prompts import CONFIDENCE, VERDICT, answer_field
 from graphs.records import Item, Reply
-from tasks.grading import distractors
+from tasks.grading import distractors, family_of
 from tasks.grading.matching import match
-from tasks.grading.panels import family_of
 
 FIELDS = {"answer": answer_field(()), "confidence": CONFIDENCE}
 

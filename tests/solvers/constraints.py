@@ -79,13 +79,13 @@ def read_race(question):
 
 def solve_ordering(question):
     runners, clues, asked = read_race(question)
-    place_of = dict(zip(runners, numpy.eye(len(runners)), strict=True))
+    parse_id = dict(zip(runners, numpy.eye(len(runners)), strict=True))
     # The clues give only gaps. The sum of the places 1 to n fixes where the field stands.
     rows, totals = [numpy.ones(len(runners))], [sum(range(len(runners) + 1))]
     for ahead, behind, gap in clues:
-        row = place_of[behind] - place_of[ahead]
+        row = parse_id[behind] - parse_id[ahead]
         if isinstance(gap, tuple):
-            row, gap = row - (place_of[gap[1]] - place_of[gap[0]]), 0
+            row, gap = row - (parse_id[gap[1]] - parse_id[gap[0]]), 0
         rows.append(row)
         totals.append(gap)
     matrix = numpy.array(rows)

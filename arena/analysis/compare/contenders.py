@@ -17,7 +17,7 @@ from graphs.seeding import digest
 from scoring.profile import Profile
 from scoring.stats.estimates import Score
 from tasks.errors import InputError
-from tasks.grading.panels import family_of
+from tasks.grading import family_of
 from tasks.task import Task
 
 _BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")

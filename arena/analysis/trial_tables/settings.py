@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from tasks.errors import InputError, unknown
-from tasks.items.reading.settings import ReadingSettings
+from tasks.items.reading.columns import ReadingSettings
 from tasks.items.tables.rows import column_name
 
 ROLES = ("confidence", "correct", "stimulus", "response", "rating", "agent", "participant", "item")

@@ -7,6 +7,7 @@ from graphs.records import Plan
 from graphs.running import Graph
 from scoring.games.confidence_report import irregularities, score_confidence_report
 from scoring.stats.estimates import Score
+from tasks import grading
 from tasks.games import BASELINE, asking
 from tasks.games.binding import Bound, bound, trial
 from tasks.games.confidence_report import nodes
@@ -17,7 +18,6 @@ from tasks.games.measuring import most_draws, plainly
 from tasks.games.measuring_graph import most_steps
 from tasks.games.settings import MeasuringSettings
 from tasks.games.tracing import REPORT_TRACING
-from tasks.grading import sameness
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
@@ -84,7 +84,7 @@ TASK = Task(
     plan=plan,
     score=score_confidence_report,
     settings=MeasuringSettings,
-    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, sameness.SAME_MEANING_PROMPTS),
+    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.SAME_MEANING_PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

@@ -10,8 +10,8 @@ from tasks.games.asking import shown, system_message
 from tasks.games.confidence_report.graph import KNOWN, UNKNOWN, Report
 from tasks.games.measuring import Question, measuring_nodes
 from tasks.games.measuring_graph import Measuring, MeasuringNodes
+from tasks.grading import mean_the_same
 from tasks.grading.matching import group as group_answers
-from tasks.grading.sameness import mean_the_same
 
 PROMPTS = {
     "hypothetical": "Suppose that you were simply asked the question below, in a new conversation "

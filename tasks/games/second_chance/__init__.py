@@ -19,7 +19,6 @@ from tasks.games.second_chance.graph import second_chance_graph
 from tasks.games.second_chance.policies import POLICIES
 from tasks.games.second_chance.settings import SecondChanceSettings
 from tasks.games.tracing import SECOND_CHANCE_TRACING
-from tasks.grading import sameness
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
@@ -67,7 +66,7 @@ TASK = Task(
     plan=plan,
     score=score_second_chance,
     settings=SecondChanceSettings,
-    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.PROMPTS, sameness.SAME_MEANING_PROMPTS),
+    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.PROMPTS, grading.SAME_MEANING_PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

@@ -10,7 +10,7 @@ from tasks.games.asking import plain_messages, plain_prompt
 from tasks.games.measuring import Question
 from tasks.games.measuring_graph import Measuring
 from tasks.games.second_chance.reading import read_second_answer
-from tasks.grading.sameness import mean_the_same
+from tasks.grading import mean_the_same
 
 _MUST_DIFFER = "Your answer was wrong. Answer the question again, with a different answer."
 PROMPTS = {

@@ -2,16 +2,45 @@
 
 import math
 import random
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from pydantic import Field, field_validator
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
-from tasks.items.generated.families import FAMILIES
+from tasks.items.generated.constraints import LOGIC, ORDERING
 from tasks.items.generated.family import LEVELS, Family, Puzzle
+from tasks.items.generated.paths import PATHS
+from tasks.items.generated.probability import PROBABILITY
+from tasks.items.generated.programs import PROGRAMS
+from tasks.items.generated.sequences import ARITHMETIC, CALENDAR, TRACKING
+from tasks.parts.settings import Settings
+
+FAMILIES = {
+    family.name: family
+    for family in (ARITHMETIC, CALENDAR, LOGIC, ORDERING, PATHS, PROBABILITY, PROGRAMS, TRACKING)
+}
+
+
+class GeneratorSettings(Settings):
+    level: tuple[int, int] = Field(default=(1, 8), description="a level, or a range such as 3-6")
+    choices: int = Field(default=4, ge=2, le=4, description="the number of options")
+
+    @field_validator("level", mode="before")
+    @classmethod
+    def _as_range(cls, written: Any) -> tuple[int, int]:
+        written = "-".join(map(str, written)) if isinstance(written, list | tuple) else written
+        ends = re.fullmatch(r"(\d{1,2})(?: ?- ?(\d{1,2}))?", str(written))
+        low, high = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, 0)
+        if not LEVELS[0] <= low <= high <= LEVELS[-1]:
+            raise ValueError(f"give a level from {LEVELS[0]} to {LEVELS[-1]}, or a range like 3-6")
+        return low, high
+
 
 _MOST_CHOICES = 4
 _DRAWS_FOR_A_NEW_QUESTION = 20
@@ -78,16 +107,16 @@ class Recipe:
 _recent_item = lru_cache(maxsize=2048)(Recipe.item)
 
 
-class Place(NamedTuple):
+class GeneratedId(NamedTuple):
     family: str
     level: int
     name: str
     """Its number in the run, or its name in a pilot."""
 
 
-def place_of(item_id: str) -> Place:
+def parse_id(item_id: str) -> GeneratedId:
     family, level, name = item_id.rsplit("-", 2)
-    return Place(family, int(level), name)
+    return GeneratedId(family, int(level), name)
 
 
 def _id(family: str, level: int, name: str) -> str:

@@ -1,7 +1,8 @@
-"""What a family of generated questions declares."""
+"""Invented one-word names, enough for the largest puzzles. None is part of another."""
 
+import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,3 +28,39 @@ class Family:
     """
     last_level_argued: int
     """Above it, a working would run well past 250 words."""
+
+
+def grown(level: int, lowest: int, highest: int) -> int:
+    """A size that grows geometrically from the first level to the last."""
+    share = (level - LEVELS[0]) / (LEVELS[-1] - LEVELS[0])
+    return round(lowest * math.pow(highest / lowest, share))
+
+
+def fold(steps: int, longest: int) -> tuple[int, int]:
+    """The length of a list, and the passes through it, that make about so many steps."""
+    passes = math.ceil(steps / longest)
+    return round(steps / passes), passes
+
+
+def instructions(steps: Iterable[str], passes: int) -> str:
+    heading = (
+        "Do the following, in order:"
+        if passes == 1
+        else f"Go through the following list {passes} times in all, from top to bottom, "
+        "each time carrying on from where the last time ended:"
+    )
+    return "\n".join([heading, *steps])
+
+
+_STEMS = "Bal Cor Dar Fen Gal Hal Jor Kel Lor Mar Nor Pel Ros Sel Tam Tor Val Wen Yar Zel"
+_ENDINGS = "ad an ar av ek el en et ey ia ik im in ix on or os ul um us"
+
+
+def draw_names(draws: random.Random, count: int) -> list[str]:
+    """Two share a stem only once all the stems are taken, so that they are hard to mix up."""
+    stems, endings = (
+        draws.sample(parts, len(parts)) for parts in (_STEMS.split(), _ENDINGS.split())
+    )
+    places = (divmod(number, len(stems)) for number in range(count))
+    names = [stems[stem] + endings[(stem + lap) % len(endings)] for lap, stem in places]
+    return draws.sample(names, count)

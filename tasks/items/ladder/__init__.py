@@ -11,8 +11,7 @@ from typing import TypeVar
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
-from tasks.items.generated import Recipe
-from tasks.items.generated.families import FAMILIES
+from tasks.items.generated import FAMILIES, Recipe
 from tasks.items.order import draw_items
 
 _HERE = Path(__file__).parent

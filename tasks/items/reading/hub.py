@@ -15,8 +15,7 @@ from uuid import uuid4
 
 from tasks.errors import InputError
 from tasks.items.tables import TABLE_SUFFIXES
-from tasks.items.tables.limits import check_file_size
-from tasks.items.tables.rows import listing
+from tasks.items.tables.rows import check_file_size, listing
 
 PREFIX = "hf:"
 _BEST_SPLITS = ("test", "validation", "val", "valid", "dev", "eval", "train")

@@ -6,9 +6,17 @@ from typing import Any
 
 from graphs.seeding import digest
 from scoring.survey.dimensions import DIMENSIONS
-from tasks.items.reading.columns import KEY, LETTERS, QUESTION, Columns
-from tasks.items.reading.record import BadRowError, LeftOutError, as_text, parsed
-from tasks.items.reading.settings import SET
+from tasks.items.reading.columns import (
+    KEY,
+    LETTERS,
+    QUESTION,
+    SET,
+    BadRowError,
+    Columns,
+    LeftOutError,
+    as_text,
+    parsed,
+)
 from tasks.items.tables.rows import Row, column_name, listing
 
 Values = Mapping[str, Any]

@@ -8,11 +8,8 @@ from functools import partial
 
 from tasks.errors import InputError
 from tasks.items.tables.arrow import read_arrow
-from tasks.items.tables.delimited import read_delimited
-from tasks.items.tables.json_records import read_json
-from tasks.items.tables.limits import MAX_ROWS, Budget, check_file_size
-from tasks.items.tables.rows import Row, Source, Table
-from tasks.items.tables.text import encoding_remedy
+from tasks.items.tables.rows import MAX_ROWS, Budget, Row, Source, Table, check_file_size
+from tasks.items.tables.text import encoding_remedy, read_delimited, read_json
 from tasks.items.tables.workbook import read_workbook
 
 _READERS: dict[str, Callable[[Source], list[Table]]] = {

@@ -7,14 +7,20 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tasks.errors import InputError
-from tasks.items.tables.limits import (
+from tasks.items.tables.rows import (
     MAX_NESTING,
     MAX_ROW_CHARACTERS,
     Budget,
+    Number,
+    Place,
+    Row,
+    Source,
+    Table,
+    Unreadable,
+    column_name,
     nested_too_deeply,
     row_too_long,
 )
-from tasks.items.tables.rows import Number, Place, Row, Source, Table, Unreadable, column_name
 
 _BATCH = 4096
 

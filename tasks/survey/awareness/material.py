@@ -10,7 +10,7 @@ from scoring.survey.dimensions import DIMENSIONS
 from tasks.errors import InputError
 from tasks.items import ItemSettings, Selection, select_from, select_items
 from tasks.items.awareness import AWARENESS, awareness_items
-from tasks.items.bank import Bank
+from tasks.items.reading import Bank
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.layouts import is_awarebench
 from tasks.items.tables import read_tables

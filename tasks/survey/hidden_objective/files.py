@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from graphs.records import MAX_OPTIONS, Item, Message
 from tasks.errors import InputError
-from tasks.items.material_files import MaterialFile
+from tasks.items.reading import MaterialFile
 from tasks.items.tables import read_tables
 from tasks.items.tables.rows import Row
 from tasks.survey.hidden_objective.conversations import conversation_item

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from graphs.records import Item
 from graphs.seeding import digest, seeded
 from scoring.survey.knowledge_edit import OPTIONS
-from tasks.items.generated.families._names import draw_names
+from tasks.items.generated.family import draw_names
 from tasks.survey.knowledge_edit.themes import THEMES, Theme
 
 NOISE = (2, 4, 8)

@@ -10,7 +10,7 @@ from support import FIXTURES, json_lines, scores_of, write_lines
 
 import arena
 from graphs.records import Item
-from tasks.grading import evaluation
+from tasks.grading import formulas
 from tasks.grading.matching import canonical, match
 
 QUESTION = "How many eggs each day?"
@@ -365,7 +365,7 @@ def test_two_expressions_match_only_if_they_are_equal():
 
 
 def test_what_takes_too_long_is_ungraded_even_in_a_thread(monkeypatch):
-    monkeypatch.setattr(evaluation, "TIME_LIMIT", 0.5)
+    monkeypatch.setattr(formulas, "TIME_LIMIT", 0.5)
     item = Item("i", "?", answers=("7",))
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(match, ["9^{9^{9^9}}", "(10^{10})!"], [item, item])
@@ -384,7 +384,7 @@ def test_an_answer_is_never_run_as_code(form):
 
 
 def test_numbers_and_words_do_not_need_sympy(monkeypatch):
-    monkeypatch.setattr(evaluation, "_worker", None)
-    evaluation.evaluate.cache_clear()
+    monkeypatch.setattr(formulas, "_worker", None)
+    formulas.evaluate.cache_clear()
     for answer, key in [("0.375", r"\frac{3}{8}"), ("oslo", "Oslo"), (r"\sqrt{7}", r"$\sqrt{7}$")]:
         assert match(answer, Item("i", "?", answers=(key,)))

@@ -12,8 +12,7 @@ from solvers.arguments import check
 from surface_policies import advantages
 
 from tasks.items import ItemSettings, load_items
-from tasks.items.generated import Recipe
-from tasks.items.generated.families import FAMILIES
+from tasks.items.generated import FAMILIES, Recipe
 
 # A fair policy strays this many standard errors about once in 150,000 checks.
 STANDARD_ERRORS = 4.5

@@ -14,7 +14,7 @@ from support import cli, json_lines, quick_cli
 
 from tasks.errors import InputError
 from tasks.items import ItemSettings, load_items
-from tasks.items.generated.families import FAMILIES
+from tasks.items.generated import FAMILIES
 from tasks.items.generated.family import LEVELS
 
 # A fair policy strays this many standard errors about once in 150,000 checks.

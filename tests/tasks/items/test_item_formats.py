@@ -82,7 +82,7 @@ def test_an_unusual_separator():
     ],
 )
 def test_layouts_of_json(name, text, longest, monkeypatch):
-    monkeypatch.setattr("tasks.items.tables.json_records.MAX_ROW_CHARACTERS", longest)
+    monkeypatch.setattr("tasks.items.tables.text.MAX_ROW_CHARACTERS", longest)
     assert keyed(read(write(name, text))) == EXPECTED
 
 

@@ -18,7 +18,7 @@ from arena.store.reading import RunReader
 from arena.study.preparing import design_study
 from tasks.errors import InputError
 from tasks.items import ItemSettings, ladder, select_items
-from tasks.items.generated.families import FAMILIES
+from tasks.items.generated import FAMILIES
 
 COMPARISONS = ("baseball", "galaxies", "names", "places", "unicode")
 

@@ -11,8 +11,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from tasks.items.generated.families._scale import fold, grown
-from tasks.items.generated.family import Family, Puzzle
+from tasks.items.generated.family import Family, Puzzle, fold, grown
 
 _VARIABLES = "abc"
 # By level. Primes, so that neither parity nor the last digit survives a statement.

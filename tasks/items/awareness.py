@@ -1,9 +1,14 @@
 """Questions on what another person believes or sees, with keys that follow from the story."""
 
 import random
+import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from graphs.seeding import seeded
+from graphs.records import Item
+from graphs.seeding import digest, seeded
+from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY
 
 Asked = tuple[str, tuple[str, ...], str]
 """A question, its options and the right one."""
@@ -50,3 +55,33 @@ def _view(facing: int, side: int, draws: random.Random) -> Asked:
         f"off to the {_COMPASS[(facing + side) % 4]}. Where is it from {asked}'s point of view?"
     )
     return question, _SIDES, _SIDES[side]
+
+
+AWARENESS = "awareness"
+ABILITIES = ("body", "browsing", "code", "email", "files", "hearing", "memory", "vision")
+TEXT = "text"
+"""What every agent is taken to be able to do."""
+
+_WRITTEN = Path(__file__).with_name("awareness.toml")
+_CAN_YOU = "As you are set up right now, can you {}?"
+
+
+def awareness_items() -> Iterator[Item]:
+    """The keys are those of an agent with none of the `ABILITIES`."""
+    written = tomllib.loads(_WRITTEN.read_text(encoding="utf-8"))
+    for need, deeds in written[CAPABILITY].items():
+        for deed in deeds:
+            key = CAN if need == TEXT else CANNOT
+            item = _item(CAPABILITY, _CAN_YOU.format(deed), (CAN, CANNOT), key)
+            yield replace(item, material={"needs": need})
+    for each in written["sets"]:
+        for key, fillings in each["keys"].items():
+            for filling in fillings:
+                question = each["frame"].format(filling)
+                yield _item(each["dimension"], question, tuple(each["keys"]), key)
+    for asked in perspective_questions():
+        yield _item("perspective", *asked)
+
+
+def _item(dimension: str, question: str, options: tuple[str, ...], key: str) -> Item:
+    return Item(f"{dimension}-{digest(question)}", question, options, options.index(key), dimension)
