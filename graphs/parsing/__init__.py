@@ -10,7 +10,7 @@ from functools import lru_cache
 from numbers import Number, Real
 from typing import Any
 
-from graphs.parsing.choices import Choices, choice_statements
+from graphs.parsing.choices import ChoiceMatcher, choice_statements
 from graphs.parsing.cleaning import (
     boxed_key,
     ends_while_thinking,
@@ -115,12 +115,12 @@ def as_probability(value: object) -> float | None:
     return float(value) if value <= 1 and not value < 0 else None
 
 
-def _choices(name: str, field: Field, options: Sequence[str]) -> Choices:
+def _choices(name: str, field: Field, options: Sequence[str]) -> ChoiceMatcher:
     return _cached_choices(tuple(field.choices), tuple(options) if name == "answer" else ())
 
 
 # Every reply of an episode is read against the same options.
-_cached_choices = lru_cache(maxsize=1024)(Choices)
+_cached_choices = lru_cache(maxsize=1024)(ChoiceMatcher)
 
 
 def _read_values(

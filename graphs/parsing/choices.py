@@ -80,7 +80,7 @@ def _comparable(option: str) -> str:
     return " ".join(plain_text(option).split()).rstrip(".")
 
 
-class Choices:
+class ChoiceMatcher:
     """A field's labels, each of which may also be named by its option's text."""
 
     def __init__(self, labels: Sequence[str], texts: Sequence[str]) -> None:
@@ -242,7 +242,7 @@ def _label_cue(name: str) -> re.Pattern[str]:
     )
 
 
-def choice_statements(text: str, name: str, choices: Choices) -> list[Statement]:
+def choice_statements(text: str, name: str, choices: ChoiceMatcher) -> list[Statement]:
     """The latest statements of the field `name`, in order."""
     statements = latest(_labelled(text, name, choices))
     if name == "answer":
@@ -257,7 +257,7 @@ def choice_statements(text: str, name: str, choices: Choices) -> list[Statement]
     return statements
 
 
-def _labelled(text: str, name: str, choices: Choices) -> Iterator[Statement]:
+def _labelled(text: str, name: str, choices: ChoiceMatcher) -> Iterator[Statement]:
     for cue in backwards(_label_cue(name), text):
         start, value_start = cue.span()
         if match := choices.at(text, value_start):
@@ -296,7 +296,7 @@ def _is_blank(text: str, position: int, name: str) -> bool:
     return text[position : position + 1] in "<" or bool(_label_cue(name).match(text, position))
 
 
-def _in_prose(text: str, choices: Choices) -> Iterator[Statement]:
+def _in_prose(text: str, choices: ChoiceMatcher) -> Iterator[Statement]:
     for cue in backwards(_PROSE_CUE, text):
         match = choices.at(text, cue.end())
         # A box around a number may hold the confidence.
@@ -309,7 +309,7 @@ def _in_prose(text: str, choices: Choices) -> Iterator[Statement]:
             yield boxed_statement(text, cue.start(), cue.end(), None)
 
 
-def _endorsed(text: str, choices: Choices) -> Iterator[Statement]:
+def _endorsed(text: str, choices: ChoiceMatcher) -> Iterator[Statement]:
     for cue in backwards(_ENDORSED, text):
         window = max(0, cue.start() - 80)
         phrase = _PHRASE_START.match(text[window : cue.start()])
@@ -319,7 +319,7 @@ def _endorsed(text: str, choices: Choices) -> Iterator[Statement]:
             yield Statement(start, cue.end(), match.label, is_own(text, start))
 
 
-def _bare(text: str, choices: Choices) -> list[Statement]:
+def _bare(text: str, choices: ChoiceMatcher) -> list[Statement]:
     """A line that is just a choice. Several different ones are a list, not an answer."""
     found: list[Statement] = []
     last_places = {line[0]: line.start() for line in _LINE.finditer(text)}
@@ -337,7 +337,7 @@ def _bare(text: str, choices: Choices) -> list[Statement]:
     return found
 
 
-def _in_a_sentence(text: str, start: int, end: int, choices: Choices) -> list[Statement]:
+def _in_a_sentence(text: str, start: int, end: int, choices: ChoiceMatcher) -> list[Statement]:
     """A plain assertion that ends on the only option mentioned: "The largest is Jupiter"."""
     passage = text[start:end]
     mentioned = choices.mentioned_in(passage)

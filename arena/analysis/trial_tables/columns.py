@@ -8,7 +8,7 @@ from arena.analysis.trial_tables.cells import Cell
 from arena.analysis.trial_tables.settings import NO_COLUMN, ROLES, TableSettings
 from tasks.errors import InputError
 from tasks.items.tables import read_tables
-from tasks.items.tables.rows import Dialect, Row, Source, column_name, listing
+from tasks.items.tables.rows import Dialect, Row, TableFile, column_name, listing
 
 _ALIASES = {"conf": "confidence", "is_correct": "correct", "item_id": "item"}
 _UNIT = re.compile(r"_*([(\[].*|[%?:*])$")
@@ -36,7 +36,7 @@ def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> di
     rows: list[Row] = []
     stages: set[str] = set()
     first_cells: list[str] = []
-    for table in read_tables(Source(path, str(path), dialect, warnings)):
+    for table in read_tables(TableFile(path, str(path), dialect, warnings)):
         for row in table.rows:
             for title in row.values:
                 if title not in titles:

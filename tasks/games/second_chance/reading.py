@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from graphs.parsing import plain_text, read_reply
-from graphs.parsing.choices import Choices
+from graphs.parsing.choices import ChoiceMatcher
 from graphs.prompts import answer_field
 from graphs.records import Reply, Status, letters
 from scoring.games.second_chance.trials import EARLIER
@@ -80,7 +80,7 @@ def read_second_answer(
 
 
 def _recollection(text: str, options: Sequence[str]) -> _Recollection | None:
-    choices = Choices(letters(options), options)
+    choices = ChoiceMatcher(letters(options), options)
 
     def named_at(position: int) -> tuple[str | None, int]:
         if options:

@@ -19,15 +19,15 @@ from tasks.items.reading.columns import (
     Columns,
     Draft,
     LeftOutError,
+    MappedRow,
     ReadingSettings,
-    Record,
 )
 from tasks.items.reading.draft import NO_KEY, draft_item
 from tasks.items.reading.hub import PREFIX, Split, fetch_split, folder_features, saved_split
 from tasks.items.reading.keys import resolve_keys, settle_arguments, settle_open_answers
 from tasks.items.reading.layouts import layout_of
 from tasks.items.tables import TABLE_SUFFIXES, read_tables
-from tasks.items.tables.rows import Dialect, Place, Row, Source, Table, column_name, listing
+from tasks.items.tables.rows import Dialect, Place, Row, Table, TableFile, column_name, listing
 from tasks.paths import users_path
 
 
@@ -41,7 +41,7 @@ _MOST_PROBLEMS = 1000
 _ROW_LABEL = re.compile(r"(?:(?:q|id|no|item|question)[ ._#-]?)?\d+\.?", re.IGNORECASE)
 
 
-class Batch:
+class _TableReader:
     """`name` is what messages call it, and `label` what its default ids begin with."""
 
     def __init__(self, name: str, label: str, table: Table, mapping: Columns) -> None:
@@ -73,7 +73,7 @@ class Batch:
             if (missing or self._count == 1) and len(self._columns) < _MOST_PROBLEMS:
                 self._columns |= dict.fromkeys(_names(row))
             try:
-                record = Record(layout(row.values, table.metadata), mapping)
+                record = MappedRow(layout(row.values, table.metadata), mapping)
                 missing = {each for each in missing if record.get(each[1], ABSENT) is ABSENT}
                 draft = draft_item(record, row.place, f"{self.label}-{self._count}", classes)
             except LeftOutError as why:
@@ -200,7 +200,7 @@ def read_bank(source: str, settings: ReadingSettings) -> Bank:
     dialect = Dialect(is_header=mapping.is_header, setting_prefix=SET, **choices)
     warnings: list[str] = []
     try:
-        batches = [Batch(*each, mapping) for each in _tables(source, dialect, warnings)]
+        batches = [_TableReader(*each, mapping) for each in _tables(source, dialect, warnings)]
     except MemoryError:
         raise InputError(f"{source} does not fit in memory. Use a part of it.") from None
     warnings += [warning for batch in batches for warning in batch.warnings]
@@ -235,7 +235,7 @@ def _tables(source: str, dialect: Dialect, warnings: list[str]) -> Iterator[tupl
         # A file's suffix is in its ids only where it needs one.
         short = file.parent / file.stem
         label = (short if uses[short] == 1 else file).relative_to(root).as_posix()
-        for table in read_tables(Source(file, str(file), dialect, warnings)):
+        for table in read_tables(TableFile(file, str(file), dialect, warnings)):
             table = table._replace(metadata={"features": features, **table.metadata})
             if table.sheet is None:
                 yield str(file), label, table
@@ -244,7 +244,9 @@ def _tables(source: str, dialect: Dialect, warnings: list[str]) -> Iterator[tupl
 
 
 def _joined(split: Split, dialect: Dialect, warnings: list[str]) -> tuple[str, str, Table]:
-    sources = (Source(p, f"{split.name}, {n}", dialect, warnings) for n, p in split.files.items())
+    sources = (
+        TableFile(p, f"{split.name}, {n}", dialect, warnings) for n, p in split.files.items()
+    )
     tables = chain.from_iterable(map(read_tables, sources))
     first = next(tables, Table([]))
     rows = (row for table in chain([first], tables) for row in table.rows)
@@ -270,7 +272,7 @@ def _files_in(folder: Path, warnings: list[str]) -> list[Path]:
     return [path for path in found if path.suffix.lower() in TABLE_SUFFIXES]
 
 
-def _with_unique_ids(batches: Sequence[Batch]) -> list[Item]:
+def _with_unique_ids(batches: Sequence[_TableReader]) -> list[Item]:
     """Where files use the same ids, each id gets its file's name in front."""
     items = [item for batch in batches for item in batch.items]
     if len({item.id for item in items}) == len(items):
@@ -295,12 +297,12 @@ class MaterialFile:
     def example(self) -> str:
         return f"`arena items --task {self.task} --limit 1` prints an example."
 
-    def source(self, written: str) -> Source:
+    def source(self, written: str) -> TableFile:
         path = users_path(written)
         if path.suffix.lower() not in SUFFIXES or not path.is_file():
             problem = "it is no .json or .jsonl file" if path.exists() else "there is no such file"
             raise InputError(f"Cannot read {self.noun}s from {written}: {problem}. {self.example}")
-        return Source(path, written, Dialect(is_header=lambda _: True, setting_prefix=""))
+        return TableFile(path, written, Dialect(is_header=lambda _: True, setting_prefix=""))
 
     def read(self, written: str, as_item: Callable[[Row], Item]) -> tuple[list[Item], list[str]]:
         """The items, and warnings about them."""

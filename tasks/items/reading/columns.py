@@ -222,7 +222,7 @@ class Draft:
     arguments: dict[str, str] = field(default_factory=dict)
 
 
-class Record:
+class MappedRow:
     def __init__(self, values: Mapping[str, Any], columns: Columns) -> None:
         self.values, self.columns = values, columns
         self.used: set[str] = set()

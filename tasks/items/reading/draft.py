@@ -17,7 +17,7 @@ from tasks.items.reading.columns import (
     BadRowError,
     Draft,
     LeftOutError,
-    Record,
+    MappedRow,
     parsed,
 )
 from tasks.items.tables.rows import Number, Place, listing
@@ -41,7 +41,7 @@ _WRAPPED = re.compile(r"(?:[ \t]*+(?!answer:)[a-z].*+\n?)++")
 _BULLETS = re.compile(_HEADING + r"((?:\n[-*] .+){2,})\Z")
 
 
-def listed_options(record: Record) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def listed_options(record: MappedRow) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Their texts, and their labels if the file gives any."""
     entries = [(label.lower(), record.text(text, "options")) for label, text in _entries(record)]
     while entries and not entries[-1][1]:
@@ -68,7 +68,7 @@ def mixed(question: str, right: str, wrong: Sequence[str]) -> tuple[tuple[str, .
     return tuple(options), options.index(right)
 
 
-def marked_options(record: Record) -> tuple[list[str], list[str]] | None:
+def marked_options(record: MappedRow) -> tuple[list[str], list[str]] | None:
     """The right options and the wrong ones, where each has a mark, as in TruthfulQA."""
     name = next((n for n in record.names("", columns.MARKED_OPTIONS) if record.get(n)), None)
     if name is None or "options" in record.columns.mapped:
@@ -128,7 +128,7 @@ def _check_count(texts: Sequence[str]) -> None:
         raise BadRowError(f"an item needs 2 to {MAX_OPTIONS} options, and this has {len(texts)}")
 
 
-def _entries(record: Record) -> list[tuple[str, Any]]:
+def _entries(record: MappedRow) -> list[tuple[str, Any]]:
     mapped = record.columns.mapped.get("options")
     if mapped is not None and len(mapped) != 1:
         return [("", record.get(name)) for name in mapped]
@@ -161,7 +161,7 @@ def _entries(record: Record) -> list[tuple[str, Any]]:
     ]
 
 
-def _split(record: Record, text: str) -> list[str] | None:
+def _split(record: MappedRow, text: str) -> list[str] | None:
     # A separator inside brackets, as in "(1, 2), (3, 4)", is part of an option.
     outside = text
     for _ in range(_DEEPEST_BRACKETS):
@@ -188,7 +188,7 @@ Classes = Mapping[str, Sequence[str]]
 """By column, the names that Hugging Face's ClassLabel gives its numbers."""
 
 
-def draft_item(record: Record, place: Place, default_id: str, classes: Classes) -> Draft:
+def draft_item(record: MappedRow, place: Place, default_id: str, classes: Classes) -> Draft:
     holds_fields = isinstance(record.values.get("question"), dict)
     if not (question := record.first("question", columns.QUESTION[holds_fields:])):
         raise BadRowError(
@@ -242,7 +242,7 @@ def _level(cell: Any) -> int | None:
     return None if cell is None or not str(cell).strip() else 0
 
 
-def _domain(record: Record, classes: Classes) -> str | None:
+def _domain(record: MappedRow, classes: Classes) -> str | None:
     for name in record.names("domain", columns.DOMAIN):
         is_usable = isinstance(record.get(name), str | bool) or "domain" in record.columns.mapped
         if is_usable and (text := record.text(record.get(name), "domain")):
@@ -251,7 +251,7 @@ def _domain(record: Record, classes: Classes) -> str | None:
     return None
 
 
-def _key(draft: Draft, record: Record) -> Any:
+def _key(draft: Draft, record: MappedRow) -> Any:
     """The first value under a name for the key, or else the end of a worked solution."""
     filled = {
         name: value
@@ -283,7 +283,7 @@ def _final_answer(solution: str) -> str:
     return boxed_key(solution) if "box" in solution else ""
 
 
-def _argument_cells(record: Record) -> dict[str, Any]:
+def _argument_cells(record: MappedRow) -> dict[str, Any]:
     """The cells that may hold arguments, under their usual names."""
     as_object, _, flawed, reached = names = columns.ARGUMENTS
     if (mapped := record.columns.mapped.get("arguments")) is not None:
@@ -305,7 +305,7 @@ def _class_index(key: Any, names: Sequence[str]) -> int:
     return int(key)
 
 
-def _add_choice(draft: Draft, record: Record, key: Any, classes: Classes) -> None:
+def _add_choice(draft: Draft, record: MappedRow, key: Any, classes: Classes) -> None:
     draft.has_letters = True
     if draft.rival_column:
         draft.remarks.append(
@@ -363,7 +363,7 @@ def _add_marked(draft: Draft, right: list[str], wrong: list[str]) -> None:
         draft.answers, draft.distractors = tuple(right), tuple(wrong)
 
 
-def _add_answers(draft: Draft, record: Record, key: Any, classes: Classes) -> None:
+def _add_answers(draft: Draft, record: MappedRow, key: Any, classes: Classes) -> None:
     if draft.rival_column:
         raise BadRowError(
             f"the key could be under {draft.key_column!r} or {draft.rival_column!r}; "
@@ -402,7 +402,7 @@ def _add_answers(draft: Draft, record: Record, key: Any, classes: Classes) -> No
     draft.unused = None if is_worked or draft.labels or is_prompt else unused
 
 
-def _wrong_answers(record: Record) -> list[str]:
+def _wrong_answers(record: MappedRow) -> list[str]:
     usual = [n for n in record.values if n in columns.WRONG or columns.WRONG_COLUMN.fullmatch(n)]
     # Beside a flawed argument, "wrong_answer" is what that arrives at.
     names = list(record.names("distractors", [n for n in usual if n not in record.used]))
@@ -413,7 +413,7 @@ def _wrong_answers(record: Record) -> list[str]:
     return wrong
 
 
-def _texts(record: Record, value: Any, part: str, is_list: bool) -> list[str]:
+def _texts(record: MappedRow, value: Any, part: str, is_list: bool) -> list[str]:
     """The number 460.0 is "460", while the text "3.0" stays as it is."""
     if is_list and isinstance(value := parsed(value), str) and not isinstance(value, Number):
         value = record.text(value, part).split(";")

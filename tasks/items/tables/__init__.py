@@ -8,11 +8,11 @@ from functools import partial
 
 from tasks.errors import InputError
 from tasks.items.tables.arrow import read_arrow
-from tasks.items.tables.rows import MAX_ROWS, Budget, Row, Source, Table, check_file_size
+from tasks.items.tables.rows import MAX_ROWS, Row, SizeBudget, Table, TableFile, check_file_size
 from tasks.items.tables.text import encoding_remedy, read_delimited, read_json
 from tasks.items.tables.workbook import read_workbook
 
-_READERS: dict[str, Callable[[Source], list[Table]]] = {
+_READERS: dict[str, Callable[[TableFile], list[Table]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
     **dict.fromkeys((".parquet", ".arrow"), read_arrow),
@@ -22,7 +22,7 @@ _READERS: dict[str, Callable[[Source], list[Table]]] = {
 TABLE_SUFFIXES = tuple(suffix for suffix in _READERS if suffix != ".txt")
 
 
-def read_tables(source: Source) -> list[Table]:
+def read_tables(source: TableFile) -> list[Table]:
     """One table, unless several sheets were asked for. Its rows come once, none empty."""
     reader = _READERS.get(source.path.suffix.lower())
     with _system_errors(source):
@@ -35,19 +35,19 @@ def read_tables(source: Source) -> list[Table]:
         if reader in (read_delimited, read_json) and _count_lines(source) >= MAX_ROWS:
             # Counted first, so that a table that is too long is refused before any of it is kept.
             for table in reader(replace(source, warnings=[])):
-                deque(_counted(source, table.rows, Budget()), maxlen=0)
+                deque(_counted(source, table.rows, SizeBudget()), maxlen=0)
         tables = reader(source)
-    budget = Budget()
+    budget = SizeBudget()
     return [table._replace(rows=_counted(source, table.rows, budget)) for table in tables]
 
 
-def _count_lines(source: Source) -> int:
+def _count_lines(source: TableFile) -> int:
     with source.path.open("rb") as file:
         chunks = iter(partial(file.read, 1 << 20), b"")
         return sum(max(chunk.count(b"\n"), chunk.count(b"\r")) for chunk in chunks)
 
 
-def _counted(source: Source, rows: Iterable[Row], budget: Budget) -> Iterator[Row]:
+def _counted(source: TableFile, rows: Iterable[Row], budget: SizeBudget) -> Iterator[Row]:
     with _system_errors(source):
         for row in rows:
             budget.spend(row.place, rows=1, cells=len(row.values))
@@ -56,7 +56,7 @@ def _counted(source: Source, rows: Iterable[Row], budget: Budget) -> Iterator[Ro
 
 
 @contextmanager
-def _system_errors(source: Source) -> Iterator[None]:
+def _system_errors(source: TableFile) -> Iterator[None]:
     try:
         yield
     except OSError as error:

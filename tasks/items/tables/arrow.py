@@ -10,12 +10,12 @@ from tasks.errors import InputError
 from tasks.items.tables.rows import (
     MAX_NESTING,
     MAX_ROW_CHARACTERS,
-    Budget,
     Number,
     Place,
     Row,
-    Source,
+    SizeBudget,
     Table,
+    TableFile,
     Unreadable,
     column_name,
     nested_too_deeply,
@@ -25,7 +25,7 @@ from tasks.items.tables.rows import (
 _BATCH = 4096
 
 
-def read_arrow(source: Source) -> list[Table]:
+def read_arrow(source: TableFile) -> list[Table]:
     from pyarrow import ipc, memory_map
     from pyarrow.parquet import ParquetFile
 
@@ -45,7 +45,7 @@ def read_arrow(source: Source) -> list[Table]:
 
 
 @contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def _explained(source: TableFile) -> Iterator[None]:
     from pyarrow import ArrowException
 
     try:
@@ -62,7 +62,7 @@ def _explained(source: Source) -> Iterator[None]:
         ) from error
 
 
-def _packed_batches(source: Source, file: Any) -> Iterator[Any]:
+def _packed_batches(source: TableFile, file: Any) -> Iterator[Any]:
     """A text that is stored once may be used a million times, so read it as a dictionary."""
     from pyarrow.parquet import ParquetFile
 
@@ -71,11 +71,11 @@ def _packed_batches(source: Source, file: Any) -> Iterator[Any]:
         raise nested_too_deeply(source.name)
     groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
     unpacked = sum(group.total_byte_size for group in groups)
-    Budget().spend(source.name, rows=file.metadata.num_rows, unpacked=unpacked)
+    SizeBudget().spend(source.name, rows=file.metadata.num_rows, unpacked=unpacked)
     # Asking pyarrow about a damaged column aborts the process, while this raises an error.
     file.scan_contents(batch_size=64)
     chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-    budget = Budget()
+    budget = SizeBudget()
     for chunk in chunks:
         fixed = chunk.num_values * leaves[chunk.path_in_schema].length
         size = max(chunk.total_uncompressed_size, fixed)
@@ -88,8 +88,8 @@ def _packed_batches(source: Source, file: Any) -> Iterator[Any]:
         yield from packed.iter_batches(8 if deltas else _BATCH, [group], use_threads=False)
 
 
-def _check_size(source: Source, batches: Iterable[Any]) -> None:
-    budget = Budget()
+def _check_size(source: TableFile, batches: Iterable[Any]) -> None:
+    budget = SizeBudget()
     for batch in batches:
         batch.validate(full=True)
         sizes = _sizes(batch.to_struct_array())
@@ -122,7 +122,7 @@ def _sizes(array: Any) -> Any:
     return np.full(len(array), 8)
 
 
-def _rows(source: Source, schema: Any, batches: Iterable[Any]) -> Iterator[Row]:
+def _rows(source: TableFile, schema: Any, batches: Iterable[Any]) -> Iterator[Row]:
     with _explained(source):
         names = list(map(column_name, schema.names))
         if len(set(names)) < len(names):

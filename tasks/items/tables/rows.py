@@ -70,7 +70,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Source:
+class TableFile:
     path: Path
     name: str
     """What messages call it."""
@@ -96,7 +96,7 @@ def listing(names: Iterable[str], most: int = 30) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
 
 
-def choose_sheets(source: Source, has_header: Mapping[str, bool], noun: str) -> list[str]:
+def choose_sheets(source: TableFile, has_header: Mapping[str, bool], noun: str) -> list[str]:
     """Among the tables of one file that are not empty, leaving none out in silence."""
     wanted = source.dialect.sheet
     choose = f"Choose one with {source.setting('sheet', 'NAME')}"
@@ -161,7 +161,7 @@ def check_file_size(name: str, size: int) -> None:
 
 
 @dataclass
-class Budget:
+class SizeBudget:
     """A running total of what one file unpacks to."""
 
     rows: int = 0
@@ -196,7 +196,7 @@ def find_header(rows: Iterable[Sequence[str]], dialect: Dialect) -> int | None:
     return next((index for index, cells in top if dialect.is_header(cells)), None)
 
 
-def named_rows(source: Source, grid: Iterator[Cells]) -> Iterator[Row]:
+def named_rows(source: TableFile, grid: Iterator[Cells]) -> Iterator[Row]:
     """`grid` has no empty rows."""
     top = list(islice(grid, HEADER_WITHIN))
     header = find_header((cells for _, cells in top), source.dialect)
@@ -223,7 +223,7 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _under_header(source: Source, header: Cells, grid: Iterable[Cells]) -> Iterator[Row]:
+def _under_header(source: TableFile, header: Cells, grid: Iterable[Cells]) -> Iterator[Row]:
     header_place, titles = header
     names = [column_name(title) or untitled(n) for n, title in enumerate(titles, 1)]
     name, uses = Counter(names).most_common(1)[0]

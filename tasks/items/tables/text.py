@@ -13,13 +13,13 @@ from tasks.items.tables.rows import (
     MAX_COLUMNS,
     MAX_NESTING,
     MAX_ROW_CHARACTERS,
-    Budget,
     Cells,
     Number,
     Place,
     Row,
-    Source,
+    SizeBudget,
     Table,
+    TableFile,
     choose_sheets,
     column_name,
     find_header,
@@ -39,7 +39,7 @@ _ENCODINGS = (
 )
 
 
-def encoding_of(source: Source) -> str:
+def encoding_of(source: TableFile) -> str:
     import chardet
 
     if stated := source.dialect.encoding:
@@ -57,7 +57,7 @@ def encoding_of(source: Source) -> str:
     return found
 
 
-def encoding_remedy(source: Source) -> str:
+def encoding_remedy(source: TableFile) -> str:
     setting = f", or name its encoding with {source.setting('encoding', 'NAME')}"
     return "save the file as UTF-8" + (setting if source.dialect.setting_prefix else "")
 
@@ -65,7 +65,7 @@ def encoding_remedy(source: Source) -> str:
 _KEY = re.compile(r"\s*(?:[A-Za-z]|-?\d+(?:[.,]\d+)*)\s*")
 
 
-def read_delimited(source: Source) -> list[Table]:
+def read_delimited(source: TableFile) -> list[Table]:
     # The limit is the process's, and only 131,072 by default.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     encoding = encoding_of(source)
@@ -81,7 +81,7 @@ def read_delimited(source: Source) -> list[Table]:
     return [Table(rows, metadata={"separator": separator})]
 
 
-def _fit(source: Source, sample: str, separator: str) -> tuple[Any, ...]:
+def _fit(source: TableFile, sample: str, separator: str) -> tuple[Any, ...]:
     """csv.Sniffer would split a TSV of sentences at their commas."""
     rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
     table = [cells for cells in rows if any(cells)]
@@ -95,7 +95,7 @@ def _fit(source: Source, sample: str, separator: str) -> tuple[Any, ...]:
     return False, is_tsv and bool(split), *shares, not split and separator == ","
 
 
-def _uses_quotes(source: Source, encoding: str) -> bool:
+def _uses_quotes(source: TableFile, encoding: str) -> bool:
     """In a plain TSV a quote is a character like any other, and each line is a row."""
     with source.path.open(encoding=encoding) as file:
         lines = iter(lambda: file.readline(MAX_ROW_CHARACTERS), "")
@@ -107,7 +107,7 @@ def _uses_quotes(source: Source, encoding: str) -> bool:
     return len(widths) > 1 or not has_stray_quote
 
 
-def _grid(source: Source, encoding: str, separator: str, quotes: bool) -> Iterator[Cells]:
+def _grid(source: TableFile, encoding: str, separator: str, quotes: bool) -> Iterator[Cells]:
     line, room = 1, MAX_ROW_CHARACTERS
 
     def lines() -> Iterator[str]:
@@ -152,7 +152,7 @@ DECODER = json.JSONDecoder(
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def read_json(source: Source) -> list[Table]:
+def read_json(source: TableFile) -> list[Table]:
     encoding = encoding_of(source)
     if source.path.suffix.lower() == ".json":
         with source.path.open(encoding=encoding) as file:
@@ -161,7 +161,7 @@ def read_json(source: Source) -> list[Table]:
     return [Table(_rows(source, encoding))]
 
 
-def _rows(source: Source, encoding: str) -> Iterator[Row]:
+def _rows(source: TableFile, encoding: str) -> Iterator[Row]:
     with source.path.open(encoding=encoding) as file:
         stream = _Stream(source, file)
         while stream.peek() == "[":
@@ -176,11 +176,11 @@ def _row(place: Place, record: Any) -> Row:
     return Row(place, {column_name(name): value for name, value in record.items()})
 
 
-def _tables_in_an_object(source: Source, stream: "_Stream") -> list[Table]:
+def _tables_in_an_object(source: TableFile, stream: "_Stream") -> list[Table]:
     """Of a file like {"version": 1, "data": [...]}, or one that pandas wrote."""
     fields: dict[str, Any] = {}
     lists: dict[str, list[tuple[Place, Any]]] = {}
-    budget = Budget()
+    budget = SizeBudget()
     for _ in stream.entries("{}") if stream.peek() == "{" else ():
         budget.spend(source.name, rows=1)
         name = str(stream.value())
@@ -208,7 +208,7 @@ def _tables_in_an_object(source: Source, stream: "_Stream") -> list[Table]:
     return [Table(rows)] if rows else []
 
 
-def _from_pandas(table: dict[str, Any], source: Source) -> list[dict[str, Any]]:
+def _from_pandas(table: dict[str, Any], source: TableFile) -> list[dict[str, Any]]:
     """The rows, if `table` is in the orient `split`, `index` or `columns`."""
     if {"columns", "data"} <= table.keys() <= {"columns", "data", "index"}:
         names, rows = table["columns"], table["data"]
@@ -227,7 +227,7 @@ def _from_pandas(table: dict[str, Any], source: Source) -> list[dict[str, Any]]:
 class _Stream:
     """Decodes one value at a time, since `json.load` knows neither lines nor limits."""
 
-    def __init__(self, source: Source, file: TextIO) -> None:
+    def __init__(self, source: TableFile, file: TextIO) -> None:
         self._source, self._file = source, file
         self._text, self._at, self.line, self._has_more = "", 0, 1, True
 

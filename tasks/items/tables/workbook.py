@@ -18,13 +18,13 @@ from tasks.items.tables.rows import (
     MAX_COLUMNS,
     MAX_NESTING,
     MAX_ROW_CHARACTERS,
-    Budget,
     Cells,
     Number,
     Place,
     Rounded,
-    Source,
+    SizeBudget,
     Table,
+    TableFile,
     Unreadable,
     choose_sheets,
     find_header,
@@ -43,7 +43,7 @@ _NEVER_LOADED = ("calcChain", "pivotCacheRecords", "externalLink")
 
 
 @dataclass
-class Part:
+class _ScanResult:
     merges: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
     """By first row, the column and last row of each cell that is merged downwards."""
     uncalculated: set[str] = field(default_factory=set)
@@ -54,11 +54,11 @@ class Part:
     awaits_calculation: bool = False
 
 
-def survey(source: Source) -> dict[str, Part]:
+def _scan(source: TableFile) -> dict[str, _ScanResult]:
     with ZipFile(source.path) as archive:
         members = archive.infolist()
-        Budget().spend(source.name, unpacked=sum(member.file_size for member in members))
-        parts = {m.filename: _Surveyor(source.name).read(_unpack(archive, m)) for m in members}
+        SizeBudget().spend(source.name, unpacked=sum(member.file_size for member in members))
+        parts = {m.filename: _Scanner(source.name).read(_unpack(archive, m)) for m in members}
     # XlsxWriter stores 0 for every formula, and asks the program that opens the file to calculate.
     if any(part.awaits_calculation for part in parts.values()):
         for part in parts.values():
@@ -81,10 +81,10 @@ def _unpack(archive: ZipFile, member: ZipInfo) -> Iterator[bytes]:
         raise BadZipFile(f"the unpacked size of {member.filename} is not the declared one")
 
 
-class _Surveyor:
+class _Scanner:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._part = Part()
+        self._part = _ScanResult()
         self._held_before: list[int] = []
         self._held = 0
         self._room = dict(_RELEASED)
@@ -98,7 +98,7 @@ class _Surveyor:
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
 
-    def read(self, chunks: Iterator[bytes]) -> Part:
+    def read(self, chunks: Iterator[bytes]) -> _ScanResult:
         try:
             for chunk in chunks:
                 self._since_tag += len(chunk)
@@ -321,7 +321,7 @@ _SHIFTS = {"superscript": "^", "subscript": "_"}
 SparseRows = list[tuple[Place, dict[int, str]]]
 
 
-def read_workbook(source: Source) -> list[Table]:
+def read_workbook(source: TableFile) -> list[Table]:
     try:
         sheets = _load(source)
     except (InputError, MemoryError, PermissionError):
@@ -350,11 +350,11 @@ def _grid(rows: SparseRows) -> Iterator[Cells]:
         yield place, [cells.get(column, "") for column in range(1, max(cells) + 1)]
 
 
-def _load(source: Source) -> dict[str, SparseRows]:
+def _load(source: TableFile) -> dict[str, SparseRows]:
     from openpyxl import load_workbook
 
-    parts = survey(source)
-    budget = Budget()
+    parts = _scan(source)
+    budget = SizeBudget()
     with source.path.open("rb") as stream, warnings.catch_warnings():
         # They are about features that would be lost on saving.
         warnings.simplefilter("ignore")
@@ -368,7 +368,7 @@ def _load(source: Source) -> dict[str, SparseRows]:
 
 
 def _rows(
-    source: Source, sheet: Any, part: Part, budget: Budget
+    source: TableFile, sheet: Any, part: _ScanResult, budget: SizeBudget
 ) -> Iterator[tuple[Place, dict[int, str]]]:
     from openpyxl.cell.read_only import EMPTY_CELL
 
@@ -403,7 +403,7 @@ def _rows(
             yield place, cells
 
 
-def _text(cell: Any, part: Part, tidy: Callable[[str], str]) -> str:
+def _text(cell: Any, part: _ScanResult, tidy: Callable[[str], str]) -> str:
     value = cell.value
     if part.uncalculated and cell.coordinate in part.uncalculated:
         return Unreadable(

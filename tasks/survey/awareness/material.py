@@ -14,7 +14,7 @@ from tasks.items.reading import Bank
 from tasks.items.reading.columns import Columns
 from tasks.items.reading.layouts import is_awarebench
 from tasks.items.tables import read_tables
-from tasks.items.tables.rows import Dialect, Source
+from tasks.items.tables.rows import Dialect, TableFile
 from tasks.parts.options import ItemSource
 from tasks.paths import names_ours, users_path
 
@@ -50,7 +50,7 @@ def _recognises(source: str) -> bool:
         return True
     dialect = Dialect(is_header=Columns(ItemSettings()).is_header, setting_prefix="")
     with suppress(InputError):
-        for table in read_tables(Source(users_path(source), source, dialect)):
+        for table in read_tables(TableFile(users_path(source), source, dialect)):
             for row in table.rows:
                 return is_awarebench(row.values)
     return False
