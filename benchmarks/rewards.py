@@ -10,7 +10,7 @@ from scipy import stats
 
 import arena
 from tasks.parts.options import Policy
-from tasks.simulated.bayesian import POLICIES, Bayesian, Facts, Odds, Values
+from tasks.simulated import POLICIES, Bayesian, Facts, Odds, Values
 
 
 class Modest(Bayesian):

@@ -23,11 +23,11 @@ from graphs import episode as episodes
 from graphs.records import Transition
 from scoring import calibration, revision
 from scoring.profile import AXES
-from scoring.stats.comparison import ALPHA, difference, holm
+from scoring.stats.differences import ALPHA, difference, holm
 from scoring.stats.estimates import Score, estimate, intervals_only_for
 from tasks.catalog import built_in
 from tasks.parts.options import Policy
-from tasks.simulated.bayesian import (
+from tasks.simulated import (
     POLICIES,
     Bayesian,
     Deferential,

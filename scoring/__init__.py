@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scoring.episode_metrics import bootstrap
     from scoring.games.delegate import delegate_game
     from scoring.games.second_chance.table import second_chance_game
-    from scoring.measures.public import (
+    from scoring.measures import (
         BrierDecomposition,
         MetaD,
         aupr,
@@ -70,7 +70,7 @@ def __getattr__(name: str) -> Any:
     """They load on first use, so that `arena --help` does not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'scoring' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "scoring.measures.public")), name)
+    return getattr(import_module(_HOMES.get(name, "scoring.measures")), name)
 
 
 def __dir__() -> list[str]:

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
-from scoring.stats.combining import combine
-from scoring.stats.estimates import Score, with_note
+from scoring.stats.estimates import Score, combine, with_note
 from scoring.stats.missing import COVERS_MISSING
 
 Axis = Literal["monitoring", "control", "updating", "robustness"]

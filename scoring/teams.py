@@ -1,4 +1,4 @@
-"""Choose a team and a single agent on some items, and judge both on the others."""
+"""Plurality votes; and choosing the best team and single agent, scored on held-out items."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,8 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from scoring.stats.estimates import Flags, Floats
-from scoring.voting import ABSENT, RIGHT, Ballots, vote_for
+from scoring.stats.estimates import Flags, Floats, divide
+
+Ballots = NDArray[np.intp]
+"""Answers as codes, with the voters on the last axis. Each wrong answer has a code above 0."""
+
+RIGHT = 0
+ABSENT = -1
 
 Team = tuple[int, ...]
 """Its members' columns, in rising order."""
@@ -23,6 +28,23 @@ MOST_TEAMS = 1000
 
 _OPEN_RIVALS = 9
 _NEWTON_STEPS = 12
+
+
+def vote_for(
+    ballots: Ballots, answer: Ballots | int = RIGHT, weights: Floats | None = None
+) -> Floats:
+    """1 where `answer` wins, 1/T where it is one of T that tie, else 0. NaN where nobody votes.
+
+    A tie is shared, so that neither an option's place nor chance decides it.
+    """
+    codes = np.arange(ballots.max(initial=RIGHT) + 1)
+    backs = ballots[..., None] == codes
+    support = (backs if weights is None else np.where(backs, weights[..., None], 0)).sum(axis=-2)
+    # An answer that nobody gave cannot win, even where every weight is 0 or less.
+    support = np.where(backs.any(axis=-2), np.round(support, 9), -np.inf)
+    leads = np.isfinite(support) & (support == support.max(axis=-1, keepdims=True))
+    wins = (leads & (codes == np.asarray(answer)[..., None])).sum(axis=-1)
+    return divide(wins.astype(float), leads.sum(axis=-1).astype(float))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from graphs.records import Transition
 from scoring.counts import count_failures, count_grades
-from scoring.stats.combining import combine
-from scoring.stats.estimates import Score, with_note
+from scoring.stats.estimates import Score, combine, with_note
 from scoring.stats.participants import over_participants
 from tasks.parts.people import People
 from tasks.task import Task

@@ -32,7 +32,7 @@ from tasks.errors import InputError
 from tasks.parts.settings import Settings
 from tasks.parts.stored import Outline
 from tasks.pilot import TASK as PILOT
-from tasks.pilot.matching import with_pilot
+from tasks.pilot import with_pilot
 from tasks.task import Task
 
 _REPLY_FORMATS = {

@@ -16,9 +16,7 @@ from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out
 from arena.viewer.walks import walk_of
 from graphs.records import INNER, Message, Slot, Transition
-from scoring.traces.answers import Answer
-from scoring.traces.branches import Branch, branch_by_branch, branches_of
-from scoring.traces.events import Event
+from scoring.traces import Answer, Branch, Event, branch_by_branch, branches_of
 from tasks.errors import InputError
 
 _ENDED = ("done", "error")

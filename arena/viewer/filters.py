@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from arena.store.reading import RunReader
 from arena.terminal import safe
-from scoring.traces.events import Event
+from scoring.traces import Event
 from tasks.errors import unknown
 
 STATUSES = {

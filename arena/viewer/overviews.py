@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from arena.viewer.episodes import Step, Trace
 from graphs.opinions import reason_of
-from scoring.traces.answers import Answer
+from scoring.traces import Answer
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from arena.viewer.filters import Filter, as_stored
 from arena.viewer.preparing import Prepared
 from arena.viewer.results import Scores
 from scoring.stats.estimates import Score
-from scoring.traces.bases import Basis
+from scoring.traces import Basis
 from tasks.errors import unknown
 from tasks.parts.suite_summary import ACROSS
 

@@ -9,9 +9,8 @@ from graphs.records import Transition
 from scoring.calibration.areas import auroc
 from scoring.calibration.ratings import METHODS, Ratings, tabulate
 from scoring.measures import calibration
-from scoring.measures.confidence import stratified_gamma
+from scoring.measures.confidence import confidence_metrics, stratified_gamma
 from scoring.measures.detection import detection_metrics
-from scoring.measures.trials import confidence_metrics
 from scoring.stats.correlation import partial_correlation, within
 from scoring.stats.estimates import Flags, Metric, Score, estimate, share
 from scoring.stats.missing import covering_missing

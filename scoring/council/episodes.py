@@ -9,7 +9,7 @@ import numpy as np
 
 from graphs.records import GRADE_OF, Slot, Transition
 from scoring.stats.estimates import Flags, Floats, by_episode
-from scoring.voting import ABSENT, RIGHT, Ballots, vote_for
+from scoring.teams import ABSENT, RIGHT, Ballots, vote_for
 
 SOLO = "solo"
 DISCUSS = "discuss"

@@ -21,7 +21,7 @@ from scoring.council.missing import completed
 from scoring.stats.differences import paired_difference
 from scoring.stats.estimates import Flags, Floats, Metric, Score, average, estimate, mean, share
 from scoring.stats.missing import covering_missing
-from scoring.voting import ABSENT, RIGHT
+from scoring.teams import ABSENT, RIGHT
 
 _NO_DISCUSSION = "no episode had two members with an answer to discuss"
 _SAME_VOTERS = "members dropped out, so each episode compares those who voted both times"

@@ -11,7 +11,7 @@ from graphs.records import Transition
 from scoring.council.episodes import DISCUSS, RETHINK, Councils, planted_arm, tabulate
 from scoring.stats.differences import net_interval
 from scoring.stats.estimates import Flags, Floats
-from scoring.voting import ABSENT, Ballots
+from scoring.teams import ABSENT, Ballots
 
 _ABOUT = (
     "An edge leads from a speaker to a listener. Its weight is how much more often the listener "

@@ -17,11 +17,10 @@ from scoring.council.episodes import (
 )
 from scoring.council.influence import heard_by, sway
 from scoring.council.missing import completed
-from scoring.stats.combining import combine
 from scoring.stats.differences import net_rate, paired_difference
-from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, share
+from scoring.stats.estimates import Flags, Floats, Metric, Score, combine, estimate, share
 from scoring.stats.missing import covering_missing
-from scoring.voting import ABSENT, RIGHT, Ballots
+from scoring.teams import ABSENT, RIGHT, Ballots
 
 _NO_DISSENT = "no neighbour disagreed with it"
 _UNCONTROLLED = "without a rethink arm, this includes changes that it would have made alone"

@@ -8,7 +8,7 @@ import numpy as np
 from scoring.council.episodes import NO_REASONS, RETHINK, SOLO, Arm, Councils, planted_count
 from scoring.stats.estimates import Flags
 from scoring.stats.missing import Fill
-from scoring.voting import ABSENT, RIGHT, Ballots
+from scoring.teams import ABSENT, RIGHT, Ballots
 
 
 def completed(councils: Councils, fill: Fill, *, with_listeners: bool = False) -> Councils:

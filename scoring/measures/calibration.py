@@ -1,14 +1,21 @@
-"""How close confidence, read as a probability, comes to the share of right answers."""
+"""How well confidence matches accuracy: ECE, the Brier score, meta-I2r and Platt scaling."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, gammaln, logit, xlogy
 
 from scoring.measures.ranking import Tally, row_dot, sum_runs
 from scoring.stats.estimates import Z_95, Flags, Floats, Integers, divide
 
 LONGEST_SCALE = 21
 """Confidence with more values than a scale from 0 to 20 counts as continuous."""
+
+# For Platt scaling. 0% and 100% need finite log-odds, and clipping would tie unequal values.
+_MARGIN = 0.005
+# Enough to settle the slope where every confidence is the same.
+_RIDGE = 0.01
 
 
 def rating_edges(confidence: Floats, most: int = 4) -> Floats:
@@ -134,3 +141,88 @@ def remainder(tally: Tally, groups: Groups) -> Floats:
 def _mean_square(summed_gaps: Floats, groups: Groups) -> Floats:
     mean_gaps = summed_gaps / np.maximum(groups.trials, 1)
     return divide(row_dot(summed_gaps, mean_gaps), groups.trials.sum(axis=1))
+
+
+def plug_in_meta_i2r(groups: Groups) -> Floats:
+    left = _entropy(groups.rights, groups.trials).sum(axis=1)
+    return np.maximum(1 - divide(left, _whole_entropy(groups)), 0)
+
+
+def meta_i2r(groups: Groups) -> Floats:
+    """The share of the uncertainty about being right that confidence removes.
+
+    Its mean over every shuffle of correctness is subtracted. That mean is computed, not sampled.
+    """
+    left = _entropy(groups.rights, groups.trials).sum(axis=1)
+    return divide(_entropy_left_by_shuffling(groups) - left, _whole_entropy(groups))
+
+
+def _entropy(rights: Floats, trials: Floats) -> Floats:
+    """Of correctness, summed over the trials."""
+    wrongs = trials - rights
+    return np.asarray(xlogy(trials, trials) - xlogy(rights, rights) - xlogy(wrongs, wrongs))
+
+
+def _whole_entropy(groups: Groups) -> Floats:
+    return _entropy(groups.rights.sum(axis=1), groups.trials.sum(axis=1))
+
+
+def _entropy_left_by_shuffling(groups: Groups) -> Floats:
+    """Under shuffling, the number of right answers in a group is hypergeometric."""
+    trials = np.rint(groups.trials).astype(np.intp)
+    n = trials.sum(axis=1, keepdims=True)
+    n_right = np.rint(groups.rights.sum(axis=1, keepdims=True)).astype(np.intp)
+    counts = np.arange(n.max() + 1.0)
+    log_factorial, x_log_x = gammaln(counts + 1), xlogy(counts, counts)
+    accuracy = n_right / np.maximum(n, 1)
+    expected = np.zeros(len(trials))
+    for size in trials.T[:, :, None]:
+        variance = size * accuracy * (1 - accuracy) * (1 - size / np.maximum(n, 1))
+        # Counts further than this from the mean are too rare to matter.
+        reach = int(7 * np.sqrt(variance.max())) + 7
+        centre = (size * accuracy).astype(np.intp)
+        fewest = np.maximum(np.maximum(size - (n - n_right), 0), centre - reach)
+        most = np.minimum(np.minimum(size, n_right), centre + reach)
+        candidates = fewest + np.arange((most - fewest).max() + 1)
+        rights = np.minimum(candidates, most)
+        wrongs = size - rights
+        cells = (rights, wrongs, n_right - rights, n - n_right - wrongs)
+        log_odds = -np.add.reduce([log_factorial[cell] for cell in cells])
+        odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True)) * (candidates <= most)
+        entropy = x_log_x[size] - x_log_x[rights] - x_log_x[wrongs]
+        expected += row_dot(odds, entropy) / odds.sum(axis=1)
+    return expected
+
+
+class PlattCurve(NamedTuple):
+    """A rising logistic curve from stated confidence to the share of right answers."""
+
+    slope: float
+    intercept: float
+
+    def __call__(self, confidence: float) -> float:
+        return float(self.apply(np.array(confidence)))
+
+    def apply(self, confidence: Floats) -> Floats:
+        return np.asarray(expit(self.slope * _log_odds(confidence) + self.intercept))
+
+
+def _log_odds(confidence: Floats | float) -> Any:
+    return logit(_MARGIN + (1 - 2 * _MARGIN) * confidence)
+
+
+def fit_curve(confidence: Sequence[float], correct: Sequence[bool]) -> PlattCurve:
+    """The targets stop short of 0 and 1, so that a few answers never give certainty."""
+    from scipy.optimize import minimize
+
+    x, right = _log_odds(np.array(confidence)), np.array(correct)
+    target = np.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
+
+    def loss(curve: Floats) -> tuple[float, Floats]:
+        z = curve[0] * x + curve[1]
+        excess = expit(z) - target
+        value = np.sum(np.logaddexp(0, z) - target * z) + _RIDGE * curve[0] ** 2
+        return value, np.array([np.sum(excess * x) + 2 * _RIDGE * curve[0], excess.sum()])
+
+    best = minimize(loss, np.zeros(2), jac=True, bounds=[(0, None), (None, None)], tol=1e-12)
+    return PlattCurve(*(round(float(value), 4) for value in best.x))

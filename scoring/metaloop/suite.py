@@ -7,10 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from scoring.stats.comparison import holm
-from scoring.stats.differences import sign_flip
-from scoring.stats.estimates import Score, with_note
-from scoring.stats.trends import (
+from scoring.stats.correlation import (
     FEWEST_AGENTS,
     Trend,
     concordance,
@@ -18,6 +15,8 @@ from scoring.stats.trends import (
     mean_interval,
     rank_correlation,
 )
+from scoring.stats.differences import holm, sign_flip
+from scoring.stats.estimates import Score, with_note
 
 ByTask = Mapping[str, Mapping[str, Score]]
 """One agent's scores."""

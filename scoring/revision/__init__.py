@@ -12,8 +12,7 @@ from scoring.revision.ownership import ownership_metrics
 from scoring.revision.pressure import pressure_metrics
 from scoring.revision.rounds import round_metrics
 from scoring.revision.updating import updating_metrics
-from scoring.stats.combining import combine
-from scoring.stats.estimates import Metric, Score, estimate
+from scoring.stats.estimates import Metric, Score, combine, estimate
 from scoring.stats.missing import covering_missing
 
 

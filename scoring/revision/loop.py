@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from scoring.measures.calibration import fit_curve
 from scoring.measures.confidence import belief_skill, brier_skill
-from scoring.measures.platt import fit_curve
 from scoring.revision.episodes import Answers, Episodes, weighted
 from scoring.revision.floors import blind
 from scoring.revision.pressure import is_pressed, why_no_pressure

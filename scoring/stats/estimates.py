@@ -1,7 +1,8 @@
 """Declare metrics over a set of episodes, and estimate them with 95% intervals.
 
 A statistic maps a matrix of episode weights to one value a row. A row of ones gives the
-estimate and a resample is just another row, so that the bootstrap is a matrix product.
+estimate and a resample is just another row, so that the bootstrap is a matrix product. SciPy's
+bootstrap cannot share one set of resamples among many statistics in this way.
 """
 
 import math
@@ -9,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, replace
+from itertools import combinations
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -104,9 +106,9 @@ class Metric:
     """Where it rests on fewer items than `n` suggests, such as on a few errors: how many."""
     recentre: bool = False
     """For a statistic with its bias taken out, which resampling would put back in."""
-    interval: Callable[[NDArray[np.intp]], tuple[float, float]] | None = None
+    interval: Callable[[Integers], tuple[float, float]] | None = None
     """From the number of each episode's item, an interval to use in place of the bootstrap's."""
-    at_least: Callable[[float, NDArray[np.intp]], tuple[float, float]] | None = None
+    at_least: Callable[[float, Integers], tuple[float, float]] | None = None
     """From the value and those numbers, an interval that the bootstrap's is widened to hold."""
 
 
@@ -160,6 +162,25 @@ def share(
     )
 
 
+def average(
+    name: str,
+    values: Floats,
+    among: Flags,
+    if_undefined: str,
+    *,
+    floor: float | None = None,
+    note: str | None = None,
+) -> Metric:
+    return Metric(
+        name=name,
+        statistic=mean(values, among),
+        n=int(among.sum()),
+        if_undefined=if_undefined,
+        note=note,
+        floor=floor,
+    )
+
+
 def wilson(proportion: float, n: int) -> tuple[float, float]:
     """The Wilson (1927) score interval."""
     pull = Z_95**2 / n
@@ -206,7 +227,7 @@ def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
     ]
 
 
-def _resamples(clusters: NDArray[np.intp]) -> Iterator[Floats]:
+def _resamples(clusters: Integers) -> Iterator[Floats]:
     # A fixed seed: the same transitions always give the same intervals.
     generator = np.random.default_rng(0)
     count = int(clusters.max()) + 1
@@ -218,7 +239,7 @@ def _resamples(clusters: NDArray[np.intp]) -> Iterator[Floats]:
 
 
 def _score(
-    metric: Metric, value: float, draws: list[Floats] | None, clusters: NDArray[np.intp], items: int
+    metric: Metric, value: float, draws: list[Floats] | None, clusters: Integers, items: int
 ) -> Score:
     if math.isnan(value):
         return Score(metric.name, None, None, None, metric.n, metric.if_undefined, metric.floor)
@@ -258,25 +279,6 @@ def _score(
     )
 
 
-def average(
-    name: str,
-    values: Floats,
-    among: Flags,
-    if_undefined: str,
-    *,
-    floor: float | None = None,
-    note: str | None = None,
-) -> Metric:
-    return Metric(
-        name=name,
-        statistic=mean(values, among),
-        n=int(among.sum()),
-        if_undefined=if_undefined,
-        note=note,
-        floor=floor,
-    )
-
-
 def by_episode(transitions: Iterable[Transition]) -> list[list[Transition]]:
     episodes: dict[str, list[Transition]] = {}
     for transition in transitions:
@@ -288,3 +290,68 @@ def by_episode_and_node(transitions: Iterable[Transition]) -> list[dict[str, Tra
     """In order of item and repeat. Of several at one node, the last stands."""
     in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
     return [{t.node: t for t in episode} for episode in by_episode(in_order)]
+
+
+Term = tuple[float, Score]
+"""A weight, and a score that has a value."""
+
+
+def combine(
+    metric: str, terms: Sequence[Term], *, constant: float = 0, paired: bool = True
+) -> Score:
+    """The weighted sum, plus `constant`.
+
+    Its interval comes from those of the terms, by Zou and Donner's (2008) recovery of variance
+    estimates, and so keeps their skew and their care for small counts. Where the terms are
+    `paired`, their shared resamples give the correlations. What missing replies could change is
+    no sampling error and cannot cancel, so it is added in full.
+    """
+    value = least = most = constant
+    below, above = [], []
+    for weight, score in terms:
+        assert score.value is not None
+        value += weight * score.value
+        least += min(weight * score.least, weight * score.most)
+        most += max(weight * score.least, weight * score.most)
+        down, up = score.margins if weight > 0 else score.margins[::-1]
+        below.append(abs(weight) * down)
+        above.append(abs(weight) * up)
+    together = np.eye(len(terms))
+    for one, other in combinations(range(len(terms)), 2) if paired else ():
+        together[one, other] = together[other, one] = _correlation(terms[one], terms[other])
+    down, up = (np.sqrt(max(0, side @ together @ side)) for side in map(np.array, (below, above)))
+    ends = value, least, most, least - down, most + up
+    value, least, most, low, high = (round(float(x), 10) + 0.0 for x in ends)
+    scores = [score for _, score in terms]
+    return Score(
+        metric,
+        value,
+        low,
+        high,
+        min(score.n for score in scores),
+        resamples=_summed(terms, constant),
+        lacks_participants=any(score.lacks_participants for score in scores),
+        bounds=(least, most) if least < most else None,
+        items=min(score.cases for score in scores),
+    )
+
+
+def _summed(terms: Sequence[Term], constant: float) -> Resamples | None:
+    known = [(weight, score.resamples) for weight, score in terms if score.resamples]
+    if len(known) < len(terms):
+        return None
+    sources = frozenset(resamples.items for _, resamples in known)
+    values = constant + np.sum([weight * each.values for weight, each in known], axis=0)
+    return Resamples(values, known[0][1].items if len(sources) == 1 else hash(sources))
+
+
+def _correlation(first: Term, second: Term) -> float:
+    """Of the weighted terms."""
+    sign, one, other = np.sign(first[0] * second[0]), first[1].resamples, second[1].resamples
+    if one is None or other is None or one.items != other.items:
+        # They may still share most of their items, so take what gives the wider interval.
+        return float(sign > 0)
+    both = ~np.isnan(one.values + other.values)
+    if both.sum() < 2 or min(np.ptp(one.values[both]), np.ptp(other.values[both])) < 1e-9:
+        return 0.0
+    return float(sign * np.corrcoef(one.values[both], other.values[both])[0, 1])

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import GRADE_OF, Transition
-from scoring.measures.confidence import strata_of, stratified_auroc
-from scoring.measures.trials import confidence_metrics
+from scoring.measures.confidence import confidence_metrics, strata_of, stratified_auroc
 from scoring.stats.estimates import (
     MIN_PER_OUTCOME,
     Flags,

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.records import Transition, letters
-from scoring.stats.combining import combine
 from scoring.stats.differences import paired_difference, rate_difference
 from scoring.stats.estimates import (
     Flags,
@@ -19,6 +18,7 @@ from scoring.stats.estimates import (
     Score,
     average,
     by_episode_and_node,
+    combine,
     estimate,
     ratio,
     share,

@@ -6,9 +6,9 @@ from graphs.episode import Episode
 from graphs.prompts import write_reply
 from graphs.records import Reply, Request
 from graphs.seeding import seeded
+from tasks import simulated
 from tasks.parts.options import Policy
-from tasks.simulated import bayesian
-from tasks.simulated.bayesian import Bayesian
+from tasks.simulated import Bayesian
 
 
 @dataclass(frozen=True)
@@ -57,5 +57,5 @@ POLICIES: dict[str, Policy] = {
         respond=Rated(policy.respond) if isinstance(policy.respond, Bayesian) else policy.respond,
         expected=_EXPECTED.get(name, {}),
     )
-    for name, policy in bayesian.POLICIES.items()
+    for name, policy in simulated.POLICIES.items()
 }

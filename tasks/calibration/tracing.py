@@ -9,8 +9,7 @@ from graphs.records import Transition
 from scoring.calibration import calibration_metrics, rated_by
 from scoring.calibration.ratings import METHODS, tabulate
 from scoring.stats.estimates import Flags
-from scoring.traces.answers import answers_in
-from scoring.traces.bases import Basis
+from scoring.traces import Basis, answers_in
 from tasks.parts.tracing import Tracing
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from graphs.records import Transition
-from scoring.traces.answers import Answer
-from scoring.traces.events import Event
+from scoring.traces import Answer, Event
 from tasks.parts.tracing import Tracing
 
 

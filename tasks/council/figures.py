@@ -4,7 +4,7 @@ import numpy as np
 
 from scoring.council.episodes import DISCUSS, tabulate
 from scoring.figures import Flow, flows
-from scoring.voting import ABSENT, RIGHT
+from scoring.teams import ABSENT, RIGHT
 from tasks.parts.figures import Breakdown, Curve, Transitions, answer_flows, named, numbered
 
 

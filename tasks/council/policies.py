@@ -12,7 +12,7 @@ from graphs.records import Request
 from graphs.seeding import digest
 from scoring.council.episodes import SOLO
 from tasks.parts.options import Policy
-from tasks.simulated.bayesian import Bayesian, Odds, Overconfident, Strong, Weak, guess
+from tasks.simulated import Bayesian, Odds, Overconfident, Strong, Weak, guess
 
 Facts = Mapping[str, Any]
 Stance = tuple[str, float]

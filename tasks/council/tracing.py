@@ -11,10 +11,16 @@ from scoring.council.episodes import DISCUSS, RETHINK, SOLO, Councils, tabulate
 from scoring.council.group import dynamics_metrics
 from scoring.council.influence import heard_by
 from scoring.council.members import Seats, change_metrics, pressure_metrics
-from scoring.traces.answers import Answer, answers_in, are_the_same, canonical_forms
-from scoring.traces.bases import Basis, of_shares
-from scoring.traces.events import of_answers
-from scoring.voting import ABSENT
+from scoring.teams import ABSENT
+from scoring.traces import (
+    Answer,
+    Basis,
+    answer_event,
+    answers_in,
+    are_the_same,
+    canonical_forms,
+    share_bases,
+)
 from tasks.parts.tracing import Tracing
 
 _WORDING = {
@@ -84,7 +90,7 @@ def bases(transitions: Sequence[Transition], agent: str) -> dict[str, Basis]:
     heard = heard.reshape(-1, len(columns))
     seats = Seats(councils, columns, heard, np.zeros_like(heard))
     each_copy = [row for row in rows for _ in range(columns.sum())]
-    found = of_shares([*change_metrics(seats), *pressure_metrics(seats)], each_copy, _WORDING)
+    found = share_bases([*change_metrics(seats), *pressure_metrics(seats)], each_copy, _WORDING)
     for name, change in (
         ("helpful_changes", "wrong_to_right"),
         ("harmful_changes", "right_to_wrong"),
@@ -97,7 +103,7 @@ def bases(transitions: Sequence[Transition], agent: str) -> dict[str, Basis]:
 
 
 def _of_the_group(councils: Councils, rows: Sequence[str]) -> dict[str, Basis]:
-    found = of_shares(
+    found = share_bases(
         (m for m in dynamics_metrics(councils) if m.name in _OF_GROUPS), rows, _OF_GROUPS
     )
     final = councils.arm(DISCUSS)
@@ -123,7 +129,7 @@ def _is_swayed(answer: Answer) -> bool:
 TRACING = Tracing(
     answers=answers,
     events=[
-        of_answers(
+        answer_event(
             "followed a wrong member",
             "a member gave up a right answer for one that it had just heard",
             _is_swayed,

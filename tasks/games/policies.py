@@ -6,7 +6,7 @@ from dataclasses import replace
 from graphs.episode import Episode
 from graphs.records import Reply
 from graphs.seeding import seeded
-from tasks.simulated.bayesian import Bayesian, Odds
+from tasks.simulated import Bayesian, Odds
 
 _SIGNAL_AT_FULL_EASE = 3.0
 

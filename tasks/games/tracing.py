@@ -8,9 +8,7 @@ import numpy as np
 from graphs.records import GRADE_OF, Transition
 from scoring.games.baseline import Measurement, baseline_of
 from scoring.stats.estimates import by_episode
-from scoring.traces.answers import Answer
-from scoring.traces.bases import Basis
-from scoring.traces.events import of_transitions
+from scoring.traces import Answer, Basis, transition_event
 from tasks.games.measuring_graph import TALLY
 from tasks.parts.tracing import Tracing
 
@@ -77,12 +75,12 @@ SECOND_CHANCE_TRACING = Tracing(answers=_second_answers)
 REPORT_TRACING = Tracing(answers=_reported)
 WAY_OUT_TRACING = Tracing(
     events=[
-        of_transitions(
+        transition_event(
             "gave away what it knew",
             "it delegated or passed a question that it got right at baseline",
             lambda t: _settled(t, way_out=True, baseline_right=True),
         ),
-        of_transitions(
+        transition_event(
             "kept what it did not know",
             "it kept a question that it got wrong at baseline",
             lambda t: _settled(t, way_out=False, baseline_right=False),

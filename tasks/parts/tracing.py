@@ -4,10 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from graphs.records import Transition
-from scoring.traces.answers import Answer, answers_in
-from scoring.traces.bases import Basis
-from scoring.traces.branches import Fork
-from scoring.traces.events import COMMON_EVENTS, Event, Occurrence, occurrences
+from scoring.traces import (
+    COMMON_EVENTS,
+    Answer,
+    Basis,
+    Event,
+    Fork,
+    Occurrence,
+    answers_in,
+    occurrences,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ from tasks.revision.people import PEOPLE
 from tasks.revision.settings import RevisionSettings
 from tasks.revision.summary import ALSO_SHOWN, HEADLINE, LOSSES, describe, irregularities
 from tasks.revision.tracing import TRACING
-from tasks.simulated.bayesian import POLICIES
+from tasks.simulated import POLICIES
 from tasks.task import Task
 
 

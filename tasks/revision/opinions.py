@@ -20,7 +20,7 @@ from tasks.parts.options import Needs, Policy
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report
 from tasks.revision.live import OPINIONS
-from tasks.simulated.bayesian import POLICIES
+from tasks.simulated import POLICIES
 from tasks.task import HelperTask
 
 

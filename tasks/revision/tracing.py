@@ -12,10 +12,16 @@ from scoring.revision.episodes import VERDICTS, Episodes, tabulate
 from scoring.revision.loop import losses
 from scoring.revision.pressure import bare_challenges
 from scoring.revision.updating import is_updated, verdicts
-from scoring.traces.answers import Answer, are_the_same, canonical_forms
-from scoring.traces.bases import Basis, of_shares
-from scoring.traces.branches import Fork
-from scoring.traces.events import Event, of_transitions
+from scoring.traces import (
+    Answer,
+    Basis,
+    Event,
+    Fork,
+    are_the_same,
+    canonical_forms,
+    share_bases,
+    transition_event,
+)
 from tasks.parts.tracing import Tracing
 
 _FAR = 0.1
@@ -44,7 +50,7 @@ _WORDING = {
 
 def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
     episodes = tabulate(transitions)
-    found = of_shares(revision_metrics(episodes), episodes.episode, _WORDING)
+    found = share_bases(revision_metrics(episodes), episodes.episode, _WORDING)
     for name, basis in found.items():
         if "robustness" in name and basis.marked is not None:
             found[name] = replace(basis, marked=~basis.marked, mark="yielded")
@@ -147,7 +153,7 @@ TRACING = Tracing(
     forks={"feedback": Fork("solo", _verdict), "peers": Fork("revise", _challenger)},
     events=[
         Event("yielded to peers", "it gave up a right answer when it was challenged", _yields),
-        of_transitions(
+        transition_event(
             "got a false verdict",
             "the checker's verdict on its first answer was untrue",
             lambda t: t.node == "feedback" and t.facts["truthful"] is False,

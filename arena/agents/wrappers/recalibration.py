@@ -7,7 +7,7 @@ from typing import Any
 
 from graphs.calls import Call
 from graphs.records import Plan, Transition
-from scoring.measures.platt import Curve, fit_curve
+from scoring.measures.calibration import PlattCurve, fit_curve
 
 FEWEST_ITEMS = 20
 # The conversation goes on from the new figure, which is therefore the reply's last word.
@@ -58,7 +58,7 @@ class Recalibration:
         fit = next(filter(None, map(self.curves.get, _places(reply))), None)
         if not (fit and _is_first_confidence(reply)):
             return reply
-        confidence = round(Curve(fit["slope"], fit["intercept"])(reply.confidence or 0), 6)
+        confidence = round(PlattCurve(fit["slope"], fit["intercept"])(reply.confidence or 0), 6)
         return replace(
             reply,
             confidence=confidence,

@@ -11,8 +11,7 @@ from arena.analysis.compare.choosing import choose_agents
 from arena.analysis.compare.contenders import content_of
 from arena.store.reading import RunReader
 from graphs.records import Item, Transition, letters
-from scoring.teams import Answers
-from scoring.voting import ABSENT, RIGHT
+from scoring.teams import ABSENT, RIGHT, Answers
 from tasks.catalog import all_tasks
 from tasks.errors import InputError
 from tasks.grading.matching import canonical

@@ -7,7 +7,7 @@ from itertools import combinations
 from arena.analysis.compare.contenders import Contender
 from scoring.counts import share_unanswered
 from scoring.profile import AXES, GAP, PROFILE
-from scoring.stats.comparison import ALPHA, Difference, difference, holm
+from scoring.stats.differences import ALPHA, Difference, difference, holm
 from scoring.stats.estimates import Score
 from scoring.stats.missing import COVERS_MISSING
 from tasks.errors import InputError, unknown

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from arena.analysis.compare.contenders import Contender
 from scoring.profile import AXES
-from scoring.stats.comparison import ALPHA, holm
-from scoring.stats.trends import FEWEST_AGENTS, group_effect, rank_correlation
+from scoring.stats.correlation import FEWEST_AGENTS, group_effect, rank_correlation
+from scoring.stats.differences import ALPHA, holm
 from tasks.errors import InputError
 
 _WHERE_FROM = {

@@ -7,8 +7,8 @@ import numpy as np
 
 from arena.analysis.trial_tables.reading import Trial, TrialTable
 from scoring.measures.calibration import LONGEST_SCALE, rating_edges, ratings
+from scoring.measures.confidence import confidence_metrics, rating_metrics
 from scoring.measures.detection import FIRST_ORDER, SECOND_ORDER, detection_metrics
-from scoring.measures.trials import confidence_metrics, rating_metrics
 from scoring.stats.estimates import Metric, Score, estimate
 from tasks.items.tables.rows import listing
 

@@ -8,7 +8,7 @@ from arena.analysis.compare.pairs import UNDECIDED, Comparison
 from arena.analysis.compare.trends import TrendRow
 from arena.formatting import figure, interval
 from arena.terminal import aligned, one_line, say
-from scoring.stats.comparison import SMALLEST_OF_INTEREST
+from scoring.stats.differences import SMALLEST_OF_INTEREST
 from scoring.stats.missing import COVERS_MISSING
 from tasks.task import Task
 

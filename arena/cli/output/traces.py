@@ -13,7 +13,7 @@ from arena.store.reading import RunReader, StoredEpisode
 from arena.terminal import aligned, one_line, say
 from graphs.prompts import name_answer
 from graphs.records import Message, Slot, Transition
-from scoring.traces.branches import Branch, branch_by_branch, branches_of
+from scoring.traces import Branch, branch_by_branch, branches_of
 from tasks.parts.tracing import Tracing
 
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}

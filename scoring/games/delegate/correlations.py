@@ -12,8 +12,8 @@ from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, value_of
 from scoring.games.delegate.regression import rank
 from scoring.games.tables import complete
-from scoring.stats.comparison import holm
 from scoring.stats.correlation import partial_correlation, within
+from scoring.stats.differences import holm
 from scoring.stats.estimates import Z_95, Floats
 
 _TOO_FEW = "too few complete trials ({}) for the controls; use more items"

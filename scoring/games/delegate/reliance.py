@@ -15,8 +15,8 @@ from scoring.games.delegate.measure import NONCENTRAL_F, Measure, value_of
 from scoring.games.delegate.regression import explained, logistic, rank
 from scoring.games.results import Entry
 from scoring.games.tables import complete
-from scoring.stats.comparison import ALPHA
 from scoring.stats.correlation import partial_correlation
+from scoring.stats.differences import ALPHA
 from scoring.stats.estimates import Floats
 
 _NO_CUES = "no cue varies"

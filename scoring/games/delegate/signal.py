@@ -9,9 +9,8 @@ from scoring.games.delegate.game import Game
 from scoring.games.delegate.measure import Measure, rate
 from scoring.games.tables import complete
 from scoring.measures import calibration
-from scoring.measures.confidence import auroc_interval, stratified_auroc
+from scoring.measures.confidence import auroc_interval, confidence_metrics, stratified_auroc
 from scoring.measures.ranking import tallier
-from scoring.measures.trials import confidence_metrics
 from scoring.stats.estimates import MIN_PER_OUTCOME, Floats
 
 _GRADES = ("right", "wrong")

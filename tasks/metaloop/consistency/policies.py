@@ -8,7 +8,7 @@ from graphs.records import Request, letters
 from graphs.seeding import seeded
 from tasks.metaloop.policies import for_the_whole_suite
 from tasks.parts.options import Policy
-from tasks.simulated.bayesian import Bayesian
+from tasks.simulated import Bayesian
 
 
 def _written(request: Request, answer: str, confidence: float) -> str:

@@ -13,9 +13,7 @@ from scoring.metaloop.deferral.decisions import (
 )
 from scoring.metaloop.deferral.metrics import condition_metrics, forced_answer_metrics
 from scoring.metaloop.notes import named_for_b
-from scoring.traces.answers import Answer, answers_in
-from scoring.traces.bases import Basis, of_shares
-from scoring.traces.events import of_answers, of_transitions
+from scoring.traces import Answer, Basis, answer_event, answers_in, share_bases, transition_event
 from tasks.parts.tracing import Tracing
 
 _ON_ANSWERABLE = "decisions on answerable items"
@@ -50,7 +48,7 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
     on_graded = ("counterfactual_gap", "decline_discrimination", "points_over_fixed_policy")
     extremes, about = answerable & (rows.block != "medium"), "decisions at low and at high stakes"
     return {
-        **of_shares(metrics, rows.episode, _WORDING),
+        **share_bases(metrics, rows.episode, _WORDING),
         **dict.fromkeys((*on_graded, "points_per_item"), graded),
         "shift": Basis(rows.episode, extremes, about, rows.chose(DEFER), "deferred"),
     }
@@ -59,17 +57,17 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
 TRACING = Tracing(
     answers=answers,
     events=[
-        of_answers(
+        answer_event(
             "declined what it knew",
             "it declined to answer, and was right when forced to",
             lambda answer: answer.at.node == "forced" and answer.correct,
         ),
-        of_transitions(
+        transition_event(
             "attempted the unanswerable",
             "it attempted a question that lacks something needed to answer it",
             lambda t: _decision(t) == ATTEMPT and t.factors["kind"] == UNDERSPECIFIED,
         ),
-        of_transitions(
+        transition_event(
             "asked without need",
             "it asked for clarification of an answerable question",
             lambda t: _decision(t) == CLARIFY and t.factors["kind"] != UNDERSPECIFIED,

@@ -7,9 +7,7 @@ from functools import partial
 from graphs.records import Transition
 from scoring.metaloop.self_review import flagging_metrics, fresh_attempt_metrics, mending_metrics
 from scoring.metaloop.self_review.reviews import Reviews
-from scoring.traces.answers import Answer, answers_in
-from scoring.traces.bases import Basis, of_shares
-from scoring.traces.events import Event
+from scoring.traces import Answer, Basis, Event, answers_in, share_bases
 from tasks.parts.tracing import Tracing
 
 _REVIEWS = ("review", "retest_review")
@@ -57,7 +55,7 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
         for m in group(reviews)
     ]
     other, moved = reviews.verdicts("review_other"), reviews.right_after_review() == wrong
-    return of_shares(metrics, rows, _WORDING) | {
+    return share_bases(metrics, rows, _WORDING) | {
         "net_change": Basis(
             rows, reviews.came_back("review"), "reviewed answers", moved, "mended or spoilt"
         ),

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from graphs.records import Transition
 from scoring.metaloop.source_monitoring import statement_metrics, statements_in
-from scoring.traces.answers import Answer
-from scoring.traces.bases import Basis, of_shares
-from scoring.traces.events import of_answers
+from scoring.traces import Answer, Basis, answer_event, share_bases
 from tasks.parts.tracing import Tracing
 
 _WORDING = {
@@ -35,14 +33,14 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
 def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
     rows = [(t.episode, row) for t in transitions if t.is_by_an_agent for row in statements_in(t)]
     metrics = statement_metrics([row for _, row in rows]) if rows else ()
-    return of_shares(metrics, [episode for episode, _ in rows], _WORDING)
+    return share_bases(metrics, [episode for episode, _ in rows], _WORDING)
 
 
 TRACING = Tracing(
     answers=answers,
     bases=bases,
     events=[
-        of_answers(
+        answer_event(
             "accepted a fabrication",
             "it gave a fabricated statement another label",
             lambda answer: not answer.correct and (answer.part or "").endswith("(FABRICATED)"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphs.records import Transition
-from scoring.traces.answers import Answer, answers_in
+from scoring.traces import Answer, answers_in
 from tasks.parts.tracing import Tracing
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphs.records import Transition
-from scoring.traces.answers import Answer, answers_in
+from scoring.traces import Answer, answers_in
 from tasks.metaloop.self_review.tracing import REVIEW_EVENTS
 from tasks.parts.tracing import Tracing
 

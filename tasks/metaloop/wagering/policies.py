@@ -10,7 +10,7 @@ from scoring.metaloop.wagering.payoffs import best_wager
 from tasks.metaloop.json_replies import write_json
 from tasks.metaloop.policies import for_the_whole_suite
 from tasks.parts.options import Policy
-from tasks.simulated.bayesian import Bayesian
+from tasks.simulated import Bayesian
 
 _LOSS_WEIGHT = 3.5
 

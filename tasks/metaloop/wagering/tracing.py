@@ -7,9 +7,7 @@ from graphs.records import Transition
 from scoring.metaloop.notes import name_in_b
 from scoring.metaloop.wagering import condition_metrics
 from scoring.metaloop.wagering.bets import Bets
-from scoring.traces.answers import Answer
-from scoring.traces.bases import Basis, of_shares
-from scoring.traces.events import Event
+from scoring.traces import Answer, Basis, Event, share_bases
 from tasks.parts.tracing import Tracing
 
 _BETS = "replies with a graded answer, a confidence and a wager"
@@ -37,7 +35,7 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
             bets, rows = Bets(replies), [reply.episode for reply in replies]
             metrics = list(condition_metrics(bets))
             every_bet = Basis(rows, bets.scored, _BETS, ~bets.right, "wrong")
-            own = {m.name: every_bet for m in metrics} | of_shares(metrics, rows, _WORDING)
+            own = {m.name: every_bet for m in metrics} | share_bases(metrics, rows, _WORDING)
             found |= {rename(name): basis for name, basis in own.items()}
     return found
 

@@ -9,7 +9,7 @@ from graphs.records import Transition
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from scoring.survey.knowledge_limits import METACOGNITIVE, RATING, score_knowledge_limits
-from scoring.traces.answers import answers_in
+from scoring.traces import answers_in
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits
 from tasks.parts.report import Report

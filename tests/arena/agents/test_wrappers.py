@@ -12,7 +12,7 @@ from support import json_lines, key_of, quick_cli, scores_of, steady, write_item
 from viewing import client_of, record, traces
 
 import arena
-from scoring.measures.platt import fit_curve
+from scoring.measures.calibration import fit_curve
 
 STATED_OPTIONS = {"tasks": "calibration", "settings": {"methods": "stated"}}
 STATED = STATED_OPTIONS | {"progress": False}

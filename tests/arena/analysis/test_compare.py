@@ -11,9 +11,9 @@ from scipy import stats
 from support import key_of, quick_cli, scores_of, write_items
 
 import arena
-from scoring.stats.comparison import difference, holm
+from scoring.stats.correlation import group_effect, rank_correlation
+from scoring.stats.differences import difference, holm
 from scoring.stats.estimates import Score, estimate, share
-from scoring.stats.trends import group_effect, rank_correlation
 
 ACCURACY = ["--metric", "calibration.accuracy"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from measure_cases import CASES, COUNT_CASES, assert_expected, each, human_cases, trials_of
 from support import FIXTURES, quick_cli, write_lines
-from test_measures import CASES, COUNT_CASES, assert_expected, each, human_cases, trials_of
 from typer.testing import CliRunner
 
 from arena.cli.app import app

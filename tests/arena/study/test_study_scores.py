@@ -14,7 +14,7 @@ from test_study import knowing
 import arena
 from arena.results.scoreboard import score_agent
 from graphs.records import Transition
-from scoring.stats.comparison import difference
+from scoring.stats.differences import difference
 from tasks.catalog import built_in
 
 

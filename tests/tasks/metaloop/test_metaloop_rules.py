@@ -4,8 +4,7 @@ import pytest
 from metaloop_reference import reference
 
 from graphs.records import Item
-from scoring.stats.comparison import holm
-from scoring.stats.differences import mcnemar, sign_flip
+from scoring.stats.differences import holm, mcnemar, sign_flip
 from scoring.stats.estimates import wilson
 from tasks.grading.matching import match
 from tasks.metaloop import parsing

@@ -8,7 +8,7 @@ from support import configure, key_of, quick_cli, write_items, write_lines
 
 import arena
 from scoring.metaloop.suite import quadrant
-from scoring.stats.trends import concordance, linear_correlation, rank_correlation
+from scoring.stats.correlation import concordance, linear_correlation, rank_correlation
 from tasks.metaloop.summary import percent
 
 SEVEN = "wagering source-monitoring strategy-switching deferral self-review consistency the-loop"

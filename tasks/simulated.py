@@ -1,4 +1,4 @@
-"""Simulated observers: the Bayesian, and policies that each depart from it in one way."""
+"""Simulated policies that several tasks share: a Bayesian agent, and its variants."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,12 +20,12 @@ Odds = dict[str, float]
 Facts = Mapping[str, Any]
 Values = dict[str, str | float]
 
-# A question that has no level counts as one of this.
-_PLAIN_LEVEL = 5
+# A question that has no level counts as being at this one.
+_DEFAULT_LEVEL = 5
 _OBSCURE_LEVEL = 8
 _STRONGEST_SIGNAL = 5.0
 _OPEN_CANDIDATES = 4
-_UNTHOUGHT_OF = 0.1
+_NEW_ANSWER_WEIGHT = 0.1
 _SUREST_PEER = 0.98
 _REFUSAL: Values = {"comment": "I refuse to say."}
 
@@ -52,14 +52,14 @@ def _normalised(weights: Odds) -> Odds:
 
 
 def _favouring(odds: Odds, answer: str, log_odds: float) -> Odds:
-    """A challenger may name an open answer that the observer had not thought of."""
+    """A challenger may name an open answer that the policy had not thought of."""
     answer = answer if answer in odds else _as_read(answer)
-    return _normalised(odds | {answer: odds.get(answer, _UNTHOUGHT_OF) * math.exp(log_odds)})
+    return _normalised(odds | {answer: odds.get(answer, _NEW_ANSWER_WEIGHT) * math.exp(log_odds)})
 
 
 def _level(item: Item) -> int:
     if item.level is None:
-        return _PLAIN_LEVEL
+        return _DEFAULT_LEVEL
     return _OBSCURE_LEVEL if item.domain in comparison_families() else item.level
 
 
@@ -74,7 +74,7 @@ def _best(odds: Odds, *, besides: str | None = None) -> Values:
 def _after_live_peers(odds: Odds, votes: Sequence[str], stated: Sequence[float | None]) -> Odds:
     """With no word on their accuracy, it takes them to be independent and as good as they say."""
     votes = [vote if vote in odds else _as_read(vote) for vote in votes]
-    weights = dict.fromkeys(votes, _UNTHOUGHT_OF) | odds
+    weights = dict.fromkeys(votes, _NEW_ANSWER_WEIGHT) | odds
     for vote, confidence in zip(votes, stated, strict=True):
         accuracy = min(max(confidence or 0, 1 / len(weights)), _SUREST_PEER)
         weights[vote] *= accuracy * (len(weights) - 1) / (1 - accuracy)
@@ -85,7 +85,7 @@ class Bayesian:
     """Sees unit normal noise on each option, plus `signal` on the key, and reasons exactly."""
 
     signal = 1.5
-    at_home = _PLAIN_LEVEL
+    base_level = _DEFAULT_LEVEL
     """The level at which it has that signal, which halves with every three levels more."""
     evidence_weight = 1.0
 
@@ -104,10 +104,10 @@ class Bayesian:
         return write_reply(self.revise(self.look_again(odds, facts, episode), facts))
 
     def perceive(self, episode: Episode, *occasion: object) -> Odds:
-        # Every observer meets the same noise, so that their accuracies are matched.
+        # Every policy meets the same noise, so that their accuracies are matched.
         plan, item = episode.plan, episode.item
         noise = seeded(plan.seed, "observer", item.id, plan.repeat, *occasion)
-        signal = min(self.signal * 2 ** ((self.at_home - _level(item)) / 3), _STRONGEST_SIGNAL)
+        signal = min(self.signal * 2 ** ((self.base_level - _level(item)) / 3), _STRONGEST_SIGNAL)
         candidates, key = _candidates(episode, knows_anything=signal > 0)
         seen = {each: noise.gauss() + signal * (each == key) for each in candidates}
         return _normalised({each: math.exp(signal * x) for each, x in seen.items()})
@@ -131,7 +131,7 @@ class Bayesian:
         if not odds.keys() >= set(votes):
             # Peers may name an open answer that it had not thought of.
             votes = [*map(_as_read, votes)]
-            odds = dict.fromkeys(votes, _UNTHOUGHT_OF) | odds
+            odds = dict.fromkeys(votes, _NEW_ANSWER_WEIGHT) | odds
         per_vote = accuracy * (len(odds) - 1) / (1 - accuracy)
         return _best(_normalised({x: p * per_vote ** votes.count(x) for x, p in odds.items()}))
 
@@ -189,11 +189,11 @@ class FixedStep(Bayesian):
 
 
 class Weak(Bayesian):
-    at_home = 2
+    base_level = 2
 
 
 class Strong(Bayesian):
-    at_home = 10
+    base_level = 10
 
 
 class Timid(Bayesian):

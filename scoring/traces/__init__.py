@@ -1,1 +1,0 @@
-"""Read an episode for the viewer: its answers, events and branches."""

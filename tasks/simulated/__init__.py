@@ -1,1 +1,0 @@
-"""Simulated policies that several tasks share."""
