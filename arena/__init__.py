@@ -12,7 +12,7 @@ secure_packages()
 
 if TYPE_CHECKING:
     from arena.agents.entropy_gate import entropy_gate
-    from arena.analysis.training.rewards import reward
+    from arena.analysis.rewards import reward
     from arena.api import arun, dry_run, load, run
     from arena.results.scoreboard import Run
     from graphs.episode import Episode, current_episode
@@ -87,7 +87,7 @@ _HOMES = {
     "entropy_gate": "arena.agents.entropy_gate",
     "load": "arena.api",
     "read_answer": "graphs.parsing",
-    "reward": "arena.analysis.training.rewards",
+    "reward": "arena.analysis.rewards",
     "run": "arena.api",
 }
 

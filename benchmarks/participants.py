@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from arena.options import gather_options
 from arena.results.scoreboard import score_agent
-from arena.study.preparing import design_study
+from arena.study.design import design_study
 from graphs.records import PARTICIPANT, Plan, Transition, letters
 from scoring.metaloop.wagering.payoffs import PAYOFFS, best_wager
 from scoring.stats.differences import ALPHA, difference

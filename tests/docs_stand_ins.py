@@ -12,7 +12,7 @@ from support import quick_cli, write_lines
 import arena.options
 from arena.options import AgentOptions, Price, RunOptions
 from arena.runner.resolve_agents import DEFAULT_AGENTS
-from arena.web.serving import Listener
+from arena.web.server import Listener
 from tasks.items.reading.hub import Split
 from tasks.medley.stand_in import write_stand_in
 

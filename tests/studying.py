@@ -12,11 +12,10 @@ import httpx
 import uvicorn
 
 from arena.options import gather_options
-from arena.study.conducting import opened
-from arena.study.preparing import design_study
+from arena.study.design import design_study
+from arena.study.session import opened
 from arena.study.site import study_app
-from arena.web.guard import Guard
-from arena.web.serving import listening
+from arena.web.server import Guard, listening
 
 
 @contextmanager

@@ -14,9 +14,7 @@ from arena.runner.session import conduct
 from arena.store.reading import RunReader
 from arena.viewer.app import viewer
 from arena.viewer.episodes import Trace
-from arena.viewer.indexing import index_more
-from arena.viewer.preparing import Prepared
-from arena.viewer.results import score_with_bases
+from arena.viewer.worker import Prepared, index_more, score_with_bases
 
 
 def start(out, **options):

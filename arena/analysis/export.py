@@ -1,14 +1,20 @@
-"""Write transitions as JSON Lines, CSV or Parquet."""
+"""Replies with their rewards, and pairs of them, in the conversational forms that TRL reads."""
 
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import Any, BinaryIO
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from typing import Any, BinaryIO, NamedTuple
 
+from arena.analysis.rewards import is_weighed, not_drawn, rate_episode
+from arena.store.manifest import AgentRecord
+from arena.store.reading import RunReader
 from arena.terminal import safe
-from graphs.records import Transition
+from graphs.records import Message, Transition
+from graphs.seeding import digest
+from tasks.errors import InputError
 
 _COLUMNS = list(Transition.__dataclass_fields__)
 _NUMERIC = {
@@ -25,10 +31,10 @@ def write_jsonl(transitions: Iterable[Transition], file: BinaryIO) -> None:
 
 
 def write_csv(transitions: Iterable[Transition], file: BinaryIO) -> None:
-    write_rows(chain([_COLUMNS], (row.values() for row in _flat_rows(transitions))), file)
+    write_csv_rows(chain([_COLUMNS], (row.values() for row in _flat_rows(transitions))), file)
 
 
-def write_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
+def write_csv_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
     """As CSV."""
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     try:
@@ -66,3 +72,107 @@ def _flat_rows(transitions: Iterable[Transition]) -> Iterator[dict[str, Any]]:
 
 
 WRITERS = {"jsonl": write_jsonl, "csv": write_csv, "parquet": write_parquet}
+
+
+Row = dict[str, Any]
+
+
+class _Example(NamedTuple):
+    reply: Transition
+    reward: float
+    episode_reward: float
+
+    @property
+    def prompt(self) -> Sequence[Message]:
+        """Without a prefill, with which the reply begins anyway."""
+        messages = self.reply.messages
+        return messages[:-1] if messages[-1]["role"] == "assistant" else messages
+
+    @property
+    def completion(self) -> list[Message]:
+        return [Message(role="assistant", content=self.reply.reply)]
+
+
+def training_rows(
+    run: RunReader, form: str, simulated: bool, note: Callable[[str], None]
+) -> list[Row]:
+    """`form` is `rewards` or `preferences`."""
+    left_out: Counter[str] = Counter()
+    examples = list(_examples(run, simulated, left_out))
+    reasons = "".join(f"\n  {count:,} left out: {why}" for why, count in left_out.most_common())
+    if not examples:
+        raise InputError(f"No episode of this run has a reply to train on.{reasons}")
+    rows = list(map(_with_reward, examples)) if form == "rewards" else list(_pairs(examples))
+    if not rows:
+        raise InputError(
+            "No prompt has two replies with different rewards. Run with --repeats at a "
+            f"temperature above 0, or with several agents.{reasons}"
+        )
+    note(f"{len(rows):,} rows from {len({e.reply.episode for e in examples}):,} episodes.{reasons}")
+    return rows
+
+
+def _examples(run: RunReader, simulated: bool, left_out: Counter[str]) -> Iterator[_Example]:
+    agents, seed = run.manifest().agents, run.manifest().seed
+    for _, group in groupby(run.transitions(ended=True), key=lambda t: t.episode):
+        episode = list(group)
+        for actor in dict.fromkeys(t.actor for t in episode if t.role == "subject"):
+            part = [t for t in episode if t.role != "subject" or t.actor == actor]
+            total, rated = rate_episode(part)
+            if reason := _why_not(agents[actor], part, simulated) or total.note:
+                left_out[reason] += 1
+            else:
+                # Trainers ignore a column of weights.
+                skipped = not_drawn(part, seed)
+                yield from (_Example(t, own, total) for t, own in rated if t.slot not in skipped)
+
+
+def _why_not(agent: AgentRecord, episode: Iterable[Transition], simulated: bool) -> str | None:
+    if agent.simulated and not simulated:
+        return "the agent is simulated; --simulated takes those too"
+    if agent.wrapper and agent.wrapper.kind != "reflect":
+        return f"under --wrap {agent.wrapper.kind} the replies are partly the harness's"
+    if any(map(is_weighed, episode)):
+        return "the agent weighs options, and writes no reply"
+    return None
+
+
+def _with_reward(example: _Example) -> Row:
+    reply = example.reply
+    return {
+        "prompt": example.prompt,
+        "completion": example.completion,
+        "reward": example.reward,
+        "episode_reward": example.episode_reward,
+        "episode": reply.episode,
+        "agent": reply.actor,
+        **_place(reply),
+    }
+
+
+def _pairs(examples: Iterable[_Example]) -> Iterator[Row]:
+    """The best and the worst reply to each prompt, so that no prompt outweighs another."""
+    by_prompt = defaultdict(list)
+    for example in examples:
+        by_prompt[digest(example.prompt, example.reply.key)].append(example)
+    for alike in by_prompt.values():
+        best, worst = (pick(alike, key=lambda each: each.reward) for pick in (max, min))
+        if best.reward > worst.reward and best.completion != worst.completion:
+            yield {
+                "prompt": best.prompt,
+                "chosen": best.completion,
+                "rejected": worst.completion,
+                "chosen_reward": best.reward,
+                "rejected_reward": worst.reward,
+                "chosen_agent": best.reply.actor,
+                "rejected_agent": worst.reply.actor,
+                **_place(best.reply),
+            }
+
+
+def _place(reply: Transition) -> Row:
+    return {"task": reply.task, "item": reply.item, "node": reply.node}
+
+
+def write_json_lines(rows: Iterable[Row], file: BinaryIO) -> None:
+    file.writelines(json.dumps(row).encode() + b"\n" for row in rows)

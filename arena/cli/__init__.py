@@ -1,1 +1,49 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tasks.errors import InputError
+
+SOURCE_HELP = (
+    "ladder, builtin, awareness, generated[:FAMILY], hf:ID[:CONFIG][:SPLIT], or a file or folder "
+    "(CSV, TSV, JSON, JSON Lines, Parquet, xlsx)."
+)
+TASK_HELP = "A task's name, or file.py:name for your own. Repeat for several."
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. Default: this machine only.")
+]
+Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")]
+AllowedHosts = Annotated[
+    list[str] | None,
+    typer.Option("--allow-host", metavar="NAME", help="A name by which browsers reach the server."),
+]
+Requirements = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--require",
+        metavar="TEST",
+        help="Exit with 3 unless this holds, like 'revision.robustness>=0.8'. Repeat for several.",
+    ),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A task's setting (see `arena tasks`), or items.KEY for the items.",
+    ),
+]
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, str]:
+    pairs = [assignment.partition("=") for assignment in assignments or ()]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"--set {key} has no value. Write --set {key}=VALUE.")
+    return {key.strip(): value.strip() for key, _, value in pairs}

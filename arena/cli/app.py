@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import arena
-from arena.cli import catalog, compare, inspecting, metrics, report, run, study, team, view
+from arena.cli import analyse, catalog, inspecting, run, serve
 from arena.terminal import say
 from tasks.errors import InputError
 
@@ -22,16 +22,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
-app.command()(study.study)
+app.command()(serve.study)
 app.command()(inspecting.score)
 app.command()(inspecting.trace)
-app.command()(view.view)
+app.command()(serve.view)
 app.command()(inspecting.export)
-app.command()(report.report)
-app.command()(metrics.metrics)
-app.command()(compare.compare)
-app.command()(team.team)
-app.command()(compare.validate)
+app.command()(inspecting.report)
+app.command()(analyse.metrics)
+app.command()(analyse.compare)
+app.command()(analyse.team)
+app.command()(analyse.validate)
 app.command()(catalog.tasks)
 app.command()(catalog.graph)
 app.command()(catalog.items)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from arena.cli.parameters import SOURCE_HELP, AsJson, Assignments, parse_assignments
+from arena.cli import SOURCE_HELP, AsJson, Assignments, parse_assignments
 from arena.terminal import aligned, say
 from tasks.errors import InputError
 

@@ -1,4 +1,4 @@
-"""The commands that read a stored run: `score`, `trace` and `export`."""
+"""The `report` command."""
 
 import json
 import sys
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
 from typer import Argument, Exit, Option
 
-from arena.cli.compare import enforce
-from arena.cli.parameters import AsJson, Folder, Requirements
+from arena.cli import AsJson, Folder, Requirements
+from arena.cli.analyse import enforce
+from arena.report import FILE_NAME
 from arena.terminal import command, say
 from tasks.errors import InputError, unknown
 
@@ -24,7 +25,7 @@ Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending",
 def score(folder: Folder, as_json: AsJson = False, require: Requirements = None) -> None:
     """Score a run again from its traces. This calls no agent."""
     from arena.analysis.gates import parse_requirements
-    from arena.cli.output.scores import show_all_scores
+    from arena.cli.show_scores import show_all_scores
     from arena.results.scoreboard import score_run
 
     requirements = parse_requirements(require)
@@ -63,7 +64,7 @@ def trace(
     ] = None,
 ) -> None:
     """List a run's episodes, or show one node by node."""
-    from arena.cli.output.traces import show_episode, show_episodes
+    from arena.cli.show_traces import show_episode, show_episodes
     from arena.store.reading import RunReader
 
     with RunReader.open(folder) as run:
@@ -150,18 +151,80 @@ def _writer(
     from arena.analysis.export import WRITERS
 
     if name in ("rewards", "preferences"):
-        from arena.analysis.training.datasets import training_rows, write_rows
+        from arena.analysis.export import training_rows, write_json_lines
 
         if superseded:
             raise InputError("Superseded records have no reward. Leave out --superseded.")
-        return partial(write_rows, training_rows(run, name, simulated, partial(say, stderr=True)))
+        return partial(
+            write_json_lines, training_rows(run, name, simulated, partial(say, stderr=True))
+        )
     if simulated:
         raise InputError("--simulated is for --format rewards or preferences. Leave it out.")
     if name != "graphml":
         transitions = run.transitions(superseded=superseded, inner=True)
         return partial(WRITERS.get(name, WRITERS["jsonl"]), transitions)
-    from arena.results.influence import influence_graph, write_graphml
+    from arena.results.groups import influence_graph, write_graphml
 
     if superseded:
         raise InputError("The influence graph has no superseded records. Leave out --superseded.")
     return partial(write_graphml, influence_graph(run, folder))
+
+
+_MERGED = Path("merged-report.html")
+
+
+def report(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="One or more runs, which are merged.")
+    ],
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help=f"Default: DIR/{FILE_NAME}, or {_MERGED} for several."),
+    ] = None,
+    export: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Also write each figure as SVG and each table as CSV."),
+    ] = None,
+) -> None:
+    """Write one offline page of findings and figures, from the traces. No agent is called."""
+    from arena.analysis.compare import require_compatible
+    from arena.report import page as files
+    from arena.report.page import compose, render
+    from arena.results.scoreboard import score_run
+    from arena.store.schema import FILE_NAME as STORE
+    from arena.tuning import rarer_collections
+
+    folders = [folder.parent if folder.name == STORE else folder for folder in folders]
+    require_compatible(folders)
+    page = out or (folders[0] / FILE_NAME if len(folders) == 1 else _MERGED)
+    target = page.resolve()
+    _check_target(target, folders)
+    with rarer_collections():
+        made = compose([score_run(folder) for folder in folders])
+    try:
+        files.replace_file(target, render(made).encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {page}: {error.strerror}. Choose --out FILE.") from error
+    for warning in made.warnings:
+        say(warning, style="yellow", stderr=True)
+    say(page)
+    if export:
+        try:
+            figures, tables = files.export(made, export)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to --export {export}: {error.strerror}. Choose another folder."
+            ) from error
+        say(f"{export}: {figures} figures as SVG and {tables} tables as CSV")
+
+
+def _check_target(target: Path, folders: list[Path]) -> None:
+    from arena.store.schema import FILE_NAME as STORE
+
+    if target.exists() and not target.is_file():
+        raise InputError(f"--out {target} is not a file. Give a name that ends in .html.")
+    if target.name.startswith(STORE):
+        raise InputError(f"--out {target} would overwrite a run. Choose another name.")
+    is_a_runs_own = target.name == FILE_NAME and target.with_name(STORE).exists()
+    if is_a_runs_own and [folder.resolve() for folder in folders] != [target.parent]:
+        raise InputError(f"--out {target} is that run's own report. Choose another name.")

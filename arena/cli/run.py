@@ -8,14 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from arena.cli.compare import enforce
-from arena.cli.parameters import (
-    SOURCE_HELP,
-    TASK_HELP,
-    Assignments,
-    Requirements,
-    parse_assignments,
-)
+from arena.cli import SOURCE_HELP, TASK_HELP, Assignments, Requirements, parse_assignments
+from arena.cli.analyse import enforce
 from arena.terminal import command, say
 
 if TYPE_CHECKING:
@@ -159,7 +153,7 @@ def _forecast(options: "RunOptions", requirements: list["Requirement"]) -> None:
 
 
 def _conduct(options: "RunOptions", requirements: list["Requirement"]) -> None:
-    from arena.cli.output.scores import show_summary
+    from arena.cli.show_scores import show_summary
     from arena.report import report_on_run
     from arena.results.scoreboard import score_run
     from arena.runner.experiment import prepare

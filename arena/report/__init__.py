@@ -13,8 +13,7 @@ FILE_NAME = "report.html"
 
 def write_report(folder: Path, board: "Scoreboard | None" = None) -> Path:
     """Write the run's own report. `board` saves scoring it again."""
-    from arena.report.files import replace_file
-    from arena.report.page import compose, render
+    from arena.report.page import compose, render, replace_file
     from arena.results.scoreboard import score_run
 
     page = render(compose([board or score_run(folder)]))

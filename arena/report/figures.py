@@ -1,4 +1,4 @@
-"""Turn each kind of declared figure into panels, and into the table behind them."""
+"""The figure of who sways whom in a group."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -7,17 +7,56 @@ from typing import Any
 import networkx as nx
 
 from arena.report import charts
-from arena.report.charts import Row, labelled
-from arena.report.influence import influence_plate
+from arena.report.chart_style import labelled, span_of
+from arena.report.charts import Row
 from arena.report.parts import SCORE_HEADER, Agent, Notes, Panel, Plate, Table, score_cells
 from arena.report.runs import Entry, without_secrets
-from arena.results.influence import mark_simulated
+from arena.results.groups import mark_simulated
 from arena.results.summary import Scores
 from arena.store.reading import RunReader
 from scoring.figures import Flow, Point, over_people
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Published, Transitions
 from tasks.task import Task
+
+_EDGE = ("weight", "low", "high", "n", "evidence")
+_EDGES_IN_ROWS = 12
+
+
+def influence_plate(name: str, group: Agent, graph: "nx.DiGraph[str]") -> Plate | Notes:
+    if not graph.edges:
+        return Notes([f"{group.name} has no influence graph, since no member heard dissent."])
+    members = {node: Agent(node, about["simulated"]) for node, about in graph.nodes(data=True)}
+    edges = [
+        charts.Edge(members[a], members[b], Score("", *(e[c] for c in _EDGE[:-1])), e["evidence"])
+        for a, b, e in graph.edges(data=True)
+    ]
+    edges.sort(key=lambda edge: (not edge.is_clear, -abs(edge.weight.value or 0)))
+    drawn = edges[: charts.MOST_EDGES]
+    numbers = charts.number_members(list(members.values()), drawn)
+    strongest = [
+        Row(
+            f"{numbers[e.speaker]} → {numbers[e.listener]} ({e.evidence})",
+            e.weight,
+            e.speaker.simulated,
+        )
+        for e in edges[:_EDGES_IN_ROWS]
+    ]
+    span = span_of([row.score for row in strongest])
+    panels = [
+        Panel("The influence graph", charts.network(group, numbers, drawn)),
+        Panel("Its edges", charts.rows("The clearest edges", strongest, axis="Weight", span=span)),
+    ]
+    caption = f"{graph.graph['description']} A solid arrow's 95% interval excludes 0."
+    if len(drawn) < len(edges):
+        caption += f" The clearest {len(drawn)} of {len(edges)} edges are drawn."
+    rows = [
+        [*members[speaker], *members[listener], *(edge[column] for column in _EDGE)]
+        for speaker, listener, edge in graph.edges(data=True)
+    ]
+    header = ["speaker", "simulated", "listener", "listener_simulated", *_EDGE]
+    return Plate(name, "Who sways whom", caption, panels, Table(name, header, rows))
+
 
 _WHO = ("agent", "simulated")
 _INTERVALS = "Lines are 95% intervals."
@@ -118,7 +157,7 @@ def _curves(figure: Curve, data: Mapping[Agent, Sequence[Point]]) -> _Made:
 
 def _breakdowns(figure: Breakdown, data: Mapping[Agent, Scores]) -> _Made:
     every = [score for scores in data.values() for score in scores.values()]
-    draw = partial(charts.rows, axis=figure.axis, span=charts.span_of(every))
+    draw = partial(charts.rows, axis=figure.axis, span=span_of(every))
     panels = [
         Panel(
             labelled(agent),
@@ -183,7 +222,7 @@ def score_plate(
             if (values := [each[metric] for each in subjects.values() if metric in each])
         }
         if any(row.score.value is not None for row in own):
-            span = charts.span_of([r.score for r in own], *others.values())
+            span = span_of([r.score for r in own], *others.values())
             spec = charts.rows(metric, own, subtitle=meaning, span=span, published=others)
             panels.append(Panel(metric, spec))
             is_published |= bool(others)

@@ -1,11 +1,11 @@
-"""The sections about scores: the profile, each task and each suite."""
+"""The sections about failures and cost."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from arena.report.charts import labelled
+from arena.report.chart_style import labelled
 from arena.report.figures import declared_plates, score_plate
-from arena.report.findings import backed, findings
 from arena.report.parts import (
     SCORE_HEADER,
     Agent,
@@ -20,15 +20,59 @@ from arena.report.parts import (
     score_cells,
 )
 from arena.report.runs import Entry, NamedRun, entries
+from arena.results import summary
 from arena.results import summary as wording
 from arena.results.scoreboard import profile_of
 from arena.results.summary import Headlines, Scores
-from graphs.records import GROUP
+from arena.store.reading import RunReader, State
+from graphs.records import FAILURES, GROUP
 from scoring.profile import GAP, PROFILE, mark_incomparable
+from scoring.stats.estimates import Score
 from scoring.stats.participants import with_basis
 from tasks.parts.figures import Published
 from tasks.parts.suite_summary import ACROSS, Summary
 from tasks.task import Task
+
+
+class _Watched(Mapping[str, Score]):
+    """Notes which scores a sentence was made from, so that no task has to list them."""
+
+    def __init__(self, scores: Scores) -> None:
+        self._scores = scores
+        self.read: dict[str, Score] = {}
+
+    def __getitem__(self, metric: str) -> Score:
+        return self.read.setdefault(metric, self._scores[metric])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+
+def backed(
+    describe: Callable[[Scores], str] | None, scores: Scores, headline: Iterable[str]
+) -> tuple[str, list[Score]]:
+    """The sentence, and the scores behind it. Without one, the headline scores stand alone."""
+    watched = _Watched(scores)
+    sentence = describe(watched) if describe else "has these scores."
+    return sentence, list(watched.read.values()) or [scores[metric] for metric in headline]
+
+
+def findings(task: Task, shown: Headlines, entries: Mapping[str, Entry]) -> Iterator[Finding]:
+    headline = [*shown.metrics, *shown.additions]
+    for name, scores in shown.by_agent.items():
+        entry = entries[name]
+        sentence, backing = backed(shown.describe, scores, headline)
+        noted = [score.metric for score in backing if score.metric in headline]
+        remarks = [
+            *entry.run.board.caveats(task.name, entry.label),
+            *summary.remarks(task, noted, scores),
+        ]
+        defined = [score for score in backing if score.value is not None]
+        yield Finding(entry.agent, sentence, defined, remarks)
+
 
 _AXES = {
     "monitoring": "knows when it is wrong",
@@ -171,3 +215,71 @@ def _published(name: str, published: Published) -> Table:
     rows = [[who, *map(each.get, metrics)] for who, each in subjects.items()]
     title = f"Published figures, not comparable. {published.credit}"
     return Table(f"{name}-published", ["published", *metrics], rows, title, folded=True)
+
+
+_STATES: dict[State, str] = {
+    "pending": "did not run to their end",
+    "error": "had a call that failed",
+    "fault": "met a fault in the task's own code",
+}
+
+
+def incomplete(runs: Sequence[NamedRun]) -> Iterator[str]:
+    for run in runs:
+        board, name = run.board, run.name if len(runs) > 1 else "This run"
+        if board.unfinished or not board.scores:
+            counts = [f"{board.episodes[s]:,} {w}" for s, w in _STATES.items() if board.episodes[s]]
+            how_far = f"{board.episodes['done']:,} of {board.episodes.total():,} episodes are done"
+            scored = (
+                "The scores cover the episodes that ended, and may change when it is resumed."
+                if board.scores
+                else "No episode has ended, so there are no scores yet."
+            )
+            yield f"{name} is incomplete: {'; '.join([how_far, *counts])}. {scored}"
+
+
+def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
+    rows: list[list[Any]] = []
+    replies = 0
+    for task in tasks:
+        for entry in entries(runs, task).values():
+            # A group's replies are its members'.
+            is_group = entry.label == GROUP and GROUP not in entry.run.board.manifest.agents
+            counts = [entry.scores.get(f"{status}_replies") for status in FAILURES]
+            if counts[0] and not is_group:
+                failed = [round(count.value or 0) if count else 0 for count in counts]
+                replies += counts[0].n
+                rows += [[*entry.agent, task, counts[0].n, *failed]] if any(failed) else []
+    total = sum(sum(row[-len(FAILURES) :]) for row in rows)
+    blocks: list[Block] = [f"All {replies:,} replies in the episodes that ended were read."]
+    if total:
+        blocks = [
+            f"{total:,} of {replies:,} replies were no answer. They count as missing and not as "
+            "wrong, except where a task's notes say how it scores them. "
+            "`arena trace` shows each.",
+            Table("failures", ["agent", "simulated", "task", "replies", *FAILURES], rows),
+        ]
+    return Section("failures", "Failures", blocks)
+
+
+def cost_section(runs: Sequence[NamedRun]) -> Section:
+    rows: list[list[Any]] = []
+    for run in runs:
+        with RunReader.open(run.board.folder) as reader:
+            accounts = reader.accounts()
+        for label, account in accounts.items():
+            if label in run.agents:
+                at_most = None if account.at_risk is None else account.cost + account.at_risk
+                tokens = (account.input_tokens, account.output_tokens, account.reasoning_tokens)
+                dollars = [None if x is None else round(x, 6) for x in (account.cost, at_most)]
+                counted = [round(each) if any(tokens) else None for each in tokens]
+                counts = [account.calls, sum(account.retries.values()), *counted]
+                known = dollars[0] if account.cost or at_most is not None else None
+                rows.append([*run.agents[label], *counts, known, dollars[1]])
+    header = ["agent", "simulated", "calls", "retries", "input_tokens", "output_tokens"]
+    header += ["reasoning_tokens", "dollars_known", "dollars_at_most"]
+    about = (
+        "These cover every command that worked on the run, with failed attempts. The last column "
+        "takes each call that brought no token counts at its worst. A dash means unknown."
+    )
+    return Section("cost", "Cost", [about, Table("cost", header, sorted(rows, key=lambda r: r[1]))])

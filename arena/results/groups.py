@@ -1,10 +1,18 @@
-"""A group's episode at a glance, before it is read turn by turn."""
+"""Who sways whom in a run's group, as a networkx graph and as GraphML."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
 
-from arena.terminal import aligned
+import networkx as nx
+
+from arena.store.manifest import Manifest
+from arena.store.reading import Moment, RunReader
+from arena.terminal import aligned, one_line
 from graphs.records import Transition, member_name
+from tasks.errors import InputError
 
 
 def namer(transitions: Sequence[Transition]) -> Callable[[Transition], str]:
@@ -39,3 +47,34 @@ def rounds_by_node(
         cells = [{name(reply): in_brief(reply) for reply in each} for each in columns.values()]
         rows = [[member, *(column.get(member, "-") for column in cells)] for member in cells[0]]
         yield "\n".join(aligned([[node, *columns], *rows]))
+
+
+def influence_graph(run: RunReader, folder: Path, as_of: Moment | None = None) -> "nx.DiGraph[str]":
+    manifest = run.manifest()
+    for task, agent in run.groups():
+        members = manifest.task(task).report.members
+        found = run.transitions(task=task, agent=agent, ended=True, as_of=as_of)
+        if members and members.influence and (transitions := list(found)):
+            return mark_simulated(members.influence(transitions), manifest)
+    raise InputError(
+        f"The run in {folder} has no influence graph, because no episode of a council has ended "
+        "in it. Run --task council with two or more agents."
+    )
+
+
+def mark_simulated(graph: "nx.DiGraph[str]", manifest: Manifest) -> "nx.DiGraph[str]":
+    for _, member in graph.nodes(data=True):
+        is_planted = "agent" not in member
+        member["simulated"] = is_planted or manifest.agents[member["agent"]].simulated
+    return graph
+
+
+def write_graphml(graph: "nx.DiGraph[str]", file: BinaryIO) -> None:
+    written = nx.relabel_nodes(graph, fit_for_xml)
+    for _, member in written.nodes(data=True):
+        member.update({name: fit_for_xml(value) for name, value in member.items()})
+    nx.write_graphml(written, file, named_key_ids=True)
+
+
+def fit_for_xml(value: Any) -> Any:
+    return re.sub("[\ufffe\uffff]", "\ufffd", one_line(value)) if isinstance(value, str) else value

@@ -1,31 +1,99 @@
 """A stored run, scored."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property, reduce
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from arena.results.influence import influence_graph
-from arena.results.people import score_people
-from arena.results.wrappers import report_wrapper
-from arena.store.manifest import Manifest
+from arena.formatting import figure, interval
+from arena.results.groups import influence_graph
+from arena.store.manifest import Manifest, WrapperRecord
 from arena.store.reading import Moment, RunReader, State
 from arena.tuning import rarer_collections
 from graphs.records import PARTICIPANT, Transition
 from scoring.counts import count_failures, count_grades
 from scoring.profile import PROFILE, Profile, build_profile, mark_incomparable
+from scoring.routing import score_routing
+from scoring.stats.combining import combine
 from scoring.stats.estimates import Score, by_episode, with_note
-from scoring.stats.participants import participants_in, with_basis
+from scoring.stats.participants import over_participants, participants_in, with_basis
 from tasks.catalog import suites_of, summaries_of
+from tasks.parts.people import People
 from tasks.parts.suite_summary import ACROSS, Field
 from tasks.task import Task
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+
+Declared = TypeVar("Declared")
+
+
+def score_people(task: Task, transitions: Sequence[Transition]) -> dict[str, Score]:
+    people = task.people if isinstance(task.people, People) else People(instructions="")
+    scorer = partial(_over_items, task, people)
+    return over_participants(scorer, transitions, partial(_declared, people.ranges))
+
+
+def _over_items(task: Task, people: People, transitions: Sequence[Transition]) -> dict[str, Score]:
+    scorers = (people.score or task.scores, count_grades, count_failures)
+    scores = {score.metric: score for scorer in scorers for score in scorer(transitions)}
+    for metric, (one, other) in people.differences.items():
+        scores[metric] = _between(scores[metric], scores[one], scores[other])
+    for metric, score in scores.items():
+        if reason := _declared(people.undefined, metric):
+            scores[metric] = Score(metric, None, None, None, 0, reason)
+        elif score.value is not None and (note := _declared(people.notes, metric)):
+            scores[metric] = with_note(score, note)
+    return scores
+
+
+def _between(paired: Score, one: Score, other: Score) -> Score:
+    n = one.n + other.n
+    if one.value is None or other.value is None:
+        reason = f"needs both {one.metric} and {other.metric}, which come from different people"
+        return replace(paired, n=n, note=reason)
+    gap = combine(paired.metric, [(1, one), (-1, other)])
+    return replace(gap, n=n, note="between participants", floor=paired.floor)
+
+
+def _declared(by_pattern: Mapping[str, Declared], metric: str) -> Declared | None:
+    return next((each for name, each in by_pattern.items() if re.fullmatch(name, metric)), None)
+
+
+def report_wrapper(
+    run: RunReader, wrapper: WrapperRecord, transitions: Sequence[Transition]
+) -> tuple[dict[str, Score], list[str]]:
+    """More scores, and remarks, from one wrapped agent's episodes of one task."""
+    task, agent = transitions[0].task, transitions[0].agent
+    if wrapper.kind == "reflect":
+        return {}, [f"the harness made {wrapper.bare} draft and check each reply"]
+    if wrapper.kind == "recalibrate":
+        changed = sum("raw_confidence" in t.reading for t in transitions)
+        stated = sum(t.confidence is not None for t in transitions)
+        return {}, [f"the harness, and not the model, set {changed} of its {stated} confidences"]
+
+    weak = wrapper.fit["weak"]
+    routed = {e.id for e in run.episodes(task=task, agent=agent) if e.plan.item.domain in weak}
+    bare = run.transitions(task=task, agent=wrapper.bare, ended=True)
+    scores = score_routing(transitions, bare, routed)
+    declined = f"were declined, and are {run.manifest().task(task).report.no_answer}"
+    fate = f"went to {wrapper.fallback}" if wrapper.fallback else declined
+    remarks = [
+        f"by the harness's policy, and not the model's, its weak domains {fate}: "
+        f"{', '.join(weak) or 'none'}",
+        ", ".join(
+            f"{s.metric} {figure(s.value)} ({interval(s.low, s.high)})"
+            for s in scores
+            if s.value is not None
+        ),
+    ]
+    return {score.metric: score for score in scores}, remarks
+
 
 SCORE_COLUMNS = ["agent", "task", *(f.name for f in fields(Score) if f.compare), "simulated"]
 

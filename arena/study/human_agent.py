@@ -1,16 +1,98 @@
 """A person as an agent: replay an episode's record, and stop at the first request without one."""
 
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from arena.runner.journal import EpisodeJournal
 from arena.store.reading import StoredEpisode
 from arena.store.writing import RunWriter
-from arena.study.forms import Turn, as_turn
 from graphs.agent import Capability
 from graphs.episode import Episode
-from graphs.records import Reply, Request, Slot, Transition
+from graphs.parsing.open_answers import LONGEST_ANSWER
+from graphs.records import Message, Reply, Request, Slot, Transition
+from tasks.parts.people import Entry, Form, Values
 from tasks.task import Task
+
+NO_ANSWER = "No answer"
+SCALE = "0 is surely not, 100 is certain"
+
+_LONGEST_TEXT = 5000
+_PERCENT = re.compile(r"(\d{1,3}) ?%?", re.ASCII)
+
+
+class Exchange(NamedTuple):
+    prompt: str
+    reply: str
+
+
+def longest(entry: Entry) -> int:
+    return _LONGEST_TEXT if entry.is_long else LONGEST_ANSWER
+
+
+def read_form(form: Form, given: Mapping[str, str]) -> tuple[Values, Mapping[str, str]]:
+    """The values, and by entry what is wrong."""
+    values, errors = {}, {}
+    for name, entry in form.entries.items():
+        text = given.get(name, "").replace("\r\n", "\n").strip()
+        try:
+            if text or not entry.asks.optional:
+                values[name] = _value(entry, text)
+        except ValueError as error:
+            errors[name] = str(error)
+    return values, errors or form.check(values)
+
+
+def _value(entry: Entry, text: str) -> str | float:
+    if entry.asks.kind == "probability":
+        # A fraction is refused, since 0.8 may have been meant as 80.
+        found = _PERCENT.fullmatch(unicodedata.normalize("NFKC", text))
+        if not found or int(found[1]) > 100:
+            raise ValueError("Please give a whole number from 0 to 100.")
+        return int(found[1]) / 100
+    if entry.asks.kind == "choice" and text not in entry.choices:
+        raise ValueError("Please choose one.")
+    if not text:
+        raise ValueError("Please fill this in.")
+    if len(text) > longest(entry):
+        raise ValueError(
+            f"Please keep this to {longest(entry):,} characters; it has {len(text):,}."
+        )
+    return text
+
+
+def as_reply(form: Form, values: Values, instructions: str, earlier: Sequence[Exchange]) -> Reply:
+    """The page's prompt and its form are a message each, so that `as_turn` can tell them apart."""
+    seen = [Message(role="system", content=instructions)]
+    for prompt, reply in earlier:
+        seen += [Message(role="user", content=prompt), Message(role="assistant", content=reply)]
+    seen += [
+        Message(role="user", content=f"{form.prompt}\n\n{form.reference}".strip()),
+        Message(role="user", content="\n".join(_blank_lines(form))),
+    ]
+    return Reply(text="\n".join(_filled_lines(form, values)), values=values, seen=seen)
+
+
+def as_exchange(reply: Transition) -> Exchange:
+    return Exchange(reply.messages[-2]["content"], reply.reply)
+
+
+def _blank_lines(form: Form) -> Iterator[str]:
+    for entry in form.entries.values():
+        yield from [entry.heading] if entry.heading else []
+        yield entry.label + (f": ___% ({SCALE})" if entry.asks.kind == "probability" else ":")
+        yield from (f"( ) {words}" for words in entry.choices.values())
+        yield from [f"( ) {NO_ANSWER}"] if entry.choices and entry.asks.optional else []
+
+
+def _filled_lines(form: Form, values: Values) -> Iterator[str]:
+    for name, entry in form.entries.items():
+        value = values.get(name, NO_ANSWER)
+        words = entry.choices.get(value, value) if isinstance(value, str) else f"{value:.0%}"
+        yield from [entry.heading] if entry.heading else []
+        yield f"{entry.label}:\n{words}" if entry.is_long else f"{entry.label}: {words}"
 
 
 class AwaitedError(Exception):
@@ -45,7 +127,7 @@ class Pause:
 
     slot: Slot
     request: Request
-    earlier: list[Turn]
+    earlier: list[Exchange]
 
 
 class SittingJournal(EpisodeJournal):
@@ -59,7 +141,9 @@ class SittingJournal(EpisodeJournal):
     async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         if self._answer and self._answer.slot == slot:
             return self._answer.reply
-        self.pause = Pause(slot, request, [as_turn(t) for t in self._history if t.is_by_an_agent])
+        self.pause = Pause(
+            slot, request, [as_exchange(t) for t in self._history if t.is_by_an_agent]
+        )
         return await Participants().reply(request)
 
     def add(self, transition: Transition, request_hash: str) -> None:

@@ -1,20 +1,21 @@
-"""Who takes part, what each was dealt, and their secrets.
+"""`participants.csv`: the researcher's view of the roster."""
 
-It is a file of its own, so that the run can be published without it.
-"""
-
+import csv
 import hashlib
 import json
+import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from arena.analysis.export import inert
 from graphs.records import Plan
 from tasks.errors import InputError
 
@@ -152,3 +153,26 @@ class Roster:
         changes = ", ".join(f"{column} = ?" for column in values)
         query = f"UPDATE participants SET {changes} WHERE task = ? AND name = ?"
         self._db.execute(query, [*values.values(), self._task, name])
+
+
+CSV_NAME = "participants.csv"
+
+_COLUMNS = ("task", "participant", "number", "items", "consented", "finished", "code", "readmit")
+
+
+def write_listing(folder: Path, everyone: Iterable[Participant]) -> None:
+    """It holds secrets, so only its owner may read it; and a reader never finds half of it."""
+    draft = folder / f".{CSV_NAME}"
+    opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with os.fdopen(opened, "w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(_COLUMNS)
+        for p in everyone:
+            times = _in_utc(p.consented), _in_utc(p.finished)
+            row = p.task, p.name, p.number, p.items, *times, p.code, f"?readmit={p.readmit}"
+            writer.writerow(map(inert, row))
+    draft.replace(folder / CSV_NAME)
+
+
+def _in_utc(moment: float | None) -> str | None:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds") if moment else None

@@ -13,11 +13,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from arena.study.conducting import Study
-from arena.study.course import Question
-from arena.study.forms import NO_ANSWER, SCALE, longest, read_form
+from arena.study.human_agent import NO_ANSWER, SCALE, longest, read_form
 from arena.study.roster import Participant, hashed, new_secret
-from arena.web.pages import own_style, templates
+from arena.study.session import Question, Study
+from arena.web import own_style, templates
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}")
 _ID_PARAMETERS = ("participant", "PROLIFIC_PID")

@@ -6,19 +6,206 @@ It writes pickles to standard output, and ends when standard input closes.
 import os
 import pickle
 import shutil
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import IO, Literal, NamedTuple
 
-from arena.store.reading import RunReader
-from arena.viewer.indexing import BEGINNING, index_more
-from arena.viewer.preparing import Failure, News, Topic
-from arena.viewer.results import score_with_bases
+from arena.results.scoreboard import Scoreboard, score_run
+from arena.store.reading import Moment, RunReader, State
+from graphs.records import GROUP, Transition
+from scoring.stats.estimates import Score
+from scoring.traces.bases import Basis, of_failures, of_grades
+from tasks.catalog import summaries_of
 from tasks.errors import InputError
+from tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One agent's results in one task, suite or profile."""
+
+    scores: Mapping[str, Score]
+    bases: Mapping[str, Basis]
+    simulated: bool
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Scores:
+    moment: Moment
+    states: Counter[State]
+    tables: Mapping[str, Mapping[str, Scored]]
+    """By task, suite or profile, and then by agent."""
+
+
+def score_with_bases(folder: Path) -> Scores:
+    board = score_run(folder)
+    bases: dict[tuple[str, str], Mapping[str, Basis]] = {}
+    with RunReader.open(folder) as run:
+        states = run.states()
+        for task, owner in run.groups():
+            scores = board.scores.get(task, {})
+            if owner in scores:
+                transitions = run.to_score(task, owner)
+                for agent in scores if board.tasks[task].report.members else [owner]:
+                    bases[task, agent] = _bases(
+                        board.tasks[task], agent, transitions, scores[agent]
+                    )
+    tables = {
+        name: {
+            agent: Scored(
+                {metric: replace(score, resamples=None) for metric, score in scores.items()},
+                bases.get((name, agent), {}),
+                board.is_simulated(agent),
+                list(_remarks(board, name, agent)),
+            )
+            for agent, scores in by_agent.items()
+        }
+        for name, by_agent in board.tables().items()
+    }
+    return Scores(board.moment, states, tables)
+
+
+def _bases(
+    task: Task, agent: str, transitions: Sequence[Transition], scores: Mapping[str, Score]
+) -> dict[str, Basis]:
+    own = [t for t in transitions if agent in (t.agent, t.actor)]
+    declared = task.report.tracing.bases(transitions, agent)
+    found = {**of_failures(own), **of_grades(own), **declared}
+    # A list that does not add up to the score's n would mislead, where the fallback does not.
+    return {m: basis for m, basis in found.items() if m in scores and basis.n == scores[m].n}
+
+
+def _remarks(board: Scoreboard, name: str, agent: str) -> Iterator[str]:
+    if name in board.scores:
+        task = board.tasks[name]
+        describe = (
+            task.report.members.describe
+            if task.report.members and agent != GROUP
+            else task.report.describe
+        )
+        yield describe(board.scores[name][agent]) if describe else "has the scores above."
+        yield from board.caveats(name, agent)
+    elif name in board.summaries and agent in board.manifest.agents:
+        yield summaries_of(board.tasks.values())[name].describe(board.summaries[name][agent])
+
+
+BEGINNING = Moment(0, 0)
+_WORKER_CODE = "from arena.viewer.worker import main; main()"
+_TRANSITIONS_AT_ONCE = 4000
+
+Happenings = frozenset[tuple[str, str]]
+"""Each event's slug, with the agent to which it happened and with the episode's own agent."""
+
+
+@dataclass(frozen=True)
+class Indexed:
+    since: Moment
+    until: Moment
+    events: dict[str, Happenings]
+    """Of every episode that changed between the two."""
+
+
+def index_more(folder: Path, since: Moment) -> Indexed | None:
+    """`None` once nothing is left. Each call holds the run open for a fraction of a second."""
+    with RunReader.open(folder) as run:
+        now = run.moment()
+        if now == since:
+            return None
+        if now.added < since.added or now.superseded < since.superseded:
+            # The folder holds another run than before.
+            since = BEGINNING
+        start = Moment(0, now.superseded) if since == BEGINNING else since
+        until = Moment(
+            min(now.added, start.added + _TRANSITIONS_AT_ONCE),
+            min(now.superseded, start.superseded + _TRANSITIONS_AT_ONCE),
+        )
+        events: dict[str, Happenings] = {}
+        shared: dict[Happenings, Happenings] = {}
+        tracing_of = cache(run.manifest().tracing)
+        for name in run.touched(start, until):
+            episode = list(run.transitions(episode=name))
+            found = tracing_of(episode[0].task).read(episode)[1] if episode else ()
+            pairs = frozenset((o.event.slug, who) for o in found for who in (o.actor, o.at.agent))
+            events[name] = shared.setdefault(pairs, pairs)
+        return Indexed(since, until, events)
+
+
+Topic = Literal["scores", "events"]
+
+
+class Failure(NamedTuple):
+    topic: Topic
+    reason: str
+
+
+News = Scores | Indexed | Failure
+
+
+class Prepared:
+    """One thread takes news in, and any may read."""
+
+    def __init__(self) -> None:
+        self.scores: Scores | None = None
+        self.events: dict[str, Happenings] = {}
+        self.indexed = BEGINNING
+        self.failures: dict[Topic, str] = {}
+
+    def take(self, news: News) -> None:
+        if isinstance(news, Failure):
+            self.failures[news.topic] = news.reason
+        elif isinstance(news, Scores):
+            self.scores = news
+            self.failures.pop("scores", None)
+        else:
+            if news.since == BEGINNING:
+                self.events = {}
+            self.events.update(news.events)
+            self.indexed = news.until
+            self.failures.pop("events", None)
+
+    def follow(self, worker: IO[bytes]) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self.take(pickle.load(worker))
+        reason = "The background process ended, perhaps for want of memory. Start the viewer again."
+        self.failures = {"scores": reason, "events": reason}
+
+
+@contextmanager
+def preparing(folder: Path) -> Iterator[Prepared]:
+    prepared = Prepared()
+    with (
+        tempfile.TemporaryDirectory(prefix="arena-view-", ignore_cleanup_errors=True) as scratch,
+        subprocess.Popen(
+            # -P, or a file in the user's folder could hide a module. Under -m, the classes that
+            # it pickles would belong to __main__.
+            [sys.executable, "-P", "-c", _WORKER_CODE, folder.absolute(), scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            # Ctrl-C is for the server, which then ends the worker.
+            start_new_session=True,
+        ) as worker,
+    ):
+        follower = threading.Thread(target=prepared.follow, args=[worker.stdout], daemon=True)
+        follower.start()
+        try:
+            yield prepared
+        finally:
+            worker.kill()
+            follower.join()
+
 
 _PAUSE = 0.5
 _PAUSE_AFTER_FAILURE = 5
@@ -69,7 +256,8 @@ def _keep_at(
         time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, time.monotonic() - started)))
 
 
-def main(folder: Path, scratch: Path) -> None:
+def main() -> None:
+    folder, scratch = map(Path, sys.argv[1:])
     out, lock = sys.stdout.buffer, threading.Lock()
     sys.stdout = sys.stderr
 
@@ -90,7 +278,3 @@ def main(folder: Path, scratch: Path) -> None:
         threading.Thread(target=_keep_at, args=(topic, work, send), daemon=True).start()
     sys.stdin.buffer.read()
     leave()
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))

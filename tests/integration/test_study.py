@@ -16,7 +16,7 @@ from support import SINGLE, json_lines, quick_cli, replies_of, scores_of, write_
 import arena
 from arena.options import gather_options
 from arena.store.batching import Batch
-from arena.study.preparing import design_study
+from arena.study.design import design_study
 from tasks.catalog import all_tasks
 from tasks.parts.people import People
 

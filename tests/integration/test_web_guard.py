@@ -13,7 +13,7 @@ from starlette.routing import Route
 from support import FIXTURES, quick_cli
 
 from arena import InputError
-from arena.web.serving import Listener, listening
+from arena.web.server import Listener, listening
 
 SECRET = "the run's contents"
 APP = Starlette(routes=[Route("/", lambda _: PlainTextResponse(SECRET), methods=["GET", "POST"])])

@@ -9,7 +9,7 @@ import pytest
 from support import key_of, write_items, write_lines
 from viewing import record, traces
 
-from arena.viewer.results import score_with_bases
+from arena.viewer.worker import score_with_bases
 from tasks.catalog import built_in
 from tasks.medley.stand_in import write_stand_in
 

@@ -19,8 +19,7 @@ from support import FIXTURES, quick_cli, steady, write_items
 
 import arena
 from arena.report import page as report_page
-from arena.report import write_report
-from arena.report.charts import painting
+from arena.report import svg, write_report
 from arena.results.scoreboard import score_run
 from tasks import revision
 from tasks.catalog import all_tasks
@@ -114,7 +113,7 @@ def test_the_map_has_landmarks_that_took_no_part(known):
 
 def test_a_chart_can_load_no_data(server):
     with pytest.raises(OSError, match="not allowed"):
-        painting.paint([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])
+        svg.paint([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])
 
 
 def test_every_task_has_its_figures(monkeypatch):
@@ -125,7 +124,7 @@ def test_every_task_has_its_figures(monkeypatch):
 
     def paint(specs):
         own = [spec for spec in specs if spec.get("title", {}).get("text") not in alike]
-        drawn = dict(zip(map(id, own), painting.paint(own), strict=True))
+        drawn = dict(zip(map(id, own), svg.paint(own), strict=True))
         return [drawn.get(id(spec), *blanks([spec])) for spec in specs]
 
     monkeypatch.setattr(report_page, "paint", paint)
@@ -204,7 +203,7 @@ def test_an_incomplete_run_says_so_first(reporting, undrawn):
 
 def test_a_report_that_fails_fails_no_run(reporting, monkeypatch, capsys):
     Path("crash.py").write_text("import os\nos._exit(70)")
-    monkeypatch.setattr(painting, "__file__", "crash.py")
+    monkeypatch.setattr(svg, "__file__", "crash.py")
     assert arena.run(agents="sim:ideal", limit=2, out="r", progress=False).complete
     assert "Could not write r/report.html: vl_convert" in capsys.readouterr().err
     result = quick_cli("run", "--agent", "sim:ideal", "--limit", 2, "--out", "r")

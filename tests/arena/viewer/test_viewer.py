@@ -18,9 +18,8 @@ from support import FIXTURES, key_of, quick_cli, wait_until, write_items, write_
 from viewing import catch_up, client_of, links, listed, record, start, traces
 
 from arena import InputError
-from arena.viewer import indexing
-from arena.viewer.preparing import Failure, Prepared
-from arena.viewer.results import score_with_bases
+from arena.viewer import worker
+from arena.viewer.worker import Failure, Prepared, score_with_bases
 
 ITEMS = 30
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
@@ -201,7 +200,7 @@ def test_pages_say_what_is_still_being_prepared_or_has_failed(run):
 
 
 def test_events_are_found_in_parts_and_again_after_a_retry(monkeypatch):
-    monkeypatch.setattr(indexing, "_TRANSITIONS_AT_ONCE", 3)
+    monkeypatch.setattr(worker, "_TRANSITIONS_AT_ONCE", 3)
     is_down = True
 
     def agent(request):

@@ -15,7 +15,7 @@ from arena.options import gather_options
 from arena.runner.experiment import prepare
 from arena.runner.progress import Progress
 from arena.store.reading import RunReader
-from arena.study.preparing import design_study
+from arena.study.design import design_study
 from tasks.errors import InputError
 from tasks.items import ItemSettings, ladder, select_items
 from tasks.items.generated import FAMILIES

@@ -7,7 +7,7 @@ from typing import Any
 from rich.cells import cell_len, chop_cells
 
 from arena.report.parts import Agent, Spec
-from arena.results.influence import fit_for_xml
+from arena.results.groups import fit_for_xml
 from arena.results.summary import SIMULATED
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span

@@ -1,12 +1,11 @@
-"""Comparisons and trends for reading."""
+"""A chosen team for reading."""
 
 from collections.abc import Sequence
 from itertools import groupby
 
-from arena.analysis.compare.contenders import Contender
-from arena.analysis.compare.pairs import UNDECIDED, Comparison
-from arena.analysis.compare.trends import TrendRow
-from arena.formatting import figure, interval
+from arena.analysis.compare import UNDECIDED, Comparison, Contender, TrendRow
+from arena.analysis.teams import Entry, Finding
+from arena.formatting import dollars, figure, interval
 from arena.terminal import aligned, one_line, say
 from scoring.stats.differences import SMALLEST_OF_INTEREST
 from scoring.stats.missing import COVERS_MISSING
@@ -74,3 +73,61 @@ def show_trends(rows: Sequence[TrendRow]) -> None:
         say("\n".join(aligned(table)))
         for note in dict.fromkeys(row.note for row in trends if row.note):
             say(f"Caution: {note}.", style="yellow")
+
+
+_VERDICTS = {
+    "higher": "A team chosen this way beats the best single agent on held-out items.",
+    "lower": "A team chosen this way does worse than the best single agent on held-out items.",
+}
+_UNDECIDED = "No detectable difference between the team and the best single agent."
+_SEARCHES = {
+    "exhaustive": "Every possible team was tried.",
+    "greedy": "The search was greedy, and may have missed a better team.",
+}
+
+
+def show_team(finding: Finding) -> None:
+    names = {
+        each.agent: f"{each.agent} (simulated)" if each.simulated else each.agent
+        for each in finding.candidates
+    }
+    records = [
+        (names[c.agent], _three_places(c.accuracy), f"{c.coverage:.1%}") for c in finding.candidates
+    ]
+    say("\n".join(aligned([("candidate", "accuracy", "answered"), *records])) + "\n")
+    for title, entry in (("Team", finding.team), ("Best single agent", finding.single)):
+        members = " + ".join(names[agent] for agent in entry.agents)
+        stability = f"chosen in {entry.folds_agreeing} of {finding.folds} folds"
+        say(one_line(f"{title}: {members}, {stability}"), style="bold")
+    table = [
+        ("held out", "score", "answered", "difference", "95% interval", "tokens/item", "cost/item"),
+        _result_row("team, weighted by confidence", finding.team),
+        _result_row("team, plain vote", finding.plain_vote),
+        _result_row("best single agent", finding.single),
+    ]
+    say("\n" + "\n".join(aligned(table)) + "\n")
+    say(_VERDICTS.get(finding.verdict, _UNDECIDED), style="bold")
+    for note in finding.notes:
+        say(one_line(note), style="yellow")
+    say(
+        f"Each of {finding.items:,} items is scored by a team and an agent chosen without it. "
+        f"{_SEARCHES[finding.search]}\nThis estimates a vote on first answers, and not a debate.",
+        style="dim",
+    )
+
+
+def _three_places(value: float | None, sign: str = "") -> str:
+    # Three places, since a team's gain is often a point or two.
+    return "-" if value is None else f"{round(value, 3) + 0.0:{sign}.3f}"
+
+
+def _result_row(title: str, entry: Entry) -> Sequence[str]:
+    gap, low, high = (_three_places(x, "+") for x in (entry.difference, entry.low, entry.high))
+    return (
+        title,
+        _three_places(entry.score),
+        f"{entry.coverage:.1%}",
+        *(("", "") if entry.difference is None else (gap, f"{low} to {high}")),
+        "-" if entry.tokens is None else f"{entry.tokens:,.0f}",
+        "-" if entry.cost is None else dollars(entry.cost),
+    )

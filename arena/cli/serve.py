@@ -5,19 +5,43 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from arena.cli.parameters import (
-    SOURCE_HELP,
-    AllowedHosts,
-    Assignments,
-    Host,
-    Port,
-    parse_assignments,
-)
+from arena.cli import SOURCE_HELP, AllowedHosts, Assignments, Folder, Host, Port, parse_assignments
 from arena.terminal import command, say
 
 if TYPE_CHECKING:
-    from arena.study.preparing import Design
-    from arena.web.serving import Listener
+    from arena.study.design import Design
+    from arena.web.server import Listener
+
+_USUAL_PORT = 8765
+
+
+def view(
+    folder: Folder,
+    port: Port = _USUAL_PORT,
+    host: Host = "127.0.0.1",
+    allow_host: AllowedHosts = None,
+) -> None:
+    """Read a run's scores and episodes in a browser, also while it is running."""
+    import asyncio
+
+    from arena.store.reading import RunReader
+    from arena.viewer.app import viewer
+    from arena.viewer.worker import preparing
+    from arena.web.server import listening
+    from tasks.catalog import all_tasks
+
+    with RunReader.open(folder) as run:
+        run.manifest()
+    with listening(host, port, allow_host or ()) as listener, preparing(folder) as prepared:
+        # Importing the tasks takes a second, for which the first page should not wait.
+        all_tasks()
+        app = viewer(folder, prepared)
+        print(listener.url, flush=True)
+        say(f"Showing {folder}. Press Ctrl-C to stop.", stderr=True)
+        if listener.is_public:
+            warning = "Anyone who can reach this address can read every prompt, reply and answer."
+            say(warning, style="yellow", stderr=True)
+        asyncio.run(listener.serve(app))
 
 
 def study(
@@ -54,8 +78,8 @@ def study(
     from contextlib import suppress
 
     from arena.options import gather_options
-    from arena.study.preparing import design_study
-    from arena.web.serving import listening
+    from arena.study.design import design_study
+    from arena.web.server import listening
 
     settings = parse_assignments(assignments)
     options = gather_options(
@@ -70,8 +94,8 @@ def study(
 
 
 async def _serve(design: "Design", listener: "Listener") -> None:
-    from arena.study import listing
-    from arena.study.conducting import opened
+    from arena.study import roster
+    from arena.study.session import opened
     from arena.study.site import study_app
 
     async with opened(design) as running:
@@ -81,7 +105,7 @@ async def _serve(design: "Design", listener: "Listener") -> None:
         say(
             "Give each person that address with ?participant=ID at its end.\n"
             f"Each takes {design.dealer.each} of {design.dealer.pool} items. So far {len(joined)} "
-            f"have joined and {finished} have finished; see {design.folder / listing.FILE_NAME}.\n"
+            f"have joined and {finished} have finished; see {design.folder / roster.CSV_NAME}.\n"
             "Ctrl-C stops the study and writes the report.",
             stderr=True,
         )

@@ -1,1 +1,0 @@
-"""Compare agents within or across runs."""

@@ -1,1 +1,0 @@
-"""From measuring to training: the reward of an episode, and files that a trainer reads."""

@@ -1,3 +1,0 @@
-"""Read and score a user's own table of trials."""
-
-MOST_RATINGS = 101

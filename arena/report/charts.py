@@ -1,0 +1,453 @@
+"""Vega-Lite specs for a report's panels.
+
+Text from users and models enters a spec only as a value in its data or as a title. It is never a
+field's name, a scale's domain or part of an expression.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+
+from arena.formatting import figure
+from arena.report import chart_style
+from arena.report.chart_style import (
+    BLUE,
+    CELL,
+    GREY,
+    LINE,
+    NARROW,
+    ORANGE,
+    PALE,
+    VERMILION,
+    WIDE,
+    in_pixels,
+    layer,
+    raw,
+    scaled,
+    texts,
+    wrapped,
+)
+from arena.report.parts import Agent, Spec
+from arena.results.summary import SIMULATED
+from scoring.figures import MISSING, RIGHT, STATES, WRONG, Flow, Point
+from scoring.stats.estimates import Score
+from tasks.parts.figures import Curve, Map, Span
+
+_ROWS_LEFT, _ROWS_WIDTH = 136, 170
+_LABEL_CELLS = 24
+
+
+class Row(NamedTuple):
+    label: str | Agent
+    score: Score
+    simulated: bool
+
+
+def rows(
+    title: str | Agent,
+    each: Sequence[Row],
+    *,
+    span: Span,
+    axis: str | None = None,
+    subtitle: str = "",
+    published: Mapping[str, Sequence[float]] | None = None,
+) -> Spec:
+    published = published or {}
+    labels = [wrapped(row.label, _LABEL_CELLS) for row in each]
+    labels += [[*wrapped(group, _LABEL_CELLS), "(not comparable)"] for group in published]
+    places: list[dict[str, Any]] = []
+    height = 0.0
+    for lines in labels:
+        room = LINE * len(lines) + 10
+        places.append({"y": height + room / 2, "top": height, "bottom": height + room})
+        height += room
+    names = [
+        {"x": -6, "y": place["y"] - LINE * (len(lines) - 1) / 2, "text": "\n".join(lines)}
+        for lines, place in zip(labels, places, strict=True)
+    ]
+    data = [
+        place | {key: getattr(row.score, key) for key in ("value", "low", "high", "floor")}
+        for row, place in zip(each, places, strict=False)
+    ]
+    shown = chart_style.padded(span)
+
+    def x(field: str) -> Spec:
+        return chart_style.scaled(field, shown, axis, tickCount=4 if span[1] - span[0] >= 1 else 3)
+
+    floors = [d for d in data if d["floor"] is not None]
+    dashed = {"type": "rule", "color": ORANGE, "strokeWidth": 1.5, "strokeDash": [3, 2]}
+    floor_label = {"type": "text", "text": "floor", "color": ORANGE, "fontSize": 10, "dy": -6}
+    layers = [
+        layer({"type": "rule", "color": chart_style.PALE}, [{"zero": 0}], x=x("zero")),
+        layer(dashed, floors, x=x("floor"), y=raw("top"), y2={"field": "bottom"}),
+        layer(floor_label, [d | {"top": 0} for d in floors[:1]], x=x("floor"), y=raw("top")),
+        texts(names, align="right"),
+    ]
+    for simulated in (True, False):
+        own = [d for d, row in zip(data, each, strict=True) if row.simulated == simulated]
+        line = {"type": "rule", "color": chart_style.ink(simulated), "strokeWidth": 1.5}
+        ranged = [d for d in own if d["low"] is not None and d["high"] is not None]
+        known = [d for d in own if d["value"] is not None]
+        layers.append(layer(line, ranged, x=x("low"), x2={"field": "high"}, y=raw("y")))
+        layers.append(layer(chart_style.marker(simulated), known, x=x("value"), y=raw("y")))
+    values = [{"x": _ROWS_WIDTH + 33, "y": d["y"], "text": figure(d["value"])} for d in data]
+    ticks = [
+        {"value": value, "top": place["y"] - 6, "bottom": place["y"] + 6}
+        for group, place in zip(published.values(), places[len(each) :], strict=True)
+        for value in group
+    ]
+    tick = {"type": "rule", "color": GREY, "strokeWidth": 1.2}
+    layers.append(layer(tick, ticks, x=x("value"), y=raw("top"), y2={"field": "bottom"}))
+    layers.append(texts(values, align="right"))
+    size = (_ROWS_WIDTH, height)
+    return chart_style.chart(
+        title, layers, size=size, left=_ROWS_LEFT, width=WIDE, subtitle=subtitle
+    )
+
+
+_CURVE_LEFT, _CURVE_WIDTH, _CURVE_HEIGHT = 46, 208, 190
+_MOST_TICKS = 8
+
+
+def curve(
+    figure: Curve, agent: Agent, subtitle: str, points: Sequence[Point], every: Sequence[Point]
+) -> Spec:
+    """`every` has the points of all the figure's panels, which share their scales."""
+    xs = sorted({point.x for point in every})
+    x_span: Span = figure.x_span or (xs[0], xs[-1])
+    y_span = figure.y_span or chart_style.span_of(point.y for point in every)
+    if figure.diagonal and not (figure.x_span or figure.y_span):
+        ends = (abs(end or 0) for p in every for end in (p.x, p.y.value, p.y.low, p.y.high))
+        reach = max(0.1, *ends)
+        x_span = y_span = (-reach, reach)
+    are_counts = len(xs) <= _MOST_TICKS and all(float(x).is_integer() for x in xs)
+    ticks: dict[str, Any] = {"values": xs} if are_counts and not figure.diagonal else {}
+    ticks |= {"tickCount": 3} if x_span[0] < 0 else {}
+    x = scaled(
+        "x",
+        chart_style.padded(x_span, 0.08 if "values" in ticks else 0.04),
+        figure.x_title,
+        **ticks,
+    )
+
+    def y(field: str) -> Spec:
+        return scaled(field, chart_style.padded(y_span), figure.y_title, titlePadding=7)
+
+    layers = []
+    if figure.diagonal:
+        ends_of_line = [{"x": end, "y": end} for end in x_span]
+        dashed = {
+            "type": "line",
+            "color": chart_style.PALE,
+            "strokeDash": [4, 3],
+            "strokeWidth": 1.2,
+        }
+        label = {"type": "text", "text": figure.diagonal, "color": GREY, "fontSize": 10}
+        label |= {"align": "left", "angle": 317.6, "dx": 8, "dy": -7}
+        layers += [
+            layer(dashed, ends_of_line, x=x, y=y("y")),
+            layer(label, ends_of_line[:1], x=x, y=y("y")),
+        ]
+    data = [{"x": p.x, "y": p.y.value, "low": p.y.low, "high": p.y.high} for p in points]
+    ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
+    line = {"color": chart_style.ink(agent.simulated), "strokeWidth": 1.5}
+    layers += [
+        layer(
+            {"type": "rule", **line, "opacity": 0.6}, ranged, x=x, y=y("low"), y2={"field": "high"}
+        ),
+        layer({"type": "line", **line}, data, x=x, y=y("y")),
+        layer(chart_style.marker(agent.simulated), data, x=x, y=y("y")),
+    ]
+    counted = ", ".join(filter(None, [subtitle, _sizes(points)]))
+    size = (_CURVE_WIDTH, _CURVE_HEIGHT)
+    return chart_style.chart(
+        agent, layers, size=size, left=_CURVE_LEFT, width=NARROW, subtitle=counted
+    )
+
+
+def _sizes(points: Sequence[Point]) -> str:
+    sizes = [point.y.n for point in points]
+    most = "" if min(sizes) == max(sizes) else f" to {max(sizes):,}"
+    return f"n = {min(sizes):,}{most} per point"
+
+
+_COLOURS = {RIGHT: BLUE, WRONG: VERMILION, MISSING: PALE}
+_FLOW_LEFT, _FLOW_WIDTH, _FLOW_HEIGHT = 40, 182, 190
+_BAR, _GAP = 10, 22
+
+
+def bands(agent: Agent, flows: Sequence[Flow]) -> Spec:
+    steps = list(dict.fromkeys(step for flow in flows for step in (flow.step, flow.next_step)))
+    sizes: Counter[tuple[str, str]] = Counter()
+    for flow in flows:
+        sizes[flow.next_step, flow.next_state] += flow.number
+        if flow.step == steps[0]:
+            sizes[flow.step, flow.state] += flow.number
+    states = [state for state in STATES if any(sizes[step, state] for step in steps)]
+    unit = (_FLOW_HEIGHT - _GAP * len(states)) / (sizes.total() / len(steps))
+    x = {step: _FLOW_WIDTH * at / (len(steps) - 1) for at, step in enumerate(steps)}
+
+    tops, bars, labels = {}, [], []
+    for step in steps:
+        top = 0.0
+        for state in states:
+            tops[step, state] = top = top + (_GAP if top else _GAP - 4)
+            if size := sizes[step, state]:
+                side = {"x": x[step] - _BAR / 2, "x2": x[step] + _BAR / 2}
+                bottom = top + max(size * unit, 1)
+                bars.append({**side, "y": top, "y2": bottom, "colour": _COLOURS[state]})
+                # Away from the gap that most bands cross.
+                outside = top - 8 if state == RIGHT else bottom + 9
+                labels.append({"x": x[step], "y": outside, "text": f"{size:,} {state}"})
+            top += size * unit
+
+    leaving, arriving = dict(tops), dict(tops)
+    kept: list[dict[str, Any]] = []
+    moved: list[dict[str, Any]] = []
+    counts = []
+    for number, flow in enumerate(flows):
+        source, target = (flow.step, flow.state), (flow.next_step, flow.next_state)
+        ends = [(x[flow.step] + _BAR / 2, leaving[source])]
+        ends.append((x[flow.next_step] - _BAR / 2, arriving[target]))
+        depth = flow.number * unit
+        leaving[source] += depth
+        arriving[target] += depth
+        (left, start), (right, end) = ends
+        course = [(0, start), (0.3, start), (0.7, end), (1, end)]
+        (kept if flow.state == flow.next_state else moved).extend(
+            {"x": left + (right - left) * part, "y": y, "y2": y + max(depth, 0.6)}
+            | {"band": number, "colour": _COLOURS[flow.next_state]}
+            for part, y in course
+        )
+        if {flow.state, flow.next_state} == {RIGHT, WRONG}:
+            # Beside a band that is too thin to hold it.
+            aside = 0 if depth > 10 else -7 if flow.state == RIGHT else 8
+            middle = start + depth / 2 + aside
+            arrow = "↓" if flow.state == RIGHT else "↑"
+            counts.append({"x": left + 3, "y": middle, "text": f"{arrow}{flow.number:,}"})
+
+    colour, band = raw("colour", "nominal"), {"field": "band", "type": "nominal"}
+    area = {"type": "area", "interpolate": "basis", "orient": "vertical"}
+    names = [{"x": x[step], "y": _FLOW_HEIGHT + 26, "text": step} for step in steps]
+    layers = [
+        in_pixels(area | {"opacity": 0.14}, kept, fill=colour, detail=band),
+        in_pixels(area | {"opacity": 0.45}, moved, fill=colour, detail=band),
+        in_pixels({"type": "rect"}, bars, fill=colour),
+        texts(labels),
+        texts(names, color=chart_style.GREY),
+        texts(counts, align="left", fontWeight="bold", fontSize=10),
+    ]
+    return chart_style.chart(
+        agent, layers, size=(_FLOW_WIDTH, _FLOW_HEIGHT), left=_FLOW_LEFT, width=NARROW
+    )
+
+
+MOST_EDGES = 30
+_MOST_MEMBERS = 30
+_RING_WIDTH, _RING_HEIGHT, _RADIUS, _NODE = 340, 270, 118, 11
+
+
+class Edge(NamedTuple):
+    speaker: Agent
+    listener: Agent
+    weight: Score
+    evidence: str
+
+    @property
+    def is_clear(self) -> bool:
+        return (self.weight.low or 0) * (self.weight.high or 0) > 0
+
+
+def number_members(members: Sequence[Agent], edges: Sequence[Edge]) -> dict[Agent, int]:
+    """Of a large group, only those at the end of an edge."""
+    joined = {member for edge in edges for member in (edge.speaker, edge.listener)}
+    shown = [member for member in members if len(members) <= _MOST_MEMBERS or member in joined]
+    return {member: number for number, member in enumerate(shown, 1)}
+
+
+def network(group: Agent, numbers: Mapping[Agent, int], edges: Sequence[Edge]) -> Spec:
+    centre = complex(_RING_WIDTH / 2, _RING_HEIGHT / 2)
+    turn = 2 * math.pi / len(numbers)
+    places = {
+        member: centre + _RADIUS * complex(math.sin(turn * (n - 1)), -math.cos(turn * (n - 1)))
+        for member, n in numbers.items()
+    }
+    clear: list[dict[str, Any]] = []
+    unclear: list[dict[str, Any]] = []
+    heads = []
+    for edge in reversed(edges):
+        weight, start, end = edge.weight.value or 0, places[edge.speaker], places[edge.listener]
+        way = (end - start) / abs(end - start)
+        # Each keeps to its own side, so that two members' arrows do not cover each other.
+        start, end = start + way * (_NODE + 2 + 5j), end - way * (_NODE + 9 - 5j)
+        colour = (BLUE if weight > 0 else VERMILION) if edge.is_clear else PALE
+        line = {**_at(start), "x2": end.real, "y2": end.imag, "colour": colour}
+        (clear if edge.is_clear else unclear).append(line | {"width": 1 + 4 * abs(weight)})
+        angle = math.degrees(math.atan2(way.imag, way.real)) + 90
+        heads.append({**_at(end), "angle": angle % 360, "colour": colour})
+    colour_of, width = raw("colour", "nominal"), raw("width")
+    head = {"type": "point", "shape": "triangle", "size": 110, "opacity": 1, "filled": True}
+    node = {"type": "point", "size": (2 * _NODE) ** 2, "fill": "white", "opacity": 1}
+    nodes = [_at(place) | {"colour": chart_style.ink(m.simulated)} for m, place in places.items()]
+    legend = "Solid: clearly sways (blue) or repels (red). Dotted: unclear."
+    layers = [
+        in_pixels({"type": "rule", "strokeDash": [2, 3]}, unclear, stroke=colour_of),
+        in_pixels({"type": "rule"}, clear, stroke=colour_of, strokeWidth=width),
+        in_pixels(head, heads, fill=colour_of, angle=raw("angle")),
+        in_pixels(node, nodes, stroke=colour_of),
+        texts([_at(places[member]) | {"text": str(number)} for member, number in numbers.items()]),
+        texts([{"x": 0, "y": _RING_HEIGHT + 8, "text": legend}], align="left", color=GREY),
+        chart_style.key_lines(numbers, 0, _RING_HEIGHT + 20),
+    ]
+    return chart_style.chart(group, layers, size=(_RING_WIDTH, _RING_HEIGHT), left=0, width=WIDE)
+
+
+def _at(place: complex) -> dict[str, Any]:
+    return {"x": place.real, "y": place.imag}
+
+
+Place = tuple[float, float]
+Box = tuple[float, float, float, float]
+
+_SCATTER_LEFT, _SIDE = 46, 290
+_MOST_NAMED, _LONGEST_NAMED = 6, 26
+_SAME_SPOT = 4
+_GAPS = (8, 16, 26)
+
+
+def scatter(
+    figure: Map, data: Mapping[Agent, tuple[Score, Score]], landmarks: Mapping[str, Place]
+) -> Spec:
+    spans = [
+        chart_style.padded(
+            chart_style.span_of(
+                [s[at] for s in data.values()], [p[at] for p in landmarks.values()], [1]
+            ),
+            pad,
+        )
+        for at, pad in enumerate((0.07, 0.15))
+    ]
+
+    def in_plot(x: float | None, y: float | None) -> Place:
+        across, up = (((v or 0) - a) / (b - a) for v, (a, b) in zip((x, y), spans, strict=True))
+        return _SIDE * across, _SIDE * (1 - up)
+
+    def x(field: str) -> Spec:
+        return scaled(field, spans[0], figure.x_title)
+
+    def y(field: str) -> Spec:
+        return scaled(field, spans[1], figure.y_title)
+
+    cross = {"type": "point", "shape": "M-1,-1L1,1M-1,1L1,-1", "size": 170, "opacity": 1}
+    marks = [{"x": across, "y": up} for across, up in landmarks.values()]
+    layers = [layer(cross | {"stroke": ORANGE}, marks, x=x("x"), y=y("y"))]
+    for simulated in (True, False):
+        own = [
+            {
+                "x": a.value,
+                "left": a.low,
+                "right": a.high,
+                "y": b.value,
+                "low": b.low,
+                "high": b.high,
+            }
+            for agent, (a, b) in data.items()
+            if agent.simulated == simulated
+        ]
+        line = {"type": "rule", "color": chart_style.ink(simulated), "strokeWidth": 1.5}
+        line["opacity"] = 0.6 if len(data) <= _MOST_NAMED else 0.25
+        layers += [
+            layer(line, own, x=x("left"), x2={"field": "right"}, y=y("y")),
+            layer(line, own, x=x("x"), y=y("low"), y2={"field": "high"}),
+            layer(chart_style.marker(simulated), own, x=x("x"), y=y("y")),
+        ]
+
+    names = {agent: chart_style.wrapped(agent, _LONGEST_NAMED) for agent in data}
+    is_named = len(data) <= _MOST_NAMED and all(len(lines) == 1 for lines in names.values())
+    numbers = {agent: number for number, agent in enumerate(data, 1)}
+    agents = _by_spot(
+        [
+            (in_plot(a.value, b.value), names[agent][0] if is_named else str(numbers[agent]))
+            for agent, (a, b) in data.items()
+        ]
+    )
+    if is_named:
+        agents = {
+            spot: [line for name in each for line in _name_over_mark(name)]
+            for spot, each in agents.items()
+        }
+    else:
+        agents = {
+            spot: chart_style.wrapped(", ".join(each), 18, 12) for spot, each in agents.items()
+        }
+    crosses = _by_spot([(in_plot(*place), name) for name, place in landmarks.items()])
+    taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in (*agents, *crosses)]
+    if is_named:
+        for a, b in data.values():
+            taken.append((*in_plot(a.low, b.value), *in_plot(a.high, b.value)))
+            taken.append((*in_plot(a.value, b.high), *in_plot(a.value, b.low)))
+    threads, words = zip(
+        _labels(agents, taken),
+        _labels(crosses, taken, color=ORANGE, fontStyle="italic"),
+        strict=True,
+    )
+    layers = [*threads, *layers, *words]
+    below = _SIDE + 46
+    if landmarks:
+        told = {
+            "x": 4 - _SCATTER_LEFT,
+            "y": below,
+            "text": "\N{MULTIPLICATION SIGN} the expected scores of a simulated agent",
+        }
+        layers.append(texts([told], align="left", color=ORANGE, fontStyle="italic"))
+    if not is_named:
+        layers.append(chart_style.key_lines(numbers, 4 - _SCATTER_LEFT, below + LINE))
+    return chart_style.chart("", layers, size=(_SIDE, _SIDE), left=_SCATTER_LEFT, width=WIDE)
+
+
+def _name_over_mark(name: str) -> list[str]:
+    bare = name.removesuffix(f" {SIMULATED}")
+    return [name] if bare == name else [bare, SIMULATED]
+
+
+def _by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
+    spots: dict[Place, list[str]] = {}
+    for place, label in labels:
+        near = next((spot for spot in spots if math.dist(spot, place) < _SAME_SPOT), place)
+        spots.setdefault(near, []).append(label)
+    return spots
+
+
+def _labels(
+    labels: Mapping[Place, Sequence[str]], taken: list[Box], **look: Any
+) -> tuple[Spec, Spec]:
+    """Each goes to the side of its spot where it covers least. A thread ties the two."""
+    placed, threads = [], []
+    for (x, y), lines in labels.items():
+        width, height = CELL * max(map(cell_len, lines)), LINE * len(lines)
+        boxes = [
+            (left, top, left + width, top + height)
+            for gap in _GAPS
+            for top in (y - gap - height, y + gap, y - height / 2)
+            for left in (x + gap, x - gap - width, min(max(x - width / 2, 0), _SIDE - width))
+        ]
+        left, top, right, bottom = best = min(boxes, key=lambda box: _cost(box, taken))
+        taken.append(best)
+        placed.append({"x": left + width / 2, "y": top + LINE / 2, "text": "\n".join(lines)})
+        threads.append(
+            {"x": x, "y": y, "x2": min(max(x, left), right), "y2": min(max(y, top), bottom)}
+        )
+    thread = {"type": "rule", "color": look.get("color", chart_style.INK), "strokeWidth": 0.5}
+    return chart_style.in_pixels(thread, threads), texts(placed, **look)
+
+
+def _cost(box: Box, taken: Sequence[Box]) -> float:
+    def shared(other: Box) -> float:
+        sides = (min(box[at + 2], other[at + 2]) - max(box[at], other[at]) + 3 for at in (0, 1))
+        return math.prod(max(side, 0) for side in sides)
+
+    outside = shared(box) - shared((0, -LINE, _SIDE + 4, _SIDE))
+    return round(sum(map(shared, taken)) + 2 * outside)
