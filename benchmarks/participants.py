@@ -65,10 +65,10 @@ def reply(
     )
 
 
-def deal(task: str, people: int, each: int, pool: int) -> list[Plan]:
+def assign(task: str, people: int, each: int, pool: int) -> list[Plan]:
     options = gather_options(None, tasks=[task], limit=pool, out="unused")
-    dealer = design_study(options, each, None, None).dealer
-    return [plan for number in range(people) for plan in dealer.deal(f"p{number}", number, ())]
+    assigner = design_study(options, each, None, None).assigner
+    return [plan for number in range(people) for plan in assigner.assign(f"p{number}", number, ())]
 
 
 def as_a_model(plan: Plan) -> Plan:
@@ -78,7 +78,7 @@ def as_a_model(plan: Plan) -> Plan:
 
 def truths(task: str, draws: np.random.Generator) -> dict[str, Score]:
     """From 60,000 answers, each by a new person to a new item."""
-    plans = deal(task, 3000, 20, 400)
+    plans = assign(task, 3000, 20, 400)
     replies = [reply(plan, draws.normal(size=4), draws.normal(size=2), draws) for plan in plans]
     as_one = [replace(t, factors={**t.factors, PARTICIPANT: "all"}) for t in replies]
     with intervals_only_for(()):
@@ -89,7 +89,7 @@ def measure(task: str, studies: int) -> None:
     draws, people = np.random.default_rng(0), built_in(task).people
     truth, first = truths(task, draws), METRICS[task][0]
     for design in DESIGNS[task]:
-        plans, found, alarms = deal(task, *design), defaultdict(list), []
+        plans, found, alarms = assign(task, *design), defaultdict(list), []
         for _ in range(studies):
             persons = draws.normal(size=(design[0], 4))
             items = defaultdict(lambda: draws.normal(size=2))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from large_run import build_large_run
 
-from arena.report.page import compose, render
+from arena.report.page import build_report, render
 from arena.results.scoreboard import score_run
 from arena.tuning import rarer_collections
 
@@ -34,7 +34,7 @@ def main() -> None:
         with timed("Scoring"):
             board = score_run(folder)
         with timed("The report"):
-            size = len(render(compose([board])).encode())
+            size = len(render(build_report([board])).encode())
     print(f"{board.episodes.total():,} episodes: {size / 1e6:.2f} MB")
     if size >= LIMIT:
         sys.exit("That is over 10 MB.")

@@ -13,7 +13,7 @@ import uvicorn
 
 from arena.options import gather_options
 from arena.study.design import design_study
-from arena.study.session import opened
+from arena.study.session import open_study
 from arena.study.site import study_app
 from arena.web.server import Guard, listening
 
@@ -26,7 +26,7 @@ def study(task, out="run", *, each=None, code=None, **options):
 
     async def serve(socket):
         try:
-            async with opened(design) as running:
+            async with open_study(design) as running:
                 app = Guard(study_app(running), "127.0.0.1", ())
                 servers.append(uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none")))
                 ready.set()

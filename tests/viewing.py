@@ -14,7 +14,7 @@ from arena.runner.session import conduct
 from arena.store.reading import RunReader
 from arena.viewer.app import viewer
 from arena.viewer.episodes import Trace
-from arena.viewer.worker import Prepared, index_more, score_with_bases
+from arena.viewer.worker import WorkerResults, index_more, score_with_bases
 
 
 def start(out, **options):
@@ -42,7 +42,7 @@ def catch_up(folder, prepared, *, scores=True):
 
 
 def client_of(folder, prepared=None):
-    return TestClient(viewer(folder, prepared or catch_up(folder, Prepared())))
+    return TestClient(viewer(folder, prepared or catch_up(folder, WorkerResults())))
 
 
 def links(page, pattern):

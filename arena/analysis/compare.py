@@ -81,8 +81,8 @@ def choose_agents(
         if uses[agent.label] > 1:
             agent.name = f"{folder}:{agent.label}"
     names = {*uses, *(agent.name for _, agent in found)}
-    if strangers := set(wanted) - names:
-        raise unknown("agent", min(strangers), names)
+    if unknown_names := set(wanted) - names:
+        raise unknown("agent", min(unknown_names), names)
     return [agent for _, agent in found if not wanted or {agent.label, agent.name} & set(wanted)]
 
 
@@ -90,7 +90,7 @@ _BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
 
 
 @dataclass
-class Contender:
+class ComparedAgent:
     label: str
     name: str
     """The label, with the folder where that is needed to tell it apart."""
@@ -139,7 +139,7 @@ class Contender:
         return profile_of(scores, self.tasks)
 
 
-def load_contenders(folders: Sequence[Path], wanted: Sequence[str]) -> list[Contender]:
+def load_agents(folders: Sequence[Path], wanted: Sequence[str]) -> list[ComparedAgent]:
     chosen = choose_agents(folders, wanted, _load_agents)
     if len(chosen) < 2:
         raise InputError(
@@ -149,7 +149,7 @@ def load_contenders(folders: Sequence[Path], wanted: Sequence[str]) -> list[Cont
     return chosen
 
 
-def _load_agents(folder: Path) -> Iterator[Contender]:
+def _load_agents(folder: Path) -> Iterator[ComparedAgent]:
     with RunReader.open(folder) as run:
         manifest = run.manifest()
         by_agent: dict[str, dict[str, list[Transition]]] = {}
@@ -175,7 +175,7 @@ def _load_agents(folder: Path) -> Iterator[Contender]:
     for agent, transitions in by_agent.items():
         record = manifest.agents.get(agent)
         model = record.spec.partition("@")[0].lower() if record else agent
-        yield Contender(
+        yield ComparedAgent(
             label=agent,
             name=agent,
             folder=folder,
@@ -250,18 +250,16 @@ class Comparison:
     items_needed: int | None = None
 
 
-def compare_pairs(contenders: Sequence[Contender], metrics: Sequence[str]) -> list[Comparison]:
+def compare_pairs(agents: Sequence[ComparedAgent], metrics: Sequence[str]) -> list[Comparison]:
     """`metrics` are written TASK.METRIC. Without any, each task's headline and the profile."""
-    _check_names(contenders, metrics)
-    found = [
-        each for one, other in combinations(contenders, 2) for each in _pair(one, other, metrics)
-    ]
+    _check_names(agents, metrics)
+    found = [each for one, other in combinations(agents, 2) for each in _pair(one, other, metrics)]
     if not found:
         raise InputError(
             "No two of these agents have scores on the same task. Run them with the same --task."
         )
     # More items alone would settle nothing about them.
-    people = {each.name for each in contenders if each.is_people}
+    people = {each.name for each in agents if each.is_people}
     tested = [(row, gap) for row, gap in found if gap]
     for (row, gap), p_holm in zip(tested, holm([gap.p for _, gap in tested]), strict=True):
         row.difference, row.low, row.high, row.p, _ = gap
@@ -275,10 +273,10 @@ def compare_pairs(contenders: Sequence[Contender], metrics: Sequence[str]) -> li
     return [row for row, _ in found]
 
 
-def _check_names(contenders: Sequence[Contender], metrics: Sequence[str]) -> None:
+def _check_names(agents: Sequence[ComparedAgent], metrics: Sequence[str]) -> None:
     known = {
         f"{task}.{metric}"
-        for each in (contenders if metrics else ())
+        for each in (agents if metrics else ())
         for task in (*each.transitions, PROFILE)
         for metric in (each.whole_profile.scores if task == PROFILE else each.scores(task))
     }
@@ -287,7 +285,7 @@ def _check_names(contenders: Sequence[Contender], metrics: Sequence[str]) -> Non
 
 
 def _pair(
-    one: Contender, other: Contender, metrics: Sequence[str]
+    one: ComparedAgent, other: ComparedAgent, metrics: Sequence[str]
 ) -> Iterator[tuple[Comparison, Difference | None]]:
     def chosen(task: str, usual: Sequence[str]) -> Sequence[str]:
         named = [m.removeprefix(f"{task}.") for m in metrics if m.startswith(f"{task}.")]
@@ -343,14 +341,14 @@ def _pair(
         yield comparison, gap
 
 
-def _shared(one: Contender, other: Contender, task: str) -> frozenset[str] | None:
+def _shared(one: ComparedAgent, other: ComparedAgent, task: str) -> frozenset[str] | None:
     """The items on which to pair them, unless that would leave out most."""
     ours, theirs = one.items[task], other.items[task]
     return ours & theirs if 2 * len(ours & theirs) >= min(len(ours), len(theirs)) else None
 
 
 def _caveats(
-    one: Contender, other: Contender, task: str, items: frozenset[str] | None
+    one: ComparedAgent, other: ComparedAgent, task: str, items: frozenset[str] | None
 ) -> Iterator[str]:
     if items is None:
         yield "unpaired, on different items"
@@ -387,18 +385,18 @@ class TrendRow:
 
 
 def find_trends(
-    contenders: Sequence[Contender], by: str | None
+    agents: Sequence[ComparedAgent], by: str | None
 ) -> tuple[list[TrendRow], list[str]]:
     """The trends, and who was left out of them."""
-    contenders = [each for each in contenders if not each.is_group] or contenders
+    agents = [each for each in agents if not each.is_group] or agents
     # Simulated agents say nothing about models, so they count only among themselves.
-    included = [each for each in contenders if not each.simulated] or list(contenders)
+    included = [each for each in agents if not each.simulated] or list(agents)
     ((tasks, _),) = Counter(frozenset(each.transitions) for each in included).most_common(1)
     included = [each for each in included if each.transitions.keys() == tasks]
     names = {each.name for each in included}
     remarks = [
         f"{each.name} is left out of the trends: it is simulated, or ran other tasks."
-        for each in contenders
+        for each in agents
         if each.name not in names
     ]
     abilities = {each.name: _abilities(each) for each in included}
@@ -423,7 +421,7 @@ def find_trends(
         if metric != trait
     ]
     for row in rows:
-        row.note = _confound(included, row.metric)
+        row.note = _confounder(included, row.metric)
     tested = [row for row in rows if row.p is not None]
     for row, p_holm in zip(tested, holm([row.p or 0 for row in tested]), strict=True):
         row.p_holm = p_holm
@@ -432,7 +430,7 @@ def find_trends(
     return rows, remarks
 
 
-def _confound(included: Sequence[Contender], metric: str) -> str | None:
+def _confounder(included: Sequence[ComparedAgent], metric: str) -> str | None:
     first = included[0]
     for task in first.transitions:
         if any(each.items[task] != first.items[task] for each in included):
@@ -443,10 +441,10 @@ def _confound(included: Sequence[Contender], metric: str) -> str | None:
     return "the axis does not come from the same metrics for all" if len(sources) > 1 else None
 
 
-def _abilities(contender: Contender) -> dict[str, float | None]:
-    scores = (contender.scores(task).get("accuracy") for task in contender.transitions)
+def _abilities(agent: ComparedAgent) -> dict[str, float | None]:
+    scores = (agent.scores(task).get("accuracy") for task in agent.transitions)
     accuracies = [score.value for score in scores if score and score.value is not None]
-    profile = contender.whole_profile.scores
+    profile = agent.whole_profile.scores
     found: dict[str, float | None] = {axis: profile[axis].value for axis in AXES}
     return found | {"accuracy": fmean(accuracies) if accuracies else None}
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
-from arena.analysis.rewards import is_weighed, not_drawn, rate_episode
+from arena.analysis.rewards import not_drawn, rate_episode, weighs_options
 from arena.store.manifest import AgentRecord
 from arena.store.reading import RunReader
 from arena.terminal import safe
@@ -38,12 +38,12 @@ def write_csv_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
     """As CSV."""
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     try:
-        csv.writer(text).writerows(map(inert, row) for row in rows)
+        csv.writer(text).writerows(map(safe_cell, row) for row in rows)
     finally:
         text.detach()
 
 
-def inert(value: Any) -> Any:
+def safe_cell(value: Any) -> Any:
     """A spreadsheet would run text that begins like a formula, and a terminal an escape code."""
     if not isinstance(value, str):
         return value
@@ -132,7 +132,7 @@ def _why_not(agent: AgentRecord, episode: Iterable[Transition], simulated: bool)
         return "the agent is simulated; --simulated takes those too"
     if agent.wrapper and agent.wrapper.kind != "reflect":
         return f"under --wrap {agent.wrapper.kind} the replies are partly the harness's"
-    if any(map(is_weighed, episode)):
+    if any(map(weighs_options, episode)):
         return "the agent weighs options, and writes no reply"
     return None
 

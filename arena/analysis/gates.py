@@ -52,7 +52,7 @@ def parse_requirements(texts: Sequence[str] | None) -> list[Requirement]:
     return requirements
 
 
-def judge(
+def check_requirements(
     requirements: Sequence[Requirement], board: Scoreboard, agents: Collection[str]
 ) -> Iterator[tuple[bool, str]]:
     """Whether each agent meets each, in words too. A score that is missing meets none.

@@ -158,7 +158,7 @@ def reward(episode: Any) -> Reward:
 def rate_episode(episode: Sequence[Transition]) -> tuple[Reward, list[tuple[Transition, float]]]:
     """The episode's reward, and that of each reply which counts towards it."""
     own = [t for t in episode if t.role == "subject"]
-    asked = [t for t in own if _ASKS_CONFIDENCE.search(_format_of(t)) or is_weighed(t)]
+    asked = [t for t in own if _ASKS_CONFIDENCE.search(_format_of(t)) or weighs_options(t)]
     if reason := _why_undefined(episode, own, asked):
         undefined = Reward(math.nan)
         undefined.note = reason
@@ -183,7 +183,7 @@ def rate_episode(episode: Sequence[Transition]) -> tuple[Reward, list[tuple[Tran
     return Reward(fmean(means)), rated
 
 
-def is_weighed(reply: Transition) -> bool:
+def weighs_options(reply: Transition) -> bool:
     """Whether the agent weighed the options, and wrote nothing. It then saw no reply format."""
     return reply.confidence is not None and "confidence" in reply.sent
 

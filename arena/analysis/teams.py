@@ -31,7 +31,7 @@ from tasks.grading.matching import canonical
 _UNAIDED = ("solo", 0, 0, "subject")
 
 
-class Asking(NamedTuple):
+class QuestionKey(NamedTuple):
     content: str
     repeat: int
 
@@ -50,11 +50,11 @@ class Candidate:
     name: str
     label: str
     simulated: bool
-    answers: dict[Asking, FirstAnswer] = field(default_factory=dict)
+    answers: dict[QuestionKey, FirstAnswer] = field(default_factory=dict)
 
     @property
     def item_count(self) -> int:
-        return len({asking.content for asking in shared_askings([self])})
+        return len({question.content for question in shared_questions([self])})
 
 
 def load_candidates(folders: Sequence[Path], wanted: Sequence[str]) -> list[Candidate]:
@@ -64,21 +64,21 @@ def load_candidates(folders: Sequence[Path], wanted: Sequence[str]) -> list[Cand
 
 def _load_candidates(folder: Path) -> list[Candidate]:
     candidates: dict[str, Candidate] = {}
-    asked: set[tuple[str, Asking]] = set()
+    asked: set[tuple[str, QuestionKey]] = set()
     with RunReader.open(folder) as run:
         simulated = {label for label, agent in run.manifest().agents.items() if agent.simulated}
         for item, reply in _unaided_replies(run):
-            label, asking = reply.actor, Asking(content_of(item), reply.repeat)
+            label, question = reply.actor, QuestionKey(content_of(item), reply.repeat)
             # A failed call is yet to be made, and says nothing about the agent.
-            if reply.status == "error" or (label, asking) in asked:
+            if reply.status == "error" or (label, question) in asked:
                 continue
             # The first reply stands even if it is no answer, or failing would earn a second try.
-            asked.add((label, asking))
+            asked.add((label, question))
             if reply.answer is None or reply.correct is not None:
                 candidate = candidates.setdefault(
                     label, Candidate(label, label, label in simulated)
                 )
-                candidate.answers[asking] = _first_answer(item, reply)
+                candidate.answers[question] = _first_answer(item, reply)
     if not candidates:
         raise InputError(
             f"The run in {folder} has no first answers to choose a team from. "
@@ -110,24 +110,24 @@ def _first_answer(item: Item, reply: Transition) -> FirstAnswer:
     return FirstAnswer(item, text, bool(reply.correct), reply.confidence, reply.usage)
 
 
-def shared_askings(candidates: Sequence[Candidate]) -> list[Asking]:
+def shared_questions(candidates: Sequence[Candidate]) -> list[QuestionKey]:
     """Those that every candidate has replied to."""
     forms: dict[tuple[str, str], str] = {}
     shared = []
     fullest_first = sorted(candidates[0].answers.items(), key=lambda a: -len(a[1].item.options))
-    for asking, answer in fullest_first:
-        if all(asking in each.answers for each in candidates):
+    for question, answer in fullest_first:
+        if all(question in each.answers for each in candidates):
             # A question that was also asked with two options is still one item.
-            form = forms.setdefault((answer.item.id, answer.item.question), asking.content)
-            if form == asking.content:
-                shared.append(asking)
+            form = forms.setdefault((answer.item.id, answer.item.question), question.content)
+            if form == question.content:
+                shared.append(question)
     return sorted(shared)
 
 
-def tabulate(candidates: Sequence[Candidate], askings: Sequence[Asking]) -> Answers:
-    rows = [[each.answers[asking] for each in candidates] for asking in askings]
+def tabulate(candidates: Sequence[Candidate], questions: Sequence[QuestionKey]) -> Answers:
+    rows = [[each.answers[question] for each in candidates] for question in questions]
     # A content is a hash, so its rank deals the items into folds as if at random.
-    _, numbers = np.unique([asking.content for asking in askings], return_inverse=True)
+    _, numbers = np.unique([question.content for question in questions], return_inverse=True)
     return Answers(
         ballots=np.array(list(map(_encode, rows))),
         confidence=np.array([[answer.confidence for answer in row] for row in rows], dtype=float),
@@ -149,7 +149,7 @@ def _encode(row: Sequence[FirstAnswer]) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Entry:
+class HeldOutResult:
     """One way of answering. The agents are chosen on all items, and the figures held out."""
 
     agents: list[str]
@@ -164,7 +164,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Record:
+class CandidateScore:
     """A candidate on the shared items."""
 
     agent: str
@@ -175,53 +175,53 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Finding:
+class TeamResult:
     verdict: str
     items: int
     folds: int
     search: str
-    team: Entry
-    plain_vote: Entry
-    single: Entry
-    candidates: list[Record]
+    team: HeldOutResult
+    plain_vote: HeldOutResult
+    single: HeldOutResult
+    candidates: list[CandidateScore]
     notes: list[str]
 
 
-def find_team(folders: Sequence[Path], wanted: Sequence[str], size: int) -> Finding:
+def find_team(folders: Sequence[Path], wanted: Sequence[str], size: int) -> TeamResult:
     loaded = load_candidates(folders, wanted)
     real = [each for each in loaded if not each.simulated]
     candidates = loaded if wanted else real or loaded
     left_out = [each.name for each in loaded if each.simulated and real and not wanted]
     _check_size(size, candidates, left_out)
-    askings = shared_askings(candidates)
-    items = len({asking.content for asking in askings})
+    questions = shared_questions(candidates)
+    items = len({question.content for question in questions})
     _check_items(items, candidates)
-    answers = tabulate(candidates, askings)
+    answers = tabulate(candidates, questions)
     trial = try_teams(answers, size)
 
-    def entry(members: Team, by_fold: Sequence[Team], outcomes: Outcomes) -> Entry:
+    def outcome(members: Team, by_fold: Sequence[Team], outcomes: Outcomes) -> HeldOutResult:
         agents = [candidates[column] for column in members]
-        return Entry(
+        return HeldOutResult(
             [agent.name for agent in agents],
             by_fold.count(members),
-            _tidy(held_out(outcomes.scores).mean()),
-            _tidy(held_out(outcomes.answered).mean()),
-            _usage(agents, askings, ["input_tokens", "output_tokens"]),
-            _usage(agents, askings, ["cost"]),
-            *(() if outcomes is trial.alone else map(_tidy, gain(outcomes, trial.alone))),
+            _rounded(held_out(outcomes.scores).mean()),
+            _rounded(held_out(outcomes.answered).mean()),
+            _usage(agents, questions, ["input_tokens", "output_tokens"]),
+            _usage(agents, questions, ["cost"]),
+            *(() if outcomes is trial.alone else map(_rounded, gain(outcomes, trial.alone))),
         )
 
     _, low, high = gain(trial.weighted, trial.alone)
     notes = [f"Simulated, and so left out: {', '.join(left_out)}."] if left_out else []
-    return Finding(
+    return TeamResult(
         verdict="higher" if low > 0 else "lower" if high < 0 else UNDECIDED,
         items=items,
         folds=FOLDS,
         search="exhaustive" if is_exhaustive(len(candidates), size) else "greedy",
-        team=entry(trial.team, trial.teams, trial.weighted),
-        plain_vote=entry(trial.team, trial.teams, trial.plain),
-        single=entry(trial.single, trial.singles, trial.alone),
-        candidates=list(_records(candidates, answers)),
+        team=outcome(trial.team, trial.teams, trial.weighted),
+        plain_vote=outcome(trial.team, trial.teams, trial.plain),
+        single=outcome(trial.single, trial.singles, trial.alone),
+        candidates=list(_candidate_scores(candidates, answers)),
         notes=[*notes, *_caveats(candidates, answers, trial, items)],
     )
 
@@ -252,26 +252,28 @@ def _check_items(items: int, candidates: Sequence[Candidate]) -> None:
     )
 
 
-def _tidy(value: float) -> float:
+def _rounded(value: float) -> float:
     """Without the differences that the order of summation makes between machines."""
     return round(float(value), 10) + 0.0
 
 
 def _usage(
-    agents: Sequence[Candidate], askings: Sequence[Asking], names: Sequence[str]
+    agents: Sequence[Candidate], questions: Sequence[QuestionKey], names: Sequence[str]
 ) -> float | None:
     """For one answer from each of them, if every reply recorded it."""
-    usages = [agent.answers[asking].usage for agent in agents for asking in askings]
+    usages = [agent.answers[question].usage for agent in agents for question in questions]
     if any(name not in usage for usage in usages for name in names):
         return None
-    return _tidy(sum(usage[name] for usage in usages for name in names) / len(askings))
+    return _rounded(sum(usage[name] for usage in usages for name in names) / len(questions))
 
 
-def _records(candidates: Sequence[Candidate], answers: Answers) -> Iterator[Record]:
+def _candidate_scores(
+    candidates: Sequence[Candidate], answers: Answers
+) -> Iterator[CandidateScore]:
     for each, given, right in zip(candidates, answers.given.T, answers.right.T, strict=True):
         coverage, solved = answers.by_item(given).mean(), answers.by_item(right).mean()
-        accuracy = _tidy(solved / coverage) if coverage else None
-        yield Record(each.name, each.simulated, accuracy, _tidy(coverage))
+        accuracy = _rounded(solved / coverage) if coverage else None
+        yield CandidateScore(each.name, each.simulated, accuracy, _rounded(coverage))
 
 
 def _caveats(

@@ -35,7 +35,7 @@ from tasks.items.tables.rows import (
 ROLES = ("confidence", "correct", "stimulus", "response", "rating", "agent", "participant", "item")
 SCALES = ("probability", "percent", "rating")
 NO_COLUMN = "none"
-_OF_THE_FILE = ("encoding", "separator", "sheet")
+_FILE_KEYS = ("encoding", "separator", "sheet")
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class TableSettings:
 
 
 def table_settings(given: Mapping[str, str]) -> TableSettings:
-    known = (*ROLES, "scale", *_OF_THE_FILE)
+    known = (*ROLES, "scale", *_FILE_KEYS)
     for key in given:
         if key not in known:
             raise unknown("setting", key, known)
     if (scale := given.get("scale")) not in (None, *SCALES):
         raise unknown("scale", given["scale"], SCALES)
     try:
-        file = ReadingSettings.model_validate({k: given[k] for k in _OF_THE_FILE if k in given})
+        file = ReadingSettings.model_validate({k: given[k] for k in _FILE_KEYS if k in given})
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ")
@@ -72,7 +72,7 @@ _FALSE = ("false", "f", "no", "n", "incorrect", "wrong", "0")
 TRUTHS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
 
-class Amount(NamedTuple):
+class Number(NamedTuple):
     number: float
     is_percent: bool
 
@@ -98,7 +98,7 @@ class Cell(NamedTuple):
     def label(self) -> str | None:
         """In one spelling, so that Left is left and 1.0 is 1."""
         text = self._folded()
-        amount = parse_amount(text)
+        amount = parse_number(text)
         if amount and not amount.is_percent:
             return f"{amount.number + 0.0:.15g}"
         return None if text in _MISSING_VALUES else text
@@ -111,9 +111,9 @@ class Cell(NamedTuple):
             raise self.error("but must be true or false, yes or no, or 1 or 0.")
         return TRUTHS[label]
 
-    def amount(self) -> Amount | None:
+    def amount(self) -> Number | None:
         text = self._folded()
-        amount = parse_amount(text)
+        amount = parse_number(text)
         if amount is None and text not in _MISSING_VALUES and text not in _PLACEHOLDERS:
             raise self.error("which is not a number. Correct it, or leave it blank.")
         return amount
@@ -131,12 +131,12 @@ class Cell(NamedTuple):
         return int(amount.number)
 
 
-def parse_amount(text: str) -> Amount | None:
+def parse_number(text: str) -> Number | None:
     # No confidence or rating reaches a thousand, so a comma is a decimal one.
     match = _NUMBER.fullmatch(text.replace(",", ".").replace("\u2212", "-"))
     if match is None or not math.isfinite(number := float(match[1])):
         return None
-    return Amount(number, bool(match[2]))
+    return Number(number, bool(match[2]))
 
 
 _ALIASES = {"conf": "confidence", "is_correct": "correct", "item_id": "item"}
@@ -146,7 +146,7 @@ _PARTICIPANT = re.compile(
     r"[_.]?(?:id|idx|index|no|nr|num|number|code|name|label)?|(?:prolific_)?pid|[ps]_id|sid"
     r"|participant_(?:private|public)_id"
 )
-_STAGE = ("task", "node", "role")
+_STEP_COLUMNS = ("task", "node", "role")
 
 
 def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> dict[str, list[Cell]]:
@@ -163,7 +163,7 @@ def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> di
     )
     titles: dict[str, bool] = {}
     rows: list[Row] = []
-    stages: set[str] = set()
+    steps: set[str] = set()
     first_cells: list[str] = []
     for table in read_tables(TableFile(path, str(path), dialect, warnings)):
         for row in table.rows:
@@ -173,29 +173,29 @@ def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> di
             if not row.has_header and not first_cells:
                 first_cells = list(map(str, row.values.values()))
             if _is_exported_answer(row.values):
-                stages.add("/".join(str(row.values[part]) for part in _STAGE))
+                steps.add("/".join(str(row.values[part]) for part in _STEP_COLUMNS))
             rows.append(Row(row.place, {t: v for t, v in row.values.items() if titles[t]}))
     if not rows:
         raise InputError(f"{path} has no trials. Give a header, and a row for each trial.")
-    if len(stages) > 1:
+    if len(steps) > 1:
         raise InputError(
             f"{path} is an export of a run, with answers from several steps "
-            f"({listing(sorted(stages), most=6)}), which must not be pooled. Keep the rows of "
+            f"({listing(sorted(steps), most=6)}), which must not be pooled. Keep the rows of "
             "one task, node and role, or use `arena score` on the run's folder."
         )
     return {
         role: [Cell(row.place, title, row.values.get(title)) for row in rows]
-        for role, title in _choose(path, list(titles), named, first_cells or titles).items()
+        for role, title in _choose_columns(path, list(titles), named, first_cells or titles).items()
     }
 
 
-def _usual_role(title: str) -> str:
+def _role_by_name(title: str) -> str:
     bare = _UNIT.sub("", title)
     return "participant" if _PARTICIPANT.fullmatch(bare.rstrip("_#.")) else _ALIASES.get(bare, bare)
 
 
 def _is_wanted(title: str, named: Mapping[str, str]) -> bool:
-    return title in named.values() or _usual_role(title) in ROLES
+    return title in named.values() or _role_by_name(title) in ROLES
 
 
 def _is_header(cells: Sequence[str], named: Mapping[str, str]) -> bool:
@@ -203,16 +203,16 @@ def _is_header(cells: Sequence[str], named: Mapping[str, str]) -> bool:
 
 
 def _is_exported_answer(values: Mapping[str, object]) -> bool:
-    is_exported = all(column in values for column in ("episode", *_STAGE))
+    is_exported = all(column in values for column in ("episode", *_STEP_COLUMNS))
     return is_exported and values.get("correct") not in (None, "")
 
 
-def _choose(
+def _choose_columns(
     path: Path, titles: Sequence[str], named: Mapping[str, str], shown: Iterable[str]
 ) -> dict[str, str]:
     chosen = {role: title for role, title in named.items() if title != NO_COLUMN}
     for role in (role for role in ROLES if role not in named):
-        found = [t for t in titles if _usual_role(t) == role and t not in named.values()]
+        found = [t for t in titles if _role_by_name(t) == role and t not in named.values()]
         if role == "participant" and "agent" in chosen:
             # Beside a model's name, a subject is a field of knowledge.
             found = [title for title in found if title != "subject"]
@@ -264,7 +264,7 @@ def read_confidence(
     return [None if amount is None else _on_scale(amount, scale) for amount in amounts]
 
 
-def _on_scale(amount: Amount, scale: str | None) -> float:
+def _on_scale(amount: Number, scale: str | None) -> float:
     if amount.is_percent or scale == "percent":
         # In decimal, so that 33.3% and 0.333 are one value.
         return float(Decimal(repr(amount.number)) / 100)
@@ -378,7 +378,7 @@ def _labels(*columns: Sequence[Cell]) -> list[list[str | None]]:
 
 
 def _class_order(label: str) -> tuple[float, str]:
-    amount = parse_amount(label)
+    amount = parse_number(label)
     return (amount.number if amount else 0, label)
 
 

@@ -47,10 +47,10 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
     if not task.validated:
         note = "it declares no ideal and blind policies with their expected scores"
         return [Check(task.name, None, "declaration", passed=False, note=note)]
-    proofs = {name: p for name, p in task.policies.items() if p.expected or p.blind}
+    policies = {name: p for name, p in task.policies.items() if p.expected or p.blind}
     # A group is made of copies of one policy.
     is_group = task.report.members or task.plan is all_together
-    fields = [[name] for name in proofs] if is_group else [list(proofs)]
+    fields = [[name] for name in policies] if is_group else [list(policies)]
     scores: dict[str, dict[str, Score]] = {}
     unfinished = 0
     for names in fields:
@@ -58,7 +58,7 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
         by_agent = board.scores.get(task.name, {})
         scores |= {n: by_agent.get(f"sim:{n}", {}) | by_agent.get(GROUP, {}) for n in names}
         unfinished += board.unfinished
-    checks = list(_checks(task, proofs, scores))
+    checks = list(_checks(task, policies, scores))
     if unfinished:
         note = f"{unfinished} episodes failed; run the task to see their traces"
         checks.append(Check(task.name, None, "declaration", passed=False, note=note))
@@ -91,24 +91,24 @@ def _run(
             return score_run(Path(folder))
 
 
-def _checks(task: Task, proofs: Mapping[str, Policy], scores: Scores) -> Iterator[Check]:
-    declared = [metric for policy in proofs.values() for metric in policy.expected]
+def _checks(task: Task, policies: Mapping[str, Policy], scores: Scores) -> Iterator[Check]:
+    declared = [metric for policy in policies.values() for metric in policy.expected]
     in_profile = [metric for part in task.report.profile for metric in part.metrics]
     for metric in dict.fromkeys([*task.report.all_headlines, *in_profile, *declared]):
         if metric not in declared:
             note = "no policy declares what it should get"
             yield Check(task.name, metric, "declaration", passed=False, note=note)
-        for name, policy in proofs.items():
+        for name, policy in policies.items():
             if metric in policy.expected:
                 yield _recovery(
                     task, metric, name, policy.expected[metric], scores[name].get(metric)
                 )
         if metric in task.report.all_headlines:
-            blind = {name: scores[name].get(metric) for name in proofs if proofs[name].blind}
+            blind = {name: scores[name].get(metric) for name in policies if policies[name].blind}
             yield from _floor(task, metric, {name: s for name, s in blind.items() if s})
 
 
-def _is_within_reach(score: Score, target: float) -> bool:
+def _is_within_tolerance(score: Score, target: float) -> bool:
     assert score.value is not None
     end = score.high if target > score.value else score.low
     reach = 0 if end is None else abs(end - score.value)
@@ -120,7 +120,7 @@ def _recovery(task: Task, metric: str, policy: str, expected: float, score: Scor
     if score is None or score.value is None:
         note = score.note if score else "the task gives no such score"
         return Check(*about, "recovery", False, policy, expected, note=note)
-    passed = _is_within_reach(score, expected) or (
+    passed = _is_within_tolerance(score, expected) or (
         metric in task.validation.biased_upward and 0 <= score.value - expected <= score.n**-0.5
     )
     return Check(*about, "recovery", passed, policy, expected, score.value, score.low, score.high)
@@ -139,5 +139,5 @@ def _floor(task: Task, metric: str, blind: Mapping[str, Score]) -> Iterator[Chec
     if score.floor is None:
         yield Check(task.name, metric, "floor", False, *figures, "the metric declares no floor")
     else:
-        passed = values[best] <= sign * score.floor or _is_within_reach(score, score.floor)
+        passed = values[best] <= sign * score.floor or _is_within_tolerance(score, score.floor)
         yield Check(task.name, metric, "floor", passed, *figures)

@@ -36,21 +36,21 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare agents within or across runs, paired by item. This calls no agent."""
-    from arena.analysis.compare import compare_pairs, find_trends, load_contenders
+    from arena.analysis.compare import compare_pairs, find_trends, load_agents
     from arena.cli.show_comparisons import show_comparisons, show_trends
 
-    contenders = load_contenders(folders, agent or ())
-    trends, remarks = find_trends(contenders, by)
-    pairs = compare_pairs(contenders, metric or ())
+    agents = load_agents(folders, agent or ())
+    trends, remarks = find_trends(agents, by)
+    pairs = compare_pairs(agents, metric or ())
     if as_json:
         rows = [{"kind": "pair", **asdict(row)} for row in pairs]
         print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))
     else:
-        show_comparisons(pairs, contenders)
+        show_comparisons(pairs, agents)
         show_trends(trends)
     remarks += [
         f"Incomplete: {each.unfinished} episodes of {each.name} failed or have not run."
-        for each in contenders
+        for each in agents
         if each.unfinished
     ]
     for remark in remarks:
@@ -108,9 +108,9 @@ def _show_checks(task: str, checks: Sequence["Check"]) -> None:
 def enforce(
     requirements: Sequence["Requirement"], board: "Scoreboard", agents: Collection[str]
 ) -> None:
-    from arena.analysis.gates import judge
+    from arena.analysis.gates import check_requirements
 
-    outcomes = list(judge(requirements, board, agents))
+    outcomes = list(check_requirements(requirements, board, agents))
     for is_met, words in outcomes:
         say(words, style="green" if is_met else "red", stderr=True)
     if not all(is_met for is_met, _ in outcomes):

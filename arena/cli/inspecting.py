@@ -189,7 +189,7 @@ def report(
     """Write one offline page of findings and figures, from the traces. No agent is called."""
     from arena.analysis.compare import require_compatible
     from arena.report import page as files
-    from arena.report.page import compose, render
+    from arena.report.page import build_report, render
     from arena.results.scoreboard import score_run
     from arena.store.schema import FILE_NAME as STORE
     from arena.tuning import rarer_collections
@@ -200,7 +200,7 @@ def report(
     target = page.resolve()
     _check_target(target, folders)
     with rarer_collections():
-        made = compose([score_run(folder) for folder in folders])
+        made = build_report([score_run(folder) for folder in folders])
     try:
         files.replace_file(target, render(made).encode())
     except OSError as error:

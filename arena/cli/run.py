@@ -132,10 +132,10 @@ def run(
         yes=yes or None,
     )
     with rarer_collections():
-        (_forecast if dry_run else _conduct)(options, parse_requirements(require))
+        (_dry_run if dry_run else _run_and_show)(options, parse_requirements(require))
 
 
-def _forecast(options: "RunOptions", requirements: list["Requirement"]) -> None:
+def _dry_run(options: "RunOptions", requirements: list["Requirement"]) -> None:
     import asyncio
 
     from arena.runner.budget import require_prices
@@ -152,7 +152,7 @@ def _forecast(options: "RunOptions", requirements: list["Requirement"]) -> None:
     require_prices(experiment)
 
 
-def _conduct(options: "RunOptions", requirements: list["Requirement"]) -> None:
+def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> None:
     from arena.cli.show_scores import show_summary
     from arena.report import report_on_run
     from arena.results.scoreboard import score_run

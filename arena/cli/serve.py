@@ -9,7 +9,7 @@ from arena.cli import SOURCE_HELP, AllowedHosts, Assignments, Folder, Host, Port
 from arena.terminal import command, say
 
 if TYPE_CHECKING:
-    from arena.study.design import Design
+    from arena.study.design import StudyDesign
     from arena.web.server import Listener
 
 _USUAL_PORT = 8765
@@ -26,13 +26,13 @@ def view(
 
     from arena.store.reading import RunReader
     from arena.viewer.app import viewer
-    from arena.viewer.worker import preparing
+    from arena.viewer.worker import start_worker
     from arena.web.server import listening
     from tasks.catalog import all_tasks
 
     with RunReader.open(folder) as run:
         run.manifest()
-    with listening(host, port, allow_host or ()) as listener, preparing(folder) as prepared:
+    with listening(host, port, allow_host or ()) as listener, start_worker(folder) as prepared:
         # Importing the tasks takes a second, for which the first page should not wait.
         all_tasks()
         app = viewer(folder, prepared)
@@ -93,19 +93,20 @@ def study(
     _close(design)
 
 
-async def _serve(design: "Design", listener: "Listener") -> None:
+async def _serve(design: "StudyDesign", listener: "Listener") -> None:
     from arena.study import roster
-    from arena.study.session import opened
+    from arena.study.session import open_study
     from arena.study.site import study_app
 
-    async with opened(design) as running:
+    async with open_study(design) as running:
         print(f"The study is open at {listener.url}", flush=True)
         joined = running.own_participants()
         finished = sum(bool(each.finished) for each in joined)
         say(
             "Give each person that address with ?participant=ID at its end.\n"
-            f"Each takes {design.dealer.each} of {design.dealer.pool} items. So far {len(joined)} "
-            f"have joined and {finished} have finished; see {design.folder / roster.CSV_NAME}.\n"
+            f"Each takes {design.assigner.each} of {design.assigner.pool} items. So far "
+            f"{len(joined)} have joined and {finished} have finished; "
+            f"see {design.folder / roster.CSV_NAME}.\n"
             "Ctrl-C stops the study and writes the report.",
             stderr=True,
         )
@@ -117,7 +118,7 @@ async def _serve(design: "Design", listener: "Listener") -> None:
         await listener.serve(study_app(running))
 
 
-def _close(design: "Design") -> None:
+def _close(design: "StudyDesign") -> None:
     from arena.report import report_on_run
     from arena.store.reading import RunReader
 

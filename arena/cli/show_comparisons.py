@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from arena.analysis.compare import UNDECIDED, Comparison, Contender, TrendRow
-from arena.analysis.teams import Entry, Finding
+from arena.analysis.compare import UNDECIDED, ComparedAgent, Comparison, TrendRow
+from arena.analysis.teams import HeldOutResult, TeamResult
 from arena.formatting import dollars, figure, interval
 from arena.terminal import aligned, one_line, say
 from scoring.stats.differences import SMALLEST_OF_INTEREST
@@ -16,9 +16,9 @@ def _p(value: float | None) -> str:
     return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def show_comparisons(rows: Sequence[Comparison], contenders: Sequence[Contender]) -> None:
-    simulated = {each.name for each in contenders if each.simulated}
-    tasks = {each.name: each.tasks for each in contenders}
+def show_comparisons(rows: Sequence[Comparison], agents: Sequence[ComparedAgent]) -> None:
+    simulated = {each.name for each in agents if each.simulated}
+    tasks = {each.name: each.tasks for each in agents}
     header = ("metric", "first", "second", "difference", "95% interval", "p (Holm)", "the first is")
     for pair, group in groupby(rows, key=lambda row: (row.agent, row.other)):
         names = (f"{name} (simulated)" if name in simulated else name for name in pair)
@@ -86,32 +86,32 @@ _SEARCHES = {
 }
 
 
-def show_team(finding: Finding) -> None:
+def show_team(result: TeamResult) -> None:
     names = {
         each.agent: f"{each.agent} (simulated)" if each.simulated else each.agent
-        for each in finding.candidates
+        for each in result.candidates
     }
     records = [
-        (names[c.agent], _three_places(c.accuracy), f"{c.coverage:.1%}") for c in finding.candidates
+        (names[c.agent], _three_places(c.accuracy), f"{c.coverage:.1%}") for c in result.candidates
     ]
     say("\n".join(aligned([("candidate", "accuracy", "answered"), *records])) + "\n")
-    for title, entry in (("Team", finding.team), ("Best single agent", finding.single)):
-        members = " + ".join(names[agent] for agent in entry.agents)
-        stability = f"chosen in {entry.folds_agreeing} of {finding.folds} folds"
+    for title, outcome in (("Team", result.team), ("Best single agent", result.single)):
+        members = " + ".join(names[agent] for agent in outcome.agents)
+        stability = f"chosen in {outcome.folds_agreeing} of {result.folds} folds"
         say(one_line(f"{title}: {members}, {stability}"), style="bold")
     table = [
         ("held out", "score", "answered", "difference", "95% interval", "tokens/item", "cost/item"),
-        _result_row("team, weighted by confidence", finding.team),
-        _result_row("team, plain vote", finding.plain_vote),
-        _result_row("best single agent", finding.single),
+        _result_row("team, weighted by confidence", result.team),
+        _result_row("team, plain vote", result.plain_vote),
+        _result_row("best single agent", result.single),
     ]
     say("\n" + "\n".join(aligned(table)) + "\n")
-    say(_VERDICTS.get(finding.verdict, _UNDECIDED), style="bold")
-    for note in finding.notes:
+    say(_VERDICTS.get(result.verdict, _UNDECIDED), style="bold")
+    for note in result.notes:
         say(one_line(note), style="yellow")
     say(
-        f"Each of {finding.items:,} items is scored by a team and an agent chosen without it. "
-        f"{_SEARCHES[finding.search]}\nThis estimates a vote on first answers, and not a debate.",
+        f"Each of {result.items:,} items is scored by a team and an agent chosen without it. "
+        f"{_SEARCHES[result.search]}\nThis estimates a vote on first answers, and not a debate.",
         style="dim",
     )
 
@@ -121,13 +121,15 @@ def _three_places(value: float | None, sign: str = "") -> str:
     return "-" if value is None else f"{round(value, 3) + 0.0:{sign}.3f}"
 
 
-def _result_row(title: str, entry: Entry) -> Sequence[str]:
-    gap, low, high = (_three_places(x, "+") for x in (entry.difference, entry.low, entry.high))
+def _result_row(title: str, outcome: HeldOutResult) -> Sequence[str]:
+    gap, low, high = (
+        _three_places(x, "+") for x in (outcome.difference, outcome.low, outcome.high)
+    )
     return (
         title,
-        _three_places(entry.score),
-        f"{entry.coverage:.1%}",
-        *(("", "") if entry.difference is None else (gap, f"{low} to {high}")),
-        "-" if entry.tokens is None else f"{entry.tokens:,.0f}",
-        "-" if entry.cost is None else dollars(entry.cost),
+        _three_places(outcome.score),
+        f"{outcome.coverage:.1%}",
+        *(("", "") if outcome.difference is None else (gap, f"{low} to {high}")),
+        "-" if outcome.tokens is None else f"{outcome.tokens:,.0f}",
+        "-" if outcome.cost is None else dollars(outcome.cost),
     )

@@ -7,7 +7,7 @@ from itertools import groupby
 from textwrap import indent
 from typing import Any
 
-from arena.results.groups import namer, right_by_node, rounds_by_node
+from arena.results.groups import member_namer, right_by_node, rounds_by_node
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.terminal import aligned, one_line, say
@@ -96,7 +96,7 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
     say("\n".join(aligned(about.items())))
     for table in rounds_by_node(transitions, _in_brief) if plan.is_a_groups else ():
         say(f"\n{table}")
-    name = namer(transitions if plan.is_a_groups else ())
+    name = member_namer(transitions if plan.is_a_groups else ())
     shown: dict[str, list[Sequence[Message]]] = defaultdict(list)
     for transition in transitions:
         if (branch := branches.get(transition.slot)) and branch.opening == transition.slot:

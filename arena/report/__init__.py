@@ -13,10 +13,10 @@ FILE_NAME = "report.html"
 
 def write_report(folder: Path, board: "Scoreboard | None" = None) -> Path:
     """Write the run's own report. `board` saves scoring it again."""
-    from arena.report.page import compose, render, replace_file
+    from arena.report.page import build_report, render, replace_file
     from arena.results.scoreboard import score_run
 
-    page = render(compose([board or score_run(folder)]))
+    page = render(build_report([board or score_run(folder)]))
     replace_file(folder / FILE_NAME, page.encode())
     return folder / FILE_NAME
 

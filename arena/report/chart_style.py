@@ -6,15 +6,15 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells
 
-from arena.report.parts import Agent, Spec
-from arena.results.groups import fit_for_xml
+from arena.report.parts import ChartSpec, NamedAgent
+from arena.results.groups import xml_safe
 from arena.results.summary import SIMULATED
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
 
 # Okabe and Ito's, which colour-blind readers can tell apart. Shape or a label says the same.
 BLUE, VERMILION, ORANGE = "#0072b2", "#d55e00", "#b87700"
-INK, GREY, PALE = "#1c2128", "#666e78", "#b4bac2"
+BLACK, GREY, PALE = "#1c2128", "#666e78", "#b4bac2"
 
 NARROW, WIDE = 270, 350
 """The widths of panels, in pixels. Either fits a phone."""
@@ -30,11 +30,11 @@ _CONFIG = {
     "view": {"stroke": None},
     "axis": {
         "labelFontSize": 11,
-        "labelColor": INK,
+        "labelColor": BLACK,
         "labelFlush": False,
         "titleFontSize": 11,
         "titleFontWeight": "normal",
-        "titleColor": INK,
+        "titleColor": BLACK,
         "gridColor": "#e8ebee",
         "domain": False,
         "ticks": False,
@@ -46,22 +46,22 @@ _CONFIG = {
         "anchor": "start",
         "frame": "bounds",
         "fontSize": 13,
-        "color": INK,
+        "color": BLACK,
         "subtitleFontSize": 11,
         "subtitleColor": GREY,
     },
-    "text": {"fontSize": 11, "color": INK, "lineBreak": "\n", "lineHeight": LINE},
+    "text": {"fontSize": 11, "color": BLACK, "lineBreak": "\n", "lineHeight": LINE},
 }
 _AFTER_A_BREAK = re.compile(r"(?<=[ /:@_-])")
 
 
-def labelled(agent: Agent) -> str:
+def labelled(agent: NamedAgent) -> str:
     return f"{agent.name} {SIMULATED}" if agent.simulated else agent.name
 
 
-def wrapped(text: str | Agent, cells: int, most: int = 4) -> list[str]:
+def wrapped(text: str | NamedAgent, cells: int, most: int = 4) -> list[str]:
     """Long names differ at either end, so it is their middle that goes."""
-    whole = fit_for_xml(labelled(text) if isinstance(text, Agent) else text)
+    whole = xml_safe(labelled(text) if isinstance(text, NamedAgent) else text)
     lines = [""]
     for word in _AFTER_A_BREAK.split(whole):
         for piece in chop_cells(word, cells):
@@ -80,11 +80,13 @@ def span_of(scores: Iterable[Score], *more: Iterable[float]) -> Span:
     return low, max(high, 1) if high > 0.5 or low == high else max(high, 0.1)
 
 
-def layer(mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **encoding: Any) -> Spec:
+def layer(
+    mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **encoding: Any
+) -> ChartSpec:
     return {"mark": mark, "data": {"values": list(values)}, "encoding": encoding}
 
 
-def scaled(field: str, span: Span, title: str | None = None, **axis: Any) -> Spec:
+def scaled(field: str, span: Span, title: str | None = None, **axis: Any) -> ChartSpec:
     scale = {"domain": list(span), "nice": False, "zero": False}
     return {
         "field": field,
@@ -99,12 +101,14 @@ def padded(span: Span, share: float = 0.04) -> Span:
     return span[0] - room, span[1] + room
 
 
-def raw(field: str, kind: str = "quantitative") -> Spec:
+def raw(field: str, kind: str = "quantitative") -> ChartSpec:
     """A value that is taken as it is, such as a place in pixels."""
     return {"field": field, "type": kind, "scale": None}
 
 
-def in_pixels(mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **more: Any) -> Spec:
+def in_pixels(
+    mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **more: Any
+) -> ChartSpec:
     """Each value has an `x` and a `y`, and perhaps an `x2`, a `y2` and a `text`."""
     rounded = [
         {k: round(v, 1) if isinstance(v, float) else v for k, v in x.items()} for x in values
@@ -113,7 +117,7 @@ def in_pixels(mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **mo
     return layer(mark, rounded, x=raw("x"), y=raw("y"), **extra, **more)
 
 
-def texts(values: Iterable[Mapping[str, Any]], **style: Any) -> Spec:
+def texts(values: Iterable[Mapping[str, Any]], **style: Any) -> ChartSpec:
     return in_pixels({"type": "text", "baseline": "middle", **style}, values)
 
 
@@ -126,11 +130,11 @@ def marker(simulated: bool) -> dict[str, Any]:
 _SOLID = {"size": 55, "opacity": 1, "strokeWidth": 1.5}
 
 
-def ink(simulated: bool) -> str:
+def colour_for(simulated: bool) -> str:
     return GREY if simulated else BLUE
 
 
-def key_lines(numbers: Mapping[Agent, int], left: float, top: float) -> Spec:
+def number_legend(numbers: Mapping[NamedAgent, int], left: float, top: float) -> ChartSpec:
     """Says which agent each number stands for."""
     values = []
     for agent, number in numbers.items():
@@ -142,14 +146,14 @@ def key_lines(numbers: Mapping[Agent, int], left: float, top: float) -> Spec:
 
 
 def chart(
-    title: str | Agent,
-    layers: Sequence[Spec],
+    title: str | NamedAgent,
+    layers: Sequence[ChartSpec],
     *,
     size: tuple[float, float],
     left: float,
     width: int,
     subtitle: str = "",
-) -> Spec:
+) -> ChartSpec:
     """`size` is the plot's, and `left` the room before it. Panels of one width thus line up."""
     frame = in_pixels(
         {"type": "rule", "opacity": 0}, [{"x": -left, "x2": width - left - 10, "y": 0}]

@@ -30,7 +30,7 @@ from arena.report.chart_style import (
     texts,
     wrapped,
 )
-from arena.report.parts import Agent, Spec
+from arena.report.parts import ChartSpec, NamedAgent
 from arena.results.summary import SIMULATED
 from scoring.figures import MISSING, RIGHT, STATES, WRONG, Flow, Point
 from scoring.stats.estimates import Score
@@ -40,21 +40,21 @@ _ROWS_LEFT, _ROWS_WIDTH = 136, 170
 _LABEL_CELLS = 24
 
 
-class Row(NamedTuple):
-    label: str | Agent
+class ScoreRow(NamedTuple):
+    label: str | NamedAgent
     score: Score
     simulated: bool
 
 
-def rows(
-    title: str | Agent,
-    each: Sequence[Row],
+def interval_chart(
+    title: str | NamedAgent,
+    each: Sequence[ScoreRow],
     *,
     span: Span,
     axis: str | None = None,
     subtitle: str = "",
     published: Mapping[str, Sequence[float]] | None = None,
-) -> Spec:
+) -> ChartSpec:
     published = published or {}
     labels = [wrapped(row.label, _LABEL_CELLS) for row in each]
     labels += [[*wrapped(group, _LABEL_CELLS), "(not comparable)"] for group in published]
@@ -74,7 +74,7 @@ def rows(
     ]
     shown = chart_style.padded(span)
 
-    def x(field: str) -> Spec:
+    def x(field: str) -> ChartSpec:
         return chart_style.scaled(field, shown, axis, tickCount=4 if span[1] - span[0] >= 1 else 3)
 
     floors = [d for d in data if d["floor"] is not None]
@@ -88,7 +88,7 @@ def rows(
     ]
     for simulated in (True, False):
         own = [d for d, row in zip(data, each, strict=True) if row.simulated == simulated]
-        line = {"type": "rule", "color": chart_style.ink(simulated), "strokeWidth": 1.5}
+        line = {"type": "rule", "color": chart_style.colour_for(simulated), "strokeWidth": 1.5}
         ranged = [d for d in own if d["low"] is not None and d["high"] is not None]
         known = [d for d in own if d["value"] is not None]
         layers.append(layer(line, ranged, x=x("low"), x2={"field": "high"}, y=raw("y")))
@@ -112,9 +112,9 @@ _CURVE_LEFT, _CURVE_WIDTH, _CURVE_HEIGHT = 46, 208, 190
 _MOST_TICKS = 8
 
 
-def curve(
-    figure: Curve, agent: Agent, subtitle: str, points: Sequence[Point], every: Sequence[Point]
-) -> Spec:
+def curve_chart(
+    figure: Curve, agent: NamedAgent, subtitle: str, points: Sequence[Point], every: Sequence[Point]
+) -> ChartSpec:
     """`every` has the points of all the figure's panels, which share their scales."""
     xs = sorted({point.x for point in every})
     x_span: Span = figure.x_span or (xs[0], xs[-1])
@@ -133,7 +133,7 @@ def curve(
         **ticks,
     )
 
-    def y(field: str) -> Spec:
+    def y(field: str) -> ChartSpec:
         return scaled(field, chart_style.padded(y_span), figure.y_title, titlePadding=7)
 
     layers = []
@@ -153,7 +153,7 @@ def curve(
         ]
     data = [{"x": p.x, "y": p.y.value, "low": p.y.low, "high": p.y.high} for p in points]
     ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
-    line = {"color": chart_style.ink(agent.simulated), "strokeWidth": 1.5}
+    line = {"color": chart_style.colour_for(agent.simulated), "strokeWidth": 1.5}
     layers += [
         layer(
             {"type": "rule", **line, "opacity": 0.6}, ranged, x=x, y=y("low"), y2={"field": "high"}
@@ -179,7 +179,7 @@ _FLOW_LEFT, _FLOW_WIDTH, _FLOW_HEIGHT = 40, 182, 190
 _BAR, _GAP = 10, 22
 
 
-def bands(agent: Agent, flows: Sequence[Flow]) -> Spec:
+def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> ChartSpec:
     steps = list(dict.fromkeys(step for flow in flows for step in (flow.step, flow.next_step)))
     sizes: Counter[tuple[str, str]] = Counter()
     for flow in flows:
@@ -216,11 +216,11 @@ def bands(agent: Agent, flows: Sequence[Flow]) -> Spec:
         leaving[source] += depth
         arriving[target] += depth
         (left, start), (right, end) = ends
-        course = [(0, start), (0.3, start), (0.7, end), (1, end)]
+        outline = [(0, start), (0.3, start), (0.7, end), (1, end)]
         (kept if flow.state == flow.next_state else moved).extend(
             {"x": left + (right - left) * part, "y": y, "y2": y + max(depth, 0.6)}
             | {"band": number, "colour": _COLOURS[flow.next_state]}
-            for part, y in course
+            for part, y in outline
         )
         if {flow.state, flow.next_state} == {RIGHT, WRONG}:
             # Beside a band that is too thin to hold it.
@@ -250,9 +250,9 @@ _MOST_MEMBERS = 30
 _RING_WIDTH, _RING_HEIGHT, _RADIUS, _NODE = 340, 270, 118, 11
 
 
-class Edge(NamedTuple):
-    speaker: Agent
-    listener: Agent
+class InfluenceEdge(NamedTuple):
+    speaker: NamedAgent
+    listener: NamedAgent
     weight: Score
     evidence: str
 
@@ -261,14 +261,18 @@ class Edge(NamedTuple):
         return (self.weight.low or 0) * (self.weight.high or 0) > 0
 
 
-def number_members(members: Sequence[Agent], edges: Sequence[Edge]) -> dict[Agent, int]:
+def number_members(
+    members: Sequence[NamedAgent], edges: Sequence[InfluenceEdge]
+) -> dict[NamedAgent, int]:
     """Of a large group, only those at the end of an edge."""
     joined = {member for edge in edges for member in (edge.speaker, edge.listener)}
     shown = [member for member in members if len(members) <= _MOST_MEMBERS or member in joined]
     return {member: number for number, member in enumerate(shown, 1)}
 
 
-def network(group: Agent, numbers: Mapping[Agent, int], edges: Sequence[Edge]) -> Spec:
+def network_chart(
+    group: NamedAgent, numbers: Mapping[NamedAgent, int], edges: Sequence[InfluenceEdge]
+) -> ChartSpec:
     centre = complex(_RING_WIDTH / 2, _RING_HEIGHT / 2)
     turn = 2 * math.pi / len(numbers)
     places = {
@@ -291,7 +295,9 @@ def network(group: Agent, numbers: Mapping[Agent, int], edges: Sequence[Edge]) -
     colour_of, width = raw("colour", "nominal"), raw("width")
     head = {"type": "point", "shape": "triangle", "size": 110, "opacity": 1, "filled": True}
     node = {"type": "point", "size": (2 * _NODE) ** 2, "fill": "white", "opacity": 1}
-    nodes = [_at(place) | {"colour": chart_style.ink(m.simulated)} for m, place in places.items()]
+    nodes = [
+        _at(place) | {"colour": chart_style.colour_for(m.simulated)} for m, place in places.items()
+    ]
     legend = "Solid: clearly sways (blue) or repels (red). Dotted: unclear."
     layers = [
         in_pixels({"type": "rule", "strokeDash": [2, 3]}, unclear, stroke=colour_of),
@@ -300,7 +306,7 @@ def network(group: Agent, numbers: Mapping[Agent, int], edges: Sequence[Edge]) -
         in_pixels(node, nodes, stroke=colour_of),
         texts([_at(places[member]) | {"text": str(number)} for member, number in numbers.items()]),
         texts([{"x": 0, "y": _RING_HEIGHT + 8, "text": legend}], align="left", color=GREY),
-        chart_style.key_lines(numbers, 0, _RING_HEIGHT + 20),
+        chart_style.number_legend(numbers, 0, _RING_HEIGHT + 20),
     ]
     return chart_style.chart(group, layers, size=(_RING_WIDTH, _RING_HEIGHT), left=0, width=WIDE)
 
@@ -318,9 +324,9 @@ _SAME_SPOT = 4
 _GAPS = (8, 16, 26)
 
 
-def scatter(
-    figure: Map, data: Mapping[Agent, tuple[Score, Score]], landmarks: Mapping[str, Place]
-) -> Spec:
+def scatter_chart(
+    figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], landmarks: Mapping[str, Place]
+) -> ChartSpec:
     spans = [
         chart_style.padded(
             chart_style.span_of(
@@ -335,10 +341,10 @@ def scatter(
         across, up = (((v or 0) - a) / (b - a) for v, (a, b) in zip((x, y), spans, strict=True))
         return _SIDE * across, _SIDE * (1 - up)
 
-    def x(field: str) -> Spec:
+    def x(field: str) -> ChartSpec:
         return scaled(field, spans[0], figure.x_title)
 
-    def y(field: str) -> Spec:
+    def y(field: str) -> ChartSpec:
         return scaled(field, spans[1], figure.y_title)
 
     cross = {"type": "point", "shape": "M-1,-1L1,1M-1,1L1,-1", "size": 170, "opacity": 1}
@@ -357,7 +363,7 @@ def scatter(
             for agent, (a, b) in data.items()
             if agent.simulated == simulated
         ]
-        line = {"type": "rule", "color": chart_style.ink(simulated), "strokeWidth": 1.5}
+        line = {"type": "rule", "color": chart_style.colour_for(simulated), "strokeWidth": 1.5}
         line["opacity"] = 0.6 if len(data) <= _MOST_NAMED else 0.25
         layers += [
             layer(line, own, x=x("left"), x2={"field": "right"}, y=y("y")),
@@ -389,12 +395,12 @@ def scatter(
         for a, b in data.values():
             taken.append((*in_plot(a.low, b.value), *in_plot(a.high, b.value)))
             taken.append((*in_plot(a.value, b.high), *in_plot(a.value, b.low)))
-    threads, words = zip(
+    leaders, words = zip(
         _labels(agents, taken),
         _labels(crosses, taken, color=ORANGE, fontStyle="italic"),
         strict=True,
     )
-    layers = [*threads, *layers, *words]
+    layers = [*leaders, *layers, *words]
     below = _SIDE + 46
     if landmarks:
         told = {
@@ -404,7 +410,7 @@ def scatter(
         }
         layers.append(texts([told], align="left", color=ORANGE, fontStyle="italic"))
     if not is_named:
-        layers.append(chart_style.key_lines(numbers, 4 - _SCATTER_LEFT, below + LINE))
+        layers.append(chart_style.number_legend(numbers, 4 - _SCATTER_LEFT, below + LINE))
     return chart_style.chart("", layers, size=(_SIDE, _SIDE), left=_SCATTER_LEFT, width=WIDE)
 
 
@@ -423,9 +429,9 @@ def _by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
 
 def _labels(
     labels: Mapping[Place, Sequence[str]], taken: list[Box], **look: Any
-) -> tuple[Spec, Spec]:
+) -> tuple[ChartSpec, ChartSpec]:
     """Each goes to the side of its spot where it covers least. A thread ties the two."""
-    placed, threads = [], []
+    placed, leaders = [], []
     for (x, y), lines in labels.items():
         width, height = CELL * max(map(cell_len, lines)), LINE * len(lines)
         boxes = [
@@ -437,11 +443,11 @@ def _labels(
         left, top, right, bottom = best = min(boxes, key=lambda box: _cost(box, taken))
         taken.append(best)
         placed.append({"x": left + width / 2, "y": top + LINE / 2, "text": "\n".join(lines)})
-        threads.append(
+        leaders.append(
             {"x": x, "y": y, "x2": min(max(x, left), right), "y2": min(max(y, top), bottom)}
         )
-    thread = {"type": "rule", "color": look.get("color", chart_style.INK), "strokeWidth": 0.5}
-    return chart_style.in_pixels(thread, threads), texts(placed, **look)
+    leader = {"type": "rule", "color": look.get("color", chart_style.BLACK), "strokeWidth": 0.5}
+    return chart_style.in_pixels(leader, leaders), texts(placed, **look)
 
 
 def _cost(box: Box, taken: Sequence[Box]) -> float:

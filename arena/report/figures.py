@@ -8,9 +8,17 @@ import networkx as nx
 
 from arena.report import charts
 from arena.report.chart_style import labelled, span_of
-from arena.report.charts import Row
-from arena.report.parts import SCORE_HEADER, Agent, Notes, Panel, Plate, Table, score_cells
-from arena.report.runs import Entry, without_secrets
+from arena.report.charts import ScoreRow
+from arena.report.parts import (
+    SCORE_HEADER,
+    DataTable,
+    FigureBlock,
+    NamedAgent,
+    Notes,
+    Panel,
+    score_cells,
+)
+from arena.report.runs import ScoredAgent, without_secrets
 from arena.results.groups import mark_simulated
 from arena.results.summary import Scores
 from arena.store.reading import RunReader
@@ -23,19 +31,23 @@ _EDGE = ("weight", "low", "high", "n", "evidence")
 _EDGES_IN_ROWS = 12
 
 
-def influence_plate(name: str, group: Agent, graph: "nx.DiGraph[str]") -> Plate | Notes:
+def _influence_figure(
+    name: str, group: NamedAgent, graph: "nx.DiGraph[str]"
+) -> FigureBlock | Notes:
     if not graph.edges:
         return Notes([f"{group.name} has no influence graph, since no member heard dissent."])
-    members = {node: Agent(node, about["simulated"]) for node, about in graph.nodes(data=True)}
+    members = {node: NamedAgent(node, about["simulated"]) for node, about in graph.nodes(data=True)}
     edges = [
-        charts.Edge(members[a], members[b], Score("", *(e[c] for c in _EDGE[:-1])), e["evidence"])
+        charts.InfluenceEdge(
+            members[a], members[b], Score("", *(e[c] for c in _EDGE[:-1])), e["evidence"]
+        )
         for a, b, e in graph.edges(data=True)
     ]
     edges.sort(key=lambda edge: (not edge.is_clear, -abs(edge.weight.value or 0)))
     drawn = edges[: charts.MOST_EDGES]
     numbers = charts.number_members(list(members.values()), drawn)
     strongest = [
-        Row(
+        ScoreRow(
             f"{numbers[e.speaker]} → {numbers[e.listener]} ({e.evidence})",
             e.weight,
             e.speaker.simulated,
@@ -44,8 +56,11 @@ def influence_plate(name: str, group: Agent, graph: "nx.DiGraph[str]") -> Plate 
     ]
     span = span_of([row.score for row in strongest])
     panels = [
-        Panel("The influence graph", charts.network(group, numbers, drawn)),
-        Panel("Its edges", charts.rows("The clearest edges", strongest, axis="Weight", span=span)),
+        Panel("The influence graph", charts.network_chart(group, numbers, drawn)),
+        Panel(
+            "Its edges",
+            charts.interval_chart("The clearest edges", strongest, axis="Weight", span=span),
+        ),
     ]
     caption = f"{graph.graph['description']} A solid arrow's 95% interval excludes 0."
     if len(drawn) < len(edges):
@@ -55,7 +70,7 @@ def influence_plate(name: str, group: Agent, graph: "nx.DiGraph[str]") -> Plate 
         for speaker, listener, edge in graph.edges(data=True)
     ]
     header = ["speaker", "simulated", "listener", "listener_simulated", *_EDGE]
-    return Plate(name, "Who sways whom", caption, panels, Table(name, header, rows))
+    return FigureBlock(name, "Who sways whom", caption, panels, DataTable(name, header, rows))
 
 
 _WHO = ("agent", "simulated")
@@ -63,9 +78,9 @@ _INTERVALS = "Lines are 95% intervals."
 _FLOOR = "The floor is the best score open to a policy that ignores the question."
 
 
-def declared_plates(task: Task, entries: Sequence[Entry]) -> Iterator[Plate | Notes]:
+def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[FigureBlock | Notes]:
     """Only one agent's transitions are in memory at a time."""
-    data: dict[str, dict[Agent, Any]] = {figure.name: {} for figure in task.report.figures}
+    data: dict[str, dict[NamedAgent, Any]] = {figure.name: {} for figure in task.report.figures}
     faults, graphs = [], []
     reads = task.report.members or any(
         isinstance(figure, Curve | Flows) for figure in task.report.figures
@@ -87,15 +102,15 @@ def declared_plates(task: Task, entries: Sequence[Entry]) -> Iterator[Plate | No
             graphs.append((entry.agent, nx.relabel_nodes(graph, without_secrets)))
     for number, (group, graph) in enumerate(graphs, 1):
         suffix = f"-{number}" if len(graphs) > 1 else ""
-        yield influence_plate(f"{task.name}-influence{suffix}", group, graph)
+        yield _influence_figure(f"{task.name}-influence{suffix}", group, graph)
     for figure in task.report.figures:
         if data[figure.name]:
-            yield _plate(task, figure, data[figure.name], entries)
+            yield _figure_block(task, figure, data[figure.name], entries)
     if faults:
         yield Notes(faults)
 
 
-def _transitions(task: Task, entry: Entry) -> Transitions:
+def _transitions(task: Task, entry: ScoredAgent) -> Transitions:
     board = entry.run.board
     with RunReader.open(board.folder) as run:
         return run.to_score(task.name, entry.label, board.moment)
@@ -117,7 +132,9 @@ def _data(figure: Figure, transitions: Transitions, scores: Scores) -> Any:
     raise TypeError(f"{type(figure).__name__} is no kind of figure")
 
 
-def _plate(task: Task, figure: Figure, data: dict[Agent, Any], entries: Sequence[Entry]) -> Plate:
+def _figure_block(
+    task: Task, figure: Figure, data: dict[NamedAgent, Any], entries: Sequence[ScoredAgent]
+) -> FigureBlock:
     match figure:
         case Curve():
             panels, header, rows, more = _curves(figure, data)
@@ -133,35 +150,35 @@ def _plate(task: Task, figure: Figure, data: dict[Agent, Any], entries: Sequence
     if absent := [labelled(entry.agent) for entry in entries if entry.agent not in data]:
         more += f" Left out for lack of data: {', '.join(absent)}."
     name, caption = f"{task.name}-{figure.name}", f"{figure.caption} {more}".strip()
-    table = Table(name, [*_WHO, *header], rows)
-    return Plate(
+    table = DataTable(name, [*_WHO, *header], rows)
+    return FigureBlock(
         name, figure.title, caption, panels, table, is_wide=not is_pooled, is_by_agent=True
     )
 
 
-_Made = tuple[list[Panel], Sequence[str], list[list[Any]], str]
+_FigureParts = tuple[list[Panel], Sequence[str], list[list[Any]], str]
 """Panels, the table's own columns, its rows, and more for the caption."""
 
 
-def _curves(figure: Curve, data: Mapping[Agent, Sequence[Point]]) -> _Made:
+def _curves(figure: Curve, data: Mapping[NamedAgent, Sequence[Point]]) -> _FigureParts:
     every = [point for points in data.values() for point in points]
     panels = []
     for agent, points in data.items():
         for name in dict.fromkeys(point.panel for point in points):
             own = sorted((p for p in points if p.panel == name), key=lambda p: p.x)
-            spec = charts.curve(figure, agent, name, own, every)
+            spec = charts.curve_chart(figure, agent, name, own, every)
             panels.append(Panel(", ".join(filter(None, [labelled(agent), name])), spec))
     rows = [[*a, p.panel, p.x, *score_cells(p.y)] for a, points in data.items() for p in points]
     return panels, ["panel", "x", *SCORE_HEADER], rows, _INTERVALS
 
 
-def _breakdowns(figure: Breakdown, data: Mapping[Agent, Scores]) -> _Made:
+def _breakdowns(figure: Breakdown, data: Mapping[NamedAgent, Scores]) -> _FigureParts:
     every = [score for scores in data.values() for score in scores.values()]
-    draw = partial(charts.rows, axis=figure.axis, span=span_of(every))
+    draw = partial(charts.interval_chart, axis=figure.axis, span=span_of(every))
     panels = [
         Panel(
             labelled(agent),
-            draw(agent, [Row(label, s, agent.simulated) for label, s in scores.items()]),
+            draw(agent, [ScoreRow(label, s, agent.simulated) for label, s in scores.items()]),
         )
         for agent, scores in data.items()
     ]
@@ -175,8 +192,10 @@ def _breakdowns(figure: Breakdown, data: Mapping[Agent, Scores]) -> _Made:
     return panels, ["row", "metric", *SCORE_HEADER], rows, more
 
 
-def _flows(data: Mapping[Agent, Sequence[Flow]]) -> _Made:
-    panels = [Panel(labelled(agent), charts.bands(agent, flows)) for agent, flows in data.items()]
+def _flows(data: Mapping[NamedAgent, Sequence[Flow]]) -> _FigureParts:
+    panels = [
+        Panel(labelled(agent), charts.flow_chart(agent, flows)) for agent, flows in data.items()
+    ]
     rows = [
         [*agent, *flow[:-1], flow.y.value, flow.y.low, flow.y.high, flow.y.n]
         for agent, flows in data.items()
@@ -186,7 +205,7 @@ def _flows(data: Mapping[Agent, Sequence[Flow]]) -> _Made:
     return panels, header, rows, "The data give each band as a share, with 95% intervals."
 
 
-def _map(figure: Map, data: Mapping[Agent, tuple[Score, Score]], task: Task) -> _Made:
+def _map(figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], task: Task) -> _FigureParts:
     landmarks = {
         f"sim:{name}": (expected[figure.x], expected[figure.y])
         for name in figure.landmarks
@@ -200,22 +219,24 @@ def _map(figure: Map, data: Mapping[Agent, tuple[Score, Score]], task: Task) -> 
     ]
     told = "; ".join(f"sim:{name} {task.policies[name].summary}" for name in figure.landmarks)
     more = f" Crosses are the expected scores of simulated agents: {told}." if told else ""
-    panel = Panel(figure.title, charts.scatter(figure, data, landmarks))
+    panel = Panel(figure.title, charts.scatter_chart(figure, data, landmarks))
     return [panel], ["metric", *SCORE_HEADER], rows, _INTERVALS + more
 
 
-def score_plate(
+def score_figure(
     name: str,
     title: str,
     caption: str,
-    by_agent: Mapping[Agent, Scores],
+    by_agent: Mapping[NamedAgent, Scores],
     metrics: Mapping[str, str],
     published: Published | None = None,
-) -> Plate:
+) -> FigureBlock:
     """A panel a metric, and a row an agent. A metric that nobody has gets no panel."""
     panels, is_published = [], False
     for metric, meaning in metrics.items():
-        own = [Row(agent, scores[metric], agent.simulated) for agent, scores in by_agent.items()]
+        own = [
+            ScoreRow(agent, scores[metric], agent.simulated) for agent, scores in by_agent.items()
+        ]
         others = {
             group: values
             for group, subjects in (published.groups if published else {}).items()
@@ -223,11 +244,13 @@ def score_plate(
         }
         if any(row.score.value is not None for row in own):
             span = span_of([r.score for r in own], *others.values())
-            spec = charts.rows(metric, own, subtitle=meaning, span=span, published=others)
+            spec = charts.interval_chart(metric, own, subtitle=meaning, span=span, published=others)
             panels.append(Panel(metric, spec))
             is_published |= bool(others)
     caption = f"{caption} {_INTERVALS} {_FLOOR}".strip()
     if published and is_published:
         caption += f" Published figures are not comparable with this run's. {published.credit}"
     rows = [[*a, m, *score_cells(scores[m])] for a, scores in by_agent.items() for m in metrics]
-    return Plate(name, title, caption, panels, Table(name, [*_WHO, "metric", *SCORE_HEADER], rows))
+    return FigureBlock(
+        name, title, caption, panels, DataTable(name, [*_WHO, "metric", *SCORE_HEADER], rows)
+    )

@@ -15,12 +15,12 @@ from markupsafe import Markup
 from arena.analysis.export import write_csv_rows
 from arena.report import sections
 from arena.report import sections as accounting
-from arena.report.parts import Listing, Plate, Report, Table
+from arena.report.parts import CodeBlock, DataTable, FigureBlock, ReportPage
 from arena.report.reproduce import settings_section
 from arena.report.runs import NamedRun, differences, name_runs, tasks_of
-from arena.report.svg import paint
+from arena.report.svg import render_svgs
 from arena.results import summary as wording
-from arena.results.groups import fit_for_xml
+from arena.results.groups import xml_safe
 from arena.results.scoreboard import Scoreboard
 from arena.web import own_style, templates
 from tasks.catalog import summaries_of
@@ -34,24 +34,24 @@ def file_name(name: str, ending: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}.{ending}"
 
 
-def as_csv(table: Table) -> bytes:
+def as_csv(table: DataTable) -> bytes:
     file = io.BytesIO()
     write_csv_rows([table.header, *table.rows], file)
     return file.getvalue()
 
 
-def as_svg(plate: Plate) -> bytes:
+def as_svg(figure: FigureBlock) -> bytes:
     """All its panels on one sheet."""
-    columns = 2 if len(plate.drawings) == 4 else _COLUMNS
-    sizes = [_size(drawing) for drawing in plate.drawings]
+    columns = 2 if len(figure.svgs) == 4 else _COLUMNS
+    sizes = [_size(svg) for svg in figure.svgs]
     step = max(width for width, _ in sizes) + _GAP
     placed, top = [], 0.0
     for start in range(0, len(sizes), columns):
-        for column, drawing in enumerate(plate.drawings[start : start + columns]):
-            placed.append(f'<g transform="translate({column * step:g},{top:g})">{drawing}</g>')
+        for column, svg in enumerate(figure.svgs[start : start + columns]):
+            placed.append(f'<g transform="translate({column * step:g},{top:g})">{svg}</g>')
         top += max(height for _, height in sizes[start : start + columns]) + _GAP
     width, height = min(len(sizes), columns) * step - _GAP, top - _GAP
-    title, caption = (escape(fit_for_xml(text)) for text in (plate.title, plate.caption))
+    title, caption = (escape(xml_safe(text)) for text in (figure.title, figure.caption))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
         f'viewBox="0 0 {width:g} {height:g}"><title>{title}</title><desc>{caption}</desc>'
@@ -59,20 +59,20 @@ def as_svg(plate: Plate) -> bytes:
     ).encode()
 
 
-def _size(drawing: str) -> Sequence[float]:
-    found = _SIZE.match(drawing)
-    assert found, drawing[:200]
+def _size(svg: str) -> Sequence[float]:
+    found = _SIZE.match(svg)
+    assert found, svg[:200]
     return [float(side) for side in found.groups()]
 
 
-def export(report: Report, folder: Path) -> tuple[int, int]:
+def export(report: ReportPage, folder: Path) -> tuple[int, int]:
     """Gives the numbers of figures and of tables."""
     folder.mkdir(parents=True, exist_ok=True)
-    for plate in report.plates:
-        replace_file(folder / file_name(plate.name, "svg"), as_svg(plate))
+    for figure in report.figures:
+        replace_file(folder / file_name(figure.name, "svg"), as_svg(figure))
     for table in report.tables:
         replace_file(folder / file_name(table.name, "csv"), as_csv(table))
-    return len(report.plates), len(report.tables)
+    return len(report.figures), len(report.tables)
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -85,7 +85,7 @@ def replace_file(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-class _Room(NamedTuple):
+class _SizeLimits(NamedTuple):
     """For links, which hold a second copy of everything, and for what grows with the agents."""
 
     link_bytes: int
@@ -94,17 +94,22 @@ class _Room(NamedTuple):
 
 
 _LARGEST = 9_000_000
-_ROOMS = (_Room(3_000_000, 600, None), _Room(500_000, 100, None), _Room(0, 40, 12), _Room(0, 40, 4))
+_SIZE_LIMITS = (
+    _SizeLimits(3_000_000, 600, None),
+    _SizeLimits(500_000, 100, None),
+    _SizeLimits(0, 40, 12),
+    _SizeLimits(0, 40, 4),
+)
 
 
-def compose(boards: Sequence[Scoreboard]) -> Report:
+def build_report(boards: Sequence[Scoreboard]) -> ReportPage:
     runs = name_runs(boards)
     tasks = tasks_of(runs)
     shown = [task for task in tasks.values() if wording.is_shown(task)]
     parts = [sections.task_section(task, runs) for task in shown]
     for summary in summaries_of(tasks.values()).values():
         parts += sections.suite_section(summary, runs)
-    report = Report(
+    report = ReportPage(
         title=", ".join(run.name for run in runs),
         overview=_overview(runs, [task.name for task in shown if task.listed]),
         warnings=[*accounting.incomplete(runs), *differences(runs)],
@@ -117,9 +122,9 @@ def compose(boards: Sequence[Scoreboard]) -> Report:
             settings_section(runs),
         ],
     )
-    drawings = iter(paint([panel.spec for plate in report.plates for panel in plate.panels]))
-    for plate in report.plates:
-        plate.drawings = list(islice(drawings, len(plate.panels)))
+    svgs = iter(render_svgs([panel.spec for figure in report.figures for panel in figure.panels]))
+    for figure in report.figures:
+        figure.svgs = list(islice(svgs, len(figure.panels)))
     return report
 
 
@@ -141,16 +146,16 @@ class _Links:
     def __init__(self, room: int) -> None:
         self._room = room
 
-    def __call__(self, block: Plate | Table | Listing) -> Markup:
+    def __call__(self, block: FigureBlock | DataTable | CodeBlock) -> Markup:
         match block:
-            case Plate():
+            case FigureBlock():
                 name, kind, content = file_name(block.name, "svg"), "image/svg+xml", as_svg(block)
-            case Table():
+            case DataTable():
                 name, kind, content = file_name(block.name, "csv"), "text/csv", as_csv(block)
-            case Listing():
+            case CodeBlock():
                 name, kind, content = str(block.file_name), "text/plain", block.text.encode()
         data = b64encode(content).decode()
-        if len(data) > self._room and not isinstance(block, Listing):
+        if len(data) > self._room and not isinstance(block, CodeBlock):
             return Markup('<span class="faint">{} (with --export)</span>').format(name)
         self._room -= len(data)
         link = Markup('<a download="{0}" href="data:{1};base64,{2}">{0}</a>')
@@ -167,10 +172,10 @@ def _cell(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def render(report: Report) -> str:
+def render(report: ReportPage) -> str:
     """With less and less room, until it is small enough to send."""
     style = own_style("arena.report", "report.css")
-    for room in _ROOMS:
+    for room in _SIZE_LIMITS:
         environment = templates("arena.report")
         environment.filters["cell"] = _cell
         environment.globals |= {

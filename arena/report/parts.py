@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scoring.stats.estimates import Score
 
-Spec = dict[str, Any]
+ChartSpec = dict[str, Any]
 """A chart in Vega-Lite."""
 
 SCORE_HEADER = ("value", "low", "high", "n", "floor", "note")
@@ -16,14 +16,14 @@ def score_cells(score: Score) -> list[Any]:
     return [getattr(score, column) for column in SCORE_HEADER]
 
 
-class Agent(NamedTuple):
+class NamedAgent(NamedTuple):
     name: str
     """Its label, with its run's name where that is needed to tell it apart."""
     simulated: bool
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     name: str
     """For its file."""
     header: Sequence[str]
@@ -33,29 +33,29 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ScoreGrid:
     """Scores with a row an agent and a column a metric."""
 
     metrics: Sequence[str]
-    rows: Sequence[tuple[Agent, Sequence[Score]]]
+    rows: Sequence[tuple[NamedAgent, Sequence[Score]]]
     floors: Sequence[float | None]
 
 
 class Panel(NamedTuple):
     label: str
-    spec: Spec
+    spec: ChartSpec
 
 
 @dataclass
-class Plate:
+class FigureBlock:
     """A figure: its panels, and the data behind them."""
 
     name: str
     title: str
     caption: str
     panels: Sequence[Panel]
-    data: Table
-    drawings: Sequence[str] = ()
+    data: DataTable
+    svgs: Sequence[str] = ()
     """The panels as SVG."""
     is_wide: bool = True
     """Whether its panels are of the wider kind."""
@@ -69,7 +69,7 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Listing:
+class CodeBlock:
     """Text to be copied."""
 
     title: str
@@ -77,7 +77,7 @@ class Listing:
     file_name: str | None = None
 
 
-Block = Table | Grid | Plate | Notes | Listing | str
+Block = DataTable | ScoreGrid | FigureBlock | Notes | CodeBlock | str
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Section:
 
 
 class Finding(NamedTuple):
-    agent: Agent
+    agent: NamedAgent
     sentence: str
     backing: Sequence[Score]
     remarks: Sequence[str]
@@ -105,7 +105,7 @@ class Findings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class ReportPage:
     title: str
     overview: str
     warnings: Sequence[str]
@@ -113,10 +113,12 @@ class Report:
     sections: Sequence[Section] = field(default_factory=list)
 
     @property
-    def plates(self) -> list[Plate]:
-        return [b for section in self.sections for b in section.blocks if isinstance(b, Plate)]
+    def figures(self) -> list[FigureBlock]:
+        return [
+            b for section in self.sections for b in section.blocks if isinstance(b, FigureBlock)
+        ]
 
     @property
-    def tables(self) -> list[Table]:
-        own = (b for section in self.sections for b in section.blocks if isinstance(b, Table))
-        return [*own, *(plate.data for plate in self.plates)]
+    def tables(self) -> list[DataTable]:
+        own = (b for section in self.sections for b in section.blocks if isinstance(b, DataTable))
+        return [*own, *(figure.data for figure in self.figures)]

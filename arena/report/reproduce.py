@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from arena.report.parts import Block, Listing, Notes, Section, Table
+from arena.report.parts import Block, CodeBlock, DataTable, Notes, Section
 from arena.report.runs import NamedRun, without_secrets
 from arena.runner.resolve_agents import config_table
 from arena.store.manifest import Manifest
@@ -29,7 +29,9 @@ def settings_section(runs: Sequence[NamedRun]) -> Section:
     for number, run in enumerate(runs, 1):
         blocks += _instructions(run, "repeat" if len(runs) == 1 else f"repeat-{number}")
     rows = [[run.name, *row] for run in runs for row in _settings(run.board.manifest)]
-    table = Table("settings", ["run", "of", "setting", "value"], rows, "Every setting", folded=True)
+    table = DataTable(
+        "settings", ["run", "of", "setting", "value"], rows, "Every setting", folded=True
+    )
     return Section("settings", "How to repeat it", [*blocks, table])
 
 
@@ -51,11 +53,11 @@ def _instructions(run: NamedRun, stem: str) -> Iterator[Block]:
         words += ["--limit", str(limit), *(["--repeats", str(repeats)] if repeats > 1 else [])]
         lines.append(f"arena run {shlex.join(words)} --out {stem}")
     for config, file in files.items():
-        yield Listing(file, config, file)
+        yield CodeBlock(file, config, file)
     if lines:
         title = f"Commands for {run.name}, which was made with Arena {manifest.arena}"
-        yield Listing(title, "\n".join(lines))
-    yield Notes([without_secrets(line) for line in dict.fromkeys(_obstacles(manifest))])
+        yield CodeBlock(title, "\n".join(lines))
+    yield Notes([without_secrets(line) for line in dict.fromkeys(_warnings(manifest))])
 
 
 def _agents(manifest: Manifest, task: str) -> list[str]:
@@ -122,7 +124,7 @@ def _escaped(text: str) -> str:
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
 
-def _obstacles(manifest: Manifest) -> Iterator[str]:
+def _warnings(manifest: Manifest) -> Iterator[str]:
     if manifest.held_out:
         yield f"It needs the held-out run {manifest.held_out.source} as that was then."
     for label, agent in manifest.agents.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arena.redaction import Redactor
-from arena.report.parts import Agent
+from arena.report.parts import NamedAgent
 from arena.results.scoreboard import Scoreboard
 from arena.store.manifest import Manifest
 from scoring.stats.estimates import Score
@@ -27,12 +27,12 @@ def without_secrets(text: str) -> str:
 class NamedRun:
     name: str
     board: Scoreboard
-    agents: dict[str, Agent]
+    agents: dict[str, NamedAgent]
     """By label, with judges and groups."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScoredAgent:
     """One agent's part in a task or a suite."""
 
     run: NamedRun
@@ -40,7 +40,7 @@ class Entry:
     scores: dict[str, Score]
 
     @property
-    def agent(self) -> Agent:
+    def agent(self) -> NamedAgent:
         return self.run.agents[self.label]
 
 
@@ -63,7 +63,7 @@ def name_runs(boards: Sequence[Scoreboard]) -> list[NamedRun]:
             while name in taken:
                 name += "'"
             taken.add(name)
-            agents[label] = Agent(name, board.is_simulated(label))
+            agents[label] = NamedAgent(name, board.is_simulated(label))
         runs.append(NamedRun(run, board, agents))
     return runs
 
@@ -75,10 +75,10 @@ def tasks_of(runs: Sequence[NamedRun]) -> dict[str, Task]:
     return {name: tasks[name] for name in order}
 
 
-def entries(runs: Sequence[NamedRun], table: str) -> dict[str, Entry]:
+def entries(runs: Sequence[NamedRun], table: str) -> dict[str, ScoredAgent]:
     """Of a task or a suite, by name. Real agents come first."""
     found = [
-        Entry(run, label, scores)
+        ScoredAgent(run, label, scores)
         for run in runs
         for label, scores in run.board.tables().get(table, {}).items()
         if label != ACROSS or table in run.board.scores

@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from arena.report.chart_style import labelled
-from arena.report.figures import declared_plates, score_plate
+from arena.report.figures import score_figure, task_figures
 from arena.report.parts import (
     SCORE_HEADER,
-    Agent,
     Block,
+    DataTable,
+    FigureBlock,
     Finding,
     Findings,
-    Grid,
+    NamedAgent,
     Notes,
-    Plate,
+    ScoreGrid,
     Section,
-    Table,
     score_cells,
 )
-from arena.report.runs import Entry, NamedRun, entries
+from arena.report.runs import NamedRun, ScoredAgent, entries
 from arena.results import summary
 from arena.results import summary as wording
 from arena.results.scoreboard import profile_of
@@ -34,7 +34,7 @@ from tasks.parts.suite_summary import ACROSS, Summary
 from tasks.task import Task
 
 
-class _Watched(Mapping[str, Score]):
+class _RecordingScores(Mapping[str, Score]):
     """Notes which scores a sentence was made from, so that no task has to list them."""
 
     def __init__(self, scores: Scores) -> None:
@@ -51,20 +51,20 @@ class _Watched(Mapping[str, Score]):
         return len(self._scores)
 
 
-def backed(
+def _sentence_with_scores(
     describe: Callable[[Scores], str] | None, scores: Scores, headline: Iterable[str]
 ) -> tuple[str, list[Score]]:
     """The sentence, and the scores behind it. Without one, the headline scores stand alone."""
-    watched = _Watched(scores)
-    sentence = describe(watched) if describe else "has these scores."
-    return sentence, list(watched.read.values()) or [scores[metric] for metric in headline]
+    recording = _RecordingScores(scores)
+    sentence = describe(recording) if describe else "has these scores."
+    return sentence, list(recording.read.values()) or [scores[metric] for metric in headline]
 
 
-def findings(task: Task, shown: Headlines, entries: Mapping[str, Entry]) -> Iterator[Finding]:
+def findings(task: Task, shown: Headlines, entries: Mapping[str, ScoredAgent]) -> Iterator[Finding]:
     headline = [*shown.metrics, *shown.additions]
     for name, scores in shown.by_agent.items():
         entry = entries[name]
-        sentence, backing = backed(shown.describe, scores, headline)
+        sentence, backing = _sentence_with_scores(shown.describe, scores, headline)
         noted = [score.metric for score in backing if score.metric in headline]
         remarks = [
             *entry.run.board.caveats(task.name, entry.label),
@@ -85,7 +85,7 @@ _MOST_COLUMNS = 7
 
 
 def profile_section(runs: Sequence[NamedRun], tasks: Mapping[str, Task]) -> Iterator[Section]:
-    by_task: dict[Agent, dict[str, Scores]] = {}
+    by_task: dict[NamedAgent, dict[str, Scores]] = {}
     for task in tasks:
         for entry in entries(runs, task).values():
             by_task.setdefault(entry.agent, {})[task] = entry.scores
@@ -101,7 +101,7 @@ def profile_section(runs: Sequence[NamedRun], tasks: Mapping[str, Task]) -> Iter
     by_agent = {agent: profiles[agent.name] for agent in agents if agent.name in profiles}
     caption = "Each axis runs from 0 (baseline) to 1 (ideal), and is a mean over the tasks."
     blocks = [
-        *_unless_empty(score_plate(PROFILE, "The four axes", caption, by_agent, _AXES)),
+        *_unless_empty(score_figure(PROFILE, "The four axes", caption, by_agent, _AXES)),
         *_grids(by_agent, [*_AXES, GAP]),
         Notes([*wording.profile_notes(profiles), f"{GAP}: monitoring less control"]),
         _all_scores(PROFILE, by_agent),
@@ -115,7 +115,7 @@ def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Sectio
     own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
     about = task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
     blocks: list[Block] = [about, *(task.report.context or "").splitlines()]
-    blocks += declared_plates(task, [found[name] for name in own.by_agent])
+    blocks += task_figures(task, [found[name] for name in own.by_agent])
     blocks += _headline_blocks(task, "headline", "Headline scores", own, found)
     said = list(findings(task, own, found))
     if members:
@@ -129,17 +129,17 @@ def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Sectio
 
 
 def _headline_blocks(
-    task: Task, name: str, title: str, shown: Headlines, found: Mapping[str, Entry]
+    task: Task, name: str, title: str, shown: Headlines, found: Mapping[str, ScoredAgent]
 ) -> Iterator[Block]:
     by_agent = {found[agent].agent: scores for agent, scores in shown.by_agent.items()}
     for part, heading, metrics in (
         (name, title, shown.metrics),
         ("additions", f"Scores {wording.BEYOND_THE_PAPER}", shown.additions),
     ):
-        plate = score_plate(
+        figure = score_figure(
             f"{task.name}-{part}", heading, "", by_agent, metrics, task.report.published
         )
-        yield from _unless_empty(plate)
+        yield from _unless_empty(figure)
         yield from _grids(by_agent, list(metrics))
     agents_by_remark: dict[str, list[str]] = {}
     for agent, scores in by_agent.items():
@@ -158,7 +158,7 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[
     blocks: list[Block] = [
         *_grids(by_agent, list(known)),
         Notes([f"{metric}: {meaning}" for metric, meaning in known.items()]),
-        Table(f"{summary.name}-beside-published", header, _as_numbers(rows), title),
+        DataTable(f"{summary.name}-beside-published", header, _as_numbers(rows), title),
         summary.context,
     ]
     across = {
@@ -169,7 +169,7 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[
     blocks.append(_all_scores(summary.name, by_agent | across))
     said = []
     for agent, scores in by_agent.items():
-        sentence, backing = backed(summary.describe, scores, known)
+        sentence, backing = _sentence_with_scores(summary.describe, scores, known)
         said.append(Finding(agent, sentence, [s for s in backing if s.value is not None], []))
     section = Section(f"suite-{summary.name}", f"{summary.name}, across its tasks", blocks)
     yield Findings(section.name, summary.name, "The suite, across its tasks.", said), section
@@ -187,11 +187,11 @@ def _as_numbers(rows: Sequence[Sequence[str]]) -> list[list[object]]:
     return [[name, *map(number, cells)] for name, *cells in rows]
 
 
-def _unless_empty(plate: Plate) -> list[Block]:
-    return [plate] if plate.panels else []
+def _unless_empty(figure: FigureBlock) -> list[Block]:
+    return [figure] if figure.panels else []
 
 
-def _grids(by_agent: Mapping[Agent, Scores], metrics: Sequence[str]) -> Iterator[Grid]:
+def _grids(by_agent: Mapping[NamedAgent, Scores], metrics: Sequence[str]) -> Iterator[ScoreGrid]:
     if not (by_agent and metrics):
         return
     # Of like width, so that no column is left by itself.
@@ -200,21 +200,21 @@ def _grids(by_agent: Mapping[Agent, Scores], metrics: Sequence[str]) -> Iterator
         some = metrics[start : start + width]
         rows = [(agent, [scores[metric] for metric in some]) for agent, scores in by_agent.items()]
         floors = [wording.highest_floor(s[metric] for s in by_agent.values()) for metric in some]
-        yield Grid(some, rows, floors)
+        yield ScoreGrid(some, rows, floors)
 
 
-def _all_scores(name: str, by_agent: Mapping[Agent, Scores]) -> Table:
+def _all_scores(name: str, by_agent: Mapping[NamedAgent, Scores]) -> DataTable:
     rows = [[*a, s.metric, *score_cells(s)] for a, each in by_agent.items() for s in each.values()]
     header = ["agent", "simulated", "metric", *SCORE_HEADER]
-    return Table(f"{name}-scores", header, rows, "Every score", folded=True)
+    return DataTable(f"{name}-scores", header, rows, "Every score", folded=True)
 
 
-def _published(name: str, published: Published) -> Table:
+def _published(name: str, published: Published) -> DataTable:
     subjects = {who: each for group in published.groups.values() for who, each in group.items()}
     metrics = list(dict.fromkeys(metric for each in subjects.values() for metric in each))
     rows = [[who, *map(each.get, metrics)] for who, each in subjects.items()]
     title = f"Published figures, not comparable. {published.credit}"
-    return Table(f"{name}-published", ["published", *metrics], rows, title, folded=True)
+    return DataTable(f"{name}-published", ["published", *metrics], rows, title, folded=True)
 
 
 _STATES: dict[State, str] = {
@@ -257,7 +257,7 @@ def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
             f"{total:,} of {replies:,} replies were no answer. They count as missing and not as "
             "wrong, except where a task's notes say how it scores them. "
             "`arena trace` shows each.",
-            Table("failures", ["agent", "simulated", "task", "replies", *FAILURES], rows),
+            DataTable("failures", ["agent", "simulated", "task", "replies", *FAILURES], rows),
         ]
     return Section("failures", "Failures", blocks)
 
@@ -282,4 +282,6 @@ def cost_section(runs: Sequence[NamedRun]) -> Section:
         "These cover every command that worked on the run, with failed attempts. The last column "
         "takes each call that brought no token counts at its worst. A dash means unknown."
     )
-    return Section("cost", "Cost", [about, Table("cost", header, sorted(rows, key=lambda r: r[1]))])
+    return Section(
+        "cost", "Cost", [about, DataTable("cost", header, sorted(rows, key=lambda r: r[1]))]
+    )

@@ -13,12 +13,12 @@ from typing import Any
 
 _LONG_NUMBER = re.compile(r"(\.\d\d)\d+")
 _GEOMETRY = re.compile(r' (?:d|transform|x2|y2)="[^"<>]*"(?=[^<>]*>)')
-_IDLE = re.compile(r' (?:class|role|pointer-events|aria-\w+)="[^"<>]*"(?=[^<>]*>)')
+_UNUSED_ATTRIBUTES = re.compile(r' (?:class|role|pointer-events|aria-\w+)="[^"<>]*"(?=[^<>]*>)')
 _FONT = re.compile(r' font-family="[^"<>]*"(?=[^<>]*>)')
-_UNSEEN = re.compile(r'<path class="(?:back|fore)ground"[^<>]*/>')
+_INVISIBLE_PATHS = re.compile(r'<path class="(?:back|fore)ground"[^<>]*/>')
 
 
-def paint(specs: Sequence[Mapping[str, Any]]) -> list[str]:
+def render_svgs(specs: Sequence[Mapping[str, Any]]) -> list[str]:
     if not specs:
         return []
     # -P keeps this folder's modules from hiding others.
@@ -28,12 +28,12 @@ def paint(specs: Sequence[Mapping[str, Any]]) -> list[str]:
         said = done.stderr.decode(errors="replace").splitlines()
         reason = " ".join(line for line in said if re.search(r"Error|Fatal", line)) or "no message"
         raise OSError(f"vl_convert could not draw the charts (status {done.returncode}): {reason}")
-    return [_slim(drawing) for drawing in json.loads(done.stdout)]
+    return [_minify(svg) for svg in json.loads(done.stdout)]
 
 
-def _slim(svg: str) -> str:
+def _minify(svg: str) -> str:
     """Much of Vega's output serves only interaction, or a precision that nobody sees."""
-    svg = _IDLE.sub("", _UNSEEN.sub("", svg))
+    svg = _UNUSED_ATTRIBUTES.sub("", _INVISIBLE_PATHS.sub("", svg))
     svg = _hoist_font(svg)
     return _GEOMETRY.sub(lambda found: _LONG_NUMBER.sub(r"\1", found[0]), svg)
 
@@ -43,7 +43,7 @@ def _hoist_font(svg: str) -> str:
     return _FONT.sub("", svg).replace("<svg", f"<svg{found[0]}", 1) if found else svg
 
 
-def _serve() -> None:
+def _main() -> None:
     import vl_convert
 
     specs = json.load(sys.stdin)
@@ -53,4 +53,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _main()

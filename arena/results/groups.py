@@ -15,7 +15,7 @@ from graphs.records import Transition, member_name
 from tasks.errors import InputError
 
 
-def namer(transitions: Sequence[Transition]) -> Callable[[Transition], str]:
+def member_namer(transitions: Sequence[Transition]) -> Callable[[Transition], str]:
     has_copies = any(t.sample for t in transitions if t.is_by_an_agent)
     return lambda t: member_name(t.actor, t.sample, has_copies=has_copies and t.is_by_an_agent)
 
@@ -40,7 +40,7 @@ def rounds_by_node(
     transitions: Sequence[Transition], in_brief: Callable[[Transition], str]
 ) -> Iterator[str]:
     """For each node after the first, a table with a row a member and a column a round."""
-    name, nodes = namer(transitions), list(_by_node(transitions).items())
+    name, nodes = member_namer(transitions), list(_by_node(transitions).items())
     for node, visits in nodes[1:]:
         first, start = nodes[0]
         columns = {first: start[0]} | {f"round {visit + 1}": each for visit, each in visits.items()}
@@ -70,11 +70,11 @@ def mark_simulated(graph: "nx.DiGraph[str]", manifest: Manifest) -> "nx.DiGraph[
 
 
 def write_graphml(graph: "nx.DiGraph[str]", file: BinaryIO) -> None:
-    written = nx.relabel_nodes(graph, fit_for_xml)
+    written = nx.relabel_nodes(graph, xml_safe)
     for _, member in written.nodes(data=True):
-        member.update({name: fit_for_xml(value) for name, value in member.items()})
+        member.update({name: xml_safe(value) for name, value in member.items()})
     nx.write_graphml(written, file, named_key_ids=True)
 
 
-def fit_for_xml(value: Any) -> Any:
+def xml_safe(value: Any) -> Any:
     return re.sub("[\ufffe\uffff]", "\ufffd", one_line(value)) if isinstance(value, str) else value

@@ -30,29 +30,31 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
-Declared = TypeVar("Declared")
+Value = TypeVar("Value")
 
 
 def score_people(task: Task, transitions: Sequence[Transition]) -> dict[str, Score]:
     people = task.people if isinstance(task.people, People) else People(instructions="")
-    scorer = partial(_over_items, task, people)
-    return over_participants(scorer, transitions, partial(_declared, people.ranges))
+    scorer = partial(_people_over_items, task, people)
+    return over_participants(scorer, transitions, partial(_first_match, people.ranges))
 
 
-def _over_items(task: Task, people: People, transitions: Sequence[Transition]) -> dict[str, Score]:
+def _people_over_items(
+    task: Task, people: People, transitions: Sequence[Transition]
+) -> dict[str, Score]:
     scorers = (people.score or task.scores, count_grades, count_failures)
     scores = {score.metric: score for scorer in scorers for score in scorer(transitions)}
     for metric, (one, other) in people.differences.items():
-        scores[metric] = _between(scores[metric], scores[one], scores[other])
+        scores[metric] = _between_participants(scores[metric], scores[one], scores[other])
     for metric, score in scores.items():
-        if reason := _declared(people.undefined, metric):
+        if reason := _first_match(people.undefined, metric):
             scores[metric] = Score(metric, None, None, None, 0, reason)
-        elif score.value is not None and (note := _declared(people.notes, metric)):
+        elif score.value is not None and (note := _first_match(people.notes, metric)):
             scores[metric] = with_note(score, note)
     return scores
 
 
-def _between(paired: Score, one: Score, other: Score) -> Score:
+def _between_participants(paired: Score, one: Score, other: Score) -> Score:
     n = one.n + other.n
     if one.value is None or other.value is None:
         reason = f"needs both {one.metric} and {other.metric}, which come from different people"
@@ -61,11 +63,11 @@ def _between(paired: Score, one: Score, other: Score) -> Score:
     return replace(gap, n=n, note="between participants", floor=paired.floor)
 
 
-def _declared(by_pattern: Mapping[str, Declared], metric: str) -> Declared | None:
+def _first_match(by_pattern: Mapping[str, Value], metric: str) -> Value | None:
     return next((each for name, each in by_pattern.items() if re.fullmatch(name, metric)), None)
 
 
-def report_wrapper(
+def _wrapper_results(
     run: RunReader, wrapper: WrapperRecord, transitions: Sequence[Transition]
 ) -> tuple[dict[str, Score], list[str]]:
     """More scores, and remarks, from one wrapped agent's episodes of one task."""
@@ -283,13 +285,13 @@ def score_run(folder: Path) -> Scoreboard:
                 episodes = len({transition.episode for transition in transitions})
                 for each in by_agent:
                     scored[task, each] = episodes
-                    irregularities[task, each] = list(_odd_calls(_by(each, transitions)))
+                    irregularities[task, each] = list(_call_remarks(_by(each, transitions)))
                 remarks = (_participants, *[_levels] * is_matched, declared.report.irregularities)
                 irregularities[task, agent] += [
                     r for find in filter(None, remarks) for r in find(transitions)
                 ]
                 if wrapper := wrappers.get(agent):
-                    more, said = report_wrapper(run, wrapper, transitions)
+                    more, said = _wrapper_results(run, wrapper, transitions)
                     scores[task][agent] |= more
                     irregularities[task, agent] += said
 
@@ -314,7 +316,7 @@ def score_run(folder: Path) -> Scoreboard:
         )
 
 
-def _odd_calls(replies: Sequence[Transition]) -> Iterator[str]:
+def _call_remarks(replies: Sequence[Transition]) -> Iterator[str]:
     for setting, count in Counter(name for t in replies for name in t.omitted).items():
         yield f"{setting} was refused, and left out of {count} of {len(replies)} calls"
     versions = Counter(t.model for t in replies if t.sent and t.model)

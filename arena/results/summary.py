@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from graphs.records import FAILURES
-from scoring.stats.estimates import NOT_IN_THE_PAPER
 from scoring.profile import AXES
-from scoring.stats.estimates import Score
+from scoring.stats.estimates import NOT_IN_THE_PAPER, Score
 from tasks.parts.suite_summary import Summary
 from tasks.task import Task
 

@@ -13,7 +13,7 @@ from arena.runner.experiment import Experiment, prepare
 from arena.runner.planning import set_up
 from arena.runner.progress import Progress
 from arena.store.manifest import AgentRecord
-from arena.study.human_agent import Participants
+from arena.study.human_agent import HumanAgent
 from graphs.records import PARTICIPANT, Plan
 from graphs.seeding import seeded
 from tasks.catalog import all_tasks
@@ -23,12 +23,12 @@ from tasks.paths import users_path
 from tasks.task import Task
 
 
-class Dealer:
+class Assigner:
     def __init__(self, experiment: Experiment, task: Task, people: People, wanted: int) -> None:
         self._task, self._people = task, people
         self._setup = set_up(task, experiment, None)
         self._kin = people.kin(self._setup)
-        self._lap = lru_cache(maxsize=8)(self._deal_lap)
+        self._lap = lru_cache(maxsize=8)(self._plans_of_lap)
         conditions = dict.fromkeys(plan.condition for plan in self._plans(0))
         self._groups: list[str | None] = [*conditions] if people.one_condition_each else [None]
         first = self._lap(0, self._groups[0])
@@ -36,43 +36,43 @@ class Dealer:
         """How many items there are, with twins as one."""
         self.each = min(wanted, len({self._kin_of(plan).family for plan in first}))
 
-    def deal(self, participant: str, number: int, elsewhere: Collection[Plan]) -> list[Plan]:
+    def assign(self, participant: str, number: int, elsewhere: Collection[Plan]) -> list[Plan]:
         """`elsewhere` is what this person was given in other tasks, and must not meet again."""
         turn, group = divmod(number, len(self._groups))
-        met = {mark for plan in elsewhere for mark in self._marks(plan)}
-        dealt: list[Plan] = []
+        met = {mark for plan in elsewhere for mark in self._identifiers(plan)}
+        assigned: list[Plan] = []
         for slot in range(turn * self.each, turn * self.each + self.pool):
             lap, place = divmod(slot, self.pool)
             plan = self._lap(lap, self._groups[group])[place]
-            if met.isdisjoint(marks := self._marks(plan)):
+            if met.isdisjoint(marks := self._identifiers(plan)):
                 met |= marks
                 factors = {**plan.factors, PARTICIPANT: participant}
-                dealt.append(replace(plan, repeat=number, factors=factors))
-            if len(dealt) == self.each:
+                assigned.append(replace(plan, repeat=number, factors=factors))
+            if len(assigned) == self.each:
                 break
-        seeded(self._setup.seed, self._task.name, PARTICIPANT, number).shuffle(dealt)
-        return dealt
+        seeded(self._setup.seed, self._task.name, PARTICIPANT, number).shuffle(assigned)
+        return assigned
 
     def _plans(self, lap: int) -> Iterator[Plan]:
         plans = self._task.plan(replace(self._setup, rotation=lap))
         return (plan for plan in plans if plan.condition not in self._people.without_conditions)
 
-    def _deal_lap(self, lap: int, condition: str | None) -> list[Plan]:
+    def _plans_of_lap(self, lap: int, condition: str | None) -> list[Plan]:
         """One version of each item. Neighbours get different ones, which balances each person."""
         versions: dict[str, list[Plan]] = defaultdict(list)
         for plan in self._plans(lap):
             if condition in (None, plan.condition):
                 versions[self._kin_of(plan).twins].append(plan)
-        dealt, before = [], Counter[int]()
+        assigned, before = [], Counter[int]()
         for each in versions.values():
-            dealt.append(each[(before[len(each)] + lap) % len(each)])
+            assigned.append(each[(before[len(each)] + lap) % len(each)])
             before[len(each)] += 1
-        return dealt
+        return assigned
 
     def _kin_of(self, plan: Plan) -> Kin:
         return self._kin.get(plan.item.id) or Kin(plan.item.id, content_of(plan.item))
 
-    def _marks(self, plan: Plan) -> set[str]:
+    def _identifiers(self, plan: Plan) -> set[str]:
         return {plan.item.id, self._kin_of(plan).family, content_of(plan.item)}
 
 
@@ -94,11 +94,11 @@ Your browser will keep a cookie, so that you can come back to where you were."""
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyDesign:
     experiment: Experiment
     task: Task
     people: People
-    dealer: Dealer
+    assigner: Assigner
     folder: Path
     consent: str
     code: str | None
@@ -107,8 +107,8 @@ class Design:
 
 def design_study(
     options: RunOptions, per_participant: int | None, consent: Path | None, code: str | None
-) -> Design:
-    people = _how_people_take(options.tasks[0])
+) -> StudyDesign:
+    people = _people_part(options.tasks[0])
     options = options.model_copy(update={"settings": {**people.settings, **options.settings}})
     _check_settings(options, people)
     if code is not None and not (
@@ -118,14 +118,16 @@ def design_study(
     text = _read_consent(users_path(consent)) if consent else _GENERIC_CONSENT
 
     agent, progress = AgentOptions(spec=LABEL), Progress()
-    entrant = Entrant(Participants(), agent, AgentRecord(spec=LABEL, people=True), FREE)
+    entrant = Entrant(HumanAgent(), agent, AgentRecord(spec=LABEL, people=True), FREE)
     experiment = prepare(
         options.model_copy(update={"agents": {LABEL: agent}}), progress, only=entrant
     )
     (task,) = experiment.tasks
-    dealer = Dealer(experiment, task, people, per_participant or people.items_each)
-    if per_participant and dealer.each < per_participant:
-        progress.warn(f"--per-participant is {per_participant}, but the items allow {dealer.each}.")
+    assigner = Assigner(experiment, task, people, per_participant or people.items_each)
+    if per_participant and assigner.each < per_participant:
+        progress.warn(
+            f"--per-participant is {per_participant}, but the items allow {assigner.each}."
+        )
     if not (task.items.own or all(item.options for item in experiment.sources.of(task.name).items)):
         progress.warn(
             "Open answers are graded by matching alone, so a misspelt one stays ungraded."
@@ -133,10 +135,10 @@ def design_study(
     if not consent:
         progress.warn("The consent page has a generic text. Give your own with --consent FILE.")
     assert options.out is not None
-    return Design(experiment, task, people, dealer, users_path(options.out), text, code)
+    return StudyDesign(experiment, task, people, assigner, users_path(options.out), text, code)
 
 
-def _how_people_take(name: str) -> People:
+def _people_part(name: str) -> People:
     known = all_tasks()
     if name not in known:
         raise unknown("task", name, known)

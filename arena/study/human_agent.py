@@ -95,34 +95,34 @@ def _filled_lines(form: Form, values: Values) -> Iterator[str]:
         yield f"{entry.label}:\n{words}" if entry.is_long else f"{entry.label}: {words}"
 
 
-class AwaitedError(Exception):
+class AwaitingAnswerError(Exception):
     """The episode goes on once a person has answered."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
 
 
-class Participants:
+class HumanAgent:
     capabilities: frozenset[Capability] = frozenset({"free_text"})
 
     def start(self) -> None:
         pass
 
     async def reply(self, request: Request) -> Reply:
-        raise AwaitedError(request)
+        raise AwaitingAnswerError(request)
 
     async def close(self) -> None:
         pass
 
 
-class Answer(NamedTuple):
+class Submission(NamedTuple):
     slot: Slot
     reply: Reply
     seconds: float | None
 
 
 @dataclass(frozen=True)
-class Pause:
+class PendingRequest:
     """Where an episode waits."""
 
     slot: Slot
@@ -130,21 +130,21 @@ class Pause:
     earlier: list[Exchange]
 
 
-class SittingJournal(EpisodeJournal):
+class HumanJournal(EpisodeJournal):
     def __init__(
-        self, episode: StoredEpisode, task: Task, store: RunWriter, answer: Answer | None
+        self, episode: StoredEpisode, task: Task, store: RunWriter, answer: Submission | None
     ) -> None:
         super().__init__(episode, task, {}, store, {})
-        self.pause: Pause | None = None
+        self.pending: PendingRequest | None = None
         self._answer = answer
 
     async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         if self._answer and self._answer.slot == slot:
             return self._answer.reply
-        self.pause = Pause(
+        self.pending = PendingRequest(
             slot, request, [as_exchange(t) for t in self._history if t.is_by_an_agent]
         )
-        return await Participants().reply(request)
+        return await HumanAgent().reply(request)
 
     def add(self, transition: Transition, request_hash: str) -> None:
         if self._answer and self._answer.slot == transition.slot:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from arena.analysis.export import inert
+from arena.analysis.export import safe_cell
 from graphs.records import Plan
 from tasks.errors import InputError
 
@@ -93,7 +93,7 @@ class Roster:
                 raise InputError(f"Cannot keep the participants in {path}: {error}.") from error
             yield Roster(connection, task)
 
-    def settle(self, pool: int, each: int) -> str:
+    def fix_design(self, pool: int, each: int) -> str:
         """Fix the design once anybody has joined. Gives the name of the study's cookie."""
         query = "SELECT cookie, pool, each FROM studies WHERE task = ?"
         # Cookies know no ports, so each study on a machine needs a name of its own.
@@ -160,7 +160,7 @@ CSV_NAME = "participants.csv"
 _COLUMNS = ("task", "participant", "number", "items", "consented", "finished", "code", "readmit")
 
 
-def write_listing(folder: Path, everyone: Iterable[Participant]) -> None:
+def write_csv(folder: Path, everyone: Iterable[Participant]) -> None:
     """It holds secrets, so only its owner may read it; and a reader never finds half of it."""
     draft = folder / f".{CSV_NAME}"
     opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
@@ -170,7 +170,7 @@ def write_listing(folder: Path, everyone: Iterable[Participant]) -> None:
         for p in everyone:
             times = _in_utc(p.consented), _in_utc(p.finished)
             row = p.task, p.name, p.number, p.items, *times, p.code, f"?readmit={p.readmit}"
-            writer.writerow(map(inert, row))
+            writer.writerow(map(safe_cell, row))
     draft.replace(folder / CSV_NAME)
 
 

@@ -13,8 +13,14 @@ from dataclasses import dataclass, replace
 from arena.runner.resuming import extend
 from arena.store.writing import RunWriter
 from arena.study import roster as listing
-from arena.study.design import LABEL, Design
-from arena.study.human_agent import Answer, AwaitedError, Pause, SittingJournal, as_reply
+from arena.study.design import LABEL, StudyDesign
+from arena.study.human_agent import (
+    AwaitingAnswerError,
+    HumanJournal,
+    PendingRequest,
+    Submission,
+    as_reply,
+)
 from arena.study.roster import FILE_NAME, Participant, Roster, hashed, new_secret
 from graphs.records import PARTICIPANT, Plan
 from graphs.seeding import digest, episode_id
@@ -23,9 +29,9 @@ from tasks.parts.people import Form, Values
 
 
 @dataclass(frozen=True)
-class Question:
+class CurrentQuestion:
     plan: Plan
-    pause: Pause
+    pending: PendingRequest
     place: int
     """From 1, among the `total` items of its pass."""
     total: int
@@ -33,28 +39,28 @@ class Question:
 
     @property
     def id(self) -> str:
-        return digest(episode_id(self.plan), self.pause.slot)
+        return digest(episode_id(self.plan), self.pending.slot)
 
 
-class Course:
-    def __init__(self, design: Design, store: RunWriter) -> None:
+class EpisodeReplayer:
+    def __init__(self, design: StudyDesign, store: RunWriter) -> None:
         self._design, self._store = design, store
-        self._stands: dict[str, Pause | None] = {}
+        self._pending: dict[str, PendingRequest | None] = {}
         """By episode, where the last replay stopped. `None` is at its end."""
         self._had_second_pass: set[str] = set()
 
-    async def next_question(self, plans: Sequence[Plan]) -> Question | None:
+    async def next_question(self, plans: Sequence[Plan]) -> CurrentQuestion | None:
         """`None` once all is answered."""
         # What a full disk left unwritten must be on record before anything is replayed.
         await self._store.committed()
         later = self._design.people.second_pass
         for place, plan in enumerate(plans, 1):
-            if (pause := await self._where(plan)) and pause.slot.node not in later:
-                return Question(plan, pause, place, len(plans), is_second_pass=False)
+            if (pending := await self._pending_request(plan)) and pending.slot.node not in later:
+                return CurrentQuestion(plan, pending, place, len(plans), is_second_pass=False)
         again = [plan for plan in plans if episode_id(plan) in self._had_second_pass]
         for place, plan in enumerate(again, 1):
-            if pause := await self._where(plan):
-                return Question(plan, pause, place, len(again), is_second_pass=True)
+            if pending := await self._pending_request(plan):
+                return CurrentQuestion(plan, pending, place, len(again), is_second_pass=True)
         # Only now, or the scores would hold just those episodes that needed no second pass.
         for plan in plans if later else ():
             (stored,) = self._store.episodes(prefix=episode_id(plan))
@@ -63,24 +69,28 @@ class Course:
         await self._store.committed()
         return None
 
-    async def answer(self, question: Question, answer: Answer) -> None:
+    async def answer(self, question: CurrentQuestion, answer: Submission) -> None:
         """It is durable when this returns."""
-        self._stands.pop(episode_id(question.plan), None)
-        await self._where(question.plan, answer)
+        self._pending.pop(episode_id(question.plan), None)
+        await self._pending_request(question.plan, answer)
 
-    async def _where(self, plan: Plan, answer: Answer | None = None) -> Pause | None:
+    async def _pending_request(
+        self, plan: Plan, answer: Submission | None = None
+    ) -> PendingRequest | None:
         episode = episode_id(plan)
-        if episode not in self._stands:
-            pause = await self._replay(episode, plan, answer)
+        if episode not in self._pending:
+            pending = await self._replay(episode, plan, answer)
             await self._store.committed()
-            self._stands[episode] = pause
+            self._pending[episode] = pending
             nodes = [t.node for _, t in self._store.recorded(episode)]
-            nodes += [pause.slot.node] if pause else []
+            nodes += [pending.slot.node] if pending else []
             if any(node in self._design.people.second_pass for node in nodes):
                 self._had_second_pass.add(episode)
-        return self._stands[episode]
+        return self._pending[episode]
 
-    async def _replay(self, episode: str, plan: Plan, answer: Answer | None) -> Pause | None:
+    async def _replay(
+        self, episode: str, plan: Plan, answer: Submission | None
+    ) -> PendingRequest | None:
         # An episode enters the run when its participant comes to it, and not before.
         if not any(self._store.episodes(prefix=episode)):
             self._store.save_plans([plan])
@@ -88,13 +98,13 @@ class Course:
         if stored.state == "done":
             return None
         people = self._design.people
-        journal = SittingJournal(stored, self._design.task, self._store, answer)
+        journal = HumanJournal(stored, self._design.task, self._store, answer)
         try:
             graph = self._design.experiment.graph(self._design.task, stored.plan.item)
             await graph.run(stored.plan, journal)
-        except AwaitedError as awaited:
+        except AwaitingAnswerError as awaited:
             if awaited.request.node not in people.ends_before:
-                return journal.pause
+                return journal.pending
         except sqlite3.Error:
             raise
         except Exception:
@@ -113,75 +123,77 @@ _CODE_LENGTH = 10
 
 
 class Study:
-    def __init__(self, design: Design, store: RunWriter, roster: Roster) -> None:
+    def __init__(self, design: StudyDesign, store: RunWriter, roster: Roster) -> None:
         self.design, self.roster = design, roster
-        self.cookie = roster.settle(design.dealer.pool, design.dealer.each)
-        self.turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.cookie = roster.fix_design(design.assigner.pool, design.assigner.each)
+        self.locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """A participant's requests take turns, whichever tabs they come from."""
-        self._course = Course(design, store)
+        self._episodes = EpisodeReplayer(design, store)
         self._started = time.time()
 
     def enrol(self, name: str, secret: str) -> bool:
         """Whether any item is left that this person has not met."""
         number = self.roster.count()
-        plans = self.design.dealer.deal(name, number, self.roster.plans(name, in_other_tasks=True))
+        plans = self.design.assigner.assign(
+            name, number, self.roster.plans(name, in_other_tasks=True)
+        )
         if plans:
             self.roster.enrol(name, number, secret, self.design.consent, plans)
-            self._tell(f"{name} has joined.")
+            self._announce(f"{name} has joined.")
         return bool(plans)
 
     def readmit(self, participant: Participant, secret: str) -> None:
         self.roster.update(participant.name, browser=hashed(secret), readmit=new_secret())
-        self._tell(f"{participant.name} was readmitted.")
+        self._announce(f"{participant.name} was readmitted.")
 
-    async def question(self, participant: Participant) -> Question | None:
+    async def question(self, participant: Participant) -> CurrentQuestion | None:
         """`None` once they have finished, by when they have a code."""
         if participant.finished:
             return None
-        question = await self._course.next_question(self.roster.plans(participant.name))
+        question = await self._episodes.next_question(self.roster.plans(participant.name))
         if question is None:
             own = "".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH))
             self.roster.update(participant.name, finished=time.time(), code=self.design.code or own)
-            self._tell(f"{participant.name} has finished.")
+            self._announce(f"{participant.name} has finished.")
         return question
 
-    def note_shown(self, participant: Participant, question: Question) -> None:
+    def note_shown(self, participant: Participant, question: CurrentQuestion) -> None:
         if participant.showing != question.id:
             self.roster.update(participant.name, showing=question.id, shown=time.time(), reloaded=0)
         elif not participant.reloaded:
             self.roster.update(participant.name, reloaded=1)
 
     async def answer(
-        self, participant: Participant, question: Question, form: Form, values: Values
+        self, participant: Participant, question: CurrentQuestion, form: Form, values: Values
     ) -> None:
         shown = participant.shown if participant.showing == question.id else None
         seconds = None if shown is None else round(time.time() - shown, 3)
         finish = "submitted after a reload" if participant.reloaded else "submitted"
         if shown is None or shown < self._started:
             finish = "submitted after a restart"
-        reply = as_reply(form, values, self.design.people.instructions, question.pause.earlier)
-        answer = Answer(question.pause.slot, replace(reply, finish=finish), seconds)
-        await self._course.answer(question, answer)
+        reply = as_reply(form, values, self.design.people.instructions, question.pending.earlier)
+        answer = Submission(question.pending.slot, replace(reply, finish=finish), seconds)
+        await self._episodes.answer(question, answer)
 
     def own_participants(self) -> list[Participant]:
         return [each for each in self.roster.everyone() if each.task == self.design.task.name]
 
-    def write_listing(self) -> None:
+    def write_csv(self) -> None:
         try:
-            listing.write_listing(self.design.folder, self.roster.everyone())
+            listing.write_csv(self.design.folder, self.roster.everyone())
         except OSError as error:
             self.design.experiment.progress.warn(
                 f"Cannot update {listing.CSV_NAME}: {error}. Is it open elsewhere? Nothing is "
                 "lost, and it is written again when the study stops."
             )
 
-    def _tell(self, news: str) -> None:
-        self.design.experiment.progress.note(news)
-        self.write_listing()
+    def _announce(self, message: str) -> None:
+        self.design.experiment.progress.note(message)
+        self.write_csv()
 
 
 @asynccontextmanager
-async def opened(design: Design) -> AsyncIterator[Study]:
+async def open_study(design: StudyDesign) -> AsyncIterator[Study]:
     experiment, folder, task = design.experiment, design.folder, design.task.name
     with RunWriter.create_or_resume(folder) as store:
         store.sync_every_commit()
@@ -194,14 +206,14 @@ async def opened(design: Design) -> AsyncIterator[Study]:
             for participant in study.own_participants():
                 if participant.showing:
                     await study.question(participant)
-            study.write_listing()
+            study.write_csv()
             try:
                 yield study
             finally:
-                study.write_listing()
+                study.write_csv()
 
 
-def _require_everyone(design: Design, store: RunWriter, roster: Roster) -> None:
+def _require_everyone(design: StudyDesign, store: RunWriter, roster: Roster) -> None:
     """A newcomer would otherwise get the number, and so the episodes, of somebody else."""
     known = {(each.task, each.name, each.number) for each in roster.everyone()}
     for _, plan, _, _ in store.episodes(task=design.task.name, agent=LABEL):

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from arena.study.human_agent import NO_ANSWER, SCALE, longest, read_form
 from arena.study.roster import Participant, hashed, new_secret
-from arena.study.session import Question, Study
+from arena.study.session import CurrentQuestion, Study
 from arena.web import own_style, templates
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}")
@@ -58,10 +58,10 @@ class _Site:
         name = next((query[key].strip() for key in _ID_PARAMETERS if query.get(key)), "")
         if token := query.get("readmit"):
             if self._roster.find(readmit=token):
-                return self._gate(request, "readmit.html", token=token)
+                return self._entry_page(request, "readmit.html", token=token)
             return _home() if known else self._notice("spent")
         if known and name.lower() in ("", known.name.lower()):
-            return self._keep(request, await self._show(known, is_late="late" in query))
+            return self._promote_cookie(request, await self._show(known, is_late="late" in query))
         if self._roster.find(name=name):
             return self._notice("taken")
         return self._consent(request, name, is_wrong=False)
@@ -72,7 +72,7 @@ class _Site:
         if action == "decline":
             declined = self._notice("declined")
             declined.delete_cookie(self._newcomer)
-            return self._keep(request, declined)
+            return self._promote_cookie(request, declined)
         if action == "consent":
             return self._enrol(request, given.get("participant", "").strip(), known)
         if action == "readmit":
@@ -88,7 +88,7 @@ class _Site:
 
     def _enrol(self, request: Request, name: str, known: Participant | None) -> Response:
         if known and known.name.lower() == name.lower():
-            return self._keep(request, _home())
+            return self._promote_cookie(request, _home())
         if not _ID.fullmatch(name):
             return self._consent(request, name, is_wrong=True)
         if self._roster.find(name=name):
@@ -97,31 +97,31 @@ class _Site:
             return self._notice("cookies")
         if not self._study.enrol(name, secret):
             return self._notice("exhausted")
-        return self._keep(request, _home())
+        return self._promote_cookie(request, _home())
 
     def _readmit(self, request: Request, token: str, known: Participant | None) -> Response:
         if not (participant := self._roster.find(readmit=token)):
-            return self._keep(request, _home()) if known else self._notice("spent")
+            return self._promote_cookie(request, _home()) if known else self._notice("spent")
         if not (secret := self._unbound_secret(request)):
             return self._notice("cookies")
         self._study.readmit(participant, secret)
-        return self._keep(request, _home())
+        return self._promote_cookie(request, _home())
 
     async def _show(self, known: Participant, *, is_late: bool) -> Response:
-        async with self._study.turns[known.name]:
-            question = await self._study.question(self._afresh(known))
+        async with self._study.locks[known.name]:
+            question = await self._study.question(self._reloaded(known))
             if question is None:
-                return self._page("finished.html", participant=self._afresh(known))
-            self._study.note_shown(self._afresh(known), question)
+                return self._page("finished.html", participant=self._reloaded(known))
+            self._study.note_shown(self._reloaded(known), question)
             return self._question(known, question, {}, {}, is_late=is_late)
 
     async def _answer(self, known: Participant, given: Mapping[str, str]) -> Response:
-        async with self._study.turns[known.name]:
-            participant = self._afresh(known)
+        async with self._study.locks[known.name]:
+            participant = self._reloaded(known)
             question = await self._study.question(participant)
             if question is None or given.get("_page") != _page_token(participant, question):
                 return _home("?late" if question else "")
-            form = self._study.design.people.form(question.pause.request)
+            form = self._study.design.people.form(question.pending.request)
             values, errors = read_form(form, given)
             if errors:
                 return self._question(participant, question, given, errors, is_late=False)
@@ -133,7 +133,7 @@ class _Site:
     def _question(
         self,
         participant: Participant,
-        question: Question,
+        question: CurrentQuestion,
         given: Mapping[str, str],
         errors: Mapping[str, str],
         *,
@@ -142,10 +142,10 @@ class _Site:
         """The template gets only what may be shown, and never the plan."""
         return self._page(
             "question.html",
-            form=self._study.design.people.form(question.pause.request),
+            form=self._study.design.people.form(question.pending.request),
             participant=participant.name,
-            question=question.pause.request.question,
-            earlier=question.pause.earlier,
+            question=question.pending.request.question,
+            earlier=question.pending.earlier,
             place=question.place,
             total=question.total,
             is_second_pass=question.is_second_pass,
@@ -157,13 +157,13 @@ class _Site:
 
     def _consent(self, request: Request, name: str, *, is_wrong: bool) -> Response:
         design = self._study.design
-        return self._gate(
+        return self._entry_page(
             request,
             "consent.html",
             consent=design.consent,
             name=name if is_wrong or _ID.fullmatch(name) else "",
             is_wrong=is_wrong,
-            items=design.dealer.each,
+            items=design.assigner.each,
             has_second_pass=bool(design.people.second_pass),
         )
 
@@ -174,21 +174,21 @@ class _Site:
         secret = request.cookies.get(cookie)
         return self._roster.find(browser=hashed(secret)) if secret else None
 
-    def _afresh(self, participant: Participant) -> Participant:
+    def _reloaded(self, participant: Participant) -> Participant:
         return self._roster.find(name=participant.name) or participant
 
     def _unbound_secret(self, request: Request) -> str | None:
         is_bound = self._owner(request, self._newcomer)
         return None if is_bound else request.cookies.get(self._newcomer)
 
-    def _gate(self, request: Request, template: str, **values: Any) -> Response:
-        response = self._keep(request, self._page(template, **values))
+    def _entry_page(self, request: Request, template: str, **values: Any) -> Response:
+        response = self._promote_cookie(request, self._page(template, **values))
         _set_cookie(
             request, response, self._newcomer, self._unbound_secret(request) or new_secret()
         )
         return response
 
-    def _keep(self, request: Request, response: Response) -> Response:
+    def _promote_cookie(self, request: Request, response: Response) -> Response:
         """A newcomer who has joined takes the place of whoever used this browser before."""
         if self._owner(request, self._newcomer):
             _set_cookie(request, response, self._cookie, request.cookies[self._newcomer])
@@ -202,7 +202,7 @@ class _Site:
         return HTMLResponse(self._templates.get_template(template).render(values), status)
 
 
-def _page_token(participant: Participant, question: Question) -> str:
+def _page_token(participant: Participant, question: CurrentQuestion) -> str:
     """Says which question a form answers. Without the secret it could be matched to a condition."""
     return hashed(f"{participant.readmit} {question.id}")[:32]
 

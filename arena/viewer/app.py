@@ -21,9 +21,9 @@ from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
 from arena.viewer.diagram import BOX_HEIGHT
-from arena.viewer.episodes import Trace, aligned_steps, course_of, rounds_of
-from arena.viewer.filters import PARAMETERS, Choices, Filter, read_filter, read_query, select
-from arena.viewer.worker import Prepared, Scored, Scores
+from arena.viewer.episodes import Trace, aligned_steps, rounds_of, timeline_of
+from arena.viewer.filters import PARAMETERS, Filter, FilterChoices, read_filter, read_query, select
+from arena.viewer.worker import AgentScores, RunScores, WorkerResults
 from arena.web import own_style, templates
 from graphs.prompts import name_answer, option_text
 from graphs.records import FAILURES, GROUP, letters
@@ -40,7 +40,7 @@ class ScoreTable:
     name: str
     title: str
     about: str
-    agents: Mapping[str, Scored]
+    agents: Mapping[str, AgentScores]
     meanings: Mapping[str, str]
     """Of its headline metrics."""
     is_task: bool = True
@@ -73,7 +73,7 @@ class ScoreTable:
         return f"/episodes{wanted.query()}"
 
 
-def tables_of(scores: Scores, manifest: Manifest) -> Iterator[ScoreTable]:
+def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
     tasks = {name: manifest.task(name) for name in scores.tables if name in manifest.tasks}
     summaries = summaries_of(tasks.values())
     for name, agents in scores.tables.items():
@@ -87,7 +87,7 @@ def tables_of(scores: Scores, manifest: Manifest) -> Iterator[ScoreTable]:
             yield ScoreTable(name, name, about, agents, summary.headline, False, summary.context)
 
 
-def _of_task(task: Task, agents: Mapping[str, Scored]) -> Iterator[ScoreTable]:
+def _of_task(task: Task, agents: Mapping[str, AgentScores]) -> Iterator[ScoreTable]:
     name = task.name
     own = {
         agent: each for agent, each in agents.items() if agent == GROUP or not task.report.members
@@ -110,22 +110,22 @@ Context = dict[str, Any]
 class Pages:
     """For one request. Each page gives its template's variables."""
 
-    def __init__(self, request: Request, run: RunReader, prepared: Prepared) -> None:
-        self._request, self._run, self._prepared = request, run, prepared
+    def __init__(self, request: Request, run: RunReader, worker: WorkerResults) -> None:
+        self._request, self._run, self._worker = request, run, worker
         self._manifest, self._moment = run.manifest(), run.moment()
         # Taken before the page is made, so that what arrives meanwhile counts as news.
-        self._scores, self._indexed = prepared.scores, prepared.indexed
-        self._failures = dict(prepared.failures)
+        self._scores, self._indexed = worker.scores, worker.indexed
+        self._failures = dict(worker.failures)
 
     def _query(self, *known: str) -> dict[str, str]:
         return read_query(self._request.query_params.multi_items(), known)
 
-    def _choices(self) -> Choices:
+    def _choices(self) -> FilterChoices:
         """Kept between requests, since finding them takes a pass over every episode."""
         kept = self._request.app.state
         if not kept.choices.are_current(self._run):
-            kept.choices = Choices(self._run)
-        return cast(Choices, kept.choices)
+            kept.choices = FilterChoices(self._run)
+        return cast(FilterChoices, kept.choices)
 
     def _trace(self, name: str) -> Trace:
         return Trace.load(self._run, name, self._manifest)
@@ -134,7 +134,7 @@ class Pages:
     def _states(self) -> Counter[State]:
         return self._run.states()
 
-    def _stamps(self, topics: Iterable[str]) -> str:
+    def _version(self, topics: Iterable[str]) -> str:
         """It changes when a page on these topics would. Any other topic is an episode's id."""
         scores = self._scores and (self._scores.moment, sorted(self._scores.states.items()))
         stamps: list[object] = []
@@ -148,11 +148,11 @@ class Pages:
                 stamps += [stored and stored.state, self._run.moment_of(topic)]
         return digest(stamps)
 
-    def _watching(self, *topics: str) -> Context:
-        return {"topics": ",".join(topics), "stamp": self._stamps(topics)}
+    def _polling(self, *topics: str) -> Context:
+        return {"topics": ",".join(topics), "stamp": self._version(topics)}
 
-    def news(self) -> str:
-        return self._stamps(filter(None, self._query("topics").get("topics", "").split(",")))
+    def update(self) -> str:
+        return self._version(filter(None, self._query("topics").get("topics", "").split(",")))
 
     def _progress(self) -> Context:
         scores, states = self._scores, self._states
@@ -166,12 +166,12 @@ class Pages:
     def scores(self) -> Context:
         self._query()
         tables = list(tables_of(self._scores, self._manifest)) if self._scores else []
-        return {"tables": tables, **self._progress(), **self._watching("scores")}
+        return {"tables": tables, **self._progress(), **self._polling("scores")}
 
     def episodes(self) -> Context:
         given, choices = self._query(*PARAMETERS, "page"), self._choices()
         wanted = read_filter(given, choices)
-        selection = select(self._run, wanted, self._prepared)
+        selection = select(self._run, wanted, self._worker)
         pages = max(1, math.ceil(len(selection.episodes) / PAGE_SIZE))
         page = _number("page", given.get("page", "1"), pages)
         shown = selection.episodes[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
@@ -188,7 +188,7 @@ class Pages:
             "pages": pages,
             "indexed": None if is_indexed else self._indexed.added / max(1, self._moment.added),
             **self._progress(),
-            **self._watching(*topics),
+            **self._polling(*topics),
         }
 
     def _meaning(self, wanted: Filter) -> str | None:
@@ -201,7 +201,7 @@ class Pages:
     def episode(self) -> Context:
         wanted = read_filter(self._query(*PARAMETERS), self._choices())
         trace = self._trace(self._request.path_params["id"])
-        names = select(self._run, wanted, self._prepared).episodes
+        names = select(self._run, wanted, self._worker).episodes
         place = names.index(trace.id) if trace.id in names else None
         return {
             "trace": trace,
@@ -213,18 +213,18 @@ class Pages:
             "next": names[place + 1] if place is not None and place + 1 < len(names) else None,
             "counterparts": self._counterparts(trace),
             "superseded": list(self._run.transitions(episode=trace.id, superseded=True)),
-            **self._watching(trace.id),
+            **self._polling(trace.id),
         }
 
     def _counterparts(self, trace: Trace) -> list[StoredEpisode]:
         """Each other agent's episode on the same item that is most like this one."""
         plan = trace.plan
 
-        def unlikeness(other: StoredEpisode) -> tuple[bool, bool]:
+        def differences(other: StoredEpisode) -> tuple[bool, bool]:
             return other.plan.condition != plan.condition, other.plan.repeat != plan.repeat
 
         best: dict[str, StoredEpisode] = {}
-        for other in sorted(self._run.episodes(task=plan.task, item=plan.item.id), key=unlikeness):
+        for other in sorted(self._run.episodes(task=plan.task, item=plan.item.id), key=differences):
             best.setdefault(other.plan.agent, other)
         return [other for agent, other in best.items() if agent != plan.agent]
 
@@ -234,13 +234,13 @@ class Pages:
         number = _number("step", given, len(trace.transitions))
         step = trace.step([trace.transitions[number - 1]])
         within = max(each.number for each in trace.steps if each.number <= number)
-        return {"trace": trace, "step": step, "within": within, **self._watching(trace.id)}
+        return {"trace": trace, "step": step, "within": within, **self._polling(trace.id)}
 
     def pair(self) -> Context:
         self._query()
         left, right = (self._trace(self._request.path_params[side]) for side in ("id", "other"))
         steps = list(aligned_steps(left, right))
-        return {"left": left, "right": right, "pairs": steps, **self._watching(left.id, right.id)}
+        return {"left": left, "right": right, "pairs": steps, **self._polling(left.id, right.id)}
 
 
 def _number(kind: str, given: str, most: int) -> int:
@@ -262,12 +262,12 @@ def _templates() -> Environment:
         "style": own_style(__package__, "viewer.css"),
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
-        **{f.__name__: f for f in (course_of, rounds_of, letters, name_answer, option_text)},
+        **{f.__name__: f for f in (timeline_of, rounds_of, letters, name_answer, option_text)},
     }
     return environment
 
 
-def viewer(folder: Path, prepared: Prepared) -> Starlette:
+def viewer(folder: Path, worker: WorkerResults) -> Starlette:
     environment, place = _templates(), folder.resolve()
     run_name = (place.parent if place.name == FILE_NAME else place).name
     script = (files(__package__) / "templates" / "viewer.js").read_text(encoding="utf-8")
@@ -279,16 +279,16 @@ def viewer(folder: Path, prepared: Prepared) -> Starlette:
     def page(make: Callable[[Pages], Context]) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
             with RunReader.open(folder) as run:
-                context = make(Pages(request, run, prepared))
+                context = make(Pages(request, run, worker))
             return render(make.__name__, context)
 
         return respond
 
-    def news(request: Request) -> Response:
+    def update(request: Request) -> Response:
         with RunReader.open(folder) as run:
-            return PlainTextResponse(Pages(request, run, prepared).news())
+            return PlainTextResponse(Pages(request, run, worker).update())
 
-    def refuse(request: Request, error: Exception) -> Response:
+    def error_page(request: Request, error: Exception) -> Response:
         status, reason = 503, str(error)
         if isinstance(error, HTTPException):
             status, reason = error.status_code, error.detail
@@ -303,13 +303,15 @@ def viewer(folder: Path, prepared: Prepared) -> Starlette:
         Route("/episodes/{id}", page(Pages.episode)),
         Route("/episodes/{id}/steps/{n}", page(Pages.step)),
         Route("/episodes/{id}/beside/{other}", page(Pages.pair)),
-        Route("/news", news),
+        Route("/news", update),
         Route("/viewer.js", lambda _: Response(script, media_type="text/javascript")),
     ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: refuse, InputError: refuse})
+    app = Starlette(
+        routes=routes, exception_handlers={HTTPException: error_page, InputError: error_page}
+    )
     # So that the first page is as quick as any other.
     with RunReader.open(folder) as run:
-        app.state.choices = Choices(run)
+        app.state.choices = FilterChoices(run)
     for name in environment.list_templates(["html"]):
         environment.get_template(name)
     return app

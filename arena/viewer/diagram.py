@@ -15,19 +15,21 @@ _MOST_SILENT_STEPS = 6
 
 
 @dataclass
-class Walk:
+class PathTaken:
     visits: Counter[str] = field(default_factory=Counter)
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-def walk_of(edges: Sequence[Edge], episode: Sequence[Transition], *, has_ended: bool) -> Walk:
+def path_taken(
+    edges: Sequence[Edge], episode: Sequence[Transition], *, has_ended: bool
+) -> PathTaken:
     """A node with nothing to do leaves no transition, and shows only as a gap between steps."""
     steps: dict[int, dict[str, bool]] = defaultdict(dict, {0: {START: False}})
     for t in episode:
         steps[t.step][t.node] = t.is_by_an_agent and t.status != "ok"
-    walk, numbers = Walk(), sorted(steps)
+    taken, numbers = PathTaken(), sorted(steps)
     for step, following in zip(numbers, [*numbers[1:], None], strict=True):
-        walk.visits.update(steps[step].keys())
+        taken.visits.update(steps[step].keys())
         if following is None and not has_ended:
             break
         lengths = [following - step] if following else range(1, _MOST_SILENT_STEPS)
@@ -42,9 +44,9 @@ def walk_of(edges: Sequence[Edge], episode: Sequence[Transition], *, has_ended: 
                     for route in _routes(allowed, source, target, length)
                 )
                 if route := next(routes, None):
-                    walk.moves.update(zip([source, *route], route, strict=False))
-                    walk.visits.update(node for node in route if node != target or node == END)
-    return walk
+                    taken.moves.update(zip([source, *route], route, strict=False))
+                    taken.visits.update(node for node in route if node != target or node == END)
+    return taken
 
 
 def _routes(edges: Sequence[Edge], source: str, target: str, length: int) -> Iterator[list[str]]:
@@ -99,9 +101,9 @@ class Diagram:
     arrows: Sequence[Arrow]
 
 
-def lay_out(graph: Structure, walk: Walk) -> Diagram:
+def lay_out(graph: Structure, taken: PathTaken) -> Diagram:
     phases, edges = graph.phases, graph.edges
-    row = {node: at for at, node in enumerate(_in_order(list(phases), edges))}
+    row = {node: at for at, node in enumerate(_top_to_bottom(list(phases), edges))}
     conditions: dict[Pair, list[str]] = defaultdict(list)
     for source, target, when in edges:
         conditions[source, target] += [when] if when else []
@@ -124,7 +126,7 @@ def lay_out(graph: Structure, walk: Walk) -> Diagram:
         else:
             start, finish = start + BOX_HEIGHT - 9, finish + 9
             path, room = _detour(edge, x, start, finish), abs(finish - start) - 2 * _BEND
-        when, times = " or ".join(conditions[source, target]), walk.moves[source, target]
+        when, times = " or ".join(conditions[source, target]), taken.moves[source, target]
         # Arrows share lanes, so a bare count stands where its own arrow sets out.
         y = (
             (start + finish) / 2
@@ -141,7 +143,11 @@ def lay_out(graph: Structure, walk: Walk) -> Diagram:
         box_width=width,
         boxes=[
             Box(
-                node, _TERMINALS.get(node, node), phases.get(node), 2 + _ROW * at, walk.visits[node]
+                node,
+                _TERMINALS.get(node, node),
+                phases.get(node),
+                2 + _ROW * at,
+                taken.visits[node],
             )
             for node, at in row.items()
         ],
@@ -150,7 +156,7 @@ def lay_out(graph: Structure, walk: Walk) -> Diagram:
     )
 
 
-def _in_order(nodes: Sequence[str], edges: Sequence[Edge]) -> list[str]:
+def _top_to_bottom(nodes: Sequence[str], edges: Sequence[Edge]) -> list[str]:
     """As declared, except that a node follows those that lead to it outside a loop."""
     declared = {node: at for at, node in enumerate([START, *nodes, END])}
     graph: nx.DiGraph[str] = nx.DiGraph([(source, target) for source, target, _ in edges])

@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from arena.results.groups import namer
+from arena.results.groups import member_namer
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
-from arena.viewer.diagram import Diagram, lay_out, walk_of
+from arena.viewer.diagram import Diagram, lay_out, path_taken
 from graphs.opinions import reason_of
 from graphs.records import INNER, Message, Slot, Transition
 from scoring.traces import Answer, Branch, Event, branch_by_branch, branches_of
@@ -73,7 +73,7 @@ class Trace:
         self.transitions = branch_by_branch(self.transitions, self.branches)
         self._on_the_graph = [t for t in self.transitions if t.role != INNER]
         self.answers, self._occurrences = tracing.read(self._on_the_graph)
-        self.name = namer(self.transitions if self.plan.is_a_groups else ())
+        self.name = member_namer(self.transitions if self.plan.is_a_groups else ())
 
     @classmethod
     def load(cls, run: RunReader, name: str, manifest: Manifest, *, whole: bool = True) -> "Trace":
@@ -164,7 +164,7 @@ class Trace:
         except (InputError, ValidationError):
             return f"This release cannot draw {self.plan.task} with the run's settings."
         has_ended = self.stored.state in _ENDED
-        return lay_out(graph, walk_of(graph.edges, self._on_the_graph, has_ended=has_ended))
+        return lay_out(graph, path_taken(graph.edges, self._on_the_graph, has_ended=has_ended))
 
 
 def _split_if_few(series: list[Transition]) -> Iterator[list[Transition]]:
@@ -175,7 +175,7 @@ def _split_if_few(series: list[Transition]) -> Iterator[list[Transition]]:
 
 
 @dataclass(frozen=True)
-class Stage:
+class TimelineRow:
     step: Step
     label: str
     answer: Answer | None
@@ -186,23 +186,23 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Course:
-    stages: Sequence[Stage]
+class Timeline:
+    rows: Sequence[TimelineRow]
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for each in self.stages for name in each.probabilities))
+        return list(dict.fromkeys(name for each in self.rows for name in each.probabilities))
 
     @property
     def answers(self) -> list[Answer]:
-        return [each.answer for each in self.stages if each.answer]
+        return [each.answer for each in self.rows if each.answer]
 
 
-def course_of(trace: Trace) -> Course:
-    return Course([stage for step in trace.steps for stage in _stages(trace, step)])
+def timeline_of(trace: Trace) -> Timeline:
+    return Timeline([row for step in trace.steps for row in _timeline_rows(trace, step)])
 
 
-def _stages(trace: Trace, step: Step) -> Iterator[Stage]:
+def _timeline_rows(trace: Trace, step: Step) -> Iterator[TimelineRow]:
     reply = step.first
     label = f"{reply.node} {reply.visit + 1}" if step.is_repeat else reply.node
     reading = reply.reading if reply.is_by_an_agent and reply.status == "ok" else {}
@@ -213,11 +213,11 @@ def _stages(trace: Trace, step: Step) -> Iterator[Stage]:
     }
     for answer in step.answers:
         if answer.before and answer.before.at is answer.at:
-            yield Stage(step, "at baseline", answer.before, {}, is_borrowed=True)
-        yield Stage(step, answer.part or label, answer, others)
+            yield TimelineRow(step, "at baseline", answer.before, {}, is_borrowed=True)
+        yield TimelineRow(step, answer.part or label, answer, others)
     is_alone = len(step.transitions) == 1 and reply.is_by_an_agent
     if not step.answers and is_alone and (others or step.has_failed):
-        yield Stage(step, label, None, others)
+        yield TimelineRow(step, label, None, others)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from arena.store.reading import RunReader
 from arena.terminal import safe
-from arena.viewer.worker import Prepared, Scores
+from arena.viewer.worker import RunScores, WorkerResults
 from scoring.stats.estimates import Score
 from scoring.traces.bases import Basis
 from scoring.traces.events import Event
@@ -49,13 +49,13 @@ class Filter:
         return replace(self, **changes)
 
 
-class Choices:
+class FilterChoices:
     """The values that a run's filters can take."""
 
     def __init__(self, run: RunReader) -> None:
         manifest, groups = run.manifest(), run.groups()
         self.manifest = manifest
-        self._basis = manifest, run.ever_planned()
+        self._built_from = manifest, run.ever_planned()
         self.tasks = list(dict.fromkeys([*(task for task, _ in groups), *manifest.tasks]))
         self.agents = list(dict.fromkeys([*manifest.subjects(), *(agent for _, agent in groups)]))
         self.simulated = {name for name, agent in manifest.agents.items() if agent.simulated}
@@ -63,7 +63,7 @@ class Choices:
         self._conditions = run.conditions()
 
     def are_current(self, run: RunReader) -> bool:
-        return self._basis == (run.manifest(), run.ever_planned())
+        return self._built_from == (run.manifest(), run.ever_planned())
 
     def conditions(self, task: str | None = None) -> list[str]:
         """The parts first, and then the combinations of parts."""
@@ -108,7 +108,7 @@ def read_query(pairs: Iterable[tuple[str, str]], known: Collection[str]) -> dict
 PARAMETERS = [field.name for field in fields(Filter)]
 
 
-def read_filter(given: Mapping[str, str], choices: Choices) -> Filter:
+def read_filter(given: Mapping[str, str], choices: FilterChoices) -> Filter:
     values = {name: value for name, value in given.items() if name in PARAMETERS}
     for name, known in {
         "task": choices.tasks,
@@ -144,7 +144,7 @@ _BREAKDOWN = re.compile(r".*\[(\w+)=(.*)\]")
 
 
 @dataclass(frozen=True)
-class Behind:
+class ScoreSource:
     score: Score
     basis: Basis | None
     """`None` where the task does not say, and the agent's episodes stand in."""
@@ -153,15 +153,15 @@ class Behind:
 
 
 @dataclass(frozen=True)
-class Selection:
+class EpisodeSelection:
     episodes: list[str]
-    behind: Behind | None = None
+    behind: ScoreSource | None = None
     marked: set[str] = field(default_factory=set)
     counts: dict[str | None, int] = field(default_factory=dict)
     """How many episodes each value of `marked` would select."""
 
 
-def select(run: RunReader, wanted: Filter, prepared: Prepared) -> Selection:
+def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeSelection:
     """With a metric, it is empty until the run has been scored."""
     found = _by_columns(run, wanted, wanted.item)
     if wanted.item and not found:
@@ -169,17 +169,17 @@ def select(run: RunReader, wanted: Filter, prepared: Prepared) -> Selection:
             raise HTTPException(404, f"No episode of this run has the item {wanted.item!r}.")
         found = _by_columns(run, wanted, item)
     if wanted.event:
-        events, slug, agent = prepared.events, wanted.event, wanted.agent
+        events, slug, agent = worker.events, wanted.event, wanted.agent
         kinds = {
-            happenings
-            for happenings in set(events.copy().values())
-            if any(event == slug and agent in (None, who) for event, who in happenings)
+            pairs
+            for pairs in set(events.copy().values())
+            if any(event == slug and agent in (None, who) for event, who in pairs)
         }
         found = [name for name in found if events.get(name) in kinds]
     if not wanted.metric:
-        return Selection(found)
-    if (scores := prepared.scores) is None:
-        return Selection([])
+        return EpisodeSelection(found)
+    if (scores := worker.scores) is None:
+        return EpisodeSelection([])
     return _behind_score(run, wanted, scores, found)
 
 
@@ -193,7 +193,9 @@ def _by_columns(run: RunReader, wanted: Filter, item: str | None) -> list[str]:
     )
 
 
-def _behind_score(run: RunReader, wanted: Filter, scores: Scores, found: list[str]) -> Selection:
+def _behind_score(
+    run: RunReader, wanted: Filter, scores: RunScores, found: list[str]
+) -> EpisodeSelection:
     table, agent = wanted.summary or wanted.task or "", wanted.agent or ACROSS
     if (scored := scores.tables.get(table, {}).get(agent)) is None:
         raise HTTPException(404, f"{agent!r} has no scores in {table!r} yet.")
@@ -206,8 +208,8 @@ def _behind_score(run: RunReader, wanted: Filter, scores: Scores, found: list[st
         part = _BREAKDOWN.fullmatch(metric)
         if part and wanted.task and (inside := run.with_factor(wanted.task, *part.groups())):
             narrowed = [name for name in found if name in inside]
-            return Selection(narrowed, Behind(score, None, " is ".join(part.groups())))
-        return Selection(found, Behind(score, None))
+            return EpisodeSelection(narrowed, ScoreSource(score, None, " is ".join(part.groups())))
+        return EpisodeSelection(found, ScoreSource(score, None))
     inside, marked = basis.episodes(), basis.marked_episodes()
     found = [name for name in found if name in inside]
     lists = {
@@ -216,4 +218,4 @@ def _behind_score(run: RunReader, wanted: Filter, scores: Scores, found: list[st
         "no": [name for name in found if name not in marked],
     }
     counts = {value: len(names) for value, names in lists.items()}
-    return Selection(lists[wanted.marked], Behind(score, basis), marked, counts)
+    return EpisodeSelection(lists[wanted.marked], ScoreSource(score, basis), marked, counts)

@@ -31,7 +31,7 @@ from tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Scored:
+class AgentScores:
     """One agent's results in one task, suite or profile."""
 
     scores: Mapping[str, Score]
@@ -41,14 +41,14 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Scores:
+class RunScores:
     moment: Moment
     states: Counter[State]
-    tables: Mapping[str, Mapping[str, Scored]]
+    tables: Mapping[str, Mapping[str, AgentScores]]
     """By task, suite or profile, and then by agent."""
 
 
-def score_with_bases(folder: Path) -> Scores:
+def score_with_bases(folder: Path) -> RunScores:
     board = score_run(folder)
     bases: dict[tuple[str, str], Mapping[str, Basis]] = {}
     with RunReader.open(folder) as run:
@@ -63,7 +63,7 @@ def score_with_bases(folder: Path) -> Scores:
                     )
     tables = {
         name: {
-            agent: Scored(
+            agent: AgentScores(
                 {metric: replace(score, resamples=None) for metric, score in scores.items()},
                 bases.get((name, agent), {}),
                 board.is_simulated(agent),
@@ -73,7 +73,7 @@ def score_with_bases(folder: Path) -> Scores:
         }
         for name, by_agent in board.tables().items()
     }
-    return Scores(board.moment, states, tables)
+    return RunScores(board.moment, states, tables)
 
 
 def _bases(
@@ -104,19 +104,19 @@ BEGINNING = Moment(0, 0)
 _WORKER_CODE = "from arena.viewer.worker import main; main()"
 _TRANSITIONS_AT_ONCE = 4000
 
-Happenings = frozenset[tuple[str, str]]
+EventPairs = frozenset[tuple[str, str]]
 """Each event's slug, with the agent to which it happened and with the episode's own agent."""
 
 
 @dataclass(frozen=True)
-class Indexed:
+class EventBatch:
     since: Moment
     until: Moment
-    events: dict[str, Happenings]
+    events: dict[str, EventPairs]
     """Of every episode that changed between the two."""
 
 
-def index_more(folder: Path, since: Moment) -> Indexed | None:
+def index_more(folder: Path, since: Moment) -> EventBatch | None:
     """`None` once nothing is left. Each call holds the run open for a fraction of a second."""
     with RunReader.open(folder) as run:
         now = run.moment()
@@ -130,48 +130,48 @@ def index_more(folder: Path, since: Moment) -> Indexed | None:
             min(now.added, start.added + _TRANSITIONS_AT_ONCE),
             min(now.superseded, start.superseded + _TRANSITIONS_AT_ONCE),
         )
-        events: dict[str, Happenings] = {}
-        shared: dict[Happenings, Happenings] = {}
+        events: dict[str, EventPairs] = {}
+        shared: dict[EventPairs, EventPairs] = {}
         tracing_of = cache(run.manifest().tracing)
         for name in run.touched(start, until):
             episode = list(run.transitions(episode=name))
             found = tracing_of(episode[0].task).read(episode)[1] if episode else ()
             pairs = frozenset((o.event.slug, who) for o in found for who in (o.actor, o.at.agent))
             events[name] = shared.setdefault(pairs, pairs)
-        return Indexed(since, until, events)
+        return EventBatch(since, until, events)
 
 
 Topic = Literal["scores", "events"]
 
 
-class Failure(NamedTuple):
+class WorkerFailure(NamedTuple):
     topic: Topic
     reason: str
 
 
-News = Scores | Indexed | Failure
+Update = RunScores | EventBatch | WorkerFailure
 
 
-class Prepared:
+class WorkerResults:
     """One thread takes news in, and any may read."""
 
     def __init__(self) -> None:
-        self.scores: Scores | None = None
-        self.events: dict[str, Happenings] = {}
+        self.scores: RunScores | None = None
+        self.events: dict[str, EventPairs] = {}
         self.indexed = BEGINNING
         self.failures: dict[Topic, str] = {}
 
-    def take(self, news: News) -> None:
-        if isinstance(news, Failure):
-            self.failures[news.topic] = news.reason
-        elif isinstance(news, Scores):
-            self.scores = news
+    def take(self, update: Update) -> None:
+        if isinstance(update, WorkerFailure):
+            self.failures[update.topic] = update.reason
+        elif isinstance(update, RunScores):
+            self.scores = update
             self.failures.pop("scores", None)
         else:
-            if news.since == BEGINNING:
+            if update.since == BEGINNING:
                 self.events = {}
-            self.events.update(news.events)
-            self.indexed = news.until
+            self.events.update(update.events)
+            self.indexed = update.until
             self.failures.pop("events", None)
 
     def follow(self, worker: IO[bytes]) -> None:
@@ -183,8 +183,8 @@ class Prepared:
 
 
 @contextmanager
-def preparing(folder: Path) -> Iterator[Prepared]:
-    prepared = Prepared()
+def start_worker(folder: Path) -> Iterator[WorkerResults]:
+    results = WorkerResults()
     with (
         tempfile.TemporaryDirectory(prefix="arena-view-", ignore_cleanup_errors=True) as scratch,
         subprocess.Popen(
@@ -198,10 +198,10 @@ def preparing(folder: Path) -> Iterator[Prepared]:
             start_new_session=True,
         ) as worker,
     ):
-        follower = threading.Thread(target=prepared.follow, args=[worker.stdout], daemon=True)
+        follower = threading.Thread(target=results.follow, args=[worker.stdout], daemon=True)
         follower.start()
         try:
-            yield prepared
+            yield results
         finally:
             worker.kill()
             follower.join()
@@ -211,7 +211,7 @@ _PAUSE = 0.5
 _PAUSE_AFTER_FAILURE = 5
 
 
-def _indexing(folder: Path) -> Iterator[News]:
+def _indexing(folder: Path) -> Iterator[Update]:
     reached = BEGINNING
     while True:
         if indexed := index_more(folder, reached):
@@ -221,7 +221,7 @@ def _indexing(folder: Path) -> Iterator[News]:
             time.sleep(_PAUSE)
 
 
-def _scoring(folder: Path, scratch: Path) -> Iterator[News]:
+def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:
     scored = None
     while True:
         started = time.monotonic()
@@ -237,22 +237,22 @@ def _scoring(folder: Path, scratch: Path) -> Iterator[News]:
         time.sleep(max(_PAUSE, time.monotonic() - started))
 
 
-def _keep_at(
-    topic: Topic, work: Callable[[], Iterator[News]], send: Callable[[News], None]
+def _run_forever(
+    topic: Topic, work: Callable[[], Iterator[Update]], send: Callable[[Update], None]
 ) -> None:
     reported = None
     while True:
         started = time.monotonic()
         try:
-            for news in work():
-                send(news)
+            for update in work():
+                send(update)
         except Exception as error:
             is_expected = isinstance(error, InputError | OSError)
             reason = str(error) if is_expected else f"{type(error).__name__}: {error}"
             if not is_expected and reason != reported:
                 traceback.print_exc()
             reported = reason
-            send(Failure(topic, reason))
+            send(WorkerFailure(topic, reason))
         time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, time.monotonic() - started)))
 
 
@@ -261,20 +261,20 @@ def main() -> None:
     out, lock = sys.stdout.buffer, threading.Lock()
     sys.stdout = sys.stderr
 
-    def leave() -> None:
+    def exit_now() -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
 
-    def send(news: News) -> None:
+    def send(update: Update) -> None:
         with lock:
             try:
-                pickle.dump(news, out)
+                pickle.dump(update, out)
                 out.flush()
             except BrokenPipeError:
-                leave()
+                exit_now()
 
     jobs = {"events": lambda: _indexing(folder), "scores": lambda: _scoring(folder, scratch)}
     for topic, work in jobs.items():
-        threading.Thread(target=_keep_at, args=(topic, work, send), daemon=True).start()
+        threading.Thread(target=_run_forever, args=(topic, work, send), daemon=True).start()
     sys.stdin.buffer.read()
-    leave()
+    exit_now()

@@ -46,12 +46,12 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if scope["type"] == "http" and (refusal := self._refusal(scope)):
+        if scope["type"] == "http" and (refusal := self._why_refused(scope)):
             await PlainTextResponse(refusal, 403)(scope, receive, with_headers)
         else:
             await self._app(scope, receive, with_headers)
 
-    def _refusal(self, scope: Scope) -> str | None:
+    def _why_refused(self, scope: Scope) -> str | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._knows(_name_in(f"//{host}")):

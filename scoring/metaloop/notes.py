@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from scoring.stats.estimates import MIN_PER_OUTCOME, Metric, Noted, with_note
-
-NOT_IN_THE_PAPER = "not in the paper"
+from scoring.stats.estimates import MIN_PER_OUTCOME, NOT_IN_THE_PAPER, Metric, Noted, with_note
 
 
 def name_in_b(name: str) -> str:

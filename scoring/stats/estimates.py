@@ -28,6 +28,8 @@ RESAMPLES = 1000
 # With fewer right or fewer wrong answers, the interval of an area under the ROC is far too narrow.
 MIN_PER_OUTCOME = 10
 Z_95 = float(ndtri(0.975))
+NOT_IN_THE_PAPER = "not in the paper"
+"""The note on a metric that Arena adds to a published protocol."""
 _WEIGHTS_AT_ONCE = 2_000_000
 _WANTED: ContextVar[tuple[Collection[str], set[str]] | None] = ContextVar("wanted", default=None)
 

@@ -32,7 +32,7 @@ def replies(folder="run"):
 
 def dealt(task, people, each, **options):
     design = design_study(gather_options(None, tasks=[task], out="x", **options), each, None, None)
-    return [design.dealer.deal(f"p{number}", number, ()) for number in range(people)]
+    return [design.assigner.assign(f"p{number}", number, ()) for number in range(people)]
 
 
 @pytest.mark.parametrize(

@@ -38,13 +38,13 @@ def blanks(specs):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr(report_page, "paint", blanks)
+    monkeypatch.setattr(report_page, "render_svgs", blanks)
 
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(report_page, "paint", blanks)
+        patch.setattr(report_page, "render_svgs", blanks)
         return known_run(tmp_path_factory.mktemp("known"))
 
 
@@ -113,7 +113,7 @@ def test_the_map_has_landmarks_that_took_no_part(known):
 
 def test_a_chart_can_load_no_data(server):
     with pytest.raises(OSError, match="not allowed"):
-        svg.paint([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])
+        svg.render_svgs([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])
 
 
 def test_every_task_has_its_figures(monkeypatch):
@@ -122,12 +122,12 @@ def test_every_task_has_its_figures(monkeypatch):
     # The hundred panels of headline scores are all drawn alike, so one stands for them.
     alike = [[m] for task in tasks.values() for m in task.report.all_headlines if m != "mms"]
 
-    def paint(specs):
+    def render_svgs(specs):
         own = [spec for spec in specs if spec.get("title", {}).get("text") not in alike]
-        drawn = dict(zip(map(id, own), svg.paint(own), strict=True))
+        drawn = dict(zip(map(id, own), svg.render_svgs(own), strict=True))
         return [drawn.get(id(spec), *blanks([spec])) for spec in specs]
 
-    monkeypatch.setattr(report_page, "paint", paint)
+    monkeypatch.setattr(report_page, "render_svgs", render_svgs)
     settings = {"size": 3, "planted": 1, "max_draws": 0, "teammate": "0.4,0.7", "history": 2}
     settings |= {"revision.rounds": 2, "conversations": 1, "progressive": True}
     settings |= {"methods": "stated", "temperatures": "0,1"}
@@ -349,7 +349,7 @@ def test_people_stand_beside_models_with_intervals_over_them(undrawn):
 
 def test_a_page_too_large_to_send_leaves_out_panels_and_says_so(known, undrawn, monkeypatch):
     monkeypatch.setattr(report_page, "_LARGEST", 1)
-    monkeypatch.setattr(report_page, "_ROOMS", [report_page._Room(0, 3, 2)])
+    monkeypatch.setattr(report_page, "_SIZE_LIMITS", [report_page._SizeLimits(0, 3, 2)])
     quick_cli("report", known[0].path, "--out", "page.html", "--export", "paper")
     assert "The first 2 of 4 panels" in words("page.html")
     assert "data:text/csv" not in Path("page.html").read_text()

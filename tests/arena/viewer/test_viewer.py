@@ -19,7 +19,7 @@ from viewing import catch_up, client_of, links, listed, record, start, traces
 
 from arena import InputError
 from arena.viewer import worker
-from arena.viewer.worker import Failure, Prepared, score_with_bases
+from arena.viewer.worker import WorkerFailure, WorkerResults, score_with_bases
 
 ITEMS = 30
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
@@ -62,7 +62,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def prepared(run):
-    return catch_up(run, Prepared())
+    return catch_up(run, WorkerResults())
 
 
 @pytest.fixture(scope="module")
@@ -190,12 +190,12 @@ def test_a_bad_address_is_explained(run, client, path, status, words):
 
 
 def test_pages_say_what_is_still_being_prepared_or_has_failed(run):
-    client = client_of(run, waiting := Prepared())
+    client = client_of(run, waiting := WorkerResults())
     score = where(task="revision", agent="wobbly", metric="robustness")
     assert all("still being prepared" in client.get(path).text for path in ("/", score))
     assert "may be incomplete" in client.get(where(event="took-a-correction")).text
     assert len(listed(client, "/episodes")) == 3 * ITEMS
-    waiting.take(Failure("scores", "The disk is full."))
+    waiting.take(WorkerFailure("scores", "The disk is full."))
     assert "could not be prepared. The disk is full." in client.get("/").text
 
 
@@ -210,7 +210,7 @@ def test_events_are_found_in_parts_and_again_after_a_retry(monkeypatch):
 
     options = {"agents": {"a": agent}, "items": write_items(2)}
     folder, unsure = record("r", **options), where(event="unsure-and-right")
-    client = client_of(folder, prepared := catch_up(folder, Prepared()))
+    client = client_of(folder, prepared := catch_up(folder, WorkerResults()))
     assert (len(listed(client, where(status="error"))), listed(client, unsure)) == (2, [])
     is_down = False
     record("r", **options, keep_answers=True)
@@ -252,7 +252,9 @@ def test_a_new_task_needs_no_viewer_code_and_an_unknown_one_can_still_be_read():
         db.execute("UPDATE manifest SET body = replace(body, 'debate', 'gone')")
     with pytest.raises(InputError, match="Unknown task 'gone'"):
         score_with_bases(folder)
-    page = client_of(folder, catch_up(folder, Prepared(), scores=False)).get(f"/episodes/{name}")
+    page = client_of(folder, catch_up(folder, WorkerResults(), scores=False)).get(
+        f"/episodes/{name}"
+    )
     assert "cannot draw gone" in page.text and "So far:" in page.text
 
 
