@@ -18,10 +18,10 @@ from graphs.records import GROUP, INNER, PARTICIPANT, Item, Transition
 from graphs.seeding import digest
 from scoring.counts import share_unanswered
 from scoring.profile import AXES, GAP, PROFILE, Profile
-from scoring.stats.comparison import ALPHA, Difference, difference, holm
+from scoring.stats.correlation import FEWEST_AGENTS, group_effect, rank_correlation
+from scoring.stats.differences import ALPHA, Difference, difference, holm
 from scoring.stats.estimates import Score
 from scoring.stats.missing import COVERS_MISSING
-from scoring.stats.trends import FEWEST_AGENTS, group_effect, rank_correlation
 from tasks.errors import InputError, unknown
 from tasks.grading import family_of
 from tasks.parts.stored import Outline

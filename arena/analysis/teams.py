@@ -12,8 +12,10 @@ from arena.analysis.compare import UNDECIDED, choose_agents, content_of
 from arena.store.reading import RunReader
 from graphs.records import Item, Transition, letters
 from scoring.teams import (
+    ABSENT,
     FOLDS,
     MIN_ITEMS,
+    RIGHT,
     Answers,
     Outcomes,
     Team,
@@ -23,7 +25,6 @@ from scoring.teams import (
     is_exhaustive,
     try_teams,
 )
-from scoring.voting import ABSENT, RIGHT
 from tasks.catalog import all_tasks
 from tasks.errors import InputError
 from tasks.grading.matching import canonical

@@ -15,8 +15,8 @@ from pydantic import ValidationError
 
 from arena.analysis import MOST_RATINGS
 from scoring.measures.calibration import LONGEST_SCALE, rating_edges, ratings
+from scoring.measures.confidence import confidence_metrics, rating_metrics
 from scoring.measures.detection import FIRST_ORDER, SECOND_ORDER, detection_metrics
-from scoring.measures.trials import confidence_metrics, rating_metrics
 from scoring.stats.estimates import Metric, Score, estimate
 from tasks.errors import InputError, unknown
 from tasks.items.reading.columns import ReadingSettings

@@ -18,8 +18,7 @@ from graphs.records import PARTICIPANT, Transition
 from scoring.counts import count_failures, count_grades
 from scoring.profile import PROFILE, Profile, build_profile, mark_incomparable
 from scoring.routing import score_routing
-from scoring.stats.combining import combine
-from scoring.stats.estimates import Score, by_episode, with_note
+from scoring.stats.estimates import Score, by_episode, combine, with_note
 from scoring.stats.participants import over_participants, participants_in, with_basis
 from tasks.catalog import suites_of, summaries_of
 from tasks.parts.people import People

@@ -12,8 +12,7 @@ from arena.store.reading import RunReader
 from arena.terminal import safe
 from arena.viewer.worker import RunScores, WorkerResults
 from scoring.stats.estimates import Score
-from scoring.traces.bases import Basis
-from scoring.traces.events import Event
+from scoring.traces import Basis, Event
 from tasks.errors import unknown
 from tasks.parts.suite_summary import ACROSS
 

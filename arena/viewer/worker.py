@@ -24,7 +24,7 @@ from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
 from scoring.stats.estimates import Score
-from scoring.traces.bases import Basis, of_failures, of_grades
+from scoring.traces import Basis, failure_bases, grade_bases
 from tasks.catalog import summaries_of
 from tasks.errors import InputError
 from tasks.task import Task
@@ -81,7 +81,7 @@ def _bases(
 ) -> dict[str, Basis]:
     own = [t for t in transitions if agent in (t.agent, t.actor)]
     declared = task.report.tracing.bases(transitions, agent)
-    found = {**of_failures(own), **of_grades(own), **declared}
+    found = {**failure_bases(own), **grade_bases(own), **declared}
     # A list that does not add up to the score's n would mislead, where the fallback does not.
     return {m: basis for m, basis in found.items() if m in scores and basis.n == scores[m].n}
 
