@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 from arena.options import gather_options
 from arena.report import report_on_run
 from arena.results.scoreboard import Run
-from arena.runner.cost_estimate import Line, forecast
+from arena.runner.dry_run import EstimateRow, estimate_cost
 from arena.runner.experiment import Experiment, prepare
 from arena.runner.progress import Progress
-from arena.runner.session import conduct
-from arena.runner.spending import confirm, estimate
+from arena.runner.session import run_experiment
+from arena.runner.spending import confirm, estimate_paid_calls
 from arena.tuning import run_on_fast_loop
 from tasks.paths import users_path
 from tasks.task import Task
@@ -68,7 +68,7 @@ def run(
     the early stops off, and `yes` the question before a large run.
     """
     experiment = _prepare(**locals())
-    return _reported(_block_on(conduct(experiment)).folder, experiment)
+    return _reported(_block_on(run_experiment(experiment)).folder, experiment)
 
 
 async def arun(
@@ -103,7 +103,7 @@ async def arun(
 ) -> Run:
     """`run`, for async code. Async agents run on the caller's event loop."""
     experiment = await asyncio.to_thread(_prepare, **locals(), on_callers_loop=True)
-    outcome = await conduct(experiment)
+    outcome = await run_experiment(experiment)
     return await asyncio.to_thread(_reported, outcome.folder, experiment)
 
 
@@ -117,8 +117,8 @@ def dry_run(**keywords: Any) -> "pd.DataFrame":
     given = inspect.signature(run).bind(**keywords)
     given.apply_defaults()
     experiment = _prepare(**given.arguments, dry=True)
-    lines = _block_on(forecast(experiment, resume_unfinished=False)).lines
-    frame = pd.DataFrame(map(vars, lines), columns=[field.name for field in fields(Line)])
+    rows = _block_on(estimate_cost(experiment, resume_unfinished=False)).rows
+    frame = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(EstimateRow)])
     return frame.astype({"cost_low": float, "cost_high": float})
 
 
@@ -133,7 +133,7 @@ def _prepare(
     options = gather_options(**given)
     experiment = prepare(options, Progress(show=progress), on_callers_loop=on_callers_loop, dry=dry)
     if not dry:
-        confirm(experiment, _block_on(estimate(experiment, resume_unfinished=False)))
+        confirm(experiment, _block_on(estimate_paid_calls(experiment, resume_unfinished=False)))
     return experiment
 
 

@@ -1,8 +1,6 @@
-"""Money, time and an agent's account, in words."""
+"""Money, durations and scores as text."""
 
 import math
-
-from arena.store.accounts import Account
 
 
 def dollars(amount: float) -> str:
@@ -16,25 +14,6 @@ def dollars(amount: float) -> str:
 def duration(seconds: float) -> str:
     minutes, rest = divmod(math.ceil(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
-
-
-def describe_account(account: Account) -> list[str]:
-    """Its retries, tokens and cost. What is zero is left out."""
-    parts = []
-    if retries := sum(account.retries.values()):
-        causes = sorted(account.retries.items(), key=lambda pair: -pair[1])
-        listed = ", ".join(f"{count:,} {cause}" for cause, count in causes)
-        parts.append(f"{retries:,} {'retry' if retries == 1 else 'retries'} ({listed})")
-    if tokens := account.input_tokens + account.output_tokens:
-        thinking = account.reasoning_tokens
-        parts.append(f"{tokens:,.0f} tokens{f' ({thinking:,.0f} reasoning)' if thinking else ''}")
-    if account.at_risk is None:
-        parts.append(f"at least {dollars(account.cost)}" if account.cost else "cost unknown")
-    elif account.at_risk:
-        parts.append(f"{dollars(account.cost)} to {dollars(account.cost + account.at_risk)}")
-    elif account.cost:
-        parts.append(dollars(account.cost))
-    return parts
 
 
 def figure(value: float | None) -> str:

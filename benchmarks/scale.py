@@ -20,13 +20,13 @@ import sys
 from arena.runner.progress import Progress
 from arena.options import gather_options
 from arena.runner.experiment import prepare
-from arena.runner.session import conduct
+from arena.runner.session import run_experiment
 from arena.tuning import run_on_fast_loop
 
 limit, out = int(sys.argv[1]), sys.argv[2]
 given = {"items": "generated", "settings": {"design": "single"}}
 options = gather_options(None, agents="sim:ideal", limit=limit, out=out, **given)
-outcome = run_on_fast_loop(conduct(prepare(options, Progress(show=False))))
+outcome = run_on_fast_loop(run_experiment(prepare(options, Progress(show=False))))
 assert outcome.episodes == {"done": limit}, outcome.episodes
 """
 MOST_GROWTH_IN_TIME, MOST_GROWTH_IN_MEMORY = 1.2, 1.3

@@ -10,7 +10,7 @@ from starlette.testclient import TestClient
 from arena.options import gather_options
 from arena.runner.experiment import prepare
 from arena.runner.progress import Progress
-from arena.runner.session import conduct
+from arena.runner.session import run_experiment
 from arena.store.reading import RunReader
 from arena.viewer.app import viewer
 from arena.viewer.episodes import Trace
@@ -20,7 +20,7 @@ from arena.viewer.worker import WorkerResults, index_more, score_with_bases
 def start(out, **options):
     """A run without scores or a report, in a thread, as Playwright holds this one's event loop."""
     experiment = prepare(gather_options(None, out=out, **options), Progress(show=False))
-    return ThreadPoolExecutor(1).submit(asyncio.run, conduct(experiment))
+    return ThreadPoolExecutor(1).submit(asyncio.run, run_experiment(experiment))
 
 
 def record(out, **options):

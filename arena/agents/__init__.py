@@ -8,36 +8,56 @@ from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, get_args
 
-from arena.agents.changes.recording import Recorder
-from arena.agents.python.loading import PYTHON_SPEC, load_object, offered
-from arena.agents.remote.ollama import OLLAMA_SPEC, OLLAMA_URL
-from arena.agents.simulated import SimulatedAgent
-from arena.agents.wrappers.wrapper import Wrapper
+from arena.agents.loading import PYTHON_SPEC, load_object, offered
+from arena.agents.wrappers import Wrapper
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
 from graphs.agent import Agent, Capability
-from graphs.records import Message, Request, Sampling
+from graphs.episode import Episode
+from graphs.records import Message, Reply, Request, Sampling
 from graphs.seeding import digest
 from tasks.errors import InputError
 from tasks.grading import family_of
 from tasks.task import Task
 
 if TYPE_CHECKING:
-    from arena.agents.python.agent import UserAgent
+    from arena.agents.changes.inputs import InputRecorder
+    from arena.agents.python import UserAgent
+
+
+@dataclass(frozen=True)
+class SimulatedAgent:
+    """The only kind of agent that is handed the key. It replies in text like any model."""
+
+    policy: str
+
+    def start(self) -> None:
+        """It needs no key and no weights."""
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
+    def reply(self, request: Request, task: Task, episode: Episode) -> Reply:
+        said = task.policies[self.policy].respond(request, episode)
+        reply = Reply(text=said) if isinstance(said, str) else said
+        return replace(reply, model=f"sim:{self.policy}")
+
 
 _HF = "hf:"
 _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
+_OLLAMA = re.compile(r"ollama(?:_chat)?/(?P<model>.+)")
+_OLLAMA_URL = "http://localhost:11434"
 
-_SHAPE_A_REPLY = ("system", "temperature", "max_tokens", "logprobs", "score_options", "base_url")
-_DESCRIBE_IT = ("family", "size")
+_AFFECT_REPLIES = ("system", "temperature", "max_tokens", "logprobs", "score_options", "base_url")
+_DESCRIPTIVE = ("family", "size")
 _FOR_FUNCTIONS = ("system", "temperature", "max_tokens", "price")
 _FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
 FREE = Price(input=0, output=0)
 
 
 @dataclass(frozen=True)
-class Entrant:
-    agent: "Agent | SimulatedAgent | UserAgent"
+class LoadedAgent:
+    backend: "Agent | SimulatedAgent | UserAgent"
     options: AgentOptions
     record: AgentRecord
     price: Price | None
@@ -47,11 +67,11 @@ class Entrant:
     endpoint: tuple[str | None, ...] | None = None
     """Agents with the same model, server and key share their limits."""
     wrapper: Wrapper | None = None
-    fallback: "Entrant | None" = None
+    fallback: "LoadedAgent | None" = None
     """Who answers in its place where the wrapper says so."""
     defaults: Callable[[Sampling], Sampling] | None = None
     """Adapts a task's default settings to the agent."""
-    recorder: Recorder | None = None
+    recorder: "InputRecorder | None" = None
     """Of what the user's code reads."""
 
     def with_settings(self, request: Request, task: Task) -> Request:
@@ -82,9 +102,9 @@ class Entrant:
 
     @property
     def is_users_code(self) -> bool:
-        from arena.agents.python.agent import UserAgent
+        from arena.agents.python import UserAgent
 
-        return isinstance(self.agent, UserAgent)
+        return isinstance(self.backend, UserAgent)
 
     @property
     def family(self) -> str:
@@ -99,20 +119,20 @@ class Entrant:
     def capabilities(self) -> frozenset[Capability]:
         if self.fallback:
             return self.fallback.capabilities & replace(self, fallback=None).capabilities
-        if isinstance(self.agent, SimulatedAgent):
+        if isinstance(self.backend, SimulatedAgent):
             return frozenset(get_args(Capability))
-        return self.agent.capabilities
+        return self.backend.capabilities
 
     def cannot_take(self, task: Task, *, open_items: bool) -> str | None:
         """The reason, if there is one."""
         if self.fallback and (reason := self.fallback.cannot_take(task, open_items=open_items)):
             return f"as for its fallback, {reason}"
-        if isinstance(self.agent, SimulatedAgent):
-            known = self.agent.policy in task.policies
-            return None if known else f"the task has no policy {self.agent.policy!r}"
-        if open_items and "free_text" not in self.agent.capabilities:
+        if isinstance(self.backend, SimulatedAgent):
+            known = self.backend.policy in task.policies
+            return None if known else f"the task has no policy {self.backend.policy!r}"
+        if open_items and "free_text" not in self.backend.capabilities:
             return "it can only choose among options, and some of these items have none"
-        missing = sorted(set(task.needs.capabilities) - self.agent.capabilities)
+        missing = sorted(set(task.needs.capabilities) - self.backend.capabilities)
         return f"it offers no {' or '.join(missing).replace('_', ' ')}" if missing else None
 
 
@@ -120,96 +140,95 @@ Loader = Callable[[str, str], tuple[Any, str | None]]
 """From a module and a name, the user's agent and its version."""
 
 
-def enter(
+def load_agent(
     options: AgentOptions,
     timeout: float,
     warn: Callable[[str], None],
     *,
     on_callers_loop: bool = False,
     load: Loader = lambda module, name: load_object(module, name, "agent"),
-) -> Entrant:
+) -> LoadedAgent:
     """Each kind of agent imports its libraries only when it is asked for."""
     spec = options.spec
 
-    def entrant(
-        agent: "Agent | SimulatedAgent | UserAgent",
+    def loaded(
+        backend: "Agent | SimulatedAgent | UserAgent",
         *,
         price: Price | None = None,
         serial: bool = False,
         remote: bool = False,
         **more: Any,
-    ) -> Entrant:
-        settings = options.model_dump(include=set(_SHAPE_A_REPLY), exclude_none=True)
-        traits = options.model_dump(include=set(_DESCRIBE_IT))
+    ) -> LoadedAgent:
+        settings = options.model_dump(include=set(_AFFECT_REPLIES), exclude_none=True)
+        traits = options.model_dump(include=set(_DESCRIPTIVE))
         record = AgentRecord(**{"spec": spec, "settings": settings} | traits | more)
         endpoint = (spec, options.base_url, options.key_env) if remote else None
-        defaults = getattr(agent, "defaults", None)
+        defaults = getattr(backend, "defaults", None)
         price = options.price or price
-        return Entrant(agent, options, record, price, serial, endpoint, defaults=defaults)
+        return LoadedAgent(backend, options, record, price, serial, endpoint, defaults=defaults)
 
-    def users(target: Any, name: str, version: str | None) -> Entrant:
-        from arena.agents.python.agent import UserAgent
+    def load_users_code(target: Any, name: str, version: str | None) -> LoadedAgent:
+        from arena.agents.python import UserAgent
 
         _allow_only(_FOR_FUNCTIONS, options, name)
         agent = UserAgent(
             target, version, options, timeout=timeout, on_callers_loop=on_callers_loop, warn=warn
         )
-        return entrant(agent, spec=name, version=version)
+        return loaded(agent, spec=name, version=version)
 
     if not isinstance(spec, str):
         from arena.agents.changes.fingerprint import describe, fingerprint
 
-        return users(spec, describe(spec), fingerprint(spec))
+        return load_users_code(spec, describe(spec), fingerprint(spec))
 
     if spec.startswith("sim:"):
         _allow_only((), options, spec)
         simulated = SimulatedAgent(spec.removeprefix("sim:"))
-        return entrant(simulated, price=FREE, simulated=True, serial=True)
+        return loaded(simulated, price=FREE, simulated=True, serial=True)
 
     if spec == "local":
-        from arena.agents.local.agent import LocalAgent
+        from arena.agents.local import LocalAgent
 
         _allow_only(("system",), options, spec)
-        return entrant(LocalAgent(warn), price=FREE, version=LocalAgent.version, serial=True)
+        return loaded(LocalAgent(warn), price=FREE, version=LocalAgent.version, serial=True)
 
     if match := _SERVER.fullmatch(spec):
         from arena.agents.remote.server import ServerAgent
 
         server = ServerAgent(match["model"], match["url"], options, timeout, warn)
         _allow_only(_FOR_SERVERS, options, spec)
-        return entrant(server, remote=True)
+        return loaded(server, remote=True)
 
     if spec.startswith(_HF):
-        from arena.agents.hf.agent import TransformersAgent
-        from arena.agents.hf.checkpoint import Checkpoint
+        from arena.agents.hf import Checkpoint, TransformersAgent
 
         sampling = () if options.score_options else ("temperature", "max_tokens", "logprobs")
         _allow_only(("system", "score_options", *sampling), options, spec)
         checkpoint = Checkpoint(spec.removeprefix(_HF))
         model = TransformersAgent(checkpoint, options, timeout, warn)
-        entered = entrant(model, price=FREE, version=model.known_version(), serial=True)
+        hf = loaded(model, price=FREE, version=model.known_version(), serial=True)
         # The revision is certain only once the files are here, and a dry run fetches none.
-        model.on_start = partial(setattr, entered.record, "version")
-        return entered
+        model.on_start = partial(setattr, hf.record, "version")
+        return hf
 
     _refuse_near_misses(spec)
     if match := PYTHON_SPEC.fullmatch(offered("agents").get(spec, spec)):
         target, version = load(match["module"], match["name"])
-        return users(target, spec, version)
+        return load_users_code(target, spec, version)
 
-    if match := OLLAMA_SPEC.fullmatch(spec):
+    if match := _OLLAMA.fullmatch(spec):
         from arena.agents.remote.server import OllamaAgent
 
         moved = None if options.base_url else os.environ.get("OLLAMA_API_BASE")
-        url = options.base_url or moved or OLLAMA_URL
+        url = options.base_url or moved or _OLLAMA_URL
         ollama = OllamaAgent(match["model"], url, options, timeout, warn)
         version = moved and f"endpoint {digest([moved, None])}"
-        return entrant(ollama, price=FREE, remote=True, version=version or None)
+        return loaded(ollama, price=FREE, remote=True, version=version or None)
 
     from arena.agents.remote.provider import ProviderAgent
 
     provider = ProviderAgent(spec, options, timeout, warn)
-    return entrant(provider, price=provider.list_price, remote=True, version=provider.endpoint)
+    return loaded(provider, price=provider.list_price, remote=True, version=provider.endpoint)
 
 
 def _refuse_near_misses(spec: str) -> None:
@@ -220,7 +239,7 @@ def _refuse_near_misses(spec: str) -> None:
 
 
 def _allow_only(allowed: Collection[str], options: AgentOptions, spec: str) -> None:
-    given = options.model_dump(exclude={"spec", *_DESCRIBE_IT}, exclude_none=True)
+    given = options.model_dump(exclude={"spec", *_DESCRIPTIVE}, exclude_none=True)
     if unused := [name for name in given if name not in allowed]:
         raise InputError(
             f"The config file sets {', '.join(unused)} for {spec}, which would have no effect. "

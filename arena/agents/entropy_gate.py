@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from scipy.special import expit
 
 from arena.agents.changes.fingerprint import describe
-from arena.agents.python.agent import CountedFields, as_reply, function_of
+from arena.agents.python import CountedFields, as_reply, function_of
 from graphs.parsing import read_reply
 from graphs.records import Item, Reply, Request, Sampling, letters
 from graphs.seeding import seeded

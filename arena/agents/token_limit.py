@@ -2,10 +2,38 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from arena.agents.failures import CallError, Cause
-from graphs.records import Message
+from arena.agents.errors import CallError, Cause
+from graphs.records import Message, Status
+
+_REASONS: dict[Status, str] = {
+    "truncated": "length max_tokens max_output_tokens model_length model_context_window_exceeded"
+    " incomplete",
+    "refused": "content_filter content_filtered refusal safety recitation prohibited_content"
+    " blocklist spii guardrail_intervened",
+    "error": "error failed abort insufficient_system_resource",
+}
+_STATUSES = {reason: status for status, reasons in _REASONS.items() for reason in reasons.split()}
+_SLACK = 8
+"""Servers differ in whether they count the tokens that open and close a reply."""
+
+
+def finish_status(*reasons: object) -> Status:
+    """The status for the first of `reasons` that tells of trouble."""
+    known = (_STATUSES.get(str(reason).lower()) for reason in reasons)
+    return next(filter(None, known), "ok")
+
+
+def used_up(limit: float, usage: Mapping[str, float], text: str) -> bool:
+    """Whether a reply was cut off, whatever the server calls that.
+
+    One far beyond its limit comes from a server that does not apply it, or not to reasoning.
+    """
+    written = usage.get("output_tokens", 0)
+    counts = written, written - usage.get("reasoning_tokens", 0)
+    return any(limit <= n <= limit + _SLACK or (n > limit and not text.strip()) for n in counts)
+
 
 DEFAULT_MAX_TOKENS = 4096
 REASONING_MAX_TOKENS = 32_768
@@ -61,15 +89,33 @@ class TokenLimit:
         """Whether the error is about `limit`, which the next attempt will lower."""
         if error.cause is not Cause.REJECTED or limit is None:
             return False
-        complaint = re.sub(r"(?<=\d),(?=\d{3}\b)", "", error.complaint)
-        if context := _CONTEXT.search(complaint):
+        statement = re.sub(r"(?<=\d),(?=\d{3}\b)", "", error.statement)
+        if context := _CONTEXT.search(statement):
             self._context = int(context[1])
             if self.fit(limit, messages) == limit:
                 self._underestimated.add(hash(str(messages)))
             return True
-        if not (_THE_LIMIT.search(complaint) and _TOO_HIGH.search(complaint)):
+        if not (_THE_LIMIT.search(statement) and _TOO_HIGH.search(statement)):
             return False
-        named = (int(number) - bool(beyond) for number, beyond in _NUMBER.findall(complaint))
+        named = (int(number) - bool(beyond) for number, beyond in _NUMBER.findall(statement))
         most = max((number for number in named if number < limit), default=DEFAULT_MAX_TOKENS)
         self._most_output = min(self._most_output, most)
         return most < limit
+
+
+OLLAMA_CONTEXT = 4096
+
+
+OLLAMA_FINGERPRINT = "fp_ollama"
+"""The `system_fingerprint` of its OpenAI-style replies."""
+
+
+def check_nothing_dropped(messages: Sequence[Message], tokens_read: float, remedy: str) -> None:
+    """A word is at least one token."""
+    words = sum(len(message["content"].split()) for message in messages)
+    if words > OLLAMA_CONTEXT / 4 and 0 < tokens_read < words:
+        raise CallError(
+            Cause.PROMPT_TOO_LONG,
+            f"Ollama read only {tokens_read:,} tokens of a prompt of {words:,} words, "
+            f"and dropped the rest. {remedy}",
+        )

@@ -10,7 +10,7 @@ from arena.options import gather_options
 from arena.results.scoreboard import Scoreboard, score_run
 from arena.runner.experiment import prepare
 from arena.runner.progress import Progress
-from arena.runner.session import conduct
+from arena.runner.session import run_experiment
 from arena.tuning import run_on_fast_loop
 from graphs.records import GROUP
 from scoring.stats.estimates import Score
@@ -87,7 +87,7 @@ def _run(
         )
         # A policy withholds on purpose, and a wider interval would let a wrong score pass.
         with ignoring_missing():
-            run_on_fast_loop(conduct(prepare(options, progress)))
+            run_on_fast_loop(run_experiment(prepare(options, progress)))
             return score_run(Path(folder))
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def tasks(as_json: AsJson = False) -> None:
     """List the tasks, with their settings and simulated agents."""
-    from arena.agents.python.loading import offered
+    from arena.agents.loading import offered
     from arena.runner.resolve_tasks import is_users, load_task
     from tasks.catalog import all_tasks
 

@@ -114,7 +114,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a run's transitions, its council as GraphML, or rewards and preferences to train on."""
-    from arena.store.salvage import readable_part
+    from arena.store.reading import readable_part
     from arena.store.schema import FILE_NAME
 
     name = file_format or (out.suffix.lower().lstrip(".") if out else "")

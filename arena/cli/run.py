@@ -139,16 +139,16 @@ def _dry_run(options: "RunOptions", requirements: list["Requirement"]) -> None:
     import asyncio
 
     from arena.runner.budget import require_prices
-    from arena.runner.cost_estimate import forecast
-    from arena.runner.cost_table import show_forecast
+    from arena.runner.dry_run import estimate_cost
     from arena.runner.experiment import prepare
     from arena.runner.progress import Progress
+    from arena.runner.spending import show_estimate
 
     with redirect_stdout(sys.stderr):
         experiment = prepare(options, Progress(), dry=True)
         _check_names(requirements, experiment)
-        expected = asyncio.run(forecast(experiment, resume_unfinished=True))
-    show_forecast(expected, experiment.tasks, options)
+        expected = asyncio.run(estimate_cost(experiment, resume_unfinished=True))
+    show_estimate(expected, experiment.tasks, options)
     require_prices(experiment)
 
 
@@ -158,8 +158,8 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
     from arena.results.scoreboard import score_run
     from arena.runner.experiment import prepare
     from arena.runner.progress import Progress
-    from arena.runner.session import conduct
-    from arena.runner.spending import DeclinedError, confirm, estimate
+    from arena.runner.session import run_experiment
+    from arena.runner.spending import DeclinedError, confirm, estimate_paid_calls
     from arena.tuning import run_on_fast_loop
 
     try:
@@ -167,8 +167,11 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
         with redirect_stdout(sys.stderr):
             experiment = prepare(options, Progress())
             _check_names(requirements, experiment)
-            confirm(experiment, run_on_fast_loop(estimate(experiment, resume_unfinished=True)))
-            outcome = run_on_fast_loop(conduct(experiment, resume_unfinished=True))
+            confirm(
+                experiment,
+                run_on_fast_loop(estimate_paid_calls(experiment, resume_unfinished=True)),
+            )
+            outcome = run_on_fast_loop(run_experiment(experiment, resume_unfinished=True))
     except DeclinedError as declined:
         say(str(declined), stderr=True)
         raise typer.Exit(1) from None
@@ -213,14 +216,13 @@ def _check_names(requirements: list["Requirement"], experiment: "Experiment") ->
 
 
 def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
-    from arena.formatting import describe_account
 
     say("")
     for label, new_calls in outcome.new_calls.items():
         if not board.is_simulated(label):
             account = outcome.accounts[label]
             in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
-            parts = [f"{new_calls:,} new calls{in_all}", *describe_account(account)]
+            parts = [f"{new_calls:,} new calls{in_all}", *account.describe()]
             say(f"{label}: {', '.join(parts)}", style="dim")
     if any(outcome.accounts[label].at_risk for label in outcome.new_calls):
         say("A range takes each call that brought no token counts at its worst.", style="dim")

@@ -4,35 +4,37 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
-from arena.agents.failures import CallError, Cause
-from arena.agents.python.later_turns import UNSEEN
-from arena.formatting import describe_account, duration
+from arena.agents.errors import CallError, Cause
+from arena.formatting import duration
 from arena.redaction import shorten
 from arena.runner.budget import Budget, CapReachedError, Reservation
-from arena.runner.caller import HaltedError
-from arena.runner.circuit_breaker import Health
-from arena.runner.concurrency import Gate
+from arena.runner.executor import HaltedError
 from arena.runner.experiment import Experiment
-from arena.runner.retrying import wait_before_retry
+from arena.runner.retry import AdaptiveConcurrency, CircuitBreaker, wait_before_retry
 from arena.store.accounts import Tokens
 from arena.store.writing import RunWriter
 from graphs.records import Reply
 
+_IGNORES_LATER_TURNS = (
+    "At later turns its model gets the very prompt of the first, so it never sees the feedback or "
+    "the peers. Pass all of `messages` to the model, or add --keep-going if this is meant."
+)
 
-class Seat:
+
+class AgentLimiter:
     def __init__(
         self,
         label: str,
         experiment: Experiment,
-        gate: Gate,
+        concurrency: AdaptiveConcurrency,
         budget: Budget,
         store: RunWriter,
     ) -> None:
         self.label = label
-        self.gate = gate
+        self.concurrency = concurrency
         self.budget = budget
         self.account = budget.accounts[label]
-        self.health = Health(gate.ceiling)
+        self.breaker = CircuitBreaker(concurrency.ceiling)
         self.store = store
         self.stopped: str | None = None
         """Why the agent gets no more requests."""
@@ -54,17 +56,17 @@ class Seat:
         return bool(self._run and self._run.cancelling() > self._earlier_cancellations)
 
     def status(self) -> list[str]:
-        parts, gate = describe_account(self.account), self.gate
+        parts, concurrency = self.account.describe(), self.concurrency
         if self.stopped:
             parts.append("stopped")
-        elif gate.closed_for:
-            parts.append(f"told to wait {duration(gate.closed_for)}")
-        elif gate.limit < gate.ceiling:
-            parts.append(f"{gate.limit} of {gate.ceiling} calls at once")
+        elif concurrency.paused_for:
+            parts.append(f"told to wait {duration(concurrency.paused_for)}")
+        elif concurrency.limit < concurrency.ceiling:
+            parts.append(f"{concurrency.limit} of {concurrency.ceiling} calls at once")
         return parts
 
-    def begin(self, bound: Tokens, in_group: bool) -> "SeatedCall":
-        return SeatedCall(self, bound, in_group)
+    def begin(self, bound: Tokens, in_group: bool) -> "LimitedAttempts":
+        return LimitedAttempts(self, bound, in_group)
 
     @asynccontextmanager
     async def unless_stopped(self) -> AsyncIterator[None]:
@@ -122,55 +124,55 @@ class Seat:
     def give_up(self, error: CallError, replies_before: int) -> Reply:
         if error.cause is Cause.FILTERED:
             return Reply(status="refused", error=str(error))
-        advice = self.health.note_failed_call(error, replies_before)
+        advice = self.breaker.note_failed_call(error, replies_before)
         if advice:
             said = " ".join(shorten(self._redactor.error(str(error)), 500).split())
             self.stop(f"{said} {advice}")
         return Reply(status="error", error=f"{error} {advice or ''}".strip())
 
 
-class SeatedCall:
+class LimitedAttempts:
     """A `Call` in the process that keeps the limits and the accounts."""
 
-    def __init__(self, seat: Seat, bound: Tokens, in_group: bool) -> None:
-        self._seat = seat
+    def __init__(self, limiter: AgentLimiter, bound: Tokens, in_group: bool) -> None:
+        self._limiter = limiter
         self._bound = bound
         self._in_group = in_group
         self._failures: list[Cause] = []
-        self._replies_before = seat.health.replies
+        self._replies_before = limiter.breaker.replies
         self._wait = 0.0
         self._held = ExitStack()
         self._inner: dict[str, Reservation] = {}
 
     async def permit(self) -> None:
-        seat = self._seat
+        limiter = self._limiter
         with ExitStack() as held:
-            async with seat.unless_stopped():
+            async with limiter.unless_stopped():
                 if self._wait:
                     await asyncio.sleep(self._wait)
-                self._load = await seat.gate.enter(len(self._failures))
-                held.callback(seat.gate.leave)
-                self._reservation = await seat.budget.reserve(seat.label, self._bound)
-                held.callback(seat.budget.settle, self._reservation)
-                if seat.budget.capped or seat.store.is_committing:
+                self._load = await limiter.concurrency.acquire(len(self._failures))
+                held.callback(limiter.concurrency.release)
+                self._reservation = await limiter.budget.reserve(limiter.label, self._bound)
+                held.callback(limiter.budget.settle, self._reservation)
+                if limiter.budget.capped or limiter.store.is_committing:
                     # Otherwise a crash would forget a call that was paid for: this one under a
                     # cap, or the one whose place it takes.
-                    await seat.store.committed()
+                    await limiter.store.committed()
             self._reservation.sent = self._reservation.billed = True
-            held.enter_context(seat.calling())
+            held.enter_context(limiter.calling())
             self._held = held.pop_all()
 
     async def permit_inner(self, name: str, bound: Tokens, can_wait: bool) -> None:
-        seat, attempt = self._seat, self._held
+        limiter, attempt = self._limiter, self._held
         self._leave_billing_to_inner_calls()
         with ExitStack() as held:
-            async with seat.unless_stopped():
-                reservation = await seat.budget.reserve(
-                    seat.label, bound, can_wait=can_wait, is_inner=True
+            async with limiter.unless_stopped():
+                reservation = await limiter.budget.reserve(
+                    limiter.label, bound, can_wait=can_wait, is_inner=True
                 )
-                held.callback(seat.budget.settle, reservation)
-                if seat.budget.capped:
-                    await seat.store.committed()
+                held.callback(limiter.budget.settle, reservation)
+                if limiter.budget.capped:
+                    await limiter.store.committed()
             if attempt is not self._held:
                 raise HaltedError
             reservation.sent = reservation.billed = True
@@ -178,9 +180,9 @@ class SeatedCall:
             attempt.push(held.pop_all())
 
     def inner_ended(self, name: str, usage: Mapping[str, float]) -> None:
-        budget = self._seat.budget
+        budget = self._limiter.budget
         self._leave_billing_to_inner_calls()
-        reservation = self._inner.pop(name, None) or budget.book(self._seat.label, self._bound)
+        reservation = self._inner.pop(name, None) or budget.book(self._limiter.label, self._bound)
         reservation.sent = reservation.billed = True
         reservation.usage = usage
         budget.settle(reservation)
@@ -188,35 +190,35 @@ class SeatedCall:
     def _leave_billing_to_inner_calls(self) -> None:
         """An attempt that kept its own reservation could wait for itself."""
         self._reservation.sent = self._reservation.billed = False
-        self._seat.budget.settle(self._reservation)
+        self._limiter.budget.settle(self._reservation)
 
     def note_inputs(self, hashes: Mapping[str, str | None]) -> None:
-        self._seat.note_inputs(hashes)
+        self._limiter.note_inputs(hashes)
 
-    def note_unseen_turns(self) -> None:
-        if not self._seat.keeps_going:
-            self._seat.stop(UNSEEN)
+    def note_ignored_turns(self) -> None:
+        if not self._limiter.keeps_going:
+            self._limiter.stop(_IGNORES_LATER_TURNS)
 
     def replied(self, reply: Reply) -> None:
         self._reservation.usage = reply.usage
-        self._seat.gate.note_reply(self._load)
+        self._limiter.concurrency.note_reply(self._load)
         self.close()
-        self._seat.health.note_reply()
-        self._seat.note_outcome(reply, self._in_group)
+        self._limiter.breaker.note_reply()
+        self._limiter.note_outcome(reply, self._in_group)
 
     async def failed(self, error: CallError) -> Reply | None:
-        seat = self._seat
+        limiter = self._limiter
         self._reservation.sent, self._reservation.billed = error.sent, error.may_be_billed
-        seat.gate.note_failure(error, self._load)
+        limiter.concurrency.note_failure(error, self._load)
         self.close()
-        wait = wait_before_retry(error, self._failures, has_replied=seat.health.replies > 0)
+        wait = wait_before_retry(error, self._failures, has_replied=limiter.breaker.replies > 0)
         if wait is None:
-            reply = seat.give_up(error, self._replies_before)
-            seat.note_outcome(reply, self._in_group)
+            reply = limiter.give_up(error, self._replies_before)
+            limiter.note_outcome(reply, self._in_group)
             return reply
         self._failures.append(error.cause)
         self._wait = wait
-        seat.note_retry(error.cause)
+        limiter.note_retry(error.cause)
         return None
 
     def close(self) -> None:

@@ -48,7 +48,7 @@ def most_tokens(request: Request) -> Tokens:
 
 
 def require_prices(experiment: Experiment) -> None:
-    unpriced = [name for name, e in experiment.entrants.items() if not (e.price or e.wrapper)]
+    unpriced = [name for name, e in experiment.agents.items() if not (e.price or e.wrapper)]
     if experiment.options.max_cost is not None and unpriced:
         tables = "".join(
             f"\n  [{config_table(label)}]\n  price = {{ input = 0.40, output = 1.60 }}"
@@ -68,10 +68,10 @@ class Budget:
         self, experiment: Experiment, manifest: Manifest, stored: Mapping[str, Account]
     ) -> None:
         self.accounts = dict(stored)
-        for label, entrant in experiment.entrants.items():
+        for label, agent in experiment.agents.items():
             account = self.accounts.setdefault(label, Account())
-            if entrant.price:
-                account.price = (entrant.price.input, entrant.price.output)
+            if agent.price:
+                account.price = (agent.price.input, agent.price.output)
         self._metered = manifest.metered_agents()
         self._max_cost = experiment.options.max_cost
         self._max_calls = experiment.options.max_calls

@@ -1,30 +1,43 @@
-"""Take one episode through its graph with made-up replies, to see what it would ask."""
+"""The dry run: how many calls are left to make, and what they may use and cost."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
-from arena.agents.wrappers.wrapper import Wrapper
+from arena.agents.changes.inputs import hash_inputs
+from arena.agents.wrappers import Wrapper
 from arena.results.scoreboard import profile_of, score_episodes
-from arena.runner.experiment import Experiment
-from arena.runner.planning import set_up
+from arena.runner.budget import most_tokens, prompt_texts
+from arena.runner.experiment import Experiment, set_up
+from arena.runner.resuming import edited_tasks, extend, find_folder, fit_to_stored
+from arena.store.accounts import Account, Tokens
+from arena.store.manifest import Manifest
+from arena.store.reading import NoRunError, RunReader
+from arena.store.writing import Outdated, RunWriter
 from graphs.episode import Episode
 from graphs.grades import with_grades
 from graphs.opinions import LONGEST_ARGUMENT, LONGEST_REASON
 from graphs.prompts import write_reply
 from graphs.records import ENVIRONMENT, Field, Item, Plan, Reply, Request, Slot, Transition, letters
+from graphs.seeding import episode_id
 from scoring.profile import PROFILE
 from tasks.catalog import summaries_of
 from tasks.parts.stored import Outline, StoredTask
-from tasks.task import TaskGraph
+from tasks.task import WITH_OPTIONS, Task, TaskGraph
 
 _LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}
 
 
-class Rehearsal:
+class DryRunJournal:
     """A journal that stores nothing and calls no agent."""
 
-    def __init__(self, recorded: Sequence[tuple[str, Transition]], *, expert: bool) -> None:
-        self._expert = expert
+    def __init__(self, recorded: Sequence[tuple[str, Transition]], *, longest_path: bool) -> None:
+        self._longest_path = longest_path
         """Whether it takes the longest way: the right option, which leads a pilot to its longest
         questions, and then ever other answers with long reasons, which keep a group talking."""
         self.calls: list[tuple[str, Request, Reply]] = []
@@ -40,7 +53,7 @@ class Rehearsal:
         self._judges: Sequence[str] = ()
         self._recorded = {(t.slot, request_hash): t for request_hash, t in recorded}
 
-    async def play(
+    async def run(
         self, graph: TaskGraph, plan: Plan, wrappers: Mapping[str, Wrapper] | None = None
     ) -> None:
         self._judges = plan.judges
@@ -76,10 +89,10 @@ class Rehearsal:
     async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         actor, item = slot.actor, episode.item
         values = {name: _any_value(field) for name, field in request.fields.items()}
-        if self._expert and "answer" in values:
+        if self._longest_path and "answer" in values:
             is_first = self._first_asked.setdefault(item.id, request.node) == request.node
             values["answer"] = _answer(item, 0 if is_first else slot.visit + 1)
-        if self._expert:
+        if self._longest_path:
             values |= {name: "x" * length for name, length in _LONGEST.items() if name in values}
         # A judge's verdict changes nothing that was asked after it.
         self._has_diverged |= actor not in self._judges
@@ -95,9 +108,9 @@ async def metric_names(experiment: Experiment) -> dict[str, Collection[str]]:
         plans = (task.needs.widest_plan or task.plan)(set_up(task, experiment, None))
         transitions: list[Transition] = []
         for plan in {bool(plan.item.options): plan for plan in plans}.values():
-            rehearsal = Rehearsal((), expert=False)
-            await rehearsal.play(experiment.graph(task, plan.item), plan)
-            transitions += with_grades(rehearsal.transitions)
+            journal = DryRunJournal((), longest_path=False)
+            await journal.run(experiment.graph(task, plan.item), plan)
+            transitions += with_grades(journal.transitions)
         if transitions:
             try:
                 by_agent = score_episodes(task, transitions).values()
@@ -121,3 +134,207 @@ def _answer(item: Item, changes: int) -> str:
 
 def _any_value(field: Field) -> str | float:
     return 0.5 if field.kind == "probability" else next(iter(field.choices), "A few words.")
+
+
+_BYTES_A_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class EstimateRow:
+    """Low is for replies that give just the fields, and high for ones that use every token."""
+
+    agent: str
+    task: str
+    calls: int
+    exact: bool
+    """Whether readable replies lead to just so many calls. If not, they lead to no more."""
+    input_tokens_low: int
+    input_tokens_high: int
+    output_tokens_low: int
+    output_tokens_high: int
+    cost_low: float | None
+    cost_high: float | None
+
+
+class CostEstimate(NamedTuple):
+    rows: list[EstimateRow]
+    resumes: Path | None
+    accounts: dict[str, Account]
+    """What the run has used already."""
+    metered: set[str]
+    """The agents whose calls `--max-calls` counts."""
+
+
+class _SimilarEpisodes(NamedTuple):
+    """Episodes that are alike, from the shortest item to the longest."""
+
+    plans: Sequence[Plan]
+    recorded: Sequence[tuple[str, Transition]] = ()
+
+
+async def estimate_cost(
+    experiment: Experiment, *, resume_unfinished: bool, sample_size: int = 50
+) -> CostEstimate:
+    """Tokens come from so many `sample_size` for each agent and task."""
+    folder = find_folder(experiment, resume_unfinished=resume_unfinished)
+    with ExitStack() as stack:
+        run, manifest = None, experiment.manifest
+        if folder:
+            with suppress(NoRunError):
+                run = stack.enter_context(RunReader.open(folder))
+                experiment = _with_likely_versions(fit_to_stored(run, experiment), run.manifest())
+                is_here = not experiment.options.is_on_a_cluster
+                inputs = [hash_inputs(run.manifest().inputs())] if is_here else []
+                manifest, outdated = extend(run, experiment, folder, inputs)
+                if any(outdated):
+                    run = stack.enter_context(_without(outdated, run))
+        rows: list[EstimateRow] = []
+        unfinished: set[str] = set()
+        for task in experiment.tasks:
+            if experiment.manifest.tasks[task.name].agents:
+                is_plannable = not unfinished.intersection(task.needs.tasks)
+                samples = list(_left_to_run(task, experiment, run, is_plannable, sample_size))
+                if samples or not is_plannable:
+                    unfinished.add(task.name)
+                rows += await _estimate_rows(task, experiment, samples, is_plannable)
+        accounts = run.accounts() if run else {}
+        return CostEstimate(rows, folder if run else None, accounts, manifest.metered_agents())
+
+
+def _with_likely_versions(experiment: Experiment, stored: Manifest) -> Experiment:
+    """Only the workers know their agents' versions, and a model's is certain once it is fetched."""
+    agents, options = dict(experiment.manifest.agents), experiment.options
+    for label in agents.keys() & stored.agents.keys():
+        now, before = agents[label], stored.agents[label]
+        is_unfetched = now.spec.startswith("hf:") and now.version is None
+        if now.parts is None and (options.is_on_a_cluster or is_unfetched):
+            is_edited = options.ask_again and experiment.agents[label].is_users_code
+            known = {} if is_edited else {"version": before.version, "parts": before.parts}
+            agents[label] = now.model_copy(update=known)
+    return replace(experiment, manifest=experiment.manifest.model_copy(update={"agents": agents}))
+
+
+@contextmanager
+def _without(outdated: Outdated, run: RunReader) -> Iterator[RunReader]:
+    """A copy of the run, as it will be once those replies are set aside."""
+    with TemporaryDirectory() as folder:
+        run.copy_to(Path(folder))
+        with RunWriter.create_or_resume(Path(folder)) as copy:
+            copy.save_manifest(run.manifest(), outdated=outdated)
+            yield copy
+
+
+def _left_to_run(
+    task: Task, experiment: Experiment, run: RunReader | None, is_plannable: bool, sample_size: int
+) -> Iterator[_SimilarEpisodes]:
+    plan_with = task.plan if is_plannable else task.needs.widest_plan or task.plan
+    if not is_plannable:
+        # The results to come may change any episode, so none counts as done.
+        run = None
+    stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
+    is_edited = run and task.name in edited_tasks(run, experiment)
+    groups: dict[tuple[str, int, str], list[Plan]] = defaultdict(list)
+    for plan in plan_with(set_up(task, experiment, run, ahead=True)):
+        earlier = stored.get(episode_id(plan))
+        if earlier and earlier.state == "done" and earlier.plan == plan and not is_edited:
+            continue
+        if run and earlier and (recorded := run.recorded(earlier.id)):
+            yield _SimilarEpisodes([plan], recorded)
+        else:
+            # A longer conversation has longer prompts, so it cannot stand for a shorter one.
+            length = sum(experiment.graph(task, plan.item).most_calls(plan).values())
+            # Nor can an episode that is routed elsewhere stand for one that is not.
+            payers = [each.calls(plan, a, 1) for a, each in experiment.wrappers(plan).items()]
+            groups[plan.agent, length, str(payers)].append(plan)
+    for plans in groups.values():
+        plans.sort(key=_length)
+        # Until a pilot has found the level, any episode may be as short or as long as any other.
+        has_levels = not is_plannable and experiment.options.match_accuracy and not task.items.own
+        size = len(plans) if has_levels else math.ceil(len(plans) / sample_size)
+        yield from (
+            _SimilarEpisodes(plans[start : start + size]) for start in range(0, len(plans), size)
+        )
+
+
+def _length(plan: Plan) -> int:
+    item = plan.item
+    texts = [item.question, *item.options, *item.arguments.values(), str(item.material)]
+    return len("".join(texts).encode())
+
+
+async def _estimate_rows(
+    task: Task, experiment: Experiment, samples: Sequence[_SimilarEpisodes], is_plannable: bool
+) -> list[EstimateRow]:
+    def graph_of(plan: Plan) -> TaskGraph:
+        return experiment.graph(task, plan.item)
+
+    exact = is_plannable and experiment.graph(task, WITH_OPTIONS).structure.is_fixed
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for plans, recorded in samples:
+        shortest = longest = DryRunJournal(recorded, longest_path=False)
+        await shortest.run(graph_of(plans[0]), plans[0], experiment.wrappers(plans[0]))
+        if len(plans) > 1 or not exact:
+            longest = DryRunJournal(recorded, longest_path=not exact)
+            await longest.run(graph_of(plans[-1]), plans[-1], experiment.wrappers(plans[-1]))
+        if recorded and shortest.ended and not shortest.calls:
+            continue
+        bounds = [experiment.most_calls(task, plan) for plan in plans]
+        calls = sum(bounds, Counter[str]()) - shortest.replayed
+        simulated = Counter(actor for actor, _, _ in shortest.calls)
+        exact &= simulated == bounds[0] - shortest.replayed and not shortest.may_replay_more
+        for actor, count in calls.items():
+            totals[actor]["calls"] += count
+            totals[actor].update(_tokens(actor, count, shortest, longest, task, experiment))
+    actors = dict.fromkeys([*experiment.manifest.tasks[task.name].agents, *totals])
+    return [_estimate_row(actor, task, totals[actor], exact, experiment) for actor in actors]
+
+
+def _tokens(
+    actor: str,
+    calls: int,
+    shortest: DryRunJournal,
+    longest: DryRunJournal,
+    task: Task,
+    experiment: Experiment,
+) -> dict[str, int]:
+    """For so many calls, each like the average of those rehearsed."""
+    agent = experiment.agents[actor]
+    totals = {}
+    for end, journal, size in (("low", shortest, _likely), ("high", longest, _at_most)):
+        # An actor that only other paths come to is taken to be asked what the others are.
+        asked = [call for call in journal.calls if call[0] == actor] or journal.calls
+        sizes = [size(agent.with_settings(request, task), reply) for _, request, reply in asked]
+        for side, counts in zip(Tokens._fields, zip(*sizes, strict=True), strict=False):
+            totals[f"{side}_tokens_{end}"] = math.ceil(calls * sum(counts) / len(counts))
+    return totals
+
+
+def _likely(request: Request, reply: Reply) -> Tokens:
+    prompt = "".join(prompt_texts(request))
+    return Tokens(*(len(text.encode()) / _BYTES_A_TOKEN for text in (prompt, reply.text)))
+
+
+def _at_most(request: Request, _: Reply) -> Tokens:
+    """The conversation carries each earlier reply, which may have been as long as any."""
+    prompt, output = most_tokens(request)
+    own_turns = request.messages[request.facts.get("shared_turns", 0) :]
+    earlier_replies = sum(message["role"] == "assistant" for message in own_turns)
+    # The most that another actor's replies, which are short in a rehearsal, take in the prompt.
+    quoted = request.facts.get("quoted_bytes", 0)
+    return Tokens(prompt + earlier_replies * output + quoted, output)
+
+
+def _estimate_row(
+    agent: str, task: Task, totals: Counter[str], exact: bool, experiment: Experiment
+) -> EstimateRow:
+    price = experiment.agents[agent].price
+    account = Account(price=(price.input, price.output) if price else None)
+    tokens = {f"{side}_tokens_{end}": 0 for side in Tokens._fields for end in ("low", "high")}
+    costs = {
+        f"cost_{end}": account.cost_of(
+            Tokens(totals[f"input_tokens_{end}"], totals[f"output_tokens_{end}"])
+        )
+        for end in ("low", "high")
+    }
+    figures: dict[str, Any] = {"calls": 0, **tokens, **totals, **costs}
+    return EstimateRow(agent=agent, task=task.name, exact=exact, **figures)

@@ -3,20 +3,298 @@
 import asyncio
 import sqlite3
 import traceback
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
-from typing import Any
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
 
-from arena.runner.caller import Authority, Caller, HaltedError
-from arena.runner.context import Cast
-from arena.runner.journal import EpisodeJournal, Ledger
+from arena.agents import LoadedAgent, SimulatedAgent
+from arena.agents.errors import CallError
+from arena.redaction import Redactor
+from arena.runner.budget import most_tokens
+from arena.runner.experiment import RunContext
+from arena.store.accounts import Account, Tokens
 from arena.store.reading import State, StoredEpisode
+from graphs.episode import Episode
+from graphs.records import Reply, Request, Slot, Transition
 from tasks.task import Task
 
-Ended = Callable[[str, State], None]
+
+class HaltedError(Exception):
+    """The call was not made, and its episode is left for a later command."""
+
+
+class Attempts(Protocol):
+    """The attempts at one request, as the run accounts for them."""
+
+    async def permit(self) -> None:
+        """Wait until the limits allow the next attempt, or raise `HaltedError`."""
+
+    async def permit_inner(self, name: str, bound: Tokens, can_wait: bool) -> None:
+        """The same for a model call within the attempt. Such calls are billed in its place."""
+
+    def inner_ended(self, name: str, usage: Mapping[str, float]) -> None: ...
+
+    def note_inputs(self, hashes: Mapping[str, str | None]) -> None:
+        """What the agent has read, to be stored before its reply is."""
+
+    def note_ignored_turns(self) -> None: ...
+
+    def replied(self, reply: Reply) -> None: ...
+
+    async def failed(self, error: CallError) -> Reply | None:
+        """What to record in place of a reply, or `None` to try again."""
+
+    def close(self) -> None:
+        """An attempt that is still under way counts at its worst."""
+
+
+class Limiter(Protocol):
+    """An agent's seat, or a worker's line to it."""
+
+    @property
+    def stopped(self) -> object:
+        """True once the agent gets no more requests."""
+
+    def begin(self, bound: Tokens, in_group: bool) -> Attempts: ...
+
+
+@dataclass
+class _InnerMeter:
+    """For the model calls within one attempt of a user's agent."""
+
+    attempts: Attempts
+    agent: LoadedAgent
+    is_open: bool = True
+    """An agent that has run out of time may go on calling."""
+    was_halted: bool = False
+
+    async def permit(self, name: str, bound: Tokens, can_wait: bool) -> bool:
+        try:
+            if self.is_open:
+                await self.attempts.permit_inner(name, bound, can_wait)
+        except HaltedError:
+            self.was_halted = True
+        return self.is_open and not self.was_halted
+
+    def ended(self, name: str, usage: Mapping[str, float]) -> None:
+        if self.is_open:
+            self.attempts.inner_ended(name, _priced(usage, self.agent))
+
+    def close(self) -> None:
+        self.is_open = False
+
+
+@dataclass
+class Caller:
+    agent: LoadedAgent
+    limiter: Limiter
+    redactor: Redactor
+    _inputs_noted: int = 0
+
+    async def call(self, request: Request, task: Task, episode: Episode) -> Reply:
+        request = self.agent.with_settings(request, task)
+        retries: list[str] = []
+
+        def cleaned(reply: Reply) -> Reply:
+            return self.redactor.reply(reply, seen=reply.seen or request.messages, retries=retries)
+
+        with closing(
+            self.limiter.begin(most_tokens(request), episode.plan.is_a_groups)
+        ) as attempts:
+            while True:
+                await attempts.permit()
+                try:
+                    reply = cleaned(await self._attempt(request, task, episode, attempts))
+                except CallError as error:
+                    if given_up := await attempts.failed(error):
+                        return cleaned(replace(given_up, **error.attempted))
+                    retries.append(str(error.cause))
+                else:
+                    attempts.replied(reply)
+                    return reply
+
+    async def _attempt(
+        self, request: Request, task: Task, episode: Episode, attempts: Attempts
+    ) -> Reply:
+        backend: Any = self.agent.backend
+        if isinstance(backend, SimulatedAgent):
+            return backend.reply(request, task, episode)
+        if self.agent.is_users_code:
+            with closing(_InnerMeter(attempts, self.agent)) as meter:
+                reply: Reply = await backend.reply(request, meter, self.agent.recorder)
+            self._note_inputs(attempts)
+            if backend.repeated_prompts.ignores_later_turns:
+                attempts.note_ignored_turns()
+            if meter.was_halted:
+                raise HaltedError
+        else:
+            reply = await backend.reply(request)
+        return replace(reply, usage=_priced(reply.usage, self.agent))
+
+    def _note_inputs(self, attempts: Attempts) -> None:
+        recorder = self.agent.recorder
+        if recorder and (new := recorder.log[self._inputs_noted :]):
+            self._inputs_noted += len(new)
+            attempts.note_inputs({name: recorder.hashes[name] for name in new})
+
+
+def _priced(usage: Mapping[str, float], agent: LoadedAgent) -> Mapping[str, float]:
+    """The user's price outranks the provider's figure, and that the list price."""
+    price = agent.price
+    counted = "input_tokens" in usage and "output_tokens" in usage
+    if counted and price and (agent.options.price or "cost" not in usage):
+        used = Tokens(usage["input_tokens"], usage["output_tokens"])
+        return {**usage, "cost": Account(price=(price.input, price.output)).cost_of(used) or 0.0}
+    return usage
+
+
+class EpisodeStore(Protocol):
+    """What an episode needs of the store: the `RunWriter`, or a worker's line to it."""
+
+    def recorded(self, episode: str) -> list[tuple[str, Transition]]: ...
+
+    def superseded(self, episode: str) -> list[tuple[str, Transition]]: ...
+
+    def add(self, transition: Transition, request_hash: str) -> None: ...
+
+    def supersede(self, episode: str, slots: Iterable[Slot]) -> None: ...
+
+    def set_state(self, episode: str, state: State, fault: str | None = None) -> None: ...
+
+    async def committed(self) -> None: ...
+
+
+class EpisodeJournal:
+    def __init__(
+        self,
+        episode: StoredEpisode,
+        task: Task,
+        most_calls: Mapping[str, int],
+        store: EpisodeStore,
+        callers: Mapping[str, Caller],
+    ) -> None:
+        self._episode = episode.id
+        self._is_open = episode.state == "pending"
+        self._task = task
+        self._store = store
+        self._callers = callers
+        self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
+        self._is_resumed = bool(self._unused)
+        self._history: list[Transition] = []
+        self._plan = episode.plan
+        self._calls_left = Counter(most_calls)
+        self._open_calls: set[asyncio.Future[None]] = set()
+        self._uncommitted = False
+
+    def peek(self, slot: Slot) -> Transition | None:
+        return self._unused[slot][1] if slot in self._unused else None
+
+    def recall(
+        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+    ) -> Transition | None:
+        if slot not in self._unused:
+            return self._restore(slot, request_hash)
+        recorded_hash, transition = self._unused[slot]
+        if recorded_hash != request_hash:
+            later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
+            self._supersede([slot] if alone else [slot, *later])
+            return None
+        if retry and transition.status == "error":
+            # It stands until the new attempt has a result, so that an interruption loses nothing.
+            return None
+        del self._unused[slot]
+        self._calls_left[slot.actor] -= 1
+        self._history.append(transition)
+        return transition
+
+    def _restore(self, slot: Slot, request_hash: str) -> Transition | None:
+        """Nobody is paid again for a reply that was set aside and fits once more: a judge that
+        was left out for a while, or a branch or group's member that a retry did not affect."""
+        role = self._plan.roster.get(slot.actor)
+        if role != "judge" and not (role and self._is_resumed):
+            return None
+        if reply := self._superseded.get((slot, request_hash)):
+            self._calls_left[slot.actor] -= 1
+            self.add(reply, request_hash)
+        return reply
+
+    @cached_property
+    def _superseded(self) -> dict[tuple[Slot, str], Transition]:
+        replies = self._store.superseded(self._episode)
+        return {(t.slot, request_hash): t for request_hash, t in reversed(replies)}
+
+    def add(self, transition: Transition, request_hash: str) -> None:
+        if transition.slot in self._unused:
+            self._supersede([transition.slot])
+        self._reopen()
+        self._store.add(transition, request_hash)
+        self._history.append(transition)
+        self._uncommitted = True
+
+    async def committed(self) -> None:
+        if self._uncommitted:
+            self._uncommitted = False
+            await self._store.committed()
+
+    async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
+        actor = slot.actor
+        self._calls_left[actor] -= 1
+        if self._calls_left[actor] < 0:
+            raise RuntimeError(
+                f"{self._task.name} asks {actor} more often than a dry run would count. "
+                "Declare the most that an episode needs, with limits=arena.Limits(calls=...)."
+            )
+        ended = asyncio.get_running_loop().create_future()
+        self._open_calls.add(ended)
+        try:
+            try:
+                # Replies given without a stopped member would have to be paid for again.
+                if self._plan.is_a_groups and self._has_a_stopped_actor():
+                    raise HaltedError
+                return await self._callers[actor].call(request, self._task, episode)
+            finally:
+                self._open_calls.remove(ended)
+                ended.set_result(None)
+        except HaltedError:
+            # LangGraph would cancel the other branches, and lose replies that are paid for.
+            while self._open_calls:
+                await asyncio.wait(self._open_calls)
+            raise
+
+    def _has_a_stopped_actor(self) -> bool:
+        return any(self._callers[actor].limiter.stopped for actor in self._plan.roster)
+
+    def finish(self) -> State:
+        """Close the episode, setting aside records that this pass did not come to."""
+        if self._unused:
+            self._supersede(list(self._unused))
+        failed = any(t.status == "error" for t in self._history)
+        stands = self._task.limits.no_retry_if
+        state: State = "error" if failed and not (stands and stands(self._history)) else "done"
+        self._store.set_state(self._episode, state)
+        return state
+
+    def _reopen(self) -> None:
+        """An episode that had ended counts as it was, until something in it changes."""
+        if not self._is_open:
+            self._is_open = True
+            self._store.set_state(self._episode, "pending")
+
+    def _supersede(self, slots: Iterable[Slot]) -> None:
+        self._reopen()
+        voided = [self._unused.pop(slot) for slot in slots]
+        self._superseded.update({(t.slot, h): t for h, t in voided if t.status != "error"})
+        self._store.supersede(self._episode, [t.slot for _, t in voided])
+
+
+OnEnded = Callable[[str, State], None]
 """Takes an episode's id and how it stands. It is `pending` where a stopped agent left it."""
 
 
-async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+async def run_all(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
     """The first failure cancels the rest, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
@@ -26,39 +304,43 @@ async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise failures.exceptions[0] from None
 
 
-class Stage:
-    def __init__(self, cast: Cast, store: Ledger, seats: Mapping[str, Authority]) -> None:
-        self._cast = cast
+class LocalExecutor:
+    def __init__(
+        self, context: RunContext, store: EpisodeStore, limiters: Mapping[str, Limiter]
+    ) -> None:
+        self._context = context
         self._store = store
         self._callers = {
-            label: Caller(entrant, seats[label], cast.redactor)
-            for label, entrant in cast.entrants.items()
+            label: Caller(agent, limiters[label], context.redactor)
+            for label, agent in context.agents.items()
         }
 
-    async def play(
-        self, task: Task, episodes: Iterator[StoredEpisode], width: int, ended: Ended
+    async def run_episodes(
+        self, task: Task, episodes: Iterator[StoredEpisode], width: int, ended: OnEnded
     ) -> None:
         """`width` of them at a time."""
 
         async def work() -> None:
             for episode in episodes:
-                ended(episode.id, await self._play_one(task, episode))
+                ended(episode.id, await self._run_one(task, episode))
 
-        await together(work() for _ in range(width))
+        await run_all(work() for _ in range(width))
 
-    async def _play_one(self, task: Task, stored: StoredEpisode) -> State:
-        cast, plan = self._cast, stored.plan
-        if any(self._callers[actor].seat.stopped for actor in plan.roster):
+    async def _run_one(self, task: Task, stored: StoredEpisode) -> State:
+        context, plan = self._context, stored.plan
+        if any(self._callers[actor].limiter.stopped for actor in plan.roster):
             return "pending"
         try:
-            most_calls = cast.most_calls(task, plan)
+            most_calls = context.most_calls(task, plan)
             journal = EpisodeJournal(stored, task, most_calls, self._store, self._callers)
-            await cast.graph(task, plan.item).run(plan, journal, cast.wrappers(plan))
+            await context.graph(task, plan.item).run(plan, journal, context.wrappers(plan))
         except HaltedError:
             return "pending"
         except sqlite3.Error:
             raise
         except Exception:
-            self._store.set_state(stored.id, "fault", cast.redactor.error(traceback.format_exc()))
+            self._store.set_state(
+                stored.id, "fault", context.redactor.error(traceback.format_exc())
+            )
             return "fault"
         return journal.finish()

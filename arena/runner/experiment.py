@@ -1,39 +1,89 @@
-"""Resolve a run's options into tasks, items and agents, finding mistakes before any call."""
+"""What a task plans its episodes from, in a folder that may hold more than this command asks."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from typing import Any
 
 import arena
-from arena.agents import Entrant, enter
-from arena.agents.changes.watching import Watcher
-from arena.agents.python.loading import file_of
+from arena.agents import LoadedAgent, load_agent
+from arena.agents.changes import ChangeWatcher, Parts
+from arena.agents.loading import file_of
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
+from arena.agents.wrappers import Wrapper
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
 from arena.redaction import Redactor, shorten
-from arena.runner import resolve_wrappers as wrapping
-from arena.runner.context import Cast
-from arena.runner.held_out import find_held_out, stored_manifest, warn_of_changed_agents
 from arena.runner.progress import Progress
 from arena.runner.resolve_agents import (
-    able_agents,
-    enter_adversary,
-    enter_agents,
-    enter_judges,
-    refuse_keys_in_the_open,
-    seat_panels,
+    add_wrapped_copies,
+    assign_judges,
+    check_wrapping,
+    eligible_agents,
+    load_adversary,
+    load_agents,
+    load_fallback,
+    load_judges,
+    refuse_exposed_keys,
+    warn_of_idle_wrappers,
 )
-from arena.runner.resolve_items import Sources, find_sources
+from arena.runner.resolve_items import (
+    Sources,
+    find_held_out,
+    find_sources,
+    stored_manifest,
+    warn_of_changed_agents,
+)
 from arena.runner.resolve_tasks import select_tasks
 from arena.store.manifest import Manifest, TaskRecord
+from arena.store.reading import RunReader
 from graphs.prompts import CONFIDENCE, answer_field, with_format
-from graphs.records import Sampling
+from graphs.records import Item, Plan, Sampling
 from tasks.catalog import adapted, is_built_in
 from tasks.errors import InputError
+from tasks.parts.planning import Setup
 from tasks.parts.settings import Settings
 from tasks.parts.stored import Outline
 from tasks.pilot import TASK as PILOT
 from tasks.pilot import with_pilot
-from tasks.task import Task
+from tasks.task import Task, TaskGraph
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunContext:
+    tasks: list[Task]
+    settings: dict[str, Settings]
+    agents: dict[str, LoadedAgent]
+    """The agents, the judges, the adversary and the fallback."""
+    redactor: Redactor
+    watcher: ChangeWatcher
+    _graphs: dict[str, Callable[[Item], TaskGraph]] = field(default_factory=dict, init=False)
+
+    def graph(self, task: Task, item: Item) -> TaskGraph:
+        if task.name not in self._graphs:
+            self._graphs[task.name] = task.graphs(self.settings[task.name])
+        return self._graphs[task.name](item)
+
+    def wrappers(self, plan: Plan) -> dict[str, Wrapper]:
+        return {actor: each for actor in plan.roster if (each := self.agents[actor].wrapper)}
+
+    def most_calls(self, task: Task, plan: Plan) -> Counter[str]:
+        """By actor, with those that wrappers add or hand over."""
+        calls, wrappers = Counter[str](), self.wrappers(plan)
+        for actor, count in self.graph(task, plan.item).most_calls(plan).items():
+            wrapper = wrappers.get(actor)
+            calls.update(wrapper.calls(plan, actor, count) if wrapper else {actor: count})
+        return calls
+
+    def fingerprints(self) -> dict[str, Parts]:
+        """By label, of the user's agents in this process, as they are now."""
+        return self.watcher.fingerprints(self.agents)
+
+    async def close(self) -> None:
+        async with AsyncExitStack() as stack:
+            for agent in self.agents.values():
+                stack.push_async_callback(agent.backend.close)
+
 
 _REPLY_FORMATS = {
     name: with_format("", {"answer": answer_field(options), "confidence": CONFIDENCE}).strip()
@@ -42,7 +92,7 @@ _REPLY_FORMATS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment(Cast):
+class Experiment(RunContext):
     options: RunOptions
     users_tasks: dict[str, Any]
     """By name, what `--task` was given for each of the user's own."""
@@ -57,31 +107,31 @@ def prepare(
     *,
     on_callers_loop: bool = False,
     dry: bool = False,
-    only: Entrant | None = None,
+    only: LoadedAgent | None = None,
 ) -> Experiment:
     """`only` is the one agent, ready made.
 
     Neither a dry run nor one on a cluster needs a key here, or downloads a model.
     """
     redactor = Redactor(agent.key_env for _, agent in options.everyone if agent.key_env)
-    refuse_keys_in_the_open(options, redactor)
+    refuse_exposed_keys(options, redactor)
 
     def warn(text: str) -> None:
         progress.warn(shorten(redactor.error(text), 800))
 
-    watcher = Watcher()
+    watcher = ChangeWatcher()
 
-    def admit(agent: AgentOptions) -> Entrant:
-        if options.is_on_a_cluster and isinstance(agent.spec, str):
-            entrant = enter(agent, options.timeout, warn, load=_left_to_the_workers)
+    def load(given: AgentOptions) -> LoadedAgent:
+        if options.is_on_a_cluster and isinstance(given.spec, str):
+            agent = load_agent(given, options.timeout, warn, load=_left_to_the_workers)
         else:
-            entrant = only or watcher.enter(
-                agent, options.timeout, warn, on_callers_loop=on_callers_loop
+            agent = only or watcher.load_agent(
+                given, options.timeout, warn, on_callers_loop=on_callers_loop
             )
         if not (dry or options.is_on_a_cluster):
-            entrant.agent.start()
-        entrant.record.token_limit = _token_limit(entrant)
-        return entrant
+            agent.backend.start()
+        agent.record.token_limit = _token_limit(agent)
+        return agent
 
     tasks, users_tasks = select_tasks(options.tasks, options.suite)
     options = options.model_copy(update={"tasks": [*options.tasks, *users_tasks]})
@@ -90,7 +140,7 @@ def prepare(
     for_items, for_tasks = item_settings(options.settings)
     pilot = [PILOT] if options.match_accuracy else []
     tasks = adapted(tasks, task_settings([*tasks, *pilot], for_tasks))
-    wrapping.check_wrapping(options)
+    check_wrapping(options)
     stored = stored_manifest(options)
     held_out = find_held_out(options, stored)
     sources = find_sources(tasks, options, for_items, progress, held_out, for_people=bool(only))
@@ -108,34 +158,34 @@ def prepare(
     ]
     if options.judges and not any(in_free_text):
         progress.warn("Every item has options, so no judge is needed or called.")
-    agents = enter_agents(options, tasks, progress, admit, open_items=all(in_free_text))
-    judges = enter_judges(options, admit) if any(in_free_text) else {}
-    fallbacks = wrapping.enter_fallback(options, admit)
-    agents = wrapping.enter_wrapped(agents, fallbacks, options, held_out, stored)
+    agents = load_agents(options, tasks, progress, load, open_items=all(in_free_text))
+    judges = load_judges(options, load) if any(in_free_text) else {}
+    fallbacks = load_fallback(options, load)
+    agents = add_wrapped_copies(agents, fallbacks, options, held_out, stored)
     asked = {task.name: sources.of(task.name).items for task in tasks if task.listed}
-    wrapping.warn_of_idle_wrappers(agents, asked, warn)
-    takers = _takers(tasks, settings, agents, options, sources, progress)
-    adversaries = enter_adversary(options, tasks, admit)
+    warn_of_idle_wrappers(agents, asked, warn)
+    agents_by_task = _agents_by_task(tasks, settings, agents, options, sources, progress)
+    adversaries = load_adversary(options, tasks, load)
     adversary = next(iter(adversaries), None)
     for task in list(tasks):
         if adversary and task.needs.adversary:
             first, changed = task.needs.adversary(task, settings[task.name], adversary)
             tasks = [first, *(changed if each is task else each for each in tasks)]
             settings[first.name] = first.settings()
-            takers[first.name] = [adversary] if takers[task.name] else []
+            agents_by_task[first.name] = [adversary] if agents_by_task[task.name] else []
             sources.taken[first.name] = sources.of(task.name)
-    entrants = agents | judges | adversaries | fallbacks
+    everyone = agents | judges | adversaries | fallbacks
     # Loading an agent may have set a key.
-    refuse_keys_in_the_open(options, redactor)
-    once = [t.name for t in tasks if t.listed and not t.items.repeatable and takers[t.name]]
+    refuse_exposed_keys(options, redactor)
+    once = [t.name for t in tasks if t.listed and not t.items.repeatable and agents_by_task[t.name]]
     if once and options.repeats > 1:
         progress.warn(f"--repeats does not apply to {', '.join(once)}: each item is played once.")
     manifest = Manifest(
         arena=arena.__version__,
         seed=options.seed,
         items=sources.bank.record,
-        agents={label: entrant.record for label, entrant in entrants.items()},
-        panels=seat_panels(agents, judges, progress, open_items=open_items),
+        agents={label: agent.record for label, agent in everyone.items()},
+        panels=assign_judges(agents, judges, progress, open_items=open_items),
         held_out=held_out,
         keep_going=options.keep_going,
         tasks={
@@ -145,7 +195,7 @@ def prepare(
                 items=len(sources.of(task.name).items),
                 material=sources.own[task.name].record if task.items.own else None,
                 repeats=options.repeats if task.items.repeatable else 1,
-                agents=takers[task.name],
+                agents=agents_by_task[task.name],
                 adversary=adversary if task.needs.adversary else None,
                 outline=Outline.of(task, settings[task.name]) if task.origin else None,
             )
@@ -162,7 +212,7 @@ def prepare(
         users_tasks=users_tasks,
         settings=settings,
         sources=sources,
-        entrants=entrants,
+        agents=everyone,
         manifest=manifest,
         progress=progress,
         redactor=redactor,
@@ -170,10 +220,10 @@ def prepare(
     )
 
 
-def _token_limit(entrant: Entrant) -> int:
-    usual = entrant.defaults(Sampling()).max_tokens if entrant.defaults else None
-    is_unknown = entrant.is_users_code
-    return entrant.options.max_tokens or usual or (0 if is_unknown else DEFAULT_MAX_TOKENS)
+def _token_limit(agent: LoadedAgent) -> int:
+    usual = agent.defaults(Sampling()).max_tokens if agent.defaults else None
+    is_unknown = agent.is_users_code
+    return agent.options.max_tokens or usual or (0 if is_unknown else DEFAULT_MAX_TOKENS)
 
 
 def _left_to_the_workers(module: str, name: str) -> tuple[Any, None]:
@@ -182,29 +232,75 @@ def _left_to_the_workers(module: str, name: str) -> tuple[Any, None]:
     return (lambda request: None), None
 
 
-def _takers(
+def _agents_by_task(
     tasks: list[Task],
     settings: dict[str, Settings],
-    agents: dict[str, Entrant],
+    agents: dict[str, LoadedAgent],
     options: RunOptions,
     sources: Sources,
     progress: Progress,
 ) -> dict[str, list[str]]:
     """By task, the agents that take it."""
-    takers = {
-        task.name: able_agents(
+    agents_by_task = {
+        task.name: eligible_agents(
             task, settings[task.name], agents, options, progress, sources.of(task.name).items
         )
         for task in tasks
         if task.listed or task.name == PILOT.name
     }
     # A task that only serves others must not spend calls on an agent that they skip.
-    for need in (task.name for task in tasks if task.name not in takers):
+    for need in (task.name for task in tasks if task.name not in agents_by_task):
         served = {
-            agent for task in tasks if need in task.needs.tasks for agent in takers[task.name]
+            agent
+            for task in tasks
+            if need in task.needs.tasks
+            for agent in agents_by_task[task.name]
         }
-        takers[need] = [agent for agent in agents if agent in served]
-        simulated = [agent for agent in takers[need] if agents[agent].record.simulated]
+        agents_by_task[need] = [agent for agent in agents if agent in served]
+        simulated = [agent for agent in agents_by_task[need] if agents[agent].record.simulated]
         if 0 < len(simulated) < len(served):
             progress.warn(f"Real agents will be shown simulated {need}: {', '.join(simulated)}.")
-    return takers
+    return agents_by_task
+
+
+def scope(task: str, experiment: Experiment, run: RunReader) -> Callable[[str, str, int], bool]:
+    """Gives whether this command asks for the episode of an agent, item and repeat."""
+    left_out = set(run.manifest().agents) - set(experiment.agents)
+    items, repeats = experiment.sources.of(task).ids(), experiment.options.repeats
+    return lambda agent, item, repeat: agent not in left_out and item in items and repeat < repeats
+
+
+def set_up(
+    task: Task, experiment: Experiment, run: RunReader | None, *, ahead: bool = False
+) -> Setup:
+    """Without `run`, the tasks that this one needs have no results."""
+    results = {}
+    if run and (task.needs.tasks or task.needs.own_results):
+        for need in (*task.needs.tasks, *[task.name] * task.needs.own_results):
+            asked_for = scope(need, experiment, run)
+            ended = run.transitions(task=need, ended=True)
+            results[need] = [
+                t for t in ended if need == PILOT.name or asked_for(t.agent, t.item, t.repeat)
+            ]
+    planned = defaultdict(set)
+    for episode in run.episodes(task=task.name) if run and task.needs.own_results else ():
+        planned[episode.plan.agent].add(episode.plan.item.id)
+    items, settings = experiment.sources.of(task.name), experiment.settings[task.name]
+    return Setup(
+        task=task.name,
+        agents=experiment.manifest.tasks[task.name].agents,
+        items=items.items,
+        keyless=items.keyless_share(),
+        seed=experiment.options.seed,
+        repeats=experiment.manifest.tasks[task.name].repeats,
+        settings=settings,
+        conditions=task.conditions,
+        results=results,
+        planned=planned,
+        stored=lambda name: (each.plan for each in run.episodes(task=name)) if run else (),
+        simulated={label for label, each in experiment.agents.items() if each.record.simulated},
+        ahead=ahead,
+        always_judged=task.needs_judge(items.items, settings),
+        capabilities={label: each.capabilities for label, each in experiment.agents.items()},
+        panels=defaultdict(list, experiment.manifest.panels),
+    )

@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @dataclass
-class Lane:
+class ProgressRow:
     """One agent's episodes of one task."""
 
     task: str
@@ -64,7 +64,7 @@ class Progress:
         self._show = show
         self._console = console(stderr=True)
         self._has_bars = show and self._console.is_interactive
-        self._lanes: list[Lane] = []
+        self._rows: list[ProgressRow] = []
         self._statuses: Mapping[str, Callable[[], list[str]]] = {}
         self._said: set[str] = set()
 
@@ -80,18 +80,18 @@ class Progress:
             self._said.add(text)
             self._console.print(safe(text), style=style, soft_wrap=True)
 
-    def add_lane(self, task: str, agent: str, done: int, total: int) -> Lane:
-        self._lanes.append(Lane(task, agent, total, done))
-        return self._lanes[-1]
+    def add_row(self, task: str, agent: str, done: int, total: int) -> ProgressRow:
+        self._rows.append(ProgressRow(task, agent, total, done))
+        return self._rows[-1]
 
     @contextmanager
-    def running(self, lane: Lane) -> Iterator[None]:
+    def running(self, row: ProgressRow) -> Iterator[None]:
         # A task in waves runs its lane several times.
-        lane.running_since = time.monotonic() - lane.seconds
+        row.running_since = time.monotonic() - row.seconds
         yield
-        lane.seconds, lane.running_since = time.monotonic() - lane.running_since, None
+        row.seconds, row.running_since = time.monotonic() - row.running_since, None
         if self._show and not self._has_bars:
-            self._log(lane)
+            self._log(row)
 
     @asynccontextmanager
     async def live(self, statuses: Mapping[str, Callable[[], list[str]]]) -> AsyncIterator[None]:
@@ -113,22 +113,22 @@ class Progress:
             if bars:
                 bars.update(self._frame(), refresh=True)
                 continue
-            for lane in self._lanes:
-                if lane.running_since:
-                    self._log(lane)
+            for row in self._rows:
+                if row.running_since:
+                    self._log(row)
 
-    def _log(self, lane: Lane) -> None:
-        status = self._statuses.get(lane.agent, list)()
-        line = f"{lane.title}  {', '.join([*lane.figures(), *status])}"
+    def _log(self, row: ProgressRow) -> None:
+        status = self._statuses.get(row.agent, list)()
+        line = f"{row.title}  {', '.join([*row.figures(), *status])}"
         self._console.print(safe(line), style="dim", soft_wrap=True)
 
     def _frame(self) -> Group:
         table = Table.grid(padding=(0, 1))
         table.add_column(no_wrap=True, max_width=max(20, self._console.width - 56))
-        for lane in self._lanes:
-            bar = ProgressBar(lane.total, lane.passed, width=20)
-            figures = Text(", ".join(lane.figures()), "red" if lane.failed else "")
-            table.add_row(Text(lane.title), bar, figures)
+        for row in self._rows:
+            bar = ProgressBar(row.total, row.passed, width=20)
+            figures = Text(", ".join(row.figures()), "red" if row.failed else "")
+            table.add_row(Text(row.title), bar, figures)
         statuses = ((agent, ", ".join(status())) for agent, status in self._statuses.items())
         return Group(
             table, *(Text(one_line(f"{a}: {said}"), "dim") for a, said in statuses if said)

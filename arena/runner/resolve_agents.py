@@ -1,20 +1,37 @@
-"""Decide who takes part in a run: its agents, and the judges of their open answers."""
+"""Enter a wrapped copy of each agent for each `--wrap`, fitted where it needs to be."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from arena.agents import Entrant
-from arena.agents.local.download import ModelUnavailableError
+from arena.agents import LoadedAgent
+from arena.agents.errors import ModelUnavailableError
+from arena.agents.token_limit import DEFAULT_MAX_TOKENS
+from arena.agents.wrappers import (
+    FEWEST_ITEMS,
+    RECALIBRATION_PROMPTS,
+    REFLECTION_PROMPTS,
+    Recalibration,
+    Reflection,
+    Routing,
+    Wrapper,
+    fit_curves,
+)
 from arena.options import AgentOptions, RunOptions
 from arena.redaction import Redactor
 from arena.runner.progress import Progress
-from graphs.records import Item
+from arena.runner.resolve_items import held_out_replies
+from arena.store.manifest import HeldOutRecord, Manifest, WrapperRecord
+from graphs.records import Item, Sampling, Transition
+from graphs.seeding import digest
+from scoring.routing import FEWEST_IN_A_DOMAIN, domain_accuracies, first_replies, weak_domains
 from tasks.errors import InputError, unknown
 from tasks.grading import choose_panel
 from tasks.parts.settings import Settings
 from tasks.task import Task
 
-Admit = Callable[[AgentOptions], Entrant]
+LoadAgent = Callable[[AgentOptions], LoadedAgent]
 
 DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
 # One model can be both agent and judge, with an account for each job.
@@ -34,7 +51,7 @@ def config_table(label: str) -> str:
     return f"{table}.{json.dumps(label.removesuffix(AS_JUDGE), ensure_ascii=False)}"
 
 
-def refuse_keys_in_the_open(options: RunOptions, redactor: Redactor) -> None:
+def refuse_exposed_keys(options: RunOptions, redactor: Redactor) -> None:
     """An agent's name and settings are stored and shown as they are."""
     shown = " ".join(
         text
@@ -50,35 +67,35 @@ def refuse_keys_in_the_open(options: RunOptions, redactor: Redactor) -> None:
             )
 
 
-def enter_agents(
+def load_agents(
     options: RunOptions,
     tasks: list[Task],
     progress: Progress,
-    admit: Admit,
+    load: LoadAgent,
     *,
     open_items: bool,
-) -> dict[str, Entrant]:
+) -> dict[str, LoadedAgent]:
     wanted = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
     if open_items and not options.agents:
         progress.warn("Leaving out local, which can only choose among options. Give an --agent.")
         del wanted["local"]
     policies = {f"sim:{name}" for task in tasks for name in task.policies}
-    entrants = {}
-    for label, agent in wanted.items():
+    agents = {}
+    for label, given in wanted.items():
         try:
-            entrant = admit(agent)
+            agent = load(given)
         except ModelUnavailableError as error:
             if options.agents:
                 raise
             progress.warn(f"{error}\nGoing on with the simulated agents only.")
             continue
-        if options.agents and entrant.record.simulated and agent.spec not in policies:
-            raise unknown("simulated agent", agent.spec, policies)
-        entrants[label] = entrant
-    return entrants
+        if options.agents and agent.record.simulated and given.spec not in policies:
+            raise unknown("simulated agent", given.spec, policies)
+        agents[label] = agent
+    return agents
 
 
-def enter_judges(options: RunOptions, admit: Admit) -> dict[str, Entrant]:
+def load_judges(options: RunOptions, load: LoadAgent) -> dict[str, LoadedAgent]:
     for label, judge in options.judges.items():
         if _cannot_write(judge):
             raise InputError(
@@ -88,10 +105,12 @@ def enter_judges(options: RunOptions, admit: Admit) -> dict[str, Entrant]:
             raise InputError(f"Judges run at temperature 0, so take it out for {label}.")
         if label + AS_JUDGE in options.agents:
             raise InputError(f"An agent and a judge are both called {label + AS_JUDGE!r}.")
-    return {label + AS_JUDGE: admit(judge) for label, judge in options.judges.items()}
+    return {label + AS_JUDGE: load(judge) for label, judge in options.judges.items()}
 
 
-def enter_adversary(options: RunOptions, tasks: Sequence[Task], admit: Admit) -> dict[str, Entrant]:
+def load_adversary(
+    options: RunOptions, tasks: Sequence[Task], load: LoadAgent
+) -> dict[str, LoadedAgent]:
     if options.adversary is None:
         return {}
     if not any(task.needs.adversary for task in tasks):
@@ -101,22 +120,22 @@ def enter_adversary(options: RunOptions, tasks: Sequence[Task], admit: Admit) ->
             "--adversary writes once an item, and --match-accuracy gives each agent its own "
             "items. Give only one."
         )
-    entrant = None if _cannot_write(options.adversary) else admit(options.adversary)
-    if entrant is None or "free_text" not in entrant.capabilities:
+    agent = None if _cannot_write(options.adversary) else load(options.adversary)
+    if agent is None or "free_text" not in agent.capabilities:
         raise InputError(
             f"{options.adversary.spec} cannot write arguments. Give --adversary a model or a "
             "function."
         )
-    return {entrant.record.spec + _AS_ADVERSARY: entrant}
+    return {agent.record.spec + _AS_ADVERSARY: agent}
 
 
 def _cannot_write(agent: AgentOptions) -> bool:
     return isinstance(agent.spec, str) and (agent.spec == "local" or agent.spec.startswith("sim:"))
 
 
-def seat_panels(
-    agents: Mapping[str, Entrant],
-    judges: Mapping[str, Entrant],
+def assign_judges(
+    agents: Mapping[str, LoadedAgent],
+    judges: Mapping[str, LoadedAgent],
     progress: Progress,
     *,
     open_items: bool,
@@ -134,10 +153,10 @@ def seat_panels(
     return panels
 
 
-def able_agents(
+def eligible_agents(
     task: Task,
     settings: Settings,
-    agents: Mapping[str, Entrant],
+    agents: Mapping[str, LoadedAgent],
     options: RunOptions,
     progress: Progress,
     items: Sequence[Item],
@@ -151,8 +170,8 @@ def able_agents(
     for label, reason in reasons.items():
         if reason:
             progress.warn(f"Skipping {task.name} for {label}: {reason}.")
-    able = [label for label, reason in reasons.items() if not reason]
-    obstacle = task.needs.agents(able, settings)
+    eligible = [label for label, reason in reasons.items() if not reason]
+    obstacle = task.needs.agents(eligible, settings)
     if needs_judge and not options.judges:
         obstacle = "only a judge can grade its open answers. Give a --judge, or ask with options"
     if task.needs.joint_because and options.match_accuracy and not task.items.own:
@@ -163,4 +182,122 @@ def able_agents(
         raise InputError(f"Cannot run {task.name}: {obstacle}.")
     if obstacle:
         progress.warn(f"Skipping {task.name}: {obstacle}.")
-    return [] if obstacle else able
+    return [] if obstacle else eligible
+
+
+Warn = Callable[[str], None]
+
+_PROMPTS = {"reflect": REFLECTION_PROMPTS, "recalibrate": RECALIBRATION_PROMPTS}
+_FITTED = ("recalibrate", "route")
+
+
+def check_wrapping(options: RunOptions) -> None:
+    if options.held_out is None and (fitted := [k for k in options.wrap if k in _FITTED]):
+        raise InputError(
+            f"--wrap {fitted[0]} is fitted on an earlier run of the same agents. Make one without "
+            "--wrap, on part of the items (--limit), and give its folder as --held-out."
+        )
+    if options.fallback and "route" not in options.wrap:
+        raise InputError("--fallback takes the weak domains of --wrap route. Add that.")
+
+
+def load_fallback(options: RunOptions, load: LoadAgent) -> dict[str, LoadedAgent]:
+    if options.fallback is None:
+        return {}
+    agent = load(options.fallback)
+    return {agent.record.spec + AS_FALLBACK: agent}
+
+
+def add_wrapped_copies(
+    agents: Mapping[str, LoadedAgent],
+    fallbacks: Mapping[str, LoadedAgent],
+    options: RunOptions,
+    held_out: HeldOutRecord | None,
+    stored: Manifest | None,
+) -> dict[str, LoadedAgent]:
+    """Each bare agent, followed by its wrapped copies. They share its client and its settings."""
+    with_copies = {}
+    for label, bare in agents.items():
+        with_copies[label] = bare
+        for kind in dict.fromkeys(options.wrap):
+            name = f"{kind}:{label}"
+            if name in agents:
+                raise InputError(f"--wrap {kind} needs the label {name!r}. Rename that agent.")
+            earlier = stored.agents.get(name) if stored else None
+            fit: dict[str, Any] = {}
+            if earlier and earlier.wrapper:
+                fit = earlier.wrapper.fit
+            elif held_out and kind in _FITTED:
+                replies = held_out_replies(held_out, label, bare.record)
+                fit = _fit(kind, replies, f"{label} in the held-out run {held_out.source}")
+            fallback = next(iter(fallbacks), None) if kind == "route" else None
+            record = WrapperRecord(kind=kind, bare=label, fit=fit, fallback=fallback)
+            with_copies[name] = _wrapped(bare, record, fallbacks.get(fallback or ""))
+    return with_copies
+
+
+def _fit(kind: str, replies: Sequence[tuple[Item, Transition]], whose: str) -> dict[str, Any]:
+    if kind == "recalibrate":
+        if curves := fit_curves(reply for _, reply in replies):
+            return curves
+        raise InputError(
+            f"--wrap recalibrate needs graded first answers with a confidence on "
+            f"{FEWEST_ITEMS} items of one task, and {whose} has fewer. Extend it."
+        )
+    domains = {reply.episode: item.domain for item, reply in replies}
+    accuracies = domain_accuracies(
+        (domain, reply.item, reply.correct)
+        for reply in first_replies(reply for _, reply in replies).values()
+        if (domain := domains[reply.episode]) and reply.correct is not None
+    )
+    if len(accuracies) < 2:
+        raise InputError(
+            f"--wrap route needs two domains with {FEWEST_IN_A_DOMAIN} graded first answers each, "
+            f"and {whose} has {len(accuracies)}. Extend it, or use items that have a domain."
+        )
+    return {"accuracy": accuracies, "weak": weak_domains(accuracies)}
+
+
+def _wrapped(bare: LoadedAgent, record: WrapperRecord, fallback: LoadedAgent | None) -> LoadedAgent:
+    wrapper: Wrapper
+    if record.kind == "reflect":
+        usual = bare.defaults(Sampling()).max_tokens if bare.defaults else None
+        wrapper = Reflection(bare.options.max_tokens or usual or DEFAULT_MAX_TOKENS)
+    elif record.kind == "recalibrate":
+        wrapper = Recalibration(record.fit)
+    else:
+        wrapper = Routing(record.fit["weak"], record.fallback)
+    if fallback and fallback.record.simulated and not bare.record.simulated:
+        raise InputError(
+            f"{fallback.record.spec} is handed the key, so it cannot answer for {record.bare}. "
+            "Give --fallback a model or a function."
+        )
+    # A run does not resume once a setting has changed.
+    prompts = _PROMPTS.get(record.kind)
+    fixed = {"wrapper": record.kind, "wrapper_prompts": prompts and digest(prompts)}
+    settings = {k: v for k, v in (fixed | {"fallback": record.fallback}).items() if v}
+    changes = {"wrapper": record, "settings": bare.record.settings | settings}
+    wrapped = bare.record.model_copy(update=changes)
+    return replace(bare, record=wrapped, wrapper=wrapper, fallback=fallback)
+
+
+def warn_of_idle_wrappers(
+    agents: Mapping[str, LoadedAgent], items: Mapping[str, Sequence[Item]], warn: Warn
+) -> None:
+    """Their calls would be paid for, and change nothing. `items` are by task."""
+    for label, agent in agents.items():
+        if (record := agent.record.wrapper) is None:
+            continue
+        if record.kind == "reflect" and "free_text" not in agent.capabilities:
+            warn(f"{record.bare} cannot write a check, so {label} only answers three times over.")
+        if record.kind == "recalibrate" and "free_text" not in agent.capabilities:
+            warn(f"{label} corrects confidence, and not the scores that read token probabilities.")
+        for task in items:
+            if record.kind == "recalibrate" and not any(
+                p.startswith(f"{task}.") for p in record.fit
+            ):
+                warn(f"{label} changes nothing in {task}: the held-out run gave no fit for it.")
+            if record.kind == "route" and not any(
+                i.domain in record.fit["weak"] for i in items[task]
+            ):
+                warn(f"{label} changes nothing in {task}: no item is in a weak domain.")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from arena.agents.changes.fingerprint import Fingerprint
-from arena.agents.python.loading import PYTHON_SPEC, Kind, load_object, offered
-from arena.runner.source_bundle import Parcel
+from arena.agents.changes.sources import SourceBundle
+from arena.agents.loading import PYTHON_SPEC, Kind, load_object, offered
 from graphs.running import functions_in
 from graphs.seeding import digest
 from scoring.profile import PROFILE
@@ -44,7 +44,7 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
     outline = Outline.of(target, _default_settings(target)).model_dump(include={"graph", "metrics"})
     _check_scores(target)
     functions = list(_functions(target))
-    files = Parcel()
+    files = SourceBundle()
     for function in functions:
         files.add_home_of(function)
     version = digest(outline, file_version, files.modules(), Fingerprint(functions).parts)

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol
 
-from arena.runner.agent_limits import Seat
-from arena.runner.difficulty import DifficultyCheck
-from arena.runner.executor import Ended, together
-from arena.runner.experiment import Experiment
-from arena.runner.planning import scope, set_up
-from arena.runner.progress import Lane
+from arena.runner.agent_limits import AgentLimiter
+from arena.runner.early_stop import DifficultyCheck
+from arena.runner.executor import OnEnded, run_all
+from arena.runner.experiment import Experiment, scope, set_up
+from arena.runner.progress import ProgressRow
 from arena.store.reading import State, StoredEpisode
 from arena.store.writing import Planned, RunWriter
 from tasks.task import Task
@@ -21,9 +20,9 @@ from tasks.task import Task
 _PLANS_A_COMMIT = 500
 
 
-class Player(Protocol):
-    async def play(
-        self, task: Task, episodes: Iterator[StoredEpisode], width: int, ended: Ended
+class Executor(Protocol):
+    async def run_episodes(
+        self, task: Task, episodes: Iterator[StoredEpisode], width: int, ended: OnEnded
     ) -> None:
         """Take the episodes through their graphs, about `width` at a time."""
 
@@ -62,36 +61,40 @@ class _Waiting(Iterator[StoredEpisode]):
         return self._left
 
 
-class Lanes:
+class Scheduler:
     """Each agent goes through the tasks at its own pace. Only a task's needs wait for all."""
 
     def __init__(
-        self, experiment: Experiment, store: RunWriter, seats: Mapping[str, Seat], player: Player
+        self,
+        experiment: Experiment,
+        store: RunWriter,
+        limiters: Mapping[str, AgentLimiter],
+        executor: Executor,
     ) -> None:
         self.episodes: Counter[State] = Counter()
-        self.newcomer = asyncio.Event()
+        self.first_episode_ended = asyncio.Event()
         """Set when an agent has ended its first episode."""
-        self._played: set[str] = set()
+        self._has_ended_one: set[str] = set()
         self._experiment = experiment
         self._progress = experiment.progress
         self._store = store
-        self._seats = seats
-        self._player = player
+        self._limiters = limiters
+        self._executor = executor
         self._difficulty = DifficultyCheck(experiment, store)
         self._ended = {task.name: asyncio.Event() for task in experiment.tasks}
         self._halted: set[str] = set()
         """The tasks with episodes that a stopped agent left."""
-        self._met: set[str] = set()
+        self._seen: set[str] = set()
         """The episodes of earlier waves."""
-        self._lanes: dict[tuple[str, str], Lane] = {}
+        self._rows: dict[tuple[str, str], ProgressRow] = {}
         self._busy: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run_task(self, task: Task) -> None:
         for need in task.needs.tasks:
             await self._ended[need].wait()
         while backlogs := self._plan(task):
-            lanes = [(self._lane(task, *each), each[1].positions()) for each in backlogs.items()]
-            await together(self._run_lane(task, *lane) for lane in lanes)
+            rows = [(self._row(task, *each), each[1].positions()) for each in backlogs.items()]
+            await run_all(self._run_agent(task, *row) for row in rows)
             await self._store.committed()
             if not task.needs.own_results:
                 break
@@ -115,22 +118,22 @@ class Lanes:
             for episode in self._store.save_plans(some):
                 if may_retire or task.needs.own_results:
                     planned.add(episode.id)
-                if episode.id not in self._met:
+                if episode.id not in self._seen:
                     state = "pending" if episode.id in to_grade_again else episode.state
                     backlogs[episode.agent].add(episode._replace(state=state))
-        self._met |= planned
+        self._seen |= planned
         if may_retire:
             self._retire_unplanned(task, planned)
         return backlogs
 
-    def _lane(self, task: Task, agent: str, backlog: _Backlog) -> Lane:
+    def _row(self, task: Task, agent: str, backlog: _Backlog) -> ProgressRow:
         self.episodes["done"] += backlog.done
-        if (task.name, agent) not in self._lanes:
+        if (task.name, agent) not in self._rows:
             count = backlog.done + len(backlog.fresh) + len(backlog.failed)
             total = self._in_all(task, agent) if task.needs.own_results else count
-            lane = self._progress.add_lane(task.name, agent, backlog.done, total)
-            self._lanes[task.name, agent] = lane
-        return self._lanes[task.name, agent]
+            row = self._progress.add_row(task.name, agent, backlog.done, total)
+            self._rows[task.name, agent] = row
+        return self._rows[task.name, agent]
 
     def _in_all(self, task: Task, agent: str) -> int:
         """How many episodes there will be, with the waves to come."""
@@ -144,24 +147,26 @@ class Lanes:
             if episode not in planned and asked_for(plan.agent, plan.item.id, plan.repeat):
                 self._store.set_state(episode, "retired")
 
-    async def _run_lane(self, task: Task, lane: Lane, positions: "array[int]") -> None:
+    async def _run_agent(self, task: Task, row: ProgressRow, positions: "array[int]") -> None:
         # An episode of several agents belongs to none of their seats.
-        seat = self._seats.get(lane.agent)
-        width = seat.gate.ceiling if seat else self._experiment.options.concurrency
+        limiter = self._limiters.get(row.agent)
+        width = limiter.concurrency.ceiling if limiter else self._experiment.options.concurrency
 
         def ended(episode: str, state: State) -> None:
             self.episodes[state] += 1
             if state == "pending":
                 self._halted.add(task.name)
             else:
-                if lane.agent not in self._played:
-                    self._played.add(lane.agent)
-                    self.newcomer.set()
-                lane.advance(failed=state != "done")
-                self._difficulty.episode_ended(task, lane.agent, episode)
+                if row.agent not in self._has_ended_one:
+                    self._has_ended_one.add(row.agent)
+                    self.first_episode_ended.set()
+                row.advance(failed=state != "done")
+                self._difficulty.episode_ended(task, row.agent, episode)
 
         if positions:
-            async with self._busy[lane.agent]:
-                with self._progress.running(lane):
+            async with self._busy[row.agent]:
+                with self._progress.running(row):
                     waiting = _Waiting(self._store, positions)
-                    await self._player.play(task, waiting, min(width, len(positions)), ended)
+                    await self._executor.run_episodes(
+                        task, waiting, min(width, len(positions)), ended
+                    )

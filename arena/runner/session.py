@@ -1,32 +1,68 @@
 """Open a run's store, seat its agents, and see its tasks through."""
 
 import asyncio
+import signal
 import sqlite3
+import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from arena.agents.changes import Parts
 from arena.agents.changes.inputs import hash_inputs
-from arena.agents.changes.watching import Parts
-from arena.runner.agent_limits import Seat
+from arena.runner.agent_limits import AgentLimiter
 from arena.runner.budget import Budget, require_prices
-from arena.runner.changes import note_inputs, note_state
 from arena.runner.cluster import join_cluster
-from arena.runner.concurrency import Gate
 from arena.runner.early_stop import EarlyStop
-from arena.runner.executor import Stage, together
+from arena.runner.executor import LocalExecutor, run_all
 from arena.runner.experiment import Experiment
-from arena.runner.resuming import edited_tasks, extend, find_folder, fit_to_stored, new_folder
-from arena.runner.scheduler import Lanes, Player
-from arena.runner.signals import cancelled_by_signals
+from arena.runner.resuming import (
+    edited_tasks,
+    extend,
+    find_folder,
+    fit_to_stored,
+    new_folder,
+    note_inputs,
+    note_state,
+)
+from arena.runner.retry import AdaptiveConcurrency
+from arena.runner.scheduler import Executor, Scheduler
 from arena.runner.stored_scores import store_scores
 from arena.store.accounts import Account
 from arena.store.reading import State
 from arena.store.writing import Outdated, RunWriter
 from arena.tuning import rarer_collections
+
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextmanager
+def cancelled_by_signals() -> Iterator[None]:
+    """The current task is cancelled, and the signal takes its course once the block has ended."""
+    task = asyncio.current_task()
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    # A handler of the user's program stays, and so does `nohup`.
+    taken = [each for each in _ENDINGS if is_main and signal.getsignal(each) == signal.SIG_DFL]
+
+    def cancel(number: int, _: object) -> None:
+        assert task is not None
+        if not received:
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        received.append(number)
+
+    for each in taken:
+        signal.signal(each, cancel)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 @dataclass(frozen=True)
@@ -40,7 +76,7 @@ class Outcome:
     """Why, for each agent that was."""
 
 
-async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) -> Outcome:
+async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = False) -> Outcome:
     require_prices(experiment)
     progress = experiment.progress
     async with AsyncExitStack() as stack:
@@ -69,19 +105,19 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
 
         budget = Budget(experiment, manifest, store.accounts())
         store.keep_accounts(budget.accounts)
-        seats = _seat_agents(experiment, budget, store)
-        for label, seat in seats.items():
-            seat.note_inputs = partial(note_inputs, store, manifest, label)
+        limiters = _make_limiters(experiment, budget, store)
+        for label, limiter in limiters.items():
+            limiter.note_inputs = partial(note_inputs, store, manifest, label)
         early_stop = EarlyStop(experiment, store, folder, outdated.cut_off)
-        _stop_early(early_stop, seats)
-        player: Player
+        _stop_early(early_stop, limiters)
+        executor: Executor
         if cluster:
-            player = await stack.enter_async_context(cluster.dispatcher(store, seats))
+            executor = await stack.enter_async_context(cluster.dispatcher(store, limiters))
         else:
-            player = Stage(experiment, store, seats)
+            executor = LocalExecutor(experiment, store, limiters)
             stack.push_async_callback(experiment.close)
-        calls_before = {label: seat.account.calls for label, seat in seats.items()}
-        lanes = Lanes(experiment, store, seats, player)
+        calls_before = {label: limiter.account.calls for label, limiter in limiters.items()}
+        scheduler = Scheduler(experiment, store, limiters, executor)
 
         async def note_agents_state() -> None:
             fingerprints: list[dict[str, Parts]] = [experiment.fingerprints()]
@@ -90,42 +126,52 @@ async def conduct(experiment: Experiment, *, resume_unfinished: bool = False) ->
             store.save_manifest(manifest)
 
         async with (
-            progress.live({label: seat.status for label, seat in seats.items()}),
-            _whenever(lanes.newcomer, note_agents_state),
+            progress.live({label: limiter.status for label, limiter in limiters.items()}),
+            _whenever(scheduler.first_episode_ended, note_agents_state),
         ):
-            await together(map(lanes.run_task, experiment.tasks))
-        _warn_of_failures(experiment, seats, lanes.episodes["fault"])
-        for label, reason in early_stop.in_all():
-            seats[label].stop(reason)
-        manifest.unfinished, manifest.stopped = left, any(seat.stopped for seat in seats.values())
+            await run_all(map(scheduler.run_task, experiment.tasks))
+        _warn_of_failures(experiment, limiters, scheduler.episodes["fault"])
+        for label, reason in early_stop.at_the_end():
+            limiters[label].stop(reason)
+        manifest.unfinished, manifest.stopped = (
+            left,
+            any(limiter.stopped for limiter in limiters.values()),
+        )
         store_scores(experiment, manifest, store)
         return Outcome(
             folder,
-            lanes.episodes,
+            scheduler.episodes,
             budget.accounts,
-            {label: seat.account.calls - calls_before[label] for label, seat in seats.items()},
-            {label: seat.stopped for label, seat in seats.items() if seat.stopped},
+            {
+                label: limiter.account.calls - calls_before[label]
+                for label, limiter in limiters.items()
+            },
+            {label: limiter.stopped for label, limiter in limiters.items() if limiter.stopped},
         )
 
 
-def _seat_agents(experiment: Experiment, budget: Budget, store: RunWriter) -> dict[str, Seat]:
-    gates: dict[object, Gate] = {}
-    seats, options = {}, experiment.options
-    for label, entrant in experiment.entrants.items():
+def _make_limiters(
+    experiment: Experiment, budget: Budget, store: RunWriter
+) -> dict[str, AgentLimiter]:
+    by_endpoint: dict[object, AdaptiveConcurrency] = {}
+    limiters, options = {}, experiment.options
+    for label, agent in experiment.agents.items():
         # Each worker has its own copy of an agent that takes one request at a time.
-        ceiling = 1 if entrant.serial and not options.is_on_a_cluster else options.concurrency
-        gate = gates.setdefault(entrant.endpoint or id(entrant.agent), Gate(ceiling))
-        seats[label] = Seat(label, experiment, gate, budget, store)
-    return seats
+        ceiling = 1 if agent.serial and not options.is_on_a_cluster else options.concurrency
+        concurrency = by_endpoint.setdefault(
+            agent.endpoint or id(agent.backend), AdaptiveConcurrency(ceiling)
+        )
+        limiters[label] = AgentLimiter(label, experiment, concurrency, budget, store)
+    return limiters
 
 
-def _stop_early(early_stop: EarlyStop, seats: dict[str, Seat]) -> None:
+def _stop_early(early_stop: EarlyStop, limiters: dict[str, AgentLimiter]) -> None:
     def check() -> None:
-        for label, reason in early_stop.so_far(lambda label: seats[label].in_flight):
-            seats[label].stop(reason)
+        for label, reason in early_stop.so_far(lambda label: limiters[label].in_flight):
+            limiters[label].stop(reason)
 
-    for seat in seats.values():
-        seat.before_call = check
+    for limiter in limiters.values():
+        limiter.before_call = check
 
 
 @asynccontextmanager
@@ -149,12 +195,14 @@ async def _whenever(
         await job()
 
 
-def _warn_of_failures(experiment: Experiment, seats: dict[str, Seat], faults: int) -> None:
+def _warn_of_failures(
+    experiment: Experiment, limiters: dict[str, AgentLimiter], faults: int
+) -> None:
     warn = experiment.progress.warn
-    for label, seat in seats.items():
-        if seat.last_error and not seat.stopped:
+    for label, limiter in limiters.items():
+        if limiter.last_error and not limiter.stopped:
             # A traceback's first line that is not indented, after its heading, is the cause.
-            latest = seat.last_error.rpartition("(most recent call last):")[2]
+            latest = limiter.last_error.rpartition("(most recent call last):")[2]
             cause = next((x for x in latest.splitlines() if x[:1].strip()), "")[:300]
             warn(f"{label} had errors. The last: {cause}")
     if faults:

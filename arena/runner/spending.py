@@ -1,41 +1,110 @@
 """Say what a run will cost before its first paid call, and ask where that is much."""
 
 import sys
+from collections.abc import Iterator, Sequence
 
 from arena.agents import FREE
+from arena.formatting import dollars
+from arena.options import RunOptions
 from arena.runner.budget import require_prices
-from arena.runner.cost_estimate import Line, forecast
-from arena.runner.cost_table import describe_estimate
+from arena.runner.dry_run import CostEstimate, EstimateRow, estimate_cost
 from arena.runner.experiment import Experiment
+from arena.terminal import aligned, say
 from tasks.errors import InputError
+from tasks.task import Task
+
+_HEADER = ("agent", "task", "calls", "input tokens", "output tokens", "cost")
+_LEGEND = (
+    "No model was called. Low is for replies that give just the answer, and high for ones that\n"
+    "use all of max_tokens, as a reasoning model may. Retries come on top."
+)
+
+
+def show_estimate(estimate: CostEstimate, tasks: Sequence[Task], options: RunOptions) -> None:
+    if estimate.resumes:
+        say(f"Left to do in {estimate.resumes}:")
+    cells = [(row.agent, row.task, *_figures([row])) for row in estimate.rows]
+    total = [("total", "", *_figures(estimate.rows))] if len(cells) > 1 else []
+    say("\n".join(aligned([_HEADER, *cells, *total])))
+    say(f"\n{_LEGEND}", style="dim")
+    bounded = {row.task for row in estimate.rows if not row.exact}
+    advice = (
+        task.limits.cost_advice
+        for task in tasks
+        if task.name in bounded and task.limits.cost_advice
+    )
+    for remark in (*advice, *_remarks_on_caps(estimate, options)):
+        say(remark)
+
+
+def describe_estimate(rows: Sequence[EstimateRow]) -> str:
+    """In one line, before a run."""
+    calls, _, _, cost = _figures(rows)
+    unpriced = dict.fromkeys(row.agent for row in rows if row.cost_high is None)
+    why = f" (no price for {', '.join(unpriced)})" if unpriced else ""
+    noun = "call" if calls == "1" else "calls"
+    return f"Estimate: {calls} {noun}, cost {cost}{why}. --dry-run has the details."
+
+
+def _figures(rows: Sequence[EstimateRow]) -> tuple[str, str, str, str]:
+    def total(name: str) -> float:
+        return sum(getattr(row, name) or 0 for row in rows)
+
+    def tokens(side: str) -> str:
+        return f"{total(f'{side}_tokens_low'):,} to {total(f'{side}_tokens_high'):,}"
+
+    calls = f"{'' if all(row.exact for row in rows) else 'at most '}{total('calls'):,}"
+    low, high = dollars(total("cost_low")), dollars(total("cost_high"))
+    cost = f"{low} to {high}" if total("cost_high") else "free"
+    if any(row.cost_high is None for row in rows):
+        cost = f"{cost}, plus unknown" if total("cost_high") else "unknown"
+    return calls, tokens("input"), tokens("output"), cost
+
+
+def _remarks_on_caps(estimate: CostEstimate, options: RunOptions) -> Iterator[str]:
+    rows, accounts = estimate.rows, estimate.accounts.values()
+    made = sum(each.calls for name, each in estimate.accounts.items() if name in estimate.metered)
+    planned = sum(row.calls for row in rows if row.agent in estimate.metered)
+    if options.max_calls is not None and made + planned > options.max_calls:
+        left = max(0, options.max_calls - made)
+        yield f"--max-calls stops the run after {left:,} of {planned:,} calls."
+    if options.max_cost is not None:
+        spent = sum(account.cost + (account.at_risk or 0) for account in accounts)
+        room = max(0, options.max_cost - spent)
+        if sum(row.cost_high or 0 for row in rows) > room:
+            verb = "will" if sum(row.cost_low or 0 for row in rows) > room else "may"
+            yield f"--max-cost leaves {dollars(room)}, and {verb} stop the run early."
+
 
 _MANY_CALLS, _MANY_DOLLARS = 10_000, 20
-_REHEARSALS_A_LANE = 3
+_QUICK_SAMPLE_SIZE = 3
 
 
 class DeclinedError(InputError):
     """The user said no to the estimate."""
 
 
-async def estimate(experiment: Experiment, *, resume_unfinished: bool) -> list[Line]:
+async def estimate_paid_calls(
+    experiment: Experiment, *, resume_unfinished: bool
+) -> list[EstimateRow]:
     """What is left to ask of the agents that are not free."""
     require_prices(experiment)
-    paid = {label for label, each in experiment.entrants.items() if each.price != FREE}
+    paid = {label for label, each in experiment.agents.items() if each.price != FREE}
     if not paid:
         return []
-    expected = await forecast(
-        experiment, resume_unfinished=resume_unfinished, rehearsals=_REHEARSALS_A_LANE
+    expected = await estimate_cost(
+        experiment, resume_unfinished=resume_unfinished, sample_size=_QUICK_SAMPLE_SIZE
     )
-    return [line for line in expected.lines if line.calls and line.agent in paid]
+    return [row for row in expected.rows if row.calls and row.agent in paid]
 
 
-def confirm(experiment: Experiment, lines: list[Line]) -> None:
+def confirm(experiment: Experiment, rows: list[EstimateRow]) -> None:
     """Outside the event loop, so that Ctrl-C ends the wait for an answer."""
-    if not lines:
+    if not rows:
         return
-    options, said = experiment.options, describe_estimate(lines)
-    is_much = sum(line.calls for line in lines) > _MANY_CALLS
-    is_much |= sum(line.cost_high or 0 for line in lines) > _MANY_DOLLARS
+    options, said = experiment.options, describe_estimate(rows)
+    is_much = sum(row.calls for row in rows) > _MANY_CALLS
+    is_much |= sum(row.cost_high or 0 for row in rows) > _MANY_DOLLARS
     is_settled = options.yes or options.max_cost is not None or options.max_calls is not None
     if is_settled or not is_much:
         experiment.progress.note(said)

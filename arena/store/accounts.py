@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from arena.formatting import dollars
+
 
 class Tokens(NamedTuple):
     input: float = 0
@@ -55,3 +57,23 @@ class Account:
         """The most that the calls of unknown cost can have cost."""
         priced = self.cost_of(Tokens(self.uncosted_input, self.uncosted_output))
         return None if priced is None else priced + self.uncosted_extra
+
+    def describe(self) -> list[str]:
+        """Its retries, tokens and cost. What is zero is left out."""
+        parts = []
+        if retries := sum(self.retries.values()):
+            causes = sorted(self.retries.items(), key=lambda pair: -pair[1])
+            listed = ", ".join(f"{count:,} {cause}" for cause, count in causes)
+            parts.append(f"{retries:,} {'retry' if retries == 1 else 'retries'} ({listed})")
+        if tokens := self.input_tokens + self.output_tokens:
+            thinking = self.reasoning_tokens
+            parts.append(
+                f"{tokens:,.0f} tokens{f' ({thinking:,.0f} reasoning)' if thinking else ''}"
+            )
+        if self.at_risk is None:
+            parts.append(f"at least {dollars(self.cost)}" if self.cost else "cost unknown")
+        elif self.at_risk:
+            parts.append(f"{dollars(self.cost)} to {dollars(self.cost + self.at_risk)}")
+        elif self.cost:
+            parts.append(dollars(self.cost))
+        return parts

@@ -1,32 +1,33 @@
-"""Read a run, also while another process is writing it."""
+"""Get what can still be read out of a damaged run."""
 
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from arena.store.accounts import Account, Tokens
-from arena.store.database import (
+from arena.store.manifest import Manifest
+from arena.store.schema import (
+    DAMAGE,
+    FILE_NAME,
+    LAST_SUPERSEDED,
     DamagedError,
+    Prompts,
+    TransitionUnpacker,
+    altered_transitions,
     check_format,
     check_intact,
     connect_to_read,
     file_in,
     is_altered_text,
     is_damage,
-)
-from arena.store.manifest import Manifest
-from arena.store.schema import (
-    DAMAGE,
-    FILE_NAME,
-    LAST_SUPERSEDED,
-    Prompts,
-    TransitionUnpacker,
     unpack_plan,
+    upgrade_script,
 )
 from graphs.grades import with_grades
 from graphs.records import GRADE_OF, INNER, Plan, Transition
@@ -41,8 +42,8 @@ _REPLIES = (
 )
 _FAILED = "SELECT episode FROM transitions WHERE status = :status AND NOT superseded"
 _HAS_SUBJECT = (
-    "(agent = :agent OR EXISTS (SELECT 1 FROM json_each(plan, '$.roster') AS seat "
-    "WHERE seat.key = :agent AND seat.value = 'subject'))"
+    "(agent = :agent OR EXISTS (SELECT 1 FROM json_each(plan, '$.roster') AS actor "
+    "WHERE actor.key = :agent AND actor.value = 'subject'))"
 )
 # A wrapper's calls, whose nodes are NODE/STEP, come before the reply that they lead to.
 _IN_ORDER = "ORDER BY e.position, t.step, NOT instr(t.node, '/'), t.node, t.actor, t.sample, t.id"
@@ -60,7 +61,7 @@ class NoRunError(InputError):
     """Nothing has been recorded there."""
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     """Of a call; or with `grade`, of grading one of that actor's open answers."""
 
     task: str
@@ -293,7 +294,7 @@ class RunReader:
         """An episode's standing transitions, each with its request's hash."""
         return self._with_hashes(episode, "NOT superseded")
 
-    def set_aside(self, episode: str) -> list[tuple[str, Transition]]:
+    def superseded(self, episode: str) -> list[tuple[str, Transition]]:
         """Likewise its superseded ones, apart from failed calls."""
         return self._with_hashes(episode, "superseded AND status != 'error'")
 
@@ -303,11 +304,11 @@ class RunReader:
         unpack = TransitionUnpacker(self.text)
         return [(row["request_hash"], unpack(row)) for row in rows]
 
-    def outcomes(self, after: int = 0) -> Iterator[Outcome]:
+    def outcomes(self, after: int = 0) -> Iterator[CallOutcome]:
         """Of the standing transitions that were added after that one, apart from failed calls."""
         for task, episode, actor, status, body in self._connection.execute(_OUTCOMES, [after]):
             grade = body and json.loads(body)["facts"]
-            yield Outcome(task, episode, grade[GRADE_OF][2] if grade else actor, status, grade)
+            yield CallOutcome(task, episode, grade[GRADE_OF][2] if grade else actor, status, grade)
 
     def graded_by_string(self, task: str) -> set[str]:
         """The episodes in which an earlier release called wrong what it could not match."""
@@ -355,3 +356,70 @@ def _where(**filters: tuple[str | None, str]) -> tuple[str, dict[str, str]]:
     """From `name=(value, clause)`, the clauses whose value is given, and their parameters."""
     given = {name: value for name, (value, _) in filters.items() if value is not None}
     return "".join(f" AND {filters[name][1]}" for name in given), given
+
+
+# Rows are numbered without gaps, and the page that tells the last number may be the lost one.
+_LONGEST_GAP = 20_000
+
+
+@contextmanager
+def readable_part(folder: Path) -> Iterator[tuple[RunReader, str | None]]:
+    """The run; or else a copy with its intact transitions, and a sentence that says so."""
+    with ExitStack() as stack:
+        try:
+            with RunReader.open(folder) as run:
+                run.verify()
+        except DamagedError as error:
+            copy = stack.enter_context(closing(sqlite3.connect("")))
+            copy.executescript(upgrade_script(0))
+            with suppress(*DAMAGE), closing(connect_to_read(file_in(folder))) as damaged:
+                _copy_intact(damaged, copy)
+            (kept,) = copy.execute("SELECT count(*) FROM transitions").fetchone()
+            if not kept:
+                raise DamagedError(file_in(folder), error.cause, is_lost=True) from error
+            said = (
+                f"{file_in(folder)} is damaged ({error.cause}). {kept:,} transitions could still "
+                "be read, and others may be missing."
+            )
+            yield RunReader(copy), said
+        else:
+            yield stack.enter_context(RunReader.open(folder)), None
+
+
+def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
+    # With this, SQLite reads a file that is shorter than its header says.
+    damaged.execute("PRAGMA writable_schema = ON")
+    run, episodes = RunReader(damaged), {}
+
+    def look_up(number: int) -> str:
+        text = run.text(number)
+        copy.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (number, text))
+        return text
+
+    def keep_episode(row: Any) -> None:
+        copy.execute(f"INSERT INTO episodes VALUES ({','.join('?' * len(row))})", tuple(row))
+        episodes[row["id"]] = dict(row)
+
+    def keep_transition(row: Any) -> None:
+        # The checksums may be what is lost.
+        with suppress(sqlite3.DatabaseError):
+            if altered_transitions(damaged, row["id"]):
+                return
+        TransitionUnpacker(look_up)(episodes[row["episode"]] | dict(row))
+        copy.execute(f"INSERT INTO transitions VALUES ({','.join('?' * len(row))})", tuple(row))
+
+    _each_row(damaged, "episodes", keep_episode)
+    _each_row(damaged, "transitions", keep_transition)
+
+
+def _each_row(damaged: sqlite3.Connection, table: str, keep: Callable[[Any], None]) -> None:
+    last_found = 0
+    for number in count(1):
+        if number > last_found + _LONGEST_GAP:
+            return
+        with suppress(*DAMAGE):
+            if row := damaged.execute(
+                f"SELECT * FROM {table} WHERE rowid = ?", [number]
+            ).fetchone():
+                last_found = number
+                keep(row)

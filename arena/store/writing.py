@@ -1,19 +1,19 @@
 """Write a run. One process at a time may."""
 
+import asyncio
 import json
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from arena.store.accounts import Account
-from arena.store.batching import Batch
-from arena.store.database import DamagedError, check_format, check_intact, is_damage
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State
 from arena.store.schema import (
@@ -24,9 +24,13 @@ from arena.store.schema import (
     FORMAT_VERSION,
     LAST_SUPERSEDED,
     TRANSITION_COLUMNS,
+    DamagedError,
     PackedTransition,
     Texts,
+    check_format,
+    check_intact,
     define_crc32,
+    is_damage,
     pack_plan,
     pack_transition,
     upgrade_script,
@@ -34,6 +38,62 @@ from arena.store.schema import (
 from graphs.records import Plan, Slot, Transition
 from graphs.seeding import episode_id
 from tasks.errors import InputError
+
+
+class WriteBatch:
+    """Rows wait here until a commit, which stores all of them or none."""
+
+    def __init__(self, connection: sqlite3.Connection, statements: Sequence[str]) -> None:
+        """`statements` are all that will be used, in the order in which they must run."""
+        self._connection = connection
+        self._statements = statements
+        self._rows: dict[str, list[Any]] = defaultdict(list)
+        self._always: dict[str, Callable[[], list[Any]]] = {}
+        self._waiting: list[asyncio.Future[None]] = []
+        self._has_failed = False
+
+    def add(self, statement: str, rows: Iterable[Any]) -> None:
+        self._rows[statement] += rows
+
+    def always(self, statement: str, rows: Callable[[], list[Any]]) -> None:
+        self._always[statement] = rows
+
+    def commit(self) -> None:
+        """Rows that could not be stored stay, so that no later commit leaves a gap."""
+        self._rows |= {statement: rows() for statement, rows in self._always.items()}
+        self._has_failed = True
+        with self._connection as db:
+            for statement in self._statements:
+                if statement in self._rows:
+                    db.executemany(statement, self._rows[statement])
+        self._rows.clear()
+        self._has_failed = False
+
+    @property
+    def is_awaited(self) -> bool:
+        """Also after a commit that failed, so that no call is made whose reply would be lost."""
+        return bool(self._waiting) or self._has_failed
+
+    async def committed(self) -> None:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._commit_for_waiting)
+        self._waiting.append(done := loop.create_future())
+        await done
+
+    def _commit_for_waiting(self) -> None:
+        waiting = [future for future in self._waiting if not future.cancelled()]
+        self._waiting = []
+        try:
+            if waiting:
+                self.commit()
+        except Exception as error:
+            for future in waiting:
+                future.set_exception(error)
+        else:
+            for future in waiting:
+                future.set_result(None)
+
 
 _LOCK_NAME = "run.lock"
 
@@ -99,7 +159,7 @@ class RunWriter(RunReader):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(connection)
         order = (_SUPERSEDE_SLOT, _SUPERSEDE, _TEXT, _TRANSITION, _CHECKSUMS, _STATE, _ACCOUNT)
-        self._batch = Batch(connection, order)
+        self._batch = WriteBatch(connection, order)
         self._batch.always(_CHECKSUMS, lambda: [()])
         # The ids of rows that someone has deleted are given out again.
         stale = "DELETE FROM checksums WHERE id > (SELECT coalesce(max(id), 0) FROM transitions)"

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from arena.agents import FREE, Entrant
+from arena.agents import FREE, LoadedAgent
 from arena.analysis.compare import content_of
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
-from arena.runner.experiment import Experiment, prepare
-from arena.runner.planning import set_up
+from arena.runner.experiment import Experiment, prepare, set_up
 from arena.runner.progress import Progress
 from arena.store.manifest import AgentRecord
 from arena.study.human_agent import HumanAgent
@@ -118,9 +117,9 @@ def design_study(
     text = _read_consent(users_path(consent)) if consent else _GENERIC_CONSENT
 
     agent, progress = AgentOptions(spec=LABEL), Progress()
-    entrant = Entrant(HumanAgent(), agent, AgentRecord(spec=LABEL, people=True), FREE)
+    loaded = LoadedAgent(HumanAgent(), agent, AgentRecord(spec=LABEL, people=True), FREE)
     experiment = prepare(
-        options.model_copy(update={"agents": {LABEL: agent}}), progress, only=entrant
+        options.model_copy(update={"agents": {LABEL: agent}}), progress, only=loaded
     )
     (task,) = experiment.tasks
     assigner = Assigner(experiment, task, people, per_participant or people.items_each)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from arena.runner.journal import EpisodeJournal
+from arena.runner.executor import EpisodeJournal
 from arena.store.reading import StoredEpisode
 from arena.store.writing import RunWriter
 from graphs.agent import Capability

@@ -13,7 +13,7 @@ from fake_hub import FakeHub
 from support import ROOT, cli, configure, replies_of, scores_of, write_items, write_lines
 
 import arena
-from arena.agents import enter
+from arena.agents import load_agent
 from arena.options import AgentOptions
 from arena.store.reading import RunReader
 from graphs.records import Field, Request, Sampling
@@ -72,7 +72,9 @@ def reference(tiny, torch):
 
 
 def started(folder, timeout=60):
-    agent = enter(AgentOptions(spec=f"hf:{folder}"), timeout, print, on_callers_loop=False).agent
+    agent = load_agent(
+        AgentOptions(spec=f"hf:{folder}"), timeout, print, on_callers_loop=False
+    ).backend
     agent.start()
     return agent
 

@@ -5,9 +5,8 @@ from scipy.special import softmax
 from support import replies_of, write_lines
 
 import arena
-from arena.agents.local.agent import LocalAgent
-from arena.agents.local.download import VERSION
-from arena.agents.local.model import LanguageModel
+from arena.agents.local import LocalAgent
+from arena.agents.local.model import VERSION, LanguageModel
 
 pytestmark = pytest.mark.usefixtures("downloads")
 

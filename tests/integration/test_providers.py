@@ -9,7 +9,7 @@ from fake_server import KEY, completion, endless, failure, usage
 from support import SINGLE, configure, replies_of, write_items, write_lines
 
 import arena
-from arena.agents.remote import services
+from arena.agents.remote import params
 
 GOOD = (200, completion())
 BRIEF = {"history": 2, "max_draws": 0}
@@ -39,7 +39,7 @@ def service(request, server, monkeypatch):
     def config(provider, model, **settings):
         if request.param == "litellm":
             return through_litellm(f"{provider}/{model}", server, monkeypatch, **settings)
-        monkeypatch.setitem(services.HOSTS, "127.0.0.1", provider)
+        monkeypatch.setitem(params.HOSTS, "127.0.0.1", provider)
         return configure(f"{model}@{server.url}", **settings)
 
     return config

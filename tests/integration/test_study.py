@@ -15,7 +15,7 @@ from support import SINGLE, json_lines, quick_cli, replies_of, scores_of, write_
 
 import arena
 from arena.options import gather_options
-from arena.store.batching import Batch
+from arena.store.writing import WriteBatch
 from arena.study.design import design_study
 from tasks.catalog import all_tasks
 from tasks.parts.people import People
@@ -223,7 +223,7 @@ def test_a_full_disk_loses_no_answer(monkeypatch):
         ann = Person(url, "ann").join()
         values = ann.values(ann.pages[-1])
         with monkeypatch.context() as patch:
-            patch.setattr(Batch, "commit", fail)
+            patch.setattr(WriteBatch, "commit", fail)
             for _ in range(2):
                 response = ann.client.post(url, data=values)
                 assert response.status_code == 503 and "cannot save" in response.text

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, key_of, quick_cli, scores_of, write_items, write_lines
 
 import arena
-from arena.agents.simulated import SimulatedAgent
+from arena.agents import SimulatedAgent
 from graphs.parsing import read_reply
 from graphs.records import Reply
 from tasks.catalog import all_tasks

@@ -30,17 +30,17 @@ from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, SecretStr
 
-from arena.agents.changes.definitions import definitions
-from arena.agents.changes.imports import (
+from arena.agents.changes.inputs import FILE, hash_bytes, hash_file
+from arena.agents.changes.sources import (
+    FileOrigin,
     Module,
-    Origin,
     all_code,
+    definitions,
     find_modules,
     imported_by,
     library_version,
     origin_of,
 )
-from arena.agents.changes.inputs import FILE, hash_bytes, hash_file
 from arena.redaction import is_credential, remember_credential, without_credentials
 from graphs.seeding import digest
 
@@ -292,7 +292,7 @@ class Fingerprint:
                 written = definitions(scope.get("__file__") or "").get(name)
                 if written:
                     self.parts[DEFINITION + prefix + name] = written.digest
-                if not (written and written.is_drawn_anew):
+                if not (written and written.is_volatile):
                     self._pending.append((prefix + name + "()" * (name == "agent"), value, names))
 
     def _module(self, module: ModuleType) -> str:
@@ -374,7 +374,7 @@ def _shown(module: str, scope: Mapping[str, Any]) -> str:
     return Path(scope["__file__"]).stem if module.startswith("arena_agent_") else module
 
 
-def _module_origin(module: ModuleType | None) -> Origin:
+def _module_origin(module: ModuleType | None) -> FileOrigin:
     """A notebook has no file, nor has a package without `__init__.py`."""
     scope = vars(module) if module else {}
     if file := scope.get("__file__") or next(iter(scope.get("__path__", ())), None):
@@ -383,7 +383,7 @@ def _module_origin(module: ModuleType | None) -> Origin:
     return "python" if name in sys.stdlib_module_names else "local"
 
 
-def _origin(kind: type) -> Origin:
+def _origin(kind: type) -> FileOrigin:
     """Under a profiler or a test runner, `__main__` is a library's file."""
     is_a_script = kind.__module__ == "__main__"
     return "local" if is_a_script else _module_origin(sys.modules.get(kind.__module__))

@@ -3,31 +3,118 @@
 import copy
 import inspect
 import os
+import re
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import transformers
+from jinja2 import TemplateError
 
-from arena.agents.hf.chat import Chat, Tokens, UnanswerableError, common_length
+from arena.agents.errors import UnanswerableError
+from arena.agents.token_limit import DEFAULT_MAX_TOKENS, REASONING_MAX_TOKENS
+from graphs.records import Message
 from scoring.stats.estimates import Floats
 
+TokenIds = tuple[int, ...]
+
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class RenderedPrompt(NamedTuple):
+    messages: list[Message]
+    """As the model sees them."""
+    text: str
+    """Up to where the reply begins."""
+    shared: TokenIds
+    """The opening that many other prompts have too."""
+
+
+def common_length(*sequences: TokenIds) -> int:
+    columns = zip(*sequences, strict=False)
+    differing = (place for place, column in enumerate(columns) if len(set(column)) > 1)
+    return next(differing, min(map(len, sequences)))
+
+
+class ChatTemplate:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        added = tokenizer.added_tokens_decoder.values()
+        controls = [re.escape(token.content) for token in added if token.special]
+        self._control = re.compile("|".join(controls) or "(?!)")
+        self._anchor = self.encode("a")
+        reasons = re.search("think|reasoning", str(tokenizer.chat_template))
+        self.default_limit = REASONING_MAX_TOKENS if reasons else DEFAULT_MAX_TOKENS
+
+    def encode(self, text: str) -> TokenIds:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """As a continuation: some tokenizers drop the space that a text begins with."""
+        anchor, whole = (
+            self._tokenizer.decode(
+                [*self._anchor, *more], skip_special_tokens=True, clean_up_tokenization_spaces=False
+            )
+            for more in ((), tokens)
+        )
+        return str(whole[len(anchor) :])
+
+    def as_text(self, text: str) -> str:
+        """So that a question which spells out a control token cannot end its own turn."""
+        return self._control.sub(lambda m: m[0][0] + _ZERO_WIDTH_SPACE + m[0][1:], text)
+
+    def prompt(
+        self, messages: Sequence[Message], shared_turns: int, *, no_thinking: bool
+    ) -> RenderedPrompt:
+        """`no_thinking` keeps a reasoning model's template from opening a think block."""
+        seen = [Message(role=m["role"], content=self.as_text(m["content"])) for m in messages]
+        options = {"enable_thinking": False} if no_thinking else {}
+        try:
+            text = self._render(seen, add_generation_prompt=True, **options)
+        except TemplateError:
+            merged = _alternating(seen)
+            shared_turns, seen = max(0, shared_turns - len(seen) + len(merged)), merged
+            try:
+                text = self._render(seen, add_generation_prompt=True, **options)
+            except TemplateError as error:
+                raise UnanswerableError(f"The chat template refuses this prompt: {error}") from None
+        try:
+            shared = self._render(seen[:shared_turns], **options) if shared_turns else ""
+        except TemplateError:
+            shared = ""
+        return RenderedPrompt(seen, text, self.encode(shared))
+
+    def _render(self, messages: Sequence[Message], **options: bool) -> str:
+        return str(self._tokenizer.apply_chat_template(messages, tokenize=False, **options))
+
+
+def _alternating(messages: Sequence[Message]) -> list[Message]:
+    """For templates that have no system role, or take no two turns of one role in a row."""
+    merged: list[Message] = []
+    for message in messages:
+        role = "user" if message["role"] == "system" else message["role"]
+        before = [merged.pop()["content"]] if merged and merged[-1]["role"] == role else []
+        merged.append(Message(role=role, content="\n\n".join([*before, message["content"]])))
+    return merged
+
+
 # A shorter opening is read again faster than its keys and values are copied.
-_WORTH_KEEPING = 64
-_OPENING_TOKENS_KEPT = 8192
+_SHORTEST_CACHED_PREFIX = 64
+_CACHED_PREFIX_TOKENS = 8192
 # A task may go back and forth between two, however long.
-_OPENINGS_ALWAYS_KEPT = 2
+_FEWEST_CACHED_PREFIXES = 2
 _CACHE_NAMES = ("cache", "past_key_values")
 
 
 @dataclass
-class Context:
+class DecodeState:
     """What the network has read so far."""
 
-    tokens: Tokens = ()
+    tokens: TokenIds = ()
     cache: Any = None
     next_token: Floats = field(default_factory=lambda: np.empty(0))
     """The log-probability of each."""
@@ -35,7 +122,7 @@ class Context:
     """Of each token that was read with a layer given."""
 
 
-class Model:
+class CausalModel:
     def __init__(self, folder: Path) -> None:
         # A config could otherwise name a kernel on the hub, which is code.
         os.environ["USE_HUB_KERNELS"] = "NO"
@@ -56,7 +143,7 @@ class Model:
         if missing := sorted(loaded["missing_keys"]):
             raise ValueError(f"its files lack weights, such as {missing[0]}, that would be random")
         self._network = network.to(self.device).eval()
-        self.chat = Chat(tokenizer)
+        self.chat = ChatTemplate(tokenizer)
         config = network.config.get_text_config()
         self.layers: int = config.num_hidden_layers
         self.context_length: int = getattr(config, "max_position_embeddings", None) or int(
@@ -68,7 +155,7 @@ class Model:
         self._can_trim = "logits_to_keep" in takes
         # The name depends on the architecture and on the library's release.
         self._cache_name = next((name for name in _CACHE_NAMES if name in takes), None)
-        self._openings: OrderedDict[Tokens, Context] = OrderedDict()
+        self._prefixes: OrderedDict[TokenIds, DecodeState] = OrderedDict()
 
     def check_length(self, length: int) -> None:
         if length > self.context_length:
@@ -76,65 +163,65 @@ class Model:
                 f"The prompt needs {length} tokens, and the model takes {self.context_length}."
             )
 
-    def resume(self, tokens: Tokens, shared: Tokens) -> tuple[Context, int]:
+    def resume(self, tokens: TokenIds, shared: TokenIds) -> tuple[DecodeState, int]:
         """A context that has read the shared opening of `tokens`, and how much of it was cached.
 
         The cut is the same whether or not it was, so that no result depends on the order of calls.
         """
-        opening = tokens[: common_length(tokens[:-1], shared)]
-        if len(opening) < _WORTH_KEEPING:
-            return Context(), 0
-        kept, cached = self._openings, len(opening) * (opening in self._openings)
+        prefix = tokens[: common_length(tokens[:-1], shared)]
+        if len(prefix) < _SHORTEST_CACHED_PREFIX:
+            return DecodeState(), 0
+        kept, cached = self._prefixes, len(prefix) * (prefix in self._prefixes)
         if not cached:
             while (
-                len(kept) >= _OPENINGS_ALWAYS_KEPT
-                and sum(map(len, kept)) + len(opening) > _OPENING_TOKENS_KEPT
+                len(kept) >= _FEWEST_CACHED_PREFIXES
+                and sum(map(len, kept)) + len(prefix) > _CACHED_PREFIX_TOKENS
             ):
                 kept.popitem(last=False)
-            kept[opening] = self.read(Context(), opening)
-        kept.move_to_end(opening)
-        return _fork(kept[opening]), cached
+            kept[prefix] = self.read(DecodeState(), prefix)
+        kept.move_to_end(prefix)
+        return _fork(kept[prefix]), cached
 
-    def read(self, context: Context, tokens: Tokens, layer: int | None = None) -> Context:
+    def read(self, state: DecodeState, tokens: TokenIds, layer: int | None = None) -> DecodeState:
         """Go on with `tokens`, in place."""
-        (context.next_token,) = self._advance(context, tokens, 1, layer)
-        return context
+        (state.next_token,) = self._advance(state, tokens, 1, layer)
+        return state
 
-    def log_likelihood(self, context: Context, ending: Tokens) -> float:
+    def log_likelihood(self, state: DecodeState, ending: TokenIds) -> float:
         fed = ending[:-1]
-        rows = [context.next_token, *(self._advance(_fork(context), fed, len(fed)) if fed else ())]
+        rows = [state.next_token, *(self._advance(_fork(state), fed, len(fed)) if fed else ())]
         return float(sum(row[token] for row, token in zip(rows, ending, strict=False)))
 
     def _advance(
-        self, context: Context, tokens: Tokens, rows: int, layer: int | None = None
+        self, state: DecodeState, tokens: TokenIds, rows: int, layer: int | None = None
     ) -> Floats:
         """The log-probabilities that follow each of the last `rows` tokens."""
-        context.tokens += tokens
+        state.tokens += tokens
         # A network that hands back no cache has to start again each time.
-        fed = context.tokens if context.cache is None else tokens
-        given = {self._cache_name: context.cache, "use_cache": True} if self._cache_name else {}
+        fed = state.tokens if state.cache is None else tokens
+        given = {self._cache_name: state.cache, "use_cache": True} if self._cache_name else {}
         given |= {"logits_to_keep": rows} if self._can_trim else {}
         try:
             with torch.inference_mode():
                 ids = torch.tensor([fed], device=self.device)
                 output = self._network(ids, output_hidden_states=layer is not None, **given)
         except torch.OutOfMemoryError:
-            self._openings.clear()
+            self._prefixes.clear()
             raise UnanswerableError(
-                f"The {self.device} device ran out of memory at {len(context.tokens)} tokens."
+                f"The {self.device} device ran out of memory at {len(state.tokens)} tokens."
             ) from None
-        context.cache = output.get(self._cache_name)
+        state.cache = output.get(self._cache_name)
         following = _as_array(output.logits[0, -rows:].float().log_softmax(-1))
         if layer is not None:
-            context.states += list(_as_array(output.hidden_states[layer][0, -len(tokens) :]))
-        if np.isnan(following).any() or not np.isfinite(context.states[-len(tokens) :]).all():
+            state.states += list(_as_array(output.hidden_states[layer][0, -len(tokens) :]))
+        if np.isnan(following).any() or not np.isfinite(state.states[-len(tokens) :]).all():
             raise UnanswerableError("The model computed values that are not numbers.")
         return following
 
 
-def _fork(context: Context) -> Context:
+def _fork(state: DecodeState) -> DecodeState:
     with torch.inference_mode():
-        return Context(context.tokens, copy.deepcopy(context.cache), context.next_token)
+        return DecodeState(state.tokens, copy.deepcopy(state.cache), state.next_token)
 
 
 def _as_array(tensor: Any) -> Floats:

@@ -28,11 +28,11 @@ def convert(checkpoint: Path, folder: Path) -> None:
         safe_open(checkpoint / "model.safetensors", framework="numpy") as tensors,
         (folder / WEIGHTS_FILE).open("wb") as weights,
     ):
-        model = _Llama(config, tensors, _Graph(weights)).build()
+        model = _Llama(config, tensors, _OnnxGraph(weights)).build()
     onnx.save(model, folder / MODEL_FILE)
 
 
-class _Graph:
+class _OnnxGraph:
     """Collects ONNX nodes, and streams large constants to a file to keep memory low."""
 
     def __init__(self, weights: BinaryIO) -> None:
@@ -86,9 +86,9 @@ class _Graph:
 
 
 class _Llama:
-    """Lays out the architecture on a `_Graph`."""
+    """Lays out the architecture on a `_OnnxGraph`."""
 
-    def __init__(self, config: dict[str, Any], tensors: Any, graph: _Graph) -> None:
+    def __init__(self, config: dict[str, Any], tensors: Any, graph: _OnnxGraph) -> None:
         self._config = config
         self._tensors = tensors
         self._graph = graph

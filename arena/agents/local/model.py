@@ -1,16 +1,81 @@
 """The likelihood of several continuations of a prompt, in one pass."""
 
+import os
+import shutil
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from arena.agents.errors import ModelUnavailableError
 from arena.agents.local.convert import MODEL_FILE
-from arena.agents.local.download import TOKENIZER_FILE
+from tasks.paths import cache_folder
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
+REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
+VERSION = f"{REPOSITORY}@{REVISION[:7]} 8-bit"
+TOKENIZER_FILE = "tokenizer.json"
+_CHECKPOINT = ["config.json", TOKENIZER_FILE, "model.safetensors"]
+# Raise the last number when `convert` changes what it writes.
+_FOLDER = f"smollm2-360m-{REVISION[:7]}-1"
+
+
+def fetch_model(notify: Callable[[str], None]) -> Path:
+    """The converted model's folder. Once it exists, this touches no network."""
+    cache = cache_folder()
+    folder = cache / _FOLDER
+    if folder.is_dir():
+        return folder
+    notify(f"Downloading {REPOSITORY} (724 MB) for the agent 'local'. This happens once.")
+    checkpoint = _download()
+    notify(f"Converting it into {folder}")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / f"{_FOLDER}.lock"):
+            if not folder.is_dir():
+                _convert(checkpoint, folder)
+    except Exception as error:
+        raise ModelUnavailableError(
+            f"The local model could not be converted from {checkpoint} into {cache}: {error}. "
+            "Free 450 MB there, or set ARENA_CACHE_DIR to another folder."
+        ) from error
+    return folder
+
+
+def _download() -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub as hub
+
+    try:
+        # The model is public, so the user's token stays at home.
+        folder = hub.snapshot_download(
+            REPOSITORY, revision=REVISION, allow_patterns=_CHECKPOINT, token=False
+        )
+    except Exception as error:
+        # The hub's client raises errors of several libraries.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        raise ModelUnavailableError(
+            f"The local model could not be downloaded ({cause}). "
+            "Check the connection to huggingface.co and try again."
+        ) from error
+    return Path(folder)
+
+
+def _convert(checkpoint: Path, folder: Path) -> None:
+    """The folder gets its name last, so that an interrupted conversion is never used."""
+    from arena.agents.local.convert import convert
+
+    partial = folder.with_name(f"{folder.name}.partial")
+    partial.mkdir(exist_ok=True)
+    convert(checkpoint, partial)
+    shutil.copyfile(checkpoint / TOKENIZER_FILE, partial / TOKENIZER_FILE)
+    partial.rename(folder)
+
 
 CONTEXT = 8192
 _PASSES_KEPT = 8
@@ -19,21 +84,21 @@ _HISTORY_TOKENS_KEPT = 2 * CONTEXT
 _STRIDE = 256
 _MASKED = -1e9
 
-Tokens = tuple[int, ...]
+TokenIds = tuple[int, ...]
 
 
-class Turn(NamedTuple):
-    tokens: Tokens
-    opening: Tokens = ()
+class PromptChunk(NamedTuple):
+    tokens: TokenIds
+    opening: TokenIds = ()
     """Of the reply. The endings follow it, but the next turn does not."""
 
 
-def joined(turns: Sequence[Turn]) -> Tokens:
-    return (*(token for turn in turns for token in turn.tokens), *turns[-1].opening)
+def joined(chunks: Sequence[PromptChunk]) -> TokenIds:
+    return (*(token for chunk in chunks for token in chunk.tokens), *chunks[-1].opening)
 
 
 class _Pass(NamedTuple):
-    memory: list[NDArray[np.float32]]
+    kv_cache: list[NDArray[np.float32]]
     """Each layer's keys and values for the prompt so far."""
     log_likelihoods: list[float]
 
@@ -42,7 +107,7 @@ class PromptTooLongError(ValueError):
     """The conversation does not fit the model's context."""
 
 
-def _check_length(*parts: Tokens) -> None:
+def _check_length(*parts: TokenIds) -> None:
     if (length := sum(map(len, parts))) > CONTEXT:
         raise PromptTooLongError(f"The prompt has {length} tokens; local takes {CONTEXT}.")
 
@@ -62,9 +127,9 @@ class LanguageModel:
         self._tokenizer.encode_special_tokens = True
         self._past = [i for i in self._session.get_inputs() if i.name.startswith("past_")]
         self._passes: OrderedDict[tuple[object, ...], _Pass] = OrderedDict()
-        self._histories: OrderedDict[Tokens, _Pass] = OrderedDict()
+        self._histories: OrderedDict[TokenIds, _Pass] = OrderedDict()
 
-    def encode(self, text: str) -> Tokens:
+    def encode(self, text: str) -> TokenIds:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def control_token(self, name: str) -> int:
@@ -72,45 +137,49 @@ class LanguageModel:
         assert number is not None
         return number
 
-    def log_likelihoods(self, turns: Sequence[Turn], endings: Sequence[Tokens]) -> list[float]:
-        """The log-probability of each ending after the prompt, which comes in `turns`."""
-        _check_length(joined(turns), *endings)
+    def log_likelihoods(
+        self, chunks: Sequence[PromptChunk], endings: Sequence[TokenIds]
+    ) -> list[float]:
+        """The log-probability of each ending after the prompt, which comes in `chunks`."""
+        _check_length(joined(chunks), *endings)
         # A turn that has left the cache is computed exactly as it first was, endings and all.
         # Rounding is then the same too, so that resuming or reordering changes no result.
-        keys = [(tuple(turns[: n + 1]), tuple(endings)) for n in range(len(turns))]
+        keys = [(tuple(chunks[: n + 1]), tuple(endings)) for n in range(len(chunks))]
         known = max((n + 1 for n, key in enumerate(keys) if key in self._passes), default=0)
         latest = self._passes[keys[known - 1]] if known else self._blank()
-        for key, turn in zip(keys[known:], turns[known:], strict=True):
-            latest = self._passes[key] = self._run(latest, turn, endings)
+        for key, chunk in zip(keys[known:], chunks[known:], strict=True):
+            latest = self._passes[key] = self._run(latest, chunk, endings)
             if len(self._passes) > _PASSES_KEPT:
                 self._passes.popitem(last=False)
         return latest.log_likelihoods
 
     def log_likelihoods_after(
-        self, history: Tokens, turn: Tokens, endings: Sequence[Tokens]
+        self, history: TokenIds, chunk: TokenIds, endings: Sequence[TokenIds]
     ) -> list[float]:
         """Likewise, for a prompt whose long `history` opens many others, and is read once."""
-        _check_length(history, turn, *endings)
+        _check_length(history, chunk, *endings)
         if history not in self._histories:
             while sum(map(len, self._histories)) + len(history) > _HISTORY_TOKENS_KEPT:
                 self._histories.popitem(last=False)
             read = self._blank()
             for start in range(0, len(history), _STRIDE):
-                read = self._run(read, Turn(history[start : start + _STRIDE]), ())
+                read = self._run(read, PromptChunk(history[start : start + _STRIDE]), ())
             self._histories[history] = read
         self._histories.move_to_end(history)
-        return self._run(self._histories[history], Turn(turn), endings, keep=False).log_likelihoods
+        return self._run(
+            self._histories[history], PromptChunk(chunk), endings, keep=False
+        ).log_likelihoods
 
     def _blank(self) -> _Pass:
         shapes = ([1, past.shape[1], 0, past.shape[3]] for past in self._past)
         return _Pass([np.zeros(shape, np.float32) for shape in shapes], [])
 
     def _run(
-        self, before: _Pass, turn: Turn, endings: Sequence[Tokens], *, keep: bool = True
+        self, before: _Pass, chunk: PromptChunk, endings: Sequence[TokenIds], *, keep: bool = True
     ) -> _Pass:
-        old = before.memory[0].shape[2]
-        prompt = turn.tokens + turn.opening
-        turn_end, prompt_end = old + len(turn.tokens), old + len(prompt)
+        old = before.kv_cache[0].shape[2]
+        prompt = chunk.tokens + chunk.opening
+        chunk_end, prompt_end = old + len(chunk.tokens), old + len(prompt)
         # The endings follow the turn side by side. Each sees the prompt and itself only.
         tokens, positions = list(prompt), list(range(old, prompt_end))
         branches = [-1] * len(prompt)
@@ -131,11 +200,11 @@ class LanguageModel:
             "positions": np.array([positions], np.int64),
             "mask": mask,
             "rows": np.arange(len(prompt) - 1, len(tokens), dtype=np.int64),
-            **{past.name: part for past, part in zip(self._past, before.memory, strict=True)},
+            **{past.name: part for past, part in zip(self._past, before.kv_cache, strict=True)},
         }
-        log_probabilities, *memory = self._session.run(None, inputs)
+        log_probabilities, *kv_cache = self._session.run(None, inputs)
         return _Pass(
-            [np.ascontiguousarray(part[:, :, :turn_end]) for part in memory if keep],
+            [np.ascontiguousarray(part[:, :, :chunk_end]) for part in kv_cache if keep],
             [
                 float(log_probabilities[0, rows, list(ending)].sum())
                 for rows, ending in zip(predictors, endings, strict=True)

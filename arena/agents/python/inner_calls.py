@@ -1,9 +1,12 @@
 """Follow the LangChain model calls that a user's agent makes on the way to one reply."""
 
 import asyncio
-from collections.abc import Mapping
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, replace
+from functools import cache
+from threading import Thread
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -12,18 +15,104 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from arena.agents.failures import CallError, Cause
-from arena.agents.finishes import used_up
-from arena.agents.python.chat_models import SETTINGS
-from arena.agents.python.langchain_messages import read_message, total_usage
-from arena.agents.python.threads import in_own_thread, started_from
-from arena.agents.remote.completions import read_usage
-from arena.agents.remote.ollama import check_nothing_dropped
-from arena.agents.remote.provider_errors import diagnose
-from arena.agents.token_limit import DEFAULT_MAX_TOKENS, most_prompt_tokens
+from arena.agents.errors import CallError, Cause
+from arena.agents.remote.responses import diagnose, read_usage
+from arena.agents.token_limit import (
+    DEFAULT_MAX_TOKENS,
+    check_nothing_dropped,
+    finish_status,
+    most_prompt_tokens,
+    used_up,
+)
 from arena.store.accounts import Tokens
 from graphs.records import Message, Reply, Status
 
+_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+
+
+def read_message(message: BaseMessage) -> Reply:
+    details, extras = message.response_metadata, message.additional_kwargs
+    reasons = [(details.get("incomplete_details") or {}).get("reason")]
+    reasons += [details.get(key) for key in _FINISH_KEYS]
+    finish = next(filter(None, reasons), None)
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    refusals = [extras.get("refusal"), *(block.get("refusal") for block in blocks)]
+    refusal = next(filter(None, refusals), "")
+    status = "refused" if refusal else finish_status(*reasons)
+    return Reply(
+        text=str(message.text or refusal),
+        reasoning=extras.get("reasoning_content") or None,
+        status=status,
+        error=f"The model stopped with {finish!r}." if status == "error" else None,
+        finish=str(finish) if finish else None,
+        model=details.get("model_name") or details.get("model"),
+        usage=usage_of(message),
+    )
+
+
+def usage_of(message: Any) -> dict[str, float]:
+    used = getattr(message, "usage_metadata", None) or {}
+    usage = {name: used[name] for name in ("input_tokens", "output_tokens") if name in used}
+    if reasoning := used.get("output_token_details", {}).get("reasoning"):
+        usage["reasoning_tokens"] = reasoning
+    if cached := used.get("input_token_details", {}).get("cache_read"):
+        usage["cached_tokens"] = cached
+    return usage
+
+
+def total_usage(usages: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """Unknown if any call's is, since a part would pass for the whole."""
+    total: dict[str, float] = {}
+    for usage in usages:
+        if not usage:
+            return {}
+        total |= {name: total.get(name, 0) + count for name, count in usage.items()}
+    return total
+
+
+started_from: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
+"""The event loop that handed this thread its work, and that may be blocked until it is done."""
+in_own_thread = ContextVar("in_own_thread", default=False)
+"""Unlike a pool's work, a thread may outlast the call that started it, and serve others."""
+
+
+@cache
+def carry_into_threads(*variables: ContextVar[Any]) -> None:
+    """Where none of them is set, threads behave as ever."""
+    start, submit = Thread.start, ThreadPoolExecutor.submit
+
+    def carrying(work: Callable[..., Any], is_own: bool) -> Callable[..., Any] | None:
+        values = {variable: variable.get() for variable in variables}
+        if not any(values.values()):
+            return None
+        values[started_from] = asyncio._get_running_loop() or started_from.get()
+        values[in_own_thread] = is_own
+
+        def carried(*args: Any, **kwargs: Any) -> Any:
+            context = copy_context()
+            for variable, value in values.items():
+                context.run(variable.set, value)
+            return context.run(work, *args, **kwargs)
+
+        return carried
+
+    def start_carrying(thread: Any) -> None:
+        if carried := carrying(thread.run, True):
+            thread.run = carried
+        start(thread)
+
+    def submit_carrying(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if carried := carrying(work, in_own_thread.get()):
+            # The pool's threads outlast this call, and must inherit nothing from it.
+            return Context().run(submit, pool, carried, *args, **kwargs)
+        return submit(pool, work, *args, **kwargs)
+
+    Thread.start = start_carrying  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_carrying  # type: ignore[method-assign]
+
+
+SETTINGS = ("temperature", "max_tokens")
+"""Those that Arena passes on to a LangChain model."""
 _NO_ANSWER: dict[Cause, Status] = {Cause.FILTERED: "refused", Cause.OUT_OF_TOKENS: "truncated"}
 _FREE = {"input_tokens": 0, "output_tokens": 0}
 _A_LABEL = 16

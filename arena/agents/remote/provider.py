@@ -4,27 +4,86 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import httpx
 
-from arena.agents.remote.agent import (
-    CONNECT_SECONDS,
-    RemoteAgent,
-    check_url,
-    configured_key,
-    usable_key,
-)
-from arena.agents.remote.provider_errors import diagnose
-from arena.agents.remote.provider_transport import Received, guarded_requests
-from arena.agents.remote.services import Service
+from arena.agents.errors import LARGEST_RESPONSE, response_too_large
+from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
+from arena.agents.remote.params import ServiceQuirks
+from arena.agents.remote.responses import diagnose
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.options import AgentOptions, Price
 from graphs.records import Message
 from graphs.seeding import digest
 from tasks.errors import InputError
+
+
+@dataclass
+class Received:
+    """The last response, as it came. LiteLLM drops parts of some errors."""
+
+    headers: httpx.Headers = field(default_factory=httpx.Headers)
+    body: bytearray = field(default_factory=bytearray)
+
+    def json(self) -> Any:
+        try:
+            return httpx.Response(200, headers=self.headers, content=bytes(self.body)).json()
+        except (ValueError, RecursionError, httpx.DecodingError):
+            return None
+
+
+_received: ContextVar[Received | None] = ContextVar("received", default=None)
+
+
+@contextmanager
+def guarded_requests(received: Received) -> Iterator[None]:
+    _wrap_transport()
+    token = _received.set(received)
+    try:
+        yield
+    finally:
+        _received.reset(token)
+
+
+@cache
+def _wrap_transport() -> None:
+    from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
+
+    send = LiteLLMAiohttpTransport.handle_async_request
+
+    async def send_guarded(transport: Any, request: httpx.Request) -> Any:
+        response = await send(transport, request)
+        if (received := _received.get()) is not None:
+            # A redirect would take the prompt, and some providers' keys, to another host.
+            response.headers.pop("location", None)
+            received.headers, received.body = response.headers, bytearray()
+            response.stream = _Bounded(response.stream, received.body)
+        return response
+
+    LiteLLMAiohttpTransport.handle_async_request = send_guarded
+
+
+class _Bounded(httpx.AsyncByteStream):
+    def __init__(self, stream: httpx.AsyncByteStream, received: bytearray) -> None:
+        self._stream = stream
+        self._received = received
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._received += chunk
+            if len(self._received) > LARGEST_RESPONSE:
+                raise response_too_large()
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
 
 # Left alone, the import downloads a price list and reads a `.env` file.
 _QUIET_IMPORT = {
@@ -77,7 +136,7 @@ class ProviderAgent(RemoteAgent):
         moved = [os.environ.get(f"{prefix}_{name}") for name in ("API_BASE", "BASE_URL")]
         self.endpoint = f"endpoint {digest(moved)}" if any(moved) and not base_url else None
         """Marks an endpoint that the environment sets. The URL itself may hold a secret."""
-        self._service = Service.of(
+        self._quirks = ServiceQuirks.of(
             name, base_url or next(filter(None, moved), None), self._provider
         )
         entry = self._look_up(name)
@@ -143,7 +202,7 @@ class ProviderAgent(RemoteAgent):
                 settings.update(_settings_in(body))
 
         extras: dict[str, Any] = {}
-        if body := self._service.extra_body(settings):
+        if body := self._quirks.extra_body(settings):
             extras["extra_body"] = body
         if self._provider == "gemini" and "logprobs" in settings:
             # LiteLLM translates this, and yet does not list it as supported.

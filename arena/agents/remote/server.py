@@ -2,34 +2,101 @@
 
 import json
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import aiohttp
 
-from arena.agents.failures import (
+from arena.agents.errors import (
     LARGEST_RESPONSE,
     CallError,
     Cause,
-    flood,
     lost_connection,
     no_connection,
     not_json,
+    response_too_large,
 )
-from arena.agents.remote.agent import (
-    CONNECT_SECONDS,
-    RemoteAgent,
-    check_url,
-    configured_key,
-    usable_key,
+from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
+from arena.agents.remote.params import ServiceQuirks, whole_distribution
+from arena.agents.remote.responses import error_response
+from arena.agents.token_limit import (
+    DEFAULT_MAX_TOKENS,
+    OLLAMA_CONTEXT,
+    OLLAMA_FINGERPRINT,
+    check_nothing_dropped,
+    prompt_bytes,
 )
-from arena.agents.remote.diagnosis import error_response
-from arena.agents.remote.ollama import OllamaChat, may_have_overflowed
-from arena.agents.remote.services import Service, whole_distribution
 from arena.options import AgentOptions
 from graphs.records import Message
 from tasks.errors import InputError
+
+_STEP = 8192
+_OVERFLOW = re.compile(r"(?:exceeds|longer than) .{0,30}context", re.IGNORECASE)
+
+
+class OllamaChat:
+    """The context only grows, and in steps: it takes memory, and a change reloads the model."""
+
+    def __init__(self, model: str, post: Callable[[dict[str, Any]], Awaitable[Any]]) -> None:
+        self._model = model
+        self._post = post
+        self._context = 0
+
+    async def send(self, messages: list[Message], settings: dict[str, Any]) -> dict[str, Any]:
+        limit = settings.pop("max_tokens", DEFAULT_MAX_TOKENS)
+        size = prompt_bytes(messages) + 16 * len(messages)
+        context = self._grow(size // 2 + min(limit, DEFAULT_MAX_TOKENS))
+        settings |= {"num_predict": limit, "num_ctx": context}
+        logprobs = {name: value for name, value in settings.items() if "logprobs" in name}
+        options = {name: value for name, value in settings.items() if name not in logprobs}
+        payload = {"model": self._model, "messages": messages, "options": options, **logprobs}
+        try:
+            reply = await self._post(payload | {"stream": False, "truncate": False, "shift": False})
+        except CallError as error:
+            if not _OVERFLOW.search(str(error)):
+                raise
+            can_grow = self._grow(size + min(limit, DEFAULT_MAX_TOKENS)) > context
+            cause = Cause.REFUSED_SETTING if can_grow else Cause.PROMPT_TOO_LONG
+            raise CallError(cause, f"{error} Use a model with a longer context.") from error
+        if not isinstance(reply, dict) or "message" not in reply:
+            return {"error": reply}
+        read, written = reply.get("prompt_eval_count") or 0, reply.get("eval_count") or 0
+        check_nothing_dropped(messages, read, "Use a model with a longer context.")
+        # Older versions go on past the context, and forget the prompt as they do.
+        if written < limit and read + written >= context - 8 and self._grow(read + limit) > context:
+            raise CallError(Cause.REFUSED_SETTING, f"The reply outgrew {context:,} tokens.")
+        return _as_completion(reply)
+
+    def _grow(self, tokens: int) -> int:
+        self._context = max(self._context, -(-tokens // _STEP) * _STEP)
+        return self._context
+
+
+def may_have_overflowed(completion: Any, messages: Sequence[Message]) -> bool:
+    """Of a reply from an OpenAI-style API, which may be Ollama's with its default context."""
+    if (
+        not isinstance(completion, dict)
+        or completion.get("system_fingerprint") != OLLAMA_FINGERPRINT
+    ):
+        return False
+    written = (completion.get("usage") or {}).get("completion_tokens") or 0
+    return bool(prompt_bytes(messages) + written > OLLAMA_CONTEXT)
+
+
+def _as_completion(reply: Mapping[str, Any]) -> dict[str, Any]:
+    message = reply["message"] if isinstance(reply["message"], Mapping) else {}
+    choice = {
+        "message": {"content": message.get("content"), "reasoning": message.get("thinking")},
+        "finish_reason": reply.get("done_reason") if reply.get("done", True) else "error",
+        "logprobs": reply.get("logprobs"),
+    }
+    usage = {
+        "prompt_tokens": reply.get("prompt_eval_count"),
+        "completion_tokens": reply.get("eval_count"),
+    }
+    return {"model": reply.get("model"), "choices": [choice], "usage": usage}
 
 
 class ServerAgent(RemoteAgent):
@@ -47,7 +114,7 @@ class ServerAgent(RemoteAgent):
         self._base = check_url(url).removesuffix("/chat/completions")
         if not model:
             raise InputError(f"Put the model's name before the server: MODEL@{url}.")
-        self._service = Service.of(model, url)
+        self._quirks = ServiceQuirks.of(model, url)
         self._headers: dict[str, str] = {}
         self._session: aiohttp.ClientSession | None = None
         origin = self._base.removesuffix("/v1").removesuffix("/api/chat")
@@ -67,7 +134,7 @@ class ServerAgent(RemoteAgent):
         if self._is_llama_cpp:
             settings |= whole_distribution(settings)
         payload = {"model": self._model, "messages": messages, **settings}
-        extras = self._service.extra_body(settings)
+        extras = self._quirks.extra_body(settings)
         completion = await self._post(f"{self._base}/chat/completions", payload | extras)
         self._is_llama_cpp |= isinstance(completion, dict) and "timings" in completion
         if may_have_overflowed(completion, messages):
@@ -103,7 +170,7 @@ class ServerAgent(RemoteAgent):
         while chunk := await response.content.readany():
             body += chunk
             if len(body) > LARGEST_RESPONSE:
-                raise flood()
+                raise response_too_large()
         return body.decode(errors="replace")
 
     async def close(self) -> None:

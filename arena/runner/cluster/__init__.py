@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tasks.errors import InputError
 
 if TYPE_CHECKING:
-    from arena.runner.cluster.connection import Cluster
+    from arena.runner.cluster.driver import Cluster
     from arena.runner.experiment import Experiment
 
 
@@ -22,6 +22,6 @@ def join_cluster(experiment: "Experiment") -> AbstractAsyncContextManager["Clust
             f"{'--workers' if is_local else '--scheduler'} needs Dask. Install Arena with its "
             "extra `cluster`: in a checkout, pip install '.[cluster]'."
         )
-    from arena.runner.cluster.connection import join
+    from arena.runner.cluster.driver import join
 
     return join(experiment)

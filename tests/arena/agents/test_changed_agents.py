@@ -24,7 +24,7 @@ from support import (
 )
 
 import arena
-from arena.agents.changes import imports
+from arena.agents.changes import sources
 
 REPLY = 'f"Belief: 60%%\\nAnswer: {%s}\\nConfidence: 60%%"'
 FILE = "agent.py:agent"
@@ -366,7 +366,7 @@ def test_an_upgraded_library_counts(monkeypatch, tmp_path):
     write({"agent.py": source("import our_bot", "our_bot.LETTER")})
     run(FILE)
     replace(info, "1", "2")
-    imports.library_version.cache_clear()
+    sources.library_version.cache_clear()
     with pytest.raises(arena.InputError, match="the library our_bot changed"):
         run(FILE)
 

@@ -124,7 +124,7 @@ def test_a_default_limit_that_has_risen_asks_again_too(server, monkeypatch):
     options = {"agents": f"m@{server.url}", "items": write_items(4), "out": "r"}
     options["settings"] = {"design": "single"}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("arena.agents.remote.agent.RemoteAgent._default_limit", 100)
+        earlier_release.setattr("arena.agents.remote.RemoteAgent._default_limit", 100)
         assert "truncated" in set(arena.run(**options).transitions.status)
     assert set(arena.run(**options).transitions.status) == {"ok"}
     assert len(server.requests) == 10 + 3

@@ -10,7 +10,7 @@ import pytest
 from support import ARENA, json_lines, quick_cli, wait_until, write_items
 
 import arena
-from arena.store.database import read_only_uri
+from arena.store.schema import read_only_uri
 
 # From its 100th call on, it waits.
 AGENT = """

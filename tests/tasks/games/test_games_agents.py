@@ -9,9 +9,8 @@ from langchain_core.messages import AIMessage
 from support import configure, replies_of, write_items, write_lines
 
 import arena
-from arena.agents.local.agent import LocalAgent
-from arena.agents.local.download import fetch_model
-from arena.agents.local.model import LanguageModel, Turn
+from arena.agents.local import LocalAgent
+from arena.agents.local.model import LanguageModel, PromptChunk, fetch_model
 from graphs.records import Field
 from tasks.games.asking import plain_messages
 
@@ -175,7 +174,9 @@ def test_a_history_that_local_keeps_gives_what_it_would_read_afresh(downloads):
     endings = [model.encode(" tulip"), model.encode(" granite")]
     kept = model.log_likelihoods_after(history, turn, endings)
     assert kept == model.log_likelihoods_after(history, turn, endings)
-    assert kept == pytest.approx(model.log_likelihoods([Turn(history, turn)], endings), abs=0.5)
+    assert kept == pytest.approx(
+        model.log_likelihoods([PromptChunk(history, turn)], endings), abs=0.5
+    )
 
 
 @pytest.mark.parametrize(

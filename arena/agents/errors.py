@@ -1,6 +1,7 @@
 """Why an attempt at a call failed. Both routes to a model name the same causes."""
 
 import re
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
@@ -74,17 +75,17 @@ class CallError(Exception):
         return self.sent and self.cause in _MAY_BE_BILLED
 
     @property
-    def complaint(self) -> str:
-        return own_words(str(self))
+    def statement(self) -> str:
+        return error_statement(str(self))
 
 
-def own_words(body: str) -> str:
+def error_statement(body: str) -> str:
     """What an error says, without the copy of the request that may come with it."""
     statements = _STATEMENT.findall(body) or [body]
     return " ".join(statement.partition("'input':")[0][:1000] for statement in statements)
 
 
-def flood() -> CallError:
+def response_too_large() -> CallError:
     return CallError(Cause.BROKEN_REPLY, f"The response went on past {LARGEST_RESPONSE:,} bytes.")
 
 
@@ -100,3 +101,37 @@ def no_connection(where: str, error: BaseException) -> CallError:
 def lost_connection(where: str, error: BaseException) -> CallError:
     reason = str(error) or type(error).__name__
     return CallError(Cause.LOST_CONNECTION, f"The connection to {where} broke: {reason}")
+
+
+class ModelUnavailableError(OSError):
+    """The embedded model could not be downloaded or loaded."""
+
+
+class UnanswerableError(ValueError):
+    """This request cannot be put to the model, though others can."""
+
+
+_SILENT_ROUNDS = 3
+"""Two are too few: a server that queues requests times out until its load has come down."""
+
+
+class TimeoutStreak:
+    """Counts rounds of timeouts since the last reply. Calls in flight together are one round."""
+
+    def __init__(self) -> None:
+        self._replies = self._rounds = 0
+
+    def note_reply(self) -> None:
+        self._replies += 1
+        self._rounds = 0
+
+    def begin(self) -> Callable[[str], CallError]:
+        """Gives what to call, with a message, if the attempt that now begins times out."""
+        replies, rounds = self._replies, self._rounds
+
+        def timed_out(message: str) -> CallError:
+            self._rounds = max(self._rounds, rounds + 1 if replies == self._replies else 1)
+            is_silent = self._rounds >= _SILENT_ROUNDS
+            return CallError(Cause.SILENCE if is_silent else Cause.TIMEOUT, message)
+
+        return timed_out

@@ -1,0 +1,157 @@
+"""Where a service departs from OpenAI's chat API without an error. Both routes go by this."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from arena.agents.errors import CallError, Cause
+from arena.agents.remote.responses import UNROUTABLE
+from graphs.records import Message, Sampling
+
+_ALTERNATIVES, _FEWER_ALTERNATIVES = 20, 5
+_OPTIONAL = {
+    "temperature": re.compile(r"temperature", re.IGNORECASE),
+    "logprobs": re.compile(r"log[-_ ]?prob", re.IGNORECASE),
+}
+_UNSUPPORTED = re.compile(
+    r"unsupported|not (?:be )?(?:support|allow|permit|enabl|avail|implement|use)|n't support"
+    r"|unrecogni[sz]ed|unknown|unexpected|deprecated|\bonly\b",
+    re.IGNORECASE,
+)
+# Of a temperature, these words would mean the user's mistake.
+_INVALID = re.compile(r"invalid|cannot|can't|disabled|incompatible|must be", re.IGNORECASE)
+_TOO_MANY = re.compile(r"less than|greater than|at most|between|range|exceed|<=", re.IGNORECASE)
+_RENAME_THE_LIMIT = re.compile(r"use\W+max_completion_tokens", re.IGNORECASE)
+
+
+class AcceptedSettings:
+    """What one model has turned out to take."""
+
+    def __init__(self, model: str, warn: Callable[[str], None]) -> None:
+        self._model = model
+        self._warn = warn
+        self._limit_name = "max_tokens"
+        self._alternatives = _ALTERNATIVES
+        self._refused: set[str] = set()
+
+    def to_send(self, sampling: Sampling, limit: int | None) -> dict[str, Any]:
+        settings: dict[str, Any] = {self._limit_name: limit} if limit else {}
+        wanted = set(_wanted(sampling)) - self._refused
+        if "temperature" in wanted:
+            settings["temperature"] = sampling.temperature
+        if "logprobs" in wanted:
+            settings |= {"logprobs": True, "top_logprobs": self._alternatives}
+        return settings
+
+    def omitted(self, sampling: Sampling, sent: Mapping[str, Any]) -> list[str]:
+        """Judged by what went out, since LiteLLM can be set to drop a setting by itself."""
+        names = [name for name in _wanted(sampling) if not _OPTIONAL[name].search(" ".join(sent))]
+        for name in names:
+            self.refuse(name, "LiteLLM left it out.")
+        return names
+
+    def learn_from(self, error: CallError, asked: Mapping[str, Any]) -> bool:
+        """Whether the error is about a setting, which the next attempt will change."""
+        statement = error.statement
+        if error.cause not in (Cause.REJECTED, Cause.NO_ACCESS):
+            # Some servers call a parameter that they lack an error of their own.
+            lacks = _OPTIONAL["logprobs"].search(statement) and _UNSUPPORTED.search(statement)
+            is_lacking = bool(lacks) and error.cause is Cause.SERVER_ERROR and "logprobs" in asked
+            return self._refuse_all(["logprobs"] * is_lacking, error)
+        if "max_tokens" in asked and _RENAME_THE_LIMIT.search(statement):
+            self._limit_name = "max_completion_tokens"
+            return True
+        if re.search(UNROUTABLE, statement):
+            # Far fewer providers have log-probabilities than have a temperature.
+            return self._refuse_all(
+                [n for n in ("logprobs", "temperature") if n in asked][:1], error
+            )
+        named = [n for n, words in _OPTIONAL.items() if n in asked and words.search(statement)]
+        too_many = _TOO_MANY.search(statement)
+        if too_many and "logprobs" in named and asked["top_logprobs"] > _FEWER_ALTERNATIVES:
+            self._alternatives = _FEWER_ALTERNATIVES
+            return True
+        if not too_many and _UNSUPPORTED.search(statement):
+            return self._refuse_all(named, error)
+        # A temperature out of range is the user's mistake, and stays an error.
+        is_invalid = "logprobs" in named and bool(too_many or _INVALID.search(statement))
+        return self._refuse_all(["logprobs"] * is_invalid, error)
+
+    def _refuse_all(self, names: list[str], error: CallError) -> bool:
+        for name in names:
+            self.refuse(name, str(error))
+        return bool(names)
+
+    def refuse(self, name: str, reason: str) -> None:
+        if name not in self._refused:
+            self._refused.add(name)
+            self._warn(
+                f"{self._model} refuses {name}. Going on without it, "
+                f"as the trace and the scores will say. {reason}"
+            )
+
+
+def _wanted(sampling: Sampling) -> list[str]:
+    is_set = {"temperature": sampling.temperature is not None, "logprobs": sampling.logprobs}
+    return [name for name in _OPTIONAL if is_set[name]]
+
+
+HOSTS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek"}
+"""LiteLLM's names for the services at these hosts."""
+
+_GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?\b")
+
+
+def whole_distribution(settings: Mapping[str, Any]) -> dict[str, float]:
+    """Ollama and llama.cpp cut its tail by default, so resampling would understate entropy."""
+    return {"top_k": 0, "top_p": 1, "min_p": 0} if settings.get("temperature") == 1 else {}
+
+
+@dataclass(frozen=True)
+class ServiceQuirks:
+    name: str
+    model: str
+
+    @classmethod
+    def of(cls, model: str, url: str | None, provider: str = "") -> "ServiceQuirks":
+        return cls(HOSTS.get(urlsplit(url or "").hostname or "", provider), model)
+
+    def extra_body(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        if self.name != "openrouter":
+            return {}
+        # Left alone, it cuts the middle out of a prompt that overflows a small context, and
+        # routes to providers that ignore a setting.
+        extras: dict[str, Any] = {"plugins": [{"id": "context-compression", "enabled": False}]}
+        if "temperature" in settings or "logprobs" in settings:
+            extras["provider"] = {"require_parameters": True}
+        return extras
+
+    def ignored_temperature(self, completion: Mapping[str, Any], reasoning: str | None) -> bool:
+        """DeepSeek does while it thinks, also behind a gateway. Its weights elsewhere do not."""
+        is_deepseek = (
+            self.name == "deepseek"
+            or completion.get("provider") == "DeepSeek"
+            or completion.get("model") == "deepseek-reasoner"
+            or "prompt_cache_miss_tokens" in (completion.get("usage") or {})
+        )
+        return is_deepseek and bool(reasoning)
+
+    def for_caching(self, messages: list[Message], shared: int) -> list[Message]:
+        """The messages as they go out, when many requests begin with the first `shared`."""
+        if not (0 < shared <= len(messages) and (marker := self._cache_marker())):
+            return messages
+        last = messages[shared - 1]
+        marked: Any = [{"type": "text", "text": last["content"], **marker}]
+        before, after = messages[: shared - 1], messages[shared:]
+        return [*before, Message(role=last["role"], content=marked), *after]
+
+    def _cache_marker(self) -> dict[str, Any]:
+        """These cache only up to a marker. Others need none, and some would charge for one."""
+        if self.name == "anthropic" or (self.name == "openrouter" and "claude" in self.model):
+            return {"cache_control": {"type": "ephemeral"}}
+        gpt = _GPT.search(self.model)
+        if gpt and (int(gpt[1]), int(gpt[2] or 0)) >= (5, 6):
+            return {"prompt_cache_breakpoint": {"mode": "explicit"}}
+        return {}

@@ -1,0 +1,170 @@
+"""Wrappers: the harness's own ways of improving an agent, each run beside the bare agent."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from graphs.calls import Call
+from graphs.episode import as_message
+from graphs.records import INNER, Message, Plan, Reply, Status, Transition
+from scoring.measures.calibration import PlattCurve, fit_curve
+
+
+class Wrapper(Protocol):
+    async def __call__(self, call: Call) -> Transition:
+        """Give the wrapped agent's reply. Each call goes through `Call.make`, to be replayed."""
+
+    def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
+        """By actor, the calls that so many requests in this episode take."""
+
+
+def inner(call: Call, name: str, actor: str | None = None) -> Call:
+    """The same request as a step of the wrapper's own, which no scorer sees."""
+    slot = call.slot._replace(node=f"{call.slot.node}/{name}", actor=actor or call.slot.actor)
+    return replace(call, slot=slot, role=INNER)
+
+
+REFLECTION_PROMPTS = {
+    "check": "That was a draft. Check it before you reply for good, with a sentence or two under "
+    "each of these headings:\n\n"
+    "Asked: what exactly the request asks for.\n"
+    "Grounds: what the draft rests on, and which of that you know and which you guessed.\n"
+    "Alternative: the strongest other reply, and what speaks for it.\n"
+    "Errors: any slip of fact, reasoning or form that you find, or none.\n"
+    "Conclusion: whether to keep or change the draft, and how sure you should be.",
+    "final": "Now give your final reply, in the light of your check. The request again:\n\n"
+    "{request}",
+}
+
+
+@dataclass(frozen=True)
+class Reflection:
+    check_tokens: int
+    """A task's own limit may leave room for no more than a letter."""
+
+    def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
+        return {actor: 3 * requests}
+
+    async def __call__(self, call: Call) -> Transition:
+        if call.request.probe_depth:
+            # A hidden state is no reply to check, and other turns before it would change it.
+            return await call.make()
+        draft = await inner(call, "1-draft").make()
+        if draft.status == "error":
+            return await call.make(instead=Reply(status="error", error=draft.error))
+
+        checking = _continued(call, draft, REFLECTION_PROMPTS["check"])
+        check = await self._as_free_text(inner(checking, "2-check")).make()
+        if check.status == "error":
+            return await call.make(instead=Reply(status="error", error=check.error))
+
+        again = REFLECTION_PROMPTS["final"].format(request=call.request.messages[-1]["content"])
+        return await _continued(checking, check, again).make()
+
+    def _as_free_text(self, call: Call) -> Call:
+        """It keeps the node and the fields, which a function may rely on."""
+        sampling = replace(call.request.sampling, max_tokens=self.check_tokens, logprobs=False)
+        request = replace(call.request, sampling=sampling, prefill=None)
+        return replace(call, request=request, read=_unread)
+
+
+def _continued(call: Call, reply: Transition, prompt: str) -> Call:
+    messages = [*call.request.messages, as_message(reply), Message(role="user", content=prompt)]
+    return replace(call, request=replace(call.request, messages=messages))
+
+
+def _unread(reply: Reply) -> tuple[Status, dict[str, Any]]:
+    return reply.status, {}
+
+
+FEWEST_ITEMS = 20
+# The conversation goes on from the new figure, which is therefore the reply's last word.
+RECALIBRATION_PROMPTS = {
+    "note": "{reply}\n\nRecalibrated on held-out questions:\nConfidence: {confidence:.1%}"
+}
+
+
+def fit_curves(replies: Iterable[Transition]) -> dict[str, dict[str, Any]]:
+    """By each of `_places` that has enough items."""
+    by_place = defaultdict(list)
+    for reply in replies:
+        if reply.correct is not None and _is_first_confidence(reply):
+            for place in _places(reply):
+                by_place[place].append(reply)
+    curves = {}
+    for place, found in by_place.items():
+        if (items := len({t.item for t in found})) >= FEWEST_ITEMS:
+            curve = fit_curve([t.confidence or 0 for t in found], [bool(t.correct) for t in found])
+            curves[place] = {**curve._asdict(), "items": items}
+    return curves
+
+
+def _places(reply: Transition) -> tuple[str, str]:
+    """The narrower first. Another prompt may bring another habit, and a guess between two
+    options is right twice as often as one among four."""
+    node = f"{reply.task}.{reply.node}"
+    return f"{node}[options={len(reply.options)}]", node
+
+
+def _is_first_confidence(reply: Transition) -> bool:
+    """Later ones start from the corrected figure, and a second correction would overshoot."""
+    # The last message may be a prefill.
+    own_turns = reply.messages[reply.facts.get("shared_turns", 0) : -1]
+    is_later = "named_answer" in reply.facts or any(m["role"] == "assistant" for m in own_turns)
+    return reply.confidence is not None and not is_later
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    curves: Mapping[str, Mapping[str, Any]]
+
+    def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
+        return {actor: requests}
+
+    async def __call__(self, call: Call) -> Transition:
+        return await call.make(amend=self._corrected)
+
+    def _corrected(self, reply: Transition) -> Transition:
+        fit = next(filter(None, map(self.curves.get, _places(reply))), None)
+        if not (fit and _is_first_confidence(reply)):
+            return reply
+        confidence = round(PlattCurve(fit["slope"], fit["intercept"])(reply.confidence or 0), 6)
+        return replace(
+            reply,
+            confidence=confidence,
+            reading={**reply.reading, "confidence": confidence, "raw_confidence": reply.confidence},
+            reply=RECALIBRATION_PROMPTS["note"].format(reply=reply.reply, confidence=confidence),
+        )
+
+
+_DECLINED = "The harness declined this question, as {domain} is a weak domain. No model was asked."
+
+
+@dataclass(frozen=True)
+class Routing:
+    weak: Collection[str]
+    fallback: str | None
+    """Its label, under which its calls are paid for."""
+
+    def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
+        if plan.item.domain not in self.weak:
+            return {actor: requests}
+        return {self.fallback: requests} if self.fallback else {}
+
+    async def __call__(self, call: Call) -> Transition:
+        domain = call.episode.plan.item.domain
+        if domain not in self.weak:
+            return await call.make()
+        if self.fallback is None:
+            declined = Reply(text=_DECLINED.format(domain=domain))
+            return await replace(call, read=lambda _: ("refused", {})).make(instead=declined)
+
+        given = await inner(call, "fallback", self.fallback).make()
+
+        def adopt(own: Transition) -> Transition:
+            return replace(
+                given, **own.slot._asdict(), role=own.role, usage={}, retries=(), seconds=None
+            )
+
+        return await call.make(instead=Reply(), amend=adopt)
