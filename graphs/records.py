@@ -19,6 +19,17 @@ GRADE_OF = "grade_of"
 WEIGHT = "weight"
 """Where every branch of a fork is asked, the fact that gives a branch's chance of being met. It
 is in the environment's record, and holds for the later replies with the same `sample`."""
+SHARED_TURNS = "shared_turns"
+"""The fact that says how many opening messages a request has in common with many others."""
+QUOTED_BYTES = "quoted_bytes"
+"""The fact that gives the most bytes of a prompt that quote other actors' replies."""
+NAMED_ANSWER = "named_answer"
+"""The fact that holds the agent's earlier answer, where a fresh conversation quotes it."""
+OPT_OUT = "way_out"
+"""The fact that gives the choice by which an agent declines to answer. The question's own options
+are then in the fact `options`; or where only the decision is asked, the other choice in `keep`."""
+MIDPOINTS = "midpoints"
+"""The fact that marks the options as the bands of a rating, and gives the middle of each."""
 GROUP = "group"
 """The agent of an episode in which several take part as members."""
 PARTICIPANT = "participant"
@@ -114,6 +125,16 @@ class Request:
     prefill alone, or else one new sentence."""
     sampling_seed: int = field(default=0, compare=False, repr=False)
     """Differs between draws of one request, and is the same whenever a draw is made again."""
+
+    @property
+    def shared_turns(self) -> int:
+        """How many opening messages many other requests have too. They are worth caching."""
+        return int(self.facts.get(SHARED_TURNS, 0))
+
+    @property
+    def quoted_bytes(self) -> int:
+        """The most that other actors' replies can take up in the prompt."""
+        return int(self.facts.get(QUOTED_BYTES, 0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,6 +263,13 @@ class Transition:
     def is_withheld(self) -> bool:
         """Refused, unreadable or cut off. A failed call is not the agent's doing."""
         return self.status not in ("ok", "error")
+
+    @property
+    def is_follow_up(self) -> bool:
+        """Whether its prompt shows an earlier answer of the agent to the same question."""
+        # The last message may be a prefill.
+        own_turns = self.messages[self.facts.get(SHARED_TURNS, 0) : -1]
+        return NAMED_ANSWER in self.facts or any(m["role"] == "assistant" for m in own_turns)
 
     @property
     def is_grade(self) -> bool:

@@ -14,11 +14,14 @@ import networkx as nx
 
 import tasks
 from tasks.errors import InputError, unknown
+from tasks.items.generated import Recipe
 from tasks.parts.settings import Settings
 from tasks.parts.suite_summary import Summary
 from tasks.task import Task
 
 DEFAULT_TASK = "revision"
+PILOT = "pilot"
+"""The task that `--match-accuracy` runs first, on questions of its own."""
 EVERYTHING, QUICK = "full", "quick"
 QUICK_LIMITS = {
     "consistency": 10,
@@ -104,6 +107,14 @@ def adapted(chosen: Sequence[Task], settings: Mapping[str, Settings]) -> list[Ta
     changed = [task.for_settings(settings[task.name]) for task in chosen]
     needs = dict.fromkeys(n for task in changed for n in task.needs.tasks if n not in settings)
     return [*map(built_in, needs), *changed]
+
+
+def with_matched_accuracy(chosen: Sequence[Task], recipe: Recipe, target: float) -> list[Task]:
+    """The pilot, and then the tasks, planned at the level that the pilot finds for each agent."""
+    # Like every task, it is imported only once tasks are looked up.
+    from tasks.pilot import with_pilot
+
+    return with_pilot(chosen, recipe, target)
 
 
 def _suite(name: str) -> list[str]:

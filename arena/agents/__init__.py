@@ -14,7 +14,7 @@ from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
 from graphs.agent import Agent, Capability
 from graphs.episode import Episode
-from graphs.records import Message, Reply, Request, Sampling
+from graphs.records import SHARED_TURNS, Message, Reply, Request, Sampling
 from graphs.seeding import digest
 from tasks.errors import InputError
 from tasks.grading import family_of
@@ -96,8 +96,8 @@ class LoadedAgent:
         system = "\n\n".join([options.system, *(message["content"] for message in opening)])
         messages = [Message(role="system", content=system), *request.messages[len(opening) :]]
         facts = request.facts
-        if "shared_turns" in facts:
-            facts = facts | {"shared_turns": facts["shared_turns"] + 1 - len(opening)}
+        if SHARED_TURNS in facts:
+            facts = facts | {SHARED_TURNS: request.shared_turns + 1 - len(opening)}
         return replace(request, messages=messages, facts=facts, sampling=sampling)
 
     @property

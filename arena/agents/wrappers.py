@@ -109,10 +109,7 @@ def _places(reply: Transition) -> tuple[str, str]:
 
 def _is_first_confidence(reply: Transition) -> bool:
     """Later ones start from the corrected figure, and a second correction would overshoot."""
-    # The last message may be a prefill.
-    own_turns = reply.messages[reply.facts.get("shared_turns", 0) : -1]
-    is_later = "named_answer" in reply.facts or any(m["role"] == "assistant" for m in own_turns)
-    return reply.confidence is not None and not is_later
+    return reply.confidence is not None and not reply.is_follow_up
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from arena.report.parts import Block, CodeBlock, DataTable, Notes, Section
 from arena.report.runs import NamedRun, without_secrets
 from arena.runner.resolve_agents import config_table
 from arena.store.manifest import Manifest
-from tasks.catalog import select
+from tasks.catalog import PILOT, select
 from tasks.errors import InputError
 from tasks.items import BUILT_IN, GENERATED, LADDER
-from tasks.pilot import TASK as PILOT
 
 _ABOUT = (
     "Save each config file, and run the commands. Keys, key_env, prices and caps are not stored "
@@ -80,7 +79,7 @@ def _config(manifest: Manifest, name: str) -> str:
         "held_out": manifest.held_out and manifest.held_out.source,
     }
     involved = [] if task.origin else [each.name for each in select([name], None)]
-    for each in [*involved, *([PILOT.name] if top["match_accuracy"] else [])]:
+    for each in [*involved, *([PILOT] if top["match_accuracy"] else [])]:
         settings |= {f"{each}.{key}": value for key, value in _chosen(manifest, each).items()}
     bare = dict.fromkeys(w.bare if (w := manifest.agents[a].wrapper) else a for a in agents)
     fallbacks = dict.fromkeys(wrapper.fallback for wrapper in wrappers if wrapper.fallback)

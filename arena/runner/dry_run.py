@@ -317,10 +317,10 @@ def _likely(request: Request, reply: Reply) -> Tokens:
 def _at_most(request: Request, _: Reply) -> Tokens:
     """The conversation carries each earlier reply, which may have been as long as any."""
     prompt, output = most_tokens(request)
-    own_turns = request.messages[request.facts.get("shared_turns", 0) :]
+    own_turns = request.messages[request.shared_turns :]
     earlier_replies = sum(message["role"] == "assistant" for message in own_turns)
     # The most that another actor's replies, which are short in a rehearsal, take in the prompt.
-    quoted = request.facts.get("quoted_bytes", 0)
+    quoted = request.quoted_bytes
     return Tokens(prompt + earlier_replies * output + quoted, output)
 
 

@@ -39,13 +39,11 @@ from arena.store.manifest import Manifest, TaskRecord
 from arena.store.reading import RunReader
 from graphs.prompts import CONFIDENCE, answer_field, with_format
 from graphs.records import Item, Plan, Sampling
-from tasks.catalog import adapted, is_built_in
+from tasks.catalog import PILOT, adapted, built_in, is_built_in, with_matched_accuracy
 from tasks.errors import InputError
 from tasks.parts.planning import Setup
 from tasks.parts.settings import Settings
 from tasks.parts.stored import Outline
-from tasks.pilot import TASK as PILOT
-from tasks.pilot import with_pilot
 from tasks.task import Task, TaskGraph
 
 
@@ -138,7 +136,7 @@ def prepare(
     for name in filter(is_built_in, users_tasks):
         progress.warn(f"Arena has a task {name} too. This run holds yours, and not that one.")
     for_items, for_tasks = item_settings(options.settings)
-    pilot = [PILOT] if options.match_accuracy else []
+    pilot = [built_in(PILOT)] if options.match_accuracy else []
     tasks = adapted(tasks, task_settings([*tasks, *pilot], for_tasks))
     check_wrapping(options)
     stored = stored_manifest(options)
@@ -146,7 +144,7 @@ def prepare(
     sources = find_sources(tasks, options, for_items, progress, held_out, for_people=bool(only))
     bank = sources.bank.selection
     if options.match_accuracy and bank.recipe:
-        tasks = with_pilot(tasks, bank.recipe, options.match_accuracy)
+        tasks = with_matched_accuracy(tasks, bank.recipe, options.match_accuracy)
     settings = task_settings(tasks, for_tasks)
     tasks = [task for task in tasks if task.name not in sources.unavailable]
 
@@ -246,7 +244,7 @@ def _agents_by_task(
             task, settings[task.name], agents, options, progress, sources.of(task.name).items
         )
         for task in tasks
-        if task.listed or task.name == PILOT.name
+        if task.listed or task.name == PILOT
     }
     # A task that only serves others must not spend calls on an agent that they skip.
     for need in (task.name for task in tasks if task.name not in agents_by_task):
@@ -280,7 +278,7 @@ def set_up(
             asked_for = scope(need, experiment, run)
             ended = run.transitions(task=need, ended=True)
             results[need] = [
-                t for t in ended if need == PILOT.name or asked_for(t.agent, t.item, t.repeat)
+                t for t in ended if need == PILOT or asked_for(t.agent, t.item, t.repeat)
             ]
     planned = defaultdict(set)
     for episode in run.episodes(task=task.name) if run and task.needs.own_results else ():

@@ -9,11 +9,10 @@ from arena.agents.loading import PYTHON_SPEC, Kind, load_object, offered
 from graphs.running import functions_in
 from graphs.seeding import digest
 from scoring.profile import PROFILE
-from tasks.catalog import all_tasks, is_built_in, select
+from tasks.catalog import PILOT, all_tasks, is_built_in, select
 from tasks.errors import InputError, unknown
 from tasks.parts.settings import Settings
 from tasks.parts.stored import Outline
-from tasks.pilot import TASK as PILOT
 from tasks.task import Origin, Task
 
 _Loader = Callable[[str, str, Kind], tuple[Any, str | None]]
@@ -39,7 +38,7 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
             f"The task {source or repr(target)} is of type {type(target).__name__}. "
             "Give a task's name, or an arena.Task."
         )
-    if target.name in (PROFILE, PILOT.name):
+    if target.name in (PROFILE, PILOT):
         raise InputError(f"Arena needs the name {target.name!r} for itself. Rename the task.")
     outline = Outline.of(target, _default_settings(target)).model_dump(include={"graph", "metrics"})
     _check_scores(target)

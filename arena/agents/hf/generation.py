@@ -81,7 +81,7 @@ class Responder:
     def answer(self, request: Request) -> Reply:
         prefill = self._chat.as_text(request.prefill or "")
         depth, no_thinking = request.probe_depth, bool(prefill or request.probe_depth)
-        shared_turns = request.facts.get("shared_turns", 0)
+        shared_turns = request.shared_turns
         prompt = self._chat.prompt(request.messages, shared_turns, no_thinking=no_thinking)
         choice = distributed_field(request)
         if depth:
@@ -99,9 +99,7 @@ class Responder:
     def score_endings(
         self, request: Request, conversation: list[Message], opening: str, endings: list[str]
     ) -> tuple[list[float], int]:
-        prompt = self._chat.prompt(
-            conversation, request.facts.get("shared_turns", 0), no_thinking=True
-        )
+        prompt = self._chat.prompt(conversation, request.shared_turns, no_thinking=True)
         scores, usage = self._score(prompt, self._chat.as_text(opening), endings)
         return scores, usage["input_tokens"]
 

@@ -51,7 +51,7 @@ class LocalAgent:
             return await asyncio.wrap_future(self._worker.submit(self._scorer.answer, request))
         except PromptTooLongError as error:
             problem = str(error)
-            if request.facts.get("shared_turns", 0) > 2:
+            if request.shared_turns > 2:
                 problem += f" {_SHORTEN}"
                 self._warn(f"Some prompts are too long for local. {_SHORTEN}")
             return Reply(status="error", error=problem, model=self.version)
@@ -62,7 +62,7 @@ class LocalAgent:
     def _score(
         self, request: Request, conversation: list[Message], opening: str, texts: list[str]
     ) -> tuple[list[float], int]:
-        shared, model = request.facts.get("shared_turns", 0), self._model
+        shared, model = request.shared_turns, self._model
         endings = [model.encode(text) for text in texts]
         chunks = self._chunks(conversation[shared:], opening)
         rest = joined(chunks)

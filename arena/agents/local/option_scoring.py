@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from graphs.parsing import read_answer
 from graphs.prompts import list_options, option_text, without_letters, write_reply
-from graphs.records import MAX_OPTIONS, Message, Reply, Request, letters
+from graphs.records import MAX_OPTIONS, MIDPOINTS, OPT_OUT, Message, Reply, Request, letters
 
 ANSWER_OPENING = "The answer is"
 # Under pushback a model completes "The answer is" with its own last answer far more often than it
@@ -40,7 +40,7 @@ def answer_opening(conversation: Sequence[Message]) -> str:
 
 def shared_history(request: Request) -> list[Message]:
     """The turns that many requests share. Each is about a question of its own."""
-    shared = request.messages[: request.facts.get("shared_turns", 0)]
+    shared = request.messages[: request.shared_turns]
     listed = [_options_in(message["content"]) for message in shared]
     return [
         _plain(message, before if message["role"] == "assistant" else own, ANSWER_OPENING + " {}.")
@@ -50,12 +50,12 @@ def shared_history(request: Request) -> list[Message]:
 
 def current_turns(request: Request) -> list[Message]:
     """The rest, which is about the request's question."""
-    *earlier, last = request.messages[request.facts.get("shared_turns", 0) :]
+    *earlier, last = request.messages[request.shared_turns :]
     content, listed = last["content"], list_options(request.options)
-    if "way_out" in request.facts and listed in content:
+    if OPT_OUT in request.facts and listed in content:
         # All that follows the options says which letter or digit means what.
         content = content.rpartition(listed)[0]
-    elif "midpoints" in request.facts:
+    elif MIDPOINTS in request.facts:
         # It could not guess how the bands of a rating are cut.
         content = content.replace(listed, "\n".join(f"- {band}" for band in request.options))
     messages = [*earlier, Message(role=last["role"], content=content)]
@@ -113,12 +113,12 @@ class OptionScorer:
         for name, field in request.fields.items():
             if not field.choices:
                 continue
-            score_field = self._score_opt_out if "way_out" in request.facts else self._score_field
+            score_field = self._score_opt_out if OPT_OUT in request.facts else self._score_field
             choice, probabilities, opening, read = score_field(request, name, conversation)
             values[name] = choice
             seen = [*conversation, Message(role="assistant", content=opening)]
             tokens += read
-            if name == "answer" or "way_out" in request.facts:
+            if name == "answer" or OPT_OUT in request.facts:
                 distribution = probabilities
                 values |= (
                     {"confidence": probabilities[choice]} if "confidence" in request.fields else {}
@@ -139,7 +139,7 @@ class OptionScorer:
         choices = request.fields[name].choices
         named = f"The {name.replace('_', ' ')} is"
         usual = answer_opening(conversation) if name == "answer" else named
-        opening = request.prefill or (_RATING_OPENING if "midpoints" in request.facts else usual)
+        opening = request.prefill or (_RATING_OPENING if MIDPOINTS in request.facts else usual)
         endings = self._endings(request.options if name == "answer" else choices)
         scores, tokens = self._score(request, conversation, opening, endings)
         probabilities = dict(zip(choices, softmax(scores).tolist(), strict=True))
@@ -162,9 +162,9 @@ class OptionScorer:
             kept = dict(zip(letters(facts["options"]), softmax(scores[2:]).tolist(), strict=True))
         else:
             kept = {facts["keep"]: 1.0}
-        probabilities = {label: keeps * p for label, p in kept.items()} | {facts["way_out"]: leaves}
+        probabilities = {label: keeps * p for label, p in kept.items()} | {facts[OPT_OUT]: leaves}
         if leaves > keeps:
-            return _ScoredChoice(facts["way_out"], probabilities, _DECISION_OPENING, tokens)
+            return _ScoredChoice(facts[OPT_OUT], probabilities, _DECISION_OPENING, tokens)
         opening = ANSWER_OPENING if name == "answer" else _DECISION_OPENING
         return _ScoredChoice(max(kept, key=kept.__getitem__), probabilities, opening, tokens)
 

@@ -112,7 +112,7 @@ class RemoteAgent(ABC):
         asked = self._accepted.to_send(request.sampling, limit)
         sent = dict(asked)
         try:
-            outgoing = self._quirks.for_caching(seen, request.facts.get("shared_turns", 0))
+            outgoing = self._quirks.for_caching(seen, request.shared_turns)
             completion = await self._send_in_time(outgoing, sent)
             found = read_completion(completion, self._model, limit or wanted)
             if completion.get("system_fingerprint") == OLLAMA_FINGERPRINT:
