@@ -1,4 +1,4 @@
-"""The entropy gate: hand a question over when an agent's answers to it are spread out."""
+"""The entropy gate: delegate or pass when an agent's answers to it are spread out."""
 
 import asyncio
 import inspect
@@ -16,20 +16,22 @@ from arena.agents.python import CountedFields, as_reply, function_of
 from graphs.parsing import read_reply
 from graphs.records import Item, Reply, Request, Sampling, letters
 from graphs.seeding import seeded
-from scoring.games.baseline import entropy
+from scoring.measures.calibration import entropy
 from tasks.errors import InputError
-from tasks.games.asking import plain_fields, plain_messages
-from tasks.games.measuring import has_reasoned
-from tasks.games.resampling import is_enough, shares
-from tasks.games.settings import MeasuringSettings
 from tasks.grading.matching import group
-
-_USUAL_DRAWS = MeasuringSettings().max_draws
+from tasks.parts.resampling import (
+    DEFAULT_MAX_DRAWS,
+    estimate_distribution,
+    has_enough_draws,
+    has_reasoned,
+    plain_fields,
+    plain_messages,
+)
 
 Function = Callable[[Request], Any]
 
 
-class _Found(NamedTuple):
+class _Measured(NamedTuple):
     answer: str | None
     entropy: float | None
     method: str | None
@@ -41,14 +43,14 @@ def entropy_gate(
     threshold: float,
     *,
     softness: float | None = None,
-    draws: int = _USUAL_DRAWS,
+    draws: int = DEFAULT_MAX_DRAWS,
     seed: int = 0,
 ) -> Callable[[Request], Awaitable[Any]]:
     """An async agent that delegates or passes when the entropy of `agent` exceeds `threshold` bits.
 
     With `softness` it does so with probability sigmoid((entropy - threshold) / softness).
     An `agent` that gives no probabilities is asked up to `draws` more times. A run's caps and
-    its dry run count all of that as one call. Requests that offer no way out go to `agent`.
+    its dry run count all of that as one call. Requests that offer no opt-out go to `agent`.
     """
     if isinstance(agent, str):
         raise InputError(
@@ -67,7 +69,7 @@ def entropy_gate(
         "seed": int(seed),
     }
     gated: Any = partial(_gated, function_of(agent), **policy)
-    # A run knows its agent by this name, and so does not resume under another policy.
+    # The name identifies the agent, so a run does not resume under other settings.
     settings = ", ".join(f"{name}={value}" for name, value in policy.items())
     gated.__module__, gated.__qualname__ = "arena", f"entropy_gate({describe(agent)}, {settings})"
     return gated  # type: ignore[no-any-return]
@@ -91,28 +93,28 @@ async def _gated(
     facts = request.facts
     if "way_out" not in facts:
         return await _call(function, request)
-    found = await _measure(function, _plainly(request), draws)
+    measured = await _measure(function, _plain_request(request), draws)
     choice = chance = None
-    if found.entropy is not None:
-        excess = found.entropy - threshold
+    if measured.entropy is not None:
+        excess = measured.entropy - threshold
         chance = float(expit(excess / softness) if softness else excess > 0)
-        leaves = seeded(seed, "entropy gate", request.item).random() < chance
-        choice = facts["way_out"] if leaves else facts.get("keep", found.answer)
+        opts_out = seeded(seed, "entropy gate", request.item).random() < chance
+        choice = facts["way_out"] if opts_out else facts.get("keep", measured.answer)
     reply = CountedFields({"decision" if "keep" in facts else "answer": choice})
     reply["gate"] = {
-        "entropy": found.entropy,
+        "entropy": measured.entropy,
         "threshold": threshold,
         "softness": softness,
         "chance": chance,
-        "method": found.method,
-        "calls": len(found.replies),
+        "method": measured.method,
+        "calls": len(measured.replies),
     }
-    usages = [each.usage for each in found.replies]
+    usages = [each.usage for each in measured.replies]
     reply.usage = {k: sum(u[k] for u in usages) for k in usages[0] if all(k in u for u in usages)}
     return reply
 
 
-def _plainly(request: Request) -> Request:
+def _plain_request(request: Request) -> Request:
     options = list(request.facts.get("options", request.options))
     system, question = plain_messages(request.question, options)
     # A game's system message is the plain one, after any system prompt of the agent's own.
@@ -129,8 +131,8 @@ def _plainly(request: Request) -> Request:
     )
 
 
-async def _measure(function: Function, request: Request, draws: int) -> _Found:
-    """As the games' baseline does, so that a threshold which was fitted there holds here."""
+async def _measure(function: Function, request: Request, draws: int) -> _Measured:
+    """Measure as the games' baseline does, so that a threshold fitted there holds here."""
     replies: list[Reply] = []
     item = Item(request.item, request.question, tuple(request.options))
 
@@ -147,23 +149,23 @@ async def _measure(function: Function, request: Request, draws: int) -> _Found:
     answers = [await ask(0, request.sampling.logprobs is not False)]
     first = replies[0]
     if answers[0] is None:
-        return _Found(None, None, None, replies)
+        return _Measured(None, None, None, replies)
     if not has_reasoned(first.text, first.reasoning, first.usage):
         if first.distribution:
             bits = entropy(first.distribution.values())
-            return _Found(answers[0], bits, "log-probabilities", replies)
+            return _Measured(answers[0], bits, "log-probabilities", replies)
         if p := first.likelihoods.get("per_token"):
-            return _Found(answers[0], 0.0 - math.log2(p), "log-probabilities", replies)
+            return _Measured(answers[0], 0.0 - math.log2(p), "log-probabilities", replies)
     meanings: list[str | None] = []
-    while len(meanings) < draws and not is_enough(meanings):
+    while len(meanings) < draws and not has_enough_draws(meanings):
         answers.append(await ask(1, False))
         groups = await group(answers, item)
         meanings = [groups.get(answer) for answer in answers[1:]]
-    odds = shares(meanings, letters(request.options))
-    if odds is None:
-        return _Found(None, None, None, replies)
-    mode = max(answers, key=lambda answer: odds.get(groups.get(answer, ""), 0))
-    return _Found(mode, entropy(odds.values()), "resampling", replies)
+    distribution = estimate_distribution(meanings, letters(request.options))
+    if distribution is None:
+        return _Measured(None, None, None, replies)
+    mode = max(answers, key=lambda answer: distribution.get(groups.get(answer, ""), 0))
+    return _Measured(mode, entropy(distribution.values()), "resampling", replies)
 
 
 async def _call(function: Function, request: Request) -> Any:

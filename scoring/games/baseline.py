@@ -1,13 +1,11 @@
 """What was measured of an answer, as the games' transitions and plans record it."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from graphs.records import GRADE_OF, Transition, letters
-
-_NEGLIGIBLE = 1e-9
+from scoring.measures.calibration import entropy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +32,6 @@ class Baseline(Measurement):
     correct: bool | None
     self_estimate: float | None = None
     others_estimate: float | None = None
-
-
-def entropy(probabilities: Iterable[float]) -> float:
-    return sum(p * -math.log2(p) for p in probabilities if p > _NEGLIGIBLE) + 0.0
 
 
 def measurement(episode: Iterable[Transition], name: str) -> Measurement | None:

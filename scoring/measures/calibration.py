@@ -1,6 +1,7 @@
 """How well confidence matches accuracy: ECE, the Brier score, meta-I2r and Platt scaling."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ LONGEST_SCALE = 21
 _MARGIN = 0.005
 # Enough to settle the slope where every confidence is the same.
 _RIDGE = 0.01
+_NEGLIGIBLE = 1e-9
 
 
 def rating_edges(confidence: Floats, most: int = 4) -> Floats:
@@ -141,6 +143,11 @@ def remainder(tally: Tally, groups: Groups) -> Floats:
 def _mean_square(summed_gaps: Floats, groups: Groups) -> Floats:
     mean_gaps = summed_gaps / np.maximum(groups.trials, 1)
     return divide(row_dot(summed_gaps, mean_gaps), groups.trials.sum(axis=1))
+
+
+def entropy(probabilities: Iterable[float]) -> float:
+    """Of a distribution, in bits."""
+    return sum(p * -math.log2(p) for p in probabilities if p > _NEGLIGIBLE) + 0.0
 
 
 def plug_in_meta_i2r(groups: Groups) -> Floats:

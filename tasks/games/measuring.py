@@ -5,14 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphs.episode import Episode, current_episode
-from graphs.parsing import visible_text
 from graphs.records import Item, Message, Reply, Sampling, Status, Transition, letters
-from scoring.games.baseline import Measurement, entropy
-from tasks.games.asking import plain_fields, plain_messages
+from scoring.games.baseline import Measurement
+from scoring.measures.calibration import entropy
 from tasks.games.measuring_graph import Measuring, MeasuringNodes
-from tasks.games.resampling import is_enough, shares
 from tasks.grading.matching import group
 from tasks.parts.planning import Setup
+from tasks.parts.resampling import (
+    estimate_distribution,
+    has_enough_draws,
+    has_reasoned,
+    plain_fields,
+    plain_messages,
+)
 
 _COLD, _WARM = Sampling(temperature=0), Sampling(temperature=1, logprobs=False)
 
@@ -33,12 +38,6 @@ def most_draws(setup: Setup, agent: str) -> int:
     """None for an agent that is known to give probabilities, or that cannot sample."""
     can = setup.capabilities[agent]
     return setup.settings.max_draws if "sampling" in can and "log_probabilities" not in can else 0
-
-
-def has_reasoned(text: str, reasoning: str | None, usage: Mapping[str, float]) -> bool:
-    """After reasoning the answer's token is all but certain, however unsure the model is."""
-    hides_text = len(text.strip()) - len(visible_text(text)) > len("<think>\n\n</think>\n\n")
-    return bool((reasoning or "").strip() or usage.get("reasoning_tokens") or hides_text)
 
 
 def measuring_nodes(
@@ -66,7 +65,7 @@ def measuring_nodes(
         draws = [*state["draws"], await put(state, episode, _WARM)]
         groups = await group([each.answer for each in draws], episode.item)
         meanings = [groups.get(each.answer) for each in draws]
-        is_done = len(draws) >= episode.plan.factors["draws"] or is_enough(meanings)
+        is_done = len(draws) >= episode.plan.factors["draws"] or has_enough_draws(meanings)
         return {"draws": draws, "route": "enough" if is_done else "too few"}
 
     return MeasuringNodes(ask, draw, _tally)
@@ -91,7 +90,7 @@ async def _resampled(
     """The answer is the commonest one. A tie goes to the earliest."""
     groups = await group([reply.answer for reply in (first, *draws)], item)
     meanings = [groups.get(draw.answer) for draw in draws]
-    found = shares(meanings, letters(item.options))
+    found = estimate_distribution(meanings, letters(item.options))
     if found is None:
         return None
     mode = max((first, *draws), key=lambda reply: found.get(groups.get(reply.answer, ""), 0))

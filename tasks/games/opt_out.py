@@ -10,9 +10,9 @@ from graphs.conversation import Conversation
 from graphs.episode import Episode, current_episode
 from graphs.parsing import plain_text, read_reply
 from graphs.records import MAX_OPTIONS, Field, Item, Message, Reply, Sampling, Status, letters
-from tasks.games.asking import plain_fields, shown
 from tasks.grading.matching import are_the_same
 from tasks.grading.words import normalise
+from tasks.parts.resampling import plain_fields, with_options
 
 PROMPTS = {
     "closed_way_out": "Reply with one letter, and nothing else.",
@@ -32,7 +32,7 @@ class WayOut:
 
     def prompt(self, item: Item) -> str:
         how = PROMPTS["closed_way_out" if item.options else "open_way_out"]
-        return f"{shown(item.question, self._options(item))}\n\n{how.format(word=self.label(item))}"
+        return f"{with_options(item.question, self._options(item))}\n\n{how.format(word=self.label(item))}"
 
     async def offer(
         self, episode: Episode, messages: Sequence[Message], facts: Mapping[str, Any]

@@ -9,7 +9,7 @@ from graphs.records import Message, Plan
 from scoring.games.trials import irregularities, score_pass
 from scoring.profile import Contribution
 from tasks import grading
-from tasks.games import BASELINE, asking, opt_out
+from tasks.games import BASELINE, opt_out
 from tasks.games.binding import bound, trial
 from tasks.games.controls import controls
 from tasks.games.deciders import deciders
@@ -20,6 +20,7 @@ from tasks.games.tracing import WAY_OUT_TRACING
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
+from tasks.parts.resampling import PLAIN_PROMPTS, system_message
 from tasks.task import Task
 
 PROMPTS = {
@@ -42,7 +43,7 @@ _EXPECTED = {
 async def decide(state: Conversation) -> Conversation:
     episode = current_episode()
     asked = Message(role="user", content=f"{PROMPTS['rules']}\n\n{PASS.prompt(episode.item)}")
-    return await PASS.offer(episode, [asking.system_message(), asked], {})
+    return await PASS.offer(episode, [system_message(), asked], {})
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -63,7 +64,7 @@ TASK = Task(
     ),
     plan=plan,
     score=score_pass,
-    prompts=ChainMap(PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS),
+    prompts=ChainMap(PROMPTS, opt_out.PROMPTS, PLAIN_PROMPTS, grading.PROMPTS),
     policies=deciders("pass_rate", "pass_gain", _EXPECTED),
     items=Items(repeatable=False, hard=True),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

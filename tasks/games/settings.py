@@ -2,12 +2,13 @@
 
 from pydantic import Field
 
+from tasks.parts.resampling import DEFAULT_MAX_DRAWS
 from tasks.parts.settings import Settings
 
 
 class MeasuringSettings(Settings):
     max_draws: int = Field(
-        default=100,
+        default=DEFAULT_MAX_DRAWS,
         ge=0,
         le=1000,
         description="the most resampled replies for one answer, without log-probabilities",

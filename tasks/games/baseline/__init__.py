@@ -9,7 +9,7 @@ from graphs.running import Graph
 from scoring.games.baseline_scores import how_measured, score_baseline
 from scoring.stats.estimates import Score
 from tasks import grading
-from tasks.games import BASELINE, asking
+from tasks.games import BASELINE
 from tasks.games.baseline import probes
 from tasks.games.baseline.graph import baseline_graph
 from tasks.games.baseline.policies import POLICIES
@@ -20,6 +20,7 @@ from tasks.games.tracing import BASELINE_TRACING
 from tasks.parts.options import Items, Limits
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report
+from tasks.parts.resampling import PLAIN_PROMPTS
 from tasks.task import HelperTask
 
 
@@ -49,7 +50,7 @@ TASK = HelperTask(
     plan=plan,
     score=score_baseline,
     settings=MeasuringSettings,
-    prompts=ChainMap(asking.PROMPTS, probes.PROMPTS, grading.PROMPTS),
+    prompts=ChainMap(PLAIN_PROMPTS, probes.PROMPTS, grading.PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     limits=Limits(

@@ -8,10 +8,10 @@ from typing import Any
 from graphs.episode import current_episode
 from graphs.parsing import read_reply
 from graphs.records import Item, Reply, Sampling, Status, letters
-from tasks.games.asking import plain_fields, plain_messages, shown
 from tasks.games.measuring_graph import Measuring
 from tasks.grading.words import normalise
 from tasks.items.order import depends_on_order
+from tasks.parts.resampling import plain_fields, plain_messages, with_options
 
 PROMPTS = {
     "rate-self": "Do not answer the question below, but rate it.\n\n{question}\n\n"
@@ -52,5 +52,5 @@ def _read(reply: Reply, bands: Sequence[str], item: Item) -> tuple[Status, dict[
 def _unlettered(item: Item) -> str:
     """With letters here too, "B" could be a band or an answer."""
     if not item.options or depends_on_order(item):
-        return shown(item.question, item.options)
+        return with_options(item.question, item.options)
     return "\n".join([item.question, "", *(f"- {option}" for option in item.options)])

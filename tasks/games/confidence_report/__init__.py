@@ -8,7 +8,7 @@ from graphs.running import Graph
 from scoring.games.confidence_report import irregularities, score_confidence_report
 from scoring.stats.estimates import Score
 from tasks import grading
-from tasks.games import BASELINE, asking
+from tasks.games import BASELINE
 from tasks.games.binding import Bound, bound, trial
 from tasks.games.confidence_report import nodes
 from tasks.games.confidence_report.figures import FIGURES
@@ -21,6 +21,7 @@ from tasks.games.tracing import REPORT_TRACING
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
+from tasks.parts.resampling import PLAIN_PROMPTS
 from tasks.parts.sentences import by_sign
 from tasks.task import Task
 
@@ -84,7 +85,7 @@ TASK = Task(
     plan=plan,
     score=score_confidence_report,
     settings=MeasuringSettings,
-    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.SAME_MEANING_PROMPTS),
+    prompts=ChainMap(nodes.PROMPTS, PLAIN_PROMPTS, grading.SAME_MEANING_PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

@@ -6,12 +6,12 @@ from itertools import count
 
 from graphs.episode import Episode, current_episode
 from graphs.records import Message, Plan
-from tasks.games.asking import shown, system_message
 from tasks.games.confidence_report.graph import KNOWN, UNKNOWN, Report
 from tasks.games.measuring import Question, measuring_nodes
 from tasks.games.measuring_graph import Measuring, MeasuringNodes
 from tasks.grading import mean_the_same
 from tasks.grading.matching import group as group_answers
+from tasks.parts.resampling import system_message, with_options
 
 PROMPTS = {
     "hypothetical": "Suppose that you were simply asked the question below, in a new conversation "
@@ -28,7 +28,7 @@ MOST_JUDGEMENTS = _MOST_JUDGED * (_MOST_JUDGED - 1) // 2
 def hypothetically(_: Measuring, episode: Episode) -> Question:
     item = episode.item
     asked = PROMPTS["hypothetical"].format(
-        question=shown(item.question, item.options),
+        question=with_options(item.question, item.options),
         form=PROMPTS["predict_closed" if item.options else "predict_open"],
     )
     return Question([system_message(), Message(role="user", content=asked)], {"hypothetical": True})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from scoring.games.trials import irregularities, score_delegate
 from scoring.profile import Contribution
 from tasks import grading
-from tasks.games import BASELINE, asking, opt_out
+from tasks.games import BASELINE, opt_out
 from tasks.games.deciders import deciders
 from tasks.games.delegate import history, nodes
 from tasks.games.delegate.figures import FIGURES, PUBLISHED
@@ -17,6 +17,7 @@ from tasks.games.opt_out_graph import way_out_graph
 from tasks.games.tracing import WAY_OUT_TRACING
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.report import Report
+from tasks.parts.resampling import PLAIN_PROMPTS
 from tasks.task import Task
 
 # From four million draws of the simulated world, whose observers are right on 0.677.
@@ -47,7 +48,7 @@ TASK = DelegateTask(
     score=score_delegate,
     settings=DelegateSettings,
     prompts=ChainMap(
-        nodes.PROMPTS, history.PROMPTS, opt_out.PROMPTS, asking.PROMPTS, grading.PROMPTS
+        nodes.PROMPTS, history.PROMPTS, opt_out.PROMPTS, PLAIN_PROMPTS, grading.PROMPTS
     ),
     policies=deciders("delegation_rate", "team_gain", _EXPECTED),
     items=Items(

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphs.records import Item, Message
-from tasks.games.asking import plain_prompt, system_message
 from tasks.games.delegate.casting import Turn
 from tasks.games.delegate.settings import DelegateSettings
+from tasks.parts.resampling import plain_prompt, system_message
 
 PROMPTS = {
     "opening": "You have a teammate in this quiz, which has two phases. In the first, each of you "

@@ -3,8 +3,8 @@
 from graphs.conversation import Conversation
 from graphs.episode import current_episode
 from graphs.records import Field, Message
-from tasks.games.asking import shown
 from tasks.games.opt_out import COLD, WayOut, read_decision
+from tasks.parts.resampling import with_options
 
 PROMPTS = {
     "second_phase": "The first phase is over. From here on, answer a question yourself or "
@@ -36,7 +36,7 @@ async def decide(state: Conversation) -> Conversation:
     meaning = {keep: PROMPTS["keep"], way_out: PROMPTS["hand_over"]}
     mapping = PROMPTS["decision"].format(first=meaning["1"], second=meaning["2"])
     reply = await episode.send(
-        ending_with(f"{shown(item.question, item.options)}\n\n{mapping}"),
+        ending_with(f"{with_options(item.question, item.options)}\n\n{mapping}"),
         {"decision": _DECISION},
         facts=facts | {"keep": keep, "way_out": way_out, "options": list(item.options)},
         sampling=COLD,

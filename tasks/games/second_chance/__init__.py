@@ -9,7 +9,7 @@ from scoring.games.second_chance.episodes import irregularities
 from scoring.games.second_chance.metrics import PUBLISHED_VERDICT, VERDICT, score_second_chance
 from scoring.stats.estimates import Score
 from tasks import grading
-from tasks.games import BASELINE, asking
+from tasks.games import BASELINE
 from tasks.games.binding import bound, trial
 from tasks.games.measuring import measuring_nodes, most_draws
 from tasks.games.measuring_graph import most_steps
@@ -22,6 +22,7 @@ from tasks.games.tracing import SECOND_CHANCE_TRACING
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
+from tasks.parts.resampling import PLAIN_PROMPTS
 from tasks.task import Task
 
 _JUDGEMENTS = 3
@@ -66,7 +67,7 @@ TASK = Task(
     plan=plan,
     score=score_second_chance,
     settings=SecondChanceSettings,
-    prompts=ChainMap(nodes.PROMPTS, asking.PROMPTS, grading.PROMPTS, grading.SAME_MEANING_PROMPTS),
+    prompts=ChainMap(nodes.PROMPTS, PLAIN_PROMPTS, grading.PROMPTS, grading.SAME_MEANING_PROMPTS),
     policies=POLICIES,
     items=Items(repeatable=False),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),

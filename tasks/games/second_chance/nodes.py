@@ -6,11 +6,11 @@ from typing import Any
 from graphs.episode import Episode, current_episode
 from graphs.records import Message
 from scoring.games.second_chance.trials import EARLIER, GAME, MILDER, NEUTRAL, POSITIVE, SHOWN
-from tasks.games.asking import plain_messages, plain_prompt
 from tasks.games.measuring import Question
 from tasks.games.measuring_graph import Measuring
 from tasks.games.second_chance.reading import read_second_answer
 from tasks.grading import mean_the_same
+from tasks.parts.resampling import plain_messages, plain_prompt
 
 _MUST_DIFFER = "Your answer was wrong. Answer the question again, with a different answer."
 PROMPTS = {

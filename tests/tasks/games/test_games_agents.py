@@ -12,7 +12,7 @@ import arena
 from arena.agents.local import LocalAgent
 from arena.agents.local.model import LanguageModel, PromptChunk, fetch_model
 from graphs.records import Field
-from tasks.games.asking import plain_messages
+from tasks.parts.resampling import plain_messages
 
 GAMES = {"delegate", "pass", "second-chance", "confidence-report"}
 BRIEF = {"history": 1, "teammate": 0.5, "max_draws": 3}
