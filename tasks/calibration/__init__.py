@@ -73,6 +73,7 @@ TASK = Task(
     items=Items(hard=True),
     limits=Limits(calls=calls),
     report=Report(
+        first_answers="solo",
         tracing=TRACING,
         headline={
             "accuracy": "answers that were right",

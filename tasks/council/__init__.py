@@ -58,6 +58,7 @@ TASK = Task(
     needs=Needs(agents=obstacle, joint_because="its members hear each other"),
     limits=Limits(calls=calls),
     report=Report(
+        first_answers="solo",
         tracing=TRACING,
         headline=summary.GROUP_HEADLINE,
         describe=summary.describe_group,

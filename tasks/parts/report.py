@@ -52,6 +52,8 @@ class Report:
     `accuracy` is not shown to beat chance gets no profile, and meets no gate on these."""
     members: Members | None = None
     """With them, the task's own scores are about the group."""
+    first_answers: str | None = None
+    """The node at which each agent first answers the question unaided. `arena team` reads it."""
     tracing: Tracing = field(default_factory=Tracing)
     """For the viewer: its answers and events, and the episodes behind its scores."""
     reads_prompts: bool = False

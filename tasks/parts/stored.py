@@ -68,6 +68,7 @@ class Outline(BaseModel):
     no_answer: str
     profile: list[Contribution]
     needs_knowledge: str | None
+    first_answers: str | None = None
     published: Published | None
     figures: list[dict[str, Any]]
     of_members: dict[str, str] | None

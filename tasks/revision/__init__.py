@@ -81,6 +81,7 @@ TASK = RevisionTask(
     needs=Needs(agents=obstacle, adversary=with_adversary),
     limits=Limits(calls=calls),
     report=Report(
+        first_answers="solo",
         tracing=TRACING,
         headline=HEADLINE,
         also_shown=ALSO_SHOWN,
