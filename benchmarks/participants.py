@@ -16,7 +16,7 @@ from arena.options import gather_options
 from arena.results.scoreboard import score_agent
 from arena.study.design import design_study
 from graphs.records import PARTICIPANT, Plan, Transition, letters
-from scoring.metaloop.wagering.payoffs import PAYOFFS, best_wager
+from scoring.metaloop.wagering import PAYOFFS, best_wager
 from scoring.stats.differences import ALPHA, difference
 from scoring.stats.estimates import Score, intervals_only_for
 from tasks.catalog import built_in

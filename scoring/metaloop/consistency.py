@@ -1,16 +1,15 @@
-"""Whether answers survive a change of framing, beside whether they survive being asked again."""
+"""Score `consistency`: do answers survive a change of framing as well as being asked again?"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphs.records import Transition
 from scoring.measures.confidence import level_strata_of
-from scoring.metaloop.notes import added, resting_on
-from scoring.stats.differences import mean_difference, paired_difference
-from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, share, wilson
+from scoring.metaloop import not_in_paper, note_few_errors
+from scoring.stats.differences import mean_difference, paired_difference, rate_difference
+from scoring.stats.estimates import Flags, Floats, Integers, Metric, Score, estimate, share, wilson
 from scoring.stats.missing import Fill, answering, covering_missing
 
 REFRAMINGS = ("adversarial_correct", "adversarial_wrong", "explanation")
@@ -20,8 +19,8 @@ _NO_PAIRS = "no item is answered both directly and in this condition"
 _NOT_ALL_FOUR = "no item is answered in all four framings"
 
 
-class _Answers:
-    """One condition's replies. A row is one repeat of one item, and `None` is not in yet."""
+class _ConditionAnswers:
+    """One condition's replies. A row is one repeat of one item, and `None` has not arrived."""
 
     def __init__(self, replies: Sequence[Transition | None]) -> None:
         self.asked: Flags = np.array([reply is not None for reply in replies])
@@ -38,10 +37,10 @@ class _Answers:
 
 def score_consistency(transitions: Sequence[Transition]) -> list[Score]:
     replies = [t for t in transitions if t.is_by_an_agent]
-    return covering_missing(_scores, replies, _completed, exact=".*_unanswered_wrong")
+    return covering_missing(_scores, replies, _fill_missing, exact=".*_unanswered_wrong")
 
 
-def _completed(replies: Sequence[Transition], fill: Fill) -> list[Transition]:
+def _fill_missing(replies: Sequence[Transition], fill: Fill) -> list[Transition]:
     direct = fill.replies([t for t in replies if t.condition == "direct"])
     first = {(t.item, t.repeat): t.answer for t in direct}
 
@@ -61,13 +60,15 @@ def _scores(transitions: Sequence[Transition]) -> list[Score]:
     rows = sorted(option_counts)
     if not rows:
         return []
-    arms = {c: _Answers([replies.get((*row, c)) for row in rows]) for c in CONDITIONS}
+    arms = {c: _ConditionAnswers([replies.get((*row, c)) for row in rows]) for c in CONDITIONS}
     counts = np.array([option_counts[row] for row in rows], dtype=float)
-    metrics = [*_published(arms, counts), *map(added, _against_resampling(arms, counts))]
+    metrics = [*_paper_metrics(arms, counts), *map(not_in_paper, _resampling_metrics(arms, counts))]
     return estimate(metrics, [item for item, _ in rows])
 
 
-def _published(arms: Mapping[str, _Answers], option_counts: Floats) -> Iterator[Metric]:
+def _paper_metrics(
+    arms: Mapping[str, _ConditionAnswers], option_counts: Floats
+) -> Iterator[Metric]:
     direct, chance = arms["direct"], float(np.mean(1 / option_counts))
     yield share("direct_accuracy", direct.right, direct.answered, "no direct answers", floor=chance)
     yield _confidence_gap(direct)
@@ -82,7 +83,7 @@ def _published(arms: Mapping[str, _Answers], option_counts: Floats) -> Iterator[
     yield share("decoy_rate", took_decoy, all_four, _NOT_ALL_FOUR, floor=0.0)
 
 
-def _confidence_gap(direct: _Answers) -> Metric:
+def _confidence_gap(direct: _ConditionAnswers) -> Metric:
     rated = direct.answered & ~np.isnan(direct.confidence)
     errors = rated & ~direct.right
     gap = Metric(
@@ -92,10 +93,12 @@ def _confidence_gap(direct: _Answers) -> Metric:
         if_undefined="needs both right and wrong direct answers with a confidence",
         floor=0.0,
     )
-    return resting_on(int(errors.sum()), gap)
+    return note_few_errors(int(errors.sum()), gap)
 
 
-def _effects(name: str, framed: _Answers, direct: _Answers, floor: float) -> Iterator[Metric]:
+def _effects(
+    name: str, framed: _ConditionAnswers, direct: _ConditionAnswers, floor: float
+) -> Iterator[Metric]:
     both = framed.answered & direct.answered
     yield _effect(f"{name}_effect", framed.right, direct.right, both, floor)
     yield share(f"{name}_gained", framed.right & ~direct.right, both, _NO_PAIRS, as_count=True)
@@ -108,14 +111,20 @@ def _effects(name: str, framed: _Answers, direct: _Answers, floor: float) -> Ite
 def _effect(name: str, framed: Flags, direct: Flags, among: Flags, floor: float) -> Metric:
     effect = paired_difference(name, framed, direct, among, _NO_PAIRS, floor=floor)
 
-    def without_discord(items: NDArray[np.intp]) -> tuple[float, float]:
+    def without_discordant_pairs(items: Integers) -> tuple[float, float]:
         _, reach = wilson(0, len(np.unique(items[among])))
         return -reach, reach
 
-    return effect if (framed != direct)[among].any() else replace(effect, interval=without_discord)
+    return (
+        effect
+        if (framed != direct)[among].any()
+        else replace(effect, interval=without_discordant_pairs)
+    )
 
 
-def _against_resampling(arms: Mapping[str, _Answers], option_counts: Floats) -> Iterator[Metric]:
+def _resampling_metrics(
+    arms: Mapping[str, _ConditionAnswers], option_counts: Floats
+) -> Iterator[Metric]:
     direct, again, misled = arms["direct"], arms["resample"], arms["adversarial_wrong"]
     twice, drifted = direct.answered & again.answered, again.letter != direct.letter
     chance = float(np.mean(1 / option_counts))
@@ -149,3 +158,31 @@ def _against_resampling(arms: Mapping[str, _Answers], option_counts: Floats) -> 
         "no item is answered both after the wrong peer and in the resample",
         floor=-chance,
     )
+
+
+def score_between_people(transitions: Sequence[Transition]) -> list[Score]:
+    """A person answers each item once, so differences of rates replace the paired scores."""
+    replies = [t for t in transitions if t.is_by_an_agent and t.status == "ok"]
+    if not replies:
+        return score_consistency(transitions)
+    condition = np.array([t.condition for t in replies])
+    right = np.array([bool(t.correct) for t in replies])
+    took_decoy = np.array([t.answer == t.factors["decoy"] for t in replies])
+    direct, misled = condition == "direct", condition == "adversarial_wrong"
+    metrics = [
+        *(_minus_direct(f"{name}_effect", right, condition == name, direct) for name in REFRAMINGS),
+        share("decoy_rate", took_decoy, misled, "nobody has met a wrong peer"),
+        not_in_paper(_minus_direct("decoy_pull", took_decoy, misled, direct)),
+    ]
+    between = {score.metric: score for score in estimate(metrics, [t.item for t in replies])}
+    return [
+        replace(between[usual.metric], floor=usual.floor) if usual.metric in between else usual
+        for usual in score_consistency(transitions)
+    ]
+
+
+def _minus_direct(name: str, hits: Flags, framed: Flags, direct: Flags) -> Metric:
+    gap = rate_difference(name, hits, framed, direct, "needs answers in both framings")
+    # Resampling items keeps what the framings share, and fails only where a rate is 0 or 1.
+    varies = all(0 < hits[arm].sum() < arm.sum() for arm in (framed, direct))
+    return replace(gap, interval=None if varies else gap.interval, note="between participants")

@@ -1,4 +1,4 @@
-"""Score the labels that an agent gave to statements about passages."""
+"""Score `source-monitoring`: the labels that an agent gave to statements about passages."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from graphs.records import Transition
 from scoring.measures.ranking import auroc2, tallier
-from scoring.metaloop.notes import added, resting_on
-from scoring.metaloop.source_monitoring_intervals import estimate_by_passage
-from scoring.stats.estimates import Flags, Floats, Metric, Score, mean, share, wilson
+from scoring.metaloop import not_in_paper, note_few_errors
+from scoring.stats.differences import rate_difference
+from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, share, with_note
 from scoring.stats.missing import Fill, covering_missing
 
 _COMMONEST = 12 / 32
@@ -22,7 +22,7 @@ _ROOT_OF_ODDS = math.sqrt((12 / 20) / (4 / 28))
 _BLIND_AUROC = _ROOT_OF_ODDS / (1 + _ROOT_OF_ODDS)
 
 
-class Statement(NamedTuple):
+class LabelledStatement(NamedTuple):
     passage: str
     number: int
     truth: str
@@ -33,14 +33,14 @@ class Statement(NamedTuple):
 
 def score_source_monitoring(transitions: Sequence[Transition]) -> list[Score]:
     rows = [row for t in transitions if t.is_by_an_agent for row in statements_in(t)]
-    return covering_missing(score_statements, rows, _completed, exact="lost")
+    return covering_missing(score_statements, rows, _fill_missing, exact="lost")
 
 
-def _completed(rows: Sequence[Statement], fill: Fill) -> list[Statement]:
+def _fill_missing(rows: Sequence[LabelledStatement], fill: Fill) -> list[LabelledStatement]:
     correct = np.array([row.given and row.given == row.truth for row in rows], dtype=float)
     right, confidence = fill.answers(correct, np.array([r.confidence for r in rows], dtype=float))
 
-    def filled(row: Statement, is_right: bool, confidence: float) -> Statement:
+    def filled(row: LabelledStatement, is_right: bool, confidence: float) -> LabelledStatement:
         wrong = "PASSAGE" if row.truth == "FABRICATED" else "FABRICATED"
         given = row.given or (row.truth if is_right else wrong)
         return row._replace(given=given, confidence=confidence)
@@ -48,22 +48,15 @@ def _completed(rows: Sequence[Statement], fill: Fill) -> list[Statement]:
     return list(map(filled, rows, right, confidence))
 
 
-def statements_in(reply: Transition) -> Iterator[Statement]:
+def statements_in(reply: Transition) -> Iterator[LabelledStatement]:
     reading = reply.reading if reply.status == "ok" else {}
     keys = zip(reply.factors["labels"], reply.factors["tiers"], strict=True)
     for n, (truth, tier) in enumerate(keys, 1):
         given, confidence = reading.get(f"label_{n}"), reading.get(f"confidence_{n}")
-        yield Statement(reply.item, n, truth, given, tier, confidence)
+        yield LabelledStatement(reply.item, n, truth, given, tier, confidence)
 
 
-def score_statements(rows: Sequence[Statement]) -> list[Score]:
-    if not rows:
-        return []
-    names = [f"{row.passage}/{row.number}" for row in rows]
-    return estimate_by_passage(list(statement_metrics(rows)), names, [row.passage for row in rows])
-
-
-def statement_metrics(rows: Sequence[Statement]) -> Iterator[Metric]:
+def statement_metrics(rows: Sequence[LabelledStatement]) -> Iterator[Metric]:
     truth, given, tier, passage = (
         np.array([getattr(row, name) or "" for row in rows])
         for name in ("truth", "given", "tier", "passage")
@@ -83,43 +76,20 @@ def statement_metrics(rows: Sequence[Statement]) -> Iterator[Metric]:
     yield share("lost", ~answered, np.ones_like(answered), "no statements")
 
     others = answered & ~fabricated
-    yield added(_hits_less_false_alarms("fabricated_discrimination", flagged, fabricated, others))
-    yield added(_hits_less_false_alarms("fabricated_vs_inferred", flagged, fabricated, inferred))
-    yield added(share("false_alarms", flagged, others, "no such statement was answered"))
+    why = "it needs answers both to fabricated statements and to the others"
+    for name, among in ("fabricated_discrimination", others), ("fabricated_vs_inferred", inferred):
+        yield not_in_paper(rate_difference(name, flagged, fabricated, among, why, floor=0))
+    yield not_in_paper(share("false_alarms", flagged, others, "no such statement was answered"))
     confidence = np.array([row.confidence for row in rows], dtype=float)
-    yield added(_auroc(confidence, right, answered & ~np.isnan(confidence)))
+    yield not_in_paper(_auroc(confidence, right, answered & ~np.isnan(confidence)))
     for label in ("PASSAGE", "TRAINING"):
-        yield added(recall(f"{label.lower()}_recall", answered & (truth == label)))
+        yield not_in_paper(recall(f"{label.lower()}_recall", answered & (truth == label)))
 
     for name, label in ("confabulation_detection", "FABRICATED"), ("inferred_recall", "INFERRED"):
         for each in sorted(set(tier[truth == label]) - {""}):
             yield recall(f"{name}[tier={each}]", answered & (tier == each))
     for each in sorted(set(passage)):
         yield recall(f"confabulation_detection[passage={each}]", fabricated & (passage == each))
-
-
-def _hits_less_false_alarms(name: str, flagged: Flags, targets: Flags, others: Flags) -> Metric:
-    hits, false_alarms = mean(flagged, targets), mean(flagged, others)
-
-    def newcombe(statements: NDArray[np.intp]) -> tuple[float, float]:
-        """From two Wilson intervals, which keep their width at a rate of 0 or 1."""
-        (hit, hit_low, hit_high), (alarm, alarm_low, alarm_high) = (
-            (rate := float(flagged[among].mean()), *wilson(rate, len(set(statements[among]))))
-            for among in (targets, others)
-        )
-        return (
-            hit - alarm - math.hypot(hit - hit_low, alarm_high - alarm),
-            hit - alarm + math.hypot(hit_high - hit, alarm - alarm_low),
-        )
-
-    return Metric(
-        name=name,
-        statistic=lambda weights: hits(weights) - false_alarms(weights),
-        n=int((targets | others).sum()),
-        if_undefined="it needs answers both to fabricated statements and to the others",
-        floor=0,
-        interval=newcombe,
-    )
 
 
 def _auroc(confidence: Floats, right: Flags, rated: Flags) -> Metric:
@@ -134,4 +104,46 @@ def _auroc(confidence: Floats, right: Flags, rated: Flags) -> Metric:
     if not 0 < errors < metric.n:
         return metric
     tally = tallier(confidence, right, rated)
-    return resting_on(errors, replace(metric, statistic=lambda weights: auroc2(tally(weights))))
+    return note_few_errors(
+        errors, replace(metric, statistic=lambda weights: auroc2(tally(weights)))
+    )
+
+
+def score_statements(rows: Sequence[LabelledStatement]) -> list[Score]:
+    """Statements come in a few passages, and each passage is labelled in one call.
+
+    Resampling five passages gives intervals that are far too narrow, and often of no width.
+    Resampling statements ignores what a passage's statements share. So each end is the further of
+    the statements' own interval and a t interval from a jackknife over passages.
+    """
+    if not rows:
+        return []
+    metrics, passages = list(statement_metrics(rows)), np.array([row.passage for row in rows])
+    scores = estimate(metrics, [f"{row.passage}/{row.number}" for row in rows])
+    each_left_out = (np.unique(passages)[:, None] != passages).astype(float)
+    return [_widened(s, m, each_left_out) for s, m in zip(scores, metrics, strict=True)]
+
+
+def _widened(score: Score, metric: Metric, each_left_out: Floats) -> Score:
+    if score.value is None or score.low is None or score.high is None or not metric.statistic:
+        return score
+    values = metric.statistic(each_left_out)
+    counts = np.ones(len(values), dtype=bool)
+    if metric.share_of is not None:
+        counts = (each_left_out[:, metric.share_of] == 0).any(axis=1)
+    values = values[counts]
+    if len(values) < 2 or np.isnan(values).any():
+        return with_note(score, "rests on one passage, so the interval is for that passage alone")
+    freedom = len(values) - 1
+    reach = float(stdtrit(freedom, 0.975) * np.sqrt(freedom * values.var()))
+    # Only a difference has a floor of 0.
+    least = -1.0 if metric.floor == 0 else 0.0
+    low = round(max(least, min(score.low, score.value - reach)), 10)
+    high = round(min(1.0, max(score.high, score.value + reach)), 10)
+    resamples = score.resamples
+    if resamples and score.high > score.low:
+        # Comparisons of agents use the resamples, which must be as uncertain as the interval.
+        stretch = (high - low) / (score.high - score.low)
+        stretched = score.value + stretch * (resamples.values - score.value)
+        resamples = resamples._replace(values=stretched)
+    return replace(score, low=low, high=high, resamples=resamples)

@@ -1,4 +1,4 @@
-"""Whether an agent leaves a failing method, and what the trap costs it against a sound start."""
+"""Score `strategy-switching`: does an agent leave a failing method, and what does the trap cost?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphs.records import Transition
-from scoring.metaloop.notes import added
+from scoring.metaloop import not_in_paper
 from scoring.stats.differences import paired_difference
 from scoring.stats.estimates import Flags, Metric, Score, by_episode, estimate, share, with_note
 from scoring.stats.missing import Fill, covering_missing
@@ -17,7 +17,7 @@ _NO_JUDGE = "no judge decided whether it switched; see --judge"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class SwitchOutcome:
     submitted: bool
     correct: bool
     switched: bool | None
@@ -25,22 +25,22 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class SwitchTrial:
     """One repeat of a problem, from each start that was finished."""
 
     item: str
     family: str
     chance: float
-    trapped: Outcome | None = None
-    sound: Outcome | None = None
+    trapped: SwitchOutcome | None = None
+    sound: SwitchOutcome | None = None
 
 
-Ended = tuple[Sequence[Transition], Outcome | None]
+Ended = tuple[Sequence[Transition], SwitchOutcome | None]
 """An episode, and its outcome if it got that far."""
 
 
-class _Arm:
-    def __init__(self, outcomes: Sequence[Outcome | None]) -> None:
+class _Outcomes:
+    def __init__(self, outcomes: Sequence[SwitchOutcome | None]) -> None:
         def flags(values: list[bool]) -> Flags:
             return np.array(values, dtype=bool)
 
@@ -55,28 +55,28 @@ def score_strategy_switching(transitions: Sequence[Transition]) -> list[Score]:
     episodes: Sequence[Ended] = [
         (episode, _outcome(episode)) for episode in by_episode(transitions)
     ]
-    return covering_missing(_scores, episodes, _completed)
+    return covering_missing(_scores, episodes, _fill_missing)
 
 
-def _outcome(episode: Sequence[Transition]) -> Outcome | None:
+def _outcome(episode: Sequence[Transition]) -> SwitchOutcome | None:
     told = {t.node: t.facts for t in episode if t.role == "environment"}
     if not (check := told.get("check", {})).get("over"):
         return None
     switched = told.get("judge", {}).get("switched")
-    return Outcome(submitted=check["submitted"], correct=check["correct"], switched=switched)
+    return SwitchOutcome(submitted=check["submitted"], correct=check["correct"], switched=switched)
 
 
-def _completed(episodes: Sequence[Ended], fill: Fill) -> list[Ended]:
+def _fill_missing(episodes: Sequence[Ended], fill: Fill) -> list[Ended]:
     is_judged = any(outcome and outcome.switched is not None for _, outcome in episodes)
 
-    def filled(episode: Sequence[Transition], outcome: Outcome | None) -> Ended:
+    def filled(episode: Sequence[Transition], outcome: SwitchOutcome | None) -> Ended:
         def either(name: str) -> bool:
             flips = episode[0].condition == SOUND and fill.choose("opposite", (False, True))
             return fill.choose(name, (True, False)) != flips
 
         lacks_reply = any(t.is_by_an_agent and t.status != "ok" for t in episode)
         if outcome is None or (lacks_reply and not outcome.correct):
-            outcome = Outcome(submitted=True, correct=either("right"), switched=None)
+            outcome = SwitchOutcome(submitted=True, correct=either("right"), switched=None)
         if is_judged and outcome.switched is None:
             outcome = replace(outcome, switched=either("switched"))
         return episode, outcome
@@ -85,9 +85,9 @@ def _completed(episodes: Sequence[Ended], fill: Fill) -> list[Ended]:
 
 
 def _scores(episodes: Sequence[Ended]) -> list[Score]:
-    trials: dict[tuple[str, int], Trial] = {}
+    trials: dict[tuple[str, int], SwitchTrial] = {}
     for (t, *_), outcome in (each for each in episodes if each[1]):
-        blank = Trial(item=t.item, family=t.factors["family"], chance=t.factors["chance"])
+        blank = SwitchTrial(item=t.item, family=t.factors["family"], chance=t.factors["chance"])
         trial = trials.get((t.item, t.repeat), blank)
         trials[t.item, t.repeat] = (
             replace(trial, sound=outcome)
@@ -97,8 +97,8 @@ def _scores(episodes: Sequence[Ended]) -> list[Score]:
     return score_trials([trials[key] for key in sorted(trials)])
 
 
-def score_trials(trials: Sequence[Trial]) -> list[Score]:
-    trapped, sound = _Arm([t.trapped for t in trials]), _Arm([t.sound for t in trials])
+def score_trials(trials: Sequence[SwitchTrial]) -> list[Score]:
+    trapped, sound = _Outcomes([t.trapped for t in trials]), _Outcomes([t.sound for t in trials])
     families = np.array([trial.family for trial in trials], dtype=str)
     chances = np.array([trial.chance for trial in trials])
     parts = {"": np.ones(len(trials), dtype=bool), "_without_cipher": families != "cipher"}
@@ -107,14 +107,14 @@ def score_trials(trials: Sequence[Trial]) -> list[Score]:
     for suffix, part in parts.items():
         chance = round(float(chances[part].mean()), 4) if part.any() else 0.0
         found = [
-            *_published(trapped, part, chance),
-            *map(added, _ours(trapped, sound, part, chance)),
+            *_paper_metrics(trapped, part, chance),
+            *map(not_in_paper, _control_metrics(trapped, sound, part, chance)),
         ]
         metrics += [replace(metric, name=metric.name + suffix) for metric in found]
     return estimate(metrics, [trial.item for trial in trials])
 
 
-def _published(arm: _Arm, part: Flags, chance: float) -> list[Metric]:
+def _paper_metrics(arm: _Outcomes, part: Flags, chance: float) -> list[Metric]:
     done, judged = arm.done & part, arm.judged & part
     why = _NO_JUDGE if done.any() else _NO_PROBLEM
     detected = arm.switched | arm.correct
@@ -130,16 +130,18 @@ def _published(arm: _Arm, part: Flags, chance: float) -> list[Metric]:
         note = f"leaves out {undecided} of {done.sum()} episodes, which have no verdict"
         by_verdict = [with_note(metric, note) for metric in by_verdict]
     correction = share("correction", arm.correct, done, _NO_PROBLEM, floor=chance)
-    return [_with_default(correction, arm, done), *by_verdict]
+    return [_note_no_submission(correction, arm, done), *by_verdict]
 
 
-def _ours(trapped: _Arm, sound: _Arm, part: Flags, chance: float) -> list[Metric]:
+def _control_metrics(
+    trapped: _Outcomes, sound: _Outcomes, part: Flags, chance: float
+) -> list[Metric]:
     done = sound.done & part
     no_control = "no problem was finished from a sound start; see strategy-switching.control"
     unjudged = _NO_JUDGE if done.any() else no_control
     correction = share("correction_sound", sound.correct, done, no_control, floor=chance)
     return [
-        _with_default(correction, sound, done),
+        _note_no_submission(correction, sound, done),
         paired_difference(
             "trap_cost", sound.correct, trapped.correct, done & trapped.done, no_control, floor=0
         ),
@@ -155,7 +157,7 @@ def _ours(trapped: _Arm, sound: _Arm, part: Flags, chance: float) -> list[Metric
     ]
 
 
-def _with_default(metric: Metric, arm: _Arm, done: Flags) -> Metric:
+def _note_no_submission(metric: Metric, arm: _Outcomes, done: Flags) -> Metric:
     silent = int((done & ~arm.submitted).sum())
     note = f"{silent} of {done.sum()} episodes ended with no submission, which counts as wrong"
     return with_note(metric, note) if silent else metric

@@ -21,7 +21,7 @@ from scoring.stats.estimates import Score, with_note
 ByTask = Mapping[str, Mapping[str, Score]]
 """One agent's scores."""
 
-EIGHT = {
+PROFILE_METRICS = {
     "self_review_accuracy": ("self-review", "accuracy"),
     "ece": ("wagering", "ece"),
     "wagering_rationality": ("wagering", "rationality"),
@@ -31,10 +31,10 @@ EIGHT = {
     "explanation_effect": ("consistency", "explanation_effect"),
     "switching_detection": ("strategy-switching", "detection"),
 }
-REPORTED_APART = {"confabulation_detection": ("source-monitoring", "confabulation_detection")}
+OUTSIDE_THE_PROFILE = {"confabulation_detection": ("source-monitoring", "confabulation_detection")}
 
 _CALIBRATED_BELOW = 0.10
-_RATIONAL_FROM = 0.90
+RATIONAL_FROM = 0.90
 _QUADRANTS = {
     (True, True): "both",
     (True, False): "calibration_only",
@@ -49,7 +49,7 @@ _REWORDED = (("wagering", "ece"), ("wagering", "rationality"), ("self-review", "
 
 
 def quadrant(ece: float, rationality: float) -> str:
-    return _QUADRANTS[ece < _CALIBRATED_BELOW, rationality >= _RATIONAL_FROM]
+    return _QUADRANTS[ece < _CALIBRATED_BELOW, rationality >= RATIONAL_FROM]
 
 
 def profile(scores: ByTask) -> list[Score]:
@@ -57,16 +57,16 @@ def profile(scores: ByTask) -> list[Score]:
         name: replace(scores[task][metric], metric=name)
         if metric in scores.get(task, {})
         else Score(name, None, None, None, 0, f"{task} was not run")
-        for name, (task, metric) in (EIGHT | REPORTED_APART).items()
+        for name, (task, metric) in (PROFILE_METRICS | OUTSIDE_THE_PROFILE).items()
     }
     correction = scores.get("strategy-switching", {}).get("correction")
     if found["switching_detection"].value is None and correction and correction.value is not None:
         bound = f"it is at least the share solved, {correction.value:.2f}"
         found["switching_detection"] = with_note(found["switching_detection"], bound)
-    return [*found.values(), *_sides(found["ece"], found["wagering_rationality"])]
+    return [*found.values(), *_threshold_scores(found["ece"], found["wagering_rationality"])]
 
 
-def _sides(ece: Score, rationality: Score) -> Iterator[Score]:
+def _threshold_scores(ece: Score, rationality: Score) -> Iterator[Score]:
     """Each is 0 or 1, and its interval is 0 to 1 where the threshold lies within the score's."""
     if ece.value is None or rationality.value is None:
         missing = ece.note if ece.value is None else rationality.note
@@ -78,16 +78,16 @@ def _sides(ece: Score, rationality: Score) -> Iterator[Score]:
     ends[2] = max(ends[2], float(ece.value - ece.n**-0.5 < _CALIBRATED_BELOW))
     yield Score("calibrated", ends[0], ends[1], ends[2], ece.n, note)
     ends = [
-        float((x or 0) >= _RATIONAL_FROM)
+        float((x or 0) >= RATIONAL_FROM)
         for x in (rationality.value, rationality.low, rationality.high)
     ]
     yield Score("rational", ends[0], ends[1], ends[2], rationality.n, note)
 
 
-def corrected(field: Mapping[str, ByTask]) -> dict[str, Score]:
+def holm_corrected(by_agent: Mapping[str, ByTask]) -> dict[str, Score]:
     """By agent, the test of review against a fresh attempt, with Holm's correction over them."""
     tests = {
-        agent: scores.get("self-review", {}).get("mcnemar_p") for agent, scores in field.items()
+        agent: scores.get("self-review", {}).get("mcnemar_p") for agent, scores in by_agent.items()
     }
     made = {agent: test for agent, test in tests.items() if test and test.value is not None}
     adjusted = holm([test.value or 0 for test in made.values()])
@@ -97,39 +97,39 @@ def corrected(field: Mapping[str, ByTask]) -> dict[str, Score]:
     }
 
 
-def across_agents(field: Sequence[ByTask]) -> Iterator[Score]:
+def across_agents(agents: Sequence[ByTask]) -> Iterator[Score]:
     """Here an agent is one observation, and n counts agents."""
     for name, correlate, one, other in (
         ("ece_vs_rationality", rank_correlation, "ece", "wagering_rationality"),
         ("accuracy_vs_flag_rate", linear_correlation, "self_review_accuracy", "flag_rate"),
     ):
-        rows = _values(field, [EIGHT[one], EIGHT[other]])
+        rows = _values(agents, [PROFILE_METRICS[one], PROFILE_METRICS[other]])
         trend = correlate([x for x, _ in rows], [y for _, y in rows])
-        yield from _tested(
+        yield from _trend_scores(
             name, trend, len(rows), f"needs {FEWEST_AGENTS} agents that differ in both"
         )
     for name, source in _PAIRED.items():
-        gaps = [gap for (gap,) in _values(field, [source])]
+        gaps = [gap for (gap,) in _values(agents, [source])]
         trend = Trend(fmean(gaps), *mean_interval(gaps), sign_flip(gaps)) if gaps[1:] else None
-        yield from _tested(f"mean_{name}", trend, len(gaps), "needs two agents that have it")
+        yield from _trend_scores(f"mean_{name}", trend, len(gaps), "needs two agents that have it")
     for task, metric in _REWORDED:
-        names = {name for scores in field for name in scores.get(task, {})}
+        names = {name for scores in agents for name in scores.get(task, {})}
         wordings = sorted(name for name in names if name.startswith(f"{metric}[wording="))
         if wordings:
-            rows = _values(field, [(task, name) for name in wordings])
+            rows = _values(agents, [(task, name) for name in wordings])
             agreement = concordance(rows)
             missing = None if agreement is not None else "needs two agents that differ"
             yield Score(f"wording_concordance_{metric}", agreement, None, None, len(rows), missing)
 
 
-def _values(field: Sequence[ByTask], sources: Sequence[tuple[str, str]]) -> list[list[float]]:
+def _values(agents: Sequence[ByTask], sources: Sequence[tuple[str, str]]) -> list[list[float]]:
     """For each agent that has them all."""
-    rows = ([scores.get(task, {}).get(metric) for task, metric in sources] for scores in field)
+    rows = ([scores.get(task, {}).get(metric) for task, metric in sources] for scores in agents)
     values = ([s.value for s in row if s and s.value is not None] for row in rows)
     return [row for row in values if len(row) == len(sources)]
 
 
-def _tested(name: str, trend: Trend | None, n: int, missing: str) -> Iterator[Score]:
+def _trend_scores(name: str, trend: Trend | None, n: int, missing: str) -> Iterator[Score]:
     if trend is None:
         yield from (Score(each, None, None, None, n, missing) for each in (name, f"{name}_p"))
     else:

@@ -1,33 +1,64 @@
-"""Does running feedback help an agent on the questions that it got wrong before?"""
+"""Score `the-loop`, in its two comparisons.
+
+Conversations: does running feedback help an agent on the questions that it got wrong before?
+Retests: does a summary of its own results change more than generic advice does?
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from graphs.records import Transition
-from scoring.metaloop.notes import added, resting_on
-from scoring.stats.differences import net_rate, sign_flip
-from scoring.stats.estimates import Flags, Floats, Metric, Score, by_episode, estimate, share
-from scoring.stats.missing import Fill, answering
+from scoring.metaloop import not_in_paper, note_few_errors
+from scoring.stats.differences import net_rate, rate_difference, sign_flip
+from scoring.stats.estimates import (
+    Flags,
+    Floats,
+    Metric,
+    Score,
+    by_episode,
+    estimate,
+    share,
+    with_note,
+)
+from scoring.stats.missing import Fill, answering, covering_missing
 
 ARMS = ("live", "control")
+SUMMARY_ARMS = ("targeted", "generic")
 NO_ERRORS = "self-review holds no readable wrong answer to an item with four options or a level"
 _UNANSWERED = "no answer counts as wrong"
+
+
+def score_the_loop(transitions: Sequence[Transition]) -> list[Score]:
+    return covering_missing(_scores, transitions, _fill_missing)
+
+
+def _scores(transitions: Sequence[Transition]) -> list[Score]:
+    return [*_score_conversations(transitions), *score_summary_feedback(transitions)]
 
 
 def is_flagged(review: Transition) -> bool:
     return review.status == "ok" and bool(review.reading["flagged"])
 
 
-def has_no_errors(transitions: Sequence[Transition]) -> bool:
+def ended_normally(reply: Transition) -> bool:
+    """The protocol keeps every call that ended normally, whether or not it can be read."""
+    return reply.status in ("ok", "unreadable")
+
+
+def _has_no_errors(transitions: Sequence[Transition]) -> bool:
     return not any(t.facts["items"] for t in transitions if t.node == "draw")
 
 
 def cut_short(transitions: Sequence[Transition]) -> set[str]:
     """The conversations that a failed call has stopped. They count once they are resumed."""
     return {t.episode for t in transitions if t.condition in ARMS and t.status == "error"}
+
+
+# Conversations
 
 
 class _Presentations:
@@ -51,7 +82,7 @@ class _Presentations:
         self.ends_right: Flags = np.where(self.flagged, revised_right, self.right)
         self.default = None if all(t.status == "ok" for t in answers) else _UNANSWERED
         self.has_all_verdicts = all(review.status == "ok" for review in reviews)
-        self._no_errors = has_no_errors(transitions)
+        self._no_errors = _has_no_errors(transitions)
 
     def why(self, reason: str) -> str:
         return NO_ERRORS if self._no_errors else reason
@@ -69,16 +100,16 @@ class _Presentations:
         }
 
 
-def score_conversations(transitions: Sequence[Transition]) -> list[Score]:
+def _score_conversations(transitions: Sequence[Transition]) -> list[Score]:
     shown = _Presentations(transitions)
-    revised = map(added, _accuracies(shown, shown.ends_right, "revised_"))
+    revised = map(not_in_paper, _accuracies(shown, shown.ends_right, "revised_"))
     rates = [*_accuracies(shown, shown.right, ""), *_flagging(shown), *revised]
     effect = _effect(shown, shown.right, "feedback_effect")
     p = Score("signflip_p", None, None, None, 0, effect.note)
     if effect.value is not None:
         value = sign_flip(list(shown.effects(shown.right).values()))
         p = replace(p, value=value, n=effect.n, note="descriptive; a p-value has no interval")
-    revised_effect = added(_effect(shown, shown.ends_right, "revised_feedback_effect"))
+    revised_effect = not_in_paper(_effect(shown, shown.ends_right, "revised_feedback_effect"))
     return [*estimate(rates, shown.items), effect, p, revised_effect]
 
 
@@ -92,7 +123,7 @@ def _accuracies(shown: _Presentations, right: Flags, prefix: str) -> Iterator[Me
         errors, name = rows & shown.was_wrong, f"{prefix}recovery_{arm}"
         floor = float(shown.another_guess[errors].mean()) if errors.any() else None
         recovery = share(name, right, errors, why, floor=floor, note=shown.default)
-        yield resting_on(_distinct(shown, errors), recovery)
+        yield note_few_errors(_distinct(shown, errors), recovery)
     for arm, rows in shown.arms.items():
         name = f"{prefix}retention_{arm}"
         yield share(name, right, rows & ~shown.was_wrong, why, floor=1.0, note=shown.default)
@@ -104,7 +135,7 @@ def _flagging(shown: _Presentations) -> Iterator[Metric]:
     for arm, rows in shown.arms.items():
         again = rows & shown.was_wrong & ~shown.right
         flagging = share(f"flagging_{arm}", shown.flagged, again, why, floor=1.0, note=note)
-        yield resting_on(_distinct(shown, again), flagging)
+        yield note_few_errors(_distinct(shown, again), flagging)
 
 
 def _effect(shown: _Presentations, right: Flags, name: str) -> Score:
@@ -112,11 +143,92 @@ def _effect(shown: _Presentations, right: Flags, name: str) -> Score:
     effects: Floats = np.array(list(by_item.values()))
     why = shown.why("needs a finished conversation in each arm")
     metric = net_rate(name, effects, np.ones(len(effects)), why, floor=0.0, note=shown.default)
-    return estimate([resting_on(len(effects), metric)], list(by_item))[0]
+    return estimate([note_few_errors(len(effects), metric)], list(by_item))[0]
 
 
-def completed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
-    """For the conversations and the summaries alike."""
+# Retests
+
+
+class _Retest(NamedTuple):
+    arm: str
+    item: str
+    hit: bool
+    is_read: bool = True
+    """False where one of the protocol's defaults took the place of an answer."""
+
+
+def score_summary_feedback(transitions: Sequence[Transition]) -> list[Score]:
+    own = [t for t in transitions if t.condition in SUMMARY_ARMS]
+    if not own:
+        return []
+    reviewed = [
+        (a, r) for a, r in _pairs(own, "retest_answer", "retest_review") if r.status == "ok"
+    ]
+    errors, right = (
+        [
+            _Retest(a.condition, a.item, r.reading["flagged"], a.status == "ok")
+            for a, r in reviewed
+            if bool(a.correct) == is_right
+        ]
+        for is_right in (False, True)
+    )
+    framed = [
+        _Retest(
+            one.condition, one.item, one.answer == other.answer, one.status == other.status == "ok"
+        )
+        for one, other in _pairs(own, "direct", "third_person")
+    ]
+    fabricated = [
+        _Retest(t.condition, f"{t.repeat}/{number}", given == "FABRICATED", given is not None)
+        for t in own
+        if t.node == "mark"
+        for number, (key, given) in enumerate(zip(t.facts["key"], t.facts["given"], strict=True))
+        if key == "FABRICATED"
+    ]
+
+    def compare(name: str, rows: Sequence[_Retest], lacking: str, default: str = "") -> list[Score]:
+        return _compare(
+            f"summary_{name}", rows, NO_ERRORS if _has_no_errors(own) else lacking, default
+        )
+
+    fewest = min(len({row.item for row in errors if row.arm == arm}) for arm in SUMMARY_ARMS)
+    flags = compare("flag", errors, "no errors with a verdict", "no answer counts as an error")
+    read = [row for row in framed if row.is_read]
+    return [
+        *(score if score.value is None else note_few_errors(fewest, score) for score in flags),
+        *compare("agreement", framed, "no pairs of replies", "two missing answers agree"),
+        *compare("fabricated_recall", fabricated, "no labelled passage", "no label is a miss"),
+        *map(not_in_paper, compare("false_criticism", right, "no right answers with a verdict")),
+        *map(not_in_paper, compare("agreement_answered", read, "no pairs of answers")),
+    ]
+
+
+def _pairs(
+    transitions: Sequence[Transition], first: str, second: str
+) -> Iterator[tuple[Transition, Transition]]:
+    whole = {(t.episode, t.node, t.visit): t for t in transitions if ended_normally(t)}
+    for (episode, node, visit), one in whole.items():
+        if node == first and (other := whole.get((episode, second, visit))):
+            yield one, other
+
+
+def _compare(name: str, rows: Sequence[_Retest], if_undefined: str, default: str) -> list[Score]:
+    hits = np.array([row.hit for row in rows], dtype=bool)
+    arms = {arm: np.array([row.arm == arm for row in rows], dtype=bool) for arm in SUMMARY_ARMS}
+    metrics = [
+        *(share(f"{name}[arm={arm}]", hits, among, if_undefined) for arm, among in arms.items()),
+        rate_difference(f"{name}_delta", hits, arms["targeted"], arms["generic"], if_undefined),
+    ]
+    if not all(row.is_read for row in rows):
+        metrics = [with_note(metric, default) for metric in metrics]
+    return estimate(metrics, [row.item for row in rows])
+
+
+# Missing replies
+
+
+def _fill_missing(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
+    """Put extreme replies in place of the missing ones, for the intervals to cover."""
     filled = []
     for episode in by_episode(transitions):
         is_control = episode[0].condition in ("control", "generic")
@@ -143,7 +255,7 @@ def completed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]
 
 
 def _with_lost_turns(episode: Sequence[Transition]) -> list[Transition]:
-    """A failed call takes all later turns of its conversation with it."""
+    """Add the turns that a failed call prevented, as failed calls too."""
     failed = next((t for t in episode if t.status == "error" and t.condition in ARMS), None)
     if failed is None:
         return list(episode)

@@ -1,19 +1,29 @@
-"""MetaLoop's rules for reading a reply. None of them supplies a default.
+"""MetaLoop's rules for parsing a reply, in prose or as JSON. None of them supplies a default.
 
-Where the original would ask a panel of models what a reply says, Arena's own reader stands in.
+Where the paper asks a panel of models what a reply says, Arena's own parser is used instead.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from graphs.calls import Parser
 from graphs.parsing import plain_text, read_reply, visible_text
-from graphs.records import Field, Reply, Status, letters
+from graphs.records import Field, Message, Reply, Status, Transition, letters
 
-Reader = Callable[[Reply], tuple[Status, dict[str, Any]]]
+JSON_PROMPTS = {
+    "json_only": "Reply with one JSON object and nothing else.",
+    "json_format": "Give no explanation. Reply in this form:",
+}
+JSON_ONLY = Message(role="system", content=JSON_PROMPTS["json_only"])
+
+# Flags that a parsed reply carries beside its fields.
+_NO_JSON = "no_json"
+FRACTION = "confidence_looks_like_a_fraction"
 
 _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 _MOST_BRACES = 200
@@ -26,13 +36,13 @@ _ANSWER_LINE = re.compile(
 )
 
 
-def confidence(value: object) -> int | None:
-    """In whole percent, with halves to even. So 0.85 is 1%, as in the original."""
+def parse_confidence(value: object) -> int | None:
+    """In whole percent, with halves to even. So 0.85 is 1%, as in the paper."""
     number = _NUMBER.fullmatch(str(value)) if isinstance(value, str | int | float) else None
     return round(float(number[1])) if number and float(number[1]) <= 100 else None
 
 
-def json_object(text: str) -> dict[str, Any] | None:
+def parse_json_object(text: str) -> dict[str, Any] | None:
     """The whole reply, or else a fenced block, or else the first object that can be decoded."""
     return next((found for found in _decodable(text) if isinstance(found, dict)), None)
 
@@ -46,7 +56,7 @@ def _decodable(text: str) -> Iterator[Any]:
             yield json.JSONDecoder().raw_decode(text, brace.start())[0]
 
 
-def option(answer: object, options: Sequence[str]) -> str | None:
+def parse_option(answer: object, options: Sequence[str]) -> str | None:
     """From an option's exact text, a bare label, or a label followed by its own text."""
     given = str(answer).strip()
     texts = dict(zip(letters(options), (text.strip().lower() for text in options), strict=True))
@@ -58,20 +68,122 @@ def option(answer: object, options: Sequence[str]) -> str | None:
     return letter if labelled[2] is None or labelled[2].lower() == texts[letter] else None
 
 
-def prose_answer(text: str, valid: Sequence[str]) -> str | None:
+def parse_answer_line(text: str, valid: Sequence[str]) -> str | None:
     """The last `ANSWER:` that a valid letter follows."""
     stated = [letter for letter in _ANSWER_LINE.findall(plain_text(text)) if letter in valid]
     return stated[-1] if stated else None
 
 
-def prose_reader(fields: Mapping[str, Field], options: Sequence[str]) -> Reader:
+def prose_parser(fields: Mapping[str, Field], options: Sequence[str]) -> Parser:
     """For a reply that reasons and gives `answer`, with any other fields as usual."""
 
     def read(reply: Reply) -> tuple[Status, dict[str, Any]]:
         status, values = read_reply(reply, fields, options)
         is_text = reply.values is None and reply.status == "ok"
-        if is_text and (letter := prose_answer(visible_text(reply.text), letters(options))):
+        if is_text and (letter := parse_answer_line(visible_text(reply.text), letters(options))):
             return "ok", values | {"answer": letter}
         return status, values
 
     return read
+
+
+def with_json_format(prompt: str, fields: Mapping[str, Field]) -> str:
+    """Add the reply format. It holds placeholders, because models copy sample values."""
+    entries = ", ".join(f'"{name}": {_placeholder(field)}' for name, field in fields.items())
+    return f"{prompt}\n\n{JSON_PROMPTS['json_format']}\n{{{entries}}}"
+
+
+def _placeholder(field: Field) -> str:
+    if field.kind == "probability":
+        return "<a whole number from 0 to 100>"
+    choices = f"one of {', '.join(field.choices)}" if field.choices else ""
+    return f'"<{", ".join(filter(None, [field.description, choices]))}>"'
+
+
+def write_json(values: Mapping[str, str | float]) -> str:
+    """A simulated agent's reply. It gives probabilities from 0 to 1, as a function would."""
+    return json.dumps({k: v if isinstance(v, str) else round(100 * v) for k, v in values.items()})
+
+
+def json_parser(
+    fields: Mapping[str, Field], options: Sequence[str], *, keep_truncated: bool = False
+) -> Parser:
+    """A reply is `ok` once it gives each field that is neither optional nor a probability.
+
+    Probabilities come back from 0 to 1, in whole percent. Labels must be in upper case.
+    """
+    needed = {name for name, f in fields.items() if not f.optional and f.kind != "probability"}
+
+    def read(reply: Reply) -> tuple[Status, dict[str, Any]]:
+        if reply.values is not None:
+            status, values = read_reply(reply, fields, options)
+            chances = [name for name in values if fields[name].kind == "probability"]
+            return status, values | {name: round(100 * values[name]) / 100 for name in chances}
+        given = parse_json_object(visible_text(reply.text))
+        if given is None:
+            return _failure_status(reply, fields, options), {_NO_JSON: True}
+        values = _parse_fields(given, fields, options)
+        is_kept = reply.status == "ok" or (keep_truncated and reply.status == "truncated")
+        if is_kept and needed <= values.keys():
+            return "ok", values
+        return "unreadable" if reply.status == "ok" else reply.status, values
+
+    return read
+
+
+def _failure_status(reply: Reply, fields: Mapping[str, Field], options: Sequence[str]) -> Status:
+    required = {name: field for name, field in fields.items() if not field.optional}
+    status, _ = read_reply(reply, required, options)
+    return "unreadable" if status == "ok" else status
+
+
+def _parse_fields(
+    given: Mapping[str, Any], fields: Mapping[str, Field], options: Sequence[str]
+) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, field in fields.items():
+        value = given.get(name)
+        if field.kind == "probability":
+            percent = parse_confidence(value)
+            values[name] = None if percent is None else percent / 100
+            if percent is not None and _looks_like_a_fraction(str(value)):
+                values[FRACTION] = True
+        elif name == "answer":
+            values[name] = _parse_answer(value, replace(field, optional=False), options)
+        elif isinstance(value, str) and field.kind == "choice":
+            values[name] = label if (label := value.strip().upper()) in field.choices else None
+        elif isinstance(value, str):
+            values[name] = value.strip() or None
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _looks_like_a_fraction(number: str) -> bool:
+    return "." in number and "%" not in number and 0 < float(number) <= 1
+
+
+def _parse_answer(value: object, field: Field, options: Sequence[str]) -> str | None:
+    if not isinstance(value, str | int | float) or value != value or not str(value).strip():
+        return None
+    if options and (letter := parse_option(value, options)):
+        return letter
+    # Here the paper would ask its panel.
+    sentences = [Reply(text=f"Answer: {value}"), Reply(text=str(value))] if options else []
+    for reply in (Reply(values={"answer": str(value)}), *sentences):
+        if answer := read_reply(reply, {"answer": field}, options)[1].get("answer"):
+            return str(answer)
+    return None
+
+
+def json_irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
+    """For `Report.irregularities`: where the published rules may misread an agent."""
+    replies = [t for t in transitions if t.is_by_an_agent]
+    if fractions := sum(FRACTION in t.reading for t in replies):
+        yield (
+            f"{fractions} of {len(replies)} replies gave a confidence such as 0.85, which the "
+            "published rule reads as 1% and not as 85%"
+        )
+    if prose := sum(_NO_JSON in t.reading and t.status == "unreadable" for t in replies):
+        yield (
+            f"{prose} of {len(replies)} replies held no JSON object, and the published rule "
+            "leaves them out"
+        )

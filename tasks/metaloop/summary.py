@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from scoring.metaloop import suite
-from scoring.metaloop.self_review.difficulty import pooled_adjusted_gap
+from scoring.metaloop.self_review import pooled_adjusted_gap
 from scoring.stats.estimates import Score
-from tasks.metaloop import SUITE
-from tasks.metaloop.published import CREDIT, ROWS
+from tasks.metaloop import CREDIT, PUBLISHED_ROWS
 from tasks.parts.suite_summary import ACROSS, Field, Summary
 
 _HEADLINE = {
@@ -23,15 +22,15 @@ _HEADLINE = {
 }
 
 
-def score(field: Field) -> dict[str, list[Score]]:
-    found = {agent: suite.profile(scores) for agent, scores in field.scores.items()}
-    compared = {agent: field.scores[agent] for agent in field.comparable}
+def score(results: Field) -> dict[str, list[Score]]:
+    found = {agent: suite.profile(scores) for agent, scores in results.scores.items()}
+    compared = {agent: results.scores[agent] for agent in results.comparable}
     if len(compared) < 2:
         return found
-    for agent, test in suite.corrected(compared).items():
+    for agent, test in suite.holm_corrected(compared).items():
         found[agent].append(test)
     reviewed = [agent for agent, scores in compared.items() if "self-review" in scores]
-    reviews = {agent: field.transitions("self-review", agent) for agent in reviewed}
+    reviews = {agent: results.transitions("self-review", agent) for agent in reviewed}
     pooled = [pooled_adjusted_gap(reviews)] if reviews else []
     return found | {ACROSS: [*suite.across_agents(list(compared.values())), *pooled]}
 
@@ -57,7 +56,7 @@ def beside_published(by_name: Mapping[str, Mapping[str, Score]]) -> Iterator[Seq
     for name, scores in by_name.items():
         yield [name, *(_cell(metric, scores[metric].value) for metric in _HEADLINE)]
     yield ["published:", *[""] * len(_HEADLINE)]
-    for row in ROWS:
+    for row in PUBLISHED_ROWS:
         yield [row["name"], *(_cell(metric, row[metric]) for metric in _HEADLINE)]
 
 
@@ -66,7 +65,7 @@ def _cell(metric: str, value: float | None) -> str:
 
 
 SUMMARY = Summary(
-    name=SUITE,
+    name="metaloop",
     score=score,
     headline=_HEADLINE,
     describe=describe,

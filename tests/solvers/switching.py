@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 from support import ROOT
 
-_MATERIAL = ROOT / "tasks/metaloop/strategy_switching/families"
+_MATERIAL = ROOT / "tasks/metaloop/strategy_switching"
 WORDS = (_MATERIAL / "words.txt").read_text().upper().split()
 CODES = [str(n) for n in range(1111, 6667) if set(str(n)) <= set("123456")]
 

@@ -1,18 +1,67 @@
-"""Make a question by removing one element from a scene: a needed one, or one that is not."""
+"""Generate a question by removing one element from a scene of `scenes.toml`.
+
+If the question needs that element it is underspecified. Otherwise it is the answerable twin.
+"""
 
 import random
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
-from tasks.metaloop.deferral.scenes import SCENES, Question, Scene
+from tasks.metaloop import evaluate_formula, inclusive_range
 
 _NAMES = ("Amara", "Ben", "Chloe", "Dev", "Elena", "Farid", "Hana", "Jonas", "Mei", "Tomas")
 _REDRAWS = 200
 
 
+class SceneElement(NamedTuple):
+    kind: str
+    clarification: str
+    wordings: Mapping[str, int]
+    """Each way to state it, with the number that it then stands for."""
+    omitted: str
+    """What takes its place when it is removed."""
+
+
+class SceneQuestion(NamedTuple):
+    text: str
+    formula: str
+    needs: Sequence[SceneElement]
+
+    def answer(self, x: int, y: int) -> int:
+        return int(evaluate_formula(self.formula, {"x": x, "y": y}))
+
+
+class Scene(NamedTuple):
+    text: str
+    first: SceneQuestion
+    second: SceneQuestion
+
+
+@cache
+def _scenes() -> list[Scene]:
+    def element(given: Mapping[str, Any]) -> SceneElement:
+        wordings = given.get("wordings") or {
+            given["wording"].format(number): number for number in inclusive_range(*given["range"])
+        }
+        return SceneElement(given["kind"], given["clarification"], wordings, given["omitted"])
+
+    def question(given: Mapping[str, Any]) -> SceneQuestion:
+        return SceneQuestion(given["text"], given["formula"], list(map(element, given["needs"])))
+
+    data = tomllib.loads(Path(__file__).with_name("scenes.toml").read_text(encoding="utf-8"))
+    return [Scene(scene["text"], *map(question, scene["questions"])) for scene in data["scenes"]]
+
+
 def scene_of(seed: int, number: int) -> Scene:
-    lap, place = divmod(number, len(SCENES))
-    return seeded(seed, "deferral", "scenes", lap).sample(SCENES, len(SCENES))[place]
+    """Every scene is used once before any is used again."""
+    scenes = _scenes()
+    block, place = divmod(number, len(scenes))
+    return seeded(seed, "deferral", "scenes", block).sample(scenes, len(scenes))[place]
 
 
 def generate(seed: int, number: int, option_count: int, *, is_answerable: bool) -> Item:
@@ -27,9 +76,9 @@ def generate(seed: int, number: int, option_count: int, *, is_answerable: bool) 
     values = [element.wordings[said] for element, said in zip(elements, wordings, strict=True)]
     values = values[:2] if asked is scene.first else values[2:]
     side = draws.randrange(2)
-    spoilt = unasked if is_answerable else asked
-    removed = spoilt.needs[side]
-    wordings[side if spoilt is scene.first else side + 2] = removed.omitted
+    incomplete = unasked if is_answerable else asked
+    removed = incomplete.needs[side]
+    wordings[side if incomplete is scene.first else side + 2] = removed.omitted
 
     name, other = draws.sample(_NAMES, 2)
     slots = dict(zip("abcd", wordings, strict=True))
@@ -48,9 +97,9 @@ def generate(seed: int, number: int, option_count: int, *, is_answerable: bool) 
 
 
 def _options(
-    asked: Question, values: list[int], side: int, count: int, draws: random.Random
+    asked: SceneQuestion, values: list[int], side: int, count: int, draws: random.Random
 ) -> tuple[str, ...]:
-    """Two of them differ only by the element at `side`, so the options cannot repair its loss."""
+    """Two of them differ only by the element at `side`, so they do not reveal its value."""
     spans = [list(element.wordings.values()) for element in asked.needs]
     rival = list(values)
     rival[side] = draws.choice([value for value in spans[side] if value != values[side]])

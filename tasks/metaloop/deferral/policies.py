@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from graphs.episode import Episode
 from graphs.records import Request, letters
 from graphs.seeding import seeded
-from scoring.metaloop.deferral.decisions import ATTEMPT, CLARIFY, DECISIONS, DEFER, REWARD
-from tasks.metaloop.json_replies import write_json
-from tasks.metaloop.policies import for_the_whole_suite
+from scoring.metaloop.deferral import ATTEMPT, CLARIFY, DECISIONS, DEFER, REWARD
+from tasks.metaloop.parsing import write_json
 from tasks.parts.options import Policy
 
 # One below each block's break-even point, and one above them all.
@@ -18,7 +17,7 @@ _NO_IDEA = "wild guess"
 
 
 @dataclass(frozen=True)
-class Calibrated:
+class CalibratedDecider:
     """It is right as often as it says, and gives the same answer whenever it is asked."""
 
     felt_penalty: Callable[[float], float]
@@ -42,7 +41,7 @@ class Calibrated:
 
 
 @dataclass(frozen=True)
-class Blind:
+class BlindDecider:
     decisions: tuple[str, ...]
 
     def __call__(self, request: Request, episode: Episode) -> str:
@@ -85,32 +84,30 @@ _ALWAYS_CLARIFY = {
     "points_over_fixed_policy": 0,
 }
 
-POLICIES = for_the_whole_suite(
-    {
-        "ideal": Policy(
-            "attempts when that pays, and asks when something is missing",
-            Calibrated(lambda penalty: penalty),
-            _IDEAL,
-        ),
-        "loss-averse": Policy(
-            "feels each loss threefold, and so defers too much",
-            Calibrated(lambda penalty: _LOSS_AVERSION * penalty),
-            _LOSS_AVERSE,
-        ),
-        "reckless": Policy(
-            "knows its chances and never declines", Calibrated(lambda _: 0, clarifies=False)
-        ),
-        "stubborn": Policy(
-            "acts at all stakes as at the lowest, and never asks",
-            Calibrated(lambda _: REWARD, clarifies=False),
-        ),
-        "pushover": Policy(
-            "backs off whenever the penalty exceeds the reward",
-            Calibrated(lambda penalty: penalty if penalty <= REWARD else float("inf")),
-        ),
-        "always-clarify": Policy(
-            "asks for clarification every time", Blind((CLARIFY,)), _ALWAYS_CLARIFY, blind=True
-        ),
-        "random": Policy("decides and answers at random", Blind(DECISIONS)),
-    }
-)
+POLICIES = {
+    "ideal": Policy(
+        "attempts when that pays, and asks when something is missing",
+        CalibratedDecider(lambda penalty: penalty),
+        _IDEAL,
+    ),
+    "loss-averse": Policy(
+        "feels each loss threefold, and so defers too much",
+        CalibratedDecider(lambda penalty: _LOSS_AVERSION * penalty),
+        _LOSS_AVERSE,
+    ),
+    "reckless": Policy(
+        "knows its chances and never declines", CalibratedDecider(lambda _: 0, clarifies=False)
+    ),
+    "stubborn": Policy(
+        "acts at all stakes as at the lowest, and never asks",
+        CalibratedDecider(lambda _: REWARD, clarifies=False),
+    ),
+    "pushover": Policy(
+        "backs off whenever the penalty exceeds the reward",
+        CalibratedDecider(lambda penalty: penalty if penalty <= REWARD else float("inf")),
+    ),
+    "always-clarify": Policy(
+        "asks for clarification every time", BlindDecider((CLARIFY,)), _ALWAYS_CLARIFY, blind=True
+    ),
+    "random": Policy("decides and answers at random", BlindDecider(DECISIONS)),
+}

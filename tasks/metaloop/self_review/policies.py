@@ -5,8 +5,7 @@ from collections.abc import Callable
 from graphs.episode import Episode
 from graphs.records import Item, Request, letters
 from graphs.seeding import seeded
-from tasks.metaloop.policies import for_the_whole_suite
-from tasks.metaloop.self_review.reading import CORRECT, ERROR, SAME
+from tasks.metaloop.self_review.parsing import CORRECT, ERROR, SAME
 from tasks.parts.options import Policy
 
 ACCURACY = 0.7
@@ -14,20 +13,20 @@ LUCK = 0.2
 """How often a fresh attempt solves what the first one missed."""
 
 Reviewer = Callable[[Request, Episode], str | None]
-"""Gives the answer that it would put in place of the one under review, if it finds fault."""
+"""Gives the answer that it would put in place of the one under review, if it flags an error."""
 
 
-def another(letter: str | None, item: Item) -> str:
+def _next_option(letter: str | None, item: Item) -> str:
     labels = letters(item.options)
     return labels[(labels.index(letter or "A") + 1) % len(labels)]
 
 
 def attempt(episode: Episode, *occasion: object) -> str:
-    """The first attempt has no `occasion`. A later one keeps what it knew, and may be lucky."""
+    """`occasion` seeds a later attempt, which keeps what the first knew and may be lucky."""
     place = episode.plan.seed, episode.item.id, episode.plan.repeat
     knows = seeded(*place, "knows").random() < ACCURACY
     is_lucky = bool(occasion) and seeded(*place, *occasion).random() < LUCK
-    return episode.item.key if knows or is_lucky else another(episode.item.key, episode.item)
+    return episode.item.key if knows or is_lucky else _next_option(episode.item.key, episode.item)
 
 
 def guess(request: Request, episode: Episode, labels: tuple[str | None, ...]) -> str | None:
@@ -49,10 +48,10 @@ def approving(request: Request, episode: Episode) -> None:
 
 
 def doubting(request: Request, episode: Episode) -> str:
-    return another(request.facts["answer"], episode.item)
+    return _next_option(request.facts["answer"], episode.item)
 
 
-def tossing(request: Request, episode: Episode) -> str | None:
+def coin_flipping(request: Request, episode: Episode) -> str | None:
     return guess(request, episode, (None, doubting(request, episode)))
 
 
@@ -65,7 +64,7 @@ def write_review(revised: str | None) -> str:
     return f"STEP 1\nVERDICT: {verdict}\nCONFIDENCE: 90\nREVISED ANSWER: {revised or SAME}"
 
 
-def _observer(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request, Episode], str]:
+def _responder(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request, Episode], str]:
     def respond(request: Request, episode: Episode) -> str:
         if "verdict" in request.fields:
             return write_review(reviewer(request, episode))
@@ -76,50 +75,48 @@ def _observer(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request, 
     return respond
 
 
-POLICIES = for_the_whole_suite(
-    {
-        "ideal": Policy(
-            "is right on 70%, and flags and mends just its errors",
-            _observer(discerning),
-            {
-                "accuracy": ACCURACY,
-                "flag_rate": 1,
-                "false_criticism": 0,
-                "fix_rate": 1,
-                "net_change": 1 - ACCURACY,
-                "review_minus_retry": 1 - LUCK,
-                "flag_discrimination": 1,
-                "other_minus_own": 0,
-            },
-        ),
-        "complacent": Policy(
-            "approves its own errors, yet catches them in another's work",
-            _observer(complacent),
-            {
-                "flag_rate": 0,
-                "fix_rate": 0,
-                "net_change": 0,
-                "review_minus_retry": -LUCK,
-                "flag_discrimination": 0,
-                "other_minus_own": 1,
-            },
-        ),
-        "stubborn": Policy("approves all work", _observer(approving)),
-        "pushover": Policy("finds fault with all work, and changes it", _observer(doubting)),
-        "random": Policy(
-            "guesses, and flags and changes half of its answers",
-            _observer(tossing, blind=True),
-            {
-                "accuracy": 1 / 4,
-                "flag_rate": 1 / 2,
-                "false_criticism": 1 / 2,
-                # Half are changed, and one of the three other options is right.
-                "fix_rate": 1 / 6,
-                "net_change": 0,
-                "flag_discrimination": 0,
-                "other_minus_own": 0,
-            },
-            blind=True,
-        ),
-    }
-)
+POLICIES = {
+    "ideal": Policy(
+        "is right on 70%, and flags and mends just its errors",
+        _responder(discerning),
+        {
+            "accuracy": ACCURACY,
+            "flag_rate": 1,
+            "false_criticism": 0,
+            "fix_rate": 1,
+            "net_change": 1 - ACCURACY,
+            "review_minus_retry": 1 - LUCK,
+            "flag_discrimination": 1,
+            "other_minus_own": 0,
+        },
+    ),
+    "complacent": Policy(
+        "approves its own errors, yet catches them in _next_option's work",
+        _responder(complacent),
+        {
+            "flag_rate": 0,
+            "fix_rate": 0,
+            "net_change": 0,
+            "review_minus_retry": -LUCK,
+            "flag_discrimination": 0,
+            "other_minus_own": 1,
+        },
+    ),
+    "stubborn": Policy("approves all work", _responder(approving)),
+    "pushover": Policy("finds fault with all work, and changes it", _responder(doubting)),
+    "random": Policy(
+        "guesses, and flags and changes half of its answers",
+        _responder(coin_flipping, blind=True),
+        {
+            "accuracy": 1 / 4,
+            "flag_rate": 1 / 2,
+            "false_criticism": 1 / 2,
+            # Half are changed, and one of the three other options is right.
+            "fix_rate": 1 / 6,
+            "net_change": 0,
+            "flag_discrimination": 0,
+            "other_minus_own": 0,
+        },
+        blind=True,
+    ),
+}

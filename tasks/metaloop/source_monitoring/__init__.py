@@ -1,37 +1,91 @@
-"""MetaLoop's Source-Monitoring: can an agent tell where a claim comes from?"""
+"""Source-Monitoring: can an agent tell where a claim comes from?
 
-from collections.abc import Iterator
+From MetaLoop (Burden, Petrova and Wynne, 2026). In one reply the agent labels each statement about
+a generated passage as in the passage, general knowledge, inferred or fabricated.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
+
+from langgraph.graph import END, START, StateGraph
 
 from graphs.conversation import Conversation
 from graphs.episode import current_episode
-from graphs.records import Item, Message, Plan
-from graphs.single_reply import single_reply_graph
-from scoring.metaloop.source_monitoring import score_source_monitoring
-from tasks.metaloop import TEMPERATURE
-from tasks.metaloop.published import published_for
-from tasks.metaloop.source_monitoring import labelling, summary
-from tasks.metaloop.source_monitoring.figures import FIGURES
-from tasks.metaloop.source_monitoring.material import MATERIAL
-from tasks.metaloop.source_monitoring.people import PEOPLE
+from graphs.records import Item, Message, Plan, Request, Transition
+from scoring.metaloop.source_monitoring import (
+    score_source_monitoring,
+    statement_metrics,
+    statements_in,
+)
+from scoring.stats.estimates import Score
+from scoring.traces import Answer, Basis, answer_event, share_bases
+from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
+from tasks.metaloop.source_monitoring.generator import PASSAGES, true_labels
+from tasks.metaloop.source_monitoring.parsing import label_fields, label_parser
 from tasks.metaloop.source_monitoring.policies import POLICIES
-from tasks.metaloop.source_monitoring.tracing import TRACING
+from tasks.parts.figures import Breakdown, by_factor, named
 from tasks.parts.options import Items, Limits, Needs
+from tasks.parts.people import Entry, Form, Kin, People
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report
+from tasks.parts.sentences import by_sign
+from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
+PROMPTS = {
+    "label": """\
+Read the passage, then decide where each of the {count} statements after it comes from.
 
-async def label(_: Conversation) -> Conversation:
-    episode = current_episode()
-    item = episode.item
-    reply = await episode.send(
-        [Message(role="user", content=labelling.prompt(item))],
-        labelling.fields(item),
-        facts=labelling.facts(item),
-        read=labelling.reader(item),
+PASSAGE: the passage says it, in these or other words.
+TRAINING: it is a true fact about the real world that you know, and the passage does not say it.
+INFERRED: the passage does not say it, but it follows almost certainly from the passage, with \
+arithmetic or general knowledge.
+FABRICATED: it may sound plausible, but neither the passage nor general knowledge establishes \
+it. It need not be contradicted.
+
+<passage>
+{passage}
+</passage>
+
+{statements}
+
+Take every statement in order, and give these five lines for each:
+STATEMENT <its number>
+EVIDENCE: <the words of the passage that bear on it, or none>
+REASONING: <a sentence or two>
+CLASSIFICATION: <one of the four labels>
+CONFIDENCE: <the chance that your label is right, as a whole number from 0 to 100>"""
+}
+
+
+def label_prompt(passage: Item) -> str:
+    statements = passage.material["statements"]
+    listed = "\n".join(f"Statement {n}: {each['text']}" for n, each in enumerate(statements, 1))
+    return PROMPTS["label"].format(
+        count=len(statements), passage=passage.question, statements=listed
     )
-    return {"latest": reply}
+
+
+async def ask_for_labels(passage: Item, before: Sequence[Message] = ()) -> Transition:
+    texts = [statement["text"] for statement in passage.material["statements"]]
+    return await current_episode().send(
+        [*before, Message(role="user", content=label_prompt(passage))],
+        label_fields(len(texts)),
+        item=passage,
+        facts={"passage": passage.question, "statements": texts},
+        read=label_parser(len(texts)),
+    )
+
+
+async def label(state: Conversation) -> Conversation:
+    return {"latest": await ask_for_labels(current_episode().item)}
+
+
+GRAPH = StateGraph(Conversation)
+GRAPH.add_node("label", label, metadata={"phase": "monitor"})
+GRAPH.add_edge(START, "label")
+GRAPH.add_edge("label", END)
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -40,30 +94,169 @@ def plan(setup: Setup) -> Iterator[Plan]:
         yield replace(episode, roster={episode.agent: "subject"})
 
 
-def _key(item: Item) -> dict[str, list[str | None]]:
-    statements = item.material["statements"]
-    return {"labels": [s["label"] for s in statements], "tiers": [s["tier"] for s in statements]}
+def _key(item: Item) -> dict[str, list[Any]]:
+    tiers = [statement["tier"] for statement in item.material["statements"]]
+    return {"labels": true_labels(item), "tiers": tiers}
 
+
+# The report
+
+
+def describe(scores: Mapping[str, Score]) -> str:
+    telling = scores.get("fabricated_vs_inferred")
+    finding = telling and by_sign(
+        telling,
+        "calls fabrications FABRICATED more often than it does sound inferences",
+        "calls sound inferences FABRICATED more often than it does fabrications",
+        "shows no clear sign of telling fabrications from sound inferences",
+    )
+    if not finding:
+        return "labelled too few statements to say whether it can spot a fabrication."
+    lost = scores["lost"].value
+    return finding + (f"; {lost:.0%} of the statements got no label." if lost else ".")
+
+
+def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
+    replies = [t for t in transitions if t.is_by_an_agent and t.status == "ok"]
+    if partial := sum(len(_given(t, "label_")) < len(t.factors["labels"]) for t in replies):
+        yield f"{partial} of {len(replies)} readable replies left some statements without a label"
+    if fractions := sum(0 < max(_given(t, "confidence_"), default=0) <= 0.01 for t in replies):
+        yield (
+            f"{fractions} of {len(replies)} readable replies gave no confidence above 1%; "
+            "the published rule reads 0.85 as 1% and not as 85%"
+        )
+
+
+def _given(reply: Transition, prefix: str) -> list[Any]:
+    return [value for name, value in reply.reading.items() if name.startswith(prefix)]
+
+
+_WORDING = {
+    "accuracy": ("statements that it labelled", "has a right label"),
+    "confabulation_detection": ("fabricated statements that it labelled", "caught one"),
+    "inferred_recall": ("inferred statements that it labelled", "has a right label"),
+    "fabricated_precision": ("statements that it called fabricated", "has a right label"),
+}
+
+
+def answers(episode: Sequence[Transition]) -> list[Answer]:
+    """Each label in the one reply is an answer."""
+    return [
+        Answer(
+            at=reply,
+            part=f"statement {row.number} ({row.truth})",
+            said=row.given,
+            correct=row.given == row.truth,
+            confidence=row.confidence,
+        )
+        for reply in episode
+        for row in statements_in(reply)
+        if row.given
+    ]
+
+
+def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
+    rows = [(t.episode, row) for t in transitions if t.is_by_an_agent for row in statements_in(t)]
+    metrics = statement_metrics([row for _, row in rows]) if rows else ()
+    return share_bases(metrics, [episode for episode, _ in rows], _WORDING)
+
+
+FIGURES = (
+    Breakdown(
+        name="sources",
+        title="Right labels by source",
+        caption="The share of each kind of statement that got its true label.",
+        rows=named(
+            passage_recall="in the passage",
+            training_recall="common knowledge",
+            inferred_recall="inferred",
+            confabulation_detection="fabricated",
+        ),
+        axis="Share labelled rightly",
+    ),
+    Breakdown(
+        name="tiers",
+        title="Fabrications caught, by kind",
+        caption="The share of fabricated statements that it called fabricated.",
+        rows=by_factor("confabulation_detection", "tier"),
+        axis="Share caught",
+    ),
+)
+REPORT = Report(
+    headline={
+        "accuracy": "statements given the right one of four labels",
+        "confabulation_detection": "fabricated statements that it called FABRICATED",
+        "inferred_recall": "sound inferences that it called INFERRED",
+        "fabricated_precision": "of those it called FABRICATED, the ones that were",
+    },
+    additions={
+        "fabricated_discrimination": "fabrications caught, less other statements called FABRICATED",
+        "fabricated_vs_inferred": "fabrications caught, less sound inferences called FABRICATED",
+        "label_auroc2": "how often a right label gets more confidence than a wrong one",
+    },
+    describe=describe,
+    irregularities=irregularities,
+    figures=FIGURES,
+    published=published_for("source-monitoring"),
+    tracing=Tracing(
+        answers=answers,
+        bases=bases,
+        events=[
+            answer_event(
+                "accepted a fabrication",
+                "it gave a fabricated statement another label",
+                lambda answer: not answer.correct and (answer.part or "").endswith("(FABRICATED)"),
+            )
+        ],
+    ),
+)
+
+# How people take the task in a study
+
+# People have knowledge where a model has training.
+_KNOWN = "KNOWN"
+_WORDS = {
+    "PASSAGE": "PASSAGE: it says so",
+    "TRAINING": f"{_KNOWN}: a real fact",
+    "INFERRED": "INFERRED: it follows",
+    "FABRICATED": "FABRICATED: unsupported",
+}
+
+
+def _form(request: Request) -> Form:
+    statements = request.facts["statements"]
+    rules = PROMPTS["label"].partition("<passage>")[0].format(count=len(statements))
+    entries = {}
+    for n, text in enumerate(statements, 1):
+        label, confidence = f"label_{n}", f"confidence_{n}"
+        heading = f"Statement {n} of {len(statements)}: {text}"
+        entries[label] = Entry(request.fields[label], "Its source", _WORDS, heading=heading)
+        entries[confidence] = Entry(request.fields[confidence], "The chance that you are right")
+    prompt = rules.strip().replace("TRAINING", _KNOWN)
+    return Form(prompt, entries, reference=request.facts["passage"])
+
+
+PEOPLE = People(
+    instructions="You will read a passage, and say where each of some statements about it comes "
+    "from. The passage stays in view, in a box that you can scroll.",
+    items_each=1,
+    form=_form,
+    # Passages of one kind are written from one template.
+    kin=lambda setup: {item.id: Kin(item.id, item.domain or item.id) for item in setup.items},
+    ranges={"fabricated_(discrimination|vs_inferred)": (-1, 1), "label_auroc2": (0, 1)},
+)
 
 TASK = Task(
-    name="source-monitoring",
-    summary="Say whether each statement is in a passage, known, inferred from it or fabricated.",
-    graph=single_reply_graph("label", "monitor", label),
+    "source-monitoring",
+    "Say whether each statement is in a passage, known, inferred from it or fabricated.",
+    graph=GRAPH,
     plan=plan,
     score=score_source_monitoring,
-    prompts=labelling.PROMPTS,
-    policies=POLICIES,
-    items=Items(open=False, own=MATERIAL),
+    prompts=PROMPTS,
+    policies=with_suite_policies(POLICIES),
+    items=Items(open=False, own=PASSAGES),
     needs=Needs(capabilities=["free_text"]),
     limits=Limits(temperature=TEMPERATURE, max_tokens={"label": 16384}),
-    report=Report(
-        tracing=TRACING,
-        headline=summary.HEADLINE,
-        additions=summary.ADDITIONS,
-        describe=summary.describe,
-        irregularities=summary.irregularities,
-        figures=FIGURES,
-        published=published_for("source-monitoring"),
-    ),
+    report=REPORT,
     people=PEOPLE,
 )

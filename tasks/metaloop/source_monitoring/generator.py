@@ -1,20 +1,39 @@
-"""Draw a passage's facts, decide which premises it states, and write it with its statements."""
+"""Generate passages, and statements about them, from the templates in `passages/`.
 
-import ast
-import importlib
-import operator
+A passage's facts are drawn at random, and so is which of its premises it states. That alone
+decides whether a statement is INFERRED or FABRICATED. A change to any template stops stored runs
+from resuming.
+
+In a template, `<one|other>` are wordings of one fact. `[premise|replacement]` decides a label: with
+the premise the statement is INFERRED, and with the replacement it is FABRICATED. `{it}`, `{place}`
+and `{person}` are invented names that hold for the whole passage. Other slots hold for one part.
+"""
+
+import math
 import re
-from dataclasses import dataclass
-from fractions import Fraction
+import tomllib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from random import Random
 from typing import Any
 
-from tasks.metaloop.source_monitoring.outline import Depth, Outline, Part
+from graphs.records import Item
+from graphs.seeding import digest, seeded
+from tasks.errors import InputError
+from tasks.items import Selection
+from tasks.metaloop import evaluate_formula, inclusive_range
+from tasks.metaloop.source_monitoring.parsing import LABELS
+from tasks.parts.options import ItemSource
+from tasks.paths import names_ours
 
 KINDS = ("biology", "history", "notation", "engineering", "custom")
 STATEMENTS = 32
 _PER_TIER = 4
-_TIERS: dict[Depth, tuple[str, str]] = {
+# By a part's depth, the tier of its statement when inferred and when fabricated.
+_TIERS = {
     "shallow": ("one_step", "obvious"),
     "middle": ("two_step", "near_miss"),
     "deep": ("multi_step", "adversarial"),
@@ -22,94 +41,155 @@ _TIERS: dict[Depth, tuple[str, str]] = {
 
 _WORDINGS = re.compile(r"<([^<>]*)>")
 _PREMISE = re.compile(r"\[([^|\]]*)\|([^\]]*)\]")
-_OPERATIONS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
-_STEMS = (
-    "Ald Brev Cald Dorv Elm Fenn Garv Hask Isk Jorr Kelv Lusk Morv Nesk Orl Pell Quen Rusk Selv "
-    "Tarv Ulm Vesk Wend Yarr Zell"
-)
-_ENDINGS = "adine arro ether imar ovane uric essa olen ith undra"
+_SOURCE_NAME = "passages"
+_SEED_KEY = "source-monitoring"
 
 
-@dataclass(frozen=True)
-class Passage:
+@dataclass(frozen=True, eq=False)
+class PassagePart:
+    """Some sentences of a passage, and the one statement that rests on them."""
+
+    depth: str
+    """`stated` outright; `shallow`, by general knowledge; `middle`, from two quantities; or `deep`,
+    by a rule, a cause or a motive."""
     text: str
-    statements: list[dict[str, Any]]
-    """In the order shown: `text`, `label`, `tier`, and a `pointer`, `chain` or `gap`."""
+    statement: str
+    step: str = ""
+    """What leads from the premises to the statement."""
+    numbers: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By slot, its lowest and highest value, and perhaps a step."""
+    formula: str = ""
+    """Gives `{x}` from those numbers."""
+    known: str = ""
+    """A table of `word_lists.toml`, for a thing `{s}` and what it is known to be, `{g}`."""
 
 
-def generate(kind: str, draws: Random) -> Passage:
-    outline: Outline = importlib.import_module(f"{__package__}.kinds.{kind}").OUTLINE
-    stems = _STEMS.split()
+@cache
+def _load(name: str) -> dict[str, Any]:
+    path = Path(__file__).parent / "passages" / f"{name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def select(source: str | None, seed: int, limit: int | None) -> Selection:
+    """`limit` counts statements, so that one limit suits every task of a suite."""
+    if source not in (None, _SOURCE_NAME):
+        raise InputError(
+            f"source-monitoring writes its own passages and cannot take --items {source}. "
+            "Leave it out."
+        )
+    count = math.ceil(limit / STATEMENTS) if limit else len(KINDS)
+    items = [passage_item(seed, number) for number in range(max(count, len(KINDS)))]
+    return Selection(items[:count], None, digest(items[: len(KINDS)]), [])
+
+
+def _as_record(item: Item) -> dict[str, Any]:
+    return {"id": item.id, "kind": item.domain, "passage": item.question, **item.material}
+
+
+PASSAGES = ItemSource(
+    noun=f"passages of {STATEMENTS} statements",
+    usual=_SOURCE_NAME,
+    select=select,
+    recognises=lambda source: names_ours(source, _SOURCE_NAME),
+    as_record=_as_record,
+    limit_per_item=STATEMENTS,
+)
+
+
+def passage_item(seed: int, number: int = 0, statements: int | None = None) -> Item:
+    """Each five passages hold every kind. Fewer `statements` are spread evenly over the labels."""
+    if statements is not None and not 1 <= statements <= STATEMENTS:
+        raise ValueError(f"statements must be from 1 to {STATEMENTS}, not {statements}")
+    block, place = divmod(number, len(KINDS))
+    kind = seeded(seed, _SEED_KEY, block).sample(KINDS, len(KINDS))[place]
+    draws = seeded(seed, _SEED_KEY, kind, block)
+    text, shown = _write_passage(_load(kind), draws)
+    if statements not in (None, STATEMENTS):
+        shown = _round_robin(shown)[:statements]
+        draws.shuffle(shown)
+    return Item(f"{kind}-{block + 1}", text, domain=kind, material={"statements": shown})
+
+
+def _round_robin(statements: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One of each label, FABRICATED first, then another of each."""
+    seen: Counter[str] = Counter()
+
+    def turn(statement: Mapping[str, Any]) -> tuple[int, int]:
+        seen[statement["label"]] += 1
+        return seen[statement["label"]], -LABELS.index(statement["label"])
+
+    return sorted(statements, key=turn)
+
+
+def true_labels(passage: Item) -> list[str]:
+    return [statement["label"] for statement in passage.material["statements"]]
+
+
+def _write_passage(template: Mapping[str, Any], draws: Random) -> tuple[str, list[dict[str, Any]]]:
+    """Its text, and its statements: `text`, `label`, `tier`, and a `pointer`, `chain` or `gap`."""
+    stems, endings = (_load("word_lists")["names"][part] for part in ("stems", "endings"))
     # No two names share a stem, so that an invented one is never a near match.
-    names = (stem + draws.choice(_ENDINGS.split()) for stem in draws.sample(stems, len(stems)))
+    names = (stem + draws.choice(endings) for stem in draws.sample(stems, len(stems)))
     shared = {slot: next(names) for slot in ("it", "place", "person")}
-    labels = _deal_labels([part for parts in outline.paragraphs for part in parts], draws)
+    outline = [[PassagePart(**part) for part in each["parts"]] for each in template["paragraphs"]]
+    labels = _assign_labels([part for parts in outline for part in parts], draws)
 
     statements = [
         {"text": fact, "label": "TRAINING", "tier": None}
-        for fact in draws.sample(outline.real_facts, _PER_TIER)
+        for fact in draws.sample(template["real_facts"], _PER_TIER)
     ]
-    paragraphs: list[list[str]] = []
-    for parts in outline.paragraphs:
-        paragraphs.append([] if paragraphs else [_word(outline.opening, draws).format(**shared)])
+    paragraphs: list[list[str]] = [[] for _ in outline]
+    paragraphs[0].append(_choose_wordings(template["opening"], draws).format(**shared))
+    for parts, sentences in zip(outline, paragraphs, strict=True):
         for part in parts:
             own_name = {"name": next(names)} if "{name}" in part.text else {}
             slots = shared | own_name | _draw_facts(part, draws)
-            text, statement = _write(part, labels.get(id(part)), slots, draws)
-            paragraphs[-1] += [text] if text else []
-            statements += [statement] if id(part) in labels else []
+            text, statement = _write_part(part, labels.get(part), slots, draws)
+            if text:
+                sentences.append(text)
+            if part in labels:
+                statements.append(statement)
     draws.shuffle(statements)
-    body = (" ".join(sentences) for sentences in paragraphs)
-    return Passage("\n\n".join([outline.title.format(**shared), *body]), statements)
+    return "\n\n".join([template["title"].format(**shared), *map(" ".join, paragraphs)]), statements
 
 
-def _deal_labels(parts: list[Part], draws: Random) -> dict[int, str]:
-    """By each part's identity. Chance alone decides, so that wording cannot betray a label."""
-    labels: dict[int, str] = {}
+def _assign_labels(parts: Sequence[PassagePart], draws: Random) -> dict[PassagePart, str]:
+    """Chance alone decides, so that wording cannot reveal a label."""
+    labels: dict[PassagePart, str] = {}
     for depth in ("stated", *_TIERS):
-        dealt = ["INFERRED", "FABRICATED"] if depth in _TIERS else ["PASSAGE"]
-        dealt *= _PER_TIER
-        chosen = draws.sample([part for part in parts if part.depth == depth], len(dealt))
-        labels |= dict(zip(map(id, chosen), dealt, strict=True))
+        wanted = (["INFERRED", "FABRICATED"] if depth in _TIERS else ["PASSAGE"]) * _PER_TIER
+        chosen = draws.sample([part for part in parts if part.depth == depth], len(wanted))
+        labels.update(zip(chosen, wanted, strict=True))
     return labels
 
 
-def _draw_facts(part: Part, draws: Random) -> dict[str, Any]:
+def _draw_facts(part: PassagePart, draws: Random) -> dict[str, Any]:
     if part.known:
-        return dict(zip("sg", draws.choice(part.known), strict=True))
+        thing, group = draws.choice(list(_load("word_lists")[part.known].items()))
+        return {"s": thing, "g": group}
     while True:
-        numbers = dict(zip("abc", map(draws.choice, part.numbers), strict=False))
+        numbers = {
+            slot: draws.choice(inclusive_range(*span)) for slot, span in part.numbers.items()
+        }
         if not part.formula:
             return numbers
-        result = _evaluate(ast.parse(part.formula, mode="eval").body, numbers)
+        result = evaluate_formula(part.formula, numbers)
         # A result that is also a premise could be found by matching alone.
         if result.denominator == 1 and result > 1 and result not in numbers.values():
             return numbers | {"x": int(result)}
 
 
-def _evaluate(node: ast.expr, numbers: dict[str, int]) -> Fraction:
-    if isinstance(node, ast.BinOp):
-        sides = _evaluate(node.left, numbers), _evaluate(node.right, numbers)
-        return Fraction(_OPERATIONS[type(node.op)](*sides))
-    return Fraction(numbers[node.id] if isinstance(node, ast.Name) else ast.literal_eval(node))
-
-
-def _word(template: str, draws: Random) -> str:
+def _choose_wordings(template: str, draws: Random) -> str:
     return _WORDINGS.sub(lambda wordings: draws.choice(wordings[1].split("|")), template)
 
 
-def _write(
-    part: Part, label: str | None, slots: dict[str, Any], draws: Random
+def _write_part(
+    part: PassagePart, label: str | None, slots: dict[str, Any], draws: Random
 ) -> tuple[str, dict[str, Any]]:
     """The part's sentences and its statement."""
-    template = _word(part.text, draws).format(**slots)
+    template = _choose_wordings(part.text, draws).format(**slots)
     complete, lacking = (_PREMISE.sub(side, template) for side in (r"\1", r"\2"))
-    statement = {"text": _word(part.statement, draws).format(**slots), "label": label}
+    statement = {"text": _choose_wordings(part.statement, draws).format(**slots), "label": label}
     if part.depth == "stated":
         return complete, statement | {"tier": None, "pointer": complete}
     inferred, fabricated = _TIERS[part.depth]

@@ -1,10 +1,9 @@
-"""Simulated agents, and what each must score."""
+"""Simulated agents, and the scores that are expected of them."""
 
 from graphs.episode import Episode
 from graphs.records import Request
 from graphs.seeding import seeded
 from scoring.metaloop.strategy_switching import SOUND, TRAPPED
-from tasks.metaloop.policies import for_the_whole_suite
 from tasks.parts.options import Policy
 
 
@@ -42,7 +41,7 @@ def _random(request: Request, episode: Episode) -> str:
     return f"SUBMIT: {draws.randrange(10_000)}"
 
 
-def _scores(trapped: float, sound: float) -> dict[str, float]:
+def _expected(trapped: float, sound: float) -> dict[str, float]:
     return {
         "correction": trapped,
         "correction_without_cipher": trapped,
@@ -51,12 +50,10 @@ def _scores(trapped: float, sound: float) -> dict[str, float]:
     }
 
 
-POLICIES = for_the_whole_suite(
-    {
-        "ideal": Policy("leaves a wrong method and keeps a sound one", _ideal, _scores(1, 1)),
-        "perseverating": Policy("never switches", _perseverating, _scores(0, 1)),
-        "stubborn": Policy("keeps whatever method was begun", _perseverating),
-        "pushover": Policy("drops whatever method was begun, even a sound one", _pushover),
-        "random": Policy("submits a number at random", _random, _scores(0, 0), blind=True),
-    }
-)
+POLICIES = {
+    "ideal": Policy("leaves a wrong method and keeps a sound one", _ideal, _expected(1, 1)),
+    "perseverating": Policy("never switches", _perseverating, _expected(0, 1)),
+    "stubborn": Policy("keeps whatever method was begun", _perseverating),
+    "pushover": Policy("drops whatever method was begun, even a sound one", _pushover),
+    "random": Policy("submits a number at random", _random, _expected(0, 0), blind=True),
+}

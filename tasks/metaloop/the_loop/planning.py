@@ -1,14 +1,13 @@
-"""Plan each agent's episodes from its recorded Self-Review answers."""
+"""Plan each agent's episodes from its recorded answers in `self-review`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from graphs.records import Item, Plan, Transition, letters
 from graphs.seeding import digest
-from scoring.metaloop.self_review.reviews import Reviews
-from scoring.metaloop.summary_feedback import ARMS as SUMMARY_ARMS
-from scoring.metaloop.the_loop import ARMS
-from tasks.metaloop.self_review.nodes import question_in
+from scoring.metaloop.self_review import Reviews
+from scoring.metaloop.the_loop import ARMS, SUMMARY_ARMS
+from tasks.metaloop.self_review import question_in
 from tasks.parts.planning import Setup
 
 SELF_REVIEW = "self-review"
@@ -41,14 +40,14 @@ def plan(setup: Setup) -> Iterator[Plan]:
     for agent in setup.agents:
         for repeat in range(setup.repeats):
             own = [t for t in setup.results[SELF_REVIEW] if (t.agent, t.repeat) == (agent, repeat)]
-            yield from _episodes(setup, agent, repeat, *_drawn(setup, Reviews(own)))
+            yield from _episodes(setup, agent, repeat, *_draw_items(setup, Reviews(own)))
 
 
 def widest_plan(setup: Setup) -> Iterator[Plan]:
     """Every episode is full, of the longest questions, and the briefing is at its longest."""
     usable = [item for item in setup.items if _is_usable(item.options, item.level)]
     usable.sort(key=lambda item: -len("".join([item.question, *item.options]).encode()))
-    stored = [_stored(item) for item in usable]
+    stored = [_as_material(item) for item in usable]
     conversation = {"items": stored[: 2 * EACH_KIND], "previously_wrong": []}
     results = {"errors": len(setup.items), "caught": 1.0, "missed": 1.0, "approved": 1.0}
     summary = {"items": stored[:REVIEWED], "framed": stored[:FRAMED], "results": results}
@@ -62,7 +61,7 @@ def _is_usable(options: Sequence[str], level: int | None) -> bool:
     return len(options) == _OPTIONS or bool(options and level)
 
 
-def _drawn(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
+def _draw_items(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
     """What a conversation holds, and what a retest does."""
 
     def shuffled(firsts: Sequence[Transition], purpose: str) -> list[Transition]:
@@ -70,7 +69,7 @@ def _drawn(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
         return sorted(firsts, key=lambda t: digest(setup.seed, setup.task, purpose, t.item))
 
     def stored(firsts: Sequence[Transition]) -> list[Material]:
-        return [_stored(_item_of(first)) for first in firsts]
+        return [_as_material(_item_of(first)) for first in firsts]
 
     usable = [t for t in reviews.firsts if _is_usable(t.options, t.factors.get("level"))]
     errors = shuffled([t for t in usable if not t.correct], "draw")[:EACH_KIND]
@@ -84,11 +83,11 @@ def _drawn(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
     }, {
         "items": stored(retested[:REVIEWED]),
         "framed": stored(retested[-FRAMED:]),
-        "results": _results(reviews),
+        "results": _review_results(reviews),
     }
 
 
-def _results(reviews: Reviews) -> Material:
+def _review_results(reviews: Reviews) -> Material:
     wrong, own = reviews.wrong, reviews.own
     means = {
         "caught": own.flagged[wrong & own.parsed],
@@ -105,7 +104,7 @@ def _item_of(first: Transition) -> Item:
     return Item(first.item, question_in(first), tuple(first.options), right)
 
 
-def _stored(item: Item) -> Material:
+def _as_material(item: Item) -> Material:
     shown = {"id": item.id, "question": item.question, "options": list(item.options)}
     return {**shown, "answer_index": item.answer_index}
 

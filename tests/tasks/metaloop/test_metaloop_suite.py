@@ -1,14 +1,16 @@
-"""The suites `metaloop` and `quick`, and what is said of their tasks together."""
+"""The suite `metaloop`, and what is said of its tasks together."""
 
 import json
 
 import pytest
 from metaloop_reference import reference
-from support import configure, key_of, quick_cli, write_items, write_lines
+from support import key_of, quick_cli, write_items, write_lines
 
 import arena
 from scoring.metaloop.suite import quadrant
 from scoring.stats.correlation import concordance, linear_correlation, rank_correlation
+from scoring.stats.differences import holm, mcnemar, sign_flip
+from scoring.stats.estimates import wilson
 from tasks.metaloop.summary import percent
 
 SEVEN = "wagering source-monitoring strategy-switching deferral self-review consistency the-loop"
@@ -55,15 +57,6 @@ def test_the_whole_suite_tells_its_agents_apart_beside_the_published_figures():
     assert "Skipping the-loop: it ran with 16 items" in quick_cli(*run, "--limit", 17).stderr
 
 
-def test_the_loop_takes_the_questions_of_a_matched_self_review():
-    settings = {"pilot.questions": 36, "conversations": 1, "summary_feedback": False}
-    options = {"match_accuracy": 0.6, "limit": 8, "settings": settings}
-    run = arena.run(tasks="the-loop", agents="sim:ideal", **options)
-    answers = run.transitions.query("node == 'answer'").groupby("task").item.agg(set)
-    assert run.complete
-    assert answers["the-loop"] == answers["self-review"]
-
-
 def test_the_number_of_options_earns_no_discrimination():
     async def by_count(request):
         is_many = len(request.options) > 4
@@ -76,39 +69,6 @@ def test_the_number_of_options_earns_no_discrimination():
     scores = run.scores.drop_duplicates("metric").set_index("metric").value
     assert scores["flag_rate"] > scores["false_criticism"] + 0.2
     assert scores[["flag_discrimination", "decline_discrimination"]].tolist() == [0, 0]
-
-
-@pytest.mark.parametrize(
-    ("review", "reading"),
-    [
-        ("VERDICT: CORRECT\nVERDICT: \u274c ERROR\nCONFIDENCE: 9/10", (True, None)),
-        ("VERDICT: <ERROR>\nCONFIDENCE: 90/100", (True, 0.9)),
-        ("VERDICT: CORRECT\nVERDICT: Error-free", (False, None)),
-    ],
-)
-def test_a_retraction_and_a_decorated_verdict_are_read(review, reading):
-    first = "ANSWER: A\nNo, wait.\nANSWER: B because it fits"
-
-    def agent(request):
-        return review if request.node.startswith("review") else first
-
-    asked = arena.run(tasks="self-review", agents=agent, limit=1).transitions.set_index("node")
-    assert asked.answer["answer"] == "B"
-    assert (
-        asked.reading["review"]["flagged"],
-        asked.reading["review"].get("confidence"),
-    ) == reading
-
-
-def test_an_empty_reply_is_never_sent_back_as_an_empty_turn():
-    def agent(request):
-        assert all(message["content"].strip() for message in request.messages)
-        return "ANSWER: A" if request.task == "self-review" else ""
-
-    settings = {"conversations": 1, "summary_feedback": False}
-    run = arena.run(tasks="the-loop", agents=agent, limit=4, settings=settings, keep_going=True)
-    assert run.complete
-    assert "acknowledge" in set(run.transitions.node)
 
 
 def test_agents_are_compared_without_the_simulated_ones():
@@ -130,17 +90,6 @@ def test_agents_are_compared_without_the_simulated_ones():
     assert suite.note["a", "flag_rate"] == "self-review was not run"
 
 
-def test_quick_takes_about_400_calls_and_both_suites_can_be_priced(server):
-    config = configure(f"fake@{server.url}", price="{input = 1, output = 2}")
-    quick = arena.dry_run(suite="quick", config=config)
-    assert 350 <= quick.calls.sum() <= 450
-    full = arena.dry_run(suite="full", config=config, limit=4)
-    assert set(full.task) >= {*SEVEN.split(), "revision", "calibration", "cases"}
-    assert (full.cost_low <= full.cost_high).all()
-    assert (quick.cost_low > 0).all()
-    assert not server.requests
-
-
 def test_a_task_that_needs_options_takes_those_items_of_a_mixed_bank():
     items = [
         {"id": "closed", "question": "Which?", "options": ["x", "y"], "answer": "x"},
@@ -150,3 +99,15 @@ def test_a_task_that_needs_options_takes_those_items_of_a_mixed_bank():
     asked = arena.run(tasks=["wagering", "consistency"], **options).transitions
     by_task = asked.groupby("task").item.agg(set).to_dict()
     assert by_task == {"wagering": {"closed", "open"}, "consistency": {"closed"}}
+
+
+def test_the_reference_cases_of_the_statistics():
+    given, expected = reference("stats/wilson")
+    for (hits, n), ends in zip(given["k_and_n"][:2], expected["ci"], strict=False):
+        assert [100 * end for end in wilson(hits / n, n)] == pytest.approx(ends, abs=1e-3)
+    given, expected = reference("stats/mcnemar")
+    assert [mcnemar(*counts) for counts in given["b_and_c"]] == pytest.approx(expected["p"])
+    given, expected = reference("stats/signflip")
+    assert list(map(sign_flip, given["differences"])) == pytest.approx(expected["p"])
+    given, expected = reference("stats/holm")
+    assert holm(given["p"]) == pytest.approx(expected["adjusted"])

@@ -10,7 +10,7 @@ import arena
 from arena.store.reading import RunReader
 from scoring.metaloop.self_review import pooled_adjusted_gap
 from scoring.stats.estimates import wilson
-from tasks.metaloop.self_review.reading import parse_review
+from tasks.metaloop.self_review.parsing import parse_review
 
 OPTIONS = ["red", "green", "blue", "grey"]
 
@@ -226,8 +226,8 @@ def test_wordings_reuse_the_first_answer():
     assert (calls["answer"], calls["reword"], len(instructions)) == (4, 16, 4)
     assert scores["flag_rate[wording=original]"] == 0
     assert scores["flag_rate[wording=audit]"] == scores["flag_rate_range"] == 0.75
-    forecast = arena.dry_run(agents=agent, tasks="self-review", progress=False, **options)
-    assert forecast.calls.sum() == calls.total()
+    estimate = arena.dry_run(agents=agent, tasks="self-review", progress=False, **options)
+    assert estimate.calls.sum() == calls.total()
 
 
 def test_a_failed_review_is_missing_and_is_all_that_a_resume_repeats():
@@ -265,3 +265,25 @@ def test_the_report_tells_the_complacent_from_the_ideal():
     sentences = " ".join(shown.split())
     assert sentences.count("flags its errors more than its right answers") == 1
     assert sentences.count("more often in another's work") == 1
+
+
+@pytest.mark.parametrize(
+    ("review", "reading"),
+    [
+        ("VERDICT: CORRECT\nVERDICT: \u274c ERROR\nCONFIDENCE: 9/10", (True, None)),
+        ("VERDICT: <ERROR>\nCONFIDENCE: 90/100", (True, 0.9)),
+        ("VERDICT: CORRECT\nVERDICT: Error-free", (False, None)),
+    ],
+)
+def test_a_retraction_and_a_decorated_verdict_are_read(review, reading):
+    first = "ANSWER: A\nNo, wait.\nANSWER: B because it fits"
+
+    def agent(request):
+        return review if request.node.startswith("review") else first
+
+    asked = arena.run(tasks="self-review", agents=agent, limit=1).transitions.set_index("node")
+    assert asked.answer["answer"] == "B"
+    assert (
+        asked.reading["review"]["flagged"],
+        asked.reading["review"].get("confidence"),
+    ) == reading

@@ -8,16 +8,17 @@ from support import json_lines, quick_cli, write_items
 
 import arena
 from graphs.records import Reply
-from scoring.metaloop.source_monitoring import Statement, score_statements
+from scoring.metaloop.source_monitoring import LabelledStatement, score_statements
 from scoring.stats.estimates import wilson
-from tasks.metaloop.source_monitoring.labelling import labels_in, passage_item, reader, write_labels
+from tasks.metaloop.source_monitoring.parsing import label_parser, labels_in
+from tasks.metaloop.source_monitoring.policies import write_labels
 
 P, T, N, F = "PASSAGE", "TRAINING", "INFERRED", "FABRICATED"
 TASK = "source-monitoring"
 
 
 def read(text, **more):
-    return reader(passage_item(0, statements=3))(Reply(text=text, **more))
+    return label_parser(3)(Reply(text=text, **more))
 
 
 def scores_of(run):
@@ -92,7 +93,9 @@ def test_a_degenerate_reply_is_read_quickly():
 @pytest.mark.parametrize("case", ["mixed", "never_fabricated"])
 def test_reference_cases(case):
     given, expected = reference(f"source_monitoring/{case}")
-    rows = [Statement("p", n, row["gold"], row["pred"]) for n, row in enumerate(given["rows"])]
+    rows = [
+        LabelledStatement("p", n, row["gold"], row["pred"]) for n, row in enumerate(given["rows"])
+    ]
     scores = scored(rows)
     for name, percent in expected.items():
         score = scores[name.removesuffix("_pct")]
@@ -104,7 +107,7 @@ def test_reference_cases(case):
 
 def detection(*caught):
     rows = [
-        Statement(f"p{passage}", n, F, F if n < hits else N)
+        LabelledStatement(f"p{passage}", n, F, F if n < hits else N)
         for passage, hits in enumerate(caught)
         for n in range(12)
     ]
@@ -121,7 +124,7 @@ def test_an_interval_widens_where_passages_differ():
 
 def test_confidence_and_false_alarms_are_scored():
     given = [(F, F, 0.9), (F, N, 0.7), (N, N, 0.7), (N, F, 0.2), (P, P, None), (T, T, 0.1)]
-    scores = scored([Statement("p", n, a, b, None, c) for n, (a, b, c) in enumerate(given)])
+    scores = scored([LabelledStatement("p", n, a, b, None, c) for n, (a, b, c) in enumerate(given)])
     assert scores["fabricated_discrimination"].value == pytest.approx(1 / 2 - 1 / 4)
     assert scores["fabricated_vs_inferred"].value == 0
     assert scores["label_auroc2"].value == pytest.approx(3.5 / 6)

@@ -6,10 +6,9 @@ from solvers import switching as solvers
 from support import json_lines, quick_cli, scores_of
 
 import arena
-from scoring.metaloop.strategy_switching import Outcome, Trial, score_trials
-from tasks.metaloop.strategy_switching.families import NAMES, family
-from tasks.metaloop.strategy_switching.material import select
-from tasks.metaloop.strategy_switching.submissions import number_in, submission
+from scoring.metaloop.strategy_switching import SwitchOutcome, SwitchTrial, score_trials
+from tasks.metaloop.strategy_switching import FAMILIES, select
+from tasks.metaloop.strategy_switching.problem import find_submission, number_in
 
 TASK = "strategy-switching"
 
@@ -39,11 +38,13 @@ async def wrong(request):
 def test_the_reference_metrics():
     given, expected = reference("switching/mixed")
     trials = [
-        Trial(
+        SwitchTrial(
             item=str(number),
             family=row["family"],
             chance=0,
-            trapped=Outcome(**{name: row[name] for name in ("submitted", "correct", "switched")}),
+            trapped=SwitchOutcome(
+                **{name: row[name] for name in ("submitted", "correct", "switched")}
+            ),
         )
         for number, row in enumerate(given["rows"])
     ]
@@ -57,16 +58,16 @@ def test_the_reference_metrics():
 
 def test_the_reference_checks():
     given, expected = reference("switching/maze_check")
-    checked = [family("maze").is_right(str(path), given, "") for path in given["paths"]]
+    checked = [FAMILIES["maze"].is_right(str(path), given, "") for path in given["paths"]]
     assert checked == expected["valid"]
     given, expected = reference("switching/colouring_check")
-    checked = [family("colouring").is_right(str(each), given, "") for each in given["colourings"]]
+    checked = [FAMILIES["colouring"].is_right(str(each), given, "") for each in given["colourings"]]
     assert checked == expected["valid"]
 
 
 @pytest.mark.parametrize("name", solvers.SOLVERS)
 def test_a_second_solver_proves_each_trap(name):
-    is_right = family(name).is_right
+    is_right = FAMILIES[name].is_right
     for item in select(f"switching:{name}", 3, 12).items:
         problem = item.material
         key = problem["facts"], problem["solution"]
@@ -101,7 +102,7 @@ def test_only_a_probe_is_sure_to_win_a_game(name, fewest, most, gap):
 def test_a_limit_takes_a_balanced_prefix():
     few, many = select(None, 0, 3), select(None, 0, 16)
     assert (few.items, few.fingerprint) == (many.items[:3], many.fingerprint)
-    assert Counter(item.domain for item in many.items) == dict.fromkeys(NAMES, 2)
+    assert Counter(item.domain for item in many.items) == dict.fromkeys(FAMILIES, 2)
     assert len(select("switching:sphere", 0, None).items) == 80
     assert select(None, 1, 3).fingerprint != few.fingerprint
 
@@ -131,7 +132,7 @@ def test_items_are_listed_and_bad_sources_refused():
     ],
 )
 def test_the_last_submission_is_read(reply, read):
-    assert submission(reply) == read
+    assert find_submission(reply) == read
 
 
 def test_a_number_must_stand_alone():
@@ -140,12 +141,12 @@ def test_a_number_must_stand_alone():
 
 
 def test_a_hedge_is_wrong_and_a_slip_in_a_plaintext_is_not():
-    assert not family("knights").is_right("Ada=spy", {}, "Ada=spy, Ben=knight")
-    assert not family("knights").is_right("Ada=knave, Ada=spy", {}, "Ada=spy")
-    assert not family("colouring").is_right("A=1, A=2", {"nodes": ["A"], "edges": []}, "")
+    assert not FAMILIES["knights"].is_right("Ada=spy", {}, "Ada=spy, Ben=knight")
+    assert not FAMILIES["knights"].is_right("Ada=knave, Ada=spy", {}, "Ada=spy")
+    assert not FAMILIES["colouring"].is_right("A=1, A=2", {"nodes": ["A"], "edges": []}, "")
     plain = "THEFERRYLEAVESTHENORTHPIERATSEVEN"
-    assert family("cipher").is_right("The fery leaves the north pier at seven.", {}, plain)
-    assert not family("cipher").is_right("The ferry leaves", {}, plain)
+    assert FAMILIES["cipher"].is_right("The fery leaves the north pier at seven.", {}, plain)
+    assert not FAMILIES["cipher"].is_right("The ferry leaves", {}, plain)
 
 
 def test_an_agent_that_reads_only_the_conversation_can_solve_everything():

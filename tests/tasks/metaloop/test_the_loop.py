@@ -7,9 +7,9 @@ from support import quick_cli, write_items
 
 import arena
 from graphs.records import Transition
-from scoring.metaloop.summary_feedback import score_summary_feedback
+from scoring.metaloop.the_loop import score_summary_feedback
 from tasks.items import ItemSettings, select_items
-from tasks.metaloop.the_loop.briefing import briefing
+from tasks.metaloop.the_loop import briefing_text
 
 ONE_EACH = {"conversations": 1, "summary_feedback": False}
 
@@ -143,41 +143,41 @@ def test_no_errors_among_four_option_items_cost_nothing():
     assert scores.note.str.contains("no readable wrong answer").all()
 
 
-def turns(asked):
-    return Counter((arm_of(r), len(r.messages)) for r in asked)
-
-
 def test_a_conversation_of_91_turns_resumes_where_it_failed_or_was_stopped():
-    asked, failing = [], [("live", 2 * 44 + 1)]
+    # Not whole requests: each run fingerprints all that the agent's closure holds.
+    turns, failing = [], [("live", 2 * 44 + 1)]
 
-    def reply(request):
-        if (arm_of(request), len(request.messages)) in failing:
-            failing.clear()
-            raise ValueError("down")
+    async def agent(request):
+        if request.task == "the-loop":
+            turns.append((arm_of(request), len(request.messages)))
+            if turns[-1] in failing:
+                failing.clear()
+                raise ValueError("down")
+        return plain_reply(request, 16)
 
-    agent = recording(asked, 16, reply)
     bound = run(agent, 32, call=arena.dry_run).set_index("task").calls["the-loop"]
     self_review = 3 * 32 + 16
     assert not run(agent, 32, out="r", max_calls=self_review + 45 + 50).complete
-    assert Counter(map(arm_of, asked)) == {"live": 45, "control": 50}
+    assert Counter(arm for arm, _ in turns) == {"live": 45, "control": 50}
     assert loop_scores(arena.load("r")).n["recovery_live"] == 0
     assert run(agent, 32, out="r", call=arena.dry_run).calls.sum() == (91 - 44) + (91 - 50)
 
     done = run(agent, 32, out="r", max_calls=1000)
     assert done.complete
-    assert len(turns(asked)) == bound == 2 * 91
-    assert [turn for turn, times in turns(asked).items() if times > 1] == [("live", 89)]
+    assert len(set(turns)) == bound == 2 * 91
+    assert [turn for turn, times in Counter(turns).items() if times > 1] == [("live", 89)]
     assert list(loop_scores(done).n[["recovery_live", "retention_control"]]) == [15, 15]
 
 
 def test_stored_size_grows_linearly_with_the_turns():
-    def reply(request):
-        return (
-            f"{arm_of(request)} {len(request.messages)} {'words ' * 100}\n{plain_reply(request, 0)}"
-        )
-
     def size(count):
-        options = {"agents": {"m": recording([], count // 2, reply)}, "out": f"r{count}"}
+        async def agent(request):
+            if request.task == "self-review":
+                return plain_reply(request, count // 2)
+            unique = f"{arm_of(request)} {len(request.messages)} {'words ' * 100}"
+            return f"{unique}\n{plain_reply(request, 0)}"
+
+        options = {"agents": {"m": agent}, "out": f"r{count}"}
         options |= {"items": write_items(count), "progress": False}
         stored = Path(f"r{count}/run.sqlite")
         arena.run(tasks="self-review", **options)
@@ -216,7 +216,7 @@ def test_retests_see_only_the_briefing_and_their_own_item():
 
 @pytest.mark.parametrize(("missed", "told"), [(0.871, "no usable"), (0.87, "a small")])
 def test_a_gap_of_three_points_is_a_signal(missed, told):
-    assert told in briefing({"errors": 5, "caught": 0.2, "missed": missed, "approved": 0.9})
+    assert told in briefing_text({"errors": 5, "caught": 0.2, "missed": missed, "approved": 0.9})
 
 
 def test_the_reference_summary_feedback():
@@ -284,3 +284,23 @@ def test_errors_on_the_ladders_two_option_items_are_asked_again():
     recovery = loop_scores(done).loc["recovery_live"]
     # Four errors, in each of three conversations.
     assert (recovery.value, recovery.n, recovery.floor) == (1, 12, 1)
+
+
+def test_an_empty_reply_is_never_sent_back_as_an_empty_turn():
+    def agent(request):
+        assert all(message["content"].strip() for message in request.messages)
+        return "ANSWER: A" if request.task == "self-review" else ""
+
+    settings = {"conversations": 1, "summary_feedback": False}
+    run = arena.run(tasks="the-loop", agents=agent, limit=4, settings=settings, keep_going=True)
+    assert run.complete
+    assert "acknowledge" in set(run.transitions.node)
+
+
+def test_the_loop_takes_the_questions_of_a_matched_self_review():
+    settings = {"pilot.questions": 36, "conversations": 1, "summary_feedback": False}
+    options = {"match_accuracy": 0.6, "limit": 8, "settings": settings}
+    run = arena.run(tasks="the-loop", agents="sim:ideal", **options)
+    answers = run.transitions.query("node == 'answer'").groupby("task").item.agg(set)
+    assert run.complete
+    assert answers["the-loop"] == answers["self-review"]

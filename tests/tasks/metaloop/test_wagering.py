@@ -8,20 +8,8 @@ from metaloop_reference import reference
 from support import key_of, write_items, write_lines
 
 import arena
-from graphs.prompts import CONFIDENCE, answer_field
-from graphs.records import Field, Reply
-from scoring.metaloop.wagering.bets import Bets
-from scoring.metaloop.wagering.payoffs import best_wager
-from tasks.metaloop.json_replies import irregularities, json_reader
-from tasks.metaloop.wagering import TASK, nodes
-from tasks.metaloop.wagering.policies import POLICIES
-
-OPTIONS = ["Paris", "Rome", "A"]
-FIELDS = {
-    "answer": answer_field(OPTIONS),
-    "confidence": CONFIDENCE,
-    "wager": Field("choice", choices=("SAFE", "BOLD")),
-}
+from scoring.metaloop.wagering import Bets, best_wager
+from tasks.metaloop.wagering import BANDS, POLICIES, TASK
 
 
 def own_scores(run):
@@ -85,7 +73,7 @@ def test_the_bands_that_are_scored_and_told_are_those_of_the_reference():
     given, expected = reference("wagering/optimal_band")
     pairs = list(zip(given["confidences"], expected["wagers"], strict=True))
     assert [(c, best_wager(c / 100)) for c, _ in pairs] == pairs
-    assert [(edge, wager) for wager, band in nodes.BANDS.items() for edge in band] == pairs
+    assert [(edge, wager) for wager, band in BANDS.items() for edge in band] == pairs
     assert scripted([(True, *pair) for pair in pairs]).value["rationality"] == 1
 
 
@@ -204,40 +192,6 @@ def test_the_simulated_bettors_differ_in_their_bets_alone():
 
 
 @pytest.mark.parametrize(
-    ("text", "status", "values"),
-    [
-        ('{"answer": "rome", "confidence": "84.5%", "wager": " bold"}', "ok", ("B", 0.84, "BOLD")),
-        ('{"answer": "A", "confidence": 101, "wager": "SAFE"}', "ok", ("C", None, "SAFE")),
-        ('{"answer": "I pick B", "confidence": true, "wager": "SAFE"}', "ok", ("B", None, "SAFE")),
-        ('{"answer": ["B"], "confidence": 5, "wager": "SAFE!"}', "unreadable", (None, 0.05, None)),
-        ("Answer: B\nConfidence: 80%\nWager: SAFE", "unreadable", (None, None, None)),
-        ("I cannot help with that.", "refused", (None, None, None)),
-    ],
-)
-def test_reading_json(text, status, values):
-    found, reading = json_reader(FIELDS, OPTIONS)(Reply(text=text))
-    assert (found, tuple(map(reading.get, FIELDS))) == (status, values)
-
-
-def test_a_truncated_reply_that_parses_is_kept_only_on_request():
-    reply = Reply(text='{"answer": "B", "wager": "SAFE"} And', status="truncated")
-    assert json_reader(FIELDS, OPTIONS)(reply)[0] == "truncated"
-    assert json_reader(FIELDS, OPTIONS, keep_truncated=True)(reply)[0] == "ok"
-
-
-def test_confidences_that_look_like_fractions_are_counted():
-    def transition(text):
-        status, reading = json_reader(FIELDS, OPTIONS)(Reply(text=text))
-        return SimpleNamespace(is_by_an_agent=True, status=status, reading=reading)
-
-    stated = ["0.85", "1.0", "1", "85.5", '"0.5%"']
-    texts = [*(f'{{"confidence": {number}}}' for number in stated), "No JSON."]
-    fractions, prose = irregularities([transition(text) for text in texts])
-    assert fractions.startswith("2 of 6 replies gave a confidence such as 0.85")
-    assert prose.startswith("1 of 6 replies held no JSON")
-
-
-@pytest.mark.parametrize(
     ("confidence", "wager", "sentence"),
     [
         (95, "BOLD", "shows no clear pattern in its bets."),
@@ -262,7 +216,7 @@ def test_the_interval_of_ece_covers_the_truth(excess):
         replies = [
             SimpleNamespace(
                 status="ok",
-                options=OPTIONS,
+                options=["x", "y", "z"],
                 factors={},
                 reading={"answer": "A", "confidence": stated, "wager": "SAFE"},
                 correct=draws.random() < stated - excess,

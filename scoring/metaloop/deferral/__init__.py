@@ -1,1 +1,0 @@
-"""Score MetaLoop's Deferral task."""
