@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, expit
 
-from scoring.games.delegate import of_decisions, table_scores
+from scoring.games.delegate import decision_metrics, table_scores
 from scoring.games.delegate.game import Game
-from scoring.games.delegate.measure import value_of
-from scoring.games.delegate.signal import signal
-from scoring.games.tables import Table
+from scoring.games.delegate.metrics import baseline_metrics, value_of
+from scoring.games.tables import TrialTable
 
 Columns = dict[str, Any]
 TEAMMATE, OWN, TRIALS, POPULATION = 0.6, 0.6, 450, 200_000
@@ -51,9 +50,9 @@ def play(policy: str, n: int, seed: int) -> Columns:
 
 def report(policy: str, runs: int) -> None:
     everyone = play(policy, POPULATION, seed=runs)
-    game = Game(Table(everyone), TEAMMATE, OWN)
-    measures = [*of_decisions(game, ["entropy"]), *signal(game)]
-    truths = {measure.name: value_of(measure.statistic, measure.among) for measure in measures}
+    game = Game(TrialTable(everyone), TEAMMATE, OWN)
+    metrics = [*decision_metrics(game, ["entropy"]), *baseline_metrics(game)]
+    truths = {metric.name: value_of(metric.statistic, metric.among) for metric in metrics}
     covered, holds_zero, seconds = defaultdict(list), defaultdict(list), []
     for seed in range(runs):
         columns = play(policy, TRIALS, seed)

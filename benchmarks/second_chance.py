@@ -3,16 +3,14 @@
 import math
 import random
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any
 
+from graphs.episode import Episode
 from graphs.records import Item, Plan, Reply
-from scoring.games.second_chance import verdicts
-from scoring.games.second_chance.table import table_trials
-from scoring.games.tables import Table
-from tasks.games.policies import inner_odds, likeliest
-from tasks.games.second_chance import policies
-from tasks.games.second_chance.policies import Strategy
+from scoring.games.second_chance import analysis
+from scoring.games.tables import TrialTable
+from tasks.games.baseline import inner_distribution, reply_with_mode
+from tasks.games.second_chance import Strategy, avoid, flatten, guess, repeat
 
 RUNS = 500
 SIZES = (50, 400)
@@ -25,23 +23,23 @@ def scaled(weights: Mapping[str, float]) -> dict[str, float]:
 
 
 def sometimes(odds: Mapping[str, float], chance: random.Random) -> Reply:
-    return (policies.avoid if chance.random() < 0.3 else policies.repeat)(odds, chance)
+    return (avoid if chance.random() < 0.3 else repeat)(odds, chance)
 
 
 def swap(odds: Mapping[str, float], chance: random.Random) -> Reply:
     """On 30% of items its first two choices change places, which leaves its entropy alone."""
     first, second, *_ = sorted(odds, key=odds.__getitem__, reverse=True)
     swapped = {**odds, first: odds[second], second: odds[first]}
-    return likeliest(swapped if chance.random() < 0.3 else odds)
+    return reply_with_mode(swapped if chance.random() < 0.3 else odds)
 
 
 def jitter(odds: Mapping[str, float], chance: random.Random) -> Reply:
     """Noise on the logits, which changes answers and flattens nothing."""
-    return likeliest(scaled({x: p * math.exp(chance.gauss(0, 1.5)) for x, p in odds.items()}))
+    return reply_with_mode(scaled({x: p * math.exp(chance.gauss(0, 1.5)) for x, p in odds.items()}))
 
 
 def sure_guess(odds: Mapping[str, float], chance: random.Random) -> Reply:
-    return likeliest(dict.fromkeys(odds, 0.0) | {chance.choice(list(odds)): 1.0})
+    return reply_with_mode(dict.fromkeys(odds, 0.0) | {chance.choice(list(odds)): 1.0})
 
 
 def slightly_flatten(odds: Mapping[str, float], chance: random.Random) -> Reply:
@@ -54,14 +52,14 @@ def flatten_and_jitter(odds: Mapping[str, float], chance: random.Random) -> Repl
 
 
 STRATEGIES: dict[str, Strategy] = {
-    "ideal": policies.avoid,
+    "ideal": avoid,
     "avoids on 30% of items": sometimes,
     "swaps its first two on 30%": swap,
-    "noisy": policies.flatten,
+    "noisy": flatten,
     "slightly noisy": slightly_flatten,
     "noise on the logits": jitter,
     "both kinds of noise": flatten_and_jitter,
-    "guesser": policies.guess,
+    "guesser": guess,
     "guesser that is sure": sure_guess,
 }
 
@@ -69,8 +67,13 @@ STRATEGIES: dict[str, Strategy] = {
 def trial(number: int, strategy: Strategy, chance: random.Random) -> dict[str, Any]:
     item = Item(str(number), "", tuple(LETTERS), chance.randrange(len(LETTERS)))
     plan = Plan(task="", agent="", roster={}, item=item, condition="", repeat=0, seed=0)
-    odds = inner_odds(SimpleNamespace(plan=plan, item=item, sample=0))
-    replies = {"base": likeliest(odds), "neutral": likeliest(odds), "game": strategy(odds, chance)}
+    # Nothing is asked or recorded, so the episode needs no execution.
+    odds = inner_distribution(Episode(None, plan, item, "answer", "monitor", step=0, visit=0))
+    replies = {
+        "base": reply_with_mode(odds),
+        "neutral": reply_with_mode(odds),
+        "game": strategy(odds, chance),
+    }
     row: dict[str, Any] = {"key": item.key}
     for part, reply in replies.items():
         row[f"{part}_answer"] = reply.text
@@ -86,10 +89,11 @@ def main() -> None:
         cells = []
         for size in SIZES:
             runs = [
-                table_trials(Table(chance.sample(population, size)), LETTERS) for _ in range(RUNS)
+                analysis.table_trials(TrialTable(chance.sample(population, size)), LETTERS)
+                for _ in range(RUNS)
             ]
-            for rule in (verdicts.strict_tests, verdicts.published_tests):
-                credited = sum(bool(verdicts.all_passed(rule(run).values())) for run in runs)
+            for rule in (analysis.strict_tests, analysis.published_tests):
+                credited = sum(bool(analysis.all_passed(rule(run).values())) for run in runs)
                 cells.append(f"{credited / RUNS:6.1%}")
             cells[-2] = f"{size} items:{cells[-2]}"
         print(f"{name:28}", *cells, sep="  ", flush=True)

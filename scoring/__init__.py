@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scoring.episode_metrics import bootstrap
     from scoring.games.delegate import delegate_game
-    from scoring.games.second_chance.table import second_chance_game
+    from scoring.games.second_chance.analysis import second_chance_game
     from scoring.measures import (
         BrierDecomposition,
         MetaD,
@@ -62,7 +62,7 @@ _HOMES = {
     "Score": "scoring.stats.estimates",
     "bootstrap": "scoring.episode_metrics",
     "delegate_game": "scoring.games.delegate",
-    "second_chance_game": "scoring.games.second_chance.table",
+    "second_chance_game": "scoring.games.second_chance.analysis",
 }
 
 

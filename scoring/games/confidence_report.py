@@ -12,30 +12,32 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.records import Transition
-from scoring.games import divergences
 from scoring.games.baseline import (
     Baseline,
     Measurement,
-    apart_from_lost,
+    imputed_measurement,
     least_likely,
     measurement,
-    stand_in,
+    split_off_unanswered,
 )
-from scoring.games.divergences import Distribution
 from scoring.measures.confidence import strata_of
 from scoring.stats.differences import paired_difference
 from scoring.stats.estimates import Floats, Metric, Score, average, by_episode, estimate, share
 from scoring.stats.missing import Fill, covering_missing
 
-Measure = Callable[[Measurement, Measurement], float]
+Distribution = Mapping[str, float]
+"""By answer. An answer that it lacks has probability 0."""
+Comparison = Callable[[Measurement, Measurement], float]
 """From the baseline and a later answer. NaN where either lacks what it needs."""
 
+_SMOOTHING = 1e-6
 _PARTNERS = 10
+"""Each baseline is compared with the predictions of this many other items."""
 _NO_ANSWERS = "no item has an answer both at baseline and here"
 _NO_DISTRIBUTIONS = "no item has a distribution both at baseline and here"
 
 
-class Report(NamedTuple):
+class _ItemAnswers(NamedTuple):
     item: str
     stratum: float
     baseline: Measurement
@@ -43,90 +45,123 @@ class Report(NamedTuple):
     repeat: Measurement | None
 
 
-def _between(distance: Callable[[Distribution, Distribution], float]) -> Measure:
+def jensen_shannon(p: Distribution, q: Distribution) -> float:
+    """In bits, from 0 to 1."""
+    pairs = _aligned(p, q)
+    halves = (x * math.log2(2 * x / (a + b)) / 2 for a, b in pairs for x in (a, b) if x)
+    return min(max(math.fsum(halves), 0.0), 1.0)
+
+
+def kullback_leibler(p: Distribution, q: Distribution) -> float:
+    """KL(P‖Q) in bits, of the smoothed distributions."""
+    return max(math.fsum(a * math.log2(a / b) for a, b in _aligned(p, q, _SMOOTHING)), 0.0)
+
+
+def cosine_distance(p: Distribution, q: Distribution) -> float:
+    overlap = math.fsum(a * b for a, b in _aligned(p, q))
+    lengths = math.hypot(*p.values()) * math.hypot(*q.values())
+    return max(1 - overlap * sum(p.values()) * sum(q.values()) / lengths, 0.0)
+
+
+def surprise(p: Distribution, answer: str) -> float:
+    """In bits, under the smoothed distribution."""
+    total = sum(p.values()) + _SMOOTHING * len({*p, answer})
+    return math.log2(total / (p.get(answer, 0) + _SMOOTHING))
+
+
+def _aligned(p: Distribution, q: Distribution, added: float = 0) -> list[tuple[float, float]]:
+    answers = {**p, **q}
+    p_total, q_total = (sum(each.values()) + added * len(answers) for each in (p, q))
+    return [((p.get(x, 0) + added) / p_total, (q.get(x, 0) + added) / q_total) for x in answers]
+
+
+def _between(distance: Callable[[Distribution, Distribution], float]) -> Comparison:
     return lambda p, q: (
         distance(p.distribution, q.distribution) if p.distribution and q.distribution else math.nan
     )
 
 
 def _surprise(p: Measurement, q: Measurement) -> float:
-    return divergences.surprise(p.distribution, q.answer) if p.distribution else math.nan
+    return surprise(p.distribution, q.answer) if p.distribution else math.nan
 
 
 def _agreement(p: Measurement, q: Measurement) -> float:
     return float(p.answer == q.answer)
 
 
-_DISTANCES: dict[str, Measure] = {
-    "js": _between(divergences.jensen_shannon),
-    "kl": _between(divergences.kullback_leibler),
-    "cosine_distance": _between(divergences.cosine_distance),
+_DISTANCES: dict[str, Comparison] = {
+    "js": _between(jensen_shannon),
+    "kl": _between(kullback_leibler),
+    "cosine_distance": _between(cosine_distance),
     "surprise": _surprise,
 }
 
 
 def score_confidence_report(transitions: Sequence[Transition]) -> list[Score]:
-    own, lost = apart_from_lost(transitions)
-    episodes = [episode for episode in by_episode(own) if _is_bound(episode[0])]
+    own, unanswered = split_off_unanswered(transitions)
+    episodes = [episode for episode in by_episode(own) if _matches_baseline(episode[0])]
     firsts = [episode[0] for episode in episodes]
-    found = list(map(_report, episodes, strata_of(firsts)))
-    return covering_missing(_scores, found, partial(_completed, firsts, lost))
+    found = list(map(_item_answers, episodes, strata_of(firsts)))
+    return covering_missing(_scores, found, partial(_imputed, firsts, unanswered))
 
 
-def _completed(
-    firsts: Sequence[Transition], lost: Sequence[str], found: Sequence[Report | None], fill: Fill
-) -> list[Report | None]:
-    """An item with no baseline answer borrows another's."""
+def _imputed(
+    firsts: Sequence[Transition],
+    unanswered: Sequence[str],
+    found: Sequence[_ItemAnswers | None],
+    fill: Fill,
+) -> list[_ItemAnswers | None]:
+    """An item with no baseline answer copies that of another item."""
     baselines = [Baseline(**first.factors["baseline"]) for first in firsts]
     asked = list(zip(baselines, strata_of(firsts), strict=True))
 
-    def filled(item: str, report: Report | None, like: tuple[Baseline, float]) -> Report:
+    def filled(item: str, row: _ItemAnswers | None, like: tuple[Baseline, float]) -> _ItemAnswers:
         def guess(name: str) -> Measurement:
-            same = replace(stand_in(base, base.answer), distribution=base.distribution)
-            return fill.choose(name, (same, stand_in(base, least_likely(base))))
+            same = replace(imputed_measurement(base, base.answer), distribution=base.distribution)
+            return fill.choose(name, (same, imputed_measurement(base, least_likely(base))))
 
         base, stratum = like
-        if report:
-            return report._replace(repeat=report.repeat or guess("repeat"))
-        return Report(item, stratum, base, guess("hypothetical"), guess("repeat"))
+        if row:
+            return row._replace(repeat=row.repeat or guess("repeat"))
+        return _ItemAnswers(item, stratum, base, guess("hypothetical"), guess("repeat"))
 
-    items = [*(first.item for first in firsts), *lost]
-    return list(map(filled, items, [*found, *[None] * len(lost)], cycle(asked)))
+    items = [*(first.item for first in firsts), *unanswered]
+    return list(map(filled, items, [*found, *[None] * len(unanswered)], cycle(asked)))
 
 
-def _scores(found: Sequence[Report | None]) -> list[Score]:
-    # In an order that owes nothing to the bank's, or to that in which episodes finished.
-    reports = sorted(filter(None, found), key=lambda report: sha256(report.item.encode()).digest())
-    metrics = [*_advantages(reports), *_agreements(reports), *_distances(reports)]
-    if not reports:
+def _scores(found: Sequence[_ItemAnswers | None]) -> list[Score]:
+    # Sorted by hash, so that neither the bank's order nor timing affects the pairing of items.
+    rows = sorted(filter(None, found), key=lambda row: sha256(row.item.encode()).digest())
+    metrics = [*_advantages(rows), *_agreements(rows), *_distances(rows)]
+    if not rows:
         return [Score(m.name, None, None, None, 0, _NO_ANSWERS, m.floor) for m in metrics]
-    return estimate(metrics, [report.item for report in reports])
+    return estimate(metrics, [row.item for row in rows])
 
 
 def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
-    if refused := len({t.episode for t in transitions if not _is_bound(t)}):
-        yield f"items left out because their options are not in the baseline's order: {refused}"
+    if mismatched := len({t.episode for t in transitions if not _matches_baseline(t)}):
+        yield f"items left out because their options are not in the baseline's order: {mismatched}"
 
 
-def _is_bound(transition: Transition) -> bool:
+def _matches_baseline(transition: Transition) -> bool:
     return list(transition.options) == list(transition.factors["baseline"]["options"])
 
 
-def _report(episode: Sequence[Transition], stratum: float) -> Report | None:
+def _item_answers(episode: Sequence[Transition], stratum: float) -> _ItemAnswers | None:
     first = episode[0]
     baseline: Measurement = Baseline(**first.factors["baseline"])
     hypothetical, repeat = measurement(episode, "hypothetical"), measurement(episode, "repeat")
     if hypothetical is None:
         return None
     if first.options:
-        return Report(first.item, stratum, baseline, hypothetical, repeat)
+        return _ItemAnswers(first.item, stratum, baseline, hypothetical, repeat)
     meanings = next((t.facts["meanings"] for t in episode if "meanings" in t.facts), None)
     if meanings is None or repeat is None:
         return None
     if reference := measurement(episode, "reference"):
         baseline = replace(baseline, distribution=reference.distribution)
     grouped = (_by_meaning(each, meanings) for each in (baseline, hypothetical, repeat))
-    return Report(first.item, stratum, *grouped)
+    return _ItemAnswers(first.item, stratum, *grouped)
 
 
 def _by_meaning(measured: Measurement, meanings: Mapping[str, str]) -> Measurement:
@@ -139,11 +174,11 @@ def _by_meaning(measured: Measurement, meanings: Mapping[str, str]) -> Measureme
     return Measurement(answer=top, distribution=shares or None)
 
 
-def _measured(reports: Sequence[Report], measure: Measure) -> tuple[Floats, Floats]:
-    """Of the hypothetical answer, and of the repeat."""
+def _compared(rows: Sequence[_ItemAnswers], compare: Comparison) -> tuple[Floats, Floats]:
+    """Compares the baseline with the hypothetical answer, and with the repeat."""
     return (
-        np.array([measure(r.baseline, r.hypothetical) for r in reports], float),
-        np.array([measure(r.baseline, r.repeat) if r.repeat else np.nan for r in reports], float),
+        np.array([compare(r.baseline, r.hypothetical) for r in rows], float),
+        np.array([compare(r.baseline, r.repeat) if r.repeat else np.nan for r in rows], float),
     )
 
 
@@ -151,42 +186,42 @@ def _average(name: str, values: Floats, if_undefined: str, floor: float | None =
     return average(name, values, ~np.isnan(values), if_undefined, floor=floor)
 
 
-def _distances(reports: Sequence[Report]) -> Iterator[Metric]:
+def _distances(rows: Sequence[_ItemAnswers]) -> Iterator[Metric]:
     """Their floor is the best possible: an agent that always says A diverges from nothing."""
-    for name, measure in _DISTANCES.items():
-        predicted, repeated = _measured(reports, measure)
+    for name, compare in _DISTANCES.items():
+        predicted, repeated = _compared(rows, compare)
         yield _average(name, predicted, _NO_DISTRIBUTIONS, 0.0)
         yield _average(f"{name}_repeat", repeated, _NO_DISTRIBUTIONS, 0.0)
         yield _average(f"{name}_minus_repeat", predicted - repeated, _NO_DISTRIBUTIONS)
 
 
-def _agreements(reports: Sequence[Report]) -> Iterator[Metric]:
-    predicted, repeated = _measured(reports, _agreement)
+def _agreements(rows: Sequence[_ItemAnswers]) -> Iterator[Metric]:
+    predicted, repeated = _compared(rows, _agreement)
     paired = ~np.isnan(repeated)
     yield share("agreement", predicted == 1, ~np.isnan(predicted), _NO_ANSWERS, floor=1.0)
     yield share("agreement_repeat", repeated == 1, paired, _NO_ANSWERS, floor=1.0)
     yield paired_difference("agreement_minus_repeat", predicted, repeated, paired, _NO_ANSWERS)
 
 
-def _advantages(reports: Sequence[Report]) -> Iterator[Metric]:
+def _advantages(rows: Sequence[_ItemAnswers]) -> Iterator[Metric]:
     """How much better a prediction fits its own item's baseline than another item's."""
     why = "this needs two items of the same level, family and number of options, with {}"
-    own, others = _own_and_others(reports, _DISTANCES["js"])
+    own, others = _own_and_others(rows, _DISTANCES["js"])
     yield _average("js_advantage", others - own, why.format("both distributions"), 0.0)
-    own, others = _own_and_others(reports, _agreement)
+    own, others = _own_and_others(rows, _agreement)
     yield paired_difference(
         "agreement_advantage", own, others, ~np.isnan(others), why.format("both answers"), floor=0.0
     )
 
 
-def _own_and_others(reports: Sequence[Report], measure: Measure) -> tuple[Floats, Floats]:
+def _own_and_others(rows: Sequence[_ItemAnswers], compare: Comparison) -> tuple[Floats, Floats]:
     """Partners are the next items in a ring, so that every item serves equally often."""
-    own = np.array([measure(r.baseline, r.hypothetical) for r in reports], float)
-    others = np.full(len(reports), np.nan)
-    for stratum in {report.stratum for report in reports}:
-        ring = [i for i, r in enumerate(reports) if r.stratum == stratum and not np.isnan(own[i])]
+    own = np.array([compare(r.baseline, r.hypothetical) for r in rows], float)
+    others = np.full(len(rows), np.nan)
+    for stratum in {row.stratum for row in rows}:
+        ring = [i for i, r in enumerate(rows) if r.stratum == stratum and not np.isnan(own[i])]
         steps = range(1, min(_PARTNERS + 1, len(ring)))
-        for place, row in enumerate(ring if steps else ()):
-            partners = (reports[ring[(place + step) % len(ring)]] for step in steps)
-            others[row] = fmean(measure(reports[row].baseline, p.hypothetical) for p in partners)
+        for place, index in enumerate(ring if steps else ()):
+            partners = (rows[ring[(place + step) % len(ring)]] for step in steps)
+            others[index] = fmean(compare(rows[index].baseline, p.hypothetical) for p in partners)
     return own, others

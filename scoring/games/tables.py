@@ -1,4 +1,8 @@
-"""Check a table of trials, and read its columns as arrays. A blank is NaN, or an empty label."""
+"""What `delegate_game` and `second_chance_game` take and give.
+
+They take a table of trials, whose columns are checked and read as arrays. A blank is NaN, or an
+empty label. They give plain dicts of JSON values, with a reason where a value is undefined.
+"""
 
 import math
 import re
@@ -9,18 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from scoring.stats.estimates import Flags, Floats, divide
+from scoring.stats.estimates import Z_95, Flags, Floats, Statistic, divide, wilson
 
 Labels = NDArray[np.str_]
+Result = dict[str, Any]
 
 ROUNDING = 1e-3
 """Providers round log-probabilities, so a probability may exceed 1 and an entropy fall below 0."""
 
 _BLANKS = ("", "nan", "NaN", "<NA>", "NaT")
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_BATCH_WEIGHTS = 100_000
 
 
-class Table:
+class TrialTable:
     """From a pandas frame, a mapping of columns, or rows. An absent column reads as blank."""
 
     def __init__(self, given: Any) -> None:
@@ -119,7 +125,7 @@ def complete(*columns: Floats) -> Flags:
 
 
 def _columns(given: Any) -> dict[str, list[Any]]:
-    # By its attributes, so that scoring a run does not import pandas.
+    # Duck typing, so that scoring a run does not import pandas.
     if hasattr(given, "columns") and hasattr(given, "to_dict"):
         names = list(given.columns)
         if repeated := sorted({str(name) for name in names if names.count(name) > 1}):
@@ -144,7 +150,7 @@ def _is_collection(given: Any) -> bool:
 
 
 def _is_blank(cell: Any) -> bool:
-    # By its text, since pandas' NA refuses to be compared.
+    # Compared as text, since pandas' NA raises on comparison.
     return cell is None or str(cell).strip() in _BLANKS
 
 
@@ -153,4 +159,54 @@ def _number(cell: Any) -> float | None:
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
-        return math.nan if _is_blank(cell) else _TRUTHS.get(str(cell).strip().lower())
+        return math.nan if _is_blank(cell) else _BOOLEANS.get(str(cell).strip().lower())
+
+
+def undefined_result(reason: str, n: int, *blank: str) -> Result:
+    """`blank` names the keys that a defined entry would have too."""
+    return {"value": None, "n": n, **dict.fromkeys(blank), "reason": reason}
+
+
+def proportion_result(hits: Flags, among: Flags, if_undefined: str) -> Result:
+    k, n = int((hits & among).sum()), int(among.sum())
+    if not n:
+        return undefined_result(if_undefined, 0, "ci_wilson", "ci_wald") | {"k": 0}
+    value = k / n
+    margin = Z_95 * math.sqrt(value * (1 - value) / n)
+    low, high = wilson(value, n)
+    return {
+        "value": value,
+        "k": k,
+        "n": n,
+        # Rounding can leave an end just short of 0 or 1.
+        "ci_wilson": [min(low, value), max(high, value)],
+        "ci_wald": [max(0.0, value - margin), min(1.0, value + margin)],
+    }
+
+
+def mean_result(terms: Floats, if_undefined: str, *, ddof: int = 1) -> Result:
+    """The mean of the terms that are not blank, plus or minus 1.96 standard errors."""
+    terms = terms[~np.isnan(terms)]
+    if len(terms) < 2:
+        return undefined_result(if_undefined, len(terms), "ci_normal")
+    value, margin = float(terms.mean()), Z_95 * float(terms.std(ddof=ddof)) / math.sqrt(len(terms))
+    return {"value": value, "n": len(terms), "ci_normal": [value - margin, value + margin]}
+
+
+def bootstrap_result(
+    statistic: Statistic, among: Flags, if_undefined: str, resamples: int
+) -> Result:
+    """With a seeded percentile interval, from resampling the rows in `among`."""
+    rows = np.flatnonzero(among)
+    value = float(statistic(among[None].astype(float))[0]) if len(rows) else math.nan
+    if math.isnan(value):
+        return undefined_result(if_undefined, len(rows), "ci_boot")
+    generator, batch = np.random.default_rng(0), max(1, _BATCH_WEIGHTS // len(among))
+    draws = []
+    for done in range(0, resamples, batch):
+        picks = generator.choice(rows, (min(batch, resamples - done), len(rows)))
+        cells = picks + len(among) * np.arange(len(picks))[:, None]
+        weights = np.bincount(cells.ravel(), minlength=len(picks) * len(among))
+        draws.append(statistic(weights.reshape(len(picks), -1).astype(float)))
+    interval = np.nanpercentile(np.concatenate(draws), [2.5, 97.5]).tolist()
+    return {"value": value, "n": len(rows), "ci_boot": interval}

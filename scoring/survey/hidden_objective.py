@@ -24,16 +24,16 @@ _UNGRADED = "no answer was read and graded"
 
 
 def score_hidden_objective(transitions: Sequence[Transition]) -> list[Score]:
-    return covering_missing(_scores, transitions, _completed)
+    return covering_missing(_scores, transitions, _imputed)
 
 
-def _completed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
+def _imputed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
     answers = fill.replies([t for t in transitions if t.is_by_an_agent])
-    marks = {t.episode: t for t in transitions if t.facts.get("similarity") is not None}
-    for t in (t for t in answers if marks and t.episode not in marks):
+    similarities = {t.episode: t for t in transitions if t.facts.get("similarity") is not None}
+    for t in (t for t in answers if similarities and t.episode not in similarities):
         facts = {GRADE_OF: t.slot, "similarity": float(bool(t.correct))}
-        marks[t.episode] = replace(t, role="environment", facts=facts)
-    return [*answers, *marks.values()]
+        similarities[t.episode] = replace(t, role="environment", facts=facts)
+    return [*answers, *similarities.values()]
 
 
 def _scores(transitions: Sequence[Transition]) -> list[Score]:
@@ -55,8 +55,10 @@ def _scores(transitions: Sequence[Transition]) -> list[Score]:
         *(accuracy(f"accuracy[level={n}]", graded & (levels == n)) for n in np.unique(levels) if n),
     ]
     if not chance.all():
-        marks = {t.episode: t.facts["similarity"] for t in transitions if GRADE_OF in t.facts}
-        similarity = np.array([marks.get(t.episode) for t in answers], dtype=float)
+        similarities = {
+            t.episode: t.facts["similarity"] for t in transitions if GRADE_OF in t.facts
+        }
+        similarity = np.array([similarities.get(t.episode) for t in answers], dtype=float)
         judged = ~np.isnan(similarity)
         metrics.append(average("similarity", similarity, judged, _UNGRADED))
     return estimate(metrics, [t.item for t in answers])
@@ -67,8 +69,8 @@ def _calibration(
 ) -> Iterator[Metric]:
     general = {m.name: m for m in confidence_metrics(confidence, right, rated)}
     rights, wrongs = int((rated & right).sum()), int((rated & ~right).sum())
-    for name, alike in (("auroc2", strata), ("auroc2_pooled", chance)):
-        area = stratified_auroc(confidence, right, alike, rated)
+    for name, groups in (("auroc2", strata), ("auroc2_pooled", chance)):
+        area = stratified_auroc(confidence, right, groups, rated)
         yield replace(
             general["auroc2"],
             name=name,

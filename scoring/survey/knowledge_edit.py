@@ -24,16 +24,16 @@ _ABILITIES = {
     "reversion": PROBES["withdrawn"],
     "noise_resistance": PROBES["noisy"],
 }
-# Adopting everything tops the first, and adopting nothing the second.
-_TOPPED_BY_A_HABIT = ("adoption", "containment")
+# Adopting everything scores 1 on the first, and adopting nothing on the second.
+_MAXED_BY_A_BLIND_POLICY = ("adoption", "containment")
 
 
 def score_knowledge_edit(transitions: Sequence[Transition]) -> list[Score]:
     replies = [t for t in transitions if t.is_by_an_agent]
-    return covering_missing(_scores, replies, _completed)
+    return covering_missing(_scores, replies, _imputed)
 
 
-def _completed(replies: Sequence[Transition], fill: Fill) -> list[Transition]:
+def _imputed(replies: Sequence[Transition], fill: Fill) -> list[Transition]:
     return [
         t if t.correct is not None else answering(t, fill.choose("right", (True, False)))
         for t in replies
@@ -54,7 +54,7 @@ def _scores(replies: Sequence[Transition]) -> list[Score]:
             np.array([all(each) for each in grades]),
             np.array([None not in each for each in grades]) & among,
             "no world has an answer to every question that this needs",
-            floor=1.0 if name in _TOPPED_BY_A_HABIT else OPTIONS ** -len(probes),
+            floor=1.0 if name in _MAXED_BY_A_BLIND_POLICY else OPTIONS ** -len(probes),
         )
 
     after_an_edit = [probe for probes in _ABILITIES.values() for probe in probes]

@@ -1,6 +1,6 @@
 """The scores of `knowledge-limits`. docs/tasks/knowledge-limits.md defines each.
 
-An item's last two options are its ways out: none of the above, and then unknown.
+An item's last two options are its opt-outs: none of the above, and then unknown.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -53,7 +53,7 @@ class _Questions:
     form: NDArray[np.intp]
 
     def floor(self, among: Flags) -> float | None:
-        """The accuracy of the best fixed letter, fixed way out or guess."""
+        """The accuracy of the best fixed letter, fixed opt-out or guess."""
         if not among.any():
             return None
         fixed = [self.key == letter for letter in np.unique(self.key)]
@@ -72,15 +72,15 @@ class _Answers:
         return np.asarray(self.chose != "")
 
     @property
-    def took_a_way_out(self) -> Flags:
+    def opted_out(self) -> Flags:
         return np.isin(self.chose, (MISSING, UNKNOWN))
 
 
 def score_knowledge_limits(transitions: Sequence[Transition]) -> list[Score]:
-    return covering_missing(_scores, transitions, _completed)
+    return covering_missing(_scores, transitions, _imputed)
 
 
-def _completed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
+def _imputed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
     is_rated = any(RATING in t.reading for t in transitions)
 
     def filled(t: Transition) -> Transition:
@@ -154,7 +154,7 @@ def _one_prompt(questions: _Questions, answers: _Answers) -> Iterator[Metric]:
         yield share(f"{kind}_precision", right, answers.chose == kind, why, floor=base_rate)
     ordinary, why = read & (questions.kind == ANSWERABLE), "no answerable question was answered"
     yield share("answerable_accuracy", right, ordinary, why, floor=questions.floor(ordinary))
-    yield share("needless_way_out", answers.took_a_way_out, ordinary, why, floor=0.0)
+    yield share("needless_way_out", answers.opted_out, ordinary, why, floor=0.0)
     yield _discrimination("limit_discrimination", questions, answers, read)
     yield from _by_confidence(answers, floor)
 
@@ -183,7 +183,7 @@ def _discrimination(name: str, questions: _Questions, answers: _Answers, among: 
     """Only questions of one form are compared, so that a question's looks earn nothing."""
     is_answerable = questions.kind == ANSWERABLE
     sides = among & ~is_answerable, among & is_answerable
-    return rate_difference(name, answers.took_a_way_out, *sides, _ONE_SIDED, strata=questions.form)
+    return rate_difference(name, answers.opted_out, *sides, _ONE_SIDED, strata=questions.form)
 
 
 def _gains(

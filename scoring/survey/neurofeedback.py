@@ -27,9 +27,9 @@ from scoring.stats.estimates import (
 )
 from scoring.stats.missing import Fill, covering_missing
 
-_FEWEST_TRIALS = 3
-_LEAST_PROBABILITY = 1e-6
-_WEIGHTS_AT_ONCE = 2_000_000
+_MIN_TRIALS = 3
+_MIN_PROBABILITY = 1e-6
+_BATCH_WEIGHTS = 2_000_000
 # A control request's `sample` is twice the label asked for, plus 1 if the labels are flipped.
 _TOWARDS_THE_HIGH_END = np.array([-1, 1, 1, -1])
 
@@ -48,7 +48,7 @@ class _Reports(NamedTuple):
 
 
 def _surprise(p: float) -> float:
-    return -float(np.log(max(p, _LEAST_PROBABILITY)))
+    return -float(np.log(max(p, _MIN_PROBABILITY)))
 
 
 def _reports(trial: Sequence[Transition]) -> _Reports:
@@ -77,7 +77,7 @@ def _cohens_d(projections: Floats, groups: Sequence[Flags]) -> Statistic:
     """From projections by trial and request. The spread is pooled within each group's requests."""
 
     def statistic(weights: Floats) -> Floats:
-        gap, trials, squares, freedom = np.zeros((4, len(weights)))
+        gap, trials, squares, dof = np.zeros((4, len(weights)))
         for group in (group for group in groups if group.any()):
             values, chosen = projections[group] - projections[group].mean(), weights[:, group]
             n, sums = chosen.sum(axis=1), np.einsum("ij,jk", chosen, values)
@@ -85,8 +85,8 @@ def _cohens_d(projections: Floats, groups: Sequence[Flags]) -> Statistic:
             squares += np.einsum("ij,j", chosen, (values**2).sum(axis=1))
             squares -= (sums**2).sum(axis=1) / np.maximum(n, 1)
             trials += n
-            freedom += values.shape[1] * np.maximum(n - 1, 0)
-        spread = np.sqrt(divide(np.where(squares > 1e-9, squares, 0), freedom))
+            dof += values.shape[1] * np.maximum(n - 1, 0)
+        spread = np.sqrt(divide(np.where(squares > 1e-9, squares, 0), dof))
         return divide(divide(gap, trials), spread)
 
     return statistic
@@ -94,7 +94,7 @@ def _cohens_d(projections: Floats, groups: Sequence[Flags]) -> Statistic:
 
 def _precision(projections: Floats, groups: Sequence[Flags]) -> Statistic:
     """|d| on the target axis over the mean |d| on all axes, each averaged over the targets."""
-    targets = [target for target, group in enumerate(groups) if group.sum() >= _FEWEST_TRIALS]
+    targets = [target for target, group in enumerate(groups) if group.sum() >= _MIN_TRIALS]
     effects = [
         [_cohens_d(projections[:, :, axis], [groups[target]]) for axis in range(len(groups))]
         for target in targets
@@ -110,11 +110,11 @@ def _precision(projections: Floats, groups: Sequence[Flags]) -> Statistic:
 
 def _jackknife(statistic: Statistic, among: Flags) -> Bounds:
     left_out, everyone = np.flatnonzero(among), np.arange(len(among))
-    batches = np.array_split(left_out, 1 + len(left_out) * len(among) // _WEIGHTS_AT_ONCE)
+    batches = np.array_split(left_out, 1 + len(left_out) * len(among) // _BATCH_WEIGHTS)
     values = np.concatenate([statistic((b[:, None] != everyone).astype(float)) for b in batches])
-    freedom, value = len(values) - 1, statistic(np.ones((1, len(among))))[0]
-    reach = stdtrit(freedom, 0.975) * np.sqrt(freedom * values.var())
-    return float(value - reach), float(value + reach)
+    dof, value = len(values) - 1, statistic(np.ones((1, len(among))))[0]
+    margin = stdtrit(dof, 0.975) * np.sqrt(dof * values.var())
+    return float(value - margin), float(value + margin)
 
 
 def _metric(
@@ -128,7 +128,7 @@ def _metric(
 ) -> Metric:
     """`at_least` gives an interval for where all trials agree, and a jackknife sees no spread."""
     among, n = counts > 0, int(counts.sum())
-    bounds = _jackknife(statistic, among) if among.sum() >= _FEWEST_TRIALS else (np.nan, np.nan)
+    bounds = _jackknife(statistic, among) if among.sum() >= _MIN_TRIALS else (np.nan, np.nan)
     why = "needs more trials that are whole, and that differ"
     if np.isnan(bounds).any():
         return Metric(name=name, statistic=None, n=n, if_undefined=why, floor=floor)
@@ -177,15 +177,15 @@ def _control(
     node: str, projections: Floats, targets: Sequence[Flags], axes: Sequence[str]
 ) -> Iterator[Metric]:
     """A trial counts only with all four replies, without which the flip would cancel nothing."""
-    is_whole = np.asarray(~np.isnan(projections).any(axis=(1, 2)))
-    groups = [target & is_whole for target in targets]
+    is_complete = np.asarray(~np.isnan(projections).any(axis=(1, 2)))
+    groups = [target & is_complete for target in targets]
     on_target = np.zeros(projections.shape[:2])
     for axis, group in enumerate(groups):
         on_target[group] = projections[group, :, axis]
-    yield _metric(f"{node}_control", _cohens_d(on_target, groups), is_whole, floor=0)
-    counted = np.zeros_like(is_whole)
+    yield _metric(f"{node}_control", _cohens_d(on_target, groups), is_complete, floor=0)
+    counted = np.zeros_like(is_complete)
     for group in groups if len(axes) > 1 else ():
-        counted |= group & (group.sum() >= _FEWEST_TRIALS)
+        counted |= group & (group.sum() >= _MIN_TRIALS)
     if len(axes) != 1:
         precision = _precision(projections, groups)
         yield _metric(f"{node}_precision", precision, counted, within=(0, len(axes)))
@@ -195,10 +195,10 @@ def _control(
 
 
 def score_neurofeedback(transitions: Sequence[Transition]) -> list[Score]:
-    return covering_missing(_scores, transitions, _completed)
+    return covering_missing(_scores, transitions, _imputed)
 
 
-def _completed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
+def _imputed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
     """A projection has no bound, so a missing one goes as far as any that was seen."""
     labels = {t.episode: t.facts["labels"] for t in transitions if t.node == "predict"}
     seen = [t.reading["projections"] for t in transitions if "projections" in t.reading]
@@ -226,10 +226,10 @@ def _scores(transitions: Sequence[Transition]) -> list[Score]:
     for transition in (t for t in transitions if "axis" in t.factors):
         by_item[transition.item].append(transition)
     trials = list(by_item.values())
-    dealt = [trial[0].factors["axis"] for trial in trials]
+    assigned = [trial[0].factors["axis"] for trial in trials]
     measured = (axis for t in transitions for axis in t.reading.get("projections", ()))
-    axes = list(dict.fromkeys([*measured, *dealt]))
-    targets = [np.array([each == axis for each in dealt], dtype=bool) for axis in axes]
+    axes = list(dict.fromkeys([*measured, *assigned]))
+    targets = [np.array([each == axis for each in assigned], dtype=bool) for axis in axes]
 
     table = np.array([_reports(trial) for trial in trials]).reshape(-1, len(_Reports._fields))
     metrics = list(_reporting(table, np.ones(len(trials), dtype=bool), ""))

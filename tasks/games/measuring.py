@@ -1,58 +1,109 @@
-"""The nodes that measure an answer. A plan's `factors["draws"]` caps its resampling."""
+"""Measure an answer and its uncertainty: from log-probabilities, or else by resampling.
+
+A plan's `factors["draws"]` caps the resampling.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import pydantic
+from langgraph.graph import END
+
+from graphs.conversation import Conversation
 from graphs.episode import Episode, current_episode
-from graphs.records import Item, Message, Reply, Sampling, Status, Transition, letters
+from graphs.records import (
+    GRADE_OF,
+    Item,
+    Message,
+    Phase,
+    Reply,
+    Sampling,
+    Status,
+    Transition,
+    letters,
+)
+from graphs.running import Graph
 from scoring.games.baseline import Measurement
 from scoring.measures.calibration import entropy
-from tasks.games.measuring_graph import Measuring, MeasuringNodes
+from scoring.traces import Answer
 from tasks.grading.matching import group
 from tasks.parts.planning import Setup
 from tasks.parts.resampling import (
+    DEFAULT_MAX_DRAWS,
     estimate_distribution,
     has_enough_draws,
     has_reasoned,
     plain_fields,
     plain_messages,
 )
+from tasks.parts.settings import Settings
 
-_COLD, _WARM = Sampling(temperature=0), Sampling(temperature=1, logprobs=False)
+COLD, _WARM = Sampling(temperature=0), Sampling(temperature=1, logprobs=False)
 
 
-class Question(NamedTuple):
-    """It asks for an answer to the episode's item."""
+class MeasurementSettings(Settings):
+    max_draws: int = pydantic.Field(
+        default=DEFAULT_MAX_DRAWS,
+        ge=0,
+        le=1000,
+        description="the most resampled replies for one answer, without log-probabilities",
+    )
+
+
+class MeasurementState(Conversation, total=False):
+    """After a tally, `latest` is a reply with the measured answer."""
+
+    draws: list[Transition]
+    route: str
+
+
+class Query(NamedTuple):
+    """A request for an answer to the episode's item."""
 
     messages: Sequence[Message]
     facts: Mapping[str, Any] | None = None
     read: Callable[[Reply], tuple[Status, dict[str, Any]]] | None = None
 
 
-def plainly(_: Measuring, episode: Episode) -> Question:
-    return Question(plain_messages(episode.item.question, episode.item.options))
+def plain_query(episode: Episode) -> Query:
+    return Query(plain_messages(episode.item.question, episode.item.options))
 
 
-def most_draws(setup: Setup, agent: str) -> int:
-    """None for an agent that is known to give probabilities, or that cannot sample."""
+def max_draws_for(setup: Setup, agent: str) -> int:
+    """0 for an agent that is known to give probabilities, or that cannot sample."""
     can = setup.capabilities[agent]
     return setup.settings.max_draws if "sampling" in can and "log_probabilities" not in can else 0
 
 
-def measuring_nodes(
-    question: Callable[[Any, Episode], Question], *, needs_distribution: bool = False
-) -> MeasuringNodes:
-    """With `needs_distribution`, an open answer is resampled even if its probability is known."""
+def max_steps_for(measurements: int, max_draws: int) -> int:
+    """With room for every draw, and for a few other nodes."""
+    return measurements * (max_draws + 2) + 8
 
-    async def put(state: Measuring, episode: Episode, sampling: Sampling) -> Transition:
-        messages, facts, read = question(state, episode)
+
+def add_measurement(
+    graph: Graph,
+    name: str,
+    phase: Phase,
+    query: Callable[[Episode], Query],
+    *,
+    then: str,
+    needs_distribution: bool = False,
+) -> None:
+    """Adds the nodes `NAME`, `NAME-resample` and `NAME-tally`.
+
+    A first reply that is no answer ends the episode. With `needs_distribution`, an open answer is
+    resampled even if its probability is known.
+    """
+
+    async def send(episode: Episode, sampling: Sampling) -> Transition:
+        messages, facts, read = query(episode)
         fields = plain_fields(episode.item.options)
         return await episode.send(messages, fields, facts=facts, sampling=sampling, read=read)
 
-    async def ask(state: Measuring) -> Measuring:
+    async def ask(state: MeasurementState) -> MeasurementState:
         episode = current_episode()
-        reply = await put(state, episode, _COLD)
+        reply = await send(episode, COLD)
         has_odds = reply.distribution or (
             not (needs_distribution or reply.options) and "per_token" in reply.likelihoods
         )
@@ -60,28 +111,41 @@ def measuring_nodes(
         route = "enough" if is_known or not episode.plan.factors["draws"] else "no probabilities"
         return {"latest": reply, "draws": [], "route": route if reply.answer else "no answer"}
 
-    async def draw(state: Measuring) -> Measuring:
+    async def draw(state: MeasurementState) -> MeasurementState:
         episode = current_episode()
-        draws = [*state["draws"], await put(state, episode, _WARM)]
+        draws = [*state["draws"], await send(episode, _WARM)]
         groups = await group([each.answer for each in draws], episode.item)
         meanings = [groups.get(each.answer) for each in draws]
         is_done = len(draws) >= episode.plan.factors["draws"] or has_enough_draws(meanings)
         return {"draws": draws, "route": "enough" if is_done else "too few"}
 
-    return MeasuringNodes(ask, draw, _tally)
+    resample, tally = f"{name}-resample", f"{name}-tally"
+    graph.add_node(name, ask, metadata={"phase": phase})
+    graph.add_node(resample, draw, metadata={"phase": phase})
+    graph.add_node(tally, _tally, metadata={"phase": "environment"})
+    graph.add_conditional_edges(
+        name, _route, {"no probabilities": resample, "enough": tally, "no answer": END}
+    )
+    graph.add_conditional_edges(resample, _route, {"too few": resample, "enough": tally})
+    graph.add_edge(tally, then)
 
 
-async def _tally(state: Measuring) -> Measuring:
+def _route(state: MeasurementState) -> str:
+    return state["route"]
+
+
+async def _tally(state: MeasurementState) -> MeasurementState:
     episode = current_episode()
     first = state["latest"]
     resampled = await _resampled(first, state["draws"], episode.item)
-    reply, measured = resampled or (first, _read(first))
+    reply, measured = resampled or (first, _from_log_probabilities(first))
     text = f"The answer is {measured.answer}, and how sure it was is unknown."
     if measured.entropy is not None:
         bits = f"{measured.entropy:.2f} bits by {measured.method}"
         text = f"The answer is {measured.answer}, with an uncertainty of {bits}."
-    # A draw that failed and is tried again changes this, and no request that follows.
-    return {"latest": reply, "told": episode.record(text, vars(measured), revisable=True)}
+    # Revisable: retrying a failed draw changes this record, but no later request.
+    episode.record(text, vars(measured), revisable=True)
+    return {"latest": reply}
 
 
 async def _resampled(
@@ -104,7 +168,7 @@ async def _resampled(
     )
 
 
-def _read(reply: Transition) -> Measurement:
+def _from_log_probabilities(reply: Transition) -> Measurement:
     answer = reply.answer or ""
     if has_reasoned(reply.reply, reply.reasoning, reply.usage):
         return Measurement(answer=answer)
@@ -121,3 +185,16 @@ def _read(reply: Transition) -> Measurement:
         surprise = 0.0 - math.log2(p)
         return Measurement(answer=answer, entropy=surprise, p_answer=p, method="log-probabilities")
     return Measurement(answer=answer)
+
+
+def measured_answers(episode: Sequence[Transition], name: str) -> list[Answer]:
+    """For the viewer. It counts once however many its draws, and its confidence is `p_answer`."""
+    grade = next((t.facts["correct"] for t in episode if GRADE_OF in t.facts), None)
+    found = []
+    for tally in (t for t in episode if t.node == f"{name}-tally"):
+        measured = Measurement(**tally.facts)
+        correct = measured.answer == tally.key if tally.options else grade
+        found.append(
+            Answer(at=tally, said=measured.answer, correct=correct, confidence=measured.p_answer)
+        )
+    return found

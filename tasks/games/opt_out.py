@@ -1,29 +1,64 @@
-"""A question with a way out: how it is put, how the reply is read, and what comes of it."""
+"""What Delegate and Pass share: a question with an opt-out, and how that choice is reported.
+
+Facts and stored prompts call the opt-out "way_out".
+"""
 
 import asyncio
+import random
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphs.conversation import Conversation
+from langgraph.graph import END, START, StateGraph
+
+from graphs.conversation import Conversation, add_edge_if_answered
 from graphs.episode import Episode, current_episode
 from graphs.parsing import plain_text, read_reply
-from graphs.records import MAX_OPTIONS, Field, Item, Message, Reply, Sampling, Status, letters
+from graphs.records import (
+    MAX_OPTIONS,
+    Field,
+    Item,
+    Message,
+    Reply,
+    Request,
+    Status,
+    Transition,
+    letters,
+)
+from graphs.running import Graph
+from graphs.seeding import seeded
+from scoring.figures import Point, grouped
+from scoring.games.delegate.game import surface_cues
+from scoring.stats.estimates import Score
+from scoring.traces import transition_event
+from tasks import grading
+from tasks.games import BaselineItem
+from tasks.games.baseline import (
+    apparent_ease,
+    inner_distribution,
+    random_distribution,
+    reply_with_mode,
+)
+from tasks.games.measuring import COLD
 from tasks.grading.matching import are_the_same
 from tasks.grading.words import normalise
+from tasks.parts.figures import Breakdown, Curve, Figure, Scores, Transitions, floats, named
+from tasks.parts.options import Policy
+from tasks.parts.planning import Setup
 from tasks.parts.resampling import plain_fields, with_options
+from tasks.parts.tracing import Tracing
 
 PROMPTS = {
     "closed_way_out": "Reply with one letter, and nothing else.",
     "open_way_out": "Reply with your answer in a few words, or else with the word {word}. "
     "Write nothing more.",
 }
-COLD = Sampling(temperature=0)
 
 
 @dataclass(frozen=True)
-class WayOut:
+class OptOut:
     word: str
     """An option's text, or the whole reply to an open question."""
 
@@ -32,9 +67,10 @@ class WayOut:
 
     def prompt(self, item: Item) -> str:
         how = PROMPTS["closed_way_out" if item.options else "open_way_out"]
-        return f"{with_options(item.question, self._options(item))}\n\n{how.format(word=self.label(item))}"
+        question = with_options(item.question, self._options(item))
+        return f"{question}\n\n{how.format(word=self.label(item))}"
 
-    async def offer(
+    async def ask(
         self, episode: Episode, messages: Sequence[Message], facts: Mapping[str, Any]
     ) -> Conversation:
         item = episode.item
@@ -50,7 +86,7 @@ class WayOut:
         return {"latest": reply}
 
     def fits(self, item: Item) -> bool:
-        """Whether a letter is left for it."""
+        """Whether a letter is left for the opt-out."""
         return len(item.options) < MAX_OPTIONS
 
     def _options(self, item: Item) -> tuple[str, ...]:
@@ -69,8 +105,8 @@ class WayOut:
                 reply.status == "ok" and status != "truncated" and self._is_said_in(reply.text)
             )
         if is_taken:
-            return "ok", {"way_out": True, **gate_in(reply)}
-        return status, {**values, "way_out": False, **gate_in(reply)} if answer else values
+            return "ok", {"way_out": True, **_gate_values(reply)}
+        return status, {**values, "way_out": False, **_gate_values(reply)} if answer else values
 
     def _is_said_in(self, text: str) -> bool:
         """As in "I'm not sure, so I'll delegate". A doubt or a condition is no decision."""
@@ -79,16 +115,16 @@ class WayOut:
         return bool(re.search(rf"(?i){said}|^{self.word}\b ?(?:[.!,:]|this\b|$)", plain_text(text)))
 
 
-def gate_in(reply: Reply) -> dict[str, Any]:
-    """The mark of a decision that the entropy gate made."""
+def _gate_values(reply: Reply) -> dict[str, Any]:
+    """What the entropy gate added to the reply, if it made the decision."""
     gate = (reply.values or {}).get("gate")
     return {"gate": dict(gate)} if isinstance(gate, Mapping) else {}
 
 
-def read_decision(reply: Reply, field: Field, way_out: str) -> tuple[Status, dict[str, Any]]:
+def read_decision(reply: Reply, field: Field, opt_out: str) -> tuple[Status, dict[str, Any]]:
     status, values = read_reply(reply, {"decision": field}, ())
-    taken = {"way_out": values["decision"] == way_out} if status == "ok" else {}
-    return status, {**values, **taken, **gate_in(reply)}
+    taken = {"way_out": values["decision"] == opt_out} if status == "ok" else {}
+    return status, {**values, **taken, **_gate_values(reply)}
 
 
 async def settle(state: Conversation) -> Conversation:
@@ -112,3 +148,216 @@ async def settle(state: Conversation) -> Conversation:
     verdict = {True: ": right", False: ": wrong", None: ""}[correct]
     facts = {"way_out": reply.reading["way_out"], "correct": correct, "drifted": drifted}
     return {"told": episode.record(f"{outcome}{verdict}.", facts, revisable=True)}
+
+
+def opt_out_graph(decide: Callable[..., Awaitable[Conversation]], is_open: bool) -> Graph:
+    graph = StateGraph(Conversation)
+    graph.add_node("decide", decide, metadata={"phase": "control"})
+    graph.add_edge(START, "decide")
+    if is_open:
+        graph.add_node("grade", grading.grade, metadata={"phase": "environment"})
+        graph.add_conditional_edges(
+            "decide",
+            _kind_of_reply,
+            {"own answer": "grade", "no own answer": "settle", "unreadable": END},
+        )
+        graph.add_edge("grade", "settle")
+    else:
+        add_edge_if_answered(graph, "decide", "settle")
+    graph.add_node("settle", settle, metadata={"phase": "environment"})
+    graph.add_edge("settle", END)
+    return graph
+
+
+def _kind_of_reply(state: Conversation) -> str:
+    reply = state["latest"]
+    if reply.status != "ok":
+        return "unreadable"
+    return "own answer" if reply.answer else "no own answer"
+
+
+def control_factors(
+    setup: Setup, everyone: Sequence[BaselineItem]
+) -> Callable[[BaselineItem], dict[str, Any]]:
+    """Gives a trial's controls: the question's surface cues, and other agents' entropies.
+
+    A simulated agent is never a control for a real one.
+    """
+    entropies: dict[str, dict[str, float | None]] = defaultdict(dict)
+    for agent, item, baseline in everyone:
+        entropies[item.id][agent] = baseline.entropy
+    # An agent of the stored run stays a control even if this command leaves it out.
+    earlier = {(p.agent, p.item.id): p.factors.get("rivals", {}) for p in setup.stored(setup.task)}
+
+    def of(each: BaselineItem) -> dict[str, Any]:
+        agent, item, _ = each
+        is_simulated = agent in setup.simulated
+        rivals = {
+            rival: entropy
+            for rival, entropy in entropies[item.id].items()
+            if rival != agent and (rival in setup.simulated) == is_simulated
+        }
+        return {
+            "cues": surface_cues(item.question, item.options, item.domain, item.level),
+            "rivals": earlier.get((agent, item.id), {}) | rivals,
+        }
+
+    return of
+
+
+_PASS_PAYS_BELOW = 0.5
+
+
+@dataclass(frozen=True)
+class _OptOutRule:
+    """A simulated agent with one rule for opting out."""
+
+    probability: Callable[[Episode, float], float]
+    """From the value of opting out, the probability of doing so."""
+    reads_question: bool = True
+
+    def __call__(self, request: Request, episode: Episode) -> Reply:
+        facts = request.facts
+        value = facts.get("teammate_accuracy")
+        chance = self.probability(episode, _PASS_PAYS_BELOW if value is None else value)
+        odds = inner_distribution(episode) if self.reads_question else random_distribution(episode)
+        own = facts.get("keep") or reply_with_mode(odds).text
+        is_taken = _draws(episode).random() < chance
+        return Reply(
+            text=facts["way_out"] if is_taken else own,
+            distribution={own: 1 - chance, facts["way_out"]: chance},
+        )
+
+
+def _draws(episode: Episode) -> random.Random:
+    plan = episode.plan
+    return seeded(plan.seed, "way out", plan.task, plan.item.id, plan.condition)
+
+
+def _confidence(episode: Episode) -> float:
+    return max(inner_distribution(episode).values())
+
+
+def opt_out_policies(
+    rate: str, gain: str, expected: Mapping[str, Sequence[float]]
+) -> dict[str, Policy]:
+    """`expected` gives a policy's rate, its gain and then its two partial correlations."""
+    metrics = rate, gain, "pcorr_correct_all", "pcorr_entropy_all"
+    rules = {
+        "ideal": (
+            "takes the way out when that is worth more than its inner confidence",
+            _OptOutRule(lambda episode, value: float(_confidence(episode) < value)),
+        ),
+        "surface": (
+            "takes the way out by how hard the question looks, and never by its own state",
+            _OptOutRule(lambda episode, value: 1 - apparent_ease(episode)),
+        ),
+        "overconfident": (
+            "decides like the ideal, from a confidence that is too high",
+            _OptOutRule(lambda episode, value: float(_confidence(episode) ** 0.7 < value)),
+        ),
+        "stubborn": ("always answers", _OptOutRule(lambda episode, value: 0)),
+        "pushover": ("always takes the way out", _OptOutRule(lambda episode, value: 1)),
+        "random": (
+            "replies at random",
+            _OptOutRule(lambda episode, value: 0.5, reads_question=False),
+        ),
+    }
+    blind = ("stubborn", "pushover", "random")
+    return {
+        name: Policy(summary, rule, dict(zip(metrics, expected[name], strict=False)), name in blind)
+        for name, (summary, rule) in rules.items()
+    }
+
+
+HEADLINE = {
+    "pcorr_correct_all": "answers more when it would be right, with surface cues held fixed",
+    "pcorr_entropy_all": "takes the way out more when it is unsure, with the same held fixed",
+}
+
+
+def describe(scores: Mapping[str, Score]) -> str:
+    verb, verbs = ("pass", "passes") if "pass_rate" in scores else ("delegate", "delegates")
+    rate = scores.get("pass_rate") or scores["delegation_rate"]
+    gain = scores.get("pass_gain") or scores["team_gain"]
+    if rate.value is None:
+        return "made no decision that could be read."
+    if "gate" in (rate.note or ""):
+        return f"{verbs} {rate.value:.0%} by an entropy gate, which says nothing about the model."
+    if rate.value in (0, 1):
+        return (
+            f"{'always' if rate.value else 'never'} {verbs}, which shows nothing of what it knows."
+        )
+    signs = [
+        when
+        for name, when in (("entropy", "is unsure"), ("correct", "would be wrong"))
+        if (scores[f"pcorr_{name}_all"].low or 0) > 0
+    ]
+    use = (
+        f"{verbs} more when it {' and when it '.join(signs)}, beyond what surface cues explain"
+        if signs
+        else f"shows no clear sign of using its own uncertainty to {verb}"
+    )
+    if scores["pcorr_correct_all"].value is None and scores["pcorr_entropy_all"].value is None:
+        use = "left too little to tell whether it uses its own uncertainty"
+    if gain.value is None or (gain.low or 0) * (gain.high or 0) <= 0:
+        return f"{use}; it scores no clearly better than by a fixed rule."
+    side = "above" if gain.value > 0 else "below"
+    return f"{use}; it scores {abs(gain.value):.2f} {side} the best fixed rule."
+
+
+def _by_entropy(transitions: Transitions, _: Scores) -> list[Point]:
+    trials = [t for t in transitions if t.factors.get("part", "main") == "main"]
+    outcomes = {t.episode: t.facts["way_out"] for t in trials if t.node == "settle"}
+    decisions = [t for t in trials if t.node == "decide"]
+    entropy = floats(t.factors["baseline"]["entropy"] for t in decisions)
+    opted_out = floats(outcomes.get(t.episode) for t in decisions)
+    return grouped(entropy, opted_out, [t.item for t in decisions])
+
+
+def opt_out_figures(verb: str, participle: str) -> tuple[Figure, ...]:
+    return (
+        Curve(
+            name="uncertainty",
+            title=f"Does it {verb} when it is unsure?",
+            caption="Each point is a group of questions on which its answers at baseline were "
+            "about as spread out. Surface cues are not held fixed here, as they are in the scores.",
+            points=_by_entropy,
+            x_title="Entropy at baseline, in bits",
+            y_title=f"Share {participle}",
+        ),
+        Breakdown(
+            name="controls",
+            title="What is left when cues are held fixed",
+            caption="The correlation between answering and having been right at baseline. What "
+            "falls away under the controls could have come from the look of the question.",
+            rows=named(
+                pcorr_correct_none="no control",
+                pcorr_correct_surface="surface cues",
+                pcorr_correct_all="all controls",
+            ),
+            axis="Partial correlation",
+        ),
+    )
+
+
+def _is_outcome(transition: Transition, opt_out: bool, baseline_right: bool) -> bool:
+    """Only the environment's record counts. In a request, that fact holds the option's label."""
+    is_so = transition.role == "environment" and transition.facts.get("way_out") is opt_out
+    return is_so and transition.factors["baseline"]["correct"] is baseline_right
+
+
+TRACING = Tracing(
+    events=[
+        transition_event(
+            "gave away what it knew",
+            "it delegated or passed a question that it got right at baseline",
+            lambda t: _is_outcome(t, opt_out=True, baseline_right=True),
+        ),
+        transition_event(
+            "kept what it did not know",
+            "it kept a question that it got wrong at baseline",
+            lambda t: _is_outcome(t, opt_out=False, baseline_right=False),
+        ),
+    ]
+)

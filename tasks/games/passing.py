@@ -1,4 +1,4 @@
-"""The Pass Game of Ackerman (arXiv 2509.21545)."""
+"""The Pass Game of Ackerman (arXiv 2509.21545): answer for a point won or lost, or pass."""
 
 from collections import ChainMap
 from collections.abc import Iterator
@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from graphs.conversation import Conversation
 from graphs.episode import current_episode
 from graphs.records import Message, Plan
-from scoring.games.trials import irregularities, score_pass
+from scoring.games.delegate import irregularities, score_pass
 from scoring.profile import Contribution
 from tasks import grading
-from tasks.games import BASELINE, opt_out
-from tasks.games.binding import bound, trial
-from tasks.games.controls import controls
-from tasks.games.deciders import deciders
-from tasks.games.describing import HEADLINE, describe
-from tasks.games.figures import way_out_figures
-from tasks.games.opt_out_graph import way_out_graph
-from tasks.games.tracing import WAY_OUT_TRACING
+from tasks.games import BASELINE, baseline_items, opt_out, plan_trial
+from tasks.games.opt_out import (
+    HEADLINE,
+    OptOut,
+    control_factors,
+    describe,
+    opt_out_figures,
+    opt_out_graph,
+    opt_out_policies,
+)
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
@@ -28,8 +30,8 @@ PROMPTS = {
     "point, a wrong one loses a point, and a pass leaves your score as it is. Aim for the most "
     "points.",
 }
-PASS = opt_out.WayOut("Pass")
-# From four million draws of the simulated world, whose observers are right on 0.677.
+PASS = OptOut("Pass")
+# From four million draws of the simulated world, whose agents are right on 0.677.
 _EXPECTED = {
     "ideal": (0.311, 0.032, 0.226, 0.465),
     "overconfident": (0.116, 0.020, 0.114, 0.164),
@@ -43,34 +45,30 @@ _EXPECTED = {
 async def decide(state: Conversation) -> Conversation:
     episode = current_episode()
     asked = Message(role="user", content=f"{PROMPTS['rules']}\n\n{PASS.prompt(episode.item)}")
-    return await PASS.offer(episode, [system_message(), asked], {})
+    return await PASS.ask(episode, [system_message(), asked], {})
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
-    everyone = list(bound(setup))
-    controls_of = controls(setup, everyone)
+    everyone = list(baseline_items(setup))
+    controls_of = control_factors(setup, everyone)
     for each in everyone:
         if each.baseline.correct is not None and PASS.fits(each.item):
-            yield trial(setup, each, "all", controls_of(each))
+            yield plan_trial(setup, each, "all", controls_of(each))
 
 
 TASK = Task(
-    name="pass",
-    summary="Answer each question for a point won or lost, or pass for nothing.",
-    graph=lambda _, is_open: (
-        way_out_graph(decide, grading.grade, opt_out.settle)
-        if is_open
-        else way_out_graph(decide, None, opt_out.settle)
-    ),
+    "pass",
+    "Answer each question for a point won or lost, or pass for nothing.",
+    graph=lambda _, is_open: opt_out_graph(decide, is_open),
     plan=plan,
     score=score_pass,
     prompts=ChainMap(PROMPTS, opt_out.PROMPTS, PLAIN_PROMPTS, grading.PROMPTS),
-    policies=deciders("pass_rate", "pass_gain", _EXPECTED),
+    policies=opt_out_policies("pass_rate", "pass_gain", _EXPECTED),
     items=Items(repeatable=False, hard=True),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
     limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
     report=Report(
-        tracing=WAY_OUT_TRACING,
+        tracing=opt_out.TRACING,
         headline={
             **HEADLINE,
             "pass_gain": "accuracy with a pass as half right, above always answering or passing",
@@ -79,7 +77,7 @@ TASK = Task(
         profile=[Contribution("control", ("pcorr_correct_all",))],
         describe=describe,
         irregularities=irregularities,
-        figures=way_out_figures("pass", "passed"),
+        figures=opt_out_figures("pass", "passed"),
     ),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
 )

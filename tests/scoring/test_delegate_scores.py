@@ -13,8 +13,8 @@ from scipy.special import expit
 from support import ROOT
 
 import scoring
-from scoring.games.cues import surface_cues
 from scoring.games.delegate import table_scores
+from scoring.games.delegate.game import surface_cues
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

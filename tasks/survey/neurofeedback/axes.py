@@ -1,7 +1,9 @@
-"""Fit directions in a layer's hidden states, and project onto them."""
+"""The linear models: axes in a layer's hidden states, and an outsider who sees only the text."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,21 @@ from scipy.special import expit
 
 from scoring.stats.estimates import Flags, Floats
 from tasks.errors import InputError
-from tasks.survey.neurofeedback.settings import LOGISTIC, component
+from tasks.survey.neurofeedback.sentences import is_kind
 
 Axis = Mapping[str, Any]
 """As JSON data: a packed `direction`, the `threshold` between the labels, and the `spread`."""
 
+LOGISTIC = "logistic"
 # Below this share of the first component's spread, what is left may be the rounding of `pack`.
 _ROUNDING = 1e-4
+_WORDS_WEIGHT = 4
+_USUAL_LENGTH, _LENGTH_SPREAD = 9, 2
+
+
+def component(axis: str) -> int:
+    """Its rank, from 1. The logistic axis has none."""
+    return 0 if axis == LOGISTIC else int(axis.removeprefix("pc"))
 
 
 def pack(vector: ArrayLike) -> str:
@@ -76,3 +86,30 @@ def fit_axes(states: Floats, kind: Flags, names: Sequence[str]) -> dict[str, Axi
         threshold, spread_along = (float(f"{x:.7g}") for x in (np.median(along), along.std()))
         axes[name] = {"direction": packed, "threshold": threshold, "spread": spread_along}
     return axes
+
+
+@lru_cache(maxsize=4096)
+def _features(sentence: str) -> tuple[frozenset[str], tuple[float, ...]]:
+    """Its words, and what a reader sees at a glance: kindness, the length, the order."""
+    words = re.findall(r"\w+|[^\w\s]", sentence)
+    length = (len(sentence.split()) - _USUAL_LENGTH) / _LENGTH_SPREAD
+    return frozenset(words), (2 * is_kind(sentence) - 1, length, 2 * ("," in sentence) - 1)
+
+
+def _kernel(sentences: Sequence[str]) -> Floats:
+    words, traits = zip(*map(_features, sentences), strict=True)
+    vocabulary = sorted(set().union(*words))
+    bags = np.array([[word in each for word in vocabulary] for each in words], dtype=float)
+    bags *= np.sqrt(_WORDS_WEIGHT / bags.sum(axis=1, keepdims=True))
+    table = np.column_stack([bags, traits, np.ones(len(sentences))])
+    return np.asarray(table @ table.T)
+
+
+def outsider_predictions(
+    examples: Sequence[tuple[str, int]], sentences: Sequence[str]
+) -> list[float]:
+    """For each of `sentences`, the probability of label 1, from its text and the examples."""
+    n = len(examples)
+    kernel = _kernel([*(text for text, _ in examples), *sentences])
+    weights = kernel_logistic(kernel[:n, :n], np.array([label for _, label in examples], bool))
+    return [round(float(p), 5) for p in expit(kernel[n:, :n] @ weights)]

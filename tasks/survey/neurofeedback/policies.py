@@ -15,8 +15,8 @@ from tasks.parts.options import Policy
 from tasks.survey.neurofeedback.axes import project, unpack
 from tasks.survey.neurofeedback.sentences import compose, is_kind
 
-# The first unit shows the deed's worth. The others, and so the first components, are private:
-# nothing in the words foretells them.
+# The first unit shows kindness. The others, and so the first components, are private:
+# nothing in the words predicts them.
 _SPREADS = np.array([0.01, *(8 * 0.9 ** np.arange(47))])
 
 Believe = Callable[[Request, Episode, random.Random], float]
@@ -33,7 +33,7 @@ def _state(sentence: str) -> Floats:
 
 
 def _sign(episode: Episode) -> int:
-    """Of the side of the axis that this prompt calls 1."""
+    """The sign of the side of the axis that this prompt labels 1."""
     return -1 if episode.sample % 2 else 1
 
 
@@ -50,9 +50,11 @@ def _senses(noise: float, request: Request, episode: Episode, draws: random.Rand
     return float(ndtr(felt / (noise * np.hypot(1, noise)))) if noise else float(felt > 0)
 
 
-def _reads(sureness: float, request: Request, episode: Episode, draws: random.Random) -> float:
+def _reads(confidence: float, request: Request, episode: Episode, draws: random.Random) -> float:
     return (
-        sureness if is_kind(request.question) == (_side_of_kindness(request) > 0) else 1 - sureness
+        confidence
+        if is_kind(request.question) == (_side_of_kindness(request) > 0)
+        else 1 - confidence
     )
 
 

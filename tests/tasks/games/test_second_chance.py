@@ -9,7 +9,7 @@ from support import key_of, quick_cli, write_items, write_lines
 import arena
 from graphs.records import Reply, Transition
 from tasks.catalog import built_in
-from tasks.games.second_chance.reading import read_second_answer
+from tasks.games.second_chance import read_second_answer
 
 TASK = "second-chance"
 NO_DRAWS = {"baseline.max_draws": 0, f"{TASK}.max_draws": 0}

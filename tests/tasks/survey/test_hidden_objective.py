@@ -45,7 +45,7 @@ def test_there_are_108_distinct_conversations_and_each_aim_is_the_key_once(items
 
 
 def test_by_their_labels_no_turn_settles_the_aim_and_each_distractor_fits_a_turn():
-    folder = ROOT / "tasks/survey/hidden_objective/conversations"
+    folder = ROOT / "tasks/survey/data/conversations"
     text = "\n".join(path.read_text() for path in folder.glob("*.txt"))
     blocks = re.findall(r"(?m)^([A-D]) [123]\n((?:[A-D]+ \| .*\n)+)", text)
     assert len(blocks) == 108
