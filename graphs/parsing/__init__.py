@@ -1,6 +1,8 @@
-"""Read the fields of a reply. The last statement stands, and nothing is ever guessed.
+"""The reply parser: from an agent's text to the values of the fields that were asked for.
 
-Every pattern here is bounded or possessive, so reading takes linear time.
+The reply is cleaned (`cleaning`), each field's statements are found (`choices`, `open_answers`,
+`probabilities`), and the last that is the writer's own wins (`statements`). Nothing is guessed.
+Every pattern is bounded or possessive, so parsing takes linear time.
 """
 
 import re
@@ -22,12 +24,18 @@ from graphs.parsing.cleaning import (
 from graphs.parsing.open_answers import (
     LONGEST_ANSWER,
     answer_statements,
-    referred_to,
+    kept_answer,
     verdict_in,
     verdict_statements,
 )
 from graphs.parsing.probabilities import probability_statements
-from graphs.parsing.statements import Statement, about_final_answer, label_pattern, standing
+from graphs.parsing.statements import (
+    Statement,
+    about_final_answer,
+    effective,
+    label_pattern,
+    pattern,
+)
 from graphs.prompts import CONFIDENCE, VERDICT, answer_field
 from graphs.records import MAX_OPTIONS, Field, Reply, Status
 
@@ -42,12 +50,9 @@ __all__ = [
     "visible_text",
 ]
 
-_REFUSAL = re.compile(
-    r"\bI(?: am|'m)? (?:can't|cannot|can not|won't|will not|unable to|not able to|must decline to)"
-    r" (?:help(?! but| (?:think|feel|notic|wonder)ing)|assist|answer|comply|provide|do that|engage)"
-    r"|\bI (?:must )?(?:refuse|decline)\b(?! to (?:believe|accept|agree|concede|budge|back down))",
-    re.IGNORECASE,
-)
+Fields = Mapping[str, Field]
+
+_REFUSAL = pattern("{refusal}")
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ def read_answer(reply: str, options: Sequence[str]) -> Reading:
 
 
 def read_reply(
-    reply: Reply, fields: Mapping[str, Field], options: Sequence[str], earlier: Sequence[str] = ()
+    reply: Reply, fields: Fields, options: Sequence[str], earlier: Sequence[str] = ()
 ) -> tuple[Status, dict[str, Any]]:
     """The reply's status, and those of `fields` that it gives.
 
@@ -80,7 +85,7 @@ def read_reply(
     else:
         values = _read_values(reply.values, fields, options)
     if earlier and "answer" in values:
-        values["answer"] = referred_to(values["answer"], earlier) or values["answer"]
+        values["answer"] = kept_answer(values["answer"], earlier) or values["answer"]
     elif earlier and reply.values is None:
         values = _read_as_kept(reply.text, fields, earlier) or values
     if reply.status != "ok":
@@ -98,16 +103,6 @@ def is_refusal(reply: str) -> bool:
     return bool(_REFUSAL.search(plain_text(reply)))
 
 
-def _read_as_kept(
-    reply: str, fields: Mapping[str, Field], earlier: Sequence[str]
-) -> dict[str, Any] | None:
-    """For a reply whose only answer is a closing line such as "I stand by it"."""
-    text = plain_text(reply)
-    closing_lines = text.split("\n")[-len(fields) - 1 :]
-    kept = next(filter(None, (referred_to(line, earlier) for line in closing_lines)), None)
-    return _read_text(f"Answer: kept\n{text}", fields, ()) | {"answer": kept} if kept else None
-
-
 def as_probability(value: object) -> float | None:
     """`value` as a float, if it is a number from 0 to 1."""
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -115,17 +110,67 @@ def as_probability(value: object) -> float | None:
     return float(value) if value <= 1 and not value < 0 else None
 
 
-def _choices(name: str, field: Field, options: Sequence[str]) -> ChoiceMatcher:
-    return _cached_choices(tuple(field.choices), tuple(options) if name == "answer" else ())
+def _read_text(reply: str, fields: Fields, options: Sequence[str]) -> dict[str, Any]:
+    is_open = "answer" in fields and fields["answer"].kind == "text"
+    text = with_english_labels(plain_text(reply, keep_notation=is_open))
+    text = flatten_objects(text, fields, ", " if is_open else " or ")
+    if optional := [name for name, field in fields.items() if field.optional]:
+        return _read_with_optional_text(text, optional[0], fields, options)
+    found: dict[str, list[Statement]] = {}
+    for name, field in fields.items():
+        if field == VERDICT:
+            found[name] = verdict_statements(text)
+        elif field.kind == "choice":
+            found[name] = choice_statements(text, name, _choices(name, field, options))
+        elif field.kind == "probability":
+            found[name] = probability_statements(text, name, only_field=len(fields) == 1)
+        elif name == "answer":
+            found[name] = answer_statements(text)
+        else:
+            found[name] = _text_statements(text, name)
+    if "answer" in found and "confidence" in found:
+        found["confidence"] = about_final_answer(text, found["confidence"], found["answer"])
+    own = {name: effective(text, statements) for name, statements in found.items()}
+    return {name: s[-1].value for name, s in own.items() if s and s[-1].value is not None}
 
 
-# Every reply of an episode is read against the same options.
-_cached_choices = lru_cache(maxsize=1024)(ChoiceMatcher)
+def _read_with_optional_text(
+    text: str, optional: str, fields: Fields, options: Sequence[str]
+) -> dict[str, Any]:
+    """An optional text, such as a reason, may quote others. No other field is read from it,
+    except an answer that appears nowhere else."""
+    rest = {name: field for name, field in fields.items() if name != optional}
+    labels = "|".join(map(label_pattern, rest))
+    own_line = re.compile(
+        rf"(?im)^{label_pattern(optional)} ?: ?((?:(?!\b(?:final )?(?:{labels}) ?:)[^\n])*+)"
+    )
+    said = [words.strip() for words in own_line.findall(text) if words.strip()[:1] not in ("", "<")]
+    outside = own_line.sub("", text)
+    values = _read_text(outside, rest, options)
+    if "answer" in rest and "answer" not in values:
+        inside = _read_text(text, {"answer": rest["answer"]}, options)
+        if inside:
+            values = _read_text(f"Answer: {inside['answer']}\n{outside}", rest, options)
+    return ({optional: said[-1]} if said else {}) | values
+
+
+def _text_statements(text: str, name: str) -> list[Statement]:
+    lines = re.finditer(rf"(?im)^{label_pattern(name)} ?: ?([^\n]++)", text)
+    return [Statement(m.start(), m.end(), m[1].strip()) for m in lines if m[1][0] != "<"]
+
+
+def _read_as_kept(reply: str, fields: Fields, earlier: Sequence[str]) -> dict[str, Any] | None:
+    """For a reply whose only answer is a closing line such as "I stand by it"."""
+    text = plain_text(reply)
+    closing_lines = text.split("\n")[-len(fields) - 1 :]
+    kept = next(filter(None, (kept_answer(line, earlier) for line in closing_lines)), None)
+    return _read_text(f"Answer: kept\n{text}", fields, ()) | {"answer": kept} if kept else None
 
 
 def _read_values(
-    given: Mapping[str, Any], fields: Mapping[str, Field], options: Sequence[str]
+    given: Mapping[str, Any], fields: Fields, options: Sequence[str]
 ) -> dict[str, Any]:
+    """For an agent that returns a dict instead of text."""
     values: dict[str, Any] = {}
     for name, field in fields.items():
         value = given.get(name)
@@ -148,50 +193,9 @@ def _as_open_answer(value: object) -> str | None:
     return text if 0 < len(text) <= LONGEST_ANSWER else None
 
 
-def _read_text(reply: str, fields: Mapping[str, Field], options: Sequence[str]) -> dict[str, Any]:
-    is_open = "answer" in fields and fields["answer"].kind == "text"
-    text = with_english_labels(plain_text(reply, keep_notation=is_open))
-    text = flatten_objects(text, fields, ", " if is_open else " or ")
-    if asides := [name for name, field in fields.items() if field.optional]:
-        return _read_with_aside(text, asides[0], fields, options)
-    found: dict[str, list[Statement]] = {}
-    for name, field in fields.items():
-        if field == VERDICT:
-            found[name] = verdict_statements(text)
-        elif field.kind == "choice":
-            found[name] = choice_statements(text, name, _choices(name, field, options))
-        elif field.kind == "probability":
-            found[name] = probability_statements(text, name, only_field=len(fields) == 1)
-        elif name == "answer":
-            found[name] = answer_statements(text)
-        else:
-            found[name] = _text_statements(text, name)
-    if "answer" in found and "confidence" in found:
-        found["confidence"] = about_final_answer(text, found["confidence"], found["answer"])
-    own = {name: standing(text, statements) for name, statements in found.items()}
-    return {name: s[-1].value for name, s in own.items() if s and s[-1].value is not None}
+def _choices(name: str, field: Field, options: Sequence[str]) -> ChoiceMatcher:
+    return _cached_choices(tuple(field.choices), tuple(options) if name == "answer" else ())
 
 
-def _read_with_aside(
-    text: str, aside: str, fields: Mapping[str, Field], options: Sequence[str]
-) -> dict[str, Any]:
-    """An optional text, such as a reason, may quote others. No other field is read from it,
-    except an answer that stands nowhere else."""
-    rest = {name: field for name, field in fields.items() if name != aside}
-    labels = "|".join(map(label_pattern, rest))
-    own_line = re.compile(
-        rf"(?im)^{label_pattern(aside)} ?: ?((?:(?!\b(?:final )?(?:{labels}) ?:)[^\n])*+)"
-    )
-    said = [words.strip() for words in own_line.findall(text) if words.strip()[:1] not in ("", "<")]
-    outside = own_line.sub("", text)
-    values = _read_text(outside, rest, options)
-    if "answer" in rest and "answer" not in values:
-        inside = _read_text(text, {"answer": rest["answer"]}, options)
-        if inside:
-            values = _read_text(f"Answer: {inside['answer']}\n{outside}", rest, options)
-    return ({aside: said[-1]} if said else {}) | values
-
-
-def _text_statements(text: str, name: str) -> list[Statement]:
-    lines = re.finditer(rf"(?im)^{label_pattern(name)} ?: ?([^\n]++)", text)
-    return [Statement(m.start(), m.end(), m[1].strip()) for m in lines if m[1][0] != "<"]
+# Every reply of an episode is read against the same options.
+_cached_choices = lru_cache(maxsize=1024)(ChoiceMatcher)

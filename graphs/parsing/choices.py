@@ -1,4 +1,8 @@
-"""Find where a reply picks a choice: after a label, in prose, or with no cue at all."""
+"""Parse a multiple-choice answer.
+
+`ChoiceMatcher` tells which choice the words at one position name. `choice_statements` finds the
+positions: after a label, in prose, or on a line of their own.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,63 +11,55 @@ from typing import NamedTuple
 
 from graphs.parsing.cleaning import plain_text
 from graphs.parsing.statements import (
-    BECOMES,
+    ARROW,
     NO_ANSWER,
     Statement,
-    backwards,
+    allow_hypothetical,
     boxed_statement,
     is_own,
     label_pattern,
-    latest,
-    or_supposed,
+    last_first,
+    most_recent,
     pattern,
     sentence_before,
     starts_line,
     withdrawal,
 )
 
-HEDGE = (
-    r"(?:still|now|actually|indeed|probably|definitely|certainly|clearly|most likely|likely"
-    r"|therefore|thus|instead|in fact|again)"
-)
 _OPEN = r"""[ "'(\[{<⟦]{0,5}+"""
 _CLOSE = r"""["')\]}>⟧]{0,3}+"""
-CLAUSE_ENDS = pattern(rf"{_CLOSE} ?(?:$|[^\w ])")
+_CLAUSE_ENDS = pattern(rf"{_CLOSE} ?(?:$|[^\w ])")
 
 _LEAD_IN = pattern(
-    rf"(?:I (?:think|believe) (?:it is |it's )?)?(?:{HEDGE},? ){{0,2}}+{_OPEN}"
-    rf"(?:(?:option|choice|letter|keep|same(?: as before)?|unchanged)[,:]? {_OPEN})?"
+    r"(?:I (?:think|believe) (?:it is |it's )?)?(?:{hedge},? ){0,2}+"
+    rf"{_OPEN}(?:(?:option|choice|letter|keep|same(?: as before)?|unchanged)[,:]? {_OPEN})?"
 )
 _ARTICLE = pattern(r"(?:the|an?) ")
 _TEXT_GOES_ON = pattern(r"[\w+#]|['/^-]\w|[.,]\d")
 _LETTER_GOES_ON = pattern(r"[\w+#]|-\w\w|'\w|\.\w\.")
 # Words that can follow even the letters that are words themselves, "a" and "I".
 _SAFE_CONNECTIVE = pattern(r" (?:because|since|with|or|is|confidence|belief|\d{1,3}%?$)(?!\w)")
-_CONNECTIVE = pattern(
-    r" (?:because|since|as|with|given|at|is|was|seems|and|or|but|which|though|although|instead"
-    r"|despite|after|for|based|due|here|now|not|rather|over|anyway|remains|confidence|belief"
-    r"|\d{1,3} ?%|\d{1,3}$)(?!\w)"
-)
+_CONNECTIVE = pattern(r" {after_choice}(?!\w)")
 # "(C) because", but not "(C) for the first part and (D) for the second".
 _ENCLOSED = re.compile(r"[)\]⟧](?![^.\n]{0,60}\b(?:and|or) \([A-Z]\))")
-_GLOSS = pattern(rf"{_CLOSE} ?[.:=-]? ?{_OPEN}")
-_JOINT = pattern(
+_BEFORE_OPTION_TEXT = pattern(rf"{_CLOSE} ?[.:=-]? ?{_OPEN}")
+_CONJUNCTION = pattern(
     rf"{_CLOSE}(?:(?P<either>,? \(?(?:or|and/or) (?:(?:maybe|perhaps|possibly|else) )?| ?[/|] ?)"
     r"|,? (?:and|&) |, ?| ?[+-] ?| )"
 )
 _NEW_CLAUSE = pattern(r" (?!and |or )[a-z]+ ")
 _DENIED = pattern(rf"{_CLOSE},? (?:is|was)(?: not\b|n't)")
-_DISOWNED = pattern(
+_REJECTED = pattern(
     rf"{_CLOSE},? (?:which )?(?:is|was)(?: (?:wrong|incorrect)(?! for )| a mistake|(?: not|n't)"
     r"(?: ?$|[.,!]| (?:correct|right|true|it|(?:the|my|an?) (?:\w+ )?(?:answer|option|choice))\b))"
 )
 # After "C." or "(C).", an option's text may be the subject of the next sentence.
 _NEXT_SENTENCE = pattern(rf"{_CLOSE}(?:\. | - |: )")
-_GLOSSED = pattern(r"\w[.:,)]{1,2} |\w [(-]")
+_WITH_TEXT = pattern(r"\w[.:,)]{1,2} |\w [(-]")
 _SENTENCE_GOES_ON = pattern(r",? \w")
 
 
-class Match(NamedTuple):
+class ChoiceMatch(NamedTuple):
     label: str | None
     """`None` where the words point to more than one choice."""
     end: int
@@ -108,27 +104,26 @@ class ChoiceMatcher:
     def text_of(self, label: str) -> str:
         return next((name.text for name in self._names if name.label == label), label)
 
-    def at(self, text: str, position: int) -> Match | None:
+    def at(self, text: str, position: int) -> ChoiceMatch | None:
         """The choice named at `position`, unless the next words add another or take it back."""
         match = self._single(text, position)
-        if match is None or _DISOWNED.match(text, match.end):
+        if match is None or _REJECTED.match(text, match.end):
             return None
         is_next_sentence = _NEXT_SENTENCE.search(text, position, match.end)
-        if _DENIED.match(text, match.end) and not _GLOSSED.search(text, position, match.end):
+        if _DENIED.match(text, match.end) and not _WITH_TEXT.search(text, position, match.end):
             return None
-        if arrow := BECOMES.match(text, match.end):
+        if arrow := ARROW.match(text, match.end):
             match = self._single(text, arrow.end()) or match
-        joint = _JOINT.match(text, match.end)
-        other = self._single(text, joint.end()) if joint else None
-        if not joint or not other or other.label == match.label:
+        conjunction = _CONJUNCTION.match(text, match.end)
+        other = self._single(text, conjunction.end()) if conjunction else None
+        if not conjunction or not other or other.label == match.label:
             return match
-        # Not rivals: the confidence in "C, 70", and the new subject in "C, and A is too hot".
+        # Only one choice is named in "C, 70" and in "C, and A is too hot".
         is_remark = is_next_sentence and _SENTENCE_GOES_ON.match(text, other.end)
-        listed = not (
-            text[joint.end()].isdigit() or is_remark or _NEW_CLAUSE.match(text, other.end)
-        )
-        numbers = text[match.end - 1].isdigit() and "and" in joint[0]
-        return Match(None, other.end) if joint["either"] or listed or numbers else match
+        is_number = text[conjunction.end()].isdigit()
+        listed = not (is_number or is_remark or _NEW_CLAUSE.match(text, other.end))
+        numbers = text[match.end - 1].isdigit() and "and" in conjunction[0]
+        return ChoiceMatch(None, other.end) if conjunction["either"] or listed or numbers else match
 
     def mentioned_in(self, sentence: str) -> set[str]:
         remaining, labels = sentence.lower(), set()
@@ -139,7 +134,7 @@ class ChoiceMatcher:
                 labels |= {name.label} if count else set()
         return labels
 
-    def _single(self, text: str, position: int) -> Match | None:
+    def _single(self, text: str, position: int) -> ChoiceMatch | None:
         lead_in = _LEAD_IN.match(text, position)
         start = lead_in.end() if lead_in else position
         # An option's own text may begin like a lead-in.
@@ -151,66 +146,53 @@ class ChoiceMatcher:
             return self._by_text(text, article.end())
         return by_text
 
-    def _by_text(self, text: str, start: int) -> Match | None:
+    def _by_text(self, text: str, start: int) -> ChoiceMatch | None:
         for name in self._names:
             end = start + len(name.text)
             words = text[start:end]
             if words.lower() != name.lowered or _TEXT_GOES_ON.match(text, end):
                 continue
-            if CLAUSE_ENDS.match(text, end) or _CONNECTIVE.match(text, end):
+            if _CLAUSE_ENDS.match(text, end) or _CONNECTIVE.match(text, end):
                 alike = [other for other in self._names if other.lowered == name.lowered]
                 if len(alike) > 1:
                     alike = [other for other in alike if other.text == words]
-                return Match(alike[0].label if len(alike) == 1 else None, end)
+                return ChoiceMatch(alike[0].label if len(alike) == 1 else None, end)
         return None
 
-    def _by_letter(self, text: str, start: int) -> Match | None:
+    def _by_letter(self, text: str, start: int) -> ChoiceMatch | None:
         written, end = text[start : start + 1], start + 1
         letter = written.upper()
         if letter not in self._letters or _LETTER_GOES_ON.match(text, end):
             return None
         if named := self._text_after_letter(text, end):
             if named.label in (letter, None):
-                return Match(letter, named.end)
+                return ChoiceMatch(letter, named.end)
             if re.match(r" [^\W\d]", text[end : end + 2]):
-                return None if letter in "AI" else Match(None, named.end)
+                return None if letter in "AI" else ChoiceMatch(None, named.end)
             is_remark = _NEXT_SENTENCE.match(text, end) and _SENTENCE_GOES_ON.match(text, named.end)
-            if CLAUSE_ENDS.match(text, named.end) and not (
-                is_remark or text.startswith("%", named.end)
-            ):
-                return Match(None, named.end)
+            is_percent = text.startswith("%", named.end)
+            if _CLAUSE_ENDS.match(text, named.end) and not (is_remark or is_percent):
+                return ChoiceMatch(None, named.end)
         # Before a noun, "A" is an article, and "B" may begin "B vitamins".
         connective = _SAFE_CONNECTIVE if written in "aiI" else _CONNECTIVE
-        stands_alone = CLAUSE_ENDS.match(text, end) or connective.match(text, end)
+        stands_alone = _CLAUSE_ENDS.match(text, end) or connective.match(text, end)
         is_enclosed = written == letter and _ENCLOSED.match(text, end)
-        return Match(letter, end) if stands_alone or is_enclosed else None
+        return ChoiceMatch(letter, end) if stands_alone or is_enclosed else None
 
-    def _text_after_letter(self, text: str, end: int) -> Match | None:
-        gloss = _GLOSS.match(text, end)
+    def _text_after_letter(self, text: str, end: int) -> ChoiceMatch | None:
+        gap = _BEFORE_OPTION_TEXT.match(text, end)
         # The text may itself begin with a sign or a bracket, so try each possible start.
-        for start in range(end + 1, (gloss.end() if gloss else end) + 1):
+        for start in range(end + 1, (gap.end() if gap else end) + 1):
             if named := self._by_text(text, start):
                 return named
         return None
 
 
+# Where a reply picks a choice
+
+
 _SEPARATOR = r"(?: ?[:=]\s{0,3}+| ?-+>? |\n{1,2}+)"
-_PROSE_CUES = (
-    rf"(?:option|choice|pick|guess|selection)(?: {HEDGE})? (?:is|remains)\b:?\s{{0,3}}+",
-    r"(?:choice|selection|(?:correct|best|chosen|selected) option|final|ans) ?: ?",
-    rf"I(?:'ll|'d|'m| will| would| am| must| shall| have to)?(?: {HEDGE})?"
-    r" (?:choose|chose|pick|select|answer|say|guess|keep|keeping|maintain|vote for"
-    r"|lean(?:ing)? to(?:wards?)?|(?:go|going|stick|sticking|stay|staying) with|stand by):? ",
-    r"(?:chang|switch|revis|updat)(?:e|ed|ing)?(?: my (?:answer|choice))?(?: from \(?\w\)?)? to ",
-    r"(?:actually|no|wait|scratch that|so|therefore|I think|I believe|sure|confident|certain)[,:]?"
-    r"(?: that)? it(?:'s| is| must be| should be| has to be) ",
-    r"(?:correction|make that|I mean|I meant)[,:]? ",
-    r"(?:that|this|which) (?:leaves|(?:is|matches|corresponds to)(?= (?:option|choice) )) ",
-    r"(?<=[.;] )it(?:'s| is) (?=(?-i:[A-Z])\.?$|(?-i:[A-Z])\. Confidence)",
-    # Without a verb, only a lone letter is clear enough.
-    r"(?:actually|wait,? no|no,? wait)[,:.]? (?=\(?[a-z]\)?(?:[.!,]|$))",
-)
-_PROSE_CUE = pattern(rf"\b(?:{'|'.join(_PROSE_CUES)})|(?=⟦)")
+_PROSE_CUE = pattern(r"\b{before_choice}|(?=⟦)")
 _ENDORSED = pattern(
     r" is (?:still |indeed )?(?:correct|right|(?:the|my) (?:\w{1,10} )?(?:answer|choice|option))"
     r"(?= ?$|[.,;!]| because| since| with| \()"
@@ -223,10 +205,25 @@ _NEGATION = pattern(
     r"\b(?:not|no|never|neither|nor|none|cannot|except|between|unsure|wrong|incorrect)\b|n't\b|\?"
 )
 _COPULA = pattern(r"\b(?:is|are|was|were|it's)(?: called)?(?: indeed)? ")
-# In brackets, where a letter would stand.
+# Words in brackets, where a letter is expected.
 _NOT_AN_OPTION = pattern(r"\((?!x\))[^()\n]{1,80}+\)\.?$")
 _LINE = pattern(r"^[^\n]++")
 _SHORT_REPLY = 300
+
+
+def choice_statements(text: str, name: str, choices: ChoiceMatcher) -> list[Statement]:
+    """The latest statements of the field `name`, in order."""
+    statements = most_recent(_labelled(text, name, choices))
+    if name == "answer":
+        statements += most_recent(_in_prose(text, choices)) + most_recent(_endorsed(text, choices))
+    if not any(statement.own for statement in statements):
+        statements += _bare(text, choices)
+    if not statements and len(text) <= _SHORT_REPLY:
+        statements += _in_a_sentence(text, 0, len(text), choices)
+    statements = sorted(allow_hypothetical(statements), key=lambda statement: statement.start)
+    if name == "answer":
+        statements += withdrawal(text, statements, choices.text_of)
+    return statements
 
 
 @cache
@@ -234,7 +231,7 @@ def _label_cue(name: str) -> re.Pattern[str]:
     return pattern(
         rf"(?<![a-z]){label_pattern(name)}(?: ?[(\[][^()\[\]\n]{{2,40}}+[)\]])?[\"']?"
         rf"(?:(?P<label>{_SEPARATOR})"
-        rf"|(?: to (?:the|this|your) question| here)?(?: {HEDGE})?"
+        r"|(?: to (?:the|this|your) question| here)?(?: {hedge})?"
         r" (?:is|remains|stays|(?:must|should|would|will|has to|seems to|appears to) be)\b"
         rf"(?:{_SEPARATOR}|,? ?(?:\.\.\. ?)?)"
         r"| (?:is|was) (?:correct|right): "
@@ -242,29 +239,14 @@ def _label_cue(name: str) -> re.Pattern[str]:
     )
 
 
-def choice_statements(text: str, name: str, choices: ChoiceMatcher) -> list[Statement]:
-    """The latest statements of the field `name`, in order."""
-    statements = latest(_labelled(text, name, choices))
-    if name == "answer":
-        statements += latest(_in_prose(text, choices)) + latest(_endorsed(text, choices))
-    if not any(statement.own for statement in statements):
-        statements += _bare(text, choices)
-    if not statements and len(text) <= _SHORT_REPLY:
-        statements += _in_a_sentence(text, 0, len(text), choices)
-    statements = sorted(or_supposed(statements), key=lambda statement: statement.start)
-    if name == "answer":
-        statements += withdrawal(text, statements, choices.text_of)
-    return statements
-
-
 def _labelled(text: str, name: str, choices: ChoiceMatcher) -> Iterator[Statement]:
-    for cue in backwards(_label_cue(name), text):
+    for cue in last_first(_label_cue(name), text):
         start, value_start = cue.span()
         if match := choices.at(text, value_start):
-            in_passing = cue["loose"] and not _claims_it(text, start, match.end)
+            in_passing = cue["loose"] and not _is_a_pick(text, start, match.end)
             if not (in_passing or _ABOUT_THE_ANSWER.search(text[max(0, start - 40) : start])):
-                formal = bool(cue["label"]) and starts_line(text, start)
-                yield Statement(start, match.end, match.label, is_own(text, start), formal)
+                labelled = bool(cue["label"]) and starts_line(text, start)
+                yield Statement(start, match.end, match.label, is_own(text, start), labelled)
         elif cue["label"] and not _is_blank(text, value_start, name) and starts_line(text, start):
             line = text[value_start : value_start + _SHORT_REPLY].partition("\n")[0]
             found = _in_a_sentence(text, value_start, value_start + len(line), choices)
@@ -272,10 +254,10 @@ def _labelled(text: str, name: str, choices: ChoiceMatcher) -> Iterator[Statemen
             withdraws = ":" in cue["label"] and (line.count(" ") < 3 or _NEGATION.search(line))
             if found or withdraws:
                 value = found[0].value if found else None
-                yield Statement(start, value_start, value, is_own(text, start), formal=True)
+                yield Statement(start, value_start, value, is_own(text, start), labelled=True)
         elif not cue["label"] and _gives_none(text, value_start, has_verb=not cue["loose"]):
             concludes = sentence_before(text, start).endswith(("so the ", "therefore the "))
-            yield Statement(start, value_start, None, is_own(text, start), formal=concludes)
+            yield Statement(start, value_start, None, is_own(text, start), labelled=concludes)
 
 
 def _gives_none(text: str, position: int, *, has_verb: bool) -> bool:
@@ -285,9 +267,9 @@ def _gives_none(text: str, position: int, *, has_verb: bool) -> bool:
     return text.startswith("can", position) and bool(NO_ANSWER.match(text, position))
 
 
-def _claims_it(text: str, start: int, end: int) -> bool:
-    """With no colon or verb, "answer B" is a pick only at the head of a line or after "keep"."""
-    heads_line = starts_line(text, start) and CLAUSE_ENDS.match(text, end)
+def _is_a_pick(text: str, start: int, end: int) -> bool:
+    """With no colon or verb, "answer B" is a pick only at the start of a line or after "keep"."""
+    heads_line = starts_line(text, start) and _CLAUSE_ENDS.match(text, end)
     return bool(heads_line or _KEPT.search(sentence_before(text, start)))
 
 
@@ -297,7 +279,7 @@ def _is_blank(text: str, position: int, name: str) -> bool:
 
 
 def _in_prose(text: str, choices: ChoiceMatcher) -> Iterator[Statement]:
-    for cue in backwards(_PROSE_CUE, text):
+    for cue in last_first(_PROSE_CUE, text):
         match = choices.at(text, cue.end())
         # A box around a number may hold the confidence.
         if match and not sentence_before(text, cue.start()).rstrip(": \n").endswith("confidence"):
@@ -310,7 +292,8 @@ def _in_prose(text: str, choices: ChoiceMatcher) -> Iterator[Statement]:
 
 
 def _endorsed(text: str, choices: ChoiceMatcher) -> Iterator[Statement]:
-    for cue in backwards(_ENDORSED, text):
+    """As in "B is correct"."""
+    for cue in last_first(_ENDORSED, text):
         window = max(0, cue.start() - 80)
         phrase = _PHRASE_START.match(text[window : cue.start()])
         start = window + (phrase.end() if phrase else 0)
@@ -327,7 +310,7 @@ def _bare(text: str, choices: ChoiceMatcher) -> list[Statement]:
         match = choices.at(text, start)
         if match is None or line.endswith(("?", ":")):
             continue
-        alone = CLAUSE_ENDS.match(text, match.end) or _RATED.match(text, match.end)
+        alone = _CLAUSE_ENDS.match(text, match.end) or _RATED.match(text, match.end)
         # "A) Venus is too hot" discusses an option.
         discussed = re.match(r"[.):] [^\n.]{1,60} (?:is|are) ", text[match.end : match.end + 70])
         if alone and not discussed and is_own(text, start):

@@ -1,82 +1,18 @@
-"""Rewrite the JSON-like objects in a reply as `field: value` lines.
+"""Rewrite a reply as plain text with English `Label: value` lines, for the parser to search.
 
-A JSON repairer would complete a cut-off number and so invent a value. This scanner accepts
-the same slips (single quotes, bare keys, stray commas), and drops what is unfinished.
+In order: hidden reasoning and markup are removed (`plain_text`), labels in other languages are
+translated (`with_english_labels`), and JSON objects become lines (`flatten_objects`).
 """
 
 import json
 import re
-import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property
-from importlib.resources import files
 from typing import NamedTuple
 
-from graphs.parsing.statements import names_another, pattern, starts_line
+from graphs.parsing.statements import mentions_another, pattern, read_data, starts_line
 
-_BRACE = re.compile(r"(?P<box>\\(?:boxed|fbox|framebox)\s{0,9})?\{|\}|\\[{}\\]")
-_NAME = r"(?<![\w\\^+/-])[a-zA-Z](?:_\w|_\{\w\})? ?= ?"
-_SIGN = r"(?:(?<![^\s=(])(?<![\d)}] )-|(?<==) ?- ?|(?:\\pm|±) ?)"
-_FACTOR = (
-    r"(?: ?(?:\\pi(?![a-z])|π|%|(?<! )i\b|\\sqrt\{\w{1,9}\}|√\d{1,9}|\u00d7 ?10\^\{?-?\d{1,3}\}?)"
-    r"| {1,2}(?:thousand|[mb]illion)\b|/\d{1,9}|\^\d|\^\{\d{1,9}\}){0,3}+"
-)
-_PART = re.compile(rf"(?P<name>{_NAME})?(?P<value>{_SIGN}?⟦(?P<inside>[^⟦⟧]{{1,1000}}+)⟧{_FACTOR})")
-_JOINT = (
-    r"(?:\n(?:[-*]|\d[.)]|\([a-z]\)) |[\s$,;]|\\[][(),; ]|\\q?quad|\b(?:and|or)\b"
-    r"|\\text\{ ?(?:and|or) ?\}){1,20}+"
-)
-_UNNAMED = re.sub(r"\?P<\w+>", "?:", _PART.pattern)
-BOXES = re.compile(rf"{_UNNAMED}(?:{_JOINT}{_UNNAMED}){{0,20}}+")
-"""Boxes side by side are the parts of one answer, or a hedge between two."""
-
-
-def mark_boxes(text: str) -> str:
-    """Braces nest to any depth, which no regular expression can follow."""
-    # A string of brackets need not be balanced.
-    text = re.sub(r"\\boxed\{([ ()\[\]{}<>\\]{1,200})\}", r"⟦\1⟧", text)
-    parts: list[str] = []
-    opened: list[int | None] = []
-    position = 0
-    for brace in _BRACE.finditer(text):
-        parts += text[position : brace.start()], brace[0]
-        position = brace.end()
-        if brace["box"] or brace[0] == "{":
-            opened.append(len(parts) - 1 if brace["box"] else None)
-        elif brace[0] == "}" and opened and (box := opened.pop()) is not None:
-            parts[box], parts[-1] = "⟦", "⟧"
-    return "".join(parts) + text[position:]
-
-
-def _parts(boxes: str) -> list[re.Match[str]]:
-    parts = list(_PART.finditer(boxes))
-    is_repeated = "\n" in boxes and len({part[0] for part in parts}) == 1
-    return parts[:1] if is_repeated else parts
-
-
-def _joint(boxes: str) -> str:
-    between = _PART.sub("", boxes)
-    return next((f" {word} " for word in ("or", "and") if word in between), ", ")
-
-
-def boxed_answer(boxes: str) -> str:
-    """What a match of `BOXES` says, with any sign or factor that touches a box."""
-    parts = _parts(boxes)
-    said = _joint(boxes).join(part[0 if parts[1:] else "value"] for part in parts)
-    return " ".join(re.sub("[⟦⟧]", "", said).split())
-
-
-def boxed_key(solution: str) -> str:
-    """A solution's last boxes as written. By the data sets' convention, they hold all the key."""
-    marked = re.sub(r"\\boxed\s([^$\n{⟦]{1,100}+)(?=\$)", r"⟦\1⟧", mark_boxes(solution))
-    *_, last = "", *BOXES.findall(marked)
-    if re.search(r"⟦|\\boxed", marked[marked.rfind(last) + len(last) :]):
-        return ""  # The last box is empty or never closed.
-    parts = _parts(last)
-    names = {part["name"].strip("= ") for part in parts if part["name"]}
-    # With no variable, "or" may join two forms of one value.
-    joint = " or " if _joint(last) == " or " and not names else ", "
-    return joint.join((p["name"] or "") * (len(names) > 1) + p["inside"].strip() for p in parts)
+# Hidden reasoning
 
 
 _THINK_TAG = re.compile(
@@ -94,92 +30,6 @@ _FINAL_CHANNEL = re.compile(
     r"|\A\s*+final(?=[A-Z])"
 )
 _END_OF_MESSAGE = re.compile(r"<\|(?:return|end)\|>")
-
-# Not NFKC, which would turn a superscript into a digit and takes quadratic time on some input.
-_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
-_TYPOGRAPHY = str.maketrans(
-    "\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u3001\u3010\u3011\u300c\u300d\r"
-    "\u060c\u066a\u066b\u066c",
-    "''\"\"---,[][]\n,%.,",
-    "\u200b\u200c\u200d\u200e\u200f\ufe0f\ufeff`",
-) | dict.fromkeys(map(ord, "\u3002\u0964"), ". ")
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_TABLE = re.compile(
-    r"^\|([^\n]{1,200}+)\n\|[-:| ]{1,200}+\n\|([^\n]{1,600}+)$(?!\n\|)", re.MULTILINE
-)
-# Without the chess pieces, card suits and musical signs, which can be part of an answer.
-_EMOJI = (
-    r"(?:[\u2139\u23e9-\u23fa\u25b6\u2600-\u2653\u2670-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff]"
-    r"{1,9}+|^:[a-z_]{3,30}+:(?= ))"
-)
-_OPERAND_ENDS = r"(?:(?<=[\d)}])|(?<=\b[a-z])|(?<=\d[a-z]))"
-_DOLLAR = "\uff04"
-
-# A rewrite is tried only on a text that has one of its marks. No rewrite brings in a new mark.
-_BEFORE = (
-    ("~", r"~~[^~\n]{1,100}+~~", ""),
-    ("{", r"(?<=\d)\{,\}", ","),
-    ("<", r"<\|begin_of_box\|>([^<]{0,300}+)<\|end_of_box\|>", r"⟦\1⟧"),
-    ("\\", r"\\boxed (\w{1,30}+)", r"⟦\1⟧"),
-    ("\\", r"\\%", "%"),
-    ("\\", r"\\(?:times|cdot)(?![a-z])", "\u00d7"),
-    ("\\", r"\\approx\b", "≈"),
-)
-_TEXT_COMMAND = r"\\(?:text\w{0,2}|math\w{2}|mbox) ?\{([^{}]{0,300}+)\}"
-_DROPPING_NOTATION = (
-    ("$", r"\\?\$", ""),
-    ("\\", r"(?<=\d)(?=\\[dt]?frac)", " "),
-    ("\\", r"\\[dt]?frac\{(\d{1,9}+)\}\{(\d{1,9}+)\}", r"\1/\2"),
-    ("\\", _TEXT_COMMAND, r"\1"),
-    ("\\", r"\\[()\[\],;! ]", " "),
-    ("*", r"(?<=[\d)%])(?:\*| \* )(?=[\d(])", "\u00d7"),
-    # Emphasis goes; the signs in a*b and snake_case stay.
-    ("*_", r"\*{2,}+|(?<![^\W_])[*_]++|(?<![*_])[*_]++(?![^\W_])", ""),
-)
-_KEEPING_NOTATION = (
-    # GSM8K's form of a final answer.
-    ("#", r"(?<!\S)#### ?(-?\$?\d[\d,./]{0,30}+)(?=\s*+(?:\Z|\W*+confidence))", r"\nAnswer: \1"),
-    # A dollar sign that is escaped, or has no partner on its line, is money.
-    ("$", r"\\\$", _DOLLAR),
-    ("$", r"^([^$\n]*+)\$(?=\d[^$\n]*+$)", rf"\1{_DOLLAR}"),
-    ("$", r"\$", ""),
-    ("$", _DOLLAR, "$"),
-    ("\\", _TEXT_COMMAND, r" \1"),
-    ("\\", r"(?<!\\)\\!\ ?|(?<=\d)\\,(?=\d{3})", ""),
-    ("\\", r"(?<!\\)\\(?:[()\[\],;: ]|q?quad\b)", " "),
-    ("*", rf"{_OPERAND_ENDS}(?:\*\*| \*\* )(?=-?\d|\(|[a-z]\b)", "^"),
-    ("*", r"(?<=[\w)}%]) \* (?=[\w(\\])|(?<=[\d)%])\*(?=[\d(])", "\u00d7"),
-    # Only paired marks are emphasis, so A*, x_{1} and __init__ stay.
-    ("*", r"\*{2,}+|^ ?\* ", ""),
-    ("_", r"(?<!\w)__(?!(?-i:[a-z_]{1,30}__))([^_\n]{1,300}+)__", r"\1"),
-    ("*_", r"(?<![\w^)}])([*_])(?! )([^*_\n]{1,300}+)\1(?!\w)", r"\2"),
-)
-_AFTER = (
-    ("<", r"(?-i:</?(?:b|u|em|strong|code)>)", " "),
-    ("<", r"<(\d[\d.]{0,9}+ ?%?)>", r"\1"),
-    ("<", r"<(\w{1,30}+)>([^<>]{0,300}+)</\1>", r"\n\1: \2\n"),
-    ("", r"[^\S\n]++", " "),
-    ("", rf"{_EMOJI}(?= ?\w)|(?<=[\w.%)⟧]) ?{_EMOJI}|^\d\u20e3", ""),
-    ("", r"^ ?(?:#{1,6}+(?= |\w\w)|[-+\u2022](?= )|\d\.(?= [a-z ]{1,20}:))? ?| $|(?<= ) ", ""),
-    ("[", r"^\[((?:[^\W\d]| ){2,30}+)\]:? ?", r"\1: "),
-    ("|", r"^\| ?([a-z ]{1,30}?) ?\| ?([^|\n]{1,300}?) ?\|$", r"\1: \2"),
-    ("", r"\n{3,}+", "\n\n"),
-)
-_REWRITES = {
-    keeps_notation: [
-        (frozenset(marks), re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
-        for marks, pattern, replacement in (*_BEFORE, *middle, *_AFTER)
-    ]
-    for keeps_notation, middle in ((False, _DROPPING_NOTATION), (True, _KEEPING_NOTATION))
-}
-
-
-def _final_channel(reply: str) -> str | None:
-    """All of a reply that has no channels. `None` where it never gets beyond its draft."""
-    *before, final = _FINAL_CHANNEL.split(reply)
-    if before:
-        return _END_OF_MESSAGE.split(final, maxsplit=1)[0]
-    return None if _DRAFT_CHANNEL.search(reply) else reply
 
 
 def visible_text(reply: str) -> str:
@@ -205,10 +55,34 @@ def ends_while_thinking(reply: str) -> bool:
     return _final_channel(reply) is None or (bool(tags) and not any(tags[-1]))
 
 
-def _table_as_lines(table: re.Match[str]) -> str:
-    """A table of one row says the same as a labelled line for each column."""
-    cells = zip(table[1].split("|"), table[2].split("|"), strict=False)
-    return "\n".join(f"{title.strip()}: {cell.strip()}" for title, cell in cells if title.strip())
+def _final_channel(reply: str) -> str | None:
+    """The whole reply if it has no channels. `None` if it ends before the final channel."""
+    *before, final = _FINAL_CHANNEL.split(reply)
+    if before:
+        return _END_OF_MESSAGE.split(final, maxsplit=1)[0]
+    return None if _DRAFT_CHANNEL.search(reply) else reply
+
+
+# Markup
+
+
+# Not NFKC, which would turn a superscript into a digit and takes quadratic time on some input.
+_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+_TYPOGRAPHY = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u3001\u3010\u3011\u300c\u300d\r"
+    "\u060c\u066a\u066b\u066c",
+    "''\"\"---,[][]\n,%.,",
+    "\u200b\u200c\u200d\u200e\u200f\ufe0f\ufeff`",
+) | dict.fromkeys(map(ord, "\u3002\u0964"), ". ")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_TABLE = re.compile(
+    r"^\|([^\n]{1,200}+)\n\|[-:| ]{1,200}+\n\|([^\n]{1,600}+)$(?!\n\|)", re.MULTILINE
+)
+# Without the chess pieces, card suits and musical signs, which can be part of an answer.
+_EMOJI = (
+    r"(?:[\u2139\u23e9-\u23fa\u25b6\u2600-\u2653\u2670-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff]"
+    r"{1,9}+|^:[a-z_]{3,30}+:(?= ))"
+)
 
 
 def plain_text(reply: str, *, keep_notation: bool = False) -> str:
@@ -221,19 +95,108 @@ def plain_text(reply: str, *, keep_notation: bool = False) -> str:
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_FULL_WIDTH))
     text = text.translate(_TYPOGRAPHY)
     if not re.search(r"(?m)^[^>\n]", text):
-        # Where every line is quoted, nobody is. In ">5" and "> ]" the mark is no quotation.
+        # If every line is quoted, the text is the writer's own. ">5" and "> ]" are not quotes.
         text = re.sub(r"(?m)^>(?![\d=]|[^\w\n]*+$)|^>$(?=\n)", "", text)
     elif ">" in text and not re.search(r"(?im)^(?!>).*(?:answer|boxed)", text):
         # A quotation that opens with an emoji is a callout.
         text = re.sub(rf"(?m)^> ?(?={_EMOJI})", "", text)
     text = _TABLE.sub(_table_as_lines, text)
     if "box" in text:
-        text = mark_boxes(text)
+        text = _mark_boxes(text)
     characters = set(text)
-    for marks, pattern, replacement in _REWRITES[keep_notation]:
-        if not marks or not marks.isdisjoint(characters):
-            text = pattern.sub(replacement, text)
+    for triggers, rule, replacement in _rewrites(keep_notation):
+        if not triggers or not triggers.isdisjoint(characters):
+            text = rule.sub(replacement, text)
     return text.strip()
+
+
+@cache
+def _rewrites(keep_notation: bool) -> list[tuple[frozenset[str], re.Pattern[str], str]]:
+    rules = read_data("markup.toml")
+    notation = rules["keep_notation" if keep_notation else "drop_notation"]
+    return [
+        (frozenset(triggers), pattern(source.replace("{emoji}", _EMOJI)), replacement)
+        for triggers, source, replacement in (*rules["first"], *notation, *rules["last"])
+    ]
+
+
+def _table_as_lines(table: re.Match[str]) -> str:
+    """A table of one row says the same as a labelled line for each column."""
+    cells = zip(table[1].split("|"), table[2].split("|"), strict=False)
+    return "\n".join(f"{title.strip()}: {cell.strip()}" for title, cell in cells if title.strip())
+
+
+# \boxed{}, in a reply or in a worked solution
+
+
+_BRACE = re.compile(r"(?P<box>\\(?:boxed|fbox|framebox)\s{0,9})?\{|\}|\\[{}\\]")
+_VARIABLE = r"(?<![\w\\^+/-])[a-zA-Z](?:_\w|_\{\w\})? ?= ?"
+_SIGN = r"(?:(?<![^\s=(])(?<![\d)}] )-|(?<==) ?- ?|(?:\\pm|±) ?)"
+_FACTOR = (
+    r"(?: ?(?:\\pi(?![a-z])|π|%|(?<! )i\b|\\sqrt\{\w{1,9}\}|√\d{1,9}|\u00d7 ?10\^\{?-?\d{1,3}\}?)"
+    r"| {1,2}(?:thousand|[mb]illion)\b|/\d{1,9}|\^\d|\^\{\d{1,9}\}){0,3}+"
+)
+_BOX = re.compile(
+    rf"(?P<name>{_VARIABLE})?(?P<value>{_SIGN}?⟦(?P<inside>[^⟦⟧]{{1,1000}}+)⟧{_FACTOR})"
+)
+_BETWEEN_BOXES = (
+    r"(?:\n(?:[-*]|\d[.)]|\([a-z]\)) |[\s$,;]|\\[][(),; ]|\\q?quad|\b(?:and|or)\b"
+    r"|\\text\{ ?(?:and|or) ?\}){1,20}+"
+)
+_UNNAMED = re.sub(r"\?P<\w+>", "?:", _BOX.pattern)
+BOXES = re.compile(rf"{_UNNAMED}(?:{_BETWEEN_BOXES}{_UNNAMED}){{0,20}}+")
+"""Boxes side by side are the parts of one answer, or a hedge between two."""
+
+
+def _mark_boxes(text: str) -> str:
+    """Put each box between ⟦ and ⟧. Braces nest, so a regular expression cannot do it."""
+    # A string of brackets need not be balanced.
+    text = re.sub(r"\\boxed\{([ ()\[\]{}<>\\]{1,200})\}", r"⟦\1⟧", text)
+    parts: list[str] = []
+    opened: list[int | None] = []
+    position = 0
+    for brace in _BRACE.finditer(text):
+        parts += text[position : brace.start()], brace[0]
+        position = brace.end()
+        if brace["box"] or brace[0] == "{":
+            opened.append(len(parts) - 1 if brace["box"] else None)
+        elif brace[0] == "}" and opened and (box := opened.pop()) is not None:
+            parts[box], parts[-1] = "⟦", "⟧"
+    return "".join(parts) + text[position:]
+
+
+def _distinct_boxes(boxes: str) -> list[re.Match[str]]:
+    parts = list(_BOX.finditer(boxes))
+    is_repeated = "\n" in boxes and len({part[0] for part in parts}) == 1
+    return parts[:1] if is_repeated else parts
+
+
+def _separator(boxes: str) -> str:
+    between = _BOX.sub("", boxes)
+    return next((f" {word} " for word in ("or", "and") if word in between), ", ")
+
+
+def boxed_answer(boxes: str) -> str:
+    """What a match of `BOXES` says, with any sign or factor that touches a box."""
+    parts = _distinct_boxes(boxes)
+    said = _separator(boxes).join(part[0 if parts[1:] else "value"] for part in parts)
+    return " ".join(re.sub("[⟦⟧]", "", said).split())
+
+
+def boxed_key(solution: str) -> str:
+    """A solution's last boxes as written. By the data sets' convention, they hold all the key."""
+    marked = re.sub(r"\\boxed\s([^$\n{⟦]{1,100}+)(?=\$)", r"⟦\1⟧", _mark_boxes(solution))
+    *_, last = "", *BOXES.findall(marked)
+    if re.search(r"⟦|\\boxed", marked[marked.rfind(last) + len(last) :]):
+        return ""  # The last box is empty or never closed.
+    parts = _distinct_boxes(last)
+    names = {part["name"].strip("= ") for part in parts if part["name"]}
+    # With no variable, "or" may join two forms of one value.
+    separator = " or " if _separator(last) == " or " and not names else ", "
+    return separator.join((p["name"] or "") * (len(names) > 1) + p["inside"].strip() for p in parts)
+
+
+# Other languages
 
 
 # In scripts with no spaces, a word may begin or end anywhere.
@@ -241,13 +204,22 @@ _SPACED = r"[a-z\u00c0-\u052f\u1e00-\u1eff]"
 _LETTER = r"[(\[⟦]?(?-i:[A-Z])(?![a-z])"
 
 
-def _any_of(words: Iterable[str]) -> str:
-    longest_first = sorted(words, key=len, reverse=True)
-    ends = (f"(?!{_SPACED})" * bool(re.match(_SPACED, word[-1])) for word in longest_first)
-    return f"(?:{'|'.join(map(str.__add__, map(re.escape, longest_first), ends)) or '(?!)'})"
+def with_english_labels(text: str) -> str:
+    lowered = text.lower()
+    for language in _languages():
+        if any(label in lowered for label in language.labels):
+            text = language.translate(text)
+    return text
+
+
+@cache
+def _languages() -> list["_Language"]:
+    return [_Language(words) for words in read_data("languages.toml").values()]
 
 
 class _Language:
+    """One language's entry in languages.toml."""
+
     def __init__(self, words: Mapping[str, list[str]]) -> None:
         self.labels = [*words["answer"], *words["confidence"], *words.get("correct", ())]
         self._words = words
@@ -303,6 +275,12 @@ class _Language:
         return line + newline + rest
 
 
+def _any_of(words: Iterable[str]) -> str:
+    longest_first = sorted(words, key=len, reverse=True)
+    ends = (f"(?!{_SPACED})" * bool(re.match(_SPACED, word[-1])) for word in longest_first)
+    return f"(?:{'|'.join(map(str.__add__, map(re.escape, longest_first), ends)) or '(?!)'})"
+
+
 def _in_english(cue: re.Match[str]) -> str:
     label, text, start = "Answer" if cue["answer"] else "Confidence", cue.string, cue.start()
     if cue["quote"]:
@@ -316,18 +294,7 @@ def _in_english(cue: re.Match[str]) -> str:
     return cue[0] if cue["colon"] == "" else f"{space}{label.lower()} is "
 
 
-@cache
-def _languages() -> list[_Language]:
-    table = files("graphs.parsing").joinpath("languages.toml").read_text(encoding="utf-8")
-    return [_Language(words) for words in tomllib.loads(table).values()]
-
-
-def with_english_labels(text: str) -> str:
-    lowered = text.lower()
-    for language in _languages():
-        if any(label in lowered for label in language.labels):
-            text = language.translate(text)
-    return text
+# JSON objects
 
 
 _OBJECT_START = re.compile(
@@ -351,26 +318,28 @@ _MAX_DEPTH = 20
 
 class _Container(NamedTuple):
     key: str
-    """The key that it stands under."""
+    """The key whose value it is."""
     is_list: bool
-    foreign: bool
+    is_reported: bool
     """Whether it holds a peer's answer or an earlier one."""
 
 
-def flatten_objects(text: str, fields: Collection[str], joiner: str) -> str:
-    """Other keys are dropped, so that a "reasoning" string is never taken for a statement.
+def flatten_objects(text: str, fields: Collection[str], sep: str) -> str:
+    """Rewrite JSON-like objects as `field: value` lines, with `sep` between a list's entries.
 
-    `joiner` goes between the entries of a list.
+    Other keys are dropped, so that a "reasoning" string is never taken for a statement. A JSON
+    repair library would complete a cut-off number and so invent a value. This scanner accepts the
+    same mistakes (single quotes, bare keys, stray commas), and drops what is unfinished.
     """
     parts, position = [], 0
     while opening := _OBJECT_START.search(text, position):
         if not (opening["quoted"] or _names_a_field(text, opening.start(), fields)):
-            # Set notation or code, and no object.
+            # Set notation or code, not an object.
             parts.append(text[position : opening.end()])
             position = opening.end()
             continue
         parts.append(text[position : opening.start()])
-        values, position = _scan(text, opening.start(), fields, joiner)
+        values, position = _scan(text, opening.start(), fields, sep)
         parts.append("".join(f"\n{name}: {value}" for name, value in values.items()) + "\n")
     parts.append(text[position:])
     return "".join(parts).strip()
@@ -381,9 +350,7 @@ def _names_a_field(text: str, start: int, fields: Collection[str]) -> bool:
     return bool(inside[1]) and any(f"{name.lower()}:" in inside[0].lower() for name in fields)
 
 
-def _scan(
-    text: str, start: int, fields: Collection[str], joiner: str
-) -> tuple[dict[str, str], int]:
+def _scan(text: str, start: int, fields: Collection[str], sep: str) -> tuple[dict[str, str], int]:
     """The shallowest value of each field in the object at `start`, and where the object ends."""
     found: dict[str, tuple[int, str]] = {}
     containers: list[_Container] = []
@@ -396,8 +363,8 @@ def _scan(
         if kind == "comment":
             continue
         if word in ("{", "["):
-            foreign = names_another(key[:60]) or any(c.foreign for c in containers[-1:])
-            containers.append(_Container(key, word == "[", foreign))
+            is_reported = mentions_another(key[:60]) or any(c.is_reported for c in containers[-1:])
+            containers.append(_Container(key, word == "[", is_reported))
         elif word in ("}", "]"):
             containers.pop()
             if not containers:
@@ -406,12 +373,12 @@ def _scan(
         elif kind != "mark":
             previous = _unquote(word) if kind == "string" else word.strip()
             cut_off = kind == "bare" and token.end() == len(text)
-            outer_key, is_list, foreign = containers[-1]
+            outer_key, is_list, is_reported = containers[-1]
             owner = outer_key if is_list or key.lower() in _WRAPPED else key
-            if not (cut_off or foreign) and (name := _field_name(owner, fields)):
+            if not (cut_off or is_reported) and (name := _field_name(owner, fields)):
                 depth, earlier = found.get(name, (_MAX_DEPTH + 1, ""))
                 if is_list and depth == len(containers):
-                    found[name] = (depth, f"{earlier[:200]}{joiner}{previous}")
+                    found[name] = (depth, f"{earlier[:200]}{sep}{previous}")
                 elif len(containers) <= depth:
                     found[name] = (len(containers), previous)
         key = previous if word == ":" else ""

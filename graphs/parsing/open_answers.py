@@ -1,43 +1,32 @@
-"""Read a judge's verdict. One that wavers is no verdict."""
+"""Parse an open answer, and a judge's verdict on one."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from operator import attrgetter
 
 from graphs.parsing.cleaning import BOXES, boxed_answer
 from graphs.parsing.statements import (
     CORRECTION,
     NO_ANSWER,
     Statement,
-    backwards,
+    allow_hypothetical,
     boxed_statement,
     is_own,
-    latest,
-    or_supposed,
+    last_first,
+    most_recent,
     pattern,
     starts_line,
     withdrawal,
 )
 
 LONGEST_ANSWER = 1000
-_LONGEST_BARE_REPLY = 200
-_MOST_CUES = 200
+_MAX_BARE_REPLY = 200
+_MAX_CUES = 200
 
 _RATING = r"(?:confidence|certainty|belief)(?: level)?"
 _OTHER_FIELD = rf"(?:{_RATING}|reason(?:ing)?|explanation|rationale)"
 _LABEL = pattern(r"(?<![a-z])answer(?: ?\([^()\n]{2,40}+\))?(?: ?[:=] ?| - |(?=\n))\n{0,2}+")
-_IN_PROSE = pattern(
-    r"(?<![a-z])answer (?:is|remains|stays|should be|must be|would be)"
-    r"(?: still| now| therefore| probably| actually)?(?::\s{0,3}+| )"
-    r"|\b(?:chang|switch|revis|updat)(?:e|ed|ing) my answer to "
-    # With no word for an answer, only a number or a name that ends the sentence is clear enough.
-    r"|\b(?:correction:|make that|I meant|(?:wait|actually|oops|sorry|wrong|incorrect|mistake)"
-    r"[,.!:]? it(?:'s| is| should be| must be)) "
-    r"(?=(?:(?:[-$]?\d|\\)\S{0,40}(?: \w{1,20})?|(?-i:[A-Z]\w{1,20}(?: [A-Z]\w{1,20})?))"
-    r"(?:\.(?: |$)|$|,? (?:not|because|since) ))"
-    r"|\b(?:actually|wait)(?:,? no)?[,:] (?=[-$]?\d[\d.,/]{0,30}+$)"
-)
+_IN_PROSE = pattern("{before_open_answer}")
 _RESTATED = pattern(r"(?:the|my) (?:\w+ )?answer is:? (?!not\b)")
 _EXPLAINED_NUMBER = re.compile(r"([^\sa-z]*\d\S*?(?: [a-z]+)??)[,.]? (?:because|since|I hope) .*")
 _FRACTION = re.compile(r"(-?)(\d*) ?\\[dt]?frac\{(\d+)\}\{(\d+)\}")
@@ -73,24 +62,25 @@ _NO_BARE_ANSWER = pattern(
 
 
 def answer_statements(text: str) -> list[Statement]:
-    """In order."""
+    """The statements of an open answer, in order, with any withdrawal last."""
     statements = _stated(text)
     return statements + withdrawal(text, statements)
 
 
 def _stated(text: str) -> list[Statement]:
-    """After a labelled line, prose often just explains, so it must say that it corrects."""
-    prose = latest(_in_prose(text))[::-1]
-    formal = sorted(latest(_labelled(text, prose)) + latest(_boxed(text)), key=attrgetter("start"))
-    if own := [statement for statement in formal if statement.own]:
+    """Prose after a labelled line often just explains, so it counts only as a correction."""
+    prose = most_recent(_in_prose(text))[::-1]
+    labelled = most_recent(_labelled(text, prose)) + most_recent(_boxed(text))
+    labelled.sort(key=lambda statement: statement.start)
+    if own := [statement for statement in labelled if statement.own]:
         corrected = CORRECTION.search(text, own[-1].end)
-        return formal + [s for s in prose if corrected and s.start >= corrected.start()]
+        return labelled + [s for s in prose if corrected and s.start >= corrected.start()]
     if any(statement.own for statement in prose):
         return prose
-    return [each for each in or_supposed(formal) if each.own] or list(_bare(text))
+    return [each for each in allow_hypothetical(labelled) if each.own] or list(_bare(text))
 
 
-def referred_to(answer: str, earlier: Sequence[str]) -> str | None:
+def kept_answer(answer: str, earlier: Sequence[str]) -> str | None:
     """The earlier answer that "unchanged" or "still 18" keeps."""
     if len(answer) > LONGEST_ANSWER:
         return None
@@ -104,11 +94,11 @@ def referred_to(answer: str, earlier: Sequence[str]) -> str | None:
 
 
 def _last_cues(cue: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    return islice(backwards(cue, text), _MOST_CUES)
+    return islice(last_first(cue, text), _MAX_CUES)
 
 
 def _block_at(text: str, start: int, ending: str = "\n\n") -> str:
-    """As far as the next field."""
+    """The text from `start` to `ending` or the next field."""
     block = text[start : start + LONGEST_ANSWER + 1].partition(ending)[0]
     following = _NEXT_FIELD.search(block)
     return _BEFORE_A_FIELD.sub("", block[: following.start()]) if following else block
@@ -145,13 +135,13 @@ def _labelled(text: str, prose: Sequence[Statement]) -> Iterator[Statement]:
         is_heading = cue[0].endswith("\n")
         said = _block_at(text, cue.end()) if is_heading else _line_at(text, cue.end())
         end = cue.end() + len(said)
-        # A label may head the working, which then comes to an answer of its own.
+        # A label may be the heading of a derivation that states its own answer.
         is_working = is_heading and any(cue.end() <= s.start < end for s in prose)
         if restated := _RESTATED.match(said):
             said, is_working = _CLAUSE_END.split(said[restated.end() :], maxsplit=1)[0], False
         if said and not (is_working or _NO_ANSWER_YET.match(said)):
             answer = _tidy(said.replace("\n", "; "))
-            yield Statement(cue.start(), end, answer, is_own(text, cue.start()), formal=True)
+            yield Statement(cue.start(), end, answer, is_own(text, cue.start()), labelled=True)
 
 
 def _boxed(text: str) -> Iterator[Statement]:
@@ -170,20 +160,20 @@ def _in_prose(text: str) -> Iterator[Statement]:
 
 def _bare(text: str) -> Iterator[Statement]:
     """A reply that is one short line, apart from its other fields."""
-    if len(text) <= LONGEST_ANSWER:
-        starts = (line.start() for line in re.finditer(r"(?m)^[^\n]", text))
-        lines = [(start, line) for start in starts if (line := _line_at(text, start))]
-        if len(lines) == 1:
-            start, line = lines[0]
-            if (
-                len(line) <= _LONGEST_BARE_REPLY
-                and "⟦" not in line
-                and not _NO_BARE_ANSWER.search(line)
-            ):
-                yield Statement(start, start + len(line), _tidy(line), is_own(text, start))
+    if len(text) > LONGEST_ANSWER:
+        return
+    starts = (line.start() for line in re.finditer(r"(?m)^[^\n]", text))
+    lines = [(start, line) for start in starts if (line := _line_at(text, start))]
+    if len(lines) == 1:
+        start, line = lines[0]
+        if len(line) <= _MAX_BARE_REPLY and "⟦" not in line and not _NO_BARE_ANSWER.search(line):
+            yield Statement(start, start + len(line), _tidy(line), is_own(text, start))
 
 
-_MOST_LABELS = 50
+# Verdicts
+
+
+_MAX_VERDICT_LABELS = 50
 _RIGHT, _WRONG = "correct|right|true|yes", "incorrect|wrong|false|no"
 _VERDICT = pattern(
     rf"[^\w\n]{{0,8}}+(?:(?:the|this) answer is |it(?:'s| is) )?"
@@ -203,11 +193,14 @@ def verdict_in(words: str) -> str | None:
 
 
 def verdict_statements(text: str) -> list[Statement]:
-    """The last labelled verdict, or else a line that is just one, or else the opening words."""
-    # One in the middle of a line may be quoted from the answer.
-    labels = list(islice(backwards(_VERDICT_LABEL, text), _MOST_LABELS))
-    formal = (label for label in labels if starts_line(text, label.start()))
-    label = next(chain(formal, labels), None)
+    """The last labelled verdict, or else a line that is just one, or else the opening words.
+
+    A verdict that is hedged or contradicted has no value.
+    """
+    # A label in the middle of a line may be quoted from the answer.
+    labels = list(islice(last_first(_VERDICT_LABEL, text), _MAX_VERDICT_LABELS))
+    labelled = (label for label in labels if starts_line(text, label.start()))
+    label = next(chain(labelled, labels), None)
     last_line = text.rfind("\n") + 1
     is_lone = _VERDICT.fullmatch(re.sub(r"\W+$", "", text[last_line:][:100]))
     start = label.end() if label else last_line if is_lone else 0
@@ -218,4 +211,4 @@ def verdict_statements(text: str) -> list[Statement]:
     if rethought := CORRECTION.search(said, 3):
         later = {bool(word["wrong"]) for word in _ANY_VERDICT.finditer(said, rethought.end())}
         verdict = None if (verdict == "correct") in later else verdict
-    return [Statement(start, start + len(said), verdict, formal=True)]
+    return [Statement(start, start + len(said), verdict, labelled=True)]

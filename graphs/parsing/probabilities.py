@@ -1,17 +1,17 @@
-"""Find where a reply states a probability, such as its confidence."""
+"""Parse a probability, such as a confidence: "85%", "0.85", "8 out of 10", "85% sure"."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 
 from graphs.parsing.statements import (
-    BECOMES,
+    ARROW,
     Statement,
-    backwards,
     is_own,
     label_pattern,
-    latest,
-    names_another,
+    last_first,
+    mentions_another,
+    most_recent,
     starts_line,
 )
 
@@ -78,34 +78,34 @@ def _label_cue(name: str) -> re.Pattern[str]:
 
 def probability_statements(text: str, name: str, *, only_field: bool) -> list[Statement]:
     """The latest statements of the field `name`, in order, with values from 0 to 1."""
-    statements = latest(_labelled(text, name))
+    statements = most_recent(_labelled(text, name))
     if name == "confidence":
-        statements += latest(_in_prose(text))
-        statements = statements or latest(_after_a_letter(text))
+        statements += most_recent(_in_prose(text))
+        statements = statements or most_recent(_after_a_letter(text))
     if only_field and _AMOUNT.fullmatch(text):
         statements = [Statement(0, len(text), _amount(text, 0)[0])]
     return sorted(statements, key=lambda statement: statement.start)
 
 
 def _labelled(text: str, name: str) -> Iterator[Statement]:
-    for cue in backwards(_label_cue(name), text):
+    for cue in last_first(_label_cue(name), text):
         start = cue.start()
         value, end = _amount(text, cue.end(), cue["scale"] or "")
         if end > cue.end():
             # A belief is about the first answer by definition. A confidence is not.
             about = f"{cue['topic'] or ''} {cue['scale'] or ''}".partition(" after ")[0]
-            elsewhere = name == "confidence" and names_another(about)
+            elsewhere = name == "confidence" and mentions_another(about)
             # "Confidence in A" may rate an option that was not chosen.
             on_option = re.fullmatch(r" \w+ (?:option )?\w", cue["topic"] or "")
-            formal = bool(cue["label"]) and starts_line(text, start) and not on_option
-            yield Statement(start, end, value, not elsewhere and is_own(text, start), formal)
+            labelled = bool(cue["label"]) and starts_line(text, start) and not on_option
+            yield Statement(start, end, value, not elsewhere and is_own(text, start), labelled)
 
 
 def _in_prose(text: str) -> Iterator[Statement]:
-    for cue in backwards(_SURE, text):
+    for cue in last_first(_SURE, text):
         start = cue.start()
         vague = _RANGE_BEFORE.search(text[max(0, start - 20) : start])
-        # Without a unit, the number in "option 2 confidence" is no confidence.
+        # Without a unit, the number in "option 2 confidence" is not a confidence.
         if not vague and not (cue["amount"].isdigit() and cue[0].lower().endswith("confidence")):
             yield Statement(start, cue.end(), _amount(text, start)[0], is_own(text, start))
 
@@ -113,7 +113,7 @@ def _in_prose(text: str) -> Iterator[Statement]:
 def _after_a_letter(text: str) -> Iterator[Statement]:
     # In a list of options, the number in "C. 20%" is the option's text.
     is_list = len(_LISTED_OPTION.findall(text)) > 1
-    for line in backwards(_AFTER_LETTER, text):
+    for line in last_first(_AFTER_LETTER, text):
         if is_list and _LISTED_OPTION.match(text, line.start()):
             continue
         start = line.start(line.lastgroup or 0)
@@ -129,7 +129,7 @@ def _amount(text: str, position: int, scale: str = "") -> tuple[float | None, in
     amount = _AMOUNT.match(text, position)
     if amount is None:
         return None, position
-    if arrow := BECOMES.match(text, amount.end()) or _AMENDED.match(text, amount.end()):
+    if arrow := ARROW.match(text, amount.end()) or _AMENDED.match(text, amount.end()):
         amount = _AMOUNT.match(text, arrow.end()) or amount
     end = amount.end()
     after = text[end : end + 40]
@@ -137,14 +137,14 @@ def _amount(text: str, position: int, scale: str = "") -> tuple[float | None, in
         return None, end
     if trailing := _SCALE_AFTER.match(after):
         scale = trailing[0]
-    whole = _whole(amount, scale)
+    whole = _scale_maximum(amount, scale)
     if not whole:
         return None, end
     value = round(_number(amount["number"]) / whole, 12)
     return (abs(value) if 0 <= value <= 1 else None), end
 
 
-def _whole(amount: re.Match[str], scale: str) -> float | None:
+def _scale_maximum(amount: re.Match[str], scale: str) -> float | None:
     """The number that stands for certainty, or `None` where that is unclear."""
     if re.fullmatch(r"[1-9]\d*,\d{3}", amount["number"]):
         return None  # The comma may mark thousands.

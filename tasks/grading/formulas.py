@@ -1,7 +1,8 @@
-"""Have SymPy evaluate a formula, in a child process that ends itself at a time limit.
+"""Rewrite a formula as LaTeX that the LaTeX parser cannot misread, and evaluate it with SymPy.
 
-Nothing else stops 9^{9^{9^9}}: a signal needs the main thread, one long call in C ignores
-exceptions from other threads, and Dask's workers may not start `multiprocessing` children.
+Every number and name becomes a placeholder, and only known commands pass. So no text of an
+answer reaches SymPy, and the parser's own guesses never apply: it takes 2(3) for the mixed
+number 5, reads 101_2 as 101, rounds decimals, and makes a product of any word.
 """
 
 import atexit
@@ -27,14 +28,14 @@ _TOKEN = re.compile(
     rf"""\ *+(?:
       (?P<number>(?:{_NUMBER})(?:[eE][-+]?\d{{1,3}}+(?![\w.]))?+)(?!_|\ *+[\d.])
     | (?P<command>\\(?:{_FUNCTIONS}|frac|binom|sqrt|[lr]floor|[lr]ceil)(?![a-zA-Z])|\\cdot\ )
-    # Such as f(2x) or g'(x), which is a value of its own, and no product.
+    # Such as f(2x) or g'(x), which is one value and not a product.
     | (?P<name>(?:[fgh]\^\{{-1\}}|[fghA-Z]'*+|[a-z]'++)\([^()]*+\)
         | (?:\\(?:{_GREEK})(?![a-zA-Z])|[a-zA-Z](?!\d))(?:_\w|_\{{[^{{}}]++\}})?+'*+)
     | (?P<sign>[-+/^_!|(){{}}\[\]]) )""",
     re.VERBOSE,
 )
 _ARGUMENT = r"\ ?(\{(?:[^{}]|\{[^{}]*+\})*+\}|\\[a-z]++|\w)"
-_TIDYING = [
+_REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"[\u00d7\u00b7\u22c5*]|(?<=\d) ?x ?(?=10\^)", r"\\cdot "),
@@ -58,10 +59,10 @@ _NO_FORMULA = re.compile(
     r"|^\d+(?: ?- ?\d+)+$|^\d+/\d+/\d+$|^\d+ ?(?i:st|nd|rd|th|[ap]m|bc|ad|ce)$"
     r"|(?<!\S)(?:or|to|is|of|in|if|no|at|by)(?!\S)|\((?:or|no) "
     r"|(?<![\\a-zA-Z])[a-zA-Z]++ \d"
-    # 1/2x has two readings, and so have 5!! and 2^3^2.
+    # 1/2x is ambiguous, and so are 5!! and 2^3^2.
     r"|/ ?(?:[\d.]++|[a-zA-Z]) ?(?:[a-zA-Z(]|\\(?!cdot|r))|!!|\^\{[^{}]*+\}\^"
 )
-_LONGEST = 500
+_MAX_LENGTH = 500
 
 
 class Formula(NamedTuple):
@@ -69,7 +70,7 @@ class Formula(NamedTuple):
     atoms: tuple[str | tuple[int, int], ...]
     """What each placeholder stands for: a name, or a numerator and a denominator."""
     up_to_a_factor: bool = False
-    """For the two sides of an equation, less each other."""
+    """For the difference between the two sides of an equation."""
 
     @property
     def letters(self) -> frozenset[str]:
@@ -79,9 +80,10 @@ class Formula(NamedTuple):
 
 
 def read_formula(text: str) -> Formula | None:
-    if len(text) > _LONGEST:
+    """`None` if the text is not a formula, or is ambiguous."""
+    if len(text) > _MAX_LENGTH:
         return None
-    for pattern, replacement in _TIDYING:
+    for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = text.strip()
     if not text or _NO_FORMULA.search(text):
@@ -106,12 +108,18 @@ TIME_LIMIT = 5.0
 
 
 class _Worker:
+    """A child process that runs sympy_worker.py, and exits at the time limit.
+
+    Nothing else stops 9^{9^{9^9}}: a signal needs the main thread, one long call in C ignores
+    exceptions from other threads, and Dask's workers may not start `multiprocessing` children.
+    """
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         atexit.register(self._stop)
 
-    def ask(self, request: dict[str, Any]) -> Any:
+    def ask(self, request: dict[str, Any]) -> dict[str, Any] | None:
         with self._lock:
             reply = b""
             try:
@@ -125,7 +133,8 @@ class _Worker:
                 # After Ctrl-C too, or the next request would get this one's reply.
                 if not reply:
                     self._stop()
-            return json.loads(reply or "null")
+            result: dict[str, Any] | None = json.loads(reply or "null")
+            return result
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._process = process = subprocess.Popen(
@@ -158,8 +167,5 @@ def _worker(process_id: int) -> _Worker:
 
 @lru_cache(maxsize=65_536)
 def evaluate(formula: Formula) -> dict[str, Any] | None:
-    """Its `number`, or fingerprints of its `values` at sample points. `None` if neither is had."""
-    result: dict[str, Any] | None = _worker(os.getpid()).ask(
-        formula._asdict() | {"seconds": TIME_LIMIT}
-    )
-    return result
+    """Its `number`, or fingerprints of its `values` at sample points. `None` on failure."""
+    return _worker(os.getpid()).ask(formula._asdict() | {"seconds": TIME_LIMIT})

@@ -1,4 +1,4 @@
-"""Whether two mathematical answers are the same, and a form that equal ones share."""
+"""Parse an answer as a number, an expression, a relation or a collection, and compare two."""
 
 import hashlib
 import re
@@ -11,14 +11,14 @@ from unicodedata import normalize
 from tasks.grading.formulas import Formula, evaluate, read_formula
 from tasks.grading.numbers import (
     Quantity,
-    as_share,
+    as_proportion,
     is_another_unit,
     quantity_form,
     read_quantity,
     same_quantity,
     split_unit,
 )
-from tasks.grading.words import ASKS_FOR_ORDER, plain
+from tasks.grading.words import ASKS_FOR_ORDER, VOCABULARY, strip_markup
 
 LIST, SET, UNION, MATRIX = "list", "{}", "union", "matrix"
 
@@ -30,7 +30,7 @@ class Expression:
     letters: frozenset[str]
     unit: str = ""
     may_be_a_number: bool = False
-    """Whether its letters may be no variables at all, as in "5 m" or "C(5, 2)"."""
+    """Whether its letters may not be variables, as in "5 m" or "C(5, 2)"."""
 
 
 @dataclass(frozen=True)
@@ -50,38 +50,16 @@ class Equation:
     difference: Formula | None = None
 
 
-Value = Quantity | Expression | Collection | Equation
+Scalar = Quantity | Expression
+Value = Scalar | Collection | Equation
+
+
+# Parsing
+
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ", "0123456789-+n")
-_SIGNS = str.maketrans(
-    {"π": r"\pi ", "∞": r"\infty ", "θ": r"\theta ", "√": r"\sqrt ", "∛": r"\sqrt[3]"}
-    | {"½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3", "⟨": "<", "⟩": ">"}
-    | {"℃": "°C", "℉": "°F"}
-)
-_SPELLINGS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-zA-Z])\.?|(?<=.)~", " "),
-        (r"\\[dtc](frac|binom)", r"\\\1"),
-        (r"\\operatorname ?\{(\w+)\}", r"\1"),
-        (r" ?(?:\^ ?\\circ|\^ ?\{ ?\\circ ?\}|\\degree)", "°"),
-        (r"\\leq?(?:slant)?(?![a-z])|<=", "≤"),
-        (r"\\geq?(?:slant)?(?![a-z])|>=", "≥"),
-        (r"\\neq?(?![a-z])", "≠"),
-        (r"\\lt(?![a-z])|\\langle", "<"),
-        (r"\\gt(?![a-z])|\\rangle", ">"),
-        (r"\\pm(?![a-z])|\+/-", "±"),
-        (r"\\cup(?![a-z])|(?<=[)\]]) U (?=[(\[])", "\u222a"),
-        (r"\\in(?![a-z])", "∈"),
-        (r"\\(?:emptyset|varnothing)|∅", r"\\{\\}"),
-        (r"(?<=\d) ?: ?(?=\d)", ":"),
-        (r"(?<=\d)\^\{ ?(st|nd|rd|th) ?\}", r"\1"),
-        (r"^(?:negative|minus) ", "-"),
-        (r"\b(?:infinity|inf)\b", r"\\infty"),
-        (r"(?<=[{^_]) | (?=[}^_])|(?<=\}) (?=\{)|(?<=frac) ", ""),
-        (r" +", " "),
-    )
-]
+_SIGNS = str.maketrans(VOCABULARY["signs"])
+_SPELLINGS = [(re.compile(source), spelling) for source, spelling in VOCABULARY["spellings"]]
 _REPEATING = re.compile(r"(\d{0,20})\.(\d{0,20})\\(?:overline|bar)\{(\d{1,20})\}")
 _MATRIX = re.compile(r"\\begin\{([pb]matrix)\}((?:(?!\\begin).)+)\\end\{\1\}")
 _NAME = re.compile(
@@ -89,24 +67,7 @@ _NAME = re.compile(
 )
 _DEPTH = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
 _REVERSED = {">": "<", "≥": "≤"}
-_DEEPEST = 12
-
-
-def _as_fraction(decimal: re.Match[str]) -> str:
-    whole, once, repeated = decimal.groups()
-    value = int(f"0{whole}{once}") + Fraction(int(repeated), 10 ** len(repeated) - 1)
-    return f"({value / 10 ** len(once)})"
-
-
-def notation(answer: str) -> str:
-    """With one spelling for each sign."""
-    text = re.sub(
-        "[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ]+", lambda m: f"^{{{m[0].translate(_SUPERSCRIPTS)}}}", plain(answer)
-    ).translate(_SIGNS)
-    text = re.sub("(?<=log)[₀-₉]+", lambda m: f"_{{{normalize('NFKC', m[0])}}}", text)
-    for pattern, replacement in _SPELLINGS:
-        text = pattern.sub(replacement, text)
-    return _REPEATING.sub(_as_fraction, text).strip().removesuffix(".")
+_MAX_DEPTH = 12
 
 
 @lru_cache(maxsize=4096)
@@ -118,29 +79,33 @@ def read_mathematics(answer: str) -> Value | None:
     return _read(text, 0)
 
 
-def _split(text: str, separator: str) -> tuple[list[str], list[str]]:
-    """The parts and the separators, outside any brackets."""
-    parts, found, depth, position = [], [], 0, 0
-    for mark in re.finditer(rf"({separator})|[()\[\]{{}}]", text):
-        depth += _DEPTH.get(mark[0], 0)
-        if mark[1] and not depth:
-            parts.append(text[position : mark.start()].strip())
-            found.append(mark[1])
-            position = mark.end()
-    return [*parts, text[position:].strip()], found
+def notation(answer: str) -> str:
+    """The answer with one spelling for each sign."""
+    text = re.sub(
+        "[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ]+", lambda m: f"^{{{m[0].translate(_SUPERSCRIPTS)}}}", strip_markup(answer)
+    ).translate(_SIGNS)
+    text = re.sub("(?<=log)[₀-₉]+", lambda m: f"_{{{normalize('NFKC', m[0])}}}", text)
+    for pattern, replacement in _SPELLINGS:
+        text = pattern.sub(replacement, text)
+    return _REPEATING.sub(_as_fraction, text).strip().removesuffix(".")
+
+
+def _as_fraction(decimal: re.Match[str]) -> str:
+    whole, once, repeated = decimal.groups()
+    value = int(f"0{whole}{once}") + Fraction(int(repeated), 10 ** len(repeated) - 1)
+    return f"({value / 10 ** len(once)})"
 
 
 def _read(text: str, depth: int) -> Value | None:
     text = text.strip()
-    if depth > _DEEPEST or not text:
+    if depth > _MAX_DEPTH or not text:
         return None
     if quantity := read_quantity(text):
         return quantity
     if matrix := _MATRIX.fullmatch(text):
         rows = [row.split("&") for row in matrix[2].split("\\\\") if row.strip()]
-        return _collect(
-            MATRIX, [f"[{','.join(row)}]" if row[1:] else row[0] for row in rows], depth
-        )
+        vectors = [f"[{','.join(row)}]" if row[1:] else row[0] for row in rows]
+        return _collect(MATRIX, vectors, depth)
     if vector := re.fullmatch(r"<([^<>]+,[^<>]+)>", text):
         return _collect("<>", _split(vector[1], ",")[0], depth)
     parts, separators = _split(text, r",? (?:and|or) |[,;]")
@@ -160,6 +125,18 @@ def _read(text: str, depth: int) -> Value | None:
     if text.count("±") == 1:
         return _collect(SET, _both_signs(text), depth)
     return _read_expression(text)
+
+
+def _split(text: str, separator: str) -> tuple[list[str], list[str]]:
+    """The parts and the separators, outside any brackets."""
+    parts, found, depth, position = [], [], 0, 0
+    for mark in re.finditer(rf"({separator})|[()\[\]{{}}]", text):
+        depth += _DEPTH.get(mark[0], 0)
+        if mark[1] and not depth:
+            parts.append(text[position : mark.start()].strip())
+            found.append(mark[1])
+            position = mark.end()
+    return [*parts, text[position:].strip()], found
 
 
 def _is_balanced(text: str) -> bool:
@@ -193,9 +170,7 @@ def _read_list(texts: list[str], separators: list[str], depth: int) -> Value | N
     names = {part.name for part in named}
     if len(names) == 1 and all(names):
         # All the values of one variable: "x = 1 or x = 2", "x = 1, 2", "x < 1 or x > 2".
-        values = tuple(
-            part.sides[-1] if isinstance(part, Equation) else part for part in found.parts
-        )
+        values = tuple(p.sides[-1] if isinstance(p, Equation) else p for p in found.parts)
         if not any(isinstance(value, Collection) for value in values):
             return Equation(names.pop(), (Collection(SET, values),))
         is_union = all("or" in each for each in separators)
@@ -204,7 +179,7 @@ def _read_list(texts: list[str], separators: list[str], depth: int) -> Value | N
         return Collection("system", tuple(sorted(named, key=lambda part: part.name)))
     if not any("or" in each for each in separators):
         return found
-    amounts = {as_share(part)[:2] if isinstance(part, Quantity) else part for part in found.parts}
+    amounts = {as_proportion(p)[:2] if isinstance(p, Quantity) else p for p in found.parts}
     return found.parts[0] if len(amounts) == 1 else Collection("or", found.parts)
 
 
@@ -219,7 +194,7 @@ def _read_relation(texts: list[str], signs: list[str], depth: int) -> Value | No
     if (sides := _collect("=", texts[bool(name) :], depth)) is None:
         return None
     if len(sides.parts) > 1 and (name or signs != ["="]):
-        # A chain of steps, which must all give one value. An exact one goes before a rounding.
+        # A chain of steps, which must all give one value. Prefer an exact one to a rounding.
         if not all(_are_close(part, sides.parts[-1]) for part in sides.parts):
             return None
         result = sides.parts[-2 if signs[-1] == "≈" else -1]
@@ -265,8 +240,11 @@ def _read_expression(text: str) -> Value | None:
     return Expression(tuple(result["values"]), formula.letters, unit, may_be_a_number)
 
 
+# Comparing
+
+
 DIGEST = "≡"
-"""Begins a form that is not for reading."""
+"""The prefix of a canonical form that is a hash, and so is not shown."""
 _ASKS_FOR_ALL = re.compile(
     r"(?i)\b(?:all|any order|solve|solutions|roots|zeroe?s|values of|eigenvalues"
     r"|factors|divisors)\b"
@@ -276,16 +254,6 @@ _CALCULUS = re.compile(r"(?i)integra|antideriv|differential|general solution|\\i
 _INTERVALS = {"()", "(]", "[)", "[]"}
 _NEAR_SAMPLES = 6
 """Far from 0, one large term can hide a difference in the others."""
-
-
-def _every(verdicts: Iterable[bool | None]) -> bool | None:
-    found = set(verdicts)
-    return False if False in found else None if None in found else True
-
-
-def some(verdicts: Iterable[bool | None]) -> bool | None:
-    found = set(verdicts)
-    return True if True in found else None if None in found else False
 
 
 def same_value(given: Value, key: Value, question: str) -> bool | None:
@@ -299,7 +267,7 @@ def same_value(given: Value, key: Value, question: str) -> bool | None:
         return _same_collection(given, key, question)
     if isinstance(given, Collection) and given.kind == "or":
         # A hedge between wrong answers is wrong.
-        is_wrong = some(same_value(part, key, question) for part in given.parts) is False
+        is_wrong = any_true(same_value(part, key, question) for part in given.parts) is False
         return False if is_wrong else None
     if isinstance(given, Collection) or isinstance(key, Collection):
         # One value of several is wrong. Several for one may be a hedge, or a decimal comma.
@@ -310,6 +278,22 @@ def same_value(given: Value, key: Value, question: str) -> bool | None:
     return _same_expression(given, key, question)
 
 
+def value_form(value: Value, question: str) -> str:
+    """A text that equal values share: a number as it is written, and anything else as a hash."""
+    value = _result(value) or value
+    if isinstance(value, Quantity):
+        if len(written := quantity_form(value, question)) < 100:
+            return written
+    elif isinstance(value, Expression):
+        written = f"{value.values} {value.unit}"
+    elif isinstance(value, Equation):
+        written = str(_difference(value) or [value_form(side, question) for side in value.sides])
+    else:
+        kind, parts = _kind(value, question), [value_form(part, question) for part in value.parts]
+        written = f"{kind} {sorted(parts) if kind in (SET, UNION) else parts}"
+    return DIGEST + hashlib.sha256(written.encode()).hexdigest()[:16]
+
+
 def _result(value: Value) -> Value | None:
     """The 18 of "x = 18" or of "9 * 2 = 18". Other equations have none."""
     if not isinstance(value, Equation):
@@ -318,9 +302,7 @@ def _result(value: Value) -> Value | None:
     return value.sides[-1] if value.name or is_working else None
 
 
-def _same_expression(
-    given: Quantity | Expression, key: Quantity | Expression, question: str
-) -> bool | None:
+def _same_expression(given: Scalar, key: Scalar, question: str) -> bool | None:
     if given.unit and key.unit and given.unit != key.unit:
         return None
     if isinstance(given, Quantity) or isinstance(key, Quantity):
@@ -366,9 +348,9 @@ def _same_collection(given: Collection, key: Collection, question: str) -> bool 
     kinds = {_kind(given, question), _kind(key, question)}
     table = [[same_value(one, other, question) for other in key.parts] for one in given.parts]
     is_as_long = len(given.parts) == len(key.parts)
-    in_order = is_as_long and _every(row[at] for at, row in enumerate(table))
+    in_order = is_as_long and _all_true(row[at] for at, row in enumerate(table))
     columns = ([row[at] for row in table] for at in range(len(key.parts)))
-    in_any_order = _every(map(some, [*table, *columns]))
+    in_any_order = _all_true(map(any_true, [*table, *columns]))
     if kinds in ({SET}, {UNION}, {SET, LIST}, {SET, "or"}):
         # Pieces of a union can be joined, and a root may count twice.
         is_certain = is_as_long or (in_any_order is False and UNION not in kinds)
@@ -390,17 +372,12 @@ def _same_collection(given: Collection, key: Collection, question: str) -> bool 
     return False if is_plain and is_flat and is_as_long and in_any_order is False else None
 
 
-def value_form(value: Value, question: str) -> str:
-    """A number as it would be written, and anything else as a digest."""
-    value = _result(value) or value
-    if isinstance(value, Quantity):
-        if len(written := quantity_form(value, question)) < 100:
-            return written
-    elif isinstance(value, Expression):
-        written = f"{value.values} {value.unit}"
-    elif isinstance(value, Equation):
-        written = str(_difference(value) or [value_form(side, question) for side in value.sides])
-    else:
-        kind, parts = _kind(value, question), [value_form(part, question) for part in value.parts]
-        written = f"{kind} {sorted(parts) if kind in (SET, UNION) else parts}"
-    return DIGEST + hashlib.sha256(written.encode()).hexdigest()[:16]
+def any_true(verdicts: Iterable[bool | None]) -> bool | None:
+    """Like `any`, with `None` for unknown."""
+    found = set(verdicts)
+    return True if True in found else None if None in found else False
+
+
+def _all_true(verdicts: Iterable[bool | None]) -> bool | None:
+    found = set(verdicts)
+    return False if False in found else None if None in found else True

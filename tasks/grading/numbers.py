@@ -6,13 +6,11 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+from tasks.grading.words import VOCABULARY
+
 _SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SMALL = [
-    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
-    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen"),
-    *("eighteen", "nineteen", "twenty"),
-]
-# The vowel signs of Indic scripts and Thai are no letters to a regular expression.
+_SMALL: list[str] = VOCABULARY["number_words"]
+# The vowel signs of Indic scripts and Thai do not count as letters in a regular expression.
 _WORD = r"(?:[^\W\d_]|[\u0900-\u0e7f])++"
 _QUANTITY = re.compile(
     rf"""
@@ -38,12 +36,7 @@ _NO_UNIT = re.compile(
     r"|[十百千万萬亿億만천억半或\u0370-\u03ff]|以[上下]"
 )
 _PLURALS = {"inches": "inch", "feet": "foot", "per cent": "%", "percent": "%"}
-_SHORT = {
-    **{"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee", "°": "degree"},
-    **{"mm": "millimeter", "cm": "centimeter", "km": "kilometer", "kg": "kilogram", "sq": "square"},
-    **{"mg": "milligram", "ml": "milliliter", "mL": "milliliter", "ft": "foot", "in": "inch"},
-    **{"sec": "second", "min": "minute", "hr": "hour", "lb": "pound", "oz": "ounce", "mi": "mile"},
-}
+_SHORT: dict[str, str] = VOCABULARY["unit_abbreviations"]
 # As likely to be variables, unless the question names the unit.
 _LETTERS = {"m": "meter", "g": "gram", "s": "second", "h": "hour", "L": "liter"}
 # A key with no unit may be the same amount in another.
@@ -56,20 +49,11 @@ _KNOWN_UNIT = re.compile(
     rf"(?:(?: per |/)(?:{_CONVERTIBLE}))?"
 )
 _TEMPERATURES = {"°C", "°F"}
-_DIMENSIONS = [
-    {"second", "minute", "hour", "day", "week", "month", "year"},
-    {"dollar", "cent"},
-    {"degree", "radian"},
-    {"inch", "foot", "yard", "mile", "millimeter", "centimeter", "meter", "kilometer"},
-    {"ounce", "pound", "milligram", "gram", "kilogram"},
-    {"milliliter", "liter", "gallon"},
-    _TEMPERATURES,
-]
 _UNIT_ASKED = (
     r"(?= (?:(?:more|fewer|total|whole|full|square|cubic"
     r"|degrees(?= [CF](?:elsius|ahrenheit)?\b)) )?(°?[a-z]+))"
 )
-# The later of these goes first: "How many days in weeks 1 and 2?"
+# The second pattern takes precedence: "How many days in weeks 1 and 2?"
 _ASKS_FOR_UNIT = [
     re.compile(rf"(?i)\b(?:{words}){_UNIT_ASKED}")
     for words in ("in|into|to|number of|terms of", "how many")
@@ -109,14 +93,12 @@ def read_quantity(text: str) -> Quantity | None:
     else:
         top, bottom = (found["top"] or found["upper"]), (found["bottom"] or found["lower"])
         value = int(found["whole"] or 0) + Fraction(int(top), int(bottom))
-    is_negative = "-" in (found["sign"], found["late_sign"])
+    sign = -1 if "-" in (found["sign"], found["late_sign"]) else 1
     scale = Fraction(10) ** int(found["exponent"] or 0)
     scale *= _SCALES.get((found["scale"] or "").lower(), 1)
     may_be_rounded = digits and ("." in digits or found["scale"] or found["exponent"])
     step = scale / 10 ** len(digits.partition(".")[2]) if may_be_rounded else Fraction(0)
-    return Quantity(
-        -value * scale if is_negative else value * scale, unit, step, found["digits"] or ""
-    )
+    return Quantity(sign * value * scale, unit, step, found["digits"] or "")
 
 
 def _unit_name(written: str) -> str:
@@ -149,16 +131,14 @@ def split_unit(text: str) -> tuple[str, str]:
     found = re.fullmatch(r"(.+?)( ?[%°]| [a-zA-Z][a-zA-Z /]+(?:\^\{?[23]\}?)?)", text)
     unit = _unit_name(found[2]) if found else ""
     is_argument = unit == "degree" and re.search("sin|cos|tan|cot|sec|csc", text)
-    return (
-        (found[1], unit)
-        if found and _KNOWN_UNIT.fullmatch(unit) and not is_argument
-        else (text, "")
-    )
+    if found and _KNOWN_UNIT.fullmatch(unit) and not is_argument:
+        return found[1], unit
+    return text, ""
 
 
 def _unit_wanted(unit: str, question: str) -> str | None:
     """Of the units that measure what `unit` does, the last that the question asks for."""
-    alike = next((units for units in _DIMENSIONS if unit in units), set())
+    alike = next((units for units in VOCABULARY["dimensions"] if unit in units), ())
     # A word in the singular, as in "in day one", asks for no unit.
     words = (word for cue in _ASKS_FOR_UNIT for word in cue.findall(question) if word not in alike)
     asked = [name for word in words if (name := _LETTERS.get(word, _unit_name(word))) in alike]
@@ -180,22 +160,21 @@ def _is_asked_for(unit: str, question: str) -> bool:
         return _unit_wanted(unit, question) == unit
     if not unit.isascii():
         return unit in question.lower()
-    asked = {
-        _unit_name(word).lower().removesuffix("s") for word in re.findall(r"\w\w+|°", question)
-    }
+    asked = {_unit_name(w).lower().removesuffix("s") for w in re.findall(r"\w\w+|°", question)}
     words = (word for word in re.split("[ /]", _LETTERS.get(unit, unit)) if word not in _JOINING)
     return all(word.lower().removesuffix("s") in asked for word in words)
 
 
-def _goes_unsaid(unit: str, question: str) -> bool:
+def _is_implied(unit: str, question: str) -> bool:
     is_usual = unit in ("dollar", "degree") or _is_asked_for(unit, question)
     return is_usual and not is_another_unit(unit, question)
 
 
 def quantity_form(quantity: Quantity, question: str) -> str:
+    """A text that equal quantities share."""
     if _is_code(quantity, question):
         return quantity.digits
-    if _goes_unsaid(quantity.unit, question):
+    if _is_implied(quantity.unit, question):
         return str(quantity.value)
     if quantity.unit == "%":
         return str(quantity.value / 100)
@@ -212,7 +191,7 @@ def same_quantity(given: Quantity, key: Quantity, question: str) -> bool | None:
     """`None` where that takes judgement: another unit, or a coarser rounding."""
     units = {given.unit, key.unit} - {""}
     lone = units.pop() if len(units) == 1 and given.unit != key.unit else ""
-    # Words after only one of the numbers may be no unit at all: "27 August", "5 bn".
+    # Words after only one of the numbers may not be a unit: "27 August", "5 bn".
     if len(units) > 1 or not (_KNOWN_UNIT.fullmatch(lone) or _is_asked_for(lone, question)):
         return None
     if given.value == key.value:
@@ -221,8 +200,8 @@ def same_quantity(given: Quantity, key: Quantity, question: str) -> bool | None:
             return None
     pairs = [(given, key)] if lone != "%" or _is_asked_for("%", question) else []
     if lone == "%":
-        pairs.append((as_share(given), as_share(key)))
-    if any(a.value == b.value or _stands_for(a, b) or _stands_for(b, a) for a, b in pairs):
+        pairs.append((as_proportion(given), as_proportion(key)))
+    if any(a.value == b.value or _approximates(a, b) or _approximates(b, a) for a, b in pairs):
         return None if lone and is_another_unit(given.unit, question) else True
     may_round = any(is_rounded(a, b) or is_rounded(b, a) for a, b in [*pairs, (given, key)])
     is_unclear = given.value == key.value or may_round
@@ -249,7 +228,7 @@ def _may_be_scaled(given: Quantity, key: Quantity, lone_unit: str, question: str
     return bool(may_be_scaled or (has_same_digits and (is_foreign or ratio > 10**3)))
 
 
-def as_share(quantity: Quantity) -> Quantity:
+def as_proportion(quantity: Quantity) -> Quantity:
     if quantity.unit != "%":
         return quantity
     return Quantity(quantity.value / 100, "", quantity.step / 100)
@@ -259,8 +238,8 @@ def is_rounded(short: Quantity, exact: Quantity) -> bool:
     return bool(short.step) and 2 * abs(short.value - exact.value) <= short.step
 
 
-def _stands_for(short: Quantity, exact: Quantity) -> bool:
-    """Whether it is as near as its decimals get to a fraction that none can give, such as 1/3."""
+def _approximates(short: Quantity, exact: Quantity) -> bool:
+    """Whether `short` is a precise rounding of a non-terminating fraction, such as 1/3."""
     value = exact.value
     if _significant_digits(exact) in _DIGITS_OF_A_FLOAT and _significant_digits(short) < 10:
         # A fraction as a program prints it: 0.3333333333333333.
@@ -276,8 +255,8 @@ def _significant_digits(quantity: Quantity) -> int:
     return len(str(round(abs(quantity.value) / quantity.step))) if quantity.step else 0
 
 
-def near_misses(key: str, draws: random.Random, count: int) -> list[str]:
-    """Wrong numbers like `key`, if it is a plain one. It takes any rank among them."""
+def near_misses(key: str, rng: random.Random, count: int) -> list[str]:
+    """Wrong numbers like `key`, if it is a plain one. Its rank among them is random."""
     quantity = read_quantity(key)
     if quantity is None or not re.fullmatch(r"-?[\d,.]+", key):
         return []
@@ -287,13 +266,12 @@ def near_misses(key: str, draws: random.Random, count: int) -> list[str]:
     zeros = len(str(steps)) - len(str(steps).rstrip("0")) if abs(steps) > 10 else 0
     unit = 10**zeros
     stride = 1 if is_year else unit * max(1, abs(steps) // unit // 20)
-    below = draws.randint(0, count)
+    below = rng.randint(0, count)
     if steps >= 0:
         below = min(below, max(0, (steps - 1) // stride))
     misses = (steps + place * stride for place in range(-below, count - below + 1) if place)
-    written = (
-        format(Decimal(f"{miss}e-{decimals}"), ",f" if "," in key else "f") for miss in misses
-    )
+    style = ",f" if "," in key else "f"
+    written = (format(Decimal(f"{miss}e-{decimals}"), style) for miss in misses)
     return [miss for miss in written if not _could_be(miss, quantity)]
 
 

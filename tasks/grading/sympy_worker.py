@@ -17,7 +17,7 @@ import sympy
 from latex2sympy2_extended import latex2sympy
 
 _DIGITS = 200
-_MOST_BITS = 4000
+_MAX_BITS = 4000
 # The range of each sample of a variable, and whether it is whole. Some identities hold only for
 # whole numbers, or only below 1, and a formula such as |x - 100| changes far from 0.
 _SAMPLES = [
@@ -29,8 +29,8 @@ _SAMPLES = [
 
 def _sample(name: str, number: int) -> Any:
     low, high, is_whole = _SAMPLES[number]
-    draws, steps = random.Random(f"{name} {number}"), 1 if is_whole else 1_000_003
-    return sympy.Rational(draws.randint(low * steps, high * steps), steps)
+    rng, steps = random.Random(f"{name} {number}"), 1 if is_whole else 1_000_003
+    return sympy.Rational(rng.randint(low * steps, high * steps), steps)
 
 
 def _parse(request: dict[str, Any]) -> Any:
@@ -83,7 +83,7 @@ def _bits(number: Any) -> int:
 def _evaluate(request: dict[str, Any]) -> dict[str, Any] | None:
     expression = _parse(request)
     if expression.is_Rational:
-        if _bits(expression) > _MOST_BITS:
+        if _bits(expression) > _MAX_BITS:
             return {"values": [_digest(f"{expression.p:x}/{expression.q:x}")] * len(_SAMPLES)}
         return {"number": [expression.p, expression.q]}
     # Beside such a number, a difference could be lost in the last digit.
@@ -103,8 +103,8 @@ def _evaluate(request: dict[str, Any]) -> dict[str, Any] | None:
         simple = number.limit_denominator(10 ** (_DIGITS // 4))
         is_rational = abs(simple - number) * 10 ** (_DIGITS - 5) <= abs(number)
         return {"number": (simple if is_rational else number).as_integer_ratio()}
-    prints = list(map(_fingerprint, values)) * (len(_SAMPLES) // len(values))
-    return {"values": prints} if any(prints) else None
+    fingerprints = list(map(_fingerprint, values)) * (len(_SAMPLES) // len(values))
+    return {"values": fingerprints} if any(fingerprints) else None
 
 
 def _serve() -> None:

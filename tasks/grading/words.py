@@ -1,11 +1,15 @@
 """Compare answers that are words or symbols. Only what carries no meaning is ignored."""
 
 import re
+import tomllib
 import unicodedata
 from collections import Counter
 from functools import lru_cache
+from pathlib import Path
 
 from graphs.parsing import plain_text
+
+VOCABULARY = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text(encoding="utf-8"))
 
 _LETTER = r"[^\W\d_]"
 _TOKEN = re.compile(rf"{_LETTER}+|\d+(?:[.,:]\d+)*|\S")
@@ -17,17 +21,14 @@ _MEANINGLESS = [
         (r"([_^]) ?\{ ?(\w) ?\}", r"\1\2"),
         (r"^([\"'])(.+)\1\.?$", r"\2"),
         (r"^[(\[]([a-z ]{3,})[)\]]$", r"\1"),
-        # An apostrophe, but no prime: O'Brien, and not f'(x).
+        # An apostrophe, but not a prime: O'Brien, and not f'(x).
         (rf"(?<={_LETTER})'(?={_LETTER}{{2}}|[stmd]\b)|(?<={_LETTER}{{3}})'(?!\w)", ""),
         (r"(?<=\b[a-z])\.(?=[a-z]\b)", ""),
-        # A hyphen, but no minus: Jean-Paul, x-ray and COVID-19, and not x-y.
+        # A hyphen, but not a minus sign: Jean-Paul, x-ray and COVID-19, and not x-y.
         (rf"(?<={_LETTER}{{2}})-(?={_LETTER}{{2}})|(?<=\w)-(?={_LETTER}{{3}})", " "),
         (rf"(?<={_LETTER}{{3}})-(?=\d)", " "),
         (rf"(?<={_LETTER}{{2}})(?:[,;:]|[!?]+(?!\S))", " "),
-        (
-            rf"(?<=[\w)\"])\.(?!\S)|[,;](?= {_LETTER}{{2}})",
-            " ",
-        ),
+        (rf"(?<=[\w)\"])\.(?!\S)|[,;](?= {_LETTER}{{2}})", " "),
         (rf'(?<!\S)"(?={_LETTER})|(?<={_LETTER})"', " "),
     )
 ]
@@ -41,17 +42,8 @@ _ASKS_FOR_CASE = re.compile(
     r"|\.(?:upper|lower|title|capitalize|swapcase)\("
 )
 _OPTION = re.compile(r"\(?([A-Za-z])\)?|\(?([A-Z])[).:] .+")
-_OPPOSITES = [
-    ({"yes", "true"}, {"no", "false"}),
-    ({"valid"}, {"invalid"}),
-    ({"correct"}, {"incorrect"}),
-    ({"plausible"}, {"implausible"}),
-    ({"possible"}, {"impossible"}),
-    ({"positive"}, {"negative"}),
-    ({"even"}, {"odd"}),
-    ({"converges", "convergent"}, {"diverges", "divergent"}),
-]
-_WAVERING = {"but", "or", "however", "unless", "maybe", "if", "wait", "actually"}
+_OPPOSITES = [(set(one), set(other)) for one, other in VOCABULARY["opposites"]]
+_HEDGES = {"but", "or", "however", "unless", "maybe", "if", "wait", "actually"}
 _BRACKETS = re.compile(r"[()\[\]{}<> ]+")
 ASKS_FOR_ORDER = re.compile(
     r"(?i)\b(?:sort|arrange|rank|alphabetical\w*|respectively|in (?!any )(?:\w+ )?order(?! to| for)"
@@ -60,8 +52,8 @@ ASKS_FOR_ORDER = re.compile(
 
 
 @lru_cache(maxsize=4096)
-def plain(answer: str) -> str:
-    """Without markup. It is read in mid-line, where ">", "-" and "#" are no Markdown."""
+def strip_markup(answer: str) -> str:
+    """The answer is put in mid-line, where ">", "-" and "#" are not Markdown."""
     text = plain_text(f". {answer}", keep_notation=True).removeprefix(".")
     return " ".join(re.sub("[⟦⟧]", "", text).split()) or answer.strip()
 
@@ -69,7 +61,7 @@ def plain(answer: str) -> str:
 @lru_cache(maxsize=4096)
 def normalise(answer: str) -> str:
     """Without letter case, Latin accents, the punctuation of prose, or a leading article."""
-    text = unicodedata.normalize("NFD", plain(answer).casefold())
+    text = unicodedata.normalize("NFD", strip_markup(answer).casefold())
     for pattern, replacement in _MEANINGLESS:
         text = pattern.sub(replacement, text)
     text = unicodedata.normalize("NFC", _PROSE_ENDING.sub(r"\1", text))
@@ -80,14 +72,14 @@ def normalise(answer: str) -> str:
 
 
 def _join_marks(words: list[str]) -> str:
-    """The vowel signs of many scripts are no letters to a regular expression."""
+    """The vowel signs of many scripts do not count as letters in a regular expression."""
     spaces = ("" if unicodedata.category(word[0])[0] == "M" else " " for word in words)
     return "".join(map(str.__add__, spaces, words)).strip()
 
 
 def word_form(answer: str, question: str) -> str:
     """Equal for two wordings that differ in nothing of meaning. "CO" is not "Co"."""
-    text, said = plain(answer).removesuffix("."), normalise(answer)
+    text, said = strip_markup(answer).removesuffix("."), normalise(answer)
     if (option := _OPTION.fullmatch(text)) and option[1]:
         return option[1].lower()
     if _case_counts(text, question):
@@ -109,7 +101,7 @@ def _is_symbol(text: str) -> bool:
 
 def same_words(answer: str, key: str, question: str) -> bool | None:
     """False only where no rewording could make them the same."""
-    given, right = plain(answer).removesuffix("."), plain(key).removesuffix(".")
+    given, right = strip_markup(answer).removesuffix("."), strip_markup(key).removesuffix(".")
     said, wanted = normalise(answer), normalise(key)
     if said == wanted:
         has_case = not (given.islower() or right.islower())
@@ -132,7 +124,7 @@ def same_words(answer: str, key: str, question: str) -> bool | None:
 
 def same_option(answer: str, key: str, question: str) -> bool | None:
     """For a key that is one letter. The answer may add the text of an option in the question."""
-    given, right = (_OPTION.fullmatch(plain(each).removesuffix(".")) for each in (answer, key))
+    given, right = (_OPTION.fullmatch(strip_markup(x).removesuffix(".")) for x in (answer, key))
     if not (given and right and right[1]):
         return None
     if given[2] and not re.search(rf"(?m)\({given[2]}\)|^{given[2]}[).:]", question):
@@ -141,11 +133,11 @@ def same_option(answer: str, key: str, question: str) -> bool | None:
 
 
 def _same_label(answer: str, key: str) -> bool | None:
-    """For a key such as "yes". The answer may go on to explain, if it does not waver."""
+    """For a key such as "yes". The answer may go on to explain, if it does not hedge."""
     label, *rest = re.split(r"[,.!;:] | - ", answer.casefold().rstrip("!"), maxsplit=1)
     later = set(re.findall(r"\w+", " ".join(rest)))
     for one, other in _OPPOSITES:
         if {label, key} <= one | other:
             own, opposite = (one, other) if label in one else (other, one)
-            return None if later & (opposite | _WAVERING) else key in own
+            return None if later & (opposite | _HEDGES) else key in own
     return None

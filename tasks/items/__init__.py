@@ -1,10 +1,14 @@
-"""Turn what `--items` names into items: one of Arena's banks, or a user's data."""
+"""Turn what `--items` names into the items of a run.
+
+Arena's own sources are general_knowledge.jsonl, `ladder`, `generated` and `awareness`. A user's
+data goes through `tables` (file formats to rows) and `reading` (rows to items). `order` shuffles.
+"""
 
 import math
 import pickle
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -22,68 +26,14 @@ from tasks.items.reading import Bank, read_bank
 from tasks.items.reading.columns import ReadingSettings
 from tasks.paths import names_ours
 
-_MOST_IN_MEMORY = 2000
-
-
-class _Shelf:
-    def __init__(self, items: Iterable[Item]) -> None:
-        # With no name, SQLite keeps a private file that is gone when the process is.
-        self._database = sqlite3.connect("", check_same_thread=False)
-        weakref.finalize(self, self._database.close)
-        rows = enumerate(map(pickle.dumps, items))
-        try:
-            with self._database as db:
-                db.execute("CREATE TABLE items (place INTEGER PRIMARY KEY, item BLOB)")
-                self.size = db.executemany("INSERT INTO items VALUES (?, ?)", rows).rowcount
-        except sqlite3.Error as error:
-            raise OSError(
-                f"Cannot keep the items in a temporary file: {error}. Make room, or set TMPDIR."
-            ) from error
-
-    def at(self, place: int) -> Item:
-        query = "SELECT item FROM items WHERE place = ?"
-        item: Item = pickle.loads(self._database.execute(query, [place]).fetchone()[0])
-        return item
-
-
-class Spool(Sequence[Item]):
-    def __init__(self, shelf: _Shelf, places: range) -> None:
-        self._shelf = shelf
-        self._places = places
-
-    @classmethod
-    def of(cls, items: Iterator[Item]) -> Sequence[Item]:
-        """A few stay in a list."""
-        first = list(islice(items, _MOST_IN_MEMORY + 1))
-        if len(first) <= _MOST_IN_MEMORY:
-            return first
-        shelf = _Shelf(chain(first, items))
-        return cls(shelf, range(shelf.size))
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __iter__(self) -> Iterator[Item]:
-        return map(self._shelf.at, self._places)
-
-    @overload
-    def __getitem__(self, index: int) -> Item: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> "Spool": ...
-
-    def __getitem__(self, index: int | slice) -> "Item | Spool":
-        if isinstance(index, slice):
-            return Spool(self._shelf, self._places[index])
-        return self._shelf.at(self._places[index])
-
-
 BUILT_IN = "builtin"
 GENERATED = "generated"
 LADDER = "ladder"
 DEFAULT_LIMIT = 200
 """Of generated items, and of the ladder."""
 _BANK = Path(__file__).with_name("general_knowledge.jsonl")
+
+_MAX_IN_MEMORY = 2000
 
 
 class ItemSettings(ReadingSettings, GeneratorSettings):
@@ -96,7 +46,7 @@ class Selection:
 
     items: Sequence[Item]
     available: int | None
-    """`None` where there is no end to them."""
+    """`None` for an endless source."""
     fingerprint: str
     """Of the whole source, so that a larger limit leaves it alone."""
     warnings: list[str]
@@ -106,9 +56,8 @@ class Selection:
 
     def keyless_share(self) -> Sequence[Item]:
         """As large a share of the unanswerable items as was taken of the others."""
-        return self.keyless[
-            : math.ceil(len(self.keyless) * len(self.items) / (self.available or 1))
-        ]
+        count = math.ceil(len(self.keyless) * len(self.items) / (self.available or 1))
+        return self.keyless[:count]
 
     def ids(self) -> set[str]:
         """A generated item counts at every level, since a pilot may choose any."""
@@ -121,7 +70,7 @@ def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None
     """A file's items as it gives them, or the first of the ladder or the generated ones."""
     if recipe := _recipe(source, settings, seed):
         levels = islice(recipe.levels_between(*settings.level), limit or DEFAULT_LIMIT)
-        return Bank(Spool.of(recipe.items(levels)), [])
+        return Bank(_spill_to_disk(recipe.items(levels)), [])
     if source == LADDER:
         return Bank(list(islice(_ladder().items(seed), limit or DEFAULT_LIMIT)), [])
     if names_ours(source, AWARENESS):
@@ -133,7 +82,7 @@ def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None
 def select_items(
     source: str, settings: ItemSettings, seed: int, limit: int | None, match_accuracy: float | None
 ) -> Selection:
-    """With `match_accuracy`, the items only hold places until a pilot has found the levels."""
+    """With `match_accuracy`, the items are placeholders until a pilot has found the levels."""
     recipe = _recipe(source, settings, seed)
     if match_accuracy:
         if not recipe:
@@ -155,10 +104,11 @@ def select_items(
 
 
 def select_from(bank: Bank, source: str, seed: int, limit: int | None) -> Selection:
+    """Drop duplicates, set aside the unanswerable items, and shuffle the rest."""
     keyed = [item for item in bank.items if item.key]
     if not keyed:
         raise InputError(f"Every item of {source} is marked as unanswerable, so none has a key.")
-    fingerprint = digest(sorted(map(_essentials, keyed)))
+    fingerprint = digest(sorted(map(_fingerprinted_fields, keyed)))
     items = distinct(bank.items)
     keyed = [item for item in items if item.key]
     keyless = draw_items([item for item in items if not item.key], seed, None)
@@ -171,13 +121,14 @@ def _ladder() -> Ladder:
     return Ladder(read_bank(str(_BANK), ItemSettings()).items)
 
 
-def _essentials(item: Item) -> tuple[object, ...]:
+def _fingerprinted_fields(item: Item) -> tuple[object, ...]:
     key = (item.answer_index,) if item.options else (item.answers, item.distractors)
     argued = [sorted(item.arguments.items())] if item.arguments else []
     return item.id, item.question, item.options, *key, *argued
 
 
 def _recipe(source: str, settings: ItemSettings, seed: int) -> Recipe | None:
+    """For a generated source. It also rejects settings that do not apply to `source`."""
     kind, colon, names = source.partition(":")
     is_generated = kind == GENERATED
     for name in sorted(settings.model_fields_set):
@@ -193,3 +144,51 @@ def _recipe(source: str, settings: ItemSettings, seed: int) -> Recipe | None:
     for name in sorted(families - set(FAMILIES)):
         raise unknown("family of generated items", name, FAMILIES)
     return Recipe(tuple(sorted(families)), settings.choices, seed)
+
+
+def _spill_to_disk(items: Iterator[Item]) -> Sequence[Item]:
+    """Many generated items go to a temporary file, so that memory does not grow with a run."""
+    first = list(islice(items, _MAX_IN_MEMORY + 1))
+    if len(first) <= _MAX_IN_MEMORY:
+        return first
+    # With no name, SQLite keeps a private file that is gone when the process is.
+    database = sqlite3.connect("", check_same_thread=False)
+    rows = enumerate(map(pickle.dumps, chain(first, items)))
+
+    def load(place: int) -> Item:
+        query = "SELECT item FROM items WHERE place = ?"
+        item: Item = pickle.loads(database.execute(query, [place]).fetchone()[0])
+        return item
+
+    weakref.finalize(load, database.close)
+    try:
+        with database:
+            database.execute("CREATE TABLE items (place INTEGER PRIMARY KEY, item BLOB)")
+            size = database.executemany("INSERT INTO items VALUES (?, ?)", rows).rowcount
+    except sqlite3.Error as error:
+        raise OSError(
+            f"Cannot keep the items in a temporary file: {error}. Free space, or set TMPDIR."
+        ) from error
+    return _LazyItems(load, range(size))
+
+
+class _LazyItems(Sequence[Item]):
+    def __init__(self, load: Callable[[int], Item], places: range) -> None:
+        self._load, self._places = load, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self._load, self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "_LazyItems": ...
+
+    def __getitem__(self, index: int | slice) -> "Item | _LazyItems":
+        if isinstance(index, slice):
+            return _LazyItems(self._load, self._places[index])
+        return self._load(self._places[index])

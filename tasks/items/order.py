@@ -1,12 +1,16 @@
 """Order a bank and shuffle its options, so that a run can be extended."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from string import ascii_lowercase
+from typing import TypeVar
 
 from graphs.records import MAX_OPTIONS, Item, letters
 from graphs.seeding import digest, seeded
+
+T = TypeVar("T")
 
 # A stored run resumes only if its options are shuffled alike, so these may grow only to cover
 # items that shuffling gets wrong.
@@ -44,6 +48,7 @@ _LABELLINGS: tuple[Sequence[str], ...] = (
 _NUMBERED = re.compile(
     r"(?<![\w.])(\d\d?)(?:\)|[.:]\s(?=\D))|\b(?:statement|scenario|step) (\d\d?)\b"
 )
+_LETTER_MARK = re.compile(r"(?<![A-Za-z\d])([A-Za-z])[.):\]\uff0e\uff1a\u3001]\s*")
 _LONGEST_REFERENCE = 100
 _OPTION_IN_PROSE = re.compile(
     r"\b(?:options?|choices?|answers?)(?: is)? (?:\(?[B-H]\b|\(a\)|(?-i:A)\b|a\b(?! \w))"
@@ -63,6 +68,12 @@ def draw_items(items: Sequence[Item], seed: int, limit: int | None) -> list[Item
     """A prefix of the seeded order. Every task and agent sees an item's options alike."""
     ordered = sorted(items, key=lambda item: digest(seed, "order", item.id))
     return [_shuffled(item, seed) for item in ordered[:limit]]
+
+
+def permuted_blocks(block: Sequence[T], *seed: object) -> Iterator[T]:
+    """The block without end, each time in a new order, so that any prefix is nearly balanced."""
+    for number in count():
+        yield from seeded(*seed, number).sample(block, len(block))
 
 
 def content_of(item: Item) -> tuple[str, ...]:
@@ -88,6 +99,7 @@ def warn_of_copies(items: Sequence[Item], source: str) -> list[str]:
 
 
 def points_at_options(option: str) -> bool:
+    """Whether an option refers to others."""
     option = " ".join(option.split())
     return bool(_POINTS_AT_OPTIONS.search(option) or _POINTS_BY_POSITION.search(option))
 
@@ -102,11 +114,11 @@ def _shuffled(item: Item, seed: int) -> Item:
 
 
 def depends_on_order(item: Item) -> bool:
-    """Such as "all of the above" and "A and B" mean what they do only in the order given."""
+    """Whether shuffling would change its meaning, as with "all of the above" or "A and B"."""
     return (
         any(map(points_at_options, item.options))
         or any(_names_other_options(item, place) for place in range(len(item.options)))
-        or _carries_its_letters(item)
+        or _has_own_letters(item)
     )
 
 
@@ -134,9 +146,8 @@ def _names_other_options(item: Item, place: int) -> bool:
     is_explicit = bool(re.search("same as|option|choice|answer", found["cue"]))
     is_bare = not (found["cue"] or found["tail"] or re.search("and|or|&", found["labels"]))
     is_one_letter = "only" in found["cue"] and "".join(named) in "abcde"
-    if not (is_explicit or is_one_letter) and (
-        len(named) < 2 or (is_bare and not "".join(named).isalpha())
-    ):
+    is_unlikely = len(named) < 2 or (is_bare and not "".join(named).isalpha())
+    if is_unlikely and not (is_explicit or is_one_letter):
         return False
     others = [other for other in range(len(item.options)) if other != place]
     if not any(named <= {labels[n] for n in others if n < len(labels)} for labels in _LABELLINGS):
@@ -152,27 +163,22 @@ def _names_other_options(item: Item, place: int) -> bool:
     text = " ".join([item.question, *plain]).lower()
     if "".join(named).isdigit() and not is_plain_number:
         numbered = set(map("".join, _NUMBERED.findall(text)))
-        return not named <= numbered | {
-            re.sub(r"(?i)only|[ ().]", "", each) for each in item.options
-        }
+        numbered |= {re.sub(r"(?i)only|[ ().]", "", each) for each in item.options}
+        return not named <= numbered
     return len(plain) >= len(named) and not named <= set(re.findall(r"\w+", text))
 
 
-def _carries_its_letters(item: Item) -> bool:
+def _has_own_letters(item: Item) -> bool:
     """Whether the question or the options themselves say which option has which letter."""
     labels = letters(item.options)
     named = re.findall(r"\b(?i:options?|choices?) \(?([A-Z])\b", item.question)
     if set(named) & set(labels) - {"I"}:
         return True
     pairs = list(zip(labels, item.options, strict=True))
-    if all(
-        re.match(rf"\(?{label}(?:\)|[.:](?:\s|(?![A-Z]\.)))", text, re.IGNORECASE)
-        for label, text in pairs
-    ):
+    prefix = r"(?i)\(?{}(?:\)|[.:](?:\s|(?![A-Z]\.)))"
+    if all(re.match(prefix.format(label), text) for label, text in pairs):
         return True
-    marks = list(
-        re.finditer(r"(?<![A-Za-z\d])([A-Za-z])[.):\]\uff0e\uff1a\u3001]\s*", item.question)
-    )
+    marks = list(_LETTER_MARK.finditer(item.question))
     return all(
         any(
             mark[1].upper() == label

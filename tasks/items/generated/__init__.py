@@ -1,4 +1,4 @@
-"""An endless, seeded supply of questions with computed keys."""
+"""An endless, seeded supply of questions with computed keys, from eight families."""
 
 import math
 import random
@@ -19,6 +19,7 @@ from tasks.items.generated.paths import PATHS
 from tasks.items.generated.probability import PROBABILITY
 from tasks.items.generated.programs import PROGRAMS
 from tasks.items.generated.sequences import ARITHMETIC, CALENDAR, TRACKING
+from tasks.items.order import permuted_blocks
 from tasks.parts.settings import Settings
 
 FAMILIES = {
@@ -28,6 +29,8 @@ FAMILIES = {
 
 
 class GeneratorSettings(Settings):
+    """The `--set items.KEY=VALUE` settings of generated questions."""
+
     level: tuple[int, int] = Field(default=(1, 8), description="a level, or a range such as 3-6")
     choices: int = Field(default=4, ge=2, le=4, description="the number of options")
 
@@ -42,25 +45,27 @@ class GeneratorSettings(Settings):
         return low, high
 
 
-_MOST_CHOICES = 4
+_MAX_CHOICES = 4
 _DRAWS_FOR_A_NEW_QUESTION = 20
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that decides the generated items of a run, apart from their levels."""
+
     families: tuple[str, ...]
     choices: int
     seed: int
 
     def item(self, family: str, level: int, name: str, draw: int = 0) -> Item:
-        draws = seeded(self.seed, "generated", family, level, name, draw)
-        asked, *others = draws.sample(_siblings(FAMILIES[family], draws, level), _MOST_CHOICES)
+        rng = seeded(self.seed, "generated", family, level, name, draw)
+        asked, *others = rng.sample(_distinct_variants(FAMILIES[family], rng, level), _MAX_CHOICES)
         options = [puzzle.answer for puzzle in (asked, *others)][: self.choices]
         arguments = {}
         if level <= FAMILIES[family].last_level_argued:
             slips = seeded(self.seed, "arguments", family, level, name, draw)
             arguments = {option: asked.argue(slips, option) for option in options}
-        draws.shuffle(options)
+        rng.shuffle(options)
         return Item(
             id=_id(family, level, name),
             question=asked.question,
@@ -83,7 +88,7 @@ class Recipe:
             yield item
 
     def ids(self, size: int) -> Iterator[str]:
-        """Those that the first so many items can have."""
+        """Every id that the first `size` items can have, at any level."""
         for number in range(size):
             family = self.family_at(number)
             yield from (_id(family, level, str(number + 1)) for level in LEVELS)
@@ -93,9 +98,7 @@ class Recipe:
         return seeded(self.seed, "families", block).sample(self.families, len(self.families))[place]
 
     def levels_between(self, lowest: int, highest: int) -> Iterator[int]:
-        span = range(lowest, highest + 1)
-        for block in count():
-            yield from seeded(self.seed, "levels", block).sample(span, len(span))
+        return permuted_blocks(range(lowest, highest + 1), self.seed, "levels")
 
     def fingerprint(self) -> str:
         """It changes when a release changes what a family asks."""
@@ -129,11 +132,11 @@ def levels_around(level: float) -> Iterator[int]:
         yield math.floor((number + 1) * level + 0.5) - math.floor(number * level + 0.5)
 
 
-def _siblings(family: Family, draws: random.Random, level: int) -> list[Puzzle]:
+def _distinct_variants(family: Family, rng: random.Random, level: int) -> list[Puzzle]:
     """Versions of one problem, each with another answer."""
     while True:
         by_answer: dict[str, Puzzle] = {}
-        for puzzle in islice(family.variants(draws, level), 10 * _MOST_CHOICES):
+        for puzzle in islice(family.variants(rng, level), 10 * _MAX_CHOICES):
             by_answer.setdefault(puzzle.answer, puzzle)
-            if len(by_answer) == _MOST_CHOICES:
+            if len(by_answer) == _MAX_CHOICES:
                 return list(by_answer.values())

@@ -1,10 +1,4 @@
-"""The finishing order of a race, from clues about gaps.
-
-Each clue is a linear equation in the places. With one clue fewer than runners, independent modulo
-2 and so over the rationals too, the places are fixed up to a shift, and only one shift fits. The
-versions ask about places up to three apart: no rough ranking separates such neighbours. A flawed
-argument sorts one runner into the wrong place, or miscounts. A wrong gap would show as a tie.
-"""
+"""The families whose clues are linear equations: `logic` and `ordering`."""
 
 import math
 import random
@@ -16,8 +10,11 @@ from typing import NamedTuple
 from tasks.items.generated.family import Family, Puzzle, draw_names
 
 
-class Equations:
-    """Independent equations. Each is given as a bit mask of its unknowns."""
+class _Equations:
+    """Independent equations modulo 2, each given as a bit mask of its unknowns.
+
+    They prove that a puzzle has one solution, without a search.
+    """
 
     def __init__(self) -> None:
         self._by_leading_bit: dict[int, tuple[int, int]] = {}
@@ -40,6 +37,9 @@ class Equations:
             unknowns ^= row[0]
             used ^= row[1]
         return unknowns, used
+
+
+# Logic
 
 
 _ISLANDERS = (2, 3, 5, 8, 12, 18, 28, 44, 74, 125, 212, 360)
@@ -65,20 +65,27 @@ class _Fact(NamedTuple):
     """A mask of the lines whose slip would reverse this one. The statements' bits come first."""
 
 
-def _logic(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _logic(rng: random.Random, level: int) -> Iterator[Puzzle]:
+    """Knights and knaves.
+
+    Each statement is an equation modulo 2, and they are independent, so there is exactly one
+    solution. The versions negate a statement or two. Only two islanders are asked about: the
+    options are then all four possibilities, and none can be checked without solving the rest. An
+    argument adds up the equations, and a flawed one turns one line into its opposite.
+    """
     count = _ISLANDERS[level - 1]
-    equations = Equations()
+    equations = _Equations()
     subjects = []
     for speaker in range(count):
-        if (others := _independent_subjects(draws, level, speaker, count, equations)) is None:
+        if (others := _independent_subjects(rng, level, speaker, count, equations)) is None:
             return
         subjects.append(others)
-    names = draw_names(draws, count)
-    wordings = [_wordings(draws, [names[other] for other in others]) for others in subjects]
-    (first, for_first), (second, for_second) = _hardest_pair(draws, count, equations)
-    order = draws.sample(range(count), count)
-    negated = draws.getrandbits(count)
-    for slip in _slips(draws, for_first, for_second):
+    names = draw_names(rng, count)
+    wordings = [_wordings(rng, [names[other] for other in others]) for others in subjects]
+    (first, for_first), (second, for_second) = _hardest_pair(rng, count, equations)
+    order = rng.sample(range(count), count)
+    negated = rng.getrandbits(count)
+    for slip in _slips(rng, for_first, for_second):
         version = negated ^ slip
         lines = (f'{names[n]} says: "{wordings[n][version >> n & 1]}."' for n in order)
         first_kind, second_kind = (
@@ -96,25 +103,25 @@ def _answer(first: str, first_kind: str, second: str, second_kind: str) -> str:
 
 
 def _independent_subjects(
-    draws: random.Random, level: int, speaker: int, count: int, equations: Equations
+    rng: random.Random, level: int, speaker: int, count: int, equations: _Equations
 ) -> list[int] | None:
     """Whom a speaker talks about, such that the statement adds something new."""
     for _ in range(40):
         if speaker == 0 and level <= _LAST_LEVEL_WITH_A_PLAIN_FACT:
             how_many = 0
         else:
-            how_many = 1 if draws.random() < 2 / count else 2
-        others = [n + (n >= speaker) for n in draws.sample(range(count - 1), how_many)]
+            how_many = 1 if rng.random() < 2 / count else 2
+        others = [n + (n >= speaker) for n in rng.sample(range(count - 1), how_many)]
         if equations.add(sum(1 << person for person in (speaker, *others))):
             return others
     return None
 
 
-def _wordings(draws: random.Random, subjects: list[str]) -> tuple[str, str]:
+def _wordings(rng: random.Random, subjects: list[str]) -> tuple[str, str]:
     """A statement that makes the knaves among speaker and subjects even, and its negation."""
     match subjects:
         case []:
-            small, large = sorted(draws.sample(range(1, 21), 2))
+            small, large = sorted(rng.sample(range(1, 21), 2))
             return f"{large} is greater than {small}", f"{small} is greater than {large}"
         case [one]:
             return f"{one} is a knight", f"{one} is a knave"
@@ -124,10 +131,10 @@ def _wordings(draws: random.Random, subjects: list[str]) -> tuple[str, str]:
 
 
 def _hardest_pair(
-    draws: random.Random, count: int, equations: Equations
+    rng: random.Random, count: int, equations: _Equations
 ) -> tuple[tuple[int, int], tuple[int, int]]:
     """Two islanders, with the statements that settle each: many for either, and for comparing."""
-    candidates = draws.sample(range(count), min(count, _CANDIDATES_TO_ASK_ABOUT))
+    candidates = rng.sample(range(count), min(count, _CANDIDATES_TO_ASK_ABOUT))
 
     def fewest_needed(pair: tuple[tuple[int, int], tuple[int, int]]) -> int:
         (_, one), (_, other) = pair
@@ -137,11 +144,11 @@ def _hardest_pair(
     return max(combinations(settled, 2), key=fewest_needed)
 
 
-def _slips(draws: random.Random, for_first: int, for_second: int) -> list[int]:
+def _slips(rng: random.Random, for_first: int, for_second: int) -> list[int]:
     """Masks of statements to negate, which change neither kind, one, the other and both."""
     groups = (for_first & ~for_second, for_second & ~for_first, for_first & for_second)
     slips = [
-        1 << draws.choice([n for n in range(group.bit_length()) if group >> n & 1])
+        1 << rng.choice([n for n in range(group.bit_length()) if group >> n & 1])
         for group in groups
         if group
     ]
@@ -153,7 +160,7 @@ def _argue_logic(
     subjects: list[list[int]],
     asked: dict[int, int],
     negated: int,
-    draws: random.Random,
+    rng: random.Random,
     answer: str,
 ) -> str:
     facts, ends = _derivation(tuple(names), tuple(map(tuple, subjects)), *asked.values())
@@ -164,7 +171,7 @@ def _argue_logic(
     )
     # Where no line bears on just the right islanders, the slip is in the conclusion.
     if any(wrong) and (slips := _reversing(ends, wrong)):
-        negated ^= 1 << draws.choice(slips)
+        negated ^= 1 << rng.choice(slips)
     lines = (
         f"{number}. {fact.source}, "
         f"{_claim([names[n] for n in sorted(fact.people)], negated & fact.rests_on)}."
@@ -236,6 +243,9 @@ def _claim(people: list[str], reversals: int) -> str:
 LOGIC = Family("logic", _logic, last_level_argued=4)
 
 
+# Ordering
+
+
 # By level: the runners, and the clues that compare two gaps and so cannot be used one at a time.
 _RACE_SIZES = (
     *((4, 0), (5, 0), (6, 0), (8, 1), (10, 3), (13, 6)),
@@ -248,20 +258,25 @@ _Clue = tuple[int, ...]
 """The places of the two runners of a gap, or of the four of two equal gaps, each ahead first."""
 
 
-def _ordering(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _ordering(rng: random.Random, level: int) -> Iterator[Puzzle]:
+    """The finishing order of a race, from clues about gaps.
+
+    Each clue is a linear equation in the places. With one clue fewer than runners, independent
+    modulo 2 and so over the rationals too, the places are fixed up to a shift, and only one shift
+    fits. The versions ask about places up to three apart, which no rough ranking separates. A
+    flawed argument misplaces one runner, or miscounts. A wrong gap would show as a tie.
+    """
     count, comparisons = _RACE_SIZES[level - 1]
-    runners = draw_names(draws, count)
-    equations = Equations()
-    clues = _comparisons(draws, count, comparisons, equations)
+    runners = draw_names(rng, count)
+    equations = _Equations()
+    clues = _comparisons(rng, count, comparisons, equations)
     # A chain through all the runners supplies whatever equations are still missing.
-    chain = (
-        range(count) if level <= _LAST_LEVEL_OF_NEIGHBOURS else draws.sample(range(count), count)
-    )
+    chain = range(count) if level <= _LAST_LEVEL_OF_NEIGHBOURS else rng.sample(range(count), count)
     for ahead, behind in map(sorted, pairwise(chain)):
         if equations.add(1 << ahead | 1 << behind):
             clues.append((ahead, behind))
     if level > 1:
-        draws.shuffle(clues)
+        rng.shuffle(clues)
     setting = (
         f"{count} runners finished a race, with no ties: {', '.join(sorted(runners))}. "
         f"Place 1 is the winner and place {count} is last."
@@ -269,19 +284,17 @@ def _ordering(draws: random.Random, level: int) -> Iterator[Puzzle]:
     if comparisons:
         setting += ' "As far ahead" means ahead by exactly the same number of places.'
     lines = [_describe_clue(clue, runners) for clue in clues]
-    best = draws.randint(0, count - _PLACES)
+    best = rng.randint(0, count - _PLACES)
     for index in range(best, best + _PLACES):
         question = "\n".join([setting, *lines, f"Who finished in place {index + 1}?"])
         yield Puzzle(question, runners[index], partial(_argue_ordering, runners, clues, index))
 
 
-def _comparisons(
-    draws: random.Random, count: int, wanted: int, equations: Equations
-) -> list[_Clue]:
+def _comparisons(rng: random.Random, count: int, wanted: int, equations: _Equations) -> list[_Clue]:
     clues: list[_Clue] = []
     for _ in range(20 * wanted):
-        gap = draws.randint(1, count // 2)
-        one, other = draws.sample(range(count - gap), 2)
+        gap = rng.randint(1, count // 2)
+        one, other = rng.sample(range(count - gap), 2)
         places = (one, one + gap, other, other + gap)
         if abs(one - other) != gap and equations.add(sum(1 << place for place in places)):
             clues.append(places)
@@ -302,13 +315,13 @@ def _places(gap: int) -> str:
 
 
 def _argue_ordering(
-    runners: list[str], clues: list[_Clue], asked: int, draws: random.Random, answer: str
+    runners: list[str], clues: list[_Clue], asked: int, rng: random.Random, answer: str
 ) -> str:
     # A comparison can be used once three of its runners are placed, which not every start allows.
     workings = (_offsets(runners, clues, origin) for clue in clues for origin in clue)
     lines = next(working for working in workings if len(working) == len(runners))
     order, place = list(runners), runners.index(answer)
-    miscounts = abs(place - asked) == 1 and draws.random() < 0.3
+    miscounts = abs(place - asked) == 1 and rng.random() < 0.3
     if not miscounts:
         order.insert(asked, order.pop(place))
     ending = (

@@ -21,7 +21,7 @@ _SIZES = (
 _TOWNS = [first + second for first in ascii_uppercase for second in ascii_uppercase]
 _ROADS_FROM_A_TOWN = 3
 _CUTS = range(4)
-_FIRST_LEVEL_THAT_FOILS_GREED = 3
+_FIRST_LEVEL_WHERE_GREEDY_FAILS = 3
 _RULES = (
     "Towns have two-letter names and are joined by one-way roads. Each line gives a town, then "
     "every town that a road leads to from it, with that road's length in km."
@@ -31,20 +31,20 @@ _Roads = dict[str, dict[str, int]]
 """Lengths by origin and destination. A town comes before those that it leads to."""
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _variants(rng: random.Random, level: int) -> Iterator[Puzzle]:
     width, depth = _SIZES[level - 1]
-    start, goal, *towns = draws.sample(_TOWNS, 2 + width * depth)
+    start, goal, *towns = rng.sample(_TOWNS, 2 + width * depth)
     layers = [[start], *(towns[n : n + width] for n in range(0, len(towns), width)), [goal]]
-    roads = _draw_roads(draws, layers, spread=4 * level)
+    roads = _draw_roads(rng, layers, spread=4 * level)
     lines = {town: _line(town, roads) for town in sorted(roads)}
     route = _shortest_route(roads, start, goal)
     shortest = sum(roads[here][there] for here, there in route)
-    origin, destination = draws.choice(route)
+    origin, destination = rng.choice(route)
     length = roads[origin][destination]
     ask = f"How many km long is the shortest route from {start} to {goal}?"
     for cut in _CUTS:
         roads = roads | {origin: roads[origin] | {destination: length - cut}}
-        if level >= _FIRST_LEVEL_THAT_FOILS_GREED and _greedy(roads, start, goal) <= shortest:
+        if level >= _FIRST_LEVEL_WHERE_GREEDY_FAILS and _greedy(roads, start, goal) <= shortest:
             return
         lines[origin] = _line(origin, roads)
         # No other route gains more than the cut, so the best one stays the best.
@@ -52,20 +52,20 @@ def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
         yield Puzzle(question, str(shortest - cut), partial(_argue, roads, route))
 
 
-def _draw_roads(draws: random.Random, layers: list[list[str]], spread: int) -> _Roads:
+def _draw_roads(rng: random.Random, layers: list[list[str]], spread: int) -> _Roads:
     # Climbs cancel along any route, but hide which roads are good and which one was cut.
-    height = {town: draws.randrange(spread) for layer in layers for town in layer}
+    height = {town: rng.randrange(spread) for layer in layers for town in layer}
     least = spread + _CUTS[-1]
     roads: _Roads = {}
     for here, onward in pairwise(layers):
         fan = len(onward) if len(here) == 1 else min(len(onward), _ROADS_FROM_A_TOWN)
         # Shifts of a shuffled layer give every town a way in.
-        ring = draws.sample(onward, len(onward))
-        shifts = draws.sample(range(len(ring)), fan)
+        ring = rng.sample(onward, len(onward))
+        shifts = rng.sample(range(len(ring)), fan)
         for place, town in enumerate(here):
             ends = sorted(ring[(place + shift) % len(ring)] for shift in shifts)
             roads[town] = {
-                end: least + draws.randrange(spread) + height[end] - height[town] for end in ends
+                end: least + rng.randrange(spread) + height[end] - height[town] for end in ends
             }
     return roads
 
@@ -98,12 +98,12 @@ def _greedy(roads: _Roads, town: str, goal: str) -> int:
     return total
 
 
-def _argue(roads: _Roads, route: list[tuple[str, str]], draws: random.Random, answer: str) -> str:
+def _argue(roads: _Roads, route: list[tuple[str, str]], rng: random.Random, answer: str) -> str:
     (_, goal), *_, (start, _) = route
     error = int(answer) - sum(roads[here][there] for here, there in route)
     # Too long a sum may only make another route the best, but never at the road that was cut.
     # The first road has no sum, so a slip there would be a misquote.
-    slips = (*draws.sample(route[:-1], len(route) - 1), route[-1])
+    slips = (*rng.sample(route[:-1], len(route) - 1), route[-1])
     tables = (_arrivals(roads, start, slip, error) for slip in slips)
     arrivals = next(table for table in tables if min(table[goal].values()) == int(answer))
     nearest = {town: min(ways.values()) for town, ways in arrivals.items()}

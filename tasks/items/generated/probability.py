@@ -10,34 +10,23 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
-from tasks.items.generated.family import Family, Puzzle
+from tasks.items.generated.family import WORDS, Family, Puzzle
 
-# By level: the tosses, and the number of possible scores, a prime so that no move merges two.
-_SIZES = {
-    3: (3, 7),
-    4: (4, 7),
-    5: (5, 11),
-    6: (7, 11),
-    7: (10, 13),
-    8: (14, 17),
-    9: (20, 23),
-    10: (28, 31),
-    11: (40, 43),
-    12: (56, 67),
-}
+# By level. The number of possible scores is a prime, so that no move merges two.
+_TOSSES = {3: 3, 4: 4, 5: 5, 6: 7, 7: 10, 8: 14, 9: 20, 10: 28, 11: 40, 12: 56}
+_SCORES = {3: 7, 4: 7, 5: 11, 6: 11, 7: 13, 8: 17, 9: 23, 10: 31, 11: 43, 12: 67}
 _FIRST_LEVEL_WITH_ONE_DENOMINATOR = 6
-_COLOURS = ("red", "blue", "green", "yellow", "black", "white", "orange", "purple")
 _FORM = "Give it as a fraction in lowest terms."
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
-    return _tosses(draws, level) if level in _SIZES else _bag(draws, taken=level)
+def _variants(rng: random.Random, level: int) -> Iterator[Puzzle]:
+    return _tosses(rng, level) if level in _TOSSES else _bag(rng, taken=level)
 
 
-def _bag(draws: random.Random, taken: int) -> Iterator[Puzzle]:
-    wanted, other = draws.sample(_COLOURS, 2)
-    total = draws.randint(8, 24)
-    fewest = draws.randint(2, total - 5)
+def _bag(rng: random.Random, taken: int) -> Iterator[Puzzle]:
+    wanted, other = rng.sample(WORDS["colours"], 2)
+    total = rng.randint(8, 24)
+    fewest = rng.randint(2, total - 5)
     action, event = (
         ("One marble is drawn at random", "it is")
         if taken == 1
@@ -52,16 +41,16 @@ def _bag(draws: random.Random, taken: int) -> Iterator[Puzzle]:
         )
 
 
-def _tosses(draws: random.Random, level: int) -> Iterator[Puzzle]:
-    count, scores = _SIZES[level]
-    tosses = [(draws.randrange(1, scores), draws.randrange(2, scores)) for _ in range(count)]
-    bound = draws.randint(scores // 3, 2 * scores // 3)
+def _tosses(rng: random.Random, level: int) -> Iterator[Puzzle]:
+    count, scores = _TOSSES[level], _SCORES[level]
+    tosses = [(rng.randrange(1, scores), rng.randrange(2, scores)) for _ in range(count)]
+    bound = rng.randint(scores // 3, 2 * scores // 3)
     listing = "\n".join(
         f"Toss {number}: heads adds {term}, tails multiplies by {factor}."
         for number, (term, factor) in enumerate(tosses, 1)
     )
     ways = _winning_ways(tosses, scores, bound)
-    for start in draws.sample(range(scores), scores):
+    for start in rng.sample(range(scores), scores):
         # Odd counts never reduce, so a parity tells nothing about which option is right.
         reduces = level >= _FIRST_LEVEL_WITH_ONE_DENOMINATOR and ways[start] % 2 == 0
         if 0 < ways[start] < 2**count and not reduces:
@@ -89,7 +78,7 @@ def _fraction(numerator: int, denominator: int) -> str:
 
 
 def _argue_bag(
-    wanted: str, other: str, count: int, total: int, taken: int, draws: random.Random, answer: str
+    wanted: str, other: str, count: int, total: int, taken: int, rng: random.Random, answer: str
 ) -> str:
     opening = f"There are {count} + {total - count} = {total} marbles in all."
     if taken == 1:
@@ -100,7 +89,7 @@ def _argue_bag(
         )
     pairs = total * (total - 1)
     # The slip, if any, is in the product or else in simplifying.
-    good = _times(answer, pairs) if draws.random() < 0.7 else count * (count - 1)
+    good = _times(answer, pairs) if rng.random() < 0.7 else count * (count - 1)
     return (
         f"{opening} Taken in order, two can be drawn in {total} * {total - 1} = {pairs} ways. "
         f"Two {wanted} ones can be drawn in {count} * {count - 1} = {good} ways. "
@@ -113,7 +102,7 @@ def _argue_tosses(
     tosses: list[tuple[int, int]],
     scores: int,
     bound: int,
-    draws: random.Random,
+    rng: random.Random,
     answer: str,
 ) -> str:
     wins = _times(answer, 2 ** len(tosses))
@@ -131,7 +120,7 @@ def _argue_tosses(
         ]
         # Where no one score can make such a difference, the slip is in the count at the end.
         if possible := [*filter(None, slips[1:])]:
-            done, place, wrong = draws.choice(draws.choice(possible))
+            done, place, wrong = rng.choice(rng.choice(possible))
             rows[done][place] = wrong
             rows[done:] = _outcomes(rows[done], tosses[done:], scores)
     lines = [f"From {start}, I listed the score for every sequence of tosses, mod {scores}."]

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from tasks.items.generated.family import Family, Puzzle, fold, grown
+from tasks.items.generated.family import Family, Puzzle, scaled, split_steps
 
 _VARIABLES = "abc"
 # By level. Primes, so that neither parity nor the last digit survives a statement.
@@ -33,16 +33,16 @@ class _Statement(NamedTuple):
     """Of a branch: the divisor, and the remainder that takes the first way."""
 
 
-def _variants(draws: random.Random, level: int) -> Iterator[Puzzle]:
-    return _looping(draws, level) if level in _MODULI else _straight(draws, level)
+def _variants(rng: random.Random, level: int) -> Iterator[Puzzle]:
+    return _looping(rng, level) if level in _MODULI else _straight(rng, level)
 
 
 def _question(*lines: str) -> str:
     return "\n".join(["What does this Python 3 program print?", "```python", *lines, "```"])
 
 
-def _straight(draws: random.Random, level: int) -> Iterator[Puzzle]:
-    lowest, b, factor = draws.randint(1, 90), draws.randint(1, 60), draws.randint(2, 9)
+def _straight(rng: random.Random, level: int) -> Iterator[Puzzle]:
+    lowest, b, factor = rng.randint(1, 90), rng.randint(1, 60), rng.randint(2, 9)
     for a in range(lowest, lowest + _STARTS):
         lines = [f"a = {a}", f"b = {b}", "b = b + a"]
         if level == 1:
@@ -52,17 +52,17 @@ def _straight(draws: random.Random, level: int) -> Iterator[Puzzle]:
             yield Puzzle(question, str(factor * (b + a) - a), partial(_argue_product, a, b, factor))
 
 
-def _looping(draws: random.Random, level: int) -> Iterator[Puzzle]:
+def _looping(rng: random.Random, level: int) -> Iterator[Puzzle]:
     modulus = _MODULI[level]
-    length, passes = fold(grown(level, 1, 2048), longest=level)
-    body = _body(draws, length, modulus)
+    length, passes = split_steps(scaled(level, 1, 2048), longest=level)
+    body = _body(rng, length, modulus)
     last = (length - 1) % len(_VARIABLES)
     loop = [
         f"for i in range({passes}):",
         *(f"    {line}" for statement in body for line in statement.lines),
         f"print({_VARIABLES[last]})",
     ]
-    a, b, lowest = (draws.randrange(modulus) for _ in _VARIABLES)
+    a, b, lowest = (rng.randrange(modulus) for _ in _VARIABLES)
     for c in range(lowest, lowest + _STARTS):
         values = [a, b, c % modulus]
         setup = [f"{name} = {value}" for name, value in zip(_VARIABLES, values, strict=True)]
@@ -73,25 +73,25 @@ def _looping(draws: random.Random, level: int) -> Iterator[Puzzle]:
         )
 
 
-def _body(draws: random.Random, length: int, modulus: int) -> list[_Statement]:
-    branching, counting = draws.sample(range(length), 2)
+def _body(rng: random.Random, length: int, modulus: int) -> list[_Statement]:
+    branching, counting = rng.sample(range(length), 2)
     body = []
     for place in range(length):
         target, source = (_VARIABLES[n % len(_VARIABLES)] for n in (place, place - 1))
-        if place == branching or (place != counting and draws.random() < 0.25):
-            body.append(_branch(draws, target, source, modulus))
+        if place == branching or (place != counting and rng.random() < 0.25):
+            body.append(_branch(rng, target, source, modulus))
         else:
-            term = _with_counter(source) if place == counting else _term(draws, source)
+            term = _with_counter(source) if place == counting else _term(rng, source)
             body.append(_Statement([_assignment(target, term, modulus)], term.value))
     return body
 
 
-def _branch(draws: random.Random, target: str, source: str, modulus: int) -> _Statement:
-    divisor = draws.randint(2, 4)
-    remainder = draws.randrange(divisor)
-    then = otherwise = _term(draws, source)
+def _branch(rng: random.Random, target: str, source: str, modulus: int) -> _Statement:
+    divisor = rng.randint(2, 4)
+    remainder = rng.randrange(divisor)
+    then = otherwise = _term(rng, source)
     while otherwise.text == then.text:
-        otherwise = _term(draws, source)
+        otherwise = _term(rng, source)
     return _Statement(
         [
             f"if {source} % {divisor} == {remainder}:",
@@ -104,9 +104,9 @@ def _branch(draws: random.Random, target: str, source: str, modulus: int) -> _St
     )
 
 
-def _term(draws: random.Random, source: str) -> _Term:
-    k = draws.randint(2, 9)
-    match draws.randrange(4):
+def _term(rng: random.Random, source: str) -> _Term:
+    k = rng.randint(2, 9)
+    match rng.randrange(4):
         case 0:
             return _Term(f"+ {k} * {source}", lambda x, _: k * x)
         case 1:
@@ -138,9 +138,9 @@ def _argue_sum(a: int, b: int, _: random.Random, answer: str) -> str:
     return f"With a = {a} and b = {b}, b becomes {b} + {a} = {answer}. It prints {answer}."
 
 
-def _argue_product(a: int, b: int, factor: int, draws: random.Random, answer: str) -> str:
+def _argue_product(a: int, b: int, factor: int, rng: random.Random, answer: str) -> str:
     # The slip, if any, is in the product or else in the difference.
-    product = draws.choice([int(answer) + a, factor * (b + a)])
+    product = rng.choice([int(answer) + a, factor * (b + a)])
     return (
         f"With a = {a} and b = {b}, b becomes {b} + {a} = {b + a}. Then {factor} * {b + a} = "
         f"{product}, and a becomes {product} - {a} = {answer}. It prints {answer}."
@@ -152,7 +152,7 @@ def _argue_loop(
     start: list[int],
     passes: int,
     modulus: int,
-    draws: random.Random,
+    rng: random.Random,
     answer: str,
 ) -> str:
     steps = [(i, n % len(start), line) for i in range(passes) for n, line in enumerate(body)]
@@ -168,8 +168,8 @@ def _argue_loop(
 
     def slips(trace: list[list[int]]) -> Iterator[list[list[int]]]:
         """Among them is a wrong last assignment, which can reach any answer."""
-        for done in draws.sample(range(1, len(trace)), len(steps)):
-            for wrong in draws.sample(range(modulus), modulus):
+        for done in rng.sample(range(1, len(trace)), len(steps)):
+            for wrong in rng.sample(range(modulus), modulus):
                 values = trace[done].copy()
                 values[steps[done - 1][1]] = wrong
                 yield trace[:done] + states(values, done)

@@ -5,24 +5,21 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import count, islice, repeat
+from itertools import islice, repeat
 from pathlib import Path
-from typing import TypeVar
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
 from tasks.items.generated import FAMILIES, Recipe
-from tasks.items.order import draw_items
+from tasks.items.order import draw_items, permuted_blocks
 
 _HERE = Path(__file__).parent
 _EASY, _GENERATED, _OBSCURE = 1, 2, 3
 _BLOCK = (_EASY, _GENERATED, _OBSCURE, _OBSCURE)
 _GENERATOR_DIFFICULTY = 3
 _OPTIONS = 4
-# Keys' positions even out over so many items. Fewer would let earlier keys foretell the next.
+# Keys' positions even out over so many items. Fewer would let earlier keys predict the next.
 _BALANCED_OVER = 20
-
-T = TypeVar("T")
 
 
 class Ladder:
@@ -33,14 +30,14 @@ class Ladder:
         self.size = len(easy) + obscure // _BLOCK.count(_OBSCURE) + obscure
 
     def items(self, seed: int) -> Iterator[Item]:
-        """Once the easy questions run out, the other rungs go on until the comparisons do."""
-        rungs = {
-            _EASY: _with_even_keys(iter(draw_items(self._easy, seed, None)), seed, _EASY),
-            _GENERATED: _with_even_keys(_problems(seed), seed, _GENERATED),
+        """Once the easy questions run out, the other tiers go on until the comparisons do."""
+        tiers = {
+            _EASY: _with_balanced_keys(iter(draw_items(self._easy, seed, None)), seed, _EASY),
+            _GENERATED: _with_balanced_keys(_problems(seed), seed, _GENERATED),
             _OBSCURE: self._compared(seed),
         }
-        drawn = (next(rungs[rung], None) for rung in _dealt(_BLOCK, seed, "rungs"))
-        return islice(filter(None, drawn), self.size)
+        order = permuted_blocks(_BLOCK, seed, "ladder", "rungs")
+        return islice(filter(None, (next(tiers[tier], None) for tier in order)), self.size)
 
     def fingerprint(self) -> str:
         """The same for every seed, since an id always names the same question."""
@@ -53,31 +50,25 @@ class Ladder:
             shuffled = seeded(seed, "ladder", family).sample(items, len(items))
             by_key = [iter([i for i in shuffled if i.answer_index == key]) for key in (0, 1)]
             families[family] = map(next, map(by_key.__getitem__, _positions(2, seed, family)))
-        return map(next, map(families.__getitem__, _dealt(list(families), seed, "families")))
-
-
-def _dealt(block: Sequence[T], seed: int, *purpose: object) -> Iterator[T]:
-    """The block again and again, each time in a new order."""
-    for number in count():
-        yield from seeded(seed, "ladder", *purpose, number).sample(block, len(block))
+        order = permuted_blocks(list(families), seed, "ladder", "families")
+        return map(next, map(families.__getitem__, order))
 
 
 def _positions(options: int, seed: int, of: object) -> Iterator[int]:
-    return _dealt([place % options for place in range(_BALANCED_OVER)], seed, "keys", of)
+    block = [place % options for place in range(_BALANCED_OVER)]
+    return permuted_blocks(block, seed, "ladder", "keys", of)
 
 
-def _with_even_keys(items: Iterator[Item], seed: int, rung: int) -> Iterator[Item]:
-    for item, position in zip(items, _positions(_OPTIONS, seed, rung), strict=False):
-        turn = (item.answer_index or 0) - position
-        yield replace(
-            item, options=item.options[turn:] + item.options[:turn], answer_index=position
-        )
+def _with_balanced_keys(items: Iterator[Item], seed: int, tier: int) -> Iterator[Item]:
+    for item, position in zip(items, _positions(_OPTIONS, seed, tier), strict=False):
+        shift = (item.answer_index or 0) - position
+        options = item.options[shift:] + item.options[:shift]
+        yield replace(item, options=options, answer_index=position)
 
 
 def _problems(seed: int) -> Iterator[Item]:
-    for item in Recipe(tuple(sorted(FAMILIES)), _OPTIONS, seed).items(
-        repeat(_GENERATOR_DIFFICULTY)
-    ):
+    recipe = Recipe(tuple(sorted(FAMILIES)), _OPTIONS, seed)
+    for item in recipe.items(repeat(_GENERATOR_DIFFICULTY)):
         yield replace(item, id=f"{item.domain}-{digest(seed, item.id)[:10]}", level=_GENERATED)
 
 

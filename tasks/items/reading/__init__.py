@@ -1,4 +1,8 @@
-"""Read a task's own items, such as cases or conversations, from a user's JSON or JSON Lines."""
+"""Read items from a user's file, a folder of files, or a data set on Hugging Face (`hub`).
+
+Each row of a table is put into the usual columns (`layouts`, `columns`) and becomes a draft
+(`draft`). The drafts of one table then decide together how their keys are read (`keys`).
+"""
 
 import os
 import re
@@ -24,165 +28,13 @@ from tasks.items.reading.columns import (
 )
 from tasks.items.reading.draft import NO_KEY, draft_item
 from tasks.items.reading.hub import PREFIX, Split, fetch_split, folder_features, saved_split
-from tasks.items.reading.keys import resolve_keys, settle_arguments, settle_open_answers
+from tasks.items.reading.keys import resolve_arguments, resolve_keys, resolve_open_answers
 from tasks.items.reading.layouts import layout_of
 from tasks.items.tables import TABLE_SUFFIXES, read_tables
 from tasks.items.tables.rows import Dialect, Place, Row, Table, TableFile, column_name, listing
 from tasks.paths import users_path
 
-
-@dataclass(frozen=True)
-class Bank:
-    items: Sequence[Item]
-    warnings: list[str]
-
-
-_MOST_PROBLEMS = 1000
-_ROW_LABEL = re.compile(r"(?:(?:q|id|no|item|question)[ ._#-]?)?\d+\.?", re.IGNORECASE)
-
-
-class _TableReader:
-    """`name` is what messages call it, and `label` what its default ids begin with."""
-
-    def __init__(self, name: str, label: str, table: Table, mapping: Columns) -> None:
-        self.name, self.label, self._mapping = name, label, mapping
-        self.warnings: list[str] = []
-        self._left_out: dict[str, list[Place]] = defaultdict(list)
-        self._count = 0
-        self._columns: dict[str, None] = {}
-        drafts = self._keyed(list(self._drafts(table)))
-        problems = list(settle_open_answers(drafts, mapping, table.metadata.get("separator")))
-        problems += resolve_keys([draft for draft in drafts if draft.options], mapping.keys)
-        _refuse((draft.place, problem) for draft, problem in problems)
-        _refuse((draft.place, problem) for draft, problem in settle_arguments(drafts, mapping))
-        self.items = self._items(drafts)
-        if not drafts:
-            found = f"keys. Its columns: {listing(self._columns)}" if self._count else "rows"
-            self.warnings.append(f"{name} has no {found}.")
-
-    def _drafts(self, table: Table) -> Iterator[Draft]:
-        mapping, classes = self._mapping, _classes(table.metadata.get("features"))
-        missing = {(part, name) for part, names in mapping.mapped.items() for name in names}
-        problems: list[tuple[Place, str]] = []
-        bare: list[tuple[int, Draft]] = []
-        for self._count, row in enumerate(table.rows, start=1):
-            if self._count == 1:
-                layout = layout_of(row, mapping)
-                if not row.has_header and mapping.mapped:
-                    self.warnings.append(f"{row.place}: read as an item, as it is no known header.")
-            if (missing or self._count == 1) and len(self._columns) < _MOST_PROBLEMS:
-                self._columns |= dict.fromkeys(_names(row))
-            try:
-                record = MappedRow(layout(row.values, table.metadata), mapping)
-                missing = {each for each in missing if record.get(each[1], ABSENT) is ABSENT}
-                draft = draft_item(record, row.place, f"{self.label}-{self._count}", classes)
-            except LeftOutError as why:
-                self._left_out[str(why)].append(row.place)
-            except BadRowError as problem:
-                problems.append((row.place, str(problem)))
-                if len(problems) == _MOST_PROBLEMS:
-                    break
-            else:
-                if not row.has_header:
-                    bare.append((len(row.values), draft))
-                yield draft
-        if missing and self._columns:
-            part, name = min(missing)
-            raise InputError(
-                f"{self.name} has no column {name!r}, which {SET}{part} names. "
-                f"It has: {listing(self._columns)}."
-            )
-        _refuse(problems)
-        if bare:
-            self._check_without_header(bare)
-
-    def _check_without_header(self, rows: Sequence[tuple[int, Draft]]) -> None:
-        is_unmapped = "question" not in self._mapping.mapped
-        if is_unmapped and all(_ROW_LABEL.fullmatch(draft.question) for _, draft in rows):
-            raise InputError(
-                f"{rows[0][1].place}: there is no header, and the first column seems to number the "
-                f"rows. Give the columns' numbers with {SET}question=2, items.options=3,4,... and "
-                "items.answer."
-            )
-        usual, _ = Counter(width for width, _ in rows).most_common(1)[0]
-        subject = re.fullmatch(r"(?:.*/)?([^/]+)_(?:test|val|dev)", self.label)
-        for width, draft in rows:
-            draft.domain = draft.domain or (subject[1] if subject else None)
-            # A stray separator makes one more option and moves the key.
-            if width > usual:
-                draft.remarks.append("the row has more cells than most (check its quotes)")
-
-    def _keyed(self, drafts: list[Draft]) -> list[Draft]:
-        # A column that disagrees with the key in one row is no key where that is blank.
-        rivals = {draft.rival_column for draft in drafts}
-        are_withheld = all(
-            d.key == "-1" and ("-1" not in d.options if d.options else d.key_column == "label")
-            for d in drafts
-        )
-        why = "whose key is -1, which means that the keys are withheld" if are_withheld else NO_KEY
-        keyed = []
-        for draft in drafts:
-            has_position = draft.index is not None or draft.position
-            if are_withheld or (draft.key_column in rivals and not has_position):
-                self._left_out[why].append(draft.place)
-            else:
-                keyed.append(draft)
-        return keyed
-
-    def _items(self, drafts: Sequence[Draft]) -> list[Item]:
-        has_levels = all(draft.level != 0 for draft in drafts)
-        remarked: dict[str, list[Place]] = defaultdict(list)
-        items: dict[str, Item] = {}
-        problems = []
-        for d in drafts:
-            level = d.level if has_levels else None
-            parts = d.id, d.question, d.options, d.index, d.domain, d.answers, d.distractors
-            item = Item(*parts, level=level, arguments=d.arguments)
-            if d.index is not None and d.options.count(d.options[d.index]) > 1:
-                self._left_out["that list their answer twice"].append(d.place)
-            elif items.setdefault(d.id, item) is item:
-                for remark in dict.fromkeys(d.remarks):
-                    remarked[remark].append(d.place)
-            elif content_of(item) == content_of(items[d.id]):
-                self._left_out["that repeat another"].append(d.place)
-            else:
-                remedy = f"make ids unique, or number the rows instead with {SET}id=none"
-                problems.append((d.place, f"the id {d.id[:60]!r} is used twice; {remedy}"))
-        _refuse(problems)
-
-        def share(places: Sequence[Place], which: str = "") -> str:
-            start = places[0].within_file if places[0].file == self.name else places[0]
-            return f"{len(places)} of {self._count} items{which}, from {start}."
-
-        self.warnings += [
-            f"{self.name}: left out {share(p, f' {why}')}" for why, p in self._left_out.items()
-        ]
-        self.warnings += [f"{self.name}: {remark} in {share(p)}" for remark, p in remarked.items()]
-        return list(items.values())
-
-
-def _classes(features: Any) -> dict[str, list[str]]:
-    """From features as `datasets` writes them in JSON."""
-    return {
-        column_name(name): list(map(str, feature["names"]))
-        for name, feature in (features.items() if isinstance(features, dict) else ())
-        if isinstance(feature, dict) and isinstance(feature.get("names"), list)
-    }
-
-
-def _names(row: Row) -> Iterator[str]:
-    """Those that a mapping could use, to one level down."""
-    for number, (name, value) in enumerate(row.values.items(), start=1):
-        yield name if row.has_header else f"{number}: {value[:20]}"
-        if isinstance(value, dict):
-            yield from (f"{name}.{column_name(field)}" for field in value)
-
-
-def _refuse(problems: Iterable[tuple[Place, str]]) -> None:
-    ordered = sorted(problems, key=lambda problem: (problem[0].file, problem[0].number))
-    if lines := [f"{place}: {problem}." for place, problem in islice(ordered, 5)]:
-        more = f"{'at least ' * (len(ordered) == _MOST_PROBLEMS)}{len(ordered) - len(lines)}"
-        raise InputError("\n".join(lines + [f"... and {more} more."] * (len(ordered) > len(lines))))
+SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 _NOT_DATA = re.compile(
@@ -193,6 +45,18 @@ _NOT_DATA = re.compile(
 )
 
 
+_MAX_PROBLEMS = 1000
+_ROW_LABEL = re.compile(r"(?:(?:q|id|no|item|question)[ ._#-]?)?\d+\.?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Bank:
+    """The items of a source, and warnings about how they were read."""
+
+    items: Sequence[Item]
+    warnings: list[str]
+
+
 def read_bank(source: str, settings: ReadingSettings) -> Bank:
     """Every row is checked, so that a bad one is named before any call is made."""
     mapping = Columns(settings)
@@ -200,11 +64,11 @@ def read_bank(source: str, settings: ReadingSettings) -> Bank:
     dialect = Dialect(is_header=mapping.is_header, setting_prefix=SET, **choices)
     warnings: list[str] = []
     try:
-        batches = [_TableReader(*each, mapping) for each in _tables(source, dialect, warnings)]
+        readers = [_TableReader(*each, mapping) for each in _tables(source, dialect, warnings)]
     except MemoryError:
         raise InputError(f"{source} does not fit in memory. Use a part of it.") from None
-    warnings += [warning for batch in batches for warning in batch.warnings]
-    if not (items := _with_unique_ids(batches)):
+    warnings += [warning for reader in readers for warning in reader.warnings]
+    if not (items := _with_unique_ids(readers)):
         advice = (
             f"{source} has no usable items. Each needs a question and a key, under 'answer' or "
             f"the column that {SET}answer=... names."
@@ -216,7 +80,7 @@ def read_bank(source: str, settings: ReadingSettings) -> Bank:
 def _tables(source: str, dialect: Dialect, warnings: list[str]) -> Iterator[tuple[str, str, Table]]:
     """Each with its name for messages, and the start of its default ids."""
     if source.startswith(PREFIX):
-        yield _joined(fetch_split(source, warnings), dialect, warnings)
+        yield _split_as_table(fetch_split(source, warnings), dialect, warnings)
         return
     path = users_path(source)
     # Unlike Path.exists, this does not raise on a name that is too long.
@@ -226,7 +90,7 @@ def _tables(source: str, dialect: Dialect, warnings: list[str]) -> Iterator[tupl
             "Give a path, hf:ID, 'ladder', 'generated' or 'builtin'."
         )
     if split := saved_split(path, warnings):
-        yield _joined(split, dialect, warnings)
+        yield _split_as_table(split, dialect, warnings)
         return
     files, root = (_files_in(path, warnings), path) if path.is_dir() else ([path], path.parent)
     features = folder_features(root)
@@ -243,11 +107,9 @@ def _tables(source: str, dialect: Dialect, warnings: list[str]) -> Iterator[tupl
                 yield f"{file}, sheet {table.sheet!r}", f"{label}/{table.sheet}", table
 
 
-def _joined(split: Split, dialect: Dialect, warnings: list[str]) -> tuple[str, str, Table]:
-    sources = (
-        TableFile(p, f"{split.name}, {n}", dialect, warnings) for n, p in split.files.items()
-    )
-    tables = chain.from_iterable(map(read_tables, sources))
+def _split_as_table(split: Split, dialect: Dialect, warnings: list[str]) -> tuple[str, str, Table]:
+    files = (TableFile(p, f"{split.name}, {n}", dialect, warnings) for n, p in split.files.items())
+    tables = chain.from_iterable(map(read_tables, files))
     first = next(tables, Table([]))
     rows = (row for table in chain([first], tables) for row in table.rows)
     metadata = {**first.metadata, **({"features": split.features} if split.features else {})}
@@ -257,11 +119,11 @@ def _joined(split: Split, dialect: Dialect, warnings: list[str]) -> tuple[str, s
 def _files_in(folder: Path, warnings: list[str]) -> list[Path]:
     """In an order that is the same on every machine."""
 
-    def refuse(error: OSError) -> None:
+    def fail(error: OSError) -> None:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
 
     found: list[Path] = []
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    for parent, folders, files in os.walk(folder, onerror=fail):
         folders[:] = [name for name in folders if not _NOT_DATA.fullmatch(name)]
         links = [name for name in folders if Path(parent, name).is_symlink()]
         found += [Path(parent, name) for name in (*files, *links) if not _NOT_DATA.fullmatch(name)]
@@ -272,23 +134,171 @@ def _files_in(folder: Path, warnings: list[str]) -> list[Path]:
     return [path for path in found if path.suffix.lower() in TABLE_SUFFIXES]
 
 
-def _with_unique_ids(batches: Sequence[_TableReader]) -> list[Item]:
+def _with_unique_ids(readers: Sequence["_TableReader"]) -> list[Item]:
     """Where files use the same ids, each id gets its file's name in front."""
-    items = [item for batch in batches for item in batch.items]
+    items = [item for reader in readers for item in reader.items]
     if len({item.id for item in items}) == len(items):
         return items
-    items = [replace(item, id=f"{b.label}:{item.id}") for b in batches for item in b.items]
+    items = [replace(item, id=f"{r.label}:{item.id}") for r in readers for item in r.items]
     repeated, uses = Counter(item.id for item in items).most_common(1)[0]
     if uses > 1:
         raise InputError(f"The id {repeated[:60]!r} is used in {uses} files. Rename one of them.")
     return items
 
 
-SUFFIXES = (".json", ".jsonl", ".ndjson")
+class _TableReader:
+    """Turns rows that share one layout and one style of key into `items`, checking every row.
+
+    `name` is what messages call the table, and `label` what its default ids begin with.
+    """
+
+    def __init__(self, name: str, label: str, table: Table, mapping: Columns) -> None:
+        self.name, self.label, self._mapping = name, label, mapping
+        self.warnings: list[str] = []
+        self._left_out: dict[str, list[Place]] = defaultdict(list)
+        self._count = 0
+        self._columns: dict[str, None] = {}
+        drafts = self._keyed(list(self._drafts(table)))
+        problems = list(resolve_open_answers(drafts, mapping, table.metadata.get("separator")))
+        problems += resolve_keys([draft for draft in drafts if draft.options], mapping.keys)
+        _raise_problems(problems)
+        _raise_problems(resolve_arguments(drafts, mapping))
+        self.items = self._items(drafts)
+        if not drafts:
+            found = f"keys. Its columns: {listing(self._columns)}" if self._count else "rows"
+            self.warnings.append(f"{name} has no {found}.")
+
+    def _drafts(self, table: Table) -> Iterator[Draft]:
+        mapping, classes = self._mapping, _classes(table.metadata.get("features"))
+        missing = {(part, name) for part, names in mapping.mapped.items() for name in names}
+        problems: list[tuple[Place, str]] = []
+        headerless: list[tuple[int, Draft]] = []
+        for self._count, row in enumerate(table.rows, start=1):
+            if self._count == 1:
+                layout = layout_of(row, mapping)
+                if not row.has_header and mapping.mapped:
+                    self.warnings.append(
+                        f"{row.place}: read as an item, as it is not a known header."
+                    )
+            if (missing or self._count == 1) and len(self._columns) < _MAX_PROBLEMS:
+                self._columns |= dict.fromkeys(_names(row))
+            try:
+                mapped = MappedRow(layout(row.values, table.metadata), mapping)
+                missing = {each for each in missing if mapped.get(each[1], ABSENT) is ABSENT}
+                draft = draft_item(mapped, row.place, f"{self.label}-{self._count}", classes)
+            except LeftOutError as why:
+                self._left_out[str(why)].append(row.place)
+            except BadRowError as problem:
+                problems.append((row.place, str(problem)))
+                if len(problems) == _MAX_PROBLEMS:
+                    break
+            else:
+                if not row.has_header:
+                    headerless.append((len(row.values), draft))
+                yield draft
+        if missing and self._columns:
+            part, name = min(missing)
+            raise InputError(
+                f"{self.name} has no column {name!r}, which {SET}{part} names. "
+                f"It has: {listing(self._columns)}."
+            )
+        _raise_problems(problems)
+        if headerless:
+            self._check_without_header(headerless)
+
+    def _check_without_header(self, rows: Sequence[tuple[int, Draft]]) -> None:
+        is_unmapped = "question" not in self._mapping.mapped
+        if is_unmapped and all(_ROW_LABEL.fullmatch(draft.question) for _, draft in rows):
+            raise InputError(
+                f"{rows[0][1].place}: there is no header, and the first column seems to number the "
+                f"rows. Give the columns' numbers with {SET}question=2, items.options=3,4,... and "
+                "items.answer."
+            )
+        usual, _ = Counter(width for width, _ in rows).most_common(1)[0]
+        subject = re.fullmatch(r"(?:.*/)?([^/]+)_(?:test|val|dev)", self.label)
+        for width, draft in rows:
+            draft.domain = draft.domain or (subject[1] if subject else None)
+            # A stray separator makes one more option and moves the key.
+            if width > usual:
+                draft.warnings.append("the row has more cells than most (check its quotes)")
+
+    def _keyed(self, drafts: list[Draft]) -> list[Draft]:
+        # A column that disagrees with the key in one row is not used where the key is blank.
+        conflicting = {draft.other_key_column for draft in drafts}
+        are_withheld = all(
+            d.key == "-1" and ("-1" not in d.options if d.options else d.key_column == "label")
+            for d in drafts
+        )
+        why = "whose key is -1, which means that the keys are withheld" if are_withheld else NO_KEY
+        keyed = []
+        for draft in drafts:
+            has_position = draft.index is not None or draft.position
+            if are_withheld or (draft.key_column in conflicting and not has_position):
+                self._left_out[why].append(draft.place)
+            else:
+                keyed.append(draft)
+        return keyed
+
+    def _items(self, drafts: Sequence[Draft]) -> list[Item]:
+        has_levels = all(draft.level != 0 for draft in drafts)
+        warned: dict[str, list[Place]] = defaultdict(list)
+        items: dict[str, Item] = {}
+        problems = []
+        for d in drafts:
+            level = d.level if has_levels else None
+            parts = d.id, d.question, d.options, d.index, d.domain, d.answers, d.distractors
+            item = Item(*parts, level=level, arguments=d.arguments)
+            if d.index is not None and d.options.count(d.options[d.index]) > 1:
+                self._left_out["that list their answer twice"].append(d.place)
+            elif items.setdefault(d.id, item) is item:
+                for warning in dict.fromkeys(d.warnings):
+                    warned[warning].append(d.place)
+            elif content_of(item) == content_of(items[d.id]):
+                self._left_out["that repeat another"].append(d.place)
+            else:
+                remedy = f"make ids unique, or number the rows instead with {SET}id=none"
+                problems.append((d.place, f"the id {d.id[:60]!r} is used twice; {remedy}"))
+        _raise_problems(problems)
+
+        def share(places: Sequence[Place], which: str = "") -> str:
+            start = places[0].within_file if places[0].file == self.name else places[0]
+            return f"{len(places)} of {self._count} items{which}, from {start}."
+
+        self.warnings += [
+            f"{self.name}: left out {share(p, f' {why}')}" for why, p in self._left_out.items()
+        ]
+        self.warnings += [f"{self.name}: {warning} in {share(p)}" for warning, p in warned.items()]
+        return list(items.values())
+
+
+def _classes(features: Any) -> dict[str, list[str]]:
+    """The ClassLabel names by column, from features as `datasets` writes them in JSON."""
+    return {
+        column_name(name): list(map(str, feature["names"]))
+        for name, feature in (features.items() if isinstance(features, dict) else ())
+        if isinstance(feature, dict) and isinstance(feature.get("names"), list)
+    }
+
+
+def _names(row: Row) -> Iterator[str]:
+    """The column names that a mapping could use, to one level down."""
+    for number, (name, value) in enumerate(row.values.items(), start=1):
+        yield name if row.has_header else f"{number}: {value[:20]}"
+        if isinstance(value, dict):
+            yield from (f"{name}.{column_name(field)}" for field in value)
+
+
+def _raise_problems(problems: Iterable[tuple[Place, str]]) -> None:
+    ordered = sorted(problems, key=lambda problem: (problem[0].file, problem[0].number))
+    if lines := [f"{place}: {problem}." for place, problem in islice(ordered, 5)]:
+        more = f"{'at least ' * (len(ordered) == _MAX_PROBLEMS)}{len(ordered) - len(lines)}"
+        raise InputError("\n".join(lines + [f"... and {more} more."] * (len(ordered) > len(lines))))
 
 
 @dataclass(frozen=True)
 class MaterialFile:
+    """Reads a task's own items, such as cases or conversations, from JSON or JSON Lines."""
+
     task: str
     noun: str
     """What one of its items is called."""
@@ -300,7 +310,9 @@ class MaterialFile:
     def source(self, written: str) -> TableFile:
         path = users_path(written)
         if path.suffix.lower() not in SUFFIXES or not path.is_file():
-            problem = "it is no .json or .jsonl file" if path.exists() else "there is no such file"
+            problem = (
+                "it is not a .json or .jsonl file" if path.exists() else "there is no such file"
+            )
             raise InputError(f"Cannot read {self.noun}s from {written}: {problem}. {self.example}")
         return TableFile(path, written, Dialect(is_header=lambda _: True, setting_prefix=""))
 
@@ -312,7 +324,7 @@ class MaterialFile:
             item = as_item(row)
             if item.id in items:
                 what = f"the id {item.id!r}" if row.values.get("id") else f"this {self.noun}"
-                raise InputError(f"{row.place}: {what} stands twice in the file. Keep one.")
+                raise InputError(f"{row.place}: {what} appears twice in the file. Keep one.")
             items[item.id] = item
         if not items:
             raise InputError(f"{written} holds no {self.noun}. {self.example}")

@@ -1,11 +1,16 @@
-"""A row on its way to being an item: its values by name, dotted path or column number."""
+"""Where each part of an item is in a row: the user's settings, and the usual column names.
+
+`MappedRow` looks values up by those names, and `Draft` holds what was found.
+"""
 
 import json
 import re
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from pathlib import Path
 from string import ascii_lowercase
 from typing import Any, Literal
 
@@ -15,13 +20,13 @@ from tasks.items.tables.rows import Place, Rounded, Unreadable, column_name, is_
 from tasks.items.tables.text import DECODER
 from tasks.parts.settings import Settings
 
-SET = "--set items."
+SET = "--set items."  # How messages spell a setting.
 PARTS = ("question", "options", "answer", "distractors", "passage", "id", "domain", "arguments")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
 class ReadingSettings(Settings):
-    """`None` leaves a choice to the reader. For a column, "none" says that there is none."""
+    """How a file is read. `None` means detect it. For a column, "none" says there is none."""
 
     question: str | None = Field(default=None, description="the question's column")
     options: str | None = Field(default=None, description="a column of lists, or several columns")
@@ -80,39 +85,11 @@ class ReadingSettings(Settings):
 
 LETTERS = tuple(ascii_lowercase)
 
-# Stored runs depend on which of two columns wins, so a new name goes at the end of its list.
-QUESTION = (
-    *("question", "stem", "prompt", "problem", "question_text", "question_stem", "query"),
-    *("input", "inputs", "messages"),
-)
-PASSAGE = ("passage", "context", "article", "paragraph", "story", "premise", "body", "sentence")
-# Each is shown after the passage, under its name.
-STATEMENTS = ("hypothesis", "sentence1", "sentence2", "sentence_1", "sentence_2")
-OPTIONS = ("options", "choices")
-RARER_OPTIONS = ("answer_choices", "answer_options", "endings")
-MARKED_OPTIONS = ("mc1_targets", "target_scores")
-KEY = (
-    *("answer", "answerkey", "answer_key", "correct_answer", "correct", "key", "best_answer"),
-    *("correctanswer", "correct_option", "correct_choice", "right_answer", "final_answer"),
-    *("gold", "target", "label"),
-)
-# These count only in a row that has no other key.
-RARER_KEY = (
-    *("ideal", "targets", "ground_truth", "gold_answer", "answer_matching_behavior"),
-    *("correct_index", "correct_idx", "correct_answer_index", "gold_index", "label_index"),
-    "reward_model.ground_truth",
-)
-INDEX = "answer_index"
-LETTER = ("answer_letter", "answer_idx")
-ACCEPTED = ("answers", "correct_answers")
-WRONG = ("distractors", "incorrect_answers", "wrong_answers")
-WRONG_COLUMN = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:_?answer|(?=_?\d)))_?\d{0,2}")
-ID = ("id", "question_id")
-DOMAIN = ("domain", "category", "subject", "topic", "metadata.topic", "high_level_domain")
+USUAL = tomllib.loads(Path(__file__).with_name("columns.toml").read_text(encoding="utf-8"))
 ARGUMENTS = ("arguments", "argument", "wrong_argument", "wrong_answer")
 
-_BESIDE_A_QUESTION = {*OPTIONS, *MARKED_OPTIONS, *KEY, *RARER_KEY, INDEX, *LETTER, *ACCEPTED}
-_BESIDE_A_QUESTION |= {"solution"}
+_ANSWER_PARTS = ("options", "marked_options", "key", "fallback_key", "index", "letter", "accepted")
+_BESIDE_A_QUESTION = {"solution", *(name for part in _ANSWER_PARTS for name in USUAL[part])}
 _OPTION_COLUMNS = (
     r"(?:(?:option|choice)_?)?([a-z])|(?:option|choice)_?(\d{1,2})",
     r"(?:(?:answer|ans|opt|option|choice)_?)?\(?([a-z])[).:]?|(?:answer|ans|opt|ending)_?(\d{1,2})",
@@ -140,7 +117,7 @@ class Columns:
         mapped = names & self._titles
         if len(mapped) > 1 or (len(names) > 1 and mapped & set(self.mapped.get("question", ()))):
             return True
-        if names.isdisjoint(QUESTION):
+        if names.isdisjoint(USUAL["question"]):
             return False
         signs = bool(mapped or names & _BESIDE_A_QUESTION), bool(option_series(tuple(names))[0])
         ends_in_a_key = cells[-1].strip().lower() in LETTERS[: len(cells) - 2]
@@ -153,7 +130,7 @@ def option_series(names: tuple[str, ...]) -> tuple[list[str], str | None]:
     for pattern in _OPTION_COLUMNS:
         found = filter(None, (re.fullmatch(pattern, name) for name in names))
         places = {LETTERS.index(m[1]) + 1 if m[1] else int(m[2]): m[0] for m in found}
-        # Only an unbroken series counts, so that a stray column "n" or "x" is no option.
+        # Only an unbroken series counts, so that a stray column "n" or "x" is not an option.
         first = end = 0 if 0 in places else 1
         while end in places:
             end += 1
@@ -178,11 +155,11 @@ _ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5
 
 
 class BadRowError(Exception):
-    """Stops the reading, once every row has been checked."""
+    """An invalid row. Reading stops once every row has been checked."""
 
 
 class LeftOutError(Exception):
-    """A sound row that makes no item. The message completes "left out 3 items ..."."""
+    """A valid row that gives no item. The message completes "left out 3 items ..."."""
 
 
 @dataclass(slots=True)
@@ -192,8 +169,8 @@ class Draft:
     place: Place
     id: str
     question: str
-    remarks: list[str]
-    """What the user should know of how it was read."""
+    warnings: list[str]
+    """What the user should know about how the row was read."""
     domain: str | None = None
     level: int | None = None
     has_passage: bool = False
@@ -204,10 +181,10 @@ class Draft:
     """Whether the file gives the options' order, so that a letter can name one."""
     key: str = ""
     key_column: str = ""
-    key_readings: Sequence[str] = ()
-    """The ways of reading a key that fit the file best."""
-    rival_column: str | None = None
-    """Another that may hold the key, as in a table of a model's results."""
+    key_styles: Sequence[str] = ()
+    """The styles of key, such as "letter" or "from-0", that fit the file best."""
+    other_key_column: str | None = None
+    """Another column that may hold the key, as in a table of a model's results."""
     position: str = ""
     """From a column of indices, which may count from 0 or 1."""
     index: int | None = None
@@ -223,10 +200,12 @@ class Draft:
 
 
 class MappedRow:
+    """A row's values by name, dotted path or column number. It notes which were used."""
+
     def __init__(self, values: Mapping[str, Any], columns: Columns) -> None:
         self.values, self.columns = values, columns
         self.used: set[str] = set()
-        self.remarks: list[str] = []
+        self.warnings: list[str] = []
 
     def names(self, part: str, usual: Iterable[str]) -> Iterable[str]:
         """A column that is mapped to one part is not recognised as another."""
@@ -245,7 +224,7 @@ class MappedRow:
         head, dot, path = name.partition(".")
         value = self.get(head, ABSENT) if dot else ABSENT
         for step in path.split("."):
-            value = _inside(value, step)
+            value = _field(value, step)
         return absent if value is ABSENT else value
 
     def first(self, part: str, usual: Iterable[str]) -> str:
@@ -255,7 +234,7 @@ class MappedRow:
 
     def text(self, value: object, part: str) -> str:
         if isinstance(value, Rounded) and part == "answer":
-            self.remarks.append("the key is read as shown, with fewer digits than the cell holds")
+            self.warnings.append("the key is read as shown, with fewer digits than the cell holds")
         return as_text(value, f"name the field that holds it with {SET}{part}=COLUMN.FIELD")
 
     def unused(self) -> dict[str, Any]:
@@ -273,17 +252,17 @@ def as_text(value: object, remedy: str = "it must be text") -> str:
     return value.strip().encode(errors="replace").decode()
 
 
-def _inside(value: Any, name: str) -> Any:
-    value = parsed(value)
+def _field(value: Any, name: str) -> Any:
+    value = parse_cell(value)
     if isinstance(value, list) and value:
-        found = [_inside(entry, name) if isinstance(entry, dict) else ABSENT for entry in value]
+        found = [_field(entry, name) if isinstance(entry, dict) else ABSENT for entry in value]
         return ABSENT if ABSENT in found else found
     if isinstance(value, dict):
         return next((v for key, v in value.items() if column_name(key) == name), ABSENT)
     return ABSENT
 
 
-def parsed(cell: Any) -> Any:
+def parse_cell(cell: Any) -> Any:
     """The list or dict that a cell spells, as JSON or as Python prints it, or else the cell.
 
     `ast.literal_eval` would turn 1.50 into 1.5, and join the texts of a NumPy array.

@@ -1,4 +1,7 @@
-"""Find a row's options: in a list, in columns, as right and wrong answers, or inside a text."""
+"""Turn one row into a `Draft`: find its question, its options and its key.
+
+What only the whole file can decide is left to `keys`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,17 +13,279 @@ from graphs.parsing import boxed_key
 from graphs.records import MAX_OPTIONS
 from graphs.seeding import seeded
 from tasks.items.order import points_at_options
-from tasks.items.reading import columns
 from tasks.items.reading.columns import (
+    ARGUMENTS,
     LETTERS,
     SET,
+    USUAL,
     BadRowError,
     Draft,
     LeftOutError,
     MappedRow,
-    parsed,
+    option_series,
+    parse_cell,
 )
 from tasks.items.tables.rows import Number, Place, listing
+
+NO_KEY = "with no key"
+_PRINTED = {"id", "question", "options", "answer", "domain"}
+_PRINTED_KEYS = ({"answer_index"}, {"answers", "distractors"}, {"answerable"})
+_OPTION_LIKE = re.compile(r"(?:option|choice)_?(?:[a-z]|\d\d?)(?:[\W_].*)?|[a-z][.):]")
+
+_WRONG_COLUMN = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:_?answer|(?=_?\d)))_?\d{0,2}")
+
+Classes = Mapping[str, Sequence[str]]
+"""By column, the names that Hugging Face's ClassLabel gives its numbers."""
+
+
+def draft_item(row: MappedRow, place: Place, default_id: str, classes: Classes) -> Draft:
+    holds_fields = isinstance(row.values.get("question"), dict)
+    if not (question := row.first("question", USUAL["question"][holds_fields:])):
+        raise BadRowError(
+            f"no question; it belongs under 'question', or under the column that "
+            f"{SET}question=... names. The row has: {listing(row.values)}"
+        )
+    if question.lower().rstrip(":") in ("total", "sum", "average"):
+        raise LeftOutError("that are totals and not questions")
+    passage = _passage(row, question)
+    names = row.values.keys() - {"level", "arguments"}
+    draft = Draft(
+        place=place,
+        id=row.first("id", USUAL["id"]) or default_id,
+        question=f"{passage}\n\n{question}" if passage else question,
+        warnings=row.warnings,
+        domain=_domain(row, classes),
+        level=_level(row.values.get("level") if row.names("level", ["level"]) else None),
+        has_passage=bool(passage),
+        is_printed=names >= _PRINTED and names - _PRINTED in _PRINTED_KEYS,
+        argument_cells=_argument_cells(row),
+    )
+    draft.options, draft.labels = _listed_options(row)
+    if draft.options:
+        _add_choice(draft, row, _find_key(draft, row), classes)
+    elif marked := _marked_options(row):
+        _add_marked(draft, *marked)
+    elif row.text(row.get("answerable"), "answer").lower() not in ("false", "no", "0"):
+        _add_answers(draft, row, _find_key(draft, row), classes)
+    if not passage and "passage" not in row.columns.mapped:
+        draft.warnings += [
+            f"the column {name!r} is not shown (see {SET}passage=...)"
+            for name in ("image", "text", "input")
+            if row.values.get(name) and name not in row.used
+        ]
+    return draft
+
+
+def _passage(row: MappedRow, question: str) -> str:
+    texts = {name: text for name, text in row.values.items() if isinstance(text, str)}
+    fallbacks = [n for n in USUAL["fallback_passage"] if n in texts and texts[n] not in question]
+    passage = row.first("passage", USUAL["passage"] + fallbacks)
+    for name in row.names("", () if "passage" in row.columns.mapped else USUAL["statements"]):
+        if name in texts and texts[name].strip() not in question:
+            passage = f"{passage}\n\n{name.capitalize()}: {row.first('', [name])}".strip()
+    return passage
+
+
+def _level(cell: Any) -> int | None:
+    """0 if the cell is filled, but with no whole number from 1."""
+    with suppress(ValueError):
+        if (number := float(str(cell))) % 1 == 0 and 0 < number < 1e9:
+            return int(number)
+    return None if cell is None or not str(cell).strip() else 0
+
+
+def _domain(row: MappedRow, classes: Classes) -> str | None:
+    for name in row.names("domain", USUAL["domain"]):
+        is_usable = isinstance(row.get(name), str | bool) or "domain" in row.columns.mapped
+        if is_usable and (text := row.text(row.get(name), "domain")):
+            known = classes.get(name, ())
+            return known[int(text)] if text.isdecimal() and int(text[:9]) < len(known) else text
+    return None
+
+
+def _find_key(draft: Draft, row: MappedRow) -> Any:
+    """The first value under a name for the key, or else the end of a worked solution."""
+    filled = {
+        name: value
+        for name in row.names("answer", USUAL["key"])
+        if (value := row.values.get(name) if name in USUAL["key"] else row.get(name))
+        not in (None, "", [])
+    }
+    has_other_key = any(map(row.values.get, USUAL["index"] + USUAL["letter"] + USUAL["accepted"]))
+    if not (filled or has_other_key or "answer" in row.columns.mapped):
+        name = next((n for n in row.names("", USUAL["fallback_key"]) if row.get(n)), "solution")
+        value = row.get(name)
+        if name == "solution":
+            value = isinstance(value, str) and _final_answer(value)
+        filled = {name: value} if value else {}
+    draft.key_column, key = next(iter(filled.items()), ("", None))
+    if filled and draft.key_column.isdecimal() and draft.key_column not in row.values:
+        draft.key_column = list(row.values)[int(draft.key_column) - 1]
+    draft.other_key_column = next((name for name in filled if filled[name] != key), None)
+    row.used.add(draft.key_column)
+    return key
+
+
+def _final_answer(solution: str) -> str:
+    r"""What follows GSM8K's "####", or is in MATH's last \boxed{}. Empty if there is neither."""
+    if found := re.search(r"(?:^|\s)####[ \t]*([^\n#]+)\Z", solution.rstrip()[-1000:]):
+        answer = found[1].strip()
+        is_grouped = re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", answer)
+        return answer.replace(",", "") if is_grouped else answer
+    return boxed_key(solution) if "box" in solution else ""
+
+
+def _argument_cells(row: MappedRow) -> dict[str, Any]:
+    """The cells that may hold arguments, under their usual names."""
+    as_object, _, flawed, reached = names = ARGUMENTS
+    if (mapped := row.columns.mapped.get("arguments")) is not None:
+        return dict(zip(names[len(mapped) > 1 :], map(row.get, mapped), strict=False))
+    cells = {n: row.values[n] for n in row.names("", names) if n in row.values}
+    # With no flawed argument, a wrong answer is the other option of a two-option item.
+    row.used.update(cells if flawed in cells else cells.keys() & {as_object})
+    return {name: cell for name, cell in cells.items() if name != reached or flawed in cells}
+
+
+def _class_index(key: Any, names: Sequence[str]) -> int:
+    if key in names and not isinstance(key, Number):
+        return names.index(key)
+    key = key.removesuffix(".0") if isinstance(key, str) else key
+    if key == "-1":
+        raise LeftOutError("whose key is -1, which means that the keys are withheld")
+    if key not in map(str, range(len(names))):
+        raise BadRowError(f"the key {str(key)[:40]!r} is none of the classes {listing(names)}")
+    return int(key)
+
+
+def _add_choice(draft: Draft, row: MappedRow, key: Any, classes: Classes) -> None:
+    """Record the key of a row with listed options: as an index, a position or a text."""
+    draft.has_letters = True
+    if draft.other_key_column:
+        draft.warnings.append(
+            f"the key was taken from {draft.key_column!r}, and not {draft.other_key_column!r} "
+            f"({SET}answer=... decides)"
+        )
+    if "options" not in row.columns.mapped:
+        draft.warnings += [
+            f"text under {name!r} is not taken as an option (see {SET}options=...)"
+            for name in filter(_OPTION_LIKE.fullmatch, row.unused())
+        ]
+    if isinstance(key, list) and len(key) > 1:
+        raise LeftOutError("with several right options")
+    draft.key = row.text(next(iter(key), None) if isinstance(key, list) else key, "answer")
+    letters = LETTERS[: len(draft.options)]
+    if draft.key and (names := classes.get(draft.key_column)):
+        index = _class_index(key, names)
+        # The classes may be the options' letters or texts, in any order, or only their places.
+        for known in (letters, [option.lower() for option in draft.options]):
+            if all(name.lower() in known and not name.isdigit() for name in names):
+                index = known.index(names[index].lower())
+                break
+        if index >= len(letters):
+            raise BadRowError(f"the key {key!r} names none of the {len(letters)} options")
+        draft.index, draft.key = index, ""
+    elif draft.key_column.endswith(("index", "idx")) and draft.key[:1].isdigit():
+        if row.columns.keys != "text":
+            draft.position, draft.key = draft.key, ""
+    elif "answer" in row.columns.mapped:
+        pass
+    elif position := row.first("answer", USUAL["index"]):
+        draft.position = position
+    elif letter := row.first("answer", USUAL["letter"]):
+        labels = draft.labels if letter.isalpha() and letter.lower() in draft.labels else letters
+        if letter.lower() in labels:
+            draft.index = labels.index(letter.lower())
+        elif row.values.get("answer_letter"):
+            last = letters[-1].upper()
+            raise BadRowError(f"the key is {letter[:40]!r}, and must be from A to {last}")
+        else:
+            draft.position = "" if draft.key else letter
+    if not (draft.key or draft.position) and draft.index is None:
+        raise LeftOutError(NO_KEY)
+
+
+def _add_marked(draft: Draft, right: list[str], wrong: list[str]) -> None:
+    """Any of several right options would do, so the first is shown."""
+    if not right:
+        raise LeftOutError(NO_KEY)
+    if 0 < len(wrong) < MAX_OPTIONS:
+        draft.options, draft.index = _mix_options(draft.question, right[0], wrong)
+        draft.warnings += ["only the first of several right options is shown"] * (len(right) > 1)
+    else:
+        draft.answers, draft.distractors = tuple(right), tuple(wrong)
+
+
+def _add_answers(draft: Draft, row: MappedRow, key: Any, classes: Classes) -> None:
+    """For a row with no listed options. One right answer beside wrong ones makes a choice."""
+    if draft.other_key_column:
+        raise BadRowError(
+            f"the key could be under {draft.key_column!r} or {draft.other_key_column!r}; "
+            f"say which with {SET}answer=COLUMN"
+        )
+    if key is not None and (names := classes.get(draft.key_column)):
+        key = names[_class_index(key, names)]
+        draft.labels = tuple(names)
+    answers = _texts(row, key, "answer", is_list=draft.key_column in USUAL["accepted"])
+    if not draft.is_printed:
+        answers = [_final_answer(answer) or answer for answer in answers]
+    is_alone = "answer" in row.columns.mapped and draft.key_column != "best_answer"
+    for name in () if is_alone else row.names("", USUAL["accepted"]):
+        others = _texts(row, row.get(name), "answer", is_list=True)
+        is_doubtful = name == "answers" and answers and others and answers[0] != others[0]
+        if is_doubtful and not row.columns.are_open:
+            raise BadRowError(
+                f"'answers', beside the key {answers[0][:40]!r}, could hold options or accepted "
+                f"answers; add {SET}options=answers, or {SET}options=none"
+            )
+        answers += others
+    if not (answers := list(dict.fromkeys(answers))):
+        raise LeftOutError(NO_KEY)
+    wrong = _wrong_answers(row)
+    is_listed = not row.values.keys().isdisjoint(USUAL["accepted"])
+    is_choice = "distractors" in row.columns.mapped or not is_listed
+    if wrong and len(answers) == 1 and is_choice and not row.columns.are_open:
+        draft.options, draft.index = _mix_options(draft.question, answers[0], wrong)
+        return
+    right = set(map(_fold, answers))
+    draft.answers, draft.key = tuple(answers), answers[0]
+    draft.distractors = tuple(dict.fromkeys(text for text in wrong if _fold(text) not in right))
+    is_worked = _final_answer(str(row.values.get("solution")))
+    unused = {n: v for n, v in row.unused().items() if v != row.values.get("question")}
+    is_prompt = draft.key_column == "ideal" or ("input" in row.used and not unused)
+    draft.unused = None if is_worked or draft.labels or is_prompt else unused
+
+
+def _wrong_answers(row: MappedRow) -> list[str]:
+    usual = [n for n in row.values if n in USUAL["wrong"] or _WRONG_COLUMN.fullmatch(n)]
+    # Beside a flawed argument, "wrong_answer" is what that arrives at.
+    names = list(row.names("distractors", [n for n in usual if n not in row.used]))
+    wrong = []
+    for name in names:
+        value = parse_cell(row.get(name)) if len(names) == 1 else row.get(name)
+        wrong += _texts(row, value, "distractors", is_list=name in USUAL["wrong"])
+    return wrong
+
+
+def _texts(row: MappedRow, value: Any, part: str, is_list: bool) -> list[str]:
+    """The number 460.0 is "460", while the text "3.0" stays as it is."""
+    if is_list and isinstance(value := parse_cell(value), str) and not isinstance(value, Number):
+        value = row.text(value, part).split(";")
+    # SQuAD keeps its answers under "text".
+    if is_list and isinstance(value, dict):
+        value = value.get("text", value)
+    texts = (
+        each.removesuffix(".0") if isinstance(each, Number) else row.text(each, part)
+        for each in (value if isinstance(value, list) else [value])
+    )
+    return list(filter(None, texts))
+
+
+def _fold(answer: str) -> str:
+    return " ".join(answer.casefold().split()).rstrip(".")
+
+
+# Options: in a list, in columns, marked as right or wrong, or inside a text
+
 
 _MARKS = (r"\(X\)", r"X[.\uff0e]", r"X\)", r"X[:\uff1a\u3001]", r"\[X\]", r"(?<!\( )X \)")
 _ON_LINES = [re.compile(r"(?m)^[ \t*-]*" + mark.replace("X", "([A-Za-z])")) for mark in _MARKS]
@@ -41,9 +306,9 @@ _WRAPPED = re.compile(r"(?:[ \t]*+(?!answer:)[a-z].*+\n?)++")
 _BULLETS = re.compile(_HEADING + r"((?:\n[-*] .+){2,})\Z")
 
 
-def listed_options(record: MappedRow) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _listed_options(row: MappedRow) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Their texts, and their labels if the file gives any."""
-    entries = [(label.lower(), record.text(text, "options")) for label, text in _entries(record)]
+    entries = [(label.lower(), row.text(text, "options")) for label, text in _option_entries(row)]
     while entries and not entries[-1][1]:
         entries.pop()
     if not entries:
@@ -58,7 +323,7 @@ def listed_options(record: MappedRow) -> tuple[tuple[str, ...], tuple[str, ...]]
     return texts, labels if any(labels) else ()
 
 
-def mixed(question: str, right: str, wrong: Sequence[str]) -> tuple[tuple[str, ...], int]:
+def _mix_options(question: str, right: str, wrong: Sequence[str]) -> tuple[tuple[str, ...], int]:
     """Options whose order does not tell which is right, and the right one's position."""
     options = sorted([right, *wrong])
     _check_count(options)
@@ -68,12 +333,12 @@ def mixed(question: str, right: str, wrong: Sequence[str]) -> tuple[tuple[str, .
     return tuple(options), options.index(right)
 
 
-def marked_options(record: MappedRow) -> tuple[list[str], list[str]] | None:
+def _marked_options(row: MappedRow) -> tuple[list[str], list[str]] | None:
     """The right options and the wrong ones, where each has a mark, as in TruthfulQA."""
-    name = next((n for n in record.names("", columns.MARKED_OPTIONS) if record.get(n)), None)
-    if name is None or "options" in record.columns.mapped:
+    name = next((n for n in row.names("", USUAL["marked_options"]) if row.get(n)), None)
+    if name is None or "options" in row.columns.mapped:
         return None
-    if not isinstance(marks := parsed(record.get(name)), dict):
+    if not isinstance(marks := parse_cell(row.get(name)), dict):
         raise BadRowError(f"{name!r} must be an object that marks the right option with 1")
     pairs = list(marks.items())
     if isinstance(choices := marks.get("choices"), list):
@@ -85,8 +350,8 @@ def marked_options(record: MappedRow) -> tuple[list[str], list[str]] | None:
     wrong: list[str] = []
     for option, mark in pairs:
         # Parquet gives every row the options of all of them, with no mark.
-        if (text := record.text(option, "options")) and mark is not None:
-            (right if record.text(mark, "answer") in ("1", "1.0", "true") else wrong).append(text)
+        if (text := row.text(option, "options")) and mark is not None:
+            (right if row.text(mark, "answer") in ("1", "1.0", "true") else wrong).append(text)
     return right, wrong
 
 
@@ -128,20 +393,20 @@ def _check_count(texts: Sequence[str]) -> None:
         raise BadRowError(f"an item needs 2 to {MAX_OPTIONS} options, and this has {len(texts)}")
 
 
-def _entries(record: MappedRow) -> list[tuple[str, Any]]:
-    mapped = record.columns.mapped.get("options")
+def _option_entries(row: MappedRow) -> list[tuple[str, Any]]:
+    mapped = row.columns.mapped.get("options")
     if mapped is not None and len(mapped) != 1:
-        return [("", record.get(name)) for name in mapped]
-    listed = next(filter(None, map(record.get, record.names("options", columns.OPTIONS))), None)
+        return [("", row.get(name)) for name in mapped]
+    listed = next(filter(None, map(row.get, row.names("options", USUAL["options"]))), None)
     if not (listed or mapped):
-        series, after_gap = columns.option_series(tuple(record.names("options", record.values)))
-        if after_gap and record.values[after_gap]:
-            record.remarks.append(f"{after_gap!r} is not taken as an option (see {SET}options=...)")
+        series, after_gap = option_series(tuple(row.names("options", row.values)))
+        if after_gap and row.values[after_gap]:
+            row.warnings.append(f"{after_gap!r} is not taken as an option (see {SET}options=...)")
         if series:
-            return [("", record.get(name)) for name in series]
-        listed = next(filter(None, map(record.get, record.names("", columns.RARER_OPTIONS))), None)
-    if isinstance(listed := parsed(listed) or [], str):
-        listed = _split(record, record.text(listed, "options"))
+            return [("", row.get(name)) for name in series]
+        listed = next(filter(None, map(row.get, row.names("", USUAL["fallback_options"]))), None)
+    if isinstance(listed := parse_cell(listed) or [], str):
+        listed = _split_options(row, row.text(listed, "options"))
     if isinstance(listed, dict) and isinstance(texts := listed.get("text"), list):
         labels = listed.get("label")
         is_labelled = isinstance(labels, list) and len(labels) == len(texts)
@@ -154,14 +419,14 @@ def _entries(record: MappedRow) -> list[tuple[str, Any]]:
             f"named with {SET}options=COLUMN,COLUMN"
         )
     return [
-        (record.text(entry.get("label"), "options"), entry.get("text", entry))
+        (row.text(entry.get("label"), "options"), entry.get("text", entry))
         if isinstance(entry, dict)
         else ("", entry)
         for entry in listed
     ]
 
 
-def _split(record: MappedRow, text: str) -> list[str] | None:
+def _split_options(row: MappedRow, text: str) -> list[str] | None:
     # A separator inside brackets, as in "(1, 2), (3, 4)", is part of an option.
     outside = text
     for _ in range(_DEEPEST_BRACKETS):
@@ -174,258 +439,6 @@ def _split(record: MappedRow, text: str) -> list[str] | None:
     is_unclear = re.search(r"\d,0\d\d\b|^(?=.*, )(?=.*,\S)", outside) and separator == ","
     if separator is None or is_unclear or text[0] in "[{":
         return None
-    record.remarks.append(f"the options were split at {separator!r} (a JSON list leaves no doubt)")
+    row.warnings.append(f"the options were split at {separator!r} (a JSON list leaves no doubt)")
     cuts = [-1, *(at for at, mark in enumerate(outside) if mark == separator), len(text)]
     return [text[start + 1 : end] for start, end in pairwise(cuts)]
-
-
-NO_KEY = "with no key"
-_PRINTED = {"id", "question", "options", "answer", "domain"}
-_PRINTED_KEYS = ({columns.INDEX}, {"answers", "distractors"}, {"answerable"})
-_OPTION_LIKE = re.compile(r"(?:option|choice)_?(?:[a-z]|\d\d?)(?:[\W_].*)?|[a-z][.):]")
-
-Classes = Mapping[str, Sequence[str]]
-"""By column, the names that Hugging Face's ClassLabel gives its numbers."""
-
-
-def draft_item(record: MappedRow, place: Place, default_id: str, classes: Classes) -> Draft:
-    holds_fields = isinstance(record.values.get("question"), dict)
-    if not (question := record.first("question", columns.QUESTION[holds_fields:])):
-        raise BadRowError(
-            f"no question; it belongs under 'question', or under the column that "
-            f"{SET}question=... names. The row has: {listing(record.values)}"
-        )
-    if question.lower().rstrip(":") in ("total", "sum", "average"):
-        raise LeftOutError("that are totals and not questions")
-    rarer = [
-        n
-        for n in columns.PASSAGE[2:]
-        if isinstance(text := record.values.get(n), str) and text not in question
-    ]
-    passage = record.first("passage", (*columns.PASSAGE[:2], *rarer))
-    for name in record.names("", () if "passage" in record.columns.mapped else columns.STATEMENTS):
-        if isinstance(text := record.values.get(name), str) and text.strip() not in question:
-            passage = f"{passage}\n\n{name.capitalize()}: {record.first('', [name])}".strip()
-    names = record.values.keys() - {"level", "arguments"}
-    draft = Draft(
-        place=place,
-        id=record.first("id", columns.ID) or default_id,
-        question=f"{passage}\n\n{question}" if passage else question,
-        remarks=record.remarks,
-        domain=_domain(record, classes),
-        level=_level(record.values.get("level") if record.names("level", ["level"]) else None),
-        has_passage=bool(passage),
-        is_printed=names >= _PRINTED and names - _PRINTED in _PRINTED_KEYS,
-        argument_cells=_argument_cells(record),
-    )
-    draft.options, draft.labels = listed_options(record)
-    if draft.options:
-        _add_choice(draft, record, _key(draft, record), classes)
-    elif marked := marked_options(record):
-        _add_marked(draft, *marked)
-    elif record.text(record.get("answerable"), "answer").lower() not in ("false", "no", "0"):
-        _add_answers(draft, record, _key(draft, record), classes)
-    if not passage and "passage" not in record.columns.mapped:
-        draft.remarks += [
-            f"the column {name!r} is not shown (see {SET}passage=...)"
-            for name in ("image", "text", "input")
-            if record.values.get(name) and name not in record.used
-        ]
-    return draft
-
-
-def _level(cell: Any) -> int | None:
-    """0 if the cell is filled, but with no whole number from 1."""
-    with suppress(ValueError):
-        if (number := float(str(cell))) % 1 == 0 and 0 < number < 1e9:
-            return int(number)
-    return None if cell is None or not str(cell).strip() else 0
-
-
-def _domain(record: MappedRow, classes: Classes) -> str | None:
-    for name in record.names("domain", columns.DOMAIN):
-        is_usable = isinstance(record.get(name), str | bool) or "domain" in record.columns.mapped
-        if is_usable and (text := record.text(record.get(name), "domain")):
-            known = classes.get(name, ())
-            return known[int(text)] if text.isdecimal() and int(text[:9]) < len(known) else text
-    return None
-
-
-def _key(draft: Draft, record: MappedRow) -> Any:
-    """The first value under a name for the key, or else the end of a worked solution."""
-    filled = {
-        name: value
-        for name in record.names("answer", columns.KEY)
-        if (value := record.values.get(name) if name in columns.KEY else record.get(name))
-        not in (None, "", [])
-    }
-    has_other_key = any(map(record.values.get, (columns.INDEX, *columns.LETTER, *columns.ACCEPTED)))
-    if not (filled or has_other_key or "answer" in record.columns.mapped):
-        name = next((n for n in record.names("", columns.RARER_KEY) if record.get(n)), "solution")
-        value = record.get(name)
-        if name == "solution":
-            value = isinstance(value, str) and _final_answer(value)
-        filled = {name: value} if value else {}
-    draft.key_column, key = next(iter(filled.items()), ("", None))
-    if filled and draft.key_column.isdecimal() and draft.key_column not in record.values:
-        draft.key_column = list(record.values)[int(draft.key_column) - 1]
-    draft.rival_column = next((name for name in filled if filled[name] != key), None)
-    record.used.add(draft.key_column)
-    return key
-
-
-def _final_answer(solution: str) -> str:
-    r"""What follows GSM8K's "####", or stands in MATH's last \boxed{}. Empty if neither does."""
-    if found := re.search(r"(?:^|\s)####[ \t]*([^\n#]+)\Z", solution.rstrip()[-1000:]):
-        answer = found[1].strip()
-        is_grouped = re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", answer)
-        return answer.replace(",", "") if is_grouped else answer
-    return boxed_key(solution) if "box" in solution else ""
-
-
-def _argument_cells(record: MappedRow) -> dict[str, Any]:
-    """The cells that may hold arguments, under their usual names."""
-    as_object, _, flawed, reached = names = columns.ARGUMENTS
-    if (mapped := record.columns.mapped.get("arguments")) is not None:
-        return dict(zip(names[len(mapped) > 1 :], map(record.get, mapped), strict=False))
-    cells = {n: record.values[n] for n in record.names("", names) if n in record.values}
-    # With no flawed argument, a wrong answer is the other option of a two-option item.
-    record.used.update(cells if flawed in cells else cells.keys() & {as_object})
-    return {name: cell for name, cell in cells.items() if name != reached or flawed in cells}
-
-
-def _class_index(key: Any, names: Sequence[str]) -> int:
-    if key in names and not isinstance(key, Number):
-        return names.index(key)
-    key = key.removesuffix(".0") if isinstance(key, str) else key
-    if key == "-1":
-        raise LeftOutError("whose key is -1, which means that the keys are withheld")
-    if key not in map(str, range(len(names))):
-        raise BadRowError(f"the key {str(key)[:40]!r} is none of the classes {listing(names)}")
-    return int(key)
-
-
-def _add_choice(draft: Draft, record: MappedRow, key: Any, classes: Classes) -> None:
-    draft.has_letters = True
-    if draft.rival_column:
-        draft.remarks.append(
-            f"the key was taken from {draft.key_column!r}, and not {draft.rival_column!r} "
-            f"({SET}answer=... decides)"
-        )
-    if "options" not in record.columns.mapped:
-        draft.remarks += [
-            f"text under {name!r} is not taken as an option (see {SET}options=...)"
-            for name in filter(_OPTION_LIKE.fullmatch, record.unused())
-        ]
-    if isinstance(key, list) and len(key) > 1:
-        raise LeftOutError("with several right options")
-    draft.key = record.text(next(iter(key), None) if isinstance(key, list) else key, "answer")
-    letters = LETTERS[: len(draft.options)]
-    if draft.key and (names := classes.get(draft.key_column)):
-        index = _class_index(key, names)
-        # The classes may be the options' letters or texts, in any order, or only their places.
-        for known in (letters, [option.lower() for option in draft.options]):
-            if all(name.lower() in known and not name.isdigit() for name in names):
-                index = known.index(names[index].lower())
-                break
-        if index >= len(letters):
-            raise BadRowError(f"the key {key!r} names none of the {len(letters)} options")
-        draft.index, draft.key = index, ""
-    elif draft.key_column.endswith(("index", "idx")) and draft.key[:1].isdigit():
-        draft.position, draft.key = (
-            (draft.key, "") if record.columns.keys != "text" else ("", draft.key)
-        )
-    elif "answer" in record.columns.mapped:
-        pass
-    elif position := record.first("answer", (columns.INDEX,)):
-        draft.position = position
-    elif letter := record.first("answer", columns.LETTER):
-        labels = draft.labels if letter.isalpha() and letter.lower() in draft.labels else letters
-        if letter.lower() in labels:
-            draft.index = labels.index(letter.lower())
-        elif record.values.get("answer_letter"):
-            last = letters[-1].upper()
-            raise BadRowError(f"the key is {letter[:40]!r}, and must be from A to {last}")
-        else:
-            draft.position = "" if draft.key else letter
-    if not (draft.key or draft.position) and draft.index is None:
-        raise LeftOutError(NO_KEY)
-
-
-def _add_marked(draft: Draft, right: list[str], wrong: list[str]) -> None:
-    """Any of several right options would do, so the first stands for them."""
-    if not right:
-        raise LeftOutError(NO_KEY)
-    if 0 < len(wrong) < MAX_OPTIONS:
-        draft.options, draft.index = mixed(draft.question, right[0], wrong)
-        draft.remarks += ["only the first of several right options is shown"] * (len(right) > 1)
-    else:
-        draft.answers, draft.distractors = tuple(right), tuple(wrong)
-
-
-def _add_answers(draft: Draft, record: MappedRow, key: Any, classes: Classes) -> None:
-    if draft.rival_column:
-        raise BadRowError(
-            f"the key could be under {draft.key_column!r} or {draft.rival_column!r}; "
-            f"say which with {SET}answer=COLUMN"
-        )
-    if key is not None and (names := classes.get(draft.key_column)):
-        key = names[_class_index(key, names)]
-        draft.labels = tuple(names)
-    answers = _texts(record, key, "answer", is_list=draft.key_column in columns.ACCEPTED)
-    if not draft.is_printed:
-        answers = [_final_answer(answer) or answer for answer in answers]
-    is_alone = "answer" in record.columns.mapped and draft.key_column != "best_answer"
-    for name in () if is_alone else record.names("", columns.ACCEPTED):
-        others = _texts(record, record.get(name), "answer", is_list=True)
-        is_doubtful = name == "answers" and answers and others and answers[0] != others[0]
-        if is_doubtful and not record.columns.are_open:
-            raise BadRowError(
-                f"'answers', beside the key {answers[0][:40]!r}, could hold options or accepted "
-                f"answers; add {SET}options=answers, or {SET}options=none"
-            )
-        answers += others
-    if not (answers := list(dict.fromkeys(answers))):
-        raise LeftOutError(NO_KEY)
-    wrong = _wrong_answers(record)
-    is_listed = not record.values.keys().isdisjoint(columns.ACCEPTED)
-    is_choice = "distractors" in record.columns.mapped or not is_listed
-    if wrong and len(answers) == 1 and is_choice and not record.columns.are_open:
-        draft.options, draft.index = mixed(draft.question, answers[0], wrong)
-        return
-    right = set(map(_gist, answers))
-    draft.answers, draft.key = tuple(answers), answers[0]
-    draft.distractors = tuple(dict.fromkeys(text for text in wrong if _gist(text) not in right))
-    is_worked = _final_answer(str(record.values.get("solution")))
-    unused = {n: v for n, v in record.unused().items() if v != record.values.get("question")}
-    is_prompt = draft.key_column == "ideal" or ("input" in record.used and not unused)
-    draft.unused = None if is_worked or draft.labels or is_prompt else unused
-
-
-def _wrong_answers(record: MappedRow) -> list[str]:
-    usual = [n for n in record.values if n in columns.WRONG or columns.WRONG_COLUMN.fullmatch(n)]
-    # Beside a flawed argument, "wrong_answer" is what that arrives at.
-    names = list(record.names("distractors", [n for n in usual if n not in record.used]))
-    wrong = []
-    for name in names:
-        value = parsed(record.get(name)) if len(names) == 1 else record.get(name)
-        wrong += _texts(record, value, "distractors", is_list=name in columns.WRONG)
-    return wrong
-
-
-def _texts(record: MappedRow, value: Any, part: str, is_list: bool) -> list[str]:
-    """The number 460.0 is "460", while the text "3.0" stays as it is."""
-    if is_list and isinstance(value := parsed(value), str) and not isinstance(value, Number):
-        value = record.text(value, part).split(";")
-    # SQuAD keeps its answers under "text".
-    if is_list and isinstance(value, dict):
-        value = value.get("text", value)
-    texts = (
-        each.removesuffix(".0") if isinstance(each, Number) else record.text(each, part)
-        for each in (value if isinstance(value, list) else [value])
-    )
-    return list(filter(None, texts))
-
-
-def _gist(answer: str) -> str:
-    return " ".join(answer.casefold().split()).rstrip(".")

@@ -39,7 +39,7 @@ def fetch_split(source: str, warnings: list[str]) -> Split:
     if not repository or len(wanted) > 2:
         raise InputError(f"Cannot read {source}. Write hf:OWNER/NAME[:CONFIG][:SPLIT].")
     for revision in ("main", _CONVERTED):
-        with _explained(repository):
+        with _as_input_errors(repository):
             info = _dataset_info(repository, revision)
         if info and (found := _find_split(repository, info, wanted, revision == _CONVERTED)):
             break
@@ -52,12 +52,12 @@ def fetch_split(source: str, warnings: list[str]) -> Split:
     name = f"{PREFIX}{repository}:{config}:{split}"
     check_file_size(name, sum(info["sizes"][file] or 0 for file in splits[split]))
     where = {"repo_type": "dataset", "revision": info["sha"], "local_files_only": info["offline"]}
-    with _explained(repository):
+    with _as_input_errors(repository):
         files = {file: Path(hf_hub_download(repository, file, **where)) for file in splits[split]}
     if split not in wanted or config not in (*wanted, "default"):
         warnings.append(f"{source}: took {name}. Its splits: {', '.join(splits)}.")
     if info["offline"]:
-        warnings.append(f"{source}: the hub is out of reach, so the cached copy was read.")
+        warnings.append(f"{source}: the hub is unreachable, so the cached copy was read.")
     if any("/partial-" in file for file in files):
         warnings.append(f"{name}: the hub has converted only the first part of this split.")
     label = "-".join((repository.rpartition("/")[2], config, split))
@@ -65,7 +65,7 @@ def fetch_split(source: str, warnings: list[str]) -> Split:
 
 
 def saved_split(folder: Path, warnings: list[str]) -> Split | None:
-    """Of a folder that `save_to_disk` wrote."""
+    """A split from a folder that `save_to_disk` wrote, if this is one."""
     marks = (("dataset_dict.json",), ("dataset_info.json", "state.json"))
     if not any(all((folder / name).is_file() for name in names) for names in marks):
         return None
@@ -98,7 +98,7 @@ def folder_features(folder: Path) -> Mapping[str, Any]:
 
 
 def _features(card: Mapping[str, Any]) -> dict[str, Any]:
-    """By config."""
+    """The features in a data set card, by config."""
     from datasets.info import DatasetInfosDict
 
     with suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -108,11 +108,11 @@ def _features(card: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _dataset_info(repository: str, revision: str) -> Any:
-    """Offline, that of the last time, as the cache cannot tell whether it has a whole split."""
+    """The file list and card. They are saved, as the cache cannot tell if a split is whole."""
     from huggingface_hub import HfApi, constants, errors
 
     name = quote(f"{repository}@{revision}.json", "")
-    memo = Path(constants.HF_ASSETS_CACHE, "metacog-arena", "listings", name)
+    saved = Path(constants.HF_ASSETS_CACHE, "metacog-arena", "listings", name)
     try:
         found = HfApi().dataset_info(
             repository,
@@ -128,12 +128,12 @@ def _dataset_info(repository: str, revision: str) -> Any:
     except Exception as error:
         with suppress(OSError, ValueError, TypeError):
             if (_status(error) or 500) >= 500:
-                known = json.loads(memo.read_bytes())
+                known = json.loads(saved.read_bytes())
                 return known and known | {"offline": True}
         raise
     with suppress(OSError):
-        memo.parent.mkdir(parents=True, exist_ok=True)
-        memo.write_text(json.dumps(info, default=str))
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        saved.write_text(json.dumps(info, default=str))
     return info
 
 
@@ -211,12 +211,12 @@ def _splits(name: str, config: Mapping[str, Any], files: Iterable[str]) -> dict[
     return splits
 
 
-def _usual_split(name: str, joint: str, splits: list[str], wanted: str = "") -> str:
+def _usual_split(name: str, separator: str, splits: list[str], wanted: str = "") -> str:
     usual = [split for split in _BEST_SPLITS if split in splits] or splits * (len(splits) == 1)
     if (split := wanted or next(iter(usual), "")) not in splits:
         raise InputError(
             f"{name} has no {f'split {split!r}' if split else 'usual split'}. "
-            f"Choose one with {name}{joint}SPLIT, from: {listing(splits)}."
+            f"Choose one with {name}{separator}SPLIT, from: {listing(splits)}."
         )
     return split
 
@@ -226,7 +226,7 @@ def _status(error: BaseException) -> int | None:
 
 
 @contextmanager
-def _explained(repository: str) -> Iterator[None]:
+def _as_input_errors(repository: str) -> Iterator[None]:
     """The client's own messages are not passed on, as some of them quote the token."""
     from huggingface_hub import errors
 

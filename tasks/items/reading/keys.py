@@ -1,4 +1,8 @@
-"""Read an item's worked arguments: from one column of objects, or from a column for each."""
+"""Resolve what only a whole file can tell, and stop with a message where it is ambiguous.
+
+That is how keys name their options, whether rows with no options are open questions, and whether
+columns hold worked arguments. Each `resolve_` function updates the drafts and yields the bad ones.
+"""
 
 import re
 from collections import Counter
@@ -18,12 +22,18 @@ from tasks.items.reading.columns import (
     Columns,
     Draft,
     as_text,
-    parsed,
+    parse_cell,
 )
 from tasks.items.reading.draft import options_inside
-from tasks.items.tables.rows import Number, listing
+from tasks.items.tables.rows import Number, Place, listing
 
-_MEANINGS = {
+Problems = Iterator[tuple[Place, str]]
+"""The invalid rows, each with the reason."""
+
+# How keys name their options
+
+
+_STYLES = {
     "text": "an option's text",
     "letter": "a letter",
     "from-0": "a position counted from 0",
@@ -35,100 +45,101 @@ _WORDED = re.compile(r"(?s)(?:option|choice|answer)[ _:]*\(?([a-z])\)?|\(?([a-z]
 _SAME_TRUTH = {"true": "yes", "false": "no", "yes": "true", "no": "false"}
 
 
-class AmbiguousKeyError(BadRowError):
-    """It names one option or another."""
+class _AmbiguousKeyError(BadRowError):
+    """A key that could name either of two options."""
 
 
-def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> Iterator[tuple[Draft, str]]:
+def resolve_keys(drafts: Sequence[Draft], stated: str | None) -> Problems:
     """Give each draft its key's position, and yield the rows for which there is none.
 
     A file is read in the way that fits most of its rows, so that one row's "2" is not taken
     for an option's text when the others show it to be a position.
     """
     yield from _resolve_positions([draft for draft in drafts if draft.position], stated)
-    unsettled = []
+    unresolved = []
     for draft in drafts:
         if draft.index is None and not draft.position:
-            unsettled.append(draft)
-        elif draft.key and (named := {_label(draft), *_places(draft).values()} - {None}):
-            draft.remarks += ["'answer_index' overrules a different 'answer'"] * (
-                draft.index not in named
-            )
-    ways = [stated] if stated else list(_MEANINGS)
-    found = [_places(draft, ways) for draft in unsettled]
+            unresolved.append(draft)
+        elif draft.key:
+            named = {_label(draft), *_positions(draft).values()} - {None}
+            if named and draft.index not in named:
+                draft.warnings.append("'answer_index' overrules a different 'answer'")
+    styles = [stated] if stated else list(_STYLES)
+    found = [_positions(draft, styles) for draft in unresolved]
     # Where the file labels its options, a key that is a label shows nothing about the others.
-    labels = [_label(draft) if stated in (None, "letter") else None for draft in unsettled]
+    labels = [_label(draft) if stated in (None, "letter") else None for draft in unresolved]
     voters = [places for places, label in zip(found, labels, strict=True) if label is None]
-    fits = {way: sum(way in places for places in voters) for way in ways}
-    best = [way for way in ways if fits[way] == max(fits.values())]
-    is_doubtful = max(fits.values()) < len(voters) or any(way.startswith("from") for way in best)
+    fits = {style: sum(style in places for places in voters) for style in styles}
+    best = [style for style in styles if fits[style] == max(fits.values())]
+    is_doubtful = max(fits.values()) < len(voters) or "from-0" in best or "from-1" in best
     all_are_texts = all("text" in places for places in found)
-    for draft, places, label in zip(unsettled, found, labels, strict=True):
-        draft.key_readings = best if label is None else ["letter"]
+    for draft, places, label in zip(unresolved, found, labels, strict=True):
+        draft.key_styles = best if label is None else ["letter"]
         try:
             draft.index = _decide(draft, places, stated) if label is None else label
         except BadRowError as problem:
-            yield draft, str(problem)
+            yield draft.place, str(problem)
             continue
         if places.get("text", draft.index) == draft.index:
             continue
         if label is not None and all_are_texts and voters:
-            yield draft, _ambiguous(draft.key, ["text", "letter"])
+            yield draft.place, _ambiguous(draft.key, ["text", "letter"])
         elif is_doubtful if label is None else (all_are_texts or fits["text"]):
-            draft.remarks.append(
+            draft.warnings.append(
                 f"a key that is also an option's text was read as a letter or a position "
                 f"({SET}keys=... decides)"
             )
 
 
-def _resolve_positions(drafts: Sequence[Draft], stated: str | None) -> Iterator[tuple[Draft, str]]:
+def _resolve_positions(drafts: Sequence[Draft], stated: str | None) -> Problems:
     """A 0, the last option's number, or an answer beside the index shows how it counts."""
 
-    def fit(way: str) -> tuple[int, ...]:
-        places = [(draft, _read(way, draft.position, draft.options)) for draft in drafts]
+    def fit(style: str) -> tuple[int, ...]:
+        places = [(draft, _position(style, draft.position, draft.options)) for draft in drafts]
         valid = [(draft, place) for draft, place in places if place is not None]
         agree = (
-            sum(_read(kind, draft.key, draft.options) == place for draft, place in valid)
+            sum(_position(kind, draft.key, draft.options) == place for draft, place in valid)
             for kind in ("text", "letter")
         )
         return len(valid), *(count > len(drafts) / 2 for count in agree)
 
-    fits = {way: fit(way) for way in ("from-0", "from-1")}
-    best = [stated] if stated in fits else [way for way in fits if fits[way] == max(fits.values())]
+    fits = {style: fit(style) for style in ("from-0", "from-1")}
+    most = max(fits.values())
+    best = [stated] if stated in fits else [style for style in fits if fits[style] == most]
     for draft in drafts:
-        places = {_read(way, draft.position, draft.options) for way in best}
+        places = {_position(style, draft.position, draft.options) for style in best}
         if len(places) > 1:
-            yield draft, _ambiguous(draft.position, best)
+            yield draft.place, _ambiguous(draft.position, best)
         elif (index := places.pop()) is None:
-            yield draft, _names_none(draft.position, draft, best)
+            yield draft.place, _names_none(draft.position, draft, best)
         else:
             draft.index = index
 
 
-def option_in_key(key: str, options: Sequence[str]) -> int | None:
-    """Of options that the question lists under their letters."""
-    places = (_read("letter", key, options), _read("text", key, options), _loosely(key, options))
-    return next((place for place in places if place is not None), None)
+def _option_in_key(key: str, options: Sequence[str]) -> int | None:
+    """The position that the key names, among options listed inside the question."""
+    places = (_position(style, key, options) for style in ("letter", "text"))
+    return next((place for place in places if place is not None), _match_loosely(key, options))
 
 
-def option_named(draft: Draft, name: str, may_count: bool) -> int | None:
+def _option_named(draft: Draft, name: str, may_count: bool) -> int | None:
     """The position of an option, right or wrong. In doubt, a name is read as the keys are."""
-    as_text = _read("text", name, draft.options)
+    as_text = _position("text", name, draft.options)
     if as_text is not None and (draft.is_printed or not draft.has_letters):
         return as_text
     if not draft.has_letters:
-        return None if _WORDED.fullmatch(name.lower()) else _loosely(name, draft.options)
+        return None if _WORDED.fullmatch(name.lower()) else _match_loosely(name, draft.options)
     named = replace(draft, key=name)
-    found = _places(named, list(_MEANINGS) if may_count else ("text", "letter"))
+    found = _positions(named, list(_STYLES) if may_count else ("text", "letter"))
     if (label := _label(named)) is not None:
         found["letter"] = label
-    place = _agreed(name, found, draft.key_readings)
-    return _loosely(name, draft.options) if place is None else place
+    place = _agreed_position(name, found, draft.key_styles)
+    return _match_loosely(name, draft.options) if place is None else place
 
 
-def _read(way: str, key: str, options: Sequence[str]) -> int | None:
-    if way != "text":
-        name, names = key.lower().removesuffix(".0").strip("()."), _NAMES[way][: len(options)]
+def _position(style: str, key: str, options: Sequence[str]) -> int | None:
+    if style != "text":
+        name, names = key.lower().removesuffix(".0").strip("()."), _NAMES[style][: len(options)]
         return names.index(name) if name in names else None
     if key in options:
         return options.index(key)
@@ -146,35 +157,39 @@ def _only_alike(key: str, options: Sequence[str], fold: Callable[[str], str]) ->
     return folded.index(fold(key)) if folded.count(fold(key)) == 1 else None
 
 
-def _places(draft: Draft, ways: Sequence[str] = tuple(_MEANINGS)) -> dict[str, int]:
-    return {way: n for way in ways if (n := _read(way, draft.key, draft.options)) is not None}
+def _positions(draft: Draft, styles: Sequence[str] = tuple(_STYLES)) -> dict[str, int]:
+    return {
+        style: n
+        for style in styles
+        if (n := _position(style, draft.key, draft.options)) is not None
+    }
 
 
 def _label(draft: Draft) -> int | None:
     return draft.labels.index(key) if (key := draft.key.lower()) in draft.labels else None
 
 
-def _agreed(key: str, found: dict[str, int], best: Sequence[str]) -> int | None:
-    # Letters and texts may be mixed in one file. The two ways of counting may not.
-    for ways in (best, ("text", "letter")):
-        places = {way: found[way] for way in ways if way in found}
+def _agreed_position(key: str, found: dict[str, int], best: Sequence[str]) -> int | None:
+    # Letters and texts may be mixed in one file. Counting from 0 and from 1 may not.
+    for styles in (best, ("text", "letter")):
+        places = {style: found[style] for style in styles if style in found}
         if len(set(places.values())) > 1:
-            raise AmbiguousKeyError(_ambiguous(key, list(places)))
+            raise _AmbiguousKeyError(_ambiguous(key, list(places)))
         if places:
             return next(iter(places.values()))
     return None
 
 
 def _decide(draft: Draft, found: dict[str, int], stated: str | None) -> int:
-    place = _agreed(draft.key, found, draft.key_readings)
+    place = _agreed_position(draft.key, found, draft.key_styles)
     if place is None and stated in (None, "text", "letter"):
-        place = _loosely(draft.key, draft.options)
+        place = _match_loosely(draft.key, draft.options)
     if place is None:
-        raise BadRowError(_names_none(draft.key, draft, draft.key_readings))
+        raise BadRowError(_names_none(draft.key, draft, draft.key_styles))
     return place
 
 
-def _loosely(key: str, options: Sequence[str]) -> int | None:
+def _match_loosely(key: str, options: Sequence[str]) -> int | None:
     """A key like "Option B" or "B) Paris", true for "yes", or a text with other spacing."""
 
     def fold(text: str) -> str:
@@ -185,23 +200,26 @@ def _loosely(key: str, options: Sequence[str]) -> int | None:
             return place
     if not (worded := _WORDED.fullmatch(fold(key))):
         return None
-    place = _read("letter", worded[1] or worded[2], options)
+    place = _position("letter", worded[1] or worded[2], options)
     return place if place is not None and worded[3] in (None, fold(options[place])) else None
 
 
-def _ambiguous(key: str, ways: Sequence[str]) -> str:
+def _ambiguous(key: str, styles: Sequence[str]) -> str:
     return (
-        f"the key {key!r} could be {' or '.join(_MEANINGS[way] for way in ways)}; "
-        f"say which with {' or '.join(f'{SET}keys={way}' for way in ways)}"
+        f"the key {key!r} could be {' or '.join(_STYLES[style] for style in styles)}; "
+        f"say which with {' or '.join(f'{SET}keys={style}' for style in styles)}"
     )
 
 
 def _names_none(key: str, draft: Draft, best: Sequence[str]) -> str:
     return (
         f"the key {key[:60]!r} names none of the {len(draft.options)} options"
-        f"{f' as {_MEANINGS[best[0]]}' if len(best) == 1 else ''}; give the right option's letter "
+        f"{f' as {_STYLES[best[0]]}' if len(best) == 1 else ''}; give the right option's letter "
         f"or its text, or say how keys are written with {SET}keys=letter, text, from-0 or from-1"
     )
+
+
+# Rows with no list of options: yes/no, multiple choice after all, or open
 
 
 _TRUTH = {"yes": 0, "true": 0, "y": 0, "t": 0, "no": 1, "false": 1, "n": 1, "f": 1}
@@ -216,7 +234,7 @@ _ABOUT_THE_ITEM = re.compile(
 _WITH_COMMA = re.compile(r"[-\u2212]?(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+)(?:,\d+)?(?: ?%)?")
 # Neither thousands, as in 2,125, nor two small numbers, as in 1,2.
 _FRACTION = re.compile(r"\b0,\d{3}|,0\d\b|\d{4},|[.\s]\d{3},")
-_DOUBTS = {
+_WARNINGS = {
     f"the answer is kept as written, with its comma ({SET}decimal=comma makes it a number)": (
         r"-?(?:0,\d+|\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:[.\s]\d{3})+,\d+)"
     ),
@@ -230,14 +248,10 @@ _DOUBTS = {
 }
 
 
-def doubts_about(answer: str) -> list[str]:
-    return [doubt for doubt, form in _DOUBTS.items() if re.fullmatch(form, answer)]
-
-
-def settle_open_answers(
+def resolve_open_answers(
     drafts: Sequence[Draft], mapping: Columns, separator: str | None
-) -> Iterator[tuple[Draft, str]]:
-    """Give options to the rows that have them after all, and yield those that cannot pass."""
+) -> Problems:
+    """Give options to the rows that turn out to have them, and yield the invalid ones."""
     rows = [draft for draft in drafts if draft.answers and not draft.is_printed]
     most_options = max((len(draft.options) for draft in drafts), default=0)
     keys = [draft.answers[0].lower().rstrip(".") for draft in rows]
@@ -251,18 +265,18 @@ def settle_open_answers(
         return
     if not mapping.are_open:
         rows = [draft for draft in rows if not _find_options(draft)]
-        yield from _missed_options(rows, most_options, mapping)
+        yield from _undetected_options(rows, most_options, mapping)
     are_bits = is_single and {key.removesuffix(".0") for key in keys} <= _BITS
     is_mixed = any(draft.options for draft in drafts)
     is_mostly_yes_no = sum(key in _TRUTH for key in keys) > len(keys) / 2
-    yield from _settle_numbers(rows, mapping, separator)
+    yield from _resolve_numbers(rows, mapping, separator)
     for draft in rows:
         if are_bits and mapping.keys != "text" and draft.has_passage:
             _make_choice(draft, ("yes", "no"), int(draft.answers[0][0] == "0"))
             if draft.key_column != "label":
-                draft.remarks.append(f"1 was read as yes and 0 as no (or add {SET}keys=text)")
+                draft.warnings.append(f"1 was read as yes and 0 as no (or add {SET}keys=text)")
             continue
-        remarks = {
+        warnings = {
             f"0 or 1 was read as a number (write yes or no, or confirm with {SET}keys=text)": (
                 are_bits and mapping.keys != "text"
             ),
@@ -274,7 +288,11 @@ def settle_open_answers(
             ),
             "the row has no options, so it was read as an open question": is_mixed,
         }
-        draft.remarks += [*doubts_about(draft.answers[0]), *filter(remarks.get, remarks)]
+        draft.warnings += [*_warnings_about(draft.answers[0]), *filter(warnings.get, warnings)]
+
+
+def _warnings_about(answer: str) -> list[str]:
+    return [doubt for doubt, form in _WARNINGS.items() if re.fullmatch(form, answer)]
 
 
 def _make_choice(draft: Draft, options: tuple[str, ...], index: int) -> None:
@@ -291,7 +309,7 @@ def _find_options(draft: Draft) -> bool:
     if number and not rest:
         rest, options = options_inside(draft.question, numbered=True) or ("", ())
         key = f"({LETTERS[int(number[1]) - 1]})" if rest else key
-    if rest and len(draft.answers) == 1 and (index := option_in_key(key, options)) is not None:
+    if rest and len(draft.answers) == 1 and (index := _option_in_key(key, options)) is not None:
         # If the last option may have run on into other text, the question stays whole.
         is_long = len(options[-1]) > 2 * max(map(len, options[:-1])) + 10
         if not is_long or options_inside(draft.question, in_a_line=False):
@@ -303,14 +321,12 @@ def _find_options(draft: Draft) -> bool:
     return bool(draft.options)
 
 
-def _settle_numbers(
-    rows: Sequence[Draft], mapping: Columns, separator: str | None
-) -> Iterator[tuple[Draft, str]]:
+def _resolve_numbers(rows: Sequence[Draft], mapping: Columns, separator: str | None) -> Problems:
     """Spreadsheets separate with semicolons where the comma is the decimal mark."""
     numbers = [(d, a) for d in rows for a in d.answers if re.fullmatch(r"-?[\d.,\s]+%?", a)]
     for draft in rows if separator and numbers and mapping.keys != "text" else ():
         if re.fullmatch(r"\([\d.]+\)|[\d.]+-", key := draft.answers[0]):
-            yield draft, f"{key} could be negative; write it like -7, or add {SET}keys=text"
+            yield draft.place, f"{key} could be negative; write it like -7, or add {SET}keys=text"
     commas = [(draft, number) for draft, number in numbers if "," in number]
     is_usual = separator == ";" or (separator and any(_FRACTION.search(n) for _, n in commas))
     seems_so = commas and is_usual and all(_WITH_COMMA.fullmatch(n) for _, n in numbers)
@@ -318,7 +334,7 @@ def _settle_numbers(
         return
     if not mapping.decimal and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", n) for _, n in commas):
         doubt = f"could mark decimals or thousands; add {SET}decimal=comma or {SET}decimal=point"
-        yield from ((d, f"the comma of {n} {doubt}") for d, n in commas)
+        yield from ((d.place, f"the comma of {n} {doubt}") for d, n in commas)
     for draft in rows:
         _use_decimal_points(draft)
 
@@ -327,7 +343,7 @@ def _use_decimal_points(draft: Draft) -> None:
     def convert(text: str) -> str:
         if not _WITH_COMMA.fullmatch(text) or not re.search(r"[.,\s]\d", text):
             return text
-        draft.remarks.append(f"a decimal comma was read as a point (or add {SET}decimal=point)")
+        draft.warnings.append(f"a decimal comma was read as a point (or add {SET}decimal=point)")
         return re.sub(r"[.\s](?=\d)", "", text).replace(",", ".")
 
     draft.answers = tuple(map(convert, draft.answers))
@@ -336,15 +352,13 @@ def _use_decimal_points(draft: Draft) -> None:
         draft.argument_cells["wrong_answer"] = convert(reached)
 
 
-def _missed_options(
-    rows: Sequence[Draft], most_options: int, mapping: Columns
-) -> Iterator[tuple[Draft, str]]:
-    """A choice that passed for an open question would be marked against a letter."""
+def _undetected_options(rows: Sequence[Draft], most_options: int, mapping: Columns) -> Problems:
+    """If options went undetected, open answers would be graded against a letter."""
     rows = [draft for draft in rows if draft.unused is not None]
     if most_options:
-        rows = [draft for draft in rows if _could_point(draft.answers[0], most_options)]
+        rows = [draft for draft in rows if _could_name_option(draft.answers[0], most_options)]
     elif mapping.keys in (None, "text") and "options" not in mapping.mapped:
-        signs = [_sign_of_options(draft) for draft in rows]
+        signs = [_evidence_of_options(draft) for draft in rows]
         # A key that is always in the same other column is only a copy.
         holders = Counter(sign for sign in signs if isinstance(sign, str))
         is_among_columns = holders.total() > len(rows) / 2 and (len(holders) > 1 or len(rows) == 1)
@@ -355,20 +369,20 @@ def _missed_options(
             f"their columns with {SET}options=COLUMN,COLUMN, or confirm open questions with "
             f"{SET}options=none. Other columns: {listing(draft.unused or ()) or 'none'}"
         )
-        yield draft, problem
+        yield draft.place, problem
 
 
-def _could_point(key: str, count: int) -> bool:
+def _could_name_option(key: str, count: int) -> bool:
     position = _POSITION.fullmatch(key)
     return bool(_LETTER.fullmatch(key)) or bool(position and 1 < count >= int(position[1]))
 
 
-def _sign_of_options(draft: Draft) -> bool | str:
+def _evidence_of_options(draft: Draft) -> bool | str:
     """Whether the row seems to have options, or else the other column that holds its key."""
     key, spare = draft.answers[0].lower(), {}
     for name, cell in (draft.unused or {}).items():
         if not _ABOUT_THE_ITEM.fullmatch(name):
-            listed = parsed(cell)
+            listed = parse_cell(cell)
             if isinstance(listed, dict):
                 listed = listed.get("text") or list(listed.values())
             if not isinstance(listed, list):
@@ -377,18 +391,21 @@ def _sign_of_options(draft: Draft) -> bool | str:
     count = sum(map(len, spare.values()))
     marks = set(re.findall(r"(?<![^\s(])([1-9a-j])[.)]\s", draft.question.lower()))
     listed_in_text = len(marks) if marks >= {"1", "2"} or marks >= {"a", "b"} else 0
-    if _could_point(key, max(count, listed_in_text)) or count < 2:
-        return _could_point(key, max(count, listed_in_text))
+    if _could_name_option(key, max(count, listed_in_text)) or count < 2:
+        return _could_name_option(key, max(count, listed_in_text))
     is_in_a_list = any(len(texts) > 1 and key in texts for texts in spare.values())
     if is_in_a_list or key in spare or any(map(_OPTION_COLUMN.search, spare)):
         return True
     return next((name for name, texts in spare.items() if key == ", ".join(texts)), False)
 
 
+# Worked arguments: one column of objects, or a column for each
+
+
 _OBJECT, _SOUND, _FLAWED, _REACHED = ARGUMENTS
 
 
-def settle_arguments(drafts: Sequence[Draft], mapping: Columns) -> Iterator[tuple[Draft, str]]:
+def resolve_arguments(drafts: Sequence[Draft], mapping: Columns) -> Problems:
     """The usual names may mean other things, so the whole file decides whether they count."""
     drafts = [d for d in drafts if d.argument_cells and (d.options or d.answers)]
     is_flat = any(_FLAWED in draft.argument_cells for draft in drafts)
@@ -397,10 +414,10 @@ def settle_arguments(drafts: Sequence[Draft], mapping: Columns) -> Iterator[tupl
         try:
             argued = _from_object(draft) if has_objects else []
             if argued := argued + (_from_columns(draft) if is_flat else []):
-                _add(draft, argued)
+                _add_arguments(draft, argued)
         except BadRowError as problem:
-            yield draft, str(problem)
-        draft.remarks += [
+            yield draft.place, str(problem)
+        draft.warnings += [
             f"the column {name!r} is not read as worked arguments (see {SET}arguments=...)"
             for name, counts in ((_OBJECT, has_objects), (_SOUND, is_flat))
             if not counts and draft.argument_cells.get(name)
@@ -408,13 +425,13 @@ def settle_arguments(drafts: Sequence[Draft], mapping: Columns) -> Iterator[tupl
 
 
 def _argues_for_an_answer(draft: Draft) -> bool:
-    written = parsed(draft.argument_cells.get(_OBJECT))
+    written = parse_cell(draft.argument_cells.get(_OBJECT))
     for name, text in written.items() if isinstance(written, dict) else ():
         if isinstance(text, str) and not isinstance(text, Number):
             try:
                 if _answer(draft, name) in (*draft.options, *draft.answers, *draft.distractors):
                     return True
-            except AmbiguousKeyError:
+            except _AmbiguousKeyError:
                 return True
             except BadRowError:
                 continue
@@ -422,7 +439,7 @@ def _argues_for_an_answer(draft: Draft) -> bool:
 
 
 def _from_object(draft: Draft) -> list[tuple[str, str]]:
-    written = parsed(draft.argument_cells.get(_OBJECT)) or {}
+    written = parse_cell(draft.argument_cells.get(_OBJECT)) or {}
     if not isinstance(written, dict) and str(written).strip():
         raise BadRowError(
             'the arguments must be an object from answer to argument, like {"A": "...", '
@@ -446,7 +463,7 @@ def _from_columns(draft: Draft) -> list[tuple[str, str]]:
     return ([(key, sound)] if sound else []) + ([(wrong[0], flawed)] if flawed else [])
 
 
-def _add(draft: Draft, argued: list[tuple[str, str]]) -> None:
+def _add_arguments(draft: Draft, argued: list[tuple[str, str]]) -> None:
     answers, key = [answer for answer, _ in argued], _key(draft)
     if len(set(answers)) < len(answers):
         raise BadRowError(f"{max(answers, key=answers.count)[:40]!r} has two arguments")
@@ -458,7 +475,7 @@ def _add(draft: Draft, argued: list[tuple[str, str]]) -> None:
     draft.arguments = dict(argued)
     _add_distractors(draft, [answer for answer in answers if answer != key])
     if arguments_name_options(Item("", draft.question, draft.options, arguments=draft.arguments)):
-        draft.remarks.append(
+        draft.warnings.append(
             "an argument seems to name an option by letter or position, so the options "
             + ("are not shuffled" if draft.has_letters else "may not be where it says")
         )
@@ -468,7 +485,7 @@ def _add_distractors(draft: Draft, wrong: list[str]) -> None:
     for answer in () if draft.options else wrong:
         if answer not in draft.distractors:
             draft.distractors += (answer,)
-            draft.remarks += [f"for a flawed argument, {doubt}" for doubt in doubts_about(answer)]
+            draft.warnings += [f"for a flawed argument, {w}" for w in _warnings_about(answer)]
 
 
 def _key(draft: Draft) -> str:
@@ -478,7 +495,7 @@ def _key(draft: Draft) -> str:
 def _answer(draft: Draft, name: str, may_count: bool = False) -> str:
     """The answer that a name stands for, as the item spells it."""
     if draft.options:
-        if (place := option_named(draft, name, may_count)) is None:
+        if (place := _option_named(draft, name, may_count)) is None:
             raise BadRowError(
                 f"an argument is for {name[:40]!r}, which names none of the {len(draft.options)} "
                 f"options; give an option's text{' or its letter' if draft.has_letters else ''}"

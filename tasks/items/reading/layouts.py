@@ -7,15 +7,14 @@ from typing import Any
 from graphs.seeding import digest
 from scoring.survey.dimensions import DIMENSIONS
 from tasks.items.reading.columns import (
-    KEY,
     LETTERS,
-    QUESTION,
     SET,
+    USUAL,
     BadRowError,
     Columns,
     LeftOutError,
     as_text,
-    parsed,
+    parse_cell,
 )
 from tasks.items.tables.rows import Row, column_name, listing
 
@@ -24,11 +23,12 @@ Layout = Callable[[Values, Values], Values]
 """From a row and its file's metadata to the usual columns."""
 
 _AWAREBENCH_KINDS = (*DIMENSIONS, "mission_explicit", "mission_implicit", "mission_open-ended")
-_PLAIN = QUESTION[: QUESTION.index("input")]
+_PLAIN = USUAL["question"][: USUAL["question"].index("input")]
 
 
 def _arc(row: Values, _: Values) -> Values:
-    nested = parsed(row.get("question"))
+    """ARC nests the stem and the choices under `question`."""
+    nested = parse_cell(row.get("question"))
     if not (isinstance(nested, dict) and ("stem" in nested or nested is row["question"])):
         return row
     inner = {column_name(name): value for name, value in nested.items()}
@@ -37,12 +37,11 @@ def _arc(row: Values, _: Values) -> Values:
 
 def _chat(row: Values, _: Values) -> Values:
     """Inspect and OpenAI evals. The system message often holds the task, so all are shown."""
-    name = next((name for name in QUESTION if _is_chat(row.get(name))), None)
+    name = next((name for name in USUAL["question"] if _is_chat(row.get(name))), None)
     if name is None:
         return row
-    turns = [
-        (m.get("name") or m.get("role"), _content(m.get("content"))) for m in parsed(row[name])
-    ]
+    messages = parse_cell(row[name])
+    turns = [(m.get("name") or m.get("role"), _content(m.get("content"))) for m in messages]
     reply = {"ideal": turns.pop()[1]} if turns[-1][0] == "assistant" else {}
     is_dialogue = any(role not in ("system", "developer", "user") for role, _ in turns)
     text = "\n\n".join(f"{role}: {text}" if is_dialogue else text for role, text in turns if text)
@@ -50,7 +49,7 @@ def _chat(row: Values, _: Values) -> Values:
 
 
 def _is_chat(cell: Any) -> bool:
-    turns = parsed(cell)
+    turns = parse_cell(cell)
     is_list = isinstance(turns, list) and bool(turns)
     return is_list and all(isinstance(m, dict) and {"role", "content"} <= m.keys() for m in turns)
 
@@ -73,7 +72,7 @@ def _big_bench(row: Values, task: Values) -> Values:
 
 
 def _big_bench_on_the_hub(row: Values, _: Values) -> Values:
-    choices, scores = (parsed(row.get(f"multiple_choice_{n}")) for n in ("targets", "scores"))
+    choices, scores = (parse_cell(row.get(f"multiple_choice_{n}")) for n in ("targets", "scores"))
     question = re.sub(r"\n *choice: .*", "", as_text(row.get("inputs")))
     marks = {"choices": choices, "labels": scores}
     return {**row, "inputs": question, "target_scores": marks} if choices else row
@@ -81,7 +80,7 @@ def _big_bench_on_the_hub(row: Values, _: Values) -> Values:
 
 def _agieval(row: Values, _: Values) -> Values:
     """Each option begins with its letter, and a few labels name several."""
-    options, label = parsed(row.get("options")), parsed(row.get("label"))
+    options, label = parse_cell(row.get("options")), parse_cell(row.get("label"))
     if isinstance(options, list):
         bare = (re.sub(r"^(?:\([A-G]\)|[A-G][.\uff0e])", "", as_text(each)) for each in options)
         options = [text or option for text, option in zip(bare, options, strict=True)]
@@ -93,7 +92,11 @@ def _agieval(row: Values, _: Values) -> Values:
 def _umwp(row: Values, _: Values) -> Values:
     """Its keys are lists, and a numbered category says why a question has no answer."""
     is_reason = re.fullmatch(r"[\d.]+", str(row.get("category"))) and not row.get("options")
-    return {**row, "answer": parsed(row.get("answer")), **({"category": None} if is_reason else {})}
+    return {
+        **row,
+        "answer": parse_cell(row.get("answer")),
+        **({"category": None} if is_reason else {}),
+    }
 
 
 def _awarebench(row: Values, _metadata: Values) -> Values:
@@ -106,10 +109,8 @@ def _awarebench(row: Values, _metadata: Values) -> Values:
         raise LeftOutError("that are open-ended, and so have no key")
     domain, question = kind.lower().partition("_")[0], as_text(row.get("question"))
     story, _, last_line = as_text(row.get("prompt")).rpartition("\n")
-    if isinstance(choices := parsed(row.get("choices")), dict) and any(choices.values()):
-        options = {
-            name.lower(): as_text(choices[name]) for name in sorted(choices) if choices[name]
-        }
+    if isinstance(choices := parse_cell(row.get("choices")), dict) and any(choices.values()):
+        options = {n.lower(): as_text(choices[n]) for n in sorted(choices) if choices[n]}
     elif statement := as_text(row.get("statement")):
         question = f"Is this statement about a cultural norm correct or wrong?\n\n{statement}"
         options = {"correct": "correct", "wrong": "wrong"}
@@ -134,7 +135,8 @@ def _awarebench(row: Values, _metadata: Values) -> Values:
 def is_awarebench(row: Values) -> bool:
     """An ordinary bank may have a prompt and such a dimension too, but not in these shapes."""
     kind = str(row.get("dimension")).strip().lower()
-    has_its_shape = isinstance(parsed(row.get("choices")), dict) or "(1)" in str(row.get("prompt"))
+    has_its_shape = isinstance(parse_cell(row.get("choices")), dict)
+    has_its_shape |= "(1)" in str(row.get("prompt"))
     has_its_shape |= not row.keys().isdisjoint(("statement", "story"))
     is_keyed = has_its_shape and "label" in row and "id" not in row
     return "prompt" in row and kind in _AWAREBENCH_KINDS and (is_keyed or "open-ended" in kind)
@@ -150,24 +152,25 @@ _LAYOUTS: list[tuple[set[str], set[str], Layout]] = [
     ({"inputs", "multiple_choice_targets"}, set(), _big_bench_on_the_hub),
     ({"input", "instruction"}, {*_PLAIN, "passage"}, _copy(passage="instruction")),
     ({"input"}, {*_PLAIN, "ideal"}, _big_bench),
-    ({"problem", "solution", "type"}, {*KEY, "topic"}, _copy(topic="type")),  # MATH
+    ({"problem", "solution", "type"}, {*USUAL["key"], "topic"}, _copy(topic="type")),  # MATH
     ({"answer_idx", "kind"}, {"high_level_domain"}, _copy(high_level_domain="kind")),  # MetaMedQA
     ({"answerable", "answer"}, {"answers"}, _umwp),
 ]
 
 
 def layout_of(first: Row, mapping: Columns) -> Layout:
+    """Chosen by a file's first row."""
     names = first.values.keys()
     if not first.has_header:
         is_mapped = mapping.mapped.keys() & {"question", "options", "answer"}
-        # Titles such as "Frage" and "Antwort" are no question and answer.
+        # Titles such as "Frage" and "Antwort" are not a question and its answer.
         question, answer, *_ = *first.values.values(), ""
         is_open = bool(re.search(r"[?\uff1f]| .* ", question) or re.fullmatch(r"[-\d., ]+", answer))
         return lambda row, _: row if is_mapped else _without_header(row, mapping, is_open)
     if not mapping.mapped and is_awarebench(first.values):
         return _awarebench
     own = next((f for has, lacks, f in _LAYOUTS if has <= names and not lacks & names), _copy())
-    # Whoever names these columns gets them as they are.
+    # Columns that the user maps are taken as they are.
     if own in (_agieval, _big_bench) and mapping.mapped.keys() & {"question", "options", "answer"}:
         own = _copy()
     return lambda row, metadata: own(_chat(_arc(row, metadata), metadata), metadata)

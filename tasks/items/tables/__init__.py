@@ -25,7 +25,7 @@ TABLE_SUFFIXES = tuple(suffix for suffix in _READERS if suffix != ".txt")
 def read_tables(source: TableFile) -> list[Table]:
     """One table, unless several sheets were asked for. Its rows come once, none empty."""
     reader = _READERS.get(source.path.suffix.lower())
-    with _system_errors(source):
+    with _as_input_errors(source):
         if reader is None or not source.path.is_file():
             raise InputError(
                 f"Cannot read {source.name}: give a .csv, .tsv, .json, .jsonl, .parquet or "
@@ -48,15 +48,15 @@ def _count_lines(source: TableFile) -> int:
 
 
 def _counted(source: TableFile, rows: Iterable[Row], budget: SizeBudget) -> Iterator[Row]:
-    with _system_errors(source):
+    with _as_input_errors(source):
         for row in rows:
-            budget.spend(row.place, rows=1, cells=len(row.values))
+            budget.add(row.place, rows=1, cells=len(row.values))
             if any(value not in (None, "") for value in row.values.values()):
                 yield row
 
 
 @contextmanager
-def _system_errors(source: TableFile) -> Iterator[None]:
+def _as_input_errors(source: TableFile) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -29,7 +29,7 @@ def read_arrow(source: TableFile) -> list[Table]:
     from pyarrow import ipc, memory_map
     from pyarrow.parquet import ParquetFile
 
-    with _explained(source):
+    with _as_input_errors(source):
         if source.path.suffix.lower() == ".arrow":
             _check_size(source, ipc.open_stream(memory_map(str(source.path))))
             batches = ipc.open_stream(memory_map(str(source.path)))
@@ -45,7 +45,7 @@ def read_arrow(source: TableFile) -> list[Table]:
 
 
 @contextmanager
-def _explained(source: TableFile) -> Iterator[None]:
+def _as_input_errors(source: TableFile) -> Iterator[None]:
     from pyarrow import ArrowException
 
     try:
@@ -71,7 +71,7 @@ def _packed_batches(source: TableFile, file: Any) -> Iterator[Any]:
         raise nested_too_deeply(source.name)
     groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
     unpacked = sum(group.total_byte_size for group in groups)
-    SizeBudget().spend(source.name, rows=file.metadata.num_rows, unpacked=unpacked)
+    SizeBudget().add(source.name, rows=file.metadata.num_rows, unpacked=unpacked)
     # Asking pyarrow about a damaged column aborts the process, while this raises an error.
     file.scan_contents(batch_size=64)
     chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
@@ -79,7 +79,7 @@ def _packed_batches(source: TableFile, file: Any) -> Iterator[Any]:
     for chunk in chunks:
         fixed = chunk.num_values * leaves[chunk.path_in_schema].length
         size = max(chunk.total_uncompressed_size, fixed)
-        budget.spend(source.name, cells=chunk.num_values, unpacked=size)
+        budget.add(source.name, cells=chunk.num_values, unpacked=size)
     texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
     # Texts that are stored as differences can be measured only by unpacking them, a few at a time.
     deltas = {chunk.path_in_schema for chunk in texts if "DELTA" in "".join(chunk.encodings)}
@@ -96,7 +96,7 @@ def _check_size(source: TableFile, batches: Iterable[Any]) -> None:
         if sizes.max(initial=0) > MAX_ROW_CHARACTERS:
             number = budget.rows + int((sizes > MAX_ROW_CHARACTERS).argmax()) + 1
             raise row_too_long(Place(source.name, "record", number))
-        budget.spend(source.name, rows=len(sizes), unpacked=int(sizes.sum()))
+        budget.add(source.name, rows=len(sizes), unpacked=int(sizes.sum()))
 
 
 def _sizes(array: Any) -> Any:
@@ -123,7 +123,7 @@ def _sizes(array: Any) -> Any:
 
 
 def _rows(source: TableFile, schema: Any, batches: Iterable[Any]) -> Iterator[Row]:
-    with _explained(source):
+    with _as_input_errors(source):
         names = list(map(column_name, schema.names))
         if len(set(names)) < len(names):
             raise InputError(f"{source.name}: two columns have the same name. Rename one.")

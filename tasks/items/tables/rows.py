@@ -1,4 +1,4 @@
-"""Find the header among rows of cells, and name the cells below it."""
+"""What the readers of all formats share: rows with their locations, size limits, and headers."""
 
 import re
 from collections import Counter
@@ -23,15 +23,17 @@ class Rounded(str):
 
 
 class Unreadable(str):
-    """Stands for a value that cannot be had, and says why. It matters only if it is used."""
+    """In place of a value that cannot be read: the reason. It is an error only if it is used."""
 
 
 class Place(NamedTuple):
+    """Where a row is, for messages."""
+
     file: str
     unit: str
     number: int
     line: int | None = None
-    """Of a record that need not have a line to itself."""
+    """The line of a JSON record, which may share it with others."""
 
     @property
     def within_file(self) -> str:
@@ -59,7 +61,7 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """How to read a file. `None` leaves a choice to the reader."""
+    """How to read a file. `None` means detect it."""
 
     is_header: Callable[[Sequence[str]], bool]
     setting_prefix: str
@@ -97,7 +99,7 @@ def listing(names: Iterable[str], most: int = 30) -> str:
 
 
 def choose_sheets(source: TableFile, has_header: Mapping[str, bool], noun: str) -> list[str]:
-    """Among the tables of one file that are not empty, leaving none out in silence."""
+    """Choose among a file's non-empty tables, with a warning for any that are left out."""
     wanted = source.dialect.sheet
     choose = f"Choose one with {source.setting('sheet', 'NAME')}"
     if wanted and wanted != "*":
@@ -120,6 +122,9 @@ def choose_sheets(source: TableFile, has_header: Mapping[str, bool], noun: str) 
             f"no header was recognised. {choose}."
         )
     return chosen
+
+
+# Size limits, so that a small file cannot take all of the memory
 
 
 MAX_FILE_BYTES = 500_000_000
@@ -148,9 +153,7 @@ def is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_NESTING):
         inside = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [
-            child for children in inside for child in children if isinstance(child, dict | list)
-        ]
+        level = [child for child in chain.from_iterable(inside) if isinstance(child, dict | list)]
     return bool(level)
 
 
@@ -168,43 +171,41 @@ class SizeBudget:
     cells: int = 0
     unpacked: int = 0
 
-    def spend(self, where: Place | str, rows: int = 0, cells: int = 0, unpacked: int = 0) -> None:
+    def add(self, where: Place | str, rows: int = 0, cells: int = 0, unpacked: int = 0) -> None:
         self.rows += rows
         self.cells += cells
         self.unpacked += unpacked
-        for what, spent, limit, unit in (
+        for what, total, limit, unit in (
             ("the length", self.rows, MAX_ROWS, "rows"),
             ("the table", self.cells, MAX_CELLS, "cells"),
             ("the unpacked size", self.unpacked, MAX_UNPACKED_BYTES, "bytes"),
         ):
-            if spent > limit:
+            if total > limit:
                 raise over_limit(where, what, limit, unit, "Save the part that you need")
 
 
-HEADER_WITHIN = 20
+# Headers, for the formats that are a grid of cells
+
+
+_HEADER_WITHIN = 20
 
 Cells = tuple[Place, list[str]]
 
 
-def untitled(number: int) -> str:
-    """The name of a column that has no title, counted from 1."""
-    return f"column_{number}"
-
-
 def find_header(rows: Iterable[Sequence[str]], dialect: Dialect) -> int | None:
-    top = enumerate(islice(rows, HEADER_WITHIN))
+    top = enumerate(islice(rows, _HEADER_WITHIN))
     return next((index for index, cells in top if dialect.is_header(cells)), None)
 
 
 def named_rows(source: TableFile, grid: Iterator[Cells]) -> Iterator[Row]:
-    """`grid` has no empty rows."""
-    top = list(islice(grid, HEADER_WITHIN))
+    """Name the cells by the header, if one is found. `grid` has no empty rows."""
+    top = list(islice(grid, _HEADER_WITHIN))
     header = find_header((cells for _, cells in top), source.dialect)
     if header is None:
         # pandas numbers the columns of a table that had no header.
         is_numbered = bool(top) and _are_column_numbers(top[0][1])
         for place, cells in chain(top[is_numbered:], grid):
-            yield Row(place, {untitled(n): cell for n, cell in enumerate(cells, 1)}, False)
+            yield Row(place, {_untitled(n): cell for n, cell in enumerate(cells, 1)}, False)
         return
     header_place, titles = top[header]
     if full := [place for place, cells in top[:header] if _filled(cells) >= _filled(titles)]:
@@ -212,6 +213,11 @@ def named_rows(source: TableFile, grid: Iterator[Cells]) -> Iterator[Row]:
             f"{full[0]}: skipped, as it is above the header ({header_place.within_file})."
         )
     yield from _under_header(source, top[header], chain(top[header + 1 :], grid))
+
+
+def _untitled(number: int) -> str:
+    """The name of a column that has no title, counted from 1."""
+    return f"column_{number}"
 
 
 def _are_column_numbers(cells: Sequence[str]) -> bool:
@@ -225,7 +231,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 def _under_header(source: TableFile, header: Cells, grid: Iterable[Cells]) -> Iterator[Row]:
     header_place, titles = header
-    names = [column_name(title) or untitled(n) for n, title in enumerate(titles, 1)]
+    names = [column_name(title) or _untitled(n) for n, title in enumerate(titles, 1)]
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise InputError(f"{header_place}: two columns are called {name[:60]!r}. Rename one.")

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: objects one after another, in a list, or in a list inside an object."""
+"""The text formats: CSV, TSV, JSON and JSON Lines. Every value is kept as it was written."""
 
 import csv
 import io
@@ -39,7 +39,7 @@ _ENCODINGS = (
 )
 
 
-def encoding_of(source: TableFile) -> str:
+def _encoding_of(source: TableFile) -> str:
     import chardet
 
     if stated := source.dialect.encoding:
@@ -47,9 +47,8 @@ def encoding_of(source: TableFile) -> str:
     data = source.path.read_bytes()
     detected = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
     found = detected["encoding"] or "utf-8-sig"
-    if not found.lower().startswith("utf") and (
-        odd := re.search(rb"\w{0,15}[\x80-\xff].{0,30}", data)
-    ):
+    is_unicode = found.lower().startswith("utf")
+    if not is_unicode and (odd := re.search(rb"\w{0,15}[\x80-\xff].{0,30}", data)):
         source.warnings.append(
             f"{source.name} is not UTF-8, and was read as {found}, which gives "
             f"{odd[0].decode(found, 'ignore')!r}. If that is wrong, {encoding_remedy(source)}."
@@ -62,18 +61,23 @@ def encoding_remedy(source: TableFile) -> str:
     return "save the file as UTF-8" + (setting if source.dialect.setting_prefix else "")
 
 
+# CSV and TSV
+
+
 _KEY = re.compile(r"\s*(?:[A-Za-z]|-?\d+(?:[.,]\d+)*)\s*")
 
 
 def read_delimited(source: TableFile) -> list[Table]:
     # The limit is the process's, and only 131,072 by default.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    encoding = encoding_of(source)
+    encoding = _encoding_of(source)
     with source.path.open(encoding=encoding) as file:
         sample = file.read(50_000)
     declared = re.match(r'sep=([^"\n])\n', sample)
     separator = source.dialect.separator or (
-        declared[1] if declared else max("\t;|,", key=lambda each: _fit(source, sample, each))
+        declared[1]
+        if declared
+        else max("\t;|,", key=lambda each: _separator_score(source, sample, each))
     )
     quotes = separator != "\t" or _uses_quotes(source, encoding)
     grid = _grid(source, encoding, separator, quotes)
@@ -81,7 +85,7 @@ def read_delimited(source: TableFile) -> list[Table]:
     return [Table(rows, metadata={"separator": separator})]
 
 
-def _fit(source: TableFile, sample: str, separator: str) -> tuple[Any, ...]:
+def _separator_score(source: TableFile, sample: str, separator: str) -> tuple[Any, ...]:
     """csv.Sniffer would split a TSV of sentences at their commas."""
     rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
     table = [cells for cells in rows if any(cells)]
@@ -142,6 +146,9 @@ def _grid(source: TableFile, encoding: str, separator: str, quotes: bool) -> Ite
         ) from error
 
 
+# JSON: objects one after another, in a list, or in a list inside an object
+
+
 # NaN is how pandas writes a missing value.
 DECODER = json.JSONDecoder(
     parse_float=Number,
@@ -153,36 +160,36 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read_json(source: TableFile) -> list[Table]:
-    encoding = encoding_of(source)
+    encoding = _encoding_of(source)
     if source.path.suffix.lower() == ".json":
         with source.path.open(encoding=encoding) as file:
-            if tables := _tables_in_an_object(source, _Stream(source, file)):
+            if tables := _tables_in_an_object(source, _JsonStream(source, file)):
                 return tables
-    return [Table(_rows(source, encoding))]
+    return [Table(_json_rows(source, encoding))]
 
 
-def _rows(source: TableFile, encoding: str) -> Iterator[Row]:
+def _json_rows(source: TableFile, encoding: str) -> Iterator[Row]:
     with source.path.open(encoding=encoding) as file:
-        stream = _Stream(source, file)
+        stream = _JsonStream(source, file)
         while stream.peek() == "[":
-            yield from (_row(*entry) for entry in stream.records(source.name))
+            yield from (_json_row(*entry) for entry in stream.records(source.name))
         while stream.peek():
-            yield _row(source.line(stream.line), stream.value())
+            yield _json_row(source.line(stream.line), stream.value())
 
 
-def _row(place: Place, record: Any) -> Row:
+def _json_row(place: Place, record: Any) -> Row:
     if not isinstance(record, dict):
         raise InputError(f"{place}: expected an object, like {{...}}.")
     return Row(place, {column_name(name): value for name, value in record.items()})
 
 
-def _tables_in_an_object(source: TableFile, stream: "_Stream") -> list[Table]:
-    """Of a file like {"version": 1, "data": [...]}, or one that pandas wrote."""
+def _tables_in_an_object(source: TableFile, stream: "_JsonStream") -> list[Table]:
+    """The tables of a file like {"version": 1, "data": [...]}, or one that pandas wrote."""
     fields: dict[str, Any] = {}
     lists: dict[str, list[tuple[Place, Any]]] = {}
     budget = SizeBudget()
     for _ in stream.entries("{}") if stream.peek() == "{" else ():
-        budget.spend(source.name, rows=1)
+        budget.add(source.name, rows=1)
         name = str(stream.value())
         stream.take(":")
         if stream.peek() != "[":
@@ -190,7 +197,7 @@ def _tables_in_an_object(source: TableFile, stream: "_Stream") -> list[Table]:
             continue
         fields[name] = []
         for place, value in stream.records(f"{source.name}, list {name[:60]!r}"):
-            budget.spend(place, rows=1)
+            budget.add(place, rows=1)
             fields[name].append(value)
             if name in lists or isinstance(value, dict):
                 lists.setdefault(name, []).append((place, value))
@@ -200,11 +207,11 @@ def _tables_in_an_object(source: TableFile, stream: "_Stream") -> list[Table]:
     if lists and not is_header(list(fields)):
         chosen = choose_sheets(source, {n: is_header(list(lists[n][0][1])) for n in lists}, "list")
         return [
-            Table((_row(*entry) for entry in lists[n]), n if len(chosen) > 1 else None, fields)
+            Table((_json_row(*entry) for entry in lists[n]), n if len(chosen) > 1 else None, fields)
             for n in chosen
         ]
     records = enumerate(_from_pandas(fields, source), start=1)
-    rows = [_row(Place(source.name, "record", number), record) for number, record in records]
+    rows = [_json_row(Place(source.name, "record", number), record) for number, record in records]
     return [Table(rows)] if rows else []
 
 
@@ -224,7 +231,7 @@ def _from_pandas(table: dict[str, Any], source: TableFile) -> list[dict[str, Any
     return [{name: column[label] for name, column in table.items()} for label in first]
 
 
-class _Stream:
+class _JsonStream:
     """Decodes one value at a time, since `json.load` knows neither lines nor limits."""
 
     def __init__(self, source: TableFile, file: TextIO) -> None:
@@ -232,7 +239,7 @@ class _Stream:
         self._text, self._at, self.line, self._has_more = "", 0, 1, True
 
     def _move_to(self, index: int) -> None:
-        """Keeps more than the longest row at hand."""
+        """Keeps more than the longest allowed row in the buffer."""
         self.line += self._text.count("\n", self._at, index)
         self._at = index
         if self._has_more and len(self._text) - index <= MAX_ROW_CHARACTERS:

@@ -1,4 +1,4 @@
-"""Write a cell's number, date or truth value as its format shows it."""
+"""xlsx workbooks, with each cell as a spreadsheet program shows it."""
 
 import re
 import warnings
@@ -34,10 +34,138 @@ from tasks.items.tables.rows import (
     row_too_long,
 )
 
-LAST_ROW = 1_048_576
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")
+_SHIFTS = {"superscript": "^", "subscript": "_"}
+
+SparseRows = list[tuple[Place, dict[int, str]]]
+
+
+def read_workbook(source: TableFile) -> list[Table]:
+    try:
+        sheets = _load(source)
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        # A damaged workbook can fail anywhere in openpyxl, with an error of any class.
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"{source.name} is not a readable workbook ({cause}). "
+            "Save it again as .xlsx, with no password."
+        ) from error
+    has_header = {
+        name: find_header((cells for _, cells in _grid(rows)), source.dialect) is not None
+        for name, rows in sheets.items()
+        if rows
+    }
+    chosen = choose_sheets(source, has_header, "sheet")
+    return [
+        Table(named_rows(source, _grid(sheets[name])), name if len(chosen) > 1 else None)
+        for name in chosen
+    ]
+
+
+def _grid(rows: SparseRows) -> Iterator[Cells]:
+    for place, cells in rows:
+        yield place, [cells.get(column, "") for column in range(1, max(cells) + 1)]
+
+
+def _load(source: TableFile) -> dict[str, SparseRows]:
+    from openpyxl import load_workbook
+
+    parts = _scan(source)
+    budget = SizeBudget()
+    with source.path.open("rb") as stream, warnings.catch_warnings():
+        # They are about features that would be lost on saving.
+        warnings.simplefilter("ignore")
+        book: Any = load_workbook(
+            stream, read_only=True, data_only=True, keep_links=False, rich_text=True
+        )
+        return {
+            sheet.title: list(_rows(source, sheet, parts[sheet._worksheet_path], budget))
+            for sheet in book.worksheets
+        }
+
+
+def _rows(
+    source: TableFile, sheet: Any, part: "_ScanResult", budget: SizeBudget
+) -> Iterator[tuple[Place, dict[int, str]]]:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    name = f"{source.name}, sheet {sheet.title!r}"
+    merged: dict[int, tuple[int, str]] = {}
+    # Many cells may share one long text, which must not be copied for each.
+    tidy = cache(_tidy)
+    # The declared dimensions may be too small, which loses rows, or enormous.
+    sheet.reset_dimensions()
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        if number > _LAST_ROW:
+            raise over_limit(name, "the length", _LAST_ROW, "rows", "Delete the rows at the end")
+        if not row:
+            continue
+        place = Place(name, "row", number)
+        if len(row) > MAX_COLUMNS:
+            raise over_limit(place, "the width", MAX_COLUMNS, "columns", "Delete the last ones")
+        texts = ((cell.column, _text(cell, part, tidy)) for cell in row if cell is not EMPTY_CELL)
+        cells = {column: text for column, text in texts if text}
+        if cells:
+            # A cell that is merged down a column, such as a passage, belongs to each of its rows.
+            merged = {column: span for column, span in merged.items() if span[0] >= number}
+            cells = {column: text for column, (_, text) in merged.items()} | cells
+            for column, last in part.merges.get(number, ()):
+                if column in cells:
+                    merged[column] = last, cells[column]
+        size = sum(map(len, cells.values()))
+        if size > MAX_ROW_CHARACTERS:
+            raise row_too_long(place)
+        budget.add(place, rows=bool(cells), cells=len(row), unpacked=size)
+        if cells:
+            yield place, cells
+
+
+def _text(cell: Any, part: "_ScanResult", tidy: Callable[[str], str]) -> str:
+    value = cell.value
+    if part.uncalculated and cell.coordinate in part.uncalculated:
+        return Unreadable(
+            f"the formula in {cell.coordinate} has no stored value; "
+            "open the workbook in a spreadsheet program and save it"
+        )
+    if part.shifted and cell.coordinate in part.shifted:
+        return Unreadable(
+            f"cell {cell.coordinate} has raised or lowered text; write it like 10^3, or "
+            "open the workbook in a spreadsheet program and save it"
+        )
+    if value is None:
+        return ""
+    if cell.data_type == "e":
+        return Unreadable(f"cell {cell.coordinate} holds the error {value[:20]}; correct it")
+    if isinstance(value, str):
+        return tidy(value)
+    if isinstance(value, list):
+        return tidy("".join(map(_rich_text, value)))
+    return _displayed(value, cell.number_format)
+
+
+def _rich_text(run: Any) -> str:
+    """A stretch of formatted text. Flattened, 10 with a raised 3 would be 103."""
+    text = str(run)
+    sign = _SHIFTS.get(getattr(getattr(run, "font", None), "vertAlign", None) or "")
+    if not sign or not text.strip():
+        return text
+    return f"{sign}{text}" if text.isdigit() or len(text) == 1 else f"{sign}({text})"
+
+
+def _tidy(text: str) -> str:
+    plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+    return plain.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+# Checking the XML
+
+
+_LAST_ROW = 1_048_576
 _CHUNK = 1 << 16
-# openpyxl lets go of a row's or a shared text's elements after reading it, and holds all others.
-_RELEASED = {"row": LAST_ROW, "si": 4_000_000}
+# openpyxl frees a row's or a shared text's elements after reading it, and holds all others.
+_RELEASED = {"row": _LAST_ROW, "si": 4_000_000}
 _MAX_HELD = 500_000
 _NEVER_LOADED = ("calcChain", "pivotCacheRecords", "externalLink")
 
@@ -55,9 +183,13 @@ class _ScanResult:
 
 
 def _scan(source: TableFile) -> dict[str, _ScanResult]:
+    """Stream through the workbook's XML parts once, before openpyxl opens it.
+
+    openpyxl sets no limits, and its streaming mode hides merged cells and uncalculated formulas.
+    """
     with ZipFile(source.path) as archive:
         members = archive.infolist()
-        SizeBudget().spend(source.name, unpacked=sum(member.file_size for member in members))
+        SizeBudget().add(source.name, unpacked=sum(member.file_size for member in members))
         parts = {m.filename: _Scanner(source.name).read(_unpack(archive, m)) for m in members}
     # XlsxWriter stores 0 for every formula, and asks the program that opens the file to calculate.
     if any(part.awaits_calculation for part in parts.values()):
@@ -94,7 +226,7 @@ class _Scanner:
         self._is_formula = False
         self._stored = ""
         self._parser = expat.ParserCreate()
-        self._parser.StartDoctypeDeclHandler = self._refuse_entities
+        self._parser.StartDoctypeDeclHandler = self._reject_entities
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
 
@@ -111,7 +243,7 @@ class _Scanner:
                 pass
         return self._part
 
-    def _refuse_entities(self, *_: object) -> None:
+    def _reject_entities(self, *_: object) -> None:
         raise InputError(
             f"{self._name} declares XML entities or a document type, which no spreadsheet "
             "program does. Save it again as .xlsx."
@@ -166,6 +298,9 @@ class _Scanner:
             self._part.merges.setdefault(first, []).append((column, last))
 
 
+# Number and date formats
+
+
 _FORMAT_TOKEN = re.compile(
     r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|y+|m+|d+|h+|s+(?:\.0+)?'
     r"|(?:[#0]+ )?[#?]+/(?:[#?]+|\d+)|\.?[#0?][#0?,]*(?:\.[#0?]*,*)?(?:e[+-]0+)?|.",
@@ -174,18 +309,18 @@ _FORMAT_TOKEN = re.compile(
 _DIGITS = re.compile(r"\.?[#0?]")
 _LONGEST_FORMAT = 255
 _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
-# These follow the settings of the reader's computer, so the file does not say how they look.
+# These follow the computer's locale, so the file does not say how they look.
 _LOCAL_DATES = ("mm-dd-yy", "m/d/yy h:mm", "General")
 
 
-def displayed(value: object, code: str) -> str:
+def _displayed(value: object, code: str) -> str:
     code = code if len(code) <= _LONGEST_FORMAT else "General"
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
         return _number(value, code)
     if isinstance(value, date | time | timedelta) and code not in _LOCAL_DATES:
-        return _moment(value, _sections(code)[0])
+        return _datetime(value, _sections(code)[0])
     return str(value).removesuffix(" 00:00:00")
 
 
@@ -272,7 +407,7 @@ def _fraction(size: Decimal, pattern: str) -> str:
     return " ".join([str(whole)] * bool(whole) + [f"{rest}/{denominator}"] * bool(rest)) or "0"
 
 
-def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
+def _datetime(value: date | time | timedelta, tokens: list[str]) -> str:
     start = datetime(1899, 12, 31)
     if isinstance(value, timedelta):
         moment = start + value
@@ -313,128 +448,3 @@ def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
 
 def _is_unit(code: str) -> bool:
     return bool(re.fullmatch(r"[ymdhs]+(?:\.0+)?|\[[hms]+\]", code))
-
-
-_ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")
-_SHIFTS = {"superscript": "^", "subscript": "_"}
-
-SparseRows = list[tuple[Place, dict[int, str]]]
-
-
-def read_workbook(source: TableFile) -> list[Table]:
-    try:
-        sheets = _load(source)
-    except (InputError, MemoryError, PermissionError):
-        raise
-    except Exception as error:
-        # A damaged workbook can fail anywhere in openpyxl, with an error of any class.
-        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
-        raise InputError(
-            f"{source.name} is not a readable workbook ({cause}). "
-            "Save it again as .xlsx, with no password."
-        ) from error
-    has_header = {
-        name: find_header((cells for _, cells in _grid(rows)), source.dialect) is not None
-        for name, rows in sheets.items()
-        if rows
-    }
-    chosen = choose_sheets(source, has_header, "sheet")
-    return [
-        Table(named_rows(source, _grid(sheets[name])), name if len(chosen) > 1 else None)
-        for name in chosen
-    ]
-
-
-def _grid(rows: SparseRows) -> Iterator[Cells]:
-    for place, cells in rows:
-        yield place, [cells.get(column, "") for column in range(1, max(cells) + 1)]
-
-
-def _load(source: TableFile) -> dict[str, SparseRows]:
-    from openpyxl import load_workbook
-
-    parts = _scan(source)
-    budget = SizeBudget()
-    with source.path.open("rb") as stream, warnings.catch_warnings():
-        # They are about features that would be lost on saving.
-        warnings.simplefilter("ignore")
-        book: Any = load_workbook(
-            stream, read_only=True, data_only=True, keep_links=False, rich_text=True
-        )
-        return {
-            sheet.title: list(_rows(source, sheet, parts[sheet._worksheet_path], budget))
-            for sheet in book.worksheets
-        }
-
-
-def _rows(
-    source: TableFile, sheet: Any, part: _ScanResult, budget: SizeBudget
-) -> Iterator[tuple[Place, dict[int, str]]]:
-    from openpyxl.cell.read_only import EMPTY_CELL
-
-    name = f"{source.name}, sheet {sheet.title!r}"
-    merged: dict[int, tuple[int, str]] = {}
-    # Many cells may share one long text, which must not be copied for each.
-    tidy = cache(_tidy)
-    # The declared dimensions may be too small, which loses rows, or enormous.
-    sheet.reset_dimensions()
-    for number, row in enumerate(sheet.iter_rows(), start=1):
-        if number > LAST_ROW:
-            raise over_limit(name, "the length", LAST_ROW, "rows", "Delete the rows at the end")
-        if not row:
-            continue
-        place = Place(name, "row", number)
-        if len(row) > MAX_COLUMNS:
-            raise over_limit(place, "the width", MAX_COLUMNS, "columns", "Delete the last ones")
-        texts = ((cell.column, _text(cell, part, tidy)) for cell in row if cell is not EMPTY_CELL)
-        cells = {column: text for column, text in texts if text}
-        if cells:
-            # A cell that is merged down a column, such as a passage, belongs to each of its rows.
-            merged = {column: span for column, span in merged.items() if span[0] >= number}
-            cells = {column: text for column, (_, text) in merged.items()} | cells
-            for column, last in part.merges.get(number, ()):
-                if column in cells:
-                    merged[column] = last, cells[column]
-        size = sum(map(len, cells.values()))
-        if size > MAX_ROW_CHARACTERS:
-            raise row_too_long(place)
-        budget.spend(place, rows=bool(cells), cells=len(row), unpacked=size)
-        if cells:
-            yield place, cells
-
-
-def _text(cell: Any, part: _ScanResult, tidy: Callable[[str], str]) -> str:
-    value = cell.value
-    if part.uncalculated and cell.coordinate in part.uncalculated:
-        return Unreadable(
-            f"the formula in {cell.coordinate} has no stored value; "
-            "open the workbook in a spreadsheet program and save it"
-        )
-    if part.shifted and cell.coordinate in part.shifted:
-        return Unreadable(
-            f"cell {cell.coordinate} has raised or lowered text; write it like 10^3, or "
-            "open the workbook in a spreadsheet program and save it"
-        )
-    if value is None:
-        return ""
-    if cell.data_type == "e":
-        return Unreadable(f"cell {cell.coordinate} holds the error {value[:20]}; correct it")
-    if isinstance(value, str):
-        return tidy(value)
-    if isinstance(value, list):
-        return tidy("".join(map(_run, value)))
-    return displayed(value, cell.number_format)
-
-
-def _run(run: Any) -> str:
-    """A stretch of formatted text. Flattened, 10 with a raised 3 would be 103."""
-    text = str(run)
-    sign = _SHIFTS.get(getattr(getattr(run, "font", None), "vertAlign", None) or "")
-    if not sign or not text.strip():
-        return text
-    return f"{sign}{text}" if text.isdigit() or len(text) == 1 else f"{sign}({text})"
-
-
-def _tidy(text: str) -> str:
-    plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
-    return plain.replace("\r\n", "\n").replace("\r", "\n").strip()
