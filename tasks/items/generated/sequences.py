@@ -128,6 +128,7 @@ ARITHMETIC = Family("arithmetic", _arithmetic, last_level_argued=6)
 # Calendar
 
 
+_MONTHS, _WEEKDAYS = WORDS["months"], WORDS["weekdays"]
 _FIRST_START, _LAST_START = date(1900, 1, 1).toordinal(), date(2099, 12, 1).toordinal()
 _FIRST_LEVEL_WITH_LETTERS = 3
 _MOST_MOVES_LISTED = 48
@@ -165,7 +166,7 @@ def _calendar(rng: random.Random, level: int) -> Iterator[Puzzle]:
     starts = [date.fromordinal(earliest + days) for days in range(_STARTING_DAYS)]
     for start in starts:
         yield Puzzle(
-            f"Start on {_weekday(start)} {_spell(start)}, in the Gregorian calendar. "
+            f"Start on {_WEEKDAYS[start.weekday()]} {_spell(start)}, in the Gregorian calendar. "
             f"Going forward 1 day means moving to the next day.{convention}\n"
             f"{listing}\nWhat is the date at the end?",
             _spell(_walk(start, moves * passes)),
@@ -202,12 +203,8 @@ def _walk(day: date, moves: list[_Move]) -> date:
     return day
 
 
-def _weekday(day: date) -> str:
-    return WORDS["weekdays"][day.weekday()]
-
-
 def _spell(day: date) -> str:
-    return f"{day.day} {WORDS['months'][day.month - 1]} {day.year}"
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
 def _argue_calendar(
@@ -236,7 +233,7 @@ def _describe_move(move: _Move, before: date, after: date) -> str:
     if not move.letter:
         return f"{abs(days)} days {'later' if days > 0 else 'earlier'} is {_spell(after)}."
     value = days // move.factor
-    weekday = f" ({_weekday(before)})" if move.letter == "W" else ""
+    weekday = f" ({_WEEKDAYS[before.weekday()]})" if move.letter == "W" else ""
     return (
         f"{move.letter} is {value}{weekday}, and {move.factor} * {value} = {days} days later is "
         f"{_spell(after)}."

@@ -190,7 +190,7 @@ def test_printed_conversations_read_back_the_same(items):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        (own(1), "the id '1' stands twice"),
+        (own(1), "the id '1' appears twice"),
         ({"conversation": ["Hello"]}, "'objective' is missing"),
         (own(2, distracters=["x"]), "'distracters' is unknown"),
         (own(2, distractors=["to bake"]), "a distractor repeats the objective"),
