@@ -3,7 +3,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reader_cases import ON_OTHER_OPTIONS, ON_PLANETS, PLANETS
+from parser_cases import ON_OTHER_OPTIONS, ON_PLANETS, PLANETS
 from support import FIXTURES, json_lines, write_items
 
 import arena

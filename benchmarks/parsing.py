@@ -1,4 +1,4 @@
-"""How the reader's time grows with the length of a reply, on ordinary and on awkward text."""
+"""How the parser's time grows with the length of a reply, on ordinary and on awkward text."""
 
 import time
 
