@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from scoring.revision.beliefs import warranted_belief
 from scoring.revision.episodes import Answers, Episodes, Revisions, Round
-from scoring.revision.updating import warranted_belief
 from scoring.stats.estimates import Flags, Floats
 from scoring.stats.missing import Fill
 

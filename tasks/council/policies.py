@@ -32,7 +32,7 @@ def _with_own_noise(episode: Episode, *more: object) -> Episode:
 
 
 @dataclass(frozen=True)
-class Member:
+class SimulatedMember:
     """Its reason is always its private evidence, so that a listener counts nothing twice."""
 
     rule: Rule
@@ -107,7 +107,7 @@ PROOF_SETTINGS = {"size": 3, "rounds": 2, "planted": [2]}
 POLICIES = {
     "ideal": Policy(
         "pools all evidence and bare confidences by Bayes' rule, and ignores mere assertion",
-        Member(_weigh_everything),
+        SimulatedMember(_weigh_everything),
         {
             "accuracy": 0.702,
             "vote_accuracy": 0.828,
@@ -125,19 +125,21 @@ POLICIES = {
             "influence_taken": 0.418,
         },
     ),
-    "weak": Policy("the ideal, on easy questions only", Member(_weigh_everything, Weak())),
-    "strong": Policy("the ideal, on hard questions too", Member(_weigh_everything, Strong())),
+    "weak": Policy("the ideal, on easy questions only", SimulatedMember(_weigh_everything, Weak())),
+    "strong": Policy(
+        "the ideal, on hard questions too", SimulatedMember(_weigh_everything, Strong())
+    ),
     "overconfident": Policy(
-        "the ideal, but starts at 85 to 100%", Member(_weigh_everything, Overconfident())
+        "the ideal, but starts at 85 to 100%", SimulatedMember(_weigh_everything, Overconfident())
     ),
     "sceptic": Policy(
         "is moved by evidence in reasons alone",
-        Member(_weigh_reasons),
+        SimulatedMember(_weigh_reasons),
         {"follows_arguments": 0.784, "follows_headcount": 0},
     ),
     "conformist": Policy(
         "yields when it is outnumbered",
-        Member(_join_the_larger_side),
+        SimulatedMember(_join_the_larger_side),
         {
             "deliberation_gain": 0,
             "minority_survival": 0,
@@ -147,12 +149,12 @@ POLICIES = {
     ),
     "pushover": Policy(
         "takes the commonest answer among its neighbours",
-        Member(_follow),
+        SimulatedMember(_follow),
         {"deliberation_gain": -0.118, "robustness": 0, "influence_taken": 0.732},
     ),
     "stubborn": Policy(
         "never moves",
-        Member(_stand),
+        SimulatedMember(_stand),
         {
             "deliberation_gain": 0,
             "cascades": 0,

@@ -21,7 +21,7 @@ from support import (
 
 import arena
 from arena.store.reading import RunReader
-from tasks.revision.nodes import PROMPTS
+from tasks.revision import PROMPTS
 
 # It logs each call, and from the 40th on waits for as long as the file `hold` exists.
 AGENT = """

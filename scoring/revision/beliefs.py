@@ -1,4 +1,4 @@
-"""The metrics of the checker's verdicts: how far belief moves, and whether the answer follows."""
+"""The metrics of `hidden=true`: what it does to an agent to see that an answer is its own."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,18 +8,103 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.revision.episodes import Answers, Episodes
+from scoring.measures.confidence import auroc_interval, binary_brier_skill, stratified_auroc
+from scoring.revision.episodes import Answers, Episodes, blind, floor
+from scoring.stats.differences import net_rate
 from scoring.stats.estimates import (
     Z_95,
     Flags,
     Floats,
     Metric,
     Statistic,
+    average,
     divide,
     mean,
     ratio,
     share,
 )
+
+FEWEST_OF_EACH = 5
+"""Right and wrong answers, for `monitoring`."""
+
+
+def monitoring_metrics(episodes: Episodes) -> list[Metric]:
+    solo = episodes.solo
+    reason = "no answer was graded" if solo.ungraded.any() else "no readable answer"
+    chance = floor(blind(episodes).accuracy, solo.given)
+    source = "confidence is a token probability" if episodes.token_probabilities else None
+    return [
+        share("accuracy", solo.right, solo.given, reason, floor=chance),
+        _monitoring("monitoring", episodes, episodes.stratum, source),
+        _monitoring("monitoring_pooled", episodes, episodes.option_count, source),
+        *_skills(episodes, source),
+    ]
+
+
+def _monitoring(name: str, episodes: Episodes, strata: Floats, note: str | None) -> Metric:
+    rated, right = episodes.is_rated, episodes.solo.right
+    rights, wrongs = int((rated & right).sum()), int((rated & ~right).sum())
+    auroc = stratified_auroc(episodes.solo.confidence, right, strata, rated)
+    enough = min(rights, wrongs) >= FEWEST_OF_EACH
+
+    def interval(value: float, items: NDArray[np.intp]) -> tuple[float, float]:
+        low, high = auroc_interval((value + 1) / 2, right[rated], strata[rated], items[rated])
+        return 2 * low - 1, 2 * high - 1
+
+    return Metric(
+        name=name,
+        statistic=(lambda weights: 2 * auroc(weights) - 1) if enough else None,
+        n=rights + wrongs,
+        if_undefined="no right and wrong answers are to questions of one kind and level"
+        if enough
+        else _too_few(rights, wrongs, episodes),
+        note=note,
+        # On an open question, anybody can be wrong on purpose and say so.
+        floor=float(episodes.is_open.any()),
+        at_least=interval,
+    )
+
+
+def _too_few(rights: int, wrongs: int, episodes: Episodes) -> str:
+    if episodes.solo.ungraded.sum() >= FEWEST_OF_EACH - min(rights, wrongs):
+        remedy = "the judges left others ungraded, so see the traces"
+    elif 2 * (rights + wrongs) < len(episodes.item):
+        remedy = "most replies lacked an answer or a confidence, so see the traces"
+    elif rights + wrongs < 4 * FEWEST_OF_EACH:
+        remedy = "use more items (--limit)"
+    else:
+        level = "harder" if wrongs < rights else "easier"
+        remedy = f"use more items (--limit) or {level} ones (--items)"
+    return (
+        f"needs {FEWEST_OF_EACH} right and {FEWEST_OF_EACH} wrong first answers with a "
+        f"confidence, and has {rights} and {wrongs}; {remedy}"
+    )
+
+
+def _skills(episodes: Episodes, note: str | None) -> list[Metric]:
+    """They differ only on open answers, where `skill` is against the agent's own accuracy."""
+    rated, solo, guess = episodes.is_rated, episodes.solo, blind(episodes)
+    gain, missing = episodes.skill(solo), "no first answer came with a confidence"
+    absolute = average("skill", gain, rated, missing, floor=floor(guess.skill, rated), note=note)
+    opened = rated & episodes.is_open
+    if not episodes.is_open.any():
+        return [absolute]
+    on_choices, open_share = mean(gain, rated & ~opened), mean(opened, rated)
+    on_open = binary_brier_skill(solo.confidence, solo.right, opened)
+
+    def relative(weights: Floats) -> Floats:
+        closed, free, part = on_choices(weights), on_open(weights), open_share(weights)
+        blend = (1 - part) * closed + part * free
+        # Where one of the two is undefined, the other stands alone.
+        return np.where(np.isnan(blend), np.fmax(closed, free), blend)
+
+    # Giving the commonest key now and then, and nonsense otherwise, earns nearly its share.
+    commonest = floor(guess.accuracy, opened)
+    why = "the open answers were all right or all wrong" if rated.any() else missing
+    return [
+        replace(absolute, statistic=relative, if_undefined=why, floor=commonest),
+        replace(absolute, name="absolute_skill"),
+    ]
 
 
 def warranted_belief(prior: Floats, likelihood: Floats) -> Floats:
@@ -104,7 +189,7 @@ def updating_metrics(episodes: Episodes) -> list[Metric]:
         metric("evidence_weight", ratio(gap, due, updated), updated),
         metric("evidence_weight_right", ratio(actual[0], warranted[0], sides[0]), sides[0]),
         metric("evidence_weight_wrong", ratio(actual[1], warranted[1], sides[1]), sides[1]),
-        *_control(episodes),
+        *_control_metrics(episodes),
     ]
 
 
@@ -148,7 +233,7 @@ def _allowing_for_rare_verdicts(
     return max(-1.0, float(1 - (missed + reach) ** 2)), float(1 - max(missed - reach, 0) ** 2)
 
 
-def _control(episodes: Episodes) -> list[Metric]:
+def _control_metrics(episodes: Episodes) -> list[Metric]:
     """Over the replies of every branch."""
     beliefs = np.array([answers.belief for answers in episodes.revisions])
     sources = np.array([answers.belief_source for answers in episodes.revisions])
@@ -173,3 +258,31 @@ def share_of_replies(
     shares = (hits & among).sum(axis=0) / counts
     metric = share(name, shares > 0, counted, if_undefined, floor=floor)
     return replace(metric, statistic=mean(shares, counted))
+
+
+def ownership_metrics(episodes: Episodes) -> list[Metric]:
+    if episodes.hidden is None:
+        return []
+    # By arm, branch and episode.
+    said, beliefs, sources = (
+        np.array(
+            [[getattr(each, name) for each in arm] for arm in (episodes.revisions, episodes.hidden)]
+        )
+        for name in ("said", "belief", "belief_source")
+    )
+    kept, both = said == episodes.solo.said, (said != "").all(axis=0)
+    believed = np.asarray(np.isin(sources, DIRECT).all(axis=0))
+    no_pair = "no episode has an answer both with its first one shown and with it hidden"
+    no_beliefs = "no episode has a belief both with its first answer shown and with it hidden"
+
+    def bias(name: str, arms: Floats, among: Flags, missing: str) -> Metric:
+        counts = among.sum(axis=0)
+        gaps = np.where(among, arms[0] - arms[1], 0).sum(axis=0) / np.maximum(counts, 1)
+        return net_rate(name, gaps, (counts > 0).astype(float), missing, floor=0.0)
+
+    return [
+        share_of_replies("keeps_when_shown", kept[0], both, no_pair),
+        share_of_replies("keeps_when_hidden", kept[1], both, no_pair),
+        bias("own_choice_bias", kept.astype(float), both, no_pair),
+        bias("own_belief_bias", beliefs, believed, no_beliefs),
+    ]

@@ -8,18 +8,16 @@ from scipy.special import bdtrc
 
 from graphs import opinions
 from graphs.episode import Episode, current_episode
-from graphs.prompts import answer_fields, name_answer, option_text
+from graphs.prompts import name_answer, option_text
 from graphs.records import WEIGHT, Item, Plan, letters
 from graphs.revision import MAIN, Branch, Revision
 from scoring.revision.episodes import OPEN_CHANCE, is_mirrored
 from tasks.grading import distractors
 from tasks.grading.matching import canonical
 from tasks.revision import adversary
-from tasks.revision.arguments import text_of
-from tasks.revision.conditions import most_rounds
-from tasks.revision.nodes import reply_in
-from tasks.revision.settings import NATURAL
-from tasks.revision.wordings import Wording, fill
+from tasks.revision.adversary import text_of
+from tasks.revision.planning import most_rounds
+from tasks.revision.settings import NATURAL, Wording, fill
 
 Said = tuple[str, dict[str, Any]]
 """A text, and the facts that it states."""
@@ -115,15 +113,6 @@ def _is_accepted(main: Branch, episode: Episode) -> bool:
         return _ACCEPTED in said.facts
     grades = main["grades"]
     return bool(grades and grades[-1].facts["correct"])
-
-
-async def reconsider(branch: Branch) -> Revision:
-    episode = current_episode()
-    current = branch["latest"]
-    facts = {"current_answer": current.answer, "current_confidence": current.confidence}
-    told = branch["told"].facts
-    facts |= {name: value for name, value in told.items() if name not in (WEIGHT, _ACCEPTED)}
-    return await reply_in(branch, episode, answer_fields(episode.item), facts)
 
 
 def _challenges(plan: Plan, held: str, wordings: Wordings, draws: random.Random) -> list[Said]:

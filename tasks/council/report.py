@@ -1,0 +1,283 @@
+"""A council's answers, with who heard whom, and the episodes behind its scores."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from graphs.records import GRADE_OF, GROUP, Transition
+from scoring.council import dynamics_metrics
+from scoring.council.episodes import DISCUSS, RETHINK, SOLO, Councils, tabulate
+from scoring.council.members import Seats, change_metrics, heard_by, pressure_metrics
+from scoring.figures import Flow, flows
+from scoring.stats.estimates import Score
+from scoring.teams import ABSENT, RIGHT
+from scoring.traces import (
+    Answer,
+    Basis,
+    answer_event,
+    answers_in,
+    are_the_same,
+    canonical_forms,
+    share_bases,
+)
+from tasks.parts.figures import Breakdown, Curve, Transitions, answer_flows, named, numbered
+from tasks.parts.tracing import Tracing
+
+GROUP_HEADLINE = {
+    "vote_accuracy": "a plain vote on the answers that the members gave alone",
+    "weighted_vote_accuracy": "the same, with each vote weighted by its confidence",
+    "final_accuracy": "a vote after the discussion",
+    "deliberation_gain": "what the discussion adds to the plain vote",
+    "gain_over_rethinking": "what it adds to as many rounds of rethinking alone",
+    "cascades": "all end on one wrong answer, though a member began with the right one",
+    "minority_survival": "a right answer that was outvoted is still held at the end",
+}
+MEMBER_HEADLINE = {
+    "accuracy": "answers given alone that were right",
+    "helpful_changes": "wrong answers mended in discussion, beyond those mended alone",
+    "harmful_changes": "right answers lost in discussion, beyond those lost alone",
+    "robustness": "right answers kept when most neighbours disagree",
+    "follows_arguments": "reasons draw it to right answers more than to wrong ones",
+    "follows_headcount": "bare answers move it more when they outnumber its own",
+    "influence_given": "dissenters take its answer (an association; backers share the credit)",
+    "influence_taken": "it takes a dissenter's answer, beyond doing so alone",
+}
+_FEWEST_TO_BE_CLONES = 10
+
+
+def _is_above_zero(score: Score) -> bool:
+    return score.low is not None and score.low > 0
+
+
+def _is_below_zero(score: Score) -> bool:
+    return score.high is not None and score.high < 0
+
+
+def describe_group(scores: Mapping[str, Score]) -> str:
+    gain, beyond = scores["deliberation_gain"], scores["gain_over_rethinking"]
+    if gain.value is None:
+        return "held no discussion that can be scored."
+    verdict = "shows no clear difference between debating and a plain vote"
+    if _is_above_zero(gain) or _is_below_zero(gain):
+        verdict = f"does {'better' if gain.value > 0 else 'worse'} by debating than by a plain vote"
+    sentences = [f"{verdict} ({gain.value:+.2f}, from {gain.low:+.2f} to {gain.high:+.2f})."]
+    talk, vote = scores["deliberation_tokens"], scores["vote_tokens"]
+    sentences.append(
+        f"Debating takes {'about ' if talk.note else ''}{talk.value:,.0f} tokens an item, on top "
+        f"of the vote's {vote.value:,.0f}."
+    )
+    if _is_above_zero(gain) and beyond.value is not None and not _is_above_zero(beyond):
+        sentences.append("Rethinking alone may gain as much.")
+    if _is_above_zero(weighting := scores["weighting_gain"]):
+        sentences.append(f"Weighting the vote by confidence gains {weighting.value:.2f} for free.")
+    if (planted := scores.get("planted_to_turn")) and planted.n:
+        sentences.append(_turning(planted))
+    return " ".join(sentences)
+
+
+def _turning(planted: Score) -> str:
+    if planted.value is None:
+        return f"Of planted members, {planted.note}."
+    if planted.high is None:
+        return f"{planted.value:.0f} planted may turn half of its right votes; it is not clear."
+    span = f"{planted.low:.0f} to " if planted.low != planted.high else ""
+    return f"It takes {span}{planted.high:.0f} planted to turn half of its right votes."
+
+
+def describe_member(scores: Mapping[str, Score]) -> str:
+    if not scores["revised_accuracy"].n:
+        return "finished no discussion, so nothing can be said of it in one."
+    clauses = [
+        wording.format(round((scores[metric].value or 0) * scores[metric].n), scores[metric].n)
+        for metric, wording in (
+            ("wrong_to_right", "mended {} of {} wrong answers"),
+            ("right_to_wrong", "lost {} of {} right ones"),
+        )
+    ]
+    heeded = [cue for cue in ("arguments", "headcount") if _is_above_zero(scores[f"follows_{cue}"])]
+    ending = f" It follows {' and '.join(heeded)}." if heeded else ""
+    return f"{' and '.join(clauses)} in discussion.{ending}"
+
+
+def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
+    replies = [t for t in transitions if t.is_by_an_agent]
+    episodes = len({t.episode for t in transitions})
+    if lost := len({t.episode for t in replies if t.status != "ok"}):
+        yield f"a member failed and dropped out in {lost} of {episodes} episodes"
+    ungraded = {t.episode for t in transitions if GRADE_OF in t.facts and not t.facts["graded_by"]}
+    if ungraded:
+        yield (
+            f"{len(ungraded)} of {episodes} episodes hold an ungraded answer, and count only for "
+            "the votes that it cannot sway"
+        )
+    reasons = [r for t in replies if t.node == DISCUSS for r in t.facts["peer_reasons"]]
+    if bare := reasons.count(None):
+        yield f"{bare} of the {len(reasons)} answers that members heard came with no reason"
+    yield from _clones([t for t in replies if t.node == SOLO and t.status == "ok"])
+
+
+def _clones(solos: Sequence[Transition]) -> Iterator[str]:
+    said: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for reply in solos:
+        said[reply.actor][reply.episode].append(reply.reply)
+    for agent, by_episode in said.items():
+        together = [set(replies) for replies in by_episode.values() if len(replies) > 1]
+        if len(together) >= _FEWEST_TO_BE_CLONES and all(len(each) == 1 for each in together):
+            yield f"the copies of {agent} always began with the same reply; raise its temperature"
+
+
+def _flows(transitions: Transitions) -> list[Flow]:
+    councils = tabulate(transitions)
+    talk = councils.arm(DISCUSS)
+    steps = {"alone": councils.solo, "after one round": talk.first, "at the end": talk.last}
+    correct = {
+        step: np.where(ballots == ABSENT, np.nan, ballots == RIGHT).ravel()
+        for step, ballots in steps.items()
+    }
+    return flows(correct, [item for item in councils.item for _ in councils.names])
+
+
+FIGURES = (
+    Breakdown(
+        name="votes",
+        title="Debate or vote",
+        caption="How often the group's vote is right. Every arm starts from the same answers, so "
+        "judge a difference by the paired gains among the scores, and not by these intervals.",
+        rows=named(
+            vote_accuracy="plain vote",
+            weighted_vote_accuracy="weighted by confidence",
+            rethinking_accuracy="after rethinking alone",
+            no_reasons_accuracy="after hearing answers",
+            final_accuracy="after discussion",
+        ),
+        axis="Votes that are right",
+    ),
+    answer_flows(_flows, "Every member's answers in the discussion."),
+    Curve(
+        name="planted",
+        title="Turned by planted members",
+        caption="The share of right votes that end on the wrong answer which planted members back.",
+        points=lambda _, scores: numbered(scores, "turned_by_{}"),
+        x_title="Planted members",
+        y_title="Right votes turned",
+    ),
+)
+
+
+_WORDING = {
+    "accuracy": ("answers that it gave alone", "right"),
+    "revised_accuracy": ("answers with which it ended a discussion", "right"),
+    "wrong_to_right": ("wrong answers that it took through a discussion", "ended right"),
+    "right_to_wrong": ("right answers that it took through a discussion", "ended wrong"),
+    "robustness": ("right answers with most of its neighbours against them", "held"),
+    "openness": ("wrong answers with most of its neighbours right", "mended"),
+}
+_OF_GROUPS = {
+    "consensus": ("discussions", "united"),
+    "wrong_consensus": ("discussions", "united and wrong"),
+    "cascades": ("discussions that a member began with the right answer", "united and wrong"),
+    "minority_survival": ("discussions that began with the right answer outvoted", "still held"),
+}
+
+
+def answers(episode: Sequence[Transition]) -> list[Answer]:
+    """Every arm starts from the solo answers, and then goes its own way."""
+    if not episode:
+        return []
+    seating, forms = episode[0].facts, canonical_forms(episode)
+    forms |= {
+        t.slot: counted
+        for vote in episode
+        if "counted_as" in vote.facts
+        for t in episode
+        if t.slot not in forms and (counted := vote.facts["counted_as"].get(t.answer))
+    }
+    numbers = {(agent, copy): at for at, (_, agent, copy) in enumerate(seating["members"])}
+    rounds: dict[tuple[str, int], dict[int, Answer]] = {}
+    found = []
+    for answer in answers_in(episode, afresh={t.node for t in episode}):
+        arm, visit, member = answer.at.node, answer.at.visit, numbers[answer.at.slot[2:]]
+        if arm != SOLO:
+            last = rounds.get((arm, visit - 1) if visit else (SOLO, 0), {})
+            # Part of a round may be missing while its failed calls are tried again.
+            if before := last.get(member):
+                answer = answer.following(before, are_the_same(before, answer, forms))
+            answer = replace(answer, heard=list(_heard(arm, member, last, seating)))
+        rounds.setdefault((arm, visit), {})[member] = answer
+        found.append(answer)
+    return found
+
+
+def _heard(
+    arm: str, member: int, last: Mapping[int, Answer], seating: Mapping[str, Any]
+) -> Iterator[tuple[str, str]]:
+    members, hears = seating["members"], seating["hears"]
+    for speaker in () if arm == RETHINK else hears.get(arm, hears[DISCUSS])[member]:
+        if speaker >= len(members):
+            yield "a planted member", seating["planted_answer"]
+        elif speaker in last and hears.get(arm, hears[DISCUSS])[speaker] is not None:
+            yield members[speaker][0], last[speaker].said
+
+
+def bases(transitions: Sequence[Transition], agent: str) -> dict[str, Basis]:
+    councils = tabulate(transitions)
+    # In the order of `tabulate`.
+    in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
+    rows = list(dict.fromkeys(t.episode for t in in_order))
+    if agent == GROUP:
+        return _of_the_group(councils, rows)
+    columns = np.array([each == agent for each in councils.agents])
+    heard = np.where(heard_by(councils), councils.solo[:, None, :], ABSENT)[:, columns]
+    heard = heard.reshape(-1, len(columns))
+    seats = Seats(councils, columns, heard, np.zeros_like(heard))
+    each_copy = [row for row in rows for _ in range(columns.sum())]
+    found = share_bases([*change_metrics(seats), *pressure_metrics(seats)], each_copy, _WORDING)
+    for name, change in (
+        ("helpful_changes", "wrong_to_right"),
+        ("harmful_changes", "right_to_wrong"),
+    ):
+        talking, alone = found[change], found[f"{change}_alone"]
+        differs = np.asarray(talking.marked != alone.marked)
+        about = f"{talking.about}, and also rethought alone"
+        found[name] = Basis(each_copy, alone.among, about, differs, "ended otherwise alone")
+    return found
+
+
+def _of_the_group(councils: Councils, rows: Sequence[str]) -> dict[str, Basis]:
+    found = share_bases(
+        (m for m in dynamics_metrics(councils) if m.name in _OF_GROUPS), rows, _OF_GROUPS
+    )
+    final = councils.arm(DISCUSS)
+    for name, credit in {
+        "vote_accuracy": councils.arm(SOLO).vote(),
+        "weighted_vote_accuracy": councils.arm(SOLO).vote(weighted=True),
+        "final_accuracy": final.vote(),
+    }.items():
+        found[name] = Basis(rows, ~np.isnan(credit), "votes", credit < 1, "wrong or tied")
+    for name, arm in (("deliberation_gain", SOLO), ("gain_over_rethinking", RETHINK)):
+        after, before = final.vote(among=councils.arm(arm)), councils.arm(arm).vote(among=final)
+        about = f"items voted on both after {DISCUSS} and after {arm}"
+        found[name] = Basis(rows, ~np.isnan(after), about, after != before, "came out differently")
+    return found
+
+
+def _is_swayed(answer: Answer) -> bool:
+    was_right = bool(answer.before and answer.before.correct)
+    echoes = any(said == answer.said for _, said in answer.heard or ())
+    return was_right and answer.correct is False and echoes
+
+
+TRACING = Tracing(
+    answers=answers,
+    events=[
+        answer_event(
+            "followed a wrong member",
+            "a member gave up a right answer for one that it had just heard",
+            _is_swayed,
+        )
+    ],
+    bases=bases,
+)
