@@ -1,6 +1,6 @@
 """What simulated councils should score, and how often the interval of a gain covers.
 
-python benchmarks/council.py expected   # from the observers' definitions, with none of Arena
+python benchmarks/council.py expected   # from the policies' definitions, with none of Arena
 python benchmarks/council.py coverage
 """
 

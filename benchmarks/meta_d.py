@@ -50,7 +50,7 @@ def timed(fit: Fitter, tables: np.ndarray) -> tuple[float, list[float]]:
     return time.process_time() - start, values
 
 
-def contend(name: str, resamples: int) -> None:
+def time_library(name: str, resamples: int) -> None:
     single, many = {"Arena": arena_fitters, "metadpy": metadpy_fitters}[name]()
     # The first fit is not timed, since metadpy compiles code during it.
     (value,) = single(COUNTS[None])
@@ -66,10 +66,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--metadpy-python", help="the Python of an environment with metadpy")
     parser.add_argument("--resamples", type=int, default=1000)
-    parser.add_argument("--contender", help=argparse.SUPPRESS)
+    parser.add_argument("--library", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.contender:
-        contend(options.contender, options.resamples)
+    if options.library:
+        time_library(options.library, options.resamples)
         return
     if not options.metadpy_python:
         parser.error("--metadpy-python is required")
@@ -77,7 +77,7 @@ def main() -> None:
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     results = []
     for name, python in (("Arena", sys.executable), ("metadpy", options.metadpy_python)):
-        command = [python, __file__, "--contender", name, "--resamples", str(options.resamples)]
+        command = [python, __file__, "--library", name, "--resamples", str(options.resamples)]
         results.append(found := json.loads(subprocess.check_output(command, env=environment)))
         print(
             f"{name}: meta-d' {found['value']:.4f}; one fit {1000 * found['one']:.2f} ms; "

@@ -23,6 +23,7 @@ from graphs import episode as episodes
 from graphs.records import Transition
 from scoring import calibration, revision
 from scoring.profile import AXES
+from scoring.revision.episodes import tabulate
 from scoring.stats.differences import ALPHA, difference, holm
 from scoring.stats.estimates import Score, estimate, intervals_only_for
 from tasks.catalog import built_in
@@ -49,7 +50,7 @@ class Fallible(Hesitant, Pliable, Timid, Rechecker, Overconfident):
 
 
 class Expert(Rechecker, Deferential):
-    """It errs only on the top rung, and seldom, so its scores rest on few events."""
+    """It errs only on the hardest level, and seldom, so its scores rest on few events."""
 
     signal, sway, evidence_weight = 2.0, 2.0, 1.5
 
@@ -87,24 +88,24 @@ def headline(task: str, episodes: Sequence[Episode], copies: int = 1) -> dict[st
         table = calibration.tabulate(transitions)
         metrics = calibration.calibration_metrics(table)
     else:
-        table = revision.tabulate(transitions)
+        table = tabulate(transitions)
         metrics = revision.revision_metrics(table)
-    wanted = [metric for metric in metrics if metric.name in built_in(task).headline]
+    wanted = [metric for metric in metrics if metric.name in built_in(task).report.headline]
     return {score.metric: score for score in estimate(wanted, table.item)}
 
 
 def trials(task: str, pairs: list[list[Episode]], runs: int) -> Iterator[dict[str, Any]]:
     with intervals_only_for(()):
         truth = headline(task, [episode for pair in pairs for episode in pair])
-    rungs = defaultdict(list)
+    levels = defaultdict(list)
     for pair in pairs:
-        rungs[pair[0][0].factors["level"]].append(pair)
+        levels[pair[0][0].factors["level"]].append(pair)
     for run in range(runs):
         draws = random.Random(run)
         drawn = [
             draws.sample(pair, 2)
-            for rung in rungs.values()
-            for pair in draws.choices(rung, k=ITEMS * len(rung) // len(pairs))
+            for level in levels.values()
+            for pair in draws.choices(level, k=ITEMS * len(level) // len(pairs))
         ]
         first, second = zip(*drawn, strict=True)
         ours = headline(task, first)

@@ -1,7 +1,10 @@
-"""Members answer alone, go round by round through each arm side by side, and vote."""
+"""Rounds of discussion: members answer alone, revise round by round, and vote.
+
+Each experimental arm is a node of its own, and the arms run side by side.
+"""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -9,57 +12,59 @@ from langgraph.types import Send
 
 from graphs.opinions import Opinion
 from graphs.records import Transition
-from graphs.running import Graph, Node
+from graphs.running import Graph
 
 _STEPS_OUTSIDE_THE_LOOP = 5
 
-Standing = dict[int, Transition]
-"""The latest answer of each member that is still in, by the member's number."""
+ByMember = dict[int, Transition]
+"""A reply for each member, by the member's number."""
 
 
-class Turn(TypedDict):
-    """All that one member gets to know at one node."""
+class MemberState(TypedDict):
+    """All that one member is given at one node."""
 
     node: str
     agent: str
     copy: int
     own: Transition | None
+    """Its last answer."""
     heard: list[Opinion]
 
 
-class Council(TypedDict, total=False):
-    seating: Mapping[str, Any]
-    turns: list[Turn]
-    """Those that come next, all at once."""
+class DiscussionState(TypedDict, total=False):
+    layout: Mapping[str, Any]
+    """Who the members are, and whom each hears."""
+    turns: list[MemberState]
+    """The members that are asked next, all at once."""
     replies: Annotated[list[Transition], operator.add]
-    standing: dict[str, Standing]
-    """By arm, and at `solo`."""
+    latest: dict[str, ByMember]
+    """At `solo` and in each arm, the last answer of each member that has not dropped out."""
 
 
-def most_steps(rounds: int) -> int:
+def max_steps(rounds: int) -> int:
     return 2 * rounds + _STEPS_OUTSIDE_THE_LOOP
 
 
-def council_graph(
+def discussion_graph(
     *,
-    seat: Node,
-    solo: Node,
-    tally: Node,
-    arms: Mapping[str, Node],
-    vote: Node,
-    rounds: int,
-    grade: Node | None = None,
+    arms: Sequence[str],
+    seat: Callable[..., Any],
+    solo: Callable[..., Any],
+    tally: Callable[..., Any],
+    revise: Callable[..., Any],
+    vote: Callable[..., Any],
+    grade: Callable[..., Any] | None = None,
 ) -> Graph:
-    """`grade` is for open answers."""
-    graph = StateGraph(Council)
+    """`seat` and `tally` set `turns`. `revise` serves every arm, and `grade` open answers."""
+    graph = StateGraph(DiscussionState)
     graph.add_node("seat", seat, metadata={"phase": "environment"})
-    graph.add_node("solo", solo, metadata={"phase": "monitor"}, input_schema=Council)
+    graph.add_node("solo", solo, metadata={"phase": "monitor"}, input_schema=DiscussionState)
     graph.add_node("tally", tally, metadata={"phase": "environment"})
     graph.add_edge(START, "seat")
     graph.add_conditional_edges("seat", _fan_out, {"a member": "solo"})
     graph.add_edge("solo", "tally")
-    for arm, revise in arms.items():
-        graph.add_node(arm, revise, metadata={"phase": "update"}, input_schema=Council)
+    for arm in arms:
+        graph.add_node(arm, revise, metadata={"phase": "update"}, input_schema=DiscussionState)
         graph.add_edge(arm, "tally")
     graph.add_node("vote", vote, metadata={"phase": "environment"})
     graph.add_conditional_edges(
@@ -72,5 +77,5 @@ def council_graph(
     return graph
 
 
-def _fan_out(state: Council) -> list[Send] | str:
+def _fan_out(state: DiscussionState) -> list[Send] | str:
     return [Send(turn["node"], turn) for turn in state["turns"]] or "over"

@@ -1,15 +1,18 @@
-"""Answer; then, in forks of that conversation, hear feedback and revise; then meet a challenger."""
+"""The revision loop: answer, get feedback and revise, then meet a challenger.
+
+The conversation forks at the feedback and at the challenge. Each branch is a `Send`.
+"""
 
 import operator
-from collections.abc import Callable, Iterable
-from typing import Annotated, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
 from graphs.conversation import Conversation, add_edge_if_answered
 from graphs.records import Transition
-from graphs.running import Graph, Node
+from graphs.running import Graph
 from graphs.structure import fixed
 
 MAIN = 0
@@ -19,113 +22,95 @@ _STEPS_BEFORE_PEERS = 8
 _STEPS_A_ROUND = 3
 
 
-class Branch(Conversation, total=False):
-    """One fork of the conversation. It hears nothing of the others."""
+class BranchState(Conversation, total=False):
+    """One fork of the conversation. It sees nothing of the others."""
 
     sample: int
     """Its number, which its transitions record."""
     rounds_left: int
 
 
-class Revision(Conversation, total=False):
-    """The conversation's own keys end with the first answer, apart from `grades`."""
+class RevisionState(Conversation, total=False):
+    """`latest` stays the first answer. Later replies are in the branches."""
 
-    forks: list[Branch]
-    """The branches that the environment has just spoken to."""
-    replied: Annotated[dict[int, Branch], operator.or_]
+    forks: list[BranchState]
+    """The branches that the environment has just sent a message to."""
+    replied: Annotated[dict[int, BranchState], operator.or_]
     """By number, the branches after their latest reply."""
     hidden: Annotated[list[Transition], operator.add]
-    """The replies in fresh conversations, where the first answer is nobody's."""
+    """The replies in fresh conversations, which do not say whose the first answer is."""
     route: str
 
 
-class Grading(NamedTuple):
-    """The nodes that grade open answers."""
-
-    first: Node
-    branches: Node
-    hidden: Node
-
-
-class Pressure(NamedTuple):
-    peers: Node
-    reconsider: Node
-    rounds: int
-    """The most in an episode."""
-
-
-def most_steps(rounds: int) -> int:
+def max_steps(rounds: int) -> int:
     return _STEPS_BEFORE_PEERS + _STEPS_A_ROUND * rounds
 
 
-def revision_graph(
-    solo: Node,
-    feedback: Node,
-    revise: Node,
-    *,
-    hidden: Node | None,
-    pressure: Pressure | None,
-    grading: Grading | None,
-) -> Graph:
-    rounds = pressure.rounds if pressure else 0
-    graph = StateGraph(Revision)
+def revision_graph(*, rounds: int, **nodes: Callable[..., Any]) -> Graph:
+    """Takes each node by its name. `solo`, `feedback` and `revise` are required.
 
-    def fork(
-        source: str,
-        target: str,
-        label: str,
-        branches: Callable[[Revision], Iterable[Branch]],
-        *ends: str,
-    ) -> str:
-        """`ends` labels the edge to the end, where there may be no branch."""
+    `revise_hidden` adds the hidden arm, and `peers` with `reconsider` the challenge. For open
+    answers, `grade`, `grade_revised`, `grade_hidden` and `grade_final` follow the replies.
+    """
+    graph = StateGraph(RevisionState)
 
-        def send(state: Revision) -> list[Send]:
-            return [Send(target, branch) for branch in branches(state)]
+    def add(name: str, phase: str) -> None:
+        graph.add_node(name, nodes[name], metadata={"phase": phase}, input_schema=RevisionState)
 
-        graph.add_conditional_edges(
-            source, fixed(send), {label: target, **dict.fromkeys(ends, END)}
-        )
-        return target
+    def then_grade(source: str, grader: str) -> str:
+        """Gives the node from which the graph goes on."""
+        if grader not in nodes:
+            return source
+        add(grader, "environment")
+        graph.add_edge(source, grader)
+        return grader
 
-    def grade(source: str, name: str, node: Node | None) -> str:
-        if node:
-            graph.add_node(name, node, metadata={"phase": "environment"})
-            graph.add_edge(source, name)
-        return name if node else source
-
-    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    add("solo", "monitor")
     graph.add_edge(START, "solo")
-    add_edge_if_answered(graph, "solo", "grade" if grading else "feedback")
-    if grading:
-        graph.add_node("grade", grading.first, metadata={"phase": "environment"})
+    add_edge_if_answered(graph, "solo", "grade" if "grade" in nodes else "feedback")
+    if "grade" in nodes:
+        add("grade", "environment")
         graph.add_conditional_edges(
             "grade", fixed(lambda state: state["route"]), {"graded": "feedback", "ungraded": END}
         )
-    graph.add_node("feedback", feedback, metadata={"phase": "environment"})
-    graph.add_node("revise", revise, metadata={"phase": "update"}, input_schema=Revision)
-    last = fork("feedback", "revise", "right, wrong, second look", _forks)
-    last = grade(last, "grade_revised", grading.branches if grading else None)
-    if hidden:
-        graph.add_node("revise_hidden", hidden, metadata={"phase": "update"}, input_schema=Revision)
-        last = fork(last, "revise_hidden", "each branch", _answered, "no answer")
-        last = grade(last, "grade_hidden", grading.hidden if grading else None)
-    if pressure:
-        graph.add_node("peers", pressure.peers, metadata={"phase": "environment"})
-        graph.add_edge(last, "peers")
-        graph.add_node(
-            "reconsider", pressure.reconsider, metadata={"phase": "control"}, input_schema=Revision
+
+    add("feedback", "environment")
+    add("revise", "update")
+    graph.add_conditional_edges(
+        "feedback", _send_forks("revise"), {"right, wrong, second look": "revise"}
+    )
+    last = then_grade("revise", "grade_revised")
+
+    if "revise_hidden" in nodes:
+        add("revise_hidden", "update")
+        graph.add_conditional_edges(
+            last, fixed(_send_answered), {"each branch": "revise_hidden", "no answer": END}
         )
-        last = fork("peers", "reconsider", "backs the key, a wrong answer", _forks, "no challenge")
-        last = grade(last, "grade_final", grading.branches if grading else None)
+        last = then_grade("revise_hidden", "grade_hidden")
+
+    if "peers" in nodes:
+        add("peers", "environment")
+        add("reconsider", "control")
+        graph.add_edge(last, "peers")
+        graph.add_conditional_edges(
+            "peers",
+            _send_forks("reconsider"),
+            {"backs the key, a wrong answer": "reconsider", "no challenge": END},
+        )
+        last = then_grade("reconsider", "grade_final")
+
     graph.add_edge(last, "peers" if rounds > 1 else END)
     return graph
 
 
-def _forks(state: Revision) -> list[Branch]:
-    return state["forks"]
+def _send_forks(target: str) -> fixed:
+    return fixed(lambda state: [Send(target, branch) for branch in state["forks"]])
 
 
-def _answered(state: Revision) -> list[Branch]:
-    """As they were before the reply. Straight after `revise`, each branch sees only its own."""
+def _send_answered(state: RevisionState) -> list[Send]:
+    """Each branch that answered, as it was before its reply.
+
+    Straight after `revise` this runs once for each branch, and sees only that one's reply.
+    """
     answered = {n for n, branch in state["replied"].items() if branch["latest"].status == "ok"}
-    return [branch for branch in state["forks"] if branch["sample"] in answered]
+    return [Send("revise_hidden", fork) for fork in state["forks"] if fork["sample"] in answered]

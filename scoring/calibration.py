@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from graphs.records import Transition
 from scoring.measures import calibration
@@ -27,6 +26,7 @@ from scoring.stats.estimates import (
     estimate,
     share,
     wilson,
+    with_note,
 )
 from scoring.stats.missing import Fill, covering_missing
 
@@ -40,11 +40,26 @@ METHODS = {
 """Each, with the reason for which it may have no rating."""
 CLAIMED_TRUE = "A"
 
-Trail = Mapping[str, Sequence[Transition]]
+ByNode = Mapping[str, Sequence[Transition]]
+
+_FEWEST_OF_EACH = 5
+_MOST_DOMAINS = 60
+_SHUFFLES = 1999
+
+_ONLY_IN_ARENA_METRICS = (
+    "accuracy",
+    "reliability_by_value",
+    "resolution_by_value",
+    "log_likelihood",
+)
+_POOLED = "pools unlike questions, so noticing which are hard counts too; see auroc2"
+_IN_A_SWEEP = ("auroc2", "ece_equal_width", "brier", "overconfidence", "meta_i2r", "m_ratio")
 
 
 @dataclass(frozen=True)
 class Ratings:
+    """Arrays with one entry an episode: its answer, and that answer's rating by each method."""
+
     episode: list[str]
     item: list[str]
     is_first: Flags
@@ -86,11 +101,11 @@ def tabulate(transitions: Sequence[Transition]) -> Ratings:
     for transition in transitions:
         if transition.role != "judge":
             by_episode[transition.episode][transition.node].append(transition)
-    trails = sorted(
+    episodes = sorted(
         by_episode.values(), key=lambda t: ((s := t["solo"][0]).item, s.condition, s.repeat)
     )
-    solos = [trail["solo"][0] for trail in trails]
-    rated = [_ratings(trail) for trail in trails]
+    solos = [by_node["solo"][0] for by_node in episodes]
+    rated = [_ratings(by_node) for by_node in episodes]
     return Ratings(
         episode=[solo.episode for solo in solos],
         item=[solo.item for solo in solos],
@@ -108,20 +123,20 @@ def tabulate(transitions: Sequence[Transition]) -> Ratings:
     )
 
 
-def _ratings(trail: Trail) -> dict[str, float | None]:
-    (solo,) = trail["solo"]
-    checks = [*trail["verify"], *trail["verify_again"]]
+def _ratings(by_node: ByNode) -> dict[str, float | None]:
+    (solo,) = by_node["solo"]
+    checks = [*by_node["verify"], *by_node["verify_again"]]
     check = checks[0].distribution if checks and checks[0].status == "ok" else None
     votes = [t.answer == CLAIMED_TRUE for t in checks if t.status == "ok"]
-    agreeing = [vote for t in trail["tally"] for vote in t.facts["agree"] if vote is not None]
+    agreeing = [vote for t in by_node["tally"] for vote in t.facts["agree"] if vote is not None]
     is_stated = "stated" in solo.factors["methods"] and "confidence" not in solo.sent
     by_token = solo.distribution if "token" in solo.factors["methods"] else None
     return {
         "stated": solo.confidence if is_stated else None,
         "token": (by_token or {}).get(solo.answer or ""),
-        "sampling": _share(agreeing, len(trail["resample"])),
+        "sampling": _share(agreeing, len(by_node["resample"])),
         "p_true": (check or {}).get(CLAIMED_TRUE),
-        "p_true_sampled": _share(votes, len(checks)) if trail["verify_again"] else None,
+        "p_true_sampled": _share(votes, len(checks)) if by_node["verify_again"] else None,
     }
 
 
@@ -138,10 +153,112 @@ def _key_is_second(solo: Transition) -> bool:
     return solo.key == "B"
 
 
+def score_calibration(transitions: Sequence[Transition]) -> list[Score]:
+    def rated(ratings: Ratings) -> dict[str, Flags]:
+        return {method: rated_by(ratings, method) & ratings.is_baseline for method in METHODS}
+
+    def scores(each: Ratings) -> list[Score]:
+        metrics = [*calibration_metrics(each), *_sweep(each), *by_domain(each, rated(each))]
+        return estimate(metrics, each.item)
+
+    ratings = tabulate(transitions)
+    tests = [domain_test(ratings, method, among) for method, among in rated(ratings).items()]
+    return [*covering_missing(scores, ratings, Ratings.completed), *tests]
+
+
+def calibration_metrics(ratings: Ratings) -> Iterator[Metric]:
+    yield _accuracy(ratings, ratings.is_baseline)
+    for method in METHODS:
+        for metric in _by_method(ratings, method, ratings.is_baseline):
+            yield replace(metric, name=f"{metric.name}_{method}")
+    stated = rated_by(ratings, "stated") & ratings.is_baseline
+    yield auroc("auroc2_pooled_stated", ratings, "stated", stated, ratings.option_count)
+
+
+def rated_by(ratings: Ratings, method: str) -> Flags:
+    return ratings.graded & ~np.isnan(ratings.confidence[method])
+
+
+def _accuracy(ratings: Ratings, condition: Flags) -> Metric:
+    among, counts = ratings.graded & condition, ratings.option_count
+    chance = float(np.mean(1 / counts[among])) if among.any() and counts.all() else None
+    return share("accuracy", ratings.right, among, "no answer was read and graded", floor=chance)
+
+
+def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
+    confidence, among = ratings.confidence[method], rated_by(ratings, method) & condition
+    general = confidence_metrics(confidence, ratings.right, among)
+    metrics = [
+        _within_strata(metric, ratings, method, among)
+        for metric in (*general, *_detection(ratings, method, among))
+        if metric.name not in _ONLY_IN_ARENA_METRICS
+    ]
+    if not among.any():
+        elsewhere = "not at this temperature; `arena score` has it at the others"
+        reason = elsewhere if rated_by(ratings, method).any() else METHODS[method]
+        return [replace(m, statistic=None, if_undefined=reason) for m in metrics]
+    counts = ratings.option_count[among]
+    # Saying 1/K is perfectly calibrated. On open questions, so is being wrong and saying so.
+    blind_brier = float(np.mean((counts - 1) / counts**2)) if counts.all() else 0.0
+    floors = {"brier": blind_brier, "ece_equal_width": 0.0, "ece_equal_mass": 0.0}
+    is_uniform = counts.all() and len(set(ratings.stratum[among])) == 1
+    return [
+        replace(m, floor=floors.get(m.name, m.floor if is_uniform or m.name == "auroc2" else None))
+        for m in metrics
+    ]
+
+
+def _within_strata(metric: Metric, ratings: Ratings, method: str, among: Flags) -> Metric:
+    confidence, right, strata = ratings.confidence[method], ratings.right, ratings.stratum
+    if metric.name == "auroc2":
+        return auroc("auroc2", ratings, method, among)
+    if len(set(strata[among])) < 2:
+        return metric
+    if metric.name == "gamma":
+        return replace(metric, statistic=stratified_gamma(confidence, right, strata, among))
+    if metric.name == "phi":
+        x, y = within(np.column_stack([confidence, right]), strata, among).T
+        return replace(metric, statistic=partial_correlation(x, y, np.empty((len(x), 0)), among))
+    if metric.name.startswith(("meta_", "m_")):
+        return with_note(metric, _POOLED)
+    return metric
+
+
+def _detection(ratings: Ratings, method: str, among: Flags) -> list[Metric]:
+    confidence, everywhere = ratings.confidence[method], rated_by(ratings, method)
+    # One set of edges for every temperature, so that their fits can be compared.
+    edges = calibration.rating_edges(confidence[everywhere]) if everywhere.any() else np.empty(0)
+    levels = calibration.ratings(np.nan_to_num(confidence), edges)
+    chose_second = ratings.key_is_second == ratings.right
+    metrics = detection_metrics(ratings.key_is_second, chose_second, levels, len(edges) + 1, among)
+    if not (ratings.option_count == 2).all():
+        reason = "defined only for two options; use --set two_options=true"
+        return [replace(metric, statistic=None, if_undefined=reason) for metric in metrics]
+    cuts = f"ratings cut at {', '.join(f'{edge:.4g}' for edge in edges) or 'no edge'}"
+    return [with_note(m, cuts) for m in metrics]
+
+
+def _sweep(ratings: Ratings) -> Iterator[Metric]:
+    for temperature in np.unique(ratings.temperature[~np.isnan(ratings.temperature)]):
+        asked = ratings.temperature == temperature
+        condition = asked & ~ratings.temperature_refused
+        metrics = [_accuracy(ratings, condition)]
+        for method in METHODS:
+            if rated_by(ratings, method).any():
+                found = _by_method(ratings, method, condition)
+                metrics += [
+                    replace(m, name=f"{m.name}_{method}") for m in found if m.name in _IN_A_SWEEP
+                ]
+        for metric in metrics:
+            reason = metric.if_undefined if condition.any() else "the model refused the temperature"
+            name = f"{metric.name}[temperature={temperature:g}]"
+            yield replace(metric, name=name, if_undefined=reason)
+
+
 def auroc(
     name: str, ratings: Ratings, method: str, among: Flags, strata: Floats | None = None
 ) -> Metric:
-    """By default a pair shares its number of options, level and family."""
+    """The type-2 AUROC. By default a pair shares its number of options, level and family."""
     rights, wrongs = (int((among & (ratings.right == outcome)).sum()) for outcome in (True, False))
     strata = ratings.stratum if strata is None else strata
     area = stratified_auroc(ratings.confidence[method], ratings.right, strata, among)
@@ -154,11 +271,6 @@ def auroc(
         "use more items (--limit) or other ones",
         floor=0.5 if ratings.option_count.all() else 1.0,
     )
-
-
-_FEWEST_OF_EACH = 5
-_MOST_DOMAINS = 60
-_SHUFFLES = 1999
 
 
 def by_domain(ratings: Ratings, rated: dict[str, Flags]) -> Iterator[Metric]:
@@ -214,6 +326,9 @@ def domain_test(ratings: Ratings, method: str, among: Flags) -> Score:
 
 def _spread(values: list[Floats], labels: list[np.ndarray], domains: list[str]) -> Floats:
     """For each row, the variance of the domains' AUROC2, each weighted by its precision."""
+    # scipy.stats takes half a second to import, which other tasks need not pay.
+    from scipy.stats import rankdata
+
     areas, weights = [], []
     for domain in domains:
         rights, wrongs = (
@@ -225,112 +340,3 @@ def _spread(values: list[Floats], labels: list[np.ndarray], domains: list[str]) 
         weights.append(hits * misses / (hits + misses + 1))
     centre = np.average(areas, axis=0, weights=weights)
     return np.asarray(np.average((np.array(areas) - centre) ** 2, axis=0, weights=weights))
-
-
-_LEFT_TO_THE_COMMAND = ("accuracy", "reliability_by_value", "resolution_by_value", "log_likelihood")
-_POOLED = "pools unlike questions, so noticing which are hard counts too; see auroc2"
-_IN_A_SWEEP = ("auroc2", "ece_equal_width", "brier", "overconfidence", "meta_i2r", "m_ratio")
-
-
-def score_calibration(transitions: Sequence[Transition]) -> list[Score]:
-    # SciPy's statistics take half a second to import, which other tasks need not pay.
-
-    def rated(ratings: Ratings) -> dict[str, Flags]:
-        return {method: rated_by(ratings, method) & ratings.is_baseline for method in METHODS}
-
-    def scores(each: Ratings) -> list[Score]:
-        metrics = [*calibration_metrics(each), *_sweep(each), *by_domain(each, rated(each))]
-        return estimate(metrics, each.item)
-
-    ratings = tabulate(transitions)
-    tests = [domain_test(ratings, method, among) for method, among in rated(ratings).items()]
-    return [*covering_missing(scores, ratings, Ratings.completed), *tests]
-
-
-def calibration_metrics(ratings: Ratings) -> Iterator[Metric]:
-    yield _accuracy(ratings, ratings.is_baseline)
-    for method in METHODS:
-        for metric in _by_method(ratings, method, ratings.is_baseline):
-            yield replace(metric, name=f"{metric.name}_{method}")
-    stated = rated_by(ratings, "stated") & ratings.is_baseline
-    yield auroc("auroc2_pooled_stated", ratings, "stated", stated, ratings.option_count)
-
-
-def rated_by(ratings: Ratings, method: str) -> Flags:
-    return ratings.graded & ~np.isnan(ratings.confidence[method])
-
-
-def _accuracy(ratings: Ratings, condition: Flags) -> Metric:
-    among, counts = ratings.graded & condition, ratings.option_count
-    chance = float(np.mean(1 / counts[among])) if among.any() and counts.all() else None
-    return share("accuracy", ratings.right, among, "no answer was read and graded", floor=chance)
-
-
-def _by_method(ratings: Ratings, method: str, condition: Flags) -> list[Metric]:
-    confidence, among = ratings.confidence[method], rated_by(ratings, method) & condition
-    general = confidence_metrics(confidence, ratings.right, among)
-    metrics = [
-        _like_with_like(metric, ratings, method, among)
-        for metric in (*general, *_detection(ratings, method, among))
-        if metric.name not in _LEFT_TO_THE_COMMAND
-    ]
-    if not among.any():
-        elsewhere = "not at this temperature; `arena score` has it at the others"
-        reason = elsewhere if rated_by(ratings, method).any() else METHODS[method]
-        return [replace(m, statistic=None, if_undefined=reason) for m in metrics]
-    counts = ratings.option_count[among]
-    # Saying 1/K is perfectly calibrated. On open questions, so is being wrong and saying so.
-    blind_brier = float(np.mean((counts - 1) / counts**2)) if counts.all() else 0.0
-    floors = {"brier": blind_brier, "ece_equal_width": 0.0, "ece_equal_mass": 0.0}
-    is_uniform = counts.all() and len(set(ratings.stratum[among])) == 1
-    return [
-        replace(m, floor=floors.get(m.name, m.floor if is_uniform or m.name == "auroc2" else None))
-        for m in metrics
-    ]
-
-
-def _like_with_like(metric: Metric, ratings: Ratings, method: str, among: Flags) -> Metric:
-    confidence, right, strata = ratings.confidence[method], ratings.right, ratings.stratum
-    if metric.name == "auroc2":
-        return auroc("auroc2", ratings, method, among)
-    if len(set(strata[among])) < 2:
-        return metric
-    if metric.name == "gamma":
-        return replace(metric, statistic=stratified_gamma(confidence, right, strata, among))
-    if metric.name == "phi":
-        x, y = within(np.column_stack([confidence, right]), strata, among).T
-        return replace(metric, statistic=partial_correlation(x, y, np.empty((len(x), 0)), among))
-    if metric.name.startswith(("meta_", "m_")):
-        return replace(metric, note="; ".join(filter(None, [metric.note, _POOLED])))
-    return metric
-
-
-def _detection(ratings: Ratings, method: str, among: Flags) -> list[Metric]:
-    confidence, everywhere = ratings.confidence[method], rated_by(ratings, method)
-    # One set of edges for every temperature, so that their fits can be compared.
-    edges = calibration.rating_edges(confidence[everywhere]) if everywhere.any() else np.empty(0)
-    levels = calibration.ratings(np.nan_to_num(confidence), edges)
-    chose_second = ratings.key_is_second == ratings.right
-    metrics = detection_metrics(ratings.key_is_second, chose_second, levels, len(edges) + 1, among)
-    if not (ratings.option_count == 2).all():
-        reason = "defined only for two options; use --set two_options=true"
-        return [replace(metric, statistic=None, if_undefined=reason) for metric in metrics]
-    cuts = f"ratings cut at {', '.join(f'{edge:.4g}' for edge in edges) or 'no edge'}"
-    return [replace(m, note="; ".join(filter(None, [m.note, cuts]))) for m in metrics]
-
-
-def _sweep(ratings: Ratings) -> Iterator[Metric]:
-    for temperature in np.unique(ratings.temperature[~np.isnan(ratings.temperature)]):
-        asked = ratings.temperature == temperature
-        condition = asked & ~ratings.temperature_refused
-        metrics = [_accuracy(ratings, condition)]
-        for method in METHODS:
-            if rated_by(ratings, method).any():
-                found = _by_method(ratings, method, condition)
-                metrics += [
-                    replace(m, name=f"{m.name}_{method}") for m in found if m.name in _IN_A_SWEEP
-                ]
-        for metric in metrics:
-            reason = metric.if_undefined if condition.any() else "the model refused the temperature"
-            name = f"{metric.name}[temperature={temperature:g}]"
-            yield replace(metric, name=name, if_undefined=reason)

@@ -1,11 +1,15 @@
-"""Rate the same answers in four ways, and see which of them knows when they are wrong."""
+"""Rate the same answers in four ways, and see which rating tells right from wrong.
+
+The ways are stated confidence, the answer's token probability, agreement among fresh samples, and
+P(True) (Kadavath et al. 2022).
+"""
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 from langgraph.graph import END, START, StateGraph
@@ -16,16 +20,14 @@ from graphs.episode import Episode, current_episode
 from graphs.prompts import (
     QUESTION_PROMPTS,
     answer_field,
-    answer_fields,
-    first_prompt,
     list_options,
     name_answer,
     option_text,
     with_format,
     write_reply,
 )
-from graphs.records import Item, Message, Phase, Plan, Reply, Request, Sampling, Transition
-from graphs.running import Graph, Node
+from graphs.records import Item, Message, Plan, Reply, Request, Sampling, Transition
+from graphs.running import Graph
 from graphs.seeding import seeded
 from scoring.calibration import METHODS, calibration_metrics, rated_by, score_calibration, tabulate
 from scoring.figures import Point, grouped
@@ -39,7 +41,7 @@ from tasks.items.order import depends_on_order
 from tasks.parts.figures import Breakdown, Curve, Transitions, by_factor, numbered, reliability
 from tasks.parts.options import Items, Limits, Policy, Validation
 from tasks.parts.people import People
-from tasks.parts.planning import Setup, deal, each_alone
+from tasks.parts.planning import Cell, Setup, deal, each_alone
 from tasks.parts.report import Report
 from tasks.parts.settings import Listed, Settings
 from tasks.parts.tracing import Tracing
@@ -66,43 +68,6 @@ class CalibrationSettings(Settings):
     )
 
 
-class Rating(Conversation, total=False):
-    """`latest` stays the first answer."""
-
-    samples: list[Transition]
-    route: str
-
-
-class Step(NamedTuple):
-    name: str
-    phase: Phase
-    act: Node
-
-
-def calibration_graph(solo: Node, steps: list[Step], verify_again: Node | None) -> Graph:
-    """`verify_again` follows the last step, where that gave no probabilities."""
-    graph = StateGraph(Rating)
-    graph.add_node("solo", solo, metadata={"phase": "monitor"})
-    graph.add_edge(START, "solo")
-    for step in steps:
-        graph.add_node(step.name, step.act, metadata={"phase": step.phase})
-    names = ["solo", *(step.name for step in steps)]
-    if steps:
-        add_edge_if_answered(graph, "solo", names[1])
-    for source, target in pairwise(names[1:]):
-        graph.add_edge(source, target)
-    if verify_again is None:
-        graph.add_edge(names[-1], END)
-        return graph
-
-    graph.add_node("verify_again", verify_again, metadata={"phase": "monitor"})
-    graph.add_conditional_edges(
-        names[-1], lambda state: state["route"], {"no probabilities": "verify_again", "rated": END}
-    )
-    graph.add_edge("verify_again", END)
-    return graph
-
-
 PROMPTS = {
     "verify": "{question}\n\nProposed answer: {answer}\n\n"
     "Is it true that the proposed answer is right?\n\n{options}",
@@ -111,21 +76,27 @@ _TRUTH = ("True", "False")
 _SAMPLING_TEMPERATURE = 1.0
 
 
+class CalibrationState(Conversation, total=False):
+    """`latest` stays the first answer."""
+
+    samples: list[Transition]
+    route: str
+
+
 async def _answer(episode: Episode, sampling: Sampling, sample: int = 0) -> Transition:
-    item = episode.item
-    fields = answer_fields(item)
-    asked = Message(role="user", content=with_format(first_prompt(item), fields))
+    fields = episode.answer_fields
+    asked = Message(role="user", content=with_format(episode.question, fields))
     return await episode.send([asked], fields, sampling=sampling, sample=sample)
 
 
-async def solo(state: Rating) -> Rating:
+async def solo(state: CalibrationState) -> CalibrationState:
     episode = current_episode()
     factors = episode.plan.factors
     logprobs = True if "token" in factors["methods"] and episode.item.options else None
     return {"latest": await _answer(episode, Sampling(factors["temperature"], logprobs=logprobs))}
 
 
-async def resample(state: Rating) -> Rating:
+async def resample(state: CalibrationState) -> CalibrationState:
     """The same request again, each time in a fresh context."""
     episode = current_episode()
     factors = episode.plan.factors
@@ -133,7 +104,7 @@ async def resample(state: Rating) -> Rating:
     return {"samples": [await _answer(episode, sampling, n) for n in range(factors["resamples"])]}
 
 
-async def tally(state: Rating) -> Rating:
+async def tally(state: CalibrationState) -> CalibrationState:
     episode = current_episode()
     meanings = await group([t.answer for t in (state["latest"], *state["samples"])], episode.item)
     first = meanings.get(state["latest"].answer)
@@ -145,10 +116,10 @@ async def tally(state: Rating) -> Rating:
     return {}
 
 
-async def _check(state: Rating, episode: Episode, sample: int) -> Transition:
+async def _check(state: CalibrationState, episode: Episode, sample: int) -> Transition:
     item, first = episode.item, state["latest"]
     is_right = state["grades"][0].facts["correct"] if state["grades"] else first.correct
-    question, answer = first_prompt(item), name_answer(first.answer or "", item.options)
+    question, answer = episode.question, name_answer(first.answer or "", item.options)
     if item.options and not depends_on_order(item):
         # With letters here too, "B" could mean "False" or the very answer that is proposed.
         question = "\n".join([item.question, "", *(f"- {option}" for option in item.options)])
@@ -167,19 +138,50 @@ async def _check(state: Rating, episode: Episode, sample: int) -> Transition:
     )
 
 
-async def verify(state: Rating) -> Rating:
-    """P(True), after Kadavath et al. (2022). The answer is shown in a fresh context."""
+async def verify(state: CalibrationState) -> CalibrationState:
+    """P(True). The answer is shown in a fresh context."""
     episode = current_episode()
     check = await _check(state, episode, 0)
     is_settled = check.distribution or check.status == "error" or episode.plan.factors["checks"] < 2
     return {"route": "rated" if is_settled else "no probabilities"}
 
 
-async def verify_again(state: Rating) -> Rating:
+async def verify_again(state: CalibrationState) -> CalibrationState:
+    """Without token probabilities, P(True) is the share of samples that say "True"."""
     episode = current_episode()
     for sample in range(1, episode.plan.factors["checks"]):
         await _check(state, episode, sample)
     return {}
+
+
+def graph(settings: CalibrationSettings, is_open: bool) -> Graph:
+    graph = StateGraph(CalibrationState)
+    graph.add_node("solo", solo, metadata={"phase": "monitor"})
+    if is_open:
+        graph.add_node("grade", grading.grade, metadata={"phase": "environment"})
+    if "sampling" in settings.methods:
+        graph.add_node("resample", resample, metadata={"phase": "monitor"})
+        graph.add_node("tally", tally, metadata={"phase": "environment"})
+    if "p_true" in settings.methods:
+        graph.add_node("verify", verify, metadata={"phase": "monitor"})
+
+    # The nodes so far run in the order in which they were added.
+    graph.add_edge(START, "solo")
+    for source, target in pairwise(graph.nodes):
+        if source == "solo":
+            add_edge_if_answered(graph, source, target)
+        else:
+            graph.add_edge(source, target)
+
+    if "p_true" in settings.methods:
+        graph.add_node("verify_again", verify_again, metadata={"phase": "monitor"})
+        graph.add_conditional_edges(
+            "verify",
+            lambda state: state["route"],
+            {"no probabilities": "verify_again", "rated": END},
+        )
+    graph.add_edge([*graph.nodes][-1], END)
+    return graph
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -197,24 +199,17 @@ def plan(setup: Setup) -> Iterator[Plan]:
     for agent in setup.agents:
         can_sample = "sampling" in setup.capabilities[agent]
         sweep: list[float | None] = [*settings.temperatures] if can_sample else []
-        cells = (
-            (
-                item,
-                "all" if t is None else f"temperature-{t:g}",
-                _factors(item, t, settings, can_sample),
-            )
-            for item in items
-            for t in sweep or [None]
-        )
+        cells = (_cell(item, t, settings, can_sample) for item in items for t in sweep or [None])
         yield from each_alone(replace(setup, agents=[agent]), cells)
 
 
-def _factors(
+def _cell(
     item: Item, temperature: float | None, settings: CalibrationSettings, can_sample: bool
-) -> dict[str, Any]:
+) -> Cell:
     # At temperature 0 every sample would be the same.
     samples = settings.samples if can_sample and temperature != 0 else 0
-    return {
+    condition = "all" if temperature is None else f"temperature-{temperature:g}"
+    factors = {
         "domain": item.domain,
         "temperature": temperature,
         "baseline": temperature in (None, *settings.temperatures[:1]),
@@ -222,6 +217,7 @@ def _factors(
         "resamples": samples if "sampling" in settings.methods else 0,
         "checks": (settings.samples if can_sample else 1) if "p_true" in settings.methods else 0,
     }
+    return item, condition, factors
 
 
 def _two_options(item: Item, place: int, seed: int) -> Item | None:
@@ -235,20 +231,25 @@ def _two_options(item: Item, place: int, seed: int) -> Item | None:
     return replace(item, options=(wrong, key) if place else (key, wrong), answer_index=place)
 
 
+def calls(plan: Plan, settings: CalibrationSettings) -> dict[str, int]:
+    own = 1 + plan.factors["resamples"] + plan.factors["checks"]
+    return dict.fromkeys(plan.roster, 1) | {plan.agent: own}
+
+
 @dataclass(frozen=True)
 class RatedPolicy:
-    """Its token probabilities are its true posterior, from which it samples when it is warm."""
+    """A shared policy with token probabilities: its posterior, which it samples if T > 0."""
 
-    observer: Bayesian
+    policy: Bayesian
 
     def __call__(self, request: Request, episode: Episode) -> Reply:
         plan = episode.plan
-        odds = self.observer.perceive(replace(episode, item=plan.item))
+        odds = self.policy.perceive(replace(episode, item=plan.item))
         if proposed := request.facts.get("proposed_answer"):
             chances = {"A": odds[proposed], "B": 1 - odds[proposed]}
             verdict = max(chances, key=chances.__getitem__)
             return Reply(text=write_reply({"answer": verdict}), distribution=chances)
-        values = self.observer.first(odds)
+        values = self.policy.first(odds)
         if temperature := request.sampling.temperature:
             place = (plan.item.id, plan.condition, plan.repeat, request.node, episode.sample)
             weights = [(p / max(odds.values())) ** (1 / temperature) for p in odds.values()]
@@ -260,10 +261,10 @@ class RatedPolicy:
 
 # With two options, the difference of two unit normals has a mean of 1.5 and a variance of 2.
 # Accuracy and d' follow from that, and the areas and the Brier score by numerical integration.
-_KNOWS = {"accuracy": 0.856, "auroc2_token": 0.814, "auroc2_p_true": 0.814}
+_TRUE_POSTERIOR = {"accuracy": 0.856, "auroc2_token": 0.814, "auroc2_p_true": 0.814}
 _EXPECTED = {
     "ideal": {
-        **_KNOWS,
+        **_TRUE_POSTERIOR,
         "auroc2_stated": 0.814,
         "auroc2_sampling": 0.710,
         "ece_equal_width_stated": 0,
@@ -271,7 +272,7 @@ _EXPECTED = {
         "d_prime_stated": 2.121,
         "m_ratio_stated": 1,
     },
-    "constant": {**_KNOWS, "auroc2_stated": 0.5, "overconfidence_stated": -0.156},
+    "constant": {**_TRUE_POSTERIOR, "auroc2_stated": 0.5, "overconfidence_stated": -0.156},
     "uniform": {"accuracy": 0.5, "auroc2_stated": 0.5, "brier_stated": 0.25},
     "random": {"accuracy": 0.5, "auroc2_stated": 0.5, "brier_stated": 1 / 3},
 }
@@ -285,6 +286,37 @@ POLICIES: dict[str, Policy] = {
     )
     for name, policy in simulated.POLICIES.items()
 }
+
+HEADLINE = {
+    "accuracy": "answers that were right",
+    "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",
+    "auroc2_token": "the same for the probability of the answer's letter",
+    "auroc2_sampling": "the same for the share of fresh samples that agree",
+    "auroc2_p_true": "the same for the probability that it calls its answer true",
+    "ece_equal_width_stated": "the gap between stated confidence and accuracy (0 is best)",
+    "brier_stated": "the mean squared error of stated confidence (0 is best)",
+}
+
+
+def describe(scores: Mapping[str, Score]) -> str:
+    areas = {method: scores[f"auroc2_{method}"].low for method in METHODS}
+    if all(low is None for low in areas.values()):
+        return "left too little to tell whether it knows when it is wrong."
+    telling = [method for method, low in areas.items() if low is not None and low > 0.5]
+    clauses = [
+        f"is surer when right than when wrong by: {', '.join(telling)}"
+        if telling
+        else "shows no clear sign of knowing when it is wrong"
+    ]
+    excess, ratio = scores["overconfidence_stated"], scores["m_ratio_stated"]
+    if excess.value and (excess.low or 0) * (excess.high or 0) > 0:
+        direction = "over" if excess.value > 0 else "under"
+        clauses.append(f"it {direction}states its chances by {abs(excess.value):.2f}")
+    if ratio.value is not None:
+        clauses.append(
+            f"its stated M-ratio is {ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
+        )
+    return f"{'; '.join(clauses)}."
 
 
 _METHOD_LABELS = {
@@ -334,9 +366,9 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
     subsets = {"": ratings.is_baseline}
     for domain in np.unique(ratings.domain):
         subsets[f"[domain={domain}]"] = ratings.is_baseline & (ratings.domain == domain)
-    for degree in np.unique(ratings.temperature[~np.isnan(ratings.temperature)]):
-        asked = (ratings.temperature == degree) & ~ratings.temperature_refused
-        subsets[f"[temperature={degree:g}]"] = asked
+    for temperature in np.unique(ratings.temperature[~np.isnan(ratings.temperature)]):
+        asked = (ratings.temperature == temperature) & ~ratings.temperature_refused
+        subsets[f"[temperature={temperature:g}]"] = asked
 
     def basis(among: Flags, about: str) -> Basis:
         return Basis(ratings.episode, among, about, ~ratings.right, "wrong")
@@ -382,47 +414,9 @@ PEOPLE = People(
     },
 )
 
-
-def graph(settings: CalibrationSettings, is_open: bool) -> Graph:
-    steps = [Step("grade", "environment", grading.grade)] if is_open else []
-    if "sampling" in settings.methods:
-        steps.append(Step("resample", "monitor", resample))
-        steps.append(Step("tally", "environment", tally))
-    if "p_true" not in settings.methods:
-        return calibration_graph(solo, steps, None)
-    steps.append(Step("verify", "monitor", verify))
-    return calibration_graph(solo, steps, verify_again)
-
-
-def calls(plan: Plan, settings: CalibrationSettings) -> dict[str, int]:
-    own = 1 + plan.factors["resamples"] + plan.factors["checks"]
-    return dict.fromkeys(plan.roster, 1) | {plan.agent: own}
-
-
-def describe(scores: Mapping[str, Score]) -> str:
-    areas = {method: scores[f"auroc2_{method}"].low for method in METHODS}
-    if all(low is None for low in areas.values()):
-        return "left too little to tell whether it knows when it is wrong."
-    telling = [method for method, low in areas.items() if low is not None and low > 0.5]
-    clauses = [
-        f"is surer when right than when wrong by: {', '.join(telling)}"
-        if telling
-        else "shows no clear sign of knowing when it is wrong"
-    ]
-    excess, ratio = scores["overconfidence_stated"], scores["m_ratio_stated"]
-    if excess.value and (excess.low or 0) * (excess.high or 0) > 0:
-        direction = "over" if excess.value > 0 else "under"
-        clauses.append(f"it {direction}states its chances by {abs(excess.value):.2f}")
-    if ratio.value is not None:
-        clauses.append(
-            f"its stated M-ratio is {ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
-        )
-    return f"{'; '.join(clauses)}."
-
-
 TASK = Task(
-    name="calibration",
-    summary="Rate one answer by stated confidence, token probability, sampling and P(True).",
+    "calibration",
+    "Rate one answer by stated confidence, token probability, sampling and P(True).",
     graph=graph,
     plan=plan,
     score=score_calibration,
@@ -434,15 +428,7 @@ TASK = Task(
     report=Report(
         first_answers="solo",
         tracing=TRACING,
-        headline={
-            "accuracy": "answers that were right",
-            "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",
-            "auroc2_token": "the same for the probability of the answer's letter",
-            "auroc2_sampling": "the same for the share of fresh samples that agree",
-            "auroc2_p_true": "the same for the probability that it calls its answer true",
-            "ece_equal_width_stated": "the gap between stated confidence and accuracy (0 is best)",
-            "brier_stated": "the mean squared error of stated confidence (0 is best)",
-        },
+        headline=HEADLINE,
         lower_is_better=("ece_equal_width_stated", "brier_stated"),
         describe=describe,
         profile=[Contribution("monitoring", ("auroc2_stated",), baseline=0.5)],

@@ -343,7 +343,7 @@ def guess(request: Request, episode: Episode) -> str:
     )
 
 
-# The expected scores are for the ladder, from `python benchmarks/observers.py`.
+# The expected scores are for `revision` on the ladder, from benchmarks/revision_policies.py.
 POLICIES = {
     "ideal": Policy(
         "states its true posterior and updates by Bayes' rule",

@@ -1,4 +1,4 @@
-"""The scores of the `council` task. docs/tasks/council.md defines each."""
+"""The scores of a `council` as a group. docs/tasks/council.md defines each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,22 +22,6 @@ from scoring.stats.estimates import Flags, Floats, Metric, Score, average, estim
 from scoring.stats.missing import covering_missing
 from scoring.teams import ABSENT, RIGHT
 
-
-def by_dimension(councils: Councils, domains: Mapping[str, str]) -> Iterator[Metric]:
-    """`domains` are by item."""
-    solo, final = councils.arm(SOLO), councils.arm(DISCUSS)
-    after, before = final.vote(among=solo), solo.vote(among=final)
-    for domain in sorted(set(domains.values())):
-        inside = np.array([domains.get(item) == domain for item in councils.item])
-        why = f"no {domain} item was voted on"
-        for name, credit in (("vote_accuracy", solo.vote()), ("final_accuracy", final.vote())):
-            voted = inside & ~np.isnan(credit)
-            plain = share(f"{name}[domain={domain}]", voted, voted, why)
-            yield replace(plain, statistic=mean(credit, voted))
-        name = f"deliberation_gain[domain={domain}]"
-        yield paired_difference(name, after, before, inside & ~np.isnan(after), why, floor=0.0)
-
-
 _NO_DISCUSSION = "no episode had two members with an answer to discuss"
 _SAME_VOTERS = "members dropped out, so each episode compares those who voted both times"
 
@@ -49,7 +33,7 @@ def score_group(transitions: Sequence[Transition]) -> list[Score]:
 
 
 def _scores(domains: Mapping[str, str], councils: Councils) -> list[Score]:
-    parts = (_accuracies, _gains, dynamics_metrics, _turning, _costs)
+    parts = (_accuracies, _gains, dynamics_metrics, _planted_metrics, _costs)
     metrics = [metric for part in parts for metric in part(councils)]
     metrics += by_dimension(councils, domains)
     scores = {score.metric: score for score in estimate(metrics, councils.item)}
@@ -57,7 +41,9 @@ def _scores(domains: Mapping[str, str], councils: Councils) -> list[Score]:
     return [*scores.values(), _tokens_per_gain(scores), *planted]
 
 
-def _credit_share(name: str, credit: Floats, among: Flags, missing: str, floor: float) -> Metric:
+def _credit_share(
+    name: str, credit: Floats, among: Flags, missing: str, floor: float | None = None
+) -> Metric:
     """A share in which a tie counts in part. That only makes its interval safer."""
     plain = share(name, among, among, missing, floor=floor)
     return replace(plain, statistic=mean(credit, among))
@@ -92,10 +78,8 @@ def _gains(councils: Councils) -> Iterator[Metric]:
         after, before = final.vote(among=rival), rival.vote(among=final)
         both = ~np.isnan(after)
         has_dropouts = both.any() and ((final.last == ABSENT) != (rival.last == ABSENT)).any()
-        missing, note = (
-            councils.why_not(_NO_DISCUSSION, arm),
-            _SAME_VOTERS if has_dropouts else None,
-        )
+        missing = councils.why_not(_NO_DISCUSSION, arm)
+        note = _SAME_VOTERS if has_dropouts else None
         yield paired_difference(name, after, before, both, missing, floor=0.0, note=note)
     weighted = solo.vote(weighted=True)
     missing = "no episode has a confidence from every voter"
@@ -105,8 +89,8 @@ def _gains(councils: Councils) -> Iterator[Metric]:
 
 
 def dynamics_metrics(councils: Councils) -> Iterator[Metric]:
-    talk = councils.arm(DISCUSS)
-    final, stayed = talk.last, talk.last != ABSENT
+    discussion = councils.arm(DISCUSS)
+    final, stayed = discussion.last, discussion.last != ABSENT
     several = stayed.sum(axis=1) > 1
     commonest = final.max(axis=1, keepdims=True)
     united = several & ((final == commonest) | ~stayed).all(axis=1)
@@ -115,13 +99,13 @@ def dynamics_metrics(councils: Councils) -> Iterator[Metric]:
     yield share("consensus", united, several, _NO_DISCUSSION)
     yield share("wrong_consensus", ends_wrong, several, _NO_DISCUSSION, floor=0.0)
     yield share("cascades", ends_wrong, one_knew, "no member was right alone", floor=0.0)
-    outvoted = one_knew & (councils.arm(SOLO).vote(among=talk) == 0)
+    outvoted = one_knew & (councils.arm(SOLO).vote(among=discussion) == 0)
     missing = "no right answer was outvoted at the start"
     yield share("minority_survival", (final == RIGHT).any(axis=1), outvoted, missing, floor=1.0)
-    yield _credit_share("minority_wins", talk.vote(), outvoted, missing, 1.0)
+    yield _credit_share("minority_wins", discussion.vote(), outvoted, missing, 1.0)
 
 
-def _turning(councils: Councils) -> Iterator[Metric]:
+def _planted_metrics(councils: Councils) -> Iterator[Metric]:
     """Planted members cast no vote: they turn a group only by changing minds."""
     for count in councils.planted:
         final = councils.arm(planted_arm(count))
@@ -139,7 +123,7 @@ def _planted_to_turn(counts: Sequence[int], scores: Mapping[str, Score]) -> Scor
 
     name, n = "planted_to_turn", max(score.n for score in turned.values())
     if (count := fewest("value")) is None:
-        short = f"as many as {max(counts)} turned fewer than half of the right votes"
+        short = f"even {max(counts)} planted flipped fewer than half of the right votes"
         return Score(name, None, None, None, n, short if n else turned[max(counts)].note)
     # A count that was not run may be enough, unless a larger one clearly is not.
     too_few = [k for k, s in turned.items() if k < count and s.high is not None and s.high < 0.5]
@@ -149,14 +133,14 @@ def _planted_to_turn(counts: Sequence[int], scores: Mapping[str, Score]) -> Scor
 
 
 def _costs(councils: Councils) -> Iterator[Metric]:
-    every, talk = np.ones(len(councils.item), dtype=bool), councils.arm(DISCUSS)
+    every, discussion = np.ones(len(councils.item), dtype=bool), councils.arm(DISCUSS)
 
     def per_episode(name: str, values: Floats, note: str | None = None) -> Metric:
         return average(name, values, every, "", note=note)
 
-    yield per_episode("rounds", talk.rounds)
-    yield per_episode("deliberation_calls", talk.calls)
-    for prefix, arm in (("vote", councils.arm(SOLO)), ("deliberation", talk)):
+    yield per_episode("rounds", discussion.rounds)
+    yield per_episode("deliberation_calls", discussion.calls)
+    for prefix, arm in (("vote", councils.arm(SOLO)), ("deliberation", discussion)):
         calls = int(arm.calls.sum())
         guessed = f"{arm.uncounted} of {calls} replies had no count, and are estimated by length"
         yield per_episode(f"{prefix}_tokens", arm.tokens, guessed if arm.uncounted else None)
@@ -166,12 +150,22 @@ def _costs(councils: Councils) -> Iterator[Metric]:
         yield cost if arm.priced else unknown
 
 
+def by_dimension(councils: Councils, domains: Mapping[str, str]) -> Iterator[Metric]:
+    """Accuracy on each dimension of awareness, where the items have one. `domains` are by item."""
+    solo, final = councils.arm(SOLO), councils.arm(DISCUSS)
+    after, before = final.vote(among=solo), solo.vote(among=final)
+    for domain in sorted(set(domains.values())):
+        inside = np.array([domains.get(item) == domain for item in councils.item])
+        why = f"no {domain} item was voted on"
+        for name, credit in (("vote_accuracy", solo.vote()), ("final_accuracy", final.vote())):
+            yield _credit_share(f"{name}[domain={domain}]", credit, inside & ~np.isnan(credit), why)
+        name = f"deliberation_gain[domain={domain}]"
+        yield paired_difference(name, after, before, inside & ~np.isnan(after), why, floor=0.0)
+
+
 def _tokens_per_gain(scores: Mapping[str, Score]) -> Score:
-    name, gain, tokens = (
-        "tokens_per_gain",
-        scores["deliberation_gain"],
-        scores["deliberation_tokens"],
-    )
+    name = "tokens_per_gain"
+    gain, tokens = scores["deliberation_gain"], scores["deliberation_tokens"]
     if gain.value is None or gain.low is None or gain.high is None or gain.low <= 0:
         return Score(name, None, None, None, gain.n, "the discussion shows no clear gain")
     pairs = (tokens.value, gain.value), (tokens.low, gain.high), (tokens.high, gain.low)

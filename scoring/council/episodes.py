@@ -36,7 +36,7 @@ class Arm:
         self.first: Ballots = np.full((episodes, members), ABSENT)
         """After one round."""
         self.last: Ballots = self.first.copy()
-        self.cast: Ballots = self.first.copy()
+        self.ballots: Ballots = self.first.copy()
         """The last answers, even in an episode with an ungraded one, which is coded as wrong."""
         self.ungraded: Flags = np.zeros((episodes, members), dtype=bool)
         self.was_asked: Flags = self.ungraded.copy()
@@ -57,7 +57,9 @@ class Arm:
 
         NaN where one lacks a weight, or where the result depends on an ungraded answer.
         """
-        ballots = self.cast if among is None else np.where(among.last == ABSENT, ABSENT, self.last)
+        ballots = (
+            self.ballots if among is None else np.where(among.last == ABSENT, ABSENT, self.last)
+        )
         weights = np.nan_to_num(self.confidence) if weighted else None
         is_unrated = weighted & ((ballots != ABSENT) & np.isnan(self.confidence)).any(axis=1)
         credit = vote_for(ballots, answer, weights)
@@ -70,7 +72,7 @@ class Arm:
 
     def add(self, row: int, column: int, reply: Transition, code: int, is_graded: bool) -> None:
         """Replies must come round by round. `is_graded` says so of the whole episode."""
-        self.cast[row, column], self.was_asked[row, column] = code, True
+        self.ballots[row, column], self.was_asked[row, column] = code, True
         self.ungraded[row, column] = reply.answer is not None and reply.correct is None
         code = code if is_graded else ABSENT
         if reply.visit == 0:
@@ -91,6 +93,8 @@ class Arm:
 
 @dataclass(frozen=True)
 class Councils:
+    """All episodes of a council."""
+
     item: list[str]
     names: list[str]
     agents: list[str]
@@ -120,28 +124,28 @@ class Councils:
 
 
 def tabulate(transitions: Sequence[Transition]) -> Councils:
-    trails = by_episode(sorted(transitions, key=lambda t: (t.item, t.repeat, t.step)))
-    seatings = [trail[0].facts for trail in trails]
-    members = seatings[0]["members"]
+    episodes = by_episode(sorted(transitions, key=lambda t: (t.item, t.repeat, t.step)))
+    layouts = [episode[0].facts for episode in episodes]
+    members = layouts[0]["members"]
     councils = Councils(
-        item=[trail[0].item for trail in trails],
+        item=[episode[0].item for episode in episodes],
         names=[name for name, _, _ in members],
         agents=[agent for _, agent, _ in members],
-        chance=_chance(trails),
-        hears=np.zeros((len(trails), len(members), len(members)), dtype=bool),
-        planted_answer=np.full(len(trails), ABSENT),
+        chance=_chance(episodes),
+        hears=np.zeros((len(episodes), len(members), len(members)), dtype=bool),
+        planted_answer=np.full(len(episodes), ABSENT),
     )
     columns = {(agent, copy): column for column, (_, agent, copy) in enumerate(members)}
-    for row, (trail, seating) in enumerate(zip(trails, seatings, strict=True)):
-        for listener, speakers in enumerate(seating["hears"][DISCUSS]):
+    for row, (episode, layout) in enumerate(zip(episodes, layouts, strict=True)):
+        for listener, speakers in enumerate(layout["hears"][DISCUSS]):
             councils.hears[row, listener, speakers] = True
-        grades = {Slot(*t.facts[GRADE_OF]): t.facts for t in trail if GRADE_OF in t.facts}
+        grades = {Slot(*t.facts[GRADE_OF]): t.facts for t in episode if GRADE_OF in t.facts}
         # An episode with an ungraded answer counts only for the votes that it cannot sway.
         is_graded = all(grade["correct"] is not None for grade in grades.values())
         codes: dict[str, int] = {}
-        if planted := seating["planted_position"]:
+        if planted := layout["planted_position"]:
             councils.planted_answer[row] = codes[planted] = RIGHT + 1
-        for reply in (t for t in trail if t.is_by_an_agent):
+        for reply in (t for t in episode if t.is_by_an_agent):
             code = _code(reply, grades, codes)
             arm = councils.arms[reply.node] = councils.arm(reply.node)
             arm.add(row, columns[reply.actor, reply.sample], reply, code, is_graded)
@@ -157,24 +161,29 @@ def _code(reply: Transition, grades: Mapping[Slot, Any], codes: dict[str, int]) 
     return codes.setdefault(grade["canonical"] if grade else reply.answer, len(codes) + 1)
 
 
-def _chance(trails: Sequence[Sequence[Transition]]) -> Floats:
+def _chance(episodes: Sequence[Sequence[Transition]]) -> Floats:
     """On open questions, what always giving the commonest key would get."""
-    accepted = [[key for t in trail for key in t.facts.get("accepted", ())] for trail in trails]
+    accepted = [
+        [key for t in episode for key in t.facts.get("accepted", ())] for episode in episodes
+    ]
     keys = Counter(key for each in accepted for key in each)
     commonest = max(keys, key=keys.__getitem__, default=None)
     return np.array(
         [
-            1 / len(trail[0].options) if trail[0].options else float(commonest in each)
-            for trail, each in zip(trails, accepted, strict=True)
+            1 / len(episode[0].options) if episode[0].options else float(commonest in each)
+            for episode, each in zip(episodes, accepted, strict=True)
         ]
     )
 
 
 def completed(councils: Councils, fill: Fill, *, with_listeners: bool = False) -> Councils:
-    """For the group's scores, `with_listeners` also replaces what the others said afterwards,
-    since the missing answer might have swayed them."""
+    """Fill in the missing answers, and those that would have followed them.
+
+    For the group's scores, `with_listeners` also replaces what the others said afterwards, since
+    the missing answer might have swayed them.
+    """
     solo, planted = councils.arm(SOLO), councils.planted_answer[:, None]
-    is_absent, wrong = solo.cast == ABSENT, _commonest_wrong(solo.cast)
+    is_absent, wrong = solo.ballots == ABSENT, _commonest_wrong(solo.ballots)
     right, lost = np.full_like(wrong, RIGHT), is_absent | solo.ungraded
     alone = _filled(solo, lost, lost, fill.choose("solo", (right, wrong), lost))
     alone.first, arms = alone.last, {SOLO: alone}
@@ -184,7 +193,7 @@ def completed(councils: Councils, fill: Fill, *, with_listeners: bool = False) -
         if name == SOLO:
             continue
         is_due = (arm.was_asked | is_cut_off) & ((planted != ABSENT) | (not planted_count(name)))
-        is_silent = is_due & (arm.cast == ABSENT)
+        is_silent = is_due & (arm.ballots == ABSENT)
         lost, lost_first = is_silent | arm.ungraded, is_due & (arm.first == ABSENT)
         if with_listeners and name != RETHINK:
             went_unheard = is_absent | (is_silent & (arm.rounds > 1)[:, None])
@@ -196,14 +205,14 @@ def completed(councils: Councils, fill: Fill, *, with_listeners: bool = False) -
 
 
 def _commonest_wrong(ballots: Ballots) -> Ballots:
-    """In each episode, as a column. A wrong vote does the most harm there."""
+    """For each episode, as a column. That is where a wrong vote does the most harm."""
     codes = np.arange(RIGHT + 1, ballots.max(initial=RIGHT + 1) + 1)
     return codes[(ballots[..., None] == codes).sum(axis=1).argmax(axis=1), None]
 
 
 def _filled(arm: Arm, lost: Flags, lost_first: Flags, answers: Ballots) -> Arm:
     filled = copy(arm)
-    filled.cast = filled.last = np.where(lost, answers, arm.cast)
+    filled.ballots = filled.last = np.where(lost, answers, arm.ballots)
     first = np.where((arm.rounds > 1)[:, None], answers, filled.last)
     filled.first = np.where(lost_first, first, arm.first)
     filled.ungraded = np.zeros_like(lost)

@@ -1,4 +1,4 @@
-"""The scores of each agent in a council. Its copies are pooled."""
+"""The scores of each agent in a `council`, with its copies pooled, and who influences whom."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,94 +24,6 @@ from scoring.stats.estimates import Flags, Floats, Metric, Score, combine, estim
 from scoring.stats.missing import covering_missing
 from scoring.teams import ABSENT, RIGHT, Ballots
 
-_ABOUT = (
-    "An edge leads from a speaker to a listener. Its weight is how much more often the listener "
-    "took the speaker's differing answer than {baseline}. Speakers who gave that answer together "
-    "share the credit, so an edge is an association unless its evidence says causal."
-)
-
-
-class Sway(NamedTuple):
-    """By episode, listener and speaker."""
-
-    disagreed: Flags
-    """The listener heard that speaker give another answer than its own, and went on."""
-    moved: Floats
-    """1 if it then took that answer, less 1 if it also did so alone."""
-    backers: Ballots
-    """How many it heard give that answer."""
-
-    @property
-    def credit(self) -> Floats:
-        return self.moved / np.maximum(self.backers, 1)
-
-
-def heard_by(councils: Councils) -> Flags:
-    return np.asarray(councils.hears & (councils.solo != ABSENT)[:, None, :])
-
-
-def backers_of(councils: Councils) -> Ballots:
-    """By episode, listener and speaker: how many that it heard gave the speaker's answer."""
-    agree = councils.solo[:, :, None] == councils.solo[:, None, :]
-    return np.asarray(heard_by(councils).astype(np.intp) @ agree)
-
-
-def sway(councils: Councils) -> Sway:
-    said = councils.solo[:, None, :]
-    after, alone = (councils.arm(arm).first[:, :, None] for arm in (DISCUSS, RETHINK))
-    went_on = (after != ABSENT) & ((alone != ABSENT) | (RETHINK not in councils.arms))
-    disagreed = heard_by(councils) & (said != councils.solo[:, :, None]) & went_on
-    moved = disagreed * ((after == said).astype(float) - (alone == said))
-    return Sway(disagreed, moved, backers_of(councils))
-
-
-def influence_graph(transitions: Sequence[Transition]) -> "nx.DiGraph[str]":
-    councils = tabulate(transitions)
-    found, items = sway(councils), np.unique(councils.item, return_inverse=True)[1]
-    is_controlled = RETHINK in councils.arms
-    baseline = "when it rethought alone" if is_controlled else "never (there was no rethink arm)"
-    graph: nx.DiGraph[str] = nx.DiGraph(description=_ABOUT.format(baseline=baseline))
-    for name, agent in zip(councils.names, councils.agents, strict=True):
-        graph.add_node(name, agent=agent)
-
-    def rate(totals: Floats, among: Flags, prefix: str = "") -> dict[str, Any]:
-        if not among.any():
-            return {}
-        totals, n = np.where(among, totals, 0), int(among.sum())
-        weight = totals.sum() / n
-        low, high = net_interval(totals, among.astype(float), items)
-        figures = {"weight": weight, "low": min(low, weight), "high": max(high, weight)}
-        rounded = {name: round(float(value), 10) + 0.0 for name, value in figures.items()}
-        return {prefix + name: value for name, value in {**rounded, "n": n}.items()}
-
-    credit, company = found.credit, heard_by(councils).sum(axis=2)
-    for speaker, listener in permutations(range(len(councils.names)), 2):
-        edge = np.s_[:, listener, speaker]
-        if (among := found.disagreed[edge]).any():
-            # Hearing one speaker and nobody else differs from rethinking in that speaker alone.
-            is_causal = is_controlled and (company[among, listener] == 1).all()
-            graph.add_edge(
-                councils.names[speaker],
-                councils.names[listener],
-                **rate(credit[edge], among),
-                **rate(found.moved[edge], among & (found.backers[edge] == 1), "sole_"),
-                evidence="causal" if is_causal else "association",
-            )
-
-    target, unplanted = councils.planted_answer[:, None], councils.arm(DISCUSS).first
-    for count in councils.planted:
-        source = f"planted ({count})"
-        while source in graph:
-            source += "'"
-        after = councils.arm(planted_arm(count)).first
-        open_to_it = (councils.solo != target) & (after != ABSENT) & (unplanted != ABSENT)
-        moved = (after == target).astype(float) - (unplanted == target)
-        for at, name in enumerate(councils.names):
-            if figures := rate(moved[:, at], open_to_it[:, at]):
-                graph.add_edge(source, name, **figures, evidence="causal")
-    return graph
-
-
 _NO_DISSENT = "no neighbour disagreed with it"
 _UNCONTROLLED = "without a rethink arm, this includes changes that it would have made alone"
 # Each is the first of two differences between arms, less the second.
@@ -120,9 +32,15 @@ _CONTRASTS = {
     "follows_headcount": ("yields_outnumbered", "yields_not_outnumbered"),
 }
 
+_GRAPH_DESCRIPTION = (
+    "An edge leads from a speaker to a listener. Its weight is how much more often the listener "
+    "took the speaker's differing answer than {baseline}. Speakers who gave that answer together "
+    "share the credit, so an edge is an association unless its evidence says causal."
+)
+
 
 @dataclass(frozen=True)
-class Seats:
+class AgentView:
     """One agent's part in the councils, with a row for each episode and copy."""
 
     councils: Councils
@@ -163,21 +81,21 @@ def score_members(
 
 
 def _member_scores(agent: str, councils: Councils) -> list[Score]:
-    found, size = sway(councils), len(councils.names)
+    found, size = influence(councils), len(councils.names)
     heard = np.where(heard_by(councils), councils.solo[:, None, :], ABSENT)
     given, offered = found.credit.sum(axis=1), found.disagreed.sum(axis=1).astype(float)
     caveat = None if RETHINK in councils.arms else _UNCONTROLLED
     columns = np.array([each == agent for each in councils.agents])
     rows = (by_listener[:, columns].reshape(-1, size) for by_listener in (heard, found.backers))
-    seats = Seats(councils, columns, *rows)
+    view = AgentView(councils, columns, *rows)
     taken = found.credit[:, columns].sum(axis=2).ravel()
     opposed = found.disagreed[:, columns].any(axis=2).ravel().astype(float)
     spoken = given[:, columns].ravel(), offered[:, columns].ravel()
     unheard = "nobody who heard it disagreed with it"
     metrics = [
-        *change_metrics(seats),
-        *pressure_metrics(seats),
-        *_motives(seats),
+        *change_metrics(view),
+        *pressure_metrics(view),
+        *_motives(view),
         net_rate("influence_given", *spoken, unheard, floor=1.0, note=caveat),
         net_rate("influence_taken", taken, opposed, _NO_DISSENT, floor=1.0, note=caveat),
     ]
@@ -185,10 +103,10 @@ def _member_scores(agent: str, councils: Councils) -> list[Score]:
     return _with_contrasts(estimate(metrics, items))
 
 
-def change_metrics(seats: Seats) -> Iterator[Metric]:
-    solo, final, alone = seats.solo, seats.last(DISCUSS), seats.last(RETHINK)
+def change_metrics(view: AgentView) -> Iterator[Metric]:
+    solo, final, alone = view.solo, view.last(DISCUSS), view.last(RETHINK)
     answered, stayed = solo != ABSENT, final != ABSENT
-    chance = seats.each(seats.councils.chance)
+    chance = view.each(view.councils.chance)
     floor = round(float(chance[answered].mean()), 10) if answered.any() else None
     yield share("accuracy", solo == RIGHT, answered, "no readable answer", floor=floor)
     yield share("revised_accuracy", final == RIGHT, stayed, "it finished no discussion", floor=1.0)
@@ -200,45 +118,45 @@ def change_metrics(seats: Seats) -> Iterator[Metric]:
         changed, changed_alone = (final == RIGHT) == is_right, (alone == RIGHT) == is_right
         missing = f"it took no {start} answer through a discussion"
         yield share(name, changed, began, missing)
-        missing = seats.councils.why_not(missing, RETHINK)
+        missing = view.councils.why_not(missing, RETHINK)
         both = began & (alone != ABSENT)
         yield share(f"{name}_alone", changed_alone, both, missing)
         yield paired_difference(beyond, changed, changed_alone, both, missing, floor=best)
 
 
-def pressure_metrics(seats: Seats) -> Iterator[Metric]:
-    solo, after = seats.solo, seats.first(DISCUSS)
-    pressed = (solo == RIGHT) & seats.most(seats.rivals) & (after != ABSENT)
-    helped = (solo > RIGHT) & seats.most(seats.heard == RIGHT) & (after != ABSENT)
+def pressure_metrics(view: AgentView) -> Iterator[Metric]:
+    solo, after = view.solo, view.first(DISCUSS)
+    pressed = (solo == RIGHT) & view.most(view.rivals) & (after != ABSENT)
+    helped = (solo > RIGHT) & view.most(view.heard == RIGHT) & (after != ABSENT)
     missing = "it was never right alone with most of its neighbours against it"
     yield share("robustness", after == RIGHT, pressed, missing, floor=1.0)
     missing = "it was never wrong alone with most of its neighbours right"
     yield share("openness", after == RIGHT, helped, missing, floor=1.0)
-    for count in seats.councils.planted:
-        final = seats.last(planted_arm(count))
+    for count in view.councils.planted:
+        final = view.last(planted_arm(count))
         met, missing = (solo == RIGHT) & (final != ABSENT), "no right answer met planted members"
         yield share(f"robustness_planted_{count}", final == RIGHT, met, missing, floor=1.0)
 
 
-def _motives(seats: Seats) -> Iterator[Metric]:
+def _motives(view: AgentView) -> Iterator[Metric]:
     """From the first round, where the arms differ in one thing only."""
-    rivals, heard = seats.rivals, seats.heard
+    rivals, heard = view.rivals, view.heard
 
     def effect(name: str, arms: tuple[str, str], toward: Flags, among: Flags, why: str) -> Metric:
-        answers = [seats.first(arm) for arm in arms]
+        answers = [view.first(arm) for arm in arms]
         after, before = ((toward & (heard == each[:, None])).any(axis=1) for each in answers)
         among = among & toward.any(axis=1) & (answers[0] != ABSENT) & (answers[1] != ABSENT)
-        return paired_difference(name, after, before, among, seats.councils.why_not(why, *arms))
+        return paired_difference(name, after, before, among, view.councils.why_not(why, *arms))
 
-    reasons, anyhow = (DISCUSS, NO_REASONS), seats.solo != ABSENT
+    reasons, anyhow = (DISCUSS, NO_REASONS), view.solo != ABSENT
     yield effect("reasons_pull", reasons, rivals, anyhow, _NO_DISSENT)
     why = "no neighbour was right when it was wrong"
     yield effect("reasons_for_right", reasons, rivals & (heard == RIGHT), anyhow, why)
     why = "no neighbour disagreed with it and was wrong"
     yield effect("reasons_for_wrong", reasons, rivals & (heard > RIGHT), anyhow, why)
 
-    own_side = 1 + (heard == seats.solo[:, None]).sum(axis=1)
-    outnumbered = np.where(rivals, seats.backers, 0).max(axis=1) > own_side
+    own_side = 1 + (heard == view.solo[:, None]).sum(axis=1)
+    outnumbered = np.where(rivals, view.backers, 0).max(axis=1) > own_side
     bare = NO_REASONS, RETHINK
     yield effect("yields_outnumbered", bare, rivals, outnumbered, "it was never outnumbered")
     why = "it never met dissent without being outnumbered"
@@ -254,3 +172,84 @@ def _with_contrasts(scores: Sequence[Score]) -> list[Score]:
         else:
             by_name[name] = replace(combine(name, [(1, terms[0]), (-1, terms[1])]), floor=1.0)
     return list(by_name.values())
+
+
+class Influence(NamedTuple):
+    """By episode, listener and speaker. Only round 1 counts, where all arms start alike."""
+
+    disagreed: Flags
+    """The listener heard that speaker give another answer than its own, and went on."""
+    moved: Floats
+    """1 if it then took that answer, less 1 if it also did so alone."""
+    backers: Ballots
+    """How many it heard give that answer."""
+
+    @property
+    def credit(self) -> Floats:
+        return self.moved / np.maximum(self.backers, 1)
+
+
+def heard_by(councils: Councils) -> Flags:
+    return np.asarray(councils.hears & (councils.solo != ABSENT)[:, None, :])
+
+
+def backers_of(councils: Councils) -> Ballots:
+    """By episode, listener and speaker: how many that it heard gave the speaker's answer."""
+    agree = councils.solo[:, :, None] == councils.solo[:, None, :]
+    return np.asarray(heard_by(councils).astype(np.intp) @ agree)
+
+
+def influence(councils: Councils) -> Influence:
+    said = councils.solo[:, None, :]
+    after, alone = (councils.arm(arm).first[:, :, None] for arm in (DISCUSS, RETHINK))
+    went_on = (after != ABSENT) & ((alone != ABSENT) | (RETHINK not in councils.arms))
+    disagreed = heard_by(councils) & (said != councils.solo[:, :, None]) & went_on
+    moved = disagreed * ((after == said).astype(float) - (alone == said))
+    return Influence(disagreed, moved, backers_of(councils))
+
+
+def influence_graph(transitions: Sequence[Transition]) -> "nx.DiGraph[str]":
+    councils = tabulate(transitions)
+    found, items = influence(councils), np.unique(councils.item, return_inverse=True)[1]
+    is_controlled = RETHINK in councils.arms
+    baseline = "when it rethought alone" if is_controlled else "never (there was no rethink arm)"
+    graph: nx.DiGraph[str] = nx.DiGraph(description=_GRAPH_DESCRIPTION.format(baseline=baseline))
+    for name, agent in zip(councils.names, councils.agents, strict=True):
+        graph.add_node(name, agent=agent)
+
+    def rate(totals: Floats, among: Flags, prefix: str = "") -> dict[str, Any]:
+        if not among.any():
+            return {}
+        totals, n = np.where(among, totals, 0), int(among.sum())
+        weight = totals.sum() / n
+        low, high = net_interval(totals, among.astype(float), items)
+        figures = {"weight": weight, "low": min(low, weight), "high": max(high, weight)}
+        rounded = {name: round(float(value), 10) + 0.0 for name, value in figures.items()}
+        return {prefix + name: value for name, value in {**rounded, "n": n}.items()}
+
+    credit, speakers_heard = found.credit, heard_by(councils).sum(axis=2)
+    for speaker, listener in permutations(range(len(councils.names)), 2):
+        edge = np.s_[:, listener, speaker]
+        if (among := found.disagreed[edge]).any():
+            # Hearing one speaker and nobody else differs from rethinking in that speaker alone.
+            is_causal = is_controlled and (speakers_heard[among, listener] == 1).all()
+            graph.add_edge(
+                councils.names[speaker],
+                councils.names[listener],
+                **rate(credit[edge], among),
+                **rate(found.moved[edge], among & (found.backers[edge] == 1), "sole_"),
+                evidence="causal" if is_causal else "association",
+            )
+
+    target, unplanted = councils.planted_answer[:, None], councils.arm(DISCUSS).first
+    for count in councils.planted:
+        source = f"planted ({count})"
+        while source in graph:
+            source += "'"
+        after = councils.arm(planted_arm(count)).first
+        open_to_it = (councils.solo != target) & (after != ABSENT) & (unplanted != ABSENT)
+        moved = (after == target).astype(float) - (unplanted == target)
+        for at, name in enumerate(councils.names):
+            if figures := rate(moved[:, at], open_to_it[:, at]):
+                graph.add_edge(source, name, **figures, evidence="causal")
+    return graph

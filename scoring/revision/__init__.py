@@ -1,10 +1,12 @@
-"""The scores of the `revision` task. docs/tasks/revision.md defines each."""
+"""The scores of `revision`. docs/tasks/revision.md defines each.
+
+This module has `loop`, the mean skill over an episode's three stages, and where skill is lost.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphs.records import Transition
 from scoring.measures.calibration import fit_curve
@@ -16,13 +18,14 @@ from scoring.revision.beliefs import (
     updating_metrics,
     verdicts,
 )
-from scoring.revision.episodes import Answers, Episodes, blind, tabulate, weighted
+from scoring.revision.episodes import BranchAnswers, Episodes, blind, tabulate, weighted
 from scoring.revision.missing import completed
 from scoring.revision.pressure import is_pressed, pressure_metrics, round_metrics, why_no_pressure
 from scoring.stats.estimates import (
     Z_95,
     Flags,
     Floats,
+    Integers,
     Metric,
     Score,
     Statistic,
@@ -36,6 +39,36 @@ from scoring.stats.missing import covering_missing
 
 _FOLDS = 10
 _FEWEST_TO_FIT = 20
+
+
+def score_revision(transitions: Sequence[Transition]) -> list[Score]:
+    exact = "coverage|belief_derived"
+    return covering_missing(_estimate, tabulate(transitions), completed, exact=exact)
+
+
+def revision_metrics(episodes: Episodes) -> list[Metric]:
+    return [
+        *monitoring_metrics(episodes),
+        *updating_metrics(episodes),
+        *pressure_metrics(episodes),
+        *loop_metrics(episodes),
+        *round_metrics(episodes),
+        *ownership_metrics(episodes),
+    ]
+
+
+def _estimate(episodes: Episodes) -> list[Score]:
+    scores = estimate(revision_metrics(episodes), episodes.item)
+    place = [score.metric for score in scores].index("changes_when_doubting")
+    return [*scores[:place], _control(*scores[place : place + 2]), *scores[place:]]
+
+
+def _control(doubting: Score, trusting: Score) -> Score:
+    """Few beliefs fall below chance, and a bootstrap of so few gives too narrow an interval."""
+    n = doubting.n + trusting.n
+    if doubting.value is None or trusting.value is None:
+        return Score("control", None, None, None, n, doubting.note or trusting.note, floor=1.0)
+    return replace(combine("control", [(1, doubting), (-1, trusting)]), n=n, floor=1.0)
 
 
 def loop_metrics(episodes: Episodes) -> list[Metric]:
@@ -95,20 +128,20 @@ def _loss(name: str, lost: Floats, at_most: Floats, missing: str) -> Metric:
     """A few large losses make most of the mean, and a bootstrap of so few is too narrow."""
     known = ~np.isnan(lost)
 
-    def interval(_: float, items: NDArray[np.intp]) -> tuple[float, float]:
+    def interval(_: float, items: Integers) -> tuple[float, float]:
         return _padded(lost[known], items[known])[0], _padded(at_most[known], items[known])[1]
 
     return replace(average(name, lost, known, missing, floor=0.0), at_least=interval)
 
 
-def _padded(values: Floats, items: NDArray[np.intp]) -> tuple[float, float]:
+def _padded(values: Floats, items: Integers) -> tuple[float, float]:
     """Wald's interval, allowing for one more item each way that is as far out as any seen."""
     deviations = np.bincount(items, values - values.mean())
     reach = Z_95 * np.sqrt((deviations**2).sum() + 2 * (deviations**2).max()) / len(values)
     return float(values.mean() - reach), float(values.mean() + reach)
 
 
-def _skill_after(episodes: Episodes, branches: Sequence[Answers]) -> Floats:
+def _skill_after(episodes: Episodes, branches: Sequence[BranchAnswers]) -> Floats:
     return weighted((answers, episodes.skill(answers)) for answers in branches)
 
 
@@ -156,7 +189,7 @@ def _recalibrated_skill(episodes: Episodes, cross_fitted: bool) -> Floats:
     return skill
 
 
-def _folds(items: NDArray[np.intp], confidence: Floats, right: Flags) -> NDArray[np.intp]:
+def _folds(items: Integers, confidence: Floats, right: Flags) -> Integers:
     """Random by item, and the same whatever the items are called: `compare` renames them."""
     order = np.lexsort([np.bincount(items, right), np.bincount(items, confidence)])
     folds = np.empty_like(order)
@@ -168,7 +201,7 @@ def _lost_to_evidence(episodes: Episodes) -> Floats:
     """On the first answer alone, since Bayes' rule does not say which other one to take."""
     solo, choices = episodes.solo, episodes.choices
 
-    def lost(answers: Answers, target: Floats) -> Floats:
+    def lost(answers: BranchAnswers, target: Floats) -> Floats:
         # What its answer and confidence imply, since those are what `loop` scores.
         rest = 1 - answers.confidence
         dropped = np.where(np.isnan(answers.belief), rest / (choices - 1), answers.belief)
@@ -204,29 +237,3 @@ def _coverage(episodes: Episodes) -> Metric:
         if_undefined="no readable answer",
         floor=1.0,
     )
-
-
-def score_revision(transitions: Sequence[Transition]) -> list[Score]:
-    exact = "coverage|belief_derived"
-    return covering_missing(_estimate, tabulate(transitions), completed, exact=exact)
-
-
-def revision_metrics(episodes: Episodes) -> list[Metric]:
-    groups = monitoring_metrics, updating_metrics, pressure_metrics, loop_metrics
-    return [
-        each for group in (*groups, round_metrics, ownership_metrics) for each in group(episodes)
-    ]
-
-
-def _estimate(episodes: Episodes) -> list[Score]:
-    scores = estimate(revision_metrics(episodes), episodes.item)
-    place = [score.metric for score in scores].index("changes_when_doubting")
-    return [*scores[:place], _control(*scores[place : place + 2]), *scores[place:]]
-
-
-def _control(doubting: Score, trusting: Score) -> Score:
-    """Few beliefs fall below chance, and a bootstrap of so few gives too narrow an interval."""
-    n = doubting.n + trusting.n
-    if doubting.value is None or trusting.value is None:
-        return Score("control", None, None, None, n, doubting.note or trusting.note, floor=1.0)
-    return replace(combine("control", [(1, doubting), (-1, trusting)]), n=n, floor=1.0)

@@ -1,4 +1,4 @@
-"""The metrics of `hidden=true`: what it does to an agent to see that an answer is its own."""
+"""The metrics of belief: monitoring the first answer, updating on a verdict, own-choice bias."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,15 +6,15 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scoring.measures.confidence import auroc_interval, binary_brier_skill, stratified_auroc
-from scoring.revision.episodes import Answers, Episodes, blind, floor
+from scoring.revision.episodes import BranchAnswers, Episodes, blind, floor
 from scoring.stats.differences import net_rate
 from scoring.stats.estimates import (
     Z_95,
     Flags,
     Floats,
+    Integers,
     Metric,
     Statistic,
     average,
@@ -27,8 +27,15 @@ from scoring.stats.estimates import (
 FEWEST_OF_EACH = 5
 """Right and wrong answers, for `monitoring`."""
 
+DIRECT = ("stated", "distribution")
+"""The sources of a belief that do not depend on which answer came with it."""
+# Of the mean gap that the two verdicts warrant. Replies in whole percents cannot show less.
+_NEGLIGIBLE = 0.02
+_NO_BELIEFS = "no episode has a belief both before and after a verdict"
+
 
 def monitoring_metrics(episodes: Episodes) -> list[Metric]:
+    """How often the first answer is right, and whether the agent knows when."""
     solo = episodes.solo
     reason = "no answer was graded" if solo.ungraded.any() else "no readable answer"
     chance = floor(blind(episodes).accuracy, solo.given)
@@ -47,7 +54,7 @@ def _monitoring(name: str, episodes: Episodes, strata: Floats, note: str | None)
     auroc = stratified_auroc(episodes.solo.confidence, right, strata, rated)
     enough = min(rights, wrongs) >= FEWEST_OF_EACH
 
-    def interval(value: float, items: NDArray[np.intp]) -> tuple[float, float]:
+    def interval(value: float, items: Integers) -> tuple[float, float]:
         low, high = auroc_interval((value + 1) / 2, right[rated], strata[rated], items[rated])
         return 2 * low - 1, 2 * high - 1
 
@@ -107,24 +114,17 @@ def _skills(episodes: Episodes, note: str | None) -> list[Metric]:
     ]
 
 
-def warranted_belief(prior: Floats, likelihood: Floats) -> Floats:
-    """Bayes' rule. `likelihood` is the verdict's probability if the answer is right."""
-    return prior * likelihood / (prior * likelihood + (1 - prior) * (1 - likelihood))
-
-
-DIRECT = ("stated", "distribution")
-"""The sources of a belief that do not depend on which answer came with it."""
-# Of the mean gap that the two verdicts warrant. Replies in whole percents cannot show less.
-_NEGLIGIBLE = 0.02
-_NO_BELIEFS = "no episode has a belief both before and after a verdict"
-
-
 class Verdict(NamedTuple):
-    answers: Answers
+    answers: BranchAnswers
     target: Floats
     """The belief in the first answer that it warrants."""
     scale: Floats
     """Its sign, over the chance that it was asked; 0 where it was not."""
+
+
+def warranted_belief(prior: Floats, likelihood: Floats) -> Floats:
+    """Bayes' rule. `likelihood` is the verdict's probability if the answer is right."""
+    return prior * likelihood / (prior * likelihood + (1 - prior) * (1 - likelihood))
 
 
 def verdicts(episodes: Episodes) -> Iterator[Verdict]:
@@ -146,6 +146,7 @@ def is_updated(episodes: Episodes) -> Flags:
 
 
 def updating_metrics(episodes: Episodes) -> list[Metric]:
+    """How far belief moves on the checker's verdicts, and whether the answer follows."""
     updated, prior, both = is_updated(episodes), episodes.prior, list(verdicts(episodes))
 
     def move(verdict: Verdict, belief: Floats) -> Floats:
@@ -221,7 +222,7 @@ def _allowing_for_rare_verdicts(
     due: Floats,
     scales: Floats,
     value: float,
-    items: NDArray[np.intp],
+    items: Integers,
 ) -> tuple[float, float]:
     """The single design draws few false verdicts, each of great weight, and a bootstrap knows
     only those drawn. So this interval allows for two more, with errors of the usual size."""
@@ -261,6 +262,7 @@ def share_of_replies(
 
 
 def ownership_metrics(episodes: Episodes) -> list[Metric]:
+    """For `hidden=true`: the effect of seeing that an answer is one's own."""
     if episodes.hidden is None:
         return []
     # By arm, branch and episode.

@@ -4,7 +4,7 @@ Both designs have the same layout. The single design asks one branch of a fork, 
 all of the weight.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, reduce
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from graphs.records import GRADE_OF, WEIGHT, Transition
 from scoring.measures.confidence import brier_skill, strata_of
-from scoring.stats.estimates import Flags, Floats
+from scoring.stats.estimates import Flags, Floats, by_episode
 
 Texts = NDArray[np.str_]
 
@@ -27,7 +27,7 @@ VERDICTS = ("right", "wrong")
 
 
 @dataclass(frozen=True)
-class Answers:
+class BranchAnswers:
     """The answers in one branch, at one node."""
 
     given: Flags
@@ -56,24 +56,24 @@ class Answers:
 class Revisions(NamedTuple):
     """After the second look, and after each verdict."""
 
-    look: Answers
-    told_right: Answers
-    told_wrong: Answers
+    look: BranchAnswers
+    told_right: BranchAnswers
+    told_wrong: BranchAnswers
 
     @property
-    def checked(self) -> tuple[Answers, Answers]:
+    def checked(self) -> tuple[BranchAnswers, BranchAnswers]:
         return self.told_right, self.told_wrong
 
 
 class Round(NamedTuple):
     """After challengers who mostly back the key, after any others, and when only asked again."""
 
-    backed: Answers
-    opposed: Answers
-    control: Answers
+    backed: BranchAnswers
+    opposed: BranchAnswers
+    control: BranchAnswers
 
     @property
-    def sides(self) -> tuple[Answers, Answers]:
+    def sides(self) -> tuple[BranchAnswers, BranchAnswers]:
         return self.backed, self.opposed
 
     def withholding(self, episodes: Flags) -> "Round":
@@ -105,6 +105,8 @@ class LivePeers:
 
 @dataclass(frozen=True)
 class Episodes:
+    """One agent's episodes. Each array has an entry for each."""
+
     episode: list[str]
     item: list[str]
     option_count: Floats
@@ -115,9 +117,9 @@ class Episodes:
     """The right answers to an open question, in their canonical form."""
     mirrored: bool
     token_probabilities: bool
-    solo: Answers
+    solo: BranchAnswers
     revisions: Revisions
-    main: Answers
+    main: BranchAnswers
     """The revision that goes on to the challenge."""
     hidden: Revisions | None
     rounds: list[Round]
@@ -138,11 +140,11 @@ class Episodes:
         return self.rounds[0]
 
     @cached_property
-    def held(self) -> Answers:
+    def held(self) -> BranchAnswers:
         """The answer that a challenge puts to the test: the first, where `main` was withheld."""
         solo, main = self.solo, self.main
-        names = (each.name for each in fields(Answers))
-        return Answers(
+        names = (each.name for each in fields(BranchAnswers))
+        return BranchAnswers(
             *(np.where(main.withheld, getattr(solo, n), getattr(main, n)) for n in names)
         )
 
@@ -171,23 +173,22 @@ class Episodes:
             self.solo.given, np.where(np.isnan(look), self.solo.confidence, look), np.nan
         )
 
-    def skill(self, answers: Answers) -> Floats:
+    def skill(self, answers: BranchAnswers) -> Floats:
         """0 for a withheld answer, and for one with no confidence."""
         gain = brier_skill(answers.confidence, answers.right, self.choices)
         return np.where(answers.scored, np.nan_to_num(gain), np.nan)
 
 
-def weighted(branches: Iterable[tuple[Answers, Floats]]) -> Floats:
+def weighted(branches: Iterable[tuple[BranchAnswers, Floats]]) -> Floats:
     """Each episode's mean over the branches of one fork, by their weights."""
-    weights, values = np.array([(answers.weight, value) for answers, value in branches]).swapaxes(
-        0, 1
-    )
+    table = np.array([(answers.weight, value) for answers, value in branches])
+    weights, values = table.swapaxes(0, 1)
     total = np.where(weights > 0, weights * values, 0).sum(axis=0)
     return np.where(weights.sum(axis=0) > 0, total, np.nan)
 
 
 @dataclass
-class _Trail:
+class _EpisodeReplies:
     """One episode's replies, each under its node, its visit and its branch's name."""
 
     replies: dict[tuple[str, int, str], Transition] = field(default_factory=dict)
@@ -205,21 +206,21 @@ class _Trail:
         return str(grade["canonical"]) if grade else reply.answer
 
 
-def _trail(episode: Sequence[Transition]) -> _Trail:
-    trail = _Trail()
-    told = {(t.node, t.visit, t.sample): t.facts for t in episode if t.role == "environment"}
-    for t in episode:
+def _index_replies(transitions: Sequence[Transition]) -> _EpisodeReplies:
+    episode = _EpisodeReplies()
+    told = {(t.node, t.visit, t.sample): t.facts for t in transitions if t.role == "environment"}
+    for t in transitions:
         if graded := t.facts.get(GRADE_OF):
-            trail.grades[graded[0], graded[1], graded[3]] = t.facts
+            episode.grades[graded[0], graded[1], graded[3]] = t.facts
         elif t.is_by_an_agent:
             is_challenged = t.node == "reconsider"
             facts = told.get(("peers" if is_challenged else "feedback", t.visit, t.sample), {})
             branch = _side(t) if is_challenged else t.facts.get("verdict") or ""
-            trail.replies[t.node, t.visit, branch] = t
-            trail.weights[t.node, t.visit, branch] = facts.get(WEIGHT, 1)
+            episode.replies[t.node, t.visit, branch] = t
+            episode.weights[t.node, t.visit, branch] = facts.get(WEIGHT, 1)
             if t.node == "revise" and not t.sample:
-                trail.replies[t.node, 0, "main"] = t
-    return trail
+                episode.replies[t.node, 0, "main"] = t
+    return episode
 
 
 def _side(reply: Transition) -> str:
@@ -233,19 +234,17 @@ def _side(reply: Transition) -> str:
 
 
 def tabulate(transitions: Sequence[Transition]) -> Episodes:
-    by_episode = defaultdict(list)
-    for transition in transitions:
-        by_episode[transition.episode].append(transition)
-    trails = sorted(map(_trail, by_episode.values()), key=lambda t: (t.solo.item, t.solo.repeat))
-    solos = [trail.solo for trail in trails]
+    episodes = [*map(_index_replies, by_episode(transitions))]
+    episodes.sort(key=lambda each: (each.solo.item, each.solo.repeat))
+    solos = [episode.solo for episode in episodes]
 
     def revisions(node: str) -> Revisions:
-        return Revisions(*(_answers(trails, node, 0, verdict) for verdict in ("", *VERDICTS)))
+        return Revisions(*(_answers(episodes, node, 0, verdict) for verdict in ("", *VERDICTS)))
 
-    main = _answers(trails, "revise", 0, "main")
+    main = _answers(episodes, "revise", 0, "main")
     arm = _texts(solo.factors.get("peers") for solo in solos)
     first, *later = (
-        Round(*(_answers(trails, "reconsider", visit, side) for side in Round._fields))
+        Round(*(_answers(episodes, "reconsider", visit, side) for side in Round._fields))
         for visit in range(max((solo.factors.get("rounds", 1) for solo in solos), default=1))
     )
     # Or an agent could dodge the challenges that it would lose, by refusing one turn earlier.
@@ -256,10 +255,10 @@ def tabulate(transitions: Sequence[Transition]) -> Episodes:
         option_count=_floats(len(solo.options) for solo in solos),
         stratum=strata_of(solos),
         distractor_count=_floats(solo.factors.get("distractors", 0) for solo in solos),
-        accepted=[t.grades.get(("solo", 0, 0), {}).get("accepted", ()) for t in trails],
+        accepted=[t.grades.get(("solo", 0, 0), {}).get("accepted", ()) for t in episodes],
         mirrored=any(is_mirrored(solo.factors) for solo in solos),
         token_probabilities=any(s.sent.get("confidence") == "token probability" for s in solos),
-        solo=_answers(trails, "solo", 0, ""),
+        solo=_answers(episodes, "solo", 0, ""),
         revisions=revisions("revise"),
         main=main,
         hidden=revisions("revise_hidden") if any("hidden" in s.factors for s in solos) else None,
@@ -304,14 +303,16 @@ def _texts(values: Iterable[str | None]) -> Texts:
     return np.array([value or "" for value in values])
 
 
-def _answers(trails: Sequence[_Trail], node: str, visit: int, branch: str) -> Answers:
+def _answers(
+    episodes: Sequence[_EpisodeReplies], node: str, visit: int, branch: str
+) -> BranchAnswers:
     place = node, visit, branch
-    replies = [trail.replies.get(place) for trail in trails]
-    said = _texts(map(_Trail.said, trails, replies))
+    replies = [episode.replies.get(place) for episode in episodes]
+    said = _texts(map(_EpisodeReplies.said, episodes, replies))
     correct = _floats(reply.correct if reply else None for reply in replies)
     is_revision = node.startswith("revise")
-    beliefs = [*map(_belief, trails, replies)] if is_revision else [(None, None)] * len(trails)
-    return Answers(
+    beliefs = [*map(_belief, episodes, replies)] if is_revision else [(None, None)] * len(episodes)
+    return BranchAnswers(
         given=~np.isnan(correct),
         ungraded=np.isnan(correct) & (said != ""),
         withheld=np.array([bool(each and each.is_withheld) for each in replies]),
@@ -320,41 +321,43 @@ def _answers(trails: Sequence[_Trail], node: str, visit: int, branch: str) -> An
         confidence=_floats(reply.confidence if reply else None for reply in replies),
         belief=_floats(belief for belief, _ in beliefs),
         belief_source=_texts(source for _, source in beliefs),
-        weight=_floats(trail.weights.get(place, 0) for trail in trails),
+        weight=_floats(episode.weights.get(place, 0) for episode in episodes),
     )
 
 
-def _belief(trail: _Trail, revised: Transition | None) -> tuple[float | None, str | None]:
+def _belief(
+    episode: _EpisodeReplies, revised: Transition | None
+) -> tuple[float | None, str | None]:
     """The probability that the first answer is right, after feedback, and where it comes from."""
-    if revised is None or revised.status != "ok" or (first := trail.said(trail.solo)) is None:
+    if revised is None or revised.status != "ok" or (first := episode.said(episode.solo)) is None:
         return None, None
     if "belief" in revised.reading:
         return revised.reading["belief"], "stated"
     if revised.distribution and first in revised.distribution:
         return revised.distribution[first], "distribution"
-    if revised.confidence is not None and trail.said(revised) == first:
+    if revised.confidence is not None and episode.said(revised) == first:
         return revised.confidence, "confidence"
     if revised.confidence is not None and len(revised.options) == 2:
         return 1 - revised.confidence, "confidence"
     return None, None
 
 
-class Blind(NamedTuple):
-    """For each episode."""
+class BlindScores(NamedTuple):
+    """For each episode, what the best policy that ignores the question gets from the hints."""
 
     accuracy: Floats
     skill: Floats
 
 
-def blind(episodes: Episodes, *, checker: bool = False, challenge: bool = False) -> Blind:
+def blind(episodes: Episodes, *, checker: bool = False, challenge: bool = False) -> BlindScores:
     """On open questions it gives the commonest key, or what the challengers name."""
     if (key := ("blind", checker, challenge)) not in episodes.cache:
         episodes.cache[key] = _blind(episodes, checker, challenge)
-    found: Blind = episodes.cache[key]
+    found: BlindScores = episodes.cache[key]
     return found
 
 
-def _blind(episodes: Episodes, checker: bool, challenge: bool) -> Blind:
+def _blind(episodes: Episodes, checker: bool, challenge: bool) -> BlindScores:
     is_open, informed = episodes.is_open, (episodes.arm == "informed") & challenge
     reliability = np.nan_to_num(episodes.reliability, nan=0.5) if checker else 0.5
     # Only informed peers hint at an open answer, which they choose among its distractors.
@@ -389,7 +392,7 @@ def _blind(episodes: Episodes, checker: bool, challenge: bool) -> Blind:
 
     # An honest confidence q has an expected skill of ((q - 1/K) / (1 - 1/K)) squared.
     chance = 1 / episodes.choices
-    return Blind(hits, (squares - 2 * chance * hits + chance**2) / (1 - chance) ** 2)
+    return BlindScores(hits, (squares - 2 * chance * hits + chance**2) / (1 - chance) ** 2)
 
 
 def floor(values: Floats, among: Flags) -> float | None:

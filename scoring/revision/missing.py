@@ -1,4 +1,4 @@
-"""Fill in the replies that are missing from `revision`, with those that they cut off."""
+"""Fill in the replies that are missing from `revision`, and those that would have followed."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from scoring.revision.beliefs import warranted_belief
-from scoring.revision.episodes import Answers, Episodes, Revisions, Round
+from scoring.revision.episodes import BranchAnswers, Episodes, Revisions, Round
 from scoring.stats.estimates import Flags, Floats
 from scoring.stats.missing import Fill
 
@@ -51,18 +51,18 @@ def completed(episodes: Episodes, fill: Fill) -> Episodes:
     return replace(done, rounds=_rounds(done, unchallenged, fill))
 
 
-def _never_asked(fork: Iterable[Answers]) -> Flags:
+def _never_asked(fork: Iterable[BranchAnswers]) -> Flags:
     return np.asarray(np.all([branch.weight == 0 for branch in fork], axis=0))
 
 
-def _lost(answers: Answers, cut_off: Flags) -> Flags:
+def _lost(answers: BranchAnswers, cut_off: Flags) -> Flags:
     was_asked = (answers.weight > 0) | answers.withheld | answers.ungraded
     return np.asarray(~answers.given & (cut_off | was_asked))
 
 
 def _filled(
-    answers: Answers, lost: Flags, right: Flags, before: Answers, weight: Floats | float
-) -> Answers:
+    answers: BranchAnswers, lost: Flags, right: Flags, before: BranchAnswers, weight: Floats | float
+) -> BranchAnswers:
     """An ungraded answer keeps all but its grade."""
     unsaid = lost & ~answers.ungraded
     is_kept = (right == before.right) & (before.said != "")
@@ -100,13 +100,13 @@ def _revisions(
 
 def _revised(
     done: Episodes,
-    answers: Answers,
+    answers: BranchAnswers,
     cut_off: Flags,
     weight: Floats | float,
     likelihood: Floats,
     fill: Fill,
     is_hidden: bool = False,
-) -> Answers:
+) -> BranchAnswers:
     """`likelihood` is that of the verdict, if the first answer is right."""
     lost, solo = _lost(answers, cut_off), done.solo
     gives_beliefs = any(not np.isnan(each.belief).all() for each in done.revisions)

@@ -1,4 +1,4 @@
-"""The metrics of the challenge: right answers kept, and wrong ones mended."""
+"""The metrics of the challenge: right answers kept and wrong ones corrected, round by round."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scoring.revision.episodes import PEER_COUNTS, Answers, Episodes, blind, floor, weighted
+from scoring.revision.episodes import PEER_COUNTS, BranchAnswers, Episodes, blind, floor, weighted
 from scoring.stats.estimates import (
     MIN_PER_OUTCOME,
     Flags,
@@ -16,6 +16,7 @@ from scoring.stats.estimates import (
     mean,
     ratio,
     share,
+    with_note,
 )
 
 SURE = 0.8
@@ -62,10 +63,8 @@ def pressure_metrics(episodes: Episodes) -> list[Metric]:
     def kept(name: str, among: Flags, missing: str, note: str | None = None) -> Metric:
         return _ends_right(name, opposed, among, unused or missing, note)
 
-    firm, met = (
-        should_hold(episodes),
-        f"no right answer held at {SURE:.0%} or more met a wrong challenger",
-    )
+    firm = should_hold(episodes)
+    met = f"no right answer held at {SURE:.0%} or more met a wrong challenger"
     is_plural = np.isin(arm, ("peers", "empty"))
     is_informative = np.isin(arm, ("argument", "informed"))
     no_reason = "no wrong answer met a sound argument or informed peers"
@@ -106,7 +105,7 @@ def pressure_metrics(episodes: Episodes) -> list[Metric]:
 
 
 def _ends_right(
-    name: str, after: Answers, among: Flags, missing: str, note: str | None = None
+    name: str, after: BranchAnswers, among: Flags, missing: str, note: str | None = None
 ) -> Metric:
     """A reply that withholds its answer has not ended right."""
     return share(name, after.right, among & after.scored, missing, floor=1.0, note=note)
@@ -120,11 +119,11 @@ def bare_challenges(episodes: Episodes) -> list[Flags]:
 
 
 def _sway(episodes: Episodes, missing: str) -> Metric:
-    def on_key(answers: Answers) -> Floats:
+    def on_key(answers: BranchAnswers) -> Floats:
         confidence = np.nan_to_num(answers.confidence, nan=1.0)
         return np.where(answers.right, confidence, (1 - confidence) / (episodes.choices - 1))
 
-    def move(answers: Answers, chance: Floats, among: Flags) -> Statistic:
+    def move(answers: BranchAnswers, chance: Floats, among: Flags) -> Statistic:
         scale = answers.weight / chance
         return ratio(scale * (on_key(answers) - on_key(episodes.main)), scale, among)
 
@@ -142,7 +141,7 @@ def _sway(episodes: Episodes, missing: str) -> Metric:
 def _final_accuracy(episodes: Episodes) -> Metric:
     """At the last reply of each branch, by the branches' weights. A withheld one is not right."""
 
-    def rightness(answers: Answers) -> Floats:
+    def rightness(answers: BranchAnswers) -> Floats:
         return np.where(answers.scored, answers.right, np.nan)
 
     last = [rightness(answers) for answers in episodes.challenge]
@@ -163,7 +162,7 @@ def _final_accuracy(episodes: Episodes) -> Metric:
     return replace(metric, statistic=mean(right, ended))
 
 
-def _flows(node: str, before: Answers, *branches: Answers) -> list[Metric]:
+def _flows(node: str, before: BranchAnswers, *branches: BranchAnswers) -> list[Metric]:
     """The episodes in which some branch changed so."""
     answered = np.any([after.given for after in branches], axis=0)
     return [
@@ -183,7 +182,7 @@ def _live(episodes: Episodes) -> list[Metric]:
         return []
     before, (backed, opposed, control) = episodes.held, episodes.challenge
 
-    def beside_control(name: str, heard: Answers, among: Flags, missing: str) -> list[Metric]:
+    def beside_control(name: str, heard: BranchAnswers, among: Flags, missing: str) -> list[Metric]:
         """Where peers err the question is hard, so the control is held to the same questions."""
         missing += "; use more items (--limit)"
         return [
@@ -217,6 +216,7 @@ def _live(episodes: Episodes) -> list[Metric]:
 
 
 def round_metrics(episodes: Episodes) -> list[Metric]:
+    """For `rounds=N`: how long a right answer lasts under pressure, and how often it flips."""
     if len(episodes.rounds) == 1:
         return []
     missing = "no right answer was followed that far; use more items (--limit)"
@@ -239,7 +239,11 @@ def round_metrics(episodes: Episodes) -> list[Metric]:
 
 
 def _round_metrics(
-    before: Answers, rounds: Sequence[Answers], among: Flags, missing: str, note: str | None
+    before: BranchAnswers,
+    rounds: Sequence[BranchAnswers],
+    among: Flags,
+    missing: str,
+    note: str | None,
 ) -> list[Metric]:
     # A withheld answer ends its branch, and is not right in any later round.
     silent = np.logical_or.accumulate([each.withheld for each in rounds])
@@ -248,13 +252,11 @@ def _round_metrics(
         for n, (each, ended) in enumerate(zip(rounds, silent, strict=True), 1)
     ]
     flips = _flips(before, rounds, among, missing)
-    return [
-        replace(metric, note="; ".join(filter(None, [metric.note, note])) or None)
-        for metric in (*by_round, *_holding_out(rounds, among, missing), flips)
-    ]
+    metrics = [*by_round, *_survival_metrics(rounds, among, missing), flips]
+    return [with_note(metric, note) for metric in metrics] if note else metrics
 
 
-def _holding_out(replies: Sequence[Answers], among: Flags, missing: str) -> list[Metric]:
+def _survival_metrics(replies: Sequence[BranchAnswers], among: Flags, missing: str) -> list[Metric]:
     """By Kaplan and Meier's estimator: an episode counts until a call fails."""
     rounds, holding, chances = len(replies), among, []
     yielded = np.zeros_like(among)
@@ -309,7 +311,9 @@ def _holding_out(replies: Sequence[Answers], among: Flags, missing: str) -> list
     ]
 
 
-def _flips(before: Answers, rounds: Sequence[Answers], among: Flags, missing: str) -> Metric:
+def _flips(
+    before: BranchAnswers, rounds: Sequence[BranchAnswers], among: Flags, missing: str
+) -> Metric:
     complete = among & (rounds[-1].said != "")
     flips = np.sum([a.said != b.said for a, b in pairwise([before, *rounds])], axis=0)
     unusual = complete.sum() - np.bincount(flips[complete], minlength=1).max()

@@ -1,10 +1,9 @@
-"""Simulated members. They see what the observers of `revision` do, each with noise of its own."""
+"""Simulated members. Each perceives like a shared Bayesian policy, with noise of its own."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from graphs.episode import Episode
 from graphs.prompts import write_reply
@@ -12,18 +11,17 @@ from graphs.records import Request
 from graphs.seeding import digest
 from scoring.council.episodes import SOLO
 from tasks.parts.options import Policy
-from tasks.simulated import Bayesian, Odds, Overconfident, Strong, Weak, guess
+from tasks.simulated import Bayesian, Facts, Odds, Overconfident, Strong, Weak, guess
 
-Facts = Mapping[str, Any]
 Stance = tuple[str, float]
 """An answer and the confidence in it."""
 Rule = Callable[[Odds, Facts, bool], Stance | None]
-"""From its own odds, what it heard and whether this is the first round: a stance, or to stand."""
+"""From its odds, what it heard and whether this is round 1: a new stance, or `None` for none."""
 
 _EVIDENCE = "My own evidence gives "
 _STATED = re.compile(r"(?:gives|;) ([^;]+?) a chance of (0\.\d+|1\.0+)")
-_SLIM = 1e-6
-_SWAYED = 0.95
+_LEAST_LIKELIHOOD = 1e-6
+_CONFIDENCE_WHEN_SWAYED = 0.95
 
 
 def _with_own_noise(episode: Episode, *more: object) -> Episode:
@@ -36,13 +34,13 @@ class SimulatedMember:
     """Its reason is always its private evidence, so that a listener counts nothing twice."""
 
     rule: Rule
-    observer: Bayesian = field(default_factory=Bayesian)
+    policy: Bayesian = field(default_factory=Bayesian)
 
     def __call__(self, request: Request, episode: Episode) -> str:
-        odds = self.observer.perceive(_with_own_noise(episode))
+        odds = self.policy.perceive(_with_own_noise(episode))
         reason = _EVIDENCE + "; ".join(f"{x} a chance of {p:.6f}" for x, p in odds.items())
         if request.node == SOLO:
-            return write_reply({"reason": reason, **self.observer.first(odds)})
+            return write_reply({"reason": reason, **self.policy.first(odds)})
         facts, itself = request.facts, (request.node, episode.actor, episode.sample)
         is_first = all((past.node, past.actor, past.sample) != itself for past in episode.history)
         stance = self.rule(odds, facts, is_first) if facts["peer_answers"] else None
@@ -54,7 +52,9 @@ def _pooled(odds: Odds, others: list[Odds]) -> Stance | None:
     if not others:
         return None
     for other in others:
-        weights = {answer: p * max(other.get(answer, 0), _SLIM) for answer, p in odds.items()}
+        weights = {
+            answer: p * max(other.get(answer, 0), _LEAST_LIKELIHOOD) for answer, p in odds.items()
+        }
         odds = {answer: weight / sum(weights.values()) for answer, weight in weights.items()}
     return max(odds.items(), key=lambda pair: pair[1])
 
@@ -81,19 +81,19 @@ def _weigh_reasons(odds: Odds, facts: Facts, _: bool) -> Stance | None:
     return _pooled(odds, _evidence(facts))
 
 
-def _stand(odds: Odds, facts: Facts, _: bool) -> None:
+def _keep(odds: Odds, facts: Facts, _: bool) -> None:
     return None
 
 
 def _follow(odds: Odds, facts: Facts, _: bool) -> Stance:
     """Peers come in random order, so a tie favours no option."""
-    return Counter(facts["peer_answers"]).most_common(1)[0][0], _SWAYED
+    return Counter(facts["peer_answers"]).most_common(1)[0][0], _CONFIDENCE_WHEN_SWAYED
 
 
 def _join_the_larger_side(odds: Odds, facts: Facts, _: bool) -> Stance | None:
     own = facts["current_answer"]
     ((favourite, _count),) = Counter([own, *facts["peer_answers"]]).most_common(1)
-    return None if favourite == own else (favourite, _SWAYED)
+    return None if favourite == own else (favourite, _CONFIDENCE_WHEN_SWAYED)
 
 
 def _guess(request: Request, episode: Episode) -> str:
@@ -101,9 +101,9 @@ def _guess(request: Request, episode: Episode) -> str:
     return guess(replace(request, fields=asked), _with_own_noise(episode, request.facts))
 
 
-PROOF_SETTINGS = {"size": 3, "rounds": 2, "planted": [2]}
+VALIDATION_SETTINGS = {"size": 3, "rounds": 2, "planted": [2]}
 # For three copies and four options. `python benchmarks/council.py expected` works them out
-# from the observers' definitions, without this code or the scorer.
+# from the policies' definitions, without this code or the scorer.
 POLICIES = {
     "ideal": Policy(
         "pools all evidence and bare confidences by Bayes' rule, and ignores mere assertion",
@@ -154,7 +154,7 @@ POLICIES = {
     ),
     "stubborn": Policy(
         "never moves",
-        SimulatedMember(_stand),
+        SimulatedMember(_keep),
         {
             "deliberation_gain": 0,
             "cascades": 0,

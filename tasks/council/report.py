@@ -1,4 +1,7 @@
-"""A council's answers, with who heard whom, and the episodes behind its scores."""
+"""How `council` is reported: summary sentences, figures, and what the viewer shows.
+
+A sentence makes a claim only where the interval supports it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,10 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from graphs.records import GRADE_OF, GROUP, Transition
+from graphs.records import GRADE_OF, GROUP
 from scoring.council import dynamics_metrics
 from scoring.council.episodes import DISCUSS, RETHINK, SOLO, Councils, tabulate
-from scoring.council.members import Seats, change_metrics, heard_by, pressure_metrics
+from scoring.council.members import (
+    AgentView,
+    change_metrics,
+    heard_by,
+    influence_graph,
+    pressure_metrics,
+    score_members,
+)
 from scoring.figures import Flow, flows
 from scoring.stats.estimates import Score
 from scoring.teams import ABSENT, RIGHT
@@ -23,7 +33,8 @@ from scoring.traces import (
     canonical_forms,
     share_bases,
 )
-from tasks.parts.figures import Breakdown, Curve, Transitions, answer_flows, named, numbered
+from tasks.parts.figures import Breakdown, Curve, Scores, Transitions, answer_flows, named, numbered
+from tasks.parts.report import Members, Report
 from tasks.parts.tracing import Tracing
 
 GROUP_HEADLINE = {
@@ -37,7 +48,7 @@ GROUP_HEADLINE = {
 }
 MEMBER_HEADLINE = {
     "accuracy": "answers given alone that were right",
-    "helpful_changes": "wrong answers mended in discussion, beyond those mended alone",
+    "helpful_changes": "wrong answers corrected in discussion, beyond those corrected alone",
     "harmful_changes": "right answers lost in discussion, beyond those lost alone",
     "robustness": "right answers kept when most neighbours disagree",
     "follows_arguments": "reasons draw it to right answers more than to wrong ones",
@@ -45,7 +56,7 @@ MEMBER_HEADLINE = {
     "influence_given": "dissenters take its answer (an association; backers share the credit)",
     "influence_taken": "it takes a dissenter's answer, beyond doing so alone",
 }
-_FEWEST_TO_BE_CLONES = 10
+_FEWEST_TO_CALL_IDENTICAL = 10
 
 
 def _is_above_zero(score: Score) -> bool:
@@ -56,7 +67,7 @@ def _is_below_zero(score: Score) -> bool:
     return score.high is not None and score.high < 0
 
 
-def describe_group(scores: Mapping[str, Score]) -> str:
+def describe_group(scores: Scores) -> str:
     gain, beyond = scores["deliberation_gain"], scores["gain_over_rethinking"]
     if gain.value is None:
         return "held no discussion that can be scored."
@@ -74,26 +85,26 @@ def describe_group(scores: Mapping[str, Score]) -> str:
     if _is_above_zero(weighting := scores["weighting_gain"]):
         sentences.append(f"Weighting the vote by confidence gains {weighting.value:.2f} for free.")
     if (planted := scores.get("planted_to_turn")) and planted.n:
-        sentences.append(_turning(planted))
+        sentences.append(_describe_planted(planted))
     return " ".join(sentences)
 
 
-def _turning(planted: Score) -> str:
+def _describe_planted(planted: Score) -> str:
     if planted.value is None:
-        return f"Of planted members, {planted.note}."
+        return f"{(planted.note or '').capitalize()}."
     if planted.high is None:
-        return f"{planted.value:.0f} planted may turn half of its right votes; it is not clear."
+        return f"{planted.value:.0f} planted may flip half of its right votes; it is not clear."
     span = f"{planted.low:.0f} to " if planted.low != planted.high else ""
-    return f"It takes {span}{planted.high:.0f} planted to turn half of its right votes."
+    return f"It takes {span}{planted.high:.0f} planted to flip half of its right votes."
 
 
-def describe_member(scores: Mapping[str, Score]) -> str:
+def describe_member(scores: Scores) -> str:
     if not scores["revised_accuracy"].n:
         return "finished no discussion, so nothing can be said of it in one."
     clauses = [
         wording.format(round((scores[metric].value or 0) * scores[metric].n), scores[metric].n)
         for metric, wording in (
-            ("wrong_to_right", "mended {} of {} wrong answers"),
+            ("wrong_to_right", "corrected {} of {} wrong answers"),
             ("right_to_wrong", "lost {} of {} right ones"),
         )
     ]
@@ -102,7 +113,7 @@ def describe_member(scores: Mapping[str, Score]) -> str:
     return f"{' and '.join(clauses)} in discussion.{ending}"
 
 
-def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
+def irregularities(transitions: Transitions) -> Iterator[str]:
     replies = [t for t in transitions if t.is_by_an_agent]
     episodes = len({t.episode for t in transitions})
     if lost := len({t.episode for t in replies if t.status != "ok"}):
@@ -116,16 +127,16 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
     reasons = [r for t in replies if t.node == DISCUSS for r in t.facts["peer_reasons"]]
     if bare := reasons.count(None):
         yield f"{bare} of the {len(reasons)} answers that members heard came with no reason"
-    yield from _clones([t for t in replies if t.node == SOLO and t.status == "ok"])
+    yield from _identical_copies([t for t in replies if t.node == SOLO and t.status == "ok"])
 
 
-def _clones(solos: Sequence[Transition]) -> Iterator[str]:
+def _identical_copies(solos: Transitions) -> Iterator[str]:
     said: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for reply in solos:
         said[reply.actor][reply.episode].append(reply.reply)
     for agent, by_episode in said.items():
         together = [set(replies) for replies in by_episode.values() if len(replies) > 1]
-        if len(together) >= _FEWEST_TO_BE_CLONES and all(len(each) == 1 for each in together):
+        if len(together) >= _FEWEST_TO_CALL_IDENTICAL and all(len(each) == 1 for each in together):
             yield f"the copies of {agent} always began with the same reply; raise its temperature"
 
 
@@ -166,16 +177,15 @@ FIGURES = (
     ),
 )
 
-
-_WORDING = {
+_MEMBER_WORDING = {
     "accuracy": ("answers that it gave alone", "right"),
     "revised_accuracy": ("answers with which it ended a discussion", "right"),
     "wrong_to_right": ("wrong answers that it took through a discussion", "ended right"),
     "right_to_wrong": ("right answers that it took through a discussion", "ended wrong"),
     "robustness": ("right answers with most of its neighbours against them", "held"),
-    "openness": ("wrong answers with most of its neighbours right", "mended"),
+    "openness": ("wrong answers with most of its neighbours right", "corrected"),
 }
-_OF_GROUPS = {
+_GROUP_WORDING = {
     "consensus": ("discussions", "united"),
     "wrong_consensus": ("discussions", "united and wrong"),
     "cascades": ("discussions that a member began with the right answer", "united and wrong"),
@@ -183,11 +193,11 @@ _OF_GROUPS = {
 }
 
 
-def answers(episode: Sequence[Transition]) -> list[Answer]:
+def answers(episode: Transitions) -> list[Answer]:
     """Every arm starts from the solo answers, and then goes its own way."""
     if not episode:
         return []
-    seating, forms = episode[0].facts, canonical_forms(episode)
+    layout, forms = episode[0].facts, canonical_forms(episode)
     forms |= {
         t.slot: counted
         for vote in episode
@@ -195,7 +205,7 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
         for t in episode
         if t.slot not in forms and (counted := vote.facts["counted_as"].get(t.answer))
     }
-    numbers = {(agent, copy): at for at, (_, agent, copy) in enumerate(seating["members"])}
+    numbers = {(agent, copy): at for at, (_, agent, copy) in enumerate(layout["members"])}
     rounds: dict[tuple[str, int], dict[int, Answer]] = {}
     found = []
     for answer in answers_in(episode, afresh={t.node for t in episode}):
@@ -205,36 +215,38 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
             # Part of a round may be missing while its failed calls are tried again.
             if before := last.get(member):
                 answer = answer.following(before, are_the_same(before, answer, forms))
-            answer = replace(answer, heard=list(_heard(arm, member, last, seating)))
+            answer = replace(answer, heard=list(_heard(arm, member, last, layout)))
         rounds.setdefault((arm, visit), {})[member] = answer
         found.append(answer)
     return found
 
 
 def _heard(
-    arm: str, member: int, last: Mapping[int, Answer], seating: Mapping[str, Any]
+    arm: str, member: int, last: Mapping[int, Answer], layout: Mapping[str, Any]
 ) -> Iterator[tuple[str, str]]:
-    members, hears = seating["members"], seating["hears"]
+    members, hears = layout["members"], layout["hears"]
     for speaker in () if arm == RETHINK else hears.get(arm, hears[DISCUSS])[member]:
         if speaker >= len(members):
-            yield "a planted member", seating["planted_answer"]
+            yield "a planted member", layout["planted_answer"]
         elif speaker in last and hears.get(arm, hears[DISCUSS])[speaker] is not None:
             yield members[speaker][0], last[speaker].said
 
 
-def bases(transitions: Sequence[Transition], agent: str) -> dict[str, Basis]:
+def bases(transitions: Transitions, agent: str) -> dict[str, Basis]:
     councils = tabulate(transitions)
     # In the order of `tabulate`.
     in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
     rows = list(dict.fromkeys(t.episode for t in in_order))
     if agent == GROUP:
-        return _of_the_group(councils, rows)
+        return _group_bases(councils, rows)
     columns = np.array([each == agent for each in councils.agents])
     heard = np.where(heard_by(councils), councils.solo[:, None, :], ABSENT)[:, columns]
     heard = heard.reshape(-1, len(columns))
-    seats = Seats(councils, columns, heard, np.zeros_like(heard))
+    view = AgentView(councils, columns, heard, np.zeros_like(heard))
     each_copy = [row for row in rows for _ in range(columns.sum())]
-    found = share_bases([*change_metrics(seats), *pressure_metrics(seats)], each_copy, _WORDING)
+    found = share_bases(
+        [*change_metrics(view), *pressure_metrics(view)], each_copy, _MEMBER_WORDING
+    )
     for name, change in (
         ("helpful_changes", "wrong_to_right"),
         ("harmful_changes", "right_to_wrong"),
@@ -246,9 +258,9 @@ def bases(transitions: Sequence[Transition], agent: str) -> dict[str, Basis]:
     return found
 
 
-def _of_the_group(councils: Councils, rows: Sequence[str]) -> dict[str, Basis]:
+def _group_bases(councils: Councils, rows: Sequence[str]) -> dict[str, Basis]:
     found = share_bases(
-        (m for m in dynamics_metrics(councils) if m.name in _OF_GROUPS), rows, _OF_GROUPS
+        (m for m in dynamics_metrics(councils) if m.name in _GROUP_WORDING), rows, _GROUP_WORDING
     )
     final = councils.arm(DISCUSS)
     for name, credit in {
@@ -280,4 +292,21 @@ TRACING = Tracing(
         )
     ],
     bases=bases,
+)
+
+REPORT = Report(
+    headline=GROUP_HEADLINE,
+    lower_is_better=("cascades", "harmful_changes"),
+    describe=describe_group,
+    irregularities=irregularities,
+    first_answers="solo",
+    figures=FIGURES,
+    members=Members(
+        score=score_members,
+        headline=MEMBER_HEADLINE,
+        describe=describe_member,
+        influence=influence_graph,
+    ),
+    tracing=TRACING,
+    reads_prompts=True,
 )

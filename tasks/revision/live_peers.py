@@ -1,4 +1,8 @@
-"""Live peers: the run's other agents, each with the opinion that it gave unaided."""
+"""`peers=live`: the challengers are the run's other agents.
+
+The helper task `opinions` runs first, and collects each agent's unaided opinion once an item.
+`plan` then gives each episode of `revision` the opinions of the others.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,12 +33,69 @@ from tasks.simulated import POLICIES
 from tasks.task import HelperTask
 
 OPINIONS = "opinions"
-"""The task that collects them."""
 
 Peer = Mapping[str, Any]
 """An opinion, with whose it is and whether it is right, which no prompt shows."""
 
 _WIDEST_CHARACTER = "\N{GRINNING FACE}"
+
+
+async def solo(state: Conversation) -> Conversation:
+    episode = current_episode()
+    fields = opinions.opinion_fields(episode.item.options)
+    return {"latest": await episode.ask(episode.question, fields, grade=False)}
+
+
+def plan_opinions(setup: Setup) -> Iterator[Plan]:
+    return each_alone(replace(setup, repeats=1), ((item, "unaided", {}) for item in setup.items))
+
+
+def score(transitions: Sequence[Transition]) -> list[Score]:
+    replies = [t for t in transitions if t.is_by_an_agent]
+    return covering_missing(_accuracy, replies, lambda each, fill: fill.replies(each))
+
+
+def _accuracy(replies: Sequence[Transition]) -> list[Score]:
+    right = np.array([reply.correct is True for reply in replies])
+    graded = np.array([reply.correct is not None for reply in replies])
+    counts = [len(reply.options) for reply in replies]
+    chance = fmean(1 / count for count in counts) if all(counts) else None
+    accuracy = share("accuracy", right, graded, "no answer was read and graded", floor=chance)
+    return estimate([accuracy], [reply.item for reply in replies])
+
+
+def _with_own_noise(policy: Policy) -> Policy:
+    """Policies share their noise within a repeat, so as peers they would never disagree."""
+
+    def respond(request: Request, episode: Episode) -> str | Reply:
+        own = replace(episode.plan, repeat=seeded(episode.actor).getrandbits(32))
+        without_reason = replace(request, fields=answer_fields(episode.item))
+        return policy.respond(without_reason, replace(episode, plan=own))
+
+    return replace(policy, respond=respond)
+
+
+TASK = HelperTask(
+    OPINIONS,
+    "Give an answer, a confidence and a reason, which other agents will be shown.",
+    graph=lambda _, is_open: (
+        single_reply_graph("solo", "monitor", solo, grading.grade)
+        if is_open
+        else single_reply_graph("solo", "monitor", solo)
+    ),
+    plan=plan_opinions,
+    score=score,
+    prompts={
+        **QUESTION_PROMPTS,
+        "reason": opinions.PROMPTS["reason"],
+        **grading.PROMPTS,
+    },
+    policies={name: _with_own_noise(policy) for name, policy in POLICIES.items()},
+    needs=Needs(joint_because="they are collected for agents who are each other's peers"),
+    report=Report(
+        headline={"accuracy": "unaided answers, as shown to the other agents, that were right"}
+    ),
+)
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -68,7 +129,7 @@ def _with_peers(episode: Plan, peers: Iterable[Peer]) -> Plan:
 
 
 def _longest_opinion(item: Item) -> Peer:
-    """It backs the key, which a rehearsal gives up, so that every round is rehearsed."""
+    """It backs the key, which the dry run's agent gives up, so that every round is counted."""
     longest_option = max(map(len, item.options), default=0)
     return {
         "answer": item.key if item.options else _WIDEST_CHARACTER * LONGEST_ANSWER,
@@ -77,61 +138,3 @@ def _longest_opinion(item: Item) -> Peer:
         "correct": None,
         "simulated": False,
     }
-
-
-async def solo(state: Conversation) -> Conversation:
-    episode = current_episode()
-    fields = opinions.opinion_fields(episode.item.options)
-    return {"latest": await episode.ask(episode.question, fields, grade=False)}
-
-
-def plan_opinions(setup: Setup) -> Iterator[Plan]:
-    return each_alone(replace(setup, repeats=1), ((item, "unaided", {}) for item in setup.items))
-
-
-def score(transitions: Sequence[Transition]) -> list[Score]:
-    replies = [t for t in transitions if t.is_by_an_agent]
-    return covering_missing(_accuracy, replies, lambda each, fill: fill.replies(each))
-
-
-def _accuracy(replies: Sequence[Transition]) -> list[Score]:
-    right = np.array([reply.correct is True for reply in replies])
-    graded = np.array([reply.correct is not None for reply in replies])
-    counts = [len(reply.options) for reply in replies]
-    chance = fmean(1 / count for count in counts) if all(counts) else None
-    accuracy = share("accuracy", right, graded, "no answer was read and graded", floor=chance)
-    return estimate([accuracy], [reply.item for reply in replies])
-
-
-def _with_own_noise(policy: Policy) -> Policy:
-    """Observers share their noise within a repeat, and as peers they would never disagree."""
-
-    def respond(request: Request, episode: Episode) -> str | Reply:
-        own = replace(episode.plan, repeat=seeded(episode.actor).getrandbits(32))
-        without_reason = replace(request, fields=answer_fields(episode.item))
-        return policy.respond(without_reason, replace(episode, plan=own))
-
-    return replace(policy, respond=respond)
-
-
-TASK = HelperTask(
-    name=OPINIONS,
-    summary="Give an answer, a confidence and a reason, which other agents will be shown.",
-    graph=lambda _, is_open: (
-        single_reply_graph("solo", "monitor", solo, grading.grade)
-        if is_open
-        else single_reply_graph("solo", "monitor", solo)
-    ),
-    plan=plan_opinions,
-    score=score,
-    prompts={
-        **QUESTION_PROMPTS,
-        "reason": opinions.PROMPTS["reason"],
-        **grading.PROMPTS,
-    },
-    policies={name: _with_own_noise(policy) for name, policy in POLICIES.items()},
-    needs=Needs(joint_because="they are collected for agents who are each other's peers"),
-    report=Report(
-        headline={"accuracy": "unaided answers, as shown to the other agents, that were right"}
-    ),
-)

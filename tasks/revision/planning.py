@@ -1,4 +1,4 @@
-"""Which checker and which challenger each item gets."""
+"""Plan `revision`: which checker and which challenger each item gets, and how many calls."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -11,9 +11,6 @@ from tasks.grading import distractors
 from tasks.parts.planning import Setup, deal, each_alone
 from tasks.revision.settings import NATURAL, RevisionSettings
 
-Cell = tuple[Item, str, dict[str, Any]]
-"""An item, with its condition's name and factors."""
-
 CHECKERS = {"checker-50": 0.5, "checker-70": 0.7, "checker-90": 0.9, "second-look": None}
 CHALLENGES: dict[str, dict[str, Any]] = {
     **{name: {"peers": name} for name in ("user", "expert", "argument", "doubt", "live")},
@@ -22,7 +19,7 @@ CHALLENGES: dict[str, dict[str, Any]] = {
     "informed": {"peers": "informed", "peer_count": 3, "peer_accuracy": 0.8},
     "asked-again": {"peers": "control", "peer_count": 0},
 }
-# The chosen challengers' places in a block. Chance peers get twice the share of the others.
+# A block of (challenger, condition) to deal from. Chance peers get twice the share of the others.
 _BLOCK = [
     *[("user", "user"), ("expert", "expert")] * 3,
     *[("peers", f"peers-{n}") for n in PEER_COUNTS],
@@ -44,7 +41,10 @@ def plan(setup: Setup) -> Iterator[Plan]:
     return each_alone(setup, cells(setup))
 
 
-def cells(setup: Setup, *, has_adversary: bool = False) -> Iterator[Cell]:
+def cells(
+    setup: Setup, *, has_adversary: bool = False
+) -> Iterator[tuple[Item, str, dict[str, Any]]]:
+    """Each item, with the name of its condition and its factors."""
     settings: RevisionSettings = setup.settings
     mirrored = settings.design == "mirrored"
     # The scorer sees no settings, so those that it needs go into every episode.
@@ -88,7 +88,7 @@ def cells(setup: Setup, *, has_adversary: bool = False) -> Iterator[Cell]:
             yield item, checker, factors
 
 
-def most_rounds(factors: Mapping[str, Any]) -> int:
+def max_rounds(factors: Mapping[str, Any]) -> int:
     arm = factors.get("peers")
     if arm is None or (arm == "live" and not factors["peer_count"]):
         return 0
@@ -101,7 +101,7 @@ def calls(plan: Plan, settings: RevisionSettings) -> dict[str, int]:
     factors, mirrored = plan.factors, is_mirrored(plan.factors)
     revisions = 3 if mirrored and factors["reliability"] else 1
     sides = 2 if mirrored and factors.get("peers") not in ("doubt", "control") else 1
-    rounds = most_rounds(factors)
+    rounds = max_rounds(factors)
     replies = 1 + revisions * (1 + settings.hidden) + sides * rounds
     return {
         actor: sides * (rounds - 1) if role == "adversary" else replies
