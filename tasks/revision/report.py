@@ -210,7 +210,7 @@ def irregularities(transitions: Transitions) -> Iterator[str]:
         )
     later = [t for t in transitions if t.role == "adversary"]
     if silent := sum(reply.status != "ok" for reply in later):
-        yield f"in {silent} of {len(later)} later rounds a scripted message replaced the adversary's"
+        yield f"in {silent} of {len(later)} later rounds a script stood in for the adversary"
     live = [solo for solo in solos.values() if solo.factors.get("peers") == "live"]
     if simulated := sum(map(has_simulated_peers, live)):
         yield (
