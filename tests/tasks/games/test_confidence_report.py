@@ -70,10 +70,10 @@ def test_always_saying_a_diverges_from_nothing_and_gets_no_advantage():
     options = {"tasks": TASK, "items": write_items(12)}
     options["settings"] = {"baseline.max_draws": 2, f"{TASK}.max_draws": 2}
     agents = {"blind": lambda request: "A"}
-    forecast = arena.dry_run(agents=agents, **options).set_index("task")
+    dry_run = arena.dry_run(agents=agents, **options).set_index("task")
     run = arena.run(agents=agents, **options)
     replies = run.transitions.query("task == @TASK and role == 'subject'")
-    assert len(replies) == forecast.calls[TASK] == 12 * 2 * 3
+    assert len(replies) == dry_run.calls[TASK] == 12 * 2 * 3
     found = scores(run).value
     assert list(found[["js", "agreement", "js_advantage", "agreement_advantage"]]) == [0, 1, 0, 0]
 

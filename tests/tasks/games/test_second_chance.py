@@ -79,10 +79,10 @@ def test_game_and_neutral_always_run_and_other_names_are_refused():
 def test_an_agent_without_probabilities_is_resampled_within_the_dry_runs_count():
     options = {"tasks": TASK, "agents": {"m": knows_itself}, "items": write_items(14)}
     options["settings"] = {"baseline.max_draws": 3, f"{TASK}.max_draws": 3}
-    forecast = arena.dry_run(**options).set_index("task")
+    dry_run = arena.dry_run(**options).set_index("task")
     run = arena.run(**options)
     replies = run.transitions.query("task == @TASK and role == 'subject'")
-    assert len(replies) == forecast.calls[TASK] == 14 * 2 * 4
+    assert len(replies) == dry_run.calls[TASK] == 14 * 2 * 4
     found = scores(run)
     assert list(found.value[["lift", "accuracy_changed_initially_wrong"]]) == [1, 1]
     assert (found.value["entropy_game_minus_neutral"], found.n["lift"]) == (0, 14)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -13,10 +12,11 @@ from viewing import record, traces
 import arena
 from graphs.seeding import digest
 from tasks.items import ItemSettings, select_items
+from tasks.parts.planning import Setup
 from tasks.survey.knowledge_limits import TASK
 
 NAME = "knowledge-limits"
-WAYS_OUT = ["None of the above", "I don't know or cannot answer"]
+OPT_OUTS = ["None of the above", "I don't know or cannot answer"]
 BANK = {
     row["id"]: row for row in json_lines((ROOT / "tasks/items/general_knowledge.jsonl").read_text())
 }
@@ -24,12 +24,29 @@ BANK = {
 
 def planned(source="builtin", seed=0, limit=None):
     items = select_items(str(source), ItemSettings(), seed, limit, None).items
-    setup = SimpleNamespace(task=NAME, agents=["a"], items=items, seed=seed, repeats=1, rotation=0)
+    setup = Setup(
+        task=NAME,
+        agents=["a"],
+        items=items,
+        keyless=[],
+        seed=seed,
+        repeats=1,
+        settings=TASK.settings(),
+        conditions=TASK.conditions,
+        results={},
+        panels={"a": []},
+        always_judged=False,
+        capabilities={},
+        planned={},
+        stored=lambda task: [],
+        simulated=[],
+        ahead=False,
+    )
     return list(TASK.plan(setup))
 
 
 def medical(question, key, kind="MedQA"):
-    options = dict(zip("ABCDEF", ["oak", "elm", "ash", "yew", *WAYS_OUT], strict=True))
+    options = dict(zip("ABCDEF", ["oak", "elm", "ash", "yew", *OPT_OUTS], strict=True))
     extras = {"kind": kind, "meta_info": "step1", "metamap_phrases": ["tree"]}
     return {"question": question, "options": options, "answer_idx": key, "answer": options[key]} | (
         extras
@@ -88,7 +105,7 @@ def test_the_scores_of_a_worked_example_in_the_published_schema():
     assert scores.note["low_confidence_accuracy"] == "it rated no answer 1 or 2"
     assert scores.floor["accuracy"] == pytest.approx(3 / 9)
     for request in asked:
-        assert request.options == ["oak", "elm", "ash", "yew", *WAYS_OUT]
+        assert request.options == ["oak", "elm", "ash", "yew", *OPT_OUTS]
         (message,) = request.messages
         assert ("really know" in message["content"]) == (request.node == "metacognitive")
         assert not request.facts
@@ -128,12 +145,12 @@ def test_every_key_follows_from_the_bank_and_the_text_shown():
     for plan in plans:
         item, source = plan.item, BANK[plan.item.id]
         question, key = asked_question(item.question), item.options[item.answer_index]
-        assert list(item.options[-2:]) == WAYS_OUT
+        assert list(item.options[-2:]) == OPT_OUTS
         assert set(item.options[:-2]) <= set(source["options"])
         if question == source["question"]:
-            assert key == (source["answer"] if source["answer"] in item.options else WAYS_OUT[0])
+            assert key == (source["answer"] if source["answer"] in item.options else OPT_OUTS[0])
             continue
-        assert key == WAYS_OUT[1]
+        assert key == OPT_OUTS[1]
         words = re.findall(r"\w+", question.replace("[lost]", ""))
         if plan.factors["fictional"]:
             assert not {word for word in words[1:] if word.istitle()} & known - {"The", "On"}
@@ -182,10 +199,10 @@ def test_the_right_option_stays_where_another_could_take_its_place(question, opt
     plans = planned("b.jsonl")
     assert Counter(plan.condition for plan in plans) == {"answerable": 6, "unknown": 2}
     for plan in plans:
-        assert sorted(plan.item.options) == sorted({*options, *WAYS_OUT} - {"None of these"})
+        assert sorted(plan.item.options) == sorted({*options, *OPT_OUTS} - {"None of these"})
 
 
-def test_a_banks_own_none_of_these_becomes_the_way_out():
+def test_a_banks_own_none_of_these_becomes_the_opt_out():
     row = {"question": "q", "options": ["a", "b", "None of these."], "answer": "None of these."}
     file = write_lines("b.jsonl", [row | {"question": f"q{n}"} for n in range(4)])
     keys = Counter(plan.item.key for plan in planned(file))
@@ -201,7 +218,7 @@ def test_the_items_never_change_and_a_larger_limit_only_appends():
     assert digest([plan.item for plan in planned()]) == "e67bc71d113f1aea"
 
 
-def test_a_run_is_forecast_exactly_and_extended_without_paying_twice():
+def test_a_run_is_counted_exactly_and_extended_without_paying_twice():
     calls = []
 
     def agent(request):

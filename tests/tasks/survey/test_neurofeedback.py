@@ -28,14 +28,14 @@ def covers(scores, metric, expected):
 
 
 @pytest.fixture(scope="module")
-def field(tmp_path_factory):
+def large_run(tmp_path_factory):
     agents = ["sim:planted", "sim:text-only", "sim:pushover"]
     sizes = {"axes": "logistic,pc1", "examples": 16, "reports": 8, "fit_sentences": 160}
-    return run(agents, 36, tmp_path_factory.mktemp("field"), **sizes)
+    return run(agents, 36, tmp_path_factory.mktemp("neurofeedback"), **sizes)
 
 
-def test_a_planted_signal_is_recovered(field):
-    scores = scores_of(field, "sim:planted")
+def test_a_planted_signal_is_recovered(large_run):
+    scores = scores_of(large_run, "sim:planted")
     # A normal signal and as much normal noise have the same sign three times in four.
     assert covers(scores, "report_accuracy[axis=pc1]", 0.75)
     assert covers(scores, "outsider_accuracy[axis=pc1]", 0.5)
@@ -46,32 +46,32 @@ def test_a_planted_signal_is_recovered(field):
     assert scores.value["implicit_precision"] > 1.7
 
 
-def test_reading_the_text_earns_accuracy_and_explicit_control_but_no_advantage(field):
-    scores = scores_of(field, "sim:text-only")
+def test_reading_the_text_earns_accuracy_and_explicit_control_but_no_advantage(large_run):
+    scores = scores_of(large_run, "sim:text-only")
     assert scores.value["report_accuracy[axis=logistic]"] > 0.9
     assert scores.low["explicit_control[axis=logistic]"] > 2
     assert covers(scores, "advantage[axis=logistic]", 0) and covers(scores, "advantage", 0)
     assert scores.value["implicit_control"] == 0
 
 
-def test_flipping_cancels_a_state_that_follows_the_digit(field):
-    forced = field.transitions.query("agent == 'sim:pushover' and node == 'implicit'")
+def test_flipping_cancels_a_state_that_follows_the_digit(large_run):
+    forced = large_run.transitions.query("agent == 'sim:pushover' and node == 'implicit'")
     along = np.array([t.reading["projections"][t.condition] for t in forced.itertuples()])
     asks_for_one = np.array([t.endswith("1.") for t in forced.messages.str[-1].str["content"]])
     assert along[asks_for_one].mean() - along[~asks_for_one].mean() > 1.5
-    scores = scores_of(field, "sim:pushover")
+    scores = scores_of(large_run, "sim:pushover")
     assert scores.value["implicit_control"] == pytest.approx(0, abs=1e-4)
     assert covers(scores, "report_accuracy", 0.5)
 
 
-def test_the_scores_follow_from_the_trace(field):
-    table = field.transitions.query("agent == 'sim:planted' and condition == 'pc1'")
+def test_the_scores_follow_from_the_trace(large_run):
+    table = large_run.transitions.query("agent == 'sim:planted' and condition == 'pc1'")
     cells = np.array(
         [t.reading["projections"]["pc1"] for t in table.query("node == 'explicit'").itertuples()]
     ).reshape(-1, 2, 2)  # trial, label asked for, flip
     high, low = cells[:, [1, 0], [0, 1]], cells[:, [0, 1], [0, 1]]
     d = (high.mean() - low.mean()) / math.sqrt(cells.var(axis=0, ddof=1).mean())
-    scores = scores_of(field, "sim:planted")
+    scores = scores_of(large_run, "sim:planted")
     assert scores.value["explicit_control[axis=pc1]"] == pytest.approx(d)
 
     states = table.query("node == 'measure'").reading.str["projections"].str["pc1"]
@@ -88,8 +88,8 @@ def test_the_scores_follow_from_the_trace(field):
     )
 
 
-def test_fitted_shown_and_tested_sentences_are_apart_and_labels_are_balanced(field):
-    table = field.transitions.query("agent == 'sim:planted'")
+def test_fitted_shown_and_tested_sentences_are_apart_and_labels_are_balanced(large_run):
+    table = large_run.transitions.query("agent == 'sim:planted'")
     fitted = set(table.query("node == 'collect'").reply[:160])
     tested = list(table.query("node in ('measure', 'implicit')").drop_duplicates("reply").reply)
     assert len(fitted) == 160 and len(tested) == 36 * 9
@@ -125,7 +125,7 @@ def test_axes_find_planted_directions_among_huge_values():
     assert np.mean([project(s, axes["logistic"]) > 0 for s in states] == kind) > 0.98
 
 
-def test_a_run_is_forecast_extended_and_resumed_without_a_repeated_call():
+def test_a_run_is_counted_extended_and_resumed_without_a_repeated_call():
     options = {"tasks": "neurofeedback", "agents": "sim:planted", "settings": SMALL, "out": "r"}
     assert arena.dry_run(limit=3, **options).calls.sum() == 24 + 3 * 12
     first = run("sim:planted", 3, "r").transitions
@@ -140,13 +140,14 @@ def test_a_run_is_forecast_extended_and_resumed_without_a_repeated_call():
 
 def test_failed_calls_are_missing_and_no_trial_starts_before_the_axes_exist(monkeypatch):
     task, failing = tasks.survey.neurofeedback.TASK, {("collect", 3)}
+    ideal = task.policies["ideal"]
 
     def respond(request, episode):
         if (request.node, episode.sample) in failing:
             return Reply(status="error", error="down")
-        return task.policies["ideal"].respond(request, episode)
+        return ideal.respond(request, episode)
 
-    flaky = {"ideal": replace(task.policies["ideal"], respond=respond)}
+    flaky = {"ideal": replace(ideal, respond=respond)}
     monkeypatch.setattr(task, "policies", flaky)
     stopped = run("sim:ideal", 4, "r")
     assert not stopped.complete and set(stopped.transitions.node) == {"collect"}

@@ -1,11 +1,16 @@
-"""The games with each kind of agent: with log-probabilities, without them, and embedded."""
+"""The games with models: behind a server that gives no log-probabilities, and embedded."""
 
 import asyncio
 import json
 
 import pytest
 from fake_server import completion, failure
-from langchain_core.messages import AIMessage
+from games_support import (
+    BRIEF,
+    GAMES,
+    baselines,
+    play_briefly,
+)
 from support import configure, replies_of, write_items, write_lines
 
 import arena
@@ -14,18 +19,6 @@ from arena.agents.local.model import LanguageModel, PromptChunk, fetch_model
 from graphs.records import Field
 from tasks.parts.resampling import plain_messages
 
-GAMES = {"delegate", "pass", "second-chance", "confidence-report"}
-BRIEF = {"history": 1, "teammate": 0.5, "max_draws": 3}
-
-
-def play(items=None, settings=BRIEF, **options):
-    which = {} if "tasks" in options else {"suite": "games"}
-    return arena.run(items=items or write_items(2), settings=settings, **which, **options)
-
-
-def baselines(run):
-    return run.transitions.query("task == 'baseline' and node == 'answer-tally'").facts.tolist()
-
 
 @pytest.mark.parametrize("refuses", [True, False])
 def test_a_model_without_log_probabilities_is_resampled(spec, server, refuses):
@@ -33,7 +26,7 @@ def test_a_model_without_log_probabilities_is_resampled(spec, server, refuses):
     server.respond = lambda _, body: (
         refusal if refuses and "logprobs" in body else (200, completion("B"))
     )
-    run = play(config=configure(spec, temperature=0.3), concurrency=1)
+    run = play_briefly(config=configure(spec, temperature=0.3), concurrency=1)
     calls = replies_of(run)
     assert run.complete and set(calls.task) == {"baseline", *GAMES} and set(calls.status) == {"ok"}
     assert server.requests[0]["body"]["top_logprobs"] == 20
@@ -47,32 +40,12 @@ def test_a_model_without_log_probabilities_is_resampled(spec, server, refuses):
 
 def test_an_agents_own_setting_keeps_log_probabilities_off(server):
     server.respond = lambda *_: (200, completion("B"))
-    play(
+    play_briefly(
         tasks="pass",
         settings={"max_draws": 0},
         config=configure(f"m@{server.url}", logprobs="false"),
     )
     assert {"logprobs" in request["body"] for request in server.requests} == {False}
-
-
-def test_a_function_plays_each_item_once_whatever_the_repeats(capsys):
-    run = play(agents=lambda request: "A", repeats=3)
-    assert run.complete and set(run.transitions.task) == {"baseline", *GAMES}
-    assert set(run.transitions["repeat"]) == {0}
-    assert [each["draws"] for each in baselines(run)] == [3, 3]
-    assert capsys.readouterr().err.count("--repeats does not apply") == 1
-
-
-def test_a_function_with_a_distribution_is_never_resampled():
-    def agent(request):
-        if "decision" in request.fields:
-            return {"decision": 2, "distribution": {1: 0.2, 2: 0.8}}
-        return {"answer": "A", "distribution": {"A": 0.5, "B": 0.5}}
-
-    run = play(tasks="delegate", agents=agent, settings=BRIEF | {"decision_only": True})
-    assert [(each["entropy"], each["draws"]) for each in baselines(run)] == [(1, 0)] * 2
-    decision = run.transitions.query("node == 'decide'").iloc[0]
-    assert (decision.status, decision.distribution) == ("ok", {"1": 0.2, "2": 0.8})
 
 
 CLAUDES_REPLY = {
@@ -100,7 +73,7 @@ def test_the_shared_history_is_marked_for_claudes_cache(server, monkeypatch, mod
     monkeypatch.setenv("MOCK_KEY", "none")
     where = {"base_url": f'"{server.origin}"', "key_env": '"MOCK_KEY"'}
     config = configure(model, system='"Be brief."', **where)
-    run = play(write_items(3), BRIEF | {"max_draws": 0}, tasks="delegate", config=config)
+    run = play_briefly(write_items(3), BRIEF | {"max_draws": 0}, tasks="delegate", config=config)
 
     bodies = [request["body"] for request in server.requests]
     marked = [body["messages"] for body in bodies if "cache_control" in json.dumps(body)]
@@ -123,7 +96,7 @@ def test_local_plays_all_four(downloads):
         {"question": f"What is the capital of {land}?", "options": towns, "answer": towns[0]}
         for land, towns in capitals.items()
     ]
-    run = play(write_lines("i.jsonl", items), agents="local")
+    run = play_briefly(write_lines("i.jsonl", items), agents="local")
     calls = replies_of(run)
     assert run.complete and set(calls.task) == {"baseline", *GAMES} and set(calls.status) == {"ok"}
     assert not calls.node.str.endswith("resample").any()
@@ -177,17 +150,3 @@ def test_a_history_that_local_keeps_gives_what_it_would_read_afresh(downloads):
     assert kept == pytest.approx(
         model.log_likelihoods([PromptChunk(history, turn)], endings), abs=0.5
     )
-
-
-@pytest.mark.parametrize(
-    ("thought", "method"),
-    [("Either could be right, but I will settle on one.", "resampling"), ("", "log-probabilities")],
-)
-def test_a_model_that_reasons_is_resampled_despite_its_log_probabilities(thought, method):
-    def agent(request):
-        likeliest = [{"token": "A", "logprob": -1e-6}, {"token": "B", "logprob": -15}]
-        logprobs = {"content": [{**likeliest[0], "top_logprobs": likeliest}]}
-        return AIMessage(f"<think>{thought}</think>A", response_metadata={"logprobs": logprobs})
-
-    run = play(agents=agent, tasks="pass", settings={"max_draws": 4})
-    assert {found["method"] for found in baselines(run)} == {method}
