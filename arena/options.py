@@ -30,6 +30,9 @@ class Price(_Strict):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
+    def cost(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
 
 class AgentOptions(_Strict):
     spec: Any = None
@@ -85,7 +88,7 @@ class RunOptions(_Strict):
         return bool(self.workers or self.scheduler)
 
     def asks_by_name(self, task: str) -> bool:
-        """A task that only comes with a suite is skipped where it cannot run."""
+        """A task that was not asked for by name is skipped where it cannot run."""
         return self.suite is None or task in self.tasks
 
 
@@ -183,7 +186,7 @@ def _flatten(given: Mapping[str, Any], groups: Collection[str]) -> dict[str, Any
 
 
 def item_settings(given: Mapping[str, Any]) -> tuple[ItemSettings, dict[str, Any]]:
-    """Those under `items.`, and the settings that remain."""
+    """Split off the settings under `items.` from the rest."""
     flat = _flatten(given, ["items"])
     known = {f"items.{name}": name for name in ItemSettings.model_fields}
     for key in flat:

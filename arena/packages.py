@@ -8,7 +8,7 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
 
-_SIBLINGS = ("graphs", "scoring", "tasks")
+SIBLINGS = ("graphs", "scoring", "tasks")
 _ROOT = Path(__file__).resolve().parent.parent
 _users_modules: dict[str, ModuleType] = {}
 
@@ -19,11 +19,11 @@ def secure_packages() -> None:
     if is_command and sys.argv[0] == "-m" and Path(sys.path[0]) == Path.cwd():
         # As under the `arena` script, the user's files should hide no library either.
         del sys.path[0]
-    for name in _SIBLINGS:
-        rival = None if is_command else _foreign(find_spec(name))
-        if rival:
+    for name in SIBLINGS:
+        shadowing = None if is_command else _foreign(find_spec(name))
+        if shadowing:
             raise ImportError(
-                f"{rival} hides Arena's own package {name!r}. Rename it, start Python in "
+                f"{shadowing} hides Arena's own package {name!r}. Rename it, start Python in "
                 "another folder, or use the command line, which works beside it."
             )
         spec = PathFinder.find_spec(name, [str(_ROOT)])
@@ -51,7 +51,7 @@ def forget_modules(folders: Collection[Path]) -> None:
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__file__", None)
         top = name.partition(".")[0]
-        if isinstance(file, str) and top not in ("arena", *_SIBLINGS):
+        if isinstance(file, str) and top not in ("arena", *SIBLINGS):
             homes = (home for f in folders for home in (f / top, f / f"{top}.py"))
             is_an_agents = top.startswith("arena_agent_")
             if is_an_agents or any(map(Path(file).is_relative_to, homes)):
@@ -62,7 +62,7 @@ def forget_modules(folders: Collection[Path]) -> None:
 def users_names(*folders: Path) -> Iterator[None]:
     """While a user's module loads, `import tasks` means the file of that name in `folders`."""
     search = [str(folder) for folder in folders]
-    clashing = {name for name in _SIBLINGS if _foreign(PathFinder.find_spec(name, search))}
+    clashing = {name for name in SIBLINGS if _foreign(PathFinder.find_spec(name, search))}
 
     def take_out() -> dict[str, ModuleType]:
         names = [name for name in sys.modules if name.partition(".")[0] in clashing]

@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from graphs.records import Reply
 
-_HIDDEN = "[redacted]"
+_REDACTED = "[redacted]"
 _LONGEST_ERROR = 8000
 # Anything shorter could be ordinary text, whether it is a whole value or the start of one.
-_TELLING_LENGTH = 8
+_SHORTEST_SECRET = 8
 # As in `OPENAI_API_KEY_PROD`, and unlike in `API_KEY_FILE`.
 _SUFFIX = r"(?:[_-](?!file|path|env|var|name|header|url|dir)[a-z\d]+){0,2}"
 _SECRET_NAME = re.compile(r"(?:API_?KEY|_KEY|_KEY_ID|TOKEN|SECRET|PASSWORD)(?:_\d+)?$", re.I)
@@ -22,7 +22,7 @@ _MAY_HOLD_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|AUTH|UR[LI]|DSN|PROXY
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,99}:)([^\s/@{}$]{1,200})(?=@)")
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{12,}|(?<=Bearer )[\w.~+/=-]{12,}|(?<=[?&]key=)[\w-]+")
 # Such a value is a placeholder like "none" or "password", and would match ordinary words.
-_TOO_PLAIN = re.compile(rf".{{0,{_TELLING_LENGTH - 1}}}|[a-z]{{,12}}")
+_TOO_PLAIN = re.compile(rf".{{0,{_SHORTEST_SECRET - 1}}}|[a-z]{{,12}}")
 _LONG_KEY = re.compile(r"\bsk-(?=[\w-]*\d)[\w-]{20,}")
 _CREDENTIAL_NAME = re.compile(
     r"(?:api[_-]?(?:key|token)|(?:access|auth|bearer|hf|session)[_-]?(?:key|token)|secret[_-]?key"
@@ -51,7 +51,7 @@ def is_credential(name: str, value: str) -> bool:
 
 
 def remember_credential(name: str, value: str) -> None:
-    """For one that an agent holds in a variable of its own. Every `Redactor` then removes it."""
+    """Register a key that an agent holds in a variable. Every `Redactor` then removes it."""
     # A game's `secret` or an `ANSWER_KEY` may be what the agent is meant to say.
     if "api" in name.lower() or _RANDOM_LOOKING.fullmatch(value):
         _found_in_agents.add(value.strip())
@@ -59,22 +59,22 @@ def remember_credential(name: str, value: str) -> None:
 
 
 def _keys_in(value: str) -> set[str]:
-    """Those of a list, or the one in a header such as `Bearer KEY`."""
+    """The keys in a list, or the one in a header such as `Bearer KEY`."""
     return set(filter(_RANDOM_LOOKING.fullmatch, re.split(r"""[\s,;"'\[\]]+""", value[:4096])))
 
 
 def without_credentials(text: str) -> str:
-    """For code and settings, which are the same after a key in them is rotated."""
-    if len(text) < _TELLING_LENGTH:
+    """Remove keys from code or settings, so that rotating a key does not change their hash."""
+    if len(text) < _SHORTEST_SECRET:
         return text
     for value in _secret_values():
         if value in text and not _TOO_PLAIN.fullmatch(value):
-            text = text.replace(value, _HIDDEN)
+            text = text.replace(value, _REDACTED)
     return without_written_credentials(text)
 
 
 def without_written_credentials(text: str) -> str:
-    """Those that the text itself marks as such. They are remembered, as an agent may quote one."""
+    """Remove the keys that the text labels as such, and remember them in case one is quoted."""
 
     def hidden(match: re.Match[str]) -> str:
         name, value = match["name"], match["value"]
@@ -83,11 +83,11 @@ def without_written_credentials(text: str) -> str:
         # A `key` in a data file may be an answer.
         if _CREDENTIAL_NAME.search(name) or name.isupper():
             _found_in_agents.update(_keys_in(value))
-        return match[0].removesuffix(value) + _HIDDEN
+        return match[0].removesuffix(value) + _REDACTED
 
     _found_in_agents.update(*(_keys_in(match[2]) for match in _URL_PASSWORD.finditer(text)))
-    text = _URL_PASSWORD.sub(rf"\1{_HIDDEN}", text)
-    return _KEY_SHAPE.sub(_HIDDEN, _ASSIGNED.sub(hidden, text))
+    text = _URL_PASSWORD.sub(rf"\1{_REDACTED}", text)
+    return _KEY_SHAPE.sub(_REDACTED, _ASSIGNED.sub(hidden, text))
 
 
 def _secret_values() -> set[str]:
@@ -123,8 +123,8 @@ class Redactor:
         values |= {os.environ.get(name, "").strip() for name in self._variables}
         if not values <= self._values:
             self._values |= values
-            telling = (value for value in self._values if not _TOO_PLAIN.fullmatch(value))
-            spellings = {spelling for value in telling for spelling in _spellings(value)}
+            distinctive = (value for value in self._values if not _TOO_PLAIN.fullmatch(value))
+            spellings = {spelling for value in distinctive for spelling in _spellings(value)}
             self._secrets = sorted(spellings, key=len, reverse=True)
 
     def api_keys(self) -> dict[str, str]:
@@ -138,9 +138,9 @@ class Redactor:
 
     def _text(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, _HIDDEN)
+            text = text.replace(secret, _REDACTED)
         # Half a surrogate pair could be neither stored nor exported.
-        return _LONG_KEY.sub(_HIDDEN, text).encode(errors="replace").decode()
+        return _LONG_KEY.sub(_REDACTED, text).encode(errors="replace").decode()
 
     def _data(self, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -154,14 +154,14 @@ class Redactor:
         text = self.text(text)
         # A server may quote just the start of a key.
         for secret in self._secrets:
-            if secret[:_TELLING_LENGTH] in text:
-                for length in range(len(secret) - 1, _TELLING_LENGTH - 1, -1):
-                    text = text.replace(secret[:length], _HIDDEN)
+            if secret[:_SHORTEST_SECRET] in text:
+                for length in range(len(secret) - 1, _SHORTEST_SECRET - 1, -1):
+                    text = text.replace(secret[:length], _REDACTED)
         for key in self.api_keys().values():
             if len(key) > len("none"):
-                text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", _HIDDEN, text)
-        text = _URL_PASSWORD.sub(rf"\1{_HIDDEN}", text)
-        return shorten(_KEY_SHAPE.sub(_HIDDEN, text), _LONGEST_ERROR)
+                text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", _REDACTED, text)
+        text = _URL_PASSWORD.sub(rf"\1{_REDACTED}", text)
+        return shorten(_KEY_SHAPE.sub(_REDACTED, text), _LONGEST_ERROR)
 
     def reply(self, reply: Reply, **additions: Any) -> Reply:
         """The reply, with every text that came from the agent cleaned."""

@@ -1,4 +1,4 @@
-"""Consoles on which text from users and models stays text."""
+"""Print text from users and models without letting it control the terminal."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""Turn an agent's spec into something that answers requests."""
+"""Load an agent from its spec: `sim:NAME`, `local`, `hf:ID`, a remote model or the user's code."""
 
 import os
 import re
@@ -25,24 +25,6 @@ if TYPE_CHECKING:
     from arena.agents.python import UserAgent
 
 
-@dataclass(frozen=True)
-class SimulatedAgent:
-    """The only kind of agent that is handed the key. It replies in text like any model."""
-
-    policy: str
-
-    def start(self) -> None:
-        """It needs no key and no weights."""
-
-    async def close(self) -> None:
-        """It holds nothing."""
-
-    def reply(self, request: Request, task: Task, episode: Episode) -> Reply:
-        said = task.policies[self.policy].respond(request, episode)
-        reply = Reply(text=said) if isinstance(said, str) else said
-        return replace(reply, model=f"sim:{self.policy}")
-
-
 _HF = "hf:"
 _SERVER = re.compile(r"(?P<model>.*?)@(?P<url>\w+://.*)")
 _OLLAMA = re.compile(r"ollama(?:_chat)?/(?P<model>.+)")
@@ -55,8 +37,32 @@ _FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
 FREE = Price(input=0, output=0)
 
 
+Loader = Callable[[str, str], tuple[Any, str | None]]
+"""Takes a module and a name, and returns the user's agent and its version."""
+
+
+@dataclass(frozen=True)
+class SimulatedAgent:
+    """`sim:NAME`: the running task's policy of that name. No other agent sees the answer key."""
+
+    policy: str
+
+    def start(self) -> None:
+        """There is nothing to load."""
+
+    async def close(self) -> None:
+        """There is nothing to release."""
+
+    def reply(self, request: Request, task: Task, episode: Episode) -> Reply:
+        said = task.policies[self.policy].respond(request, episode)
+        reply = Reply(text=said) if isinstance(said, str) else said
+        return replace(reply, model=f"sim:{self.policy}")
+
+
 @dataclass(frozen=True)
 class LoadedAgent:
+    """A backend that answers requests, with its options and its entry in the manifest."""
+
     backend: "Agent | SimulatedAgent | UserAgent"
     options: AgentOptions
     record: AgentRecord
@@ -68,14 +74,14 @@ class LoadedAgent:
     """Agents with the same model, server and key share their limits."""
     wrapper: Wrapper | None = None
     fallback: "LoadedAgent | None" = None
-    """Who answers in its place where the wrapper says so."""
+    """The agent that answers instead when the wrapper routes a request away."""
     defaults: Callable[[Sampling], Sampling] | None = None
     """Adapts a task's default settings to the agent."""
     recorder: "InputRecorder | None" = None
-    """Of what the user's code reads."""
+    """Records the files and environment variables that the user's code reads."""
 
     def with_settings(self, request: Request, task: Task) -> Request:
-        """A task's own sampling settings are part of its protocol, and outrank the agent's."""
+        """Sampling comes from the request, then the agent's options, then the task's defaults."""
         options, asked = self.options, request.sampling
         usual = Sampling(
             task.limits.temperature, task.limits.max_tokens.get(request.node), task.limits.logprobs
@@ -107,8 +113,14 @@ class LoadedAgent:
         return isinstance(self.backend, UserAgent)
 
     @property
+    def max_tokens(self) -> int | None:
+        """The user's limit, or else the backend's default. `None` if neither is known."""
+        default = self.defaults(Sampling()).max_tokens if self.defaults else None
+        return self.options.max_tokens or default
+
+    @property
     def family(self) -> str:
-        """The user's word for it, or else what the model's name shows. Code is its own."""
+        """As configured, or else inferred from the model's name. Other agents have their own."""
         if self.options.family:
             return self.options.family.lower()
         spec = self.record.spec
@@ -124,7 +136,7 @@ class LoadedAgent:
         return self.backend.capabilities
 
     def cannot_take(self, task: Task, *, open_items: bool) -> str | None:
-        """The reason, if there is one."""
+        """Why the agent cannot take the task, or `None` if it can."""
         if self.fallback and (reason := self.fallback.cannot_take(task, open_items=open_items)):
             return f"as for its fallback, {reason}"
         if isinstance(self.backend, SimulatedAgent):
@@ -134,10 +146,6 @@ class LoadedAgent:
             return "it can only choose among options, and some of these items have none"
         missing = sorted(set(task.needs.capabilities) - self.backend.capabilities)
         return f"it offers no {' or '.join(missing).replace('_', ' ')}" if missing else None
-
-
-Loader = Callable[[str, str], tuple[Any, str | None]]
-"""From a module and a name, the user's agent and its version."""
 
 
 def load_agent(
@@ -207,7 +215,7 @@ def load_agent(
         checkpoint = Checkpoint(spec.removeprefix(_HF))
         model = TransformersAgent(checkpoint, options, timeout, warn)
         hf = loaded(model, price=FREE, version=model.known_version(), serial=True)
-        # The revision is certain only once the files are here, and a dry run fetches none.
+        # The revision is known only after the download, which a dry run skips.
         model.on_start = partial(setattr, hf.record, "version")
         return hf
 

@@ -1,4 +1,4 @@
-"""Why an attempt at a call failed. Both routes to a model name the same causes."""
+"""The ways in which a call to an agent fails, named alike for every backend."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,16 @@ from enum import StrEnum
 from typing import Any
 
 LARGEST_RESPONSE = 64_000_000
-"""A reply that never ends could fill the memory well before the deadline."""
+"""In bytes. An endless response could fill the memory long before the timeout."""
+_STATEMENT = re.compile(
+    r'"(?:error|message|msg|detail|(?:\w+_)?(?:code|type)|reason|param|loc|quotaId|raw'
+    r'|excluded_by)": ?'
+    r'("(?:[^"\\]|\\.)*+"|\["[^\]]{0,200}+)'
+)
+
+
+_SILENT_ROUNDS = 3
+"""Two are too few: a server that queues requests times out until its load has dropped."""
 
 
 class Cause(StrEnum):
@@ -42,21 +51,16 @@ REMEDIES = {
     Cause.DAILY_QUOTA: "The quota for the day is used up. Raise it, or resume once it resets.",
     Cause.TOO_LARGE: "One request is more than the account's limit allows, so waiting will not "
     "help. Lower max_tokens in a config file, or have the provider raise the limit.",
-    Cause.SILENCE: "No call ends in time. Check the server, or raise --timeout.",
+    Cause.SILENCE: "Every call times out. Check the server, or raise --timeout.",
 }
-"""For the causes that would fail every further call too."""
+"""Advice for the causes that would fail every later call too, and so stop the agent."""
 
 _MAY_BE_BILLED = {Cause.SERVER_ERROR, Cause.TIMEOUT, Cause.SILENCE, Cause.LOST_CONNECTION}
 _MAY_BE_BILLED |= {Cause.BROKEN_REPLY, Cause.EMPTY_REPLY}
-_STATEMENT = re.compile(
-    r'"(?:error|message|msg|detail|(?:\w+_)?(?:code|type)|reason|param|loc|quotaId|raw'
-    r'|excluded_by)": ?'
-    r'("(?:[^"\\]|\\.)*+"|\["[^\]]{0,200}+)'
-)
 
 
 class CallError(Exception):
-    """One failed attempt. The message may hold a key, and be of any length."""
+    """One failed attempt. Its message is not yet redacted or shortened."""
 
     def __init__(
         self, cause: Cause, message: str, *, wait: float | None = None, sent: bool = True
@@ -64,7 +68,7 @@ class CallError(Exception):
         super().__init__(message)
         self.cause = cause
         self.wait = wait
-        """The seconds that the server asked for."""
+        """The seconds that the server asked us to wait."""
         self.sent = sent
         """Whether a request left this machine."""
         self.attempted: dict[str, Any] = {}
@@ -79,8 +83,38 @@ class CallError(Exception):
         return error_statement(str(self))
 
 
+class ModelUnavailableError(OSError):
+    """A model's files could not be downloaded or loaded."""
+
+
+class UnanswerableError(ValueError):
+    """A local model cannot answer this request, though it may answer others."""
+
+
+class TimeoutStreak:
+    """Tells a dead agent from a slow one. Calls that time out together count as one round."""
+
+    def __init__(self) -> None:
+        self._replies = self._rounds = 0
+
+    def note_reply(self) -> None:
+        self._replies += 1
+        self._rounds = 0
+
+    def begin(self) -> Callable[[str], CallError]:
+        """Start an attempt. If it times out, the returned function makes the error."""
+        replies, rounds = self._replies, self._rounds
+
+        def timed_out(message: str) -> CallError:
+            self._rounds = max(self._rounds, rounds + 1 if replies == self._replies else 1)
+            is_silent = self._rounds >= _SILENT_ROUNDS
+            return CallError(Cause.SILENCE if is_silent else Cause.TIMEOUT, message)
+
+        return timed_out
+
+
 def error_statement(body: str) -> str:
-    """What an error says, without the copy of the request that may come with it."""
+    """An error's own message, without any copy of the request that came with it."""
     statements = _STATEMENT.findall(body) or [body]
     return " ".join(statement.partition("'input':")[0][:1000] for statement in statements)
 
@@ -103,35 +137,5 @@ def lost_connection(where: str, error: BaseException) -> CallError:
     return CallError(Cause.LOST_CONNECTION, f"The connection to {where} broke: {reason}")
 
 
-class ModelUnavailableError(OSError):
-    """The embedded model could not be downloaded or loaded."""
-
-
-class UnanswerableError(ValueError):
-    """This request cannot be put to the model, though others can."""
-
-
-_SILENT_ROUNDS = 3
-"""Two are too few: a server that queues requests times out until its load has come down."""
-
-
-class TimeoutStreak:
-    """Counts rounds of timeouts since the last reply. Calls in flight together are one round."""
-
-    def __init__(self) -> None:
-        self._replies = self._rounds = 0
-
-    def note_reply(self) -> None:
-        self._replies += 1
-        self._rounds = 0
-
-    def begin(self) -> Callable[[str], CallError]:
-        """Gives what to call, with a message, if the attempt that now begins times out."""
-        replies, rounds = self._replies, self._rounds
-
-        def timed_out(message: str) -> CallError:
-            self._rounds = max(self._rounds, rounds + 1 if replies == self._replies else 1)
-            is_silent = self._rounds >= _SILENT_ROUNDS
-            return CallError(Cause.SILENCE if is_silent else Cause.TIMEOUT, message)
-
-        return timed_out
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -1,4 +1,4 @@
-"""Import the object that `file.py:name` or `package.module:name` stands for."""
+"""Import the user's agent or task from `file.py:name`, `package.module:name` or an entry point."""
 
 import importlib
 import re
@@ -24,14 +24,14 @@ Kind = Literal["agent", "task"]
 
 
 def offered(group: Literal["agents", "tasks"]) -> dict[str, str]:
-    """By name, the `module:object` of each that an installed package offers. None is imported."""
+    """The installed entry points of the group, as `module:object` by name. None is imported."""
     points = entry_points(group=f"arena.{group}")
     # A name like `openai/gpt-4.1` would divert calls that are meant for a provider.
     return {p.name: f"{p.module}:{p.attr}" for p in points if re.fullmatch(r"[\w.-]+", p.name)}
 
 
 def file_of(source: str, kind: Kind) -> Path | None:
-    """`None` for a module's name."""
+    """The file that `source` names, or `None` if it names a module."""
     path = users_path(source).resolve() if source.endswith(".py") else None
     if path and not path.is_file():
         raise InputError(f"The {kind} file {source} does not exist.")
@@ -64,7 +64,7 @@ def load_object(
 
 
 def _import_file(path: Path) -> ModuleType:
-    # A name of its own, as the file may share one with a library. Edits are loaded anew.
+    # A unique name, since the file may share one with a library. An edit changes the name.
     name = f"arena_agent_{digest(str(path), path.read_bytes().hex())}"
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)

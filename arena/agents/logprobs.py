@@ -15,7 +15,7 @@ _END_OF_THINKING = re.compile(r"</think(?:ing)?>\s*$")
 _NEGLIGIBLE = 1e-9
 _ROUNDING = 0.01
 _PLACEHOLDER = -100
-"""Servers write this or less, such as -9999, where they have no figure."""
+"""Servers send this or less, such as -9999, when they have no value."""
 
 Token = Mapping[str, Any]
 
@@ -29,9 +29,9 @@ def distributed_field(request: Request) -> str | None:
 
 
 def read_logprobs(logprobs: Any, text: str, request: Request) -> dict[str, Any]:
-    """A `Reply`'s `distribution` and `likelihoods`, from log-probabilities in OpenAI's shape.
+    """A `Reply`'s `distribution` and `likelihoods`, from log-probabilities in OpenAI's format.
 
-    What they do not show is left out, and so never passes for certainty.
+    Anything that cannot be measured is left out, so that it is never mistaken for certainty.
     """
     _, said = read_reply(Reply(text=text), request.fields, request.options)
     name = distributed_field(request)
@@ -122,7 +122,7 @@ def _is_measured(entry: Token) -> bool:
 
 
 def _is_placeholder(chosen: Token) -> bool:
-    """Some servers give the odds after sampling, by which the chosen token had no rival."""
+    """Some servers report probabilities after sampling, when the chosen token is certain."""
     measured = sum(map(_is_measured, chosen.get("top_logprobs") or ()))
     return not _is_measured(chosen) or (chosen["logprob"] == 0 and measured < 2)
 
@@ -132,7 +132,7 @@ def _of_a_short_answer(tokens: Sequence[Token], answer: str) -> dict[str, Any]:
     pieces = [bytes(each.get("bytes") or each["token"].encode()) for each in tokens]
     whole, wanted = b"".join(pieces), answer.encode()
     if wanted not in whole and b"\n" not in whole.strip():
-        # The reader has tidied its spelling.
+        # The parser has normalised its spelling.
         wanted = re.sub(rb"(?i)^\W*answer\W*:", b"", whole).strip()
     start, place, within = whole.rindex(wanted), 0, []
     for piece, each in zip(pieces, tokens, strict=True):

@@ -1,4 +1,4 @@
-"""How many tokens a reply may have: the default, and the most that a server turns out to take."""
+"""Token limits: estimate a prompt's size, fit the limit to a server, and detect truncation."""
 
 import math
 import re
@@ -16,23 +16,7 @@ _REASONS: dict[Status, str] = {
 }
 _STATUSES = {reason: status for status, reasons in _REASONS.items() for reason in reasons.split()}
 _SLACK = 8
-"""Servers differ in whether they count the tokens that open and close a reply."""
-
-
-def finish_status(*reasons: object) -> Status:
-    """The status for the first of `reasons` that tells of trouble."""
-    known = (_STATUSES.get(str(reason).lower()) for reason in reasons)
-    return next(filter(None, known), "ok")
-
-
-def used_up(limit: float, usage: Mapping[str, float], text: str) -> bool:
-    """Whether a reply was cut off, whatever the server calls that.
-
-    One far beyond its limit comes from a server that does not apply it, or not to reasoning.
-    """
-    written = usage.get("output_tokens", 0)
-    counts = written, written - usage.get("reasoning_tokens", 0)
-    return any(limit <= n <= limit + _SLACK or (n > limit and not text.strip()) for n in counts)
+"""Servers differ in whether they count a reply's start and end tokens."""
 
 
 DEFAULT_MAX_TOKENS = 4096
@@ -52,13 +36,19 @@ _TOO_HIGH = re.compile(
 _NUMBER = re.compile(r"\b(\d{4,9})\b( \(exclusive\))?")
 
 
+OLLAMA_CONTEXT = 4096
+
+
+OLLAMA_FINGERPRINT = "fp_ollama"
+"""The `system_fingerprint` in replies from Ollama's OpenAI-style API."""
+
+
 def prompt_bytes(messages: Sequence[Message]) -> int:
     return sum(len(message["content"].encode(errors="replace")) for message in messages)
 
 
 def most_prompt_tokens(texts: Sequence[str]) -> int:
-    """No tokenizer makes more tokens than bytes. A chat template adds role marks, and perhaps a
-    system prompt of the server's own."""
+    """An upper bound: a token a byte, plus role markers and a server's own system prompt."""
     return 128 + sum(len(text.encode(errors="replace")) + 16 for text in texts)
 
 
@@ -74,10 +64,10 @@ class TokenLimit:
         self._most_output = math.inf
         self._context: int | None = None
         self._underestimated: set[int] = set()
-        """The prompts that left less of the context than was thought."""
+        """Hashes of the prompts that were longer than estimated."""
 
     def fit(self, wanted: int, messages: Sequence[Message]) -> int | None:
-        """`None` leaves it to the server, which has shown that it has less room than `wanted`."""
+        """The limit to send. `None` leaves it to a server that has rejected our estimate."""
         if self._underestimated and hash(str(messages)) in self._underestimated:
             return None
         room = math.inf
@@ -103,15 +93,24 @@ class TokenLimit:
         return most < limit
 
 
-OLLAMA_CONTEXT = 4096
+def finish_status(*reasons: object) -> Status:
+    """The status for the first finish reason that shows a problem."""
+    known = (_STATUSES.get(str(reason).lower()) for reason in reasons)
+    return next(filter(None, known), "ok")
 
 
-OLLAMA_FINGERPRINT = "fp_ollama"
-"""The `system_fingerprint` of its OpenAI-style replies."""
+def used_up(limit: float, usage: Mapping[str, float], text: str) -> bool:
+    """Whether a reply reached its limit, whatever finish reason the server gave.
+
+    A reply far over the limit comes from a server that ignores it, or exempts reasoning.
+    """
+    written = usage.get("output_tokens", 0)
+    counts = written, written - usage.get("reasoning_tokens", 0)
+    return any(limit <= n <= limit + _SLACK or (n > limit and not text.strip()) for n in counts)
 
 
 def check_nothing_dropped(messages: Sequence[Message], tokens_read: float, remedy: str) -> None:
-    """A word is at least one token."""
+    """Ollama silently drops what does not fit its context. A word is at least one token."""
     words = sum(len(message["content"].split()) for message in messages)
     if words > OLLAMA_CONTEXT / 4 and 0 < tokens_read < words:
         raise CallError(

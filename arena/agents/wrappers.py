@@ -1,4 +1,4 @@
-"""Wrappers: the harness's own ways of improving an agent, each run beside the bare agent."""
+"""`--wrap`: reflection, recalibration and routing, each of which runs beside the bare agent."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -9,21 +9,6 @@ from graphs.calls import Call
 from graphs.episode import as_message
 from graphs.records import INNER, Message, Plan, Reply, Status, Transition
 from scoring.measures.calibration import PlattCurve, fit_curve
-
-
-class Wrapper(Protocol):
-    async def __call__(self, call: Call) -> Transition:
-        """Give the wrapped agent's reply. Each call goes through `Call.make`, to be replayed."""
-
-    def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
-        """By actor, the calls that so many requests in this episode take."""
-
-
-def inner(call: Call, name: str, actor: str | None = None) -> Call:
-    """The same request as a step of the wrapper's own, which no scorer sees."""
-    slot = call.slot._replace(node=f"{call.slot.node}/{name}", actor=actor or call.slot.actor)
-    return replace(call, slot=slot, role=INNER)
-
 
 REFLECTION_PROMPTS = {
     "check": "That was a draft. Check it before you reply for good, with a sentence or two under "
@@ -38,8 +23,35 @@ REFLECTION_PROMPTS = {
 }
 
 
+FEWEST_ITEMS = 20
+# Later turns must use the new confidence, so it comes last in the reply.
+RECALIBRATION_PROMPTS = {
+    "note": "{reply}\n\nRecalibrated on held-out questions:\nConfidence: {confidence:.1%}"
+}
+
+
+_DECLINED = "The harness declined this question, as {domain} is a weak domain. No model was asked."
+
+
+class Wrapper(Protocol):
+    async def __call__(self, call: Call) -> Transition:
+        """Get the wrapped agent's reply. Make each call with `Call.make`, so that it is
+        replayed."""
+
+    def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
+        """By actor, how many calls this many requests take in this episode."""
+
+
+def _inner_call(call: Call, name: str, actor: str | None = None) -> Call:
+    """The same request, recorded as one of the wrapper's steps, which no scorer sees."""
+    slot = call.slot._replace(node=f"{call.slot.node}/{name}", actor=actor or call.slot.actor)
+    return replace(call, slot=slot, role=INNER)
+
+
 @dataclass(frozen=True)
 class Reflection:
+    """Draft a reply, check it under fixed headings, and reply again."""
+
     check_tokens: int
     """A task's own limit may leave room for no more than a letter."""
 
@@ -48,14 +60,14 @@ class Reflection:
 
     async def __call__(self, call: Call) -> Transition:
         if call.request.probe_depth:
-            # A hidden state is no reply to check, and other turns before it would change it.
+            # A hidden state has no text to check, and extra turns would change it.
             return await call.make()
-        draft = await inner(call, "1-draft").make()
+        draft = await _inner_call(call, "1-draft").make()
         if draft.status == "error":
             return await call.make(instead=Reply(status="error", error=draft.error))
 
         checking = _continued(call, draft, REFLECTION_PROMPTS["check"])
-        check = await self._as_free_text(inner(checking, "2-check")).make()
+        check = await self._as_free_text(_inner_call(checking, "2-check")).make()
         if check.status == "error":
             return await call.make(instead=Reply(status="error", error=check.error))
 
@@ -78,42 +90,10 @@ def _unread(reply: Reply) -> tuple[Status, dict[str, Any]]:
     return reply.status, {}
 
 
-FEWEST_ITEMS = 20
-# The conversation goes on from the new figure, which is therefore the reply's last word.
-RECALIBRATION_PROMPTS = {
-    "note": "{reply}\n\nRecalibrated on held-out questions:\nConfidence: {confidence:.1%}"
-}
-
-
-def fit_curves(replies: Iterable[Transition]) -> dict[str, dict[str, Any]]:
-    """By each of `_places` that has enough items."""
-    by_place = defaultdict(list)
-    for reply in replies:
-        if reply.correct is not None and _is_first_confidence(reply):
-            for place in _places(reply):
-                by_place[place].append(reply)
-    curves = {}
-    for place, found in by_place.items():
-        if (items := len({t.item for t in found})) >= FEWEST_ITEMS:
-            curve = fit_curve([t.confidence or 0 for t in found], [bool(t.correct) for t in found])
-            curves[place] = {**curve._asdict(), "items": items}
-    return curves
-
-
-def _places(reply: Transition) -> tuple[str, str]:
-    """The narrower first. Another prompt may bring another habit, and a guess between two
-    options is right twice as often as one among four."""
-    node = f"{reply.task}.{reply.node}"
-    return f"{node}[options={len(reply.options)}]", node
-
-
-def _is_first_confidence(reply: Transition) -> bool:
-    """Later ones start from the corrected figure, and a second correction would overshoot."""
-    return reply.confidence is not None and not reply.is_follow_up
-
-
 @dataclass(frozen=True)
 class Recalibration:
+    """Replace a first answer's confidence with the accuracy it had on held-out items."""
+
     curves: Mapping[str, Mapping[str, Any]]
 
     def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
@@ -123,7 +103,7 @@ class Recalibration:
         return await call.make(amend=self._corrected)
 
     def _corrected(self, reply: Transition) -> Transition:
-        fit = next(filter(None, map(self.curves.get, _places(reply))), None)
+        fit = next(filter(None, map(self.curves.get, _curve_keys(reply))), None)
         if not (fit and _is_first_confidence(reply)):
             return reply
         confidence = round(PlattCurve(fit["slope"], fit["intercept"])(reply.confidence or 0), 6)
@@ -135,11 +115,36 @@ class Recalibration:
         )
 
 
-_DECLINED = "The harness declined this question, as {domain} is a weak domain. No model was asked."
+def fit_curves(replies: Iterable[Transition]) -> dict[str, dict[str, Any]]:
+    """Fit a curve for each of `_curve_keys` that has enough items."""
+    by_key = defaultdict(list)
+    for reply in replies:
+        if reply.correct is not None and _is_first_confidence(reply):
+            for key in _curve_keys(reply):
+                by_key[key].append(reply)
+    curves = {}
+    for key, found in by_key.items():
+        if (items := len({t.item for t in found})) >= FEWEST_ITEMS:
+            curve = fit_curve([t.confidence or 0 for t in found], [bool(t.correct) for t in found])
+            curves[key] = {**curve._asdict(), "items": items}
+    return curves
+
+
+def _curve_keys(reply: Transition) -> tuple[str, str]:
+    """The more specific first. Calibration varies with the prompt and the number of options."""
+    node = f"{reply.task}.{reply.node}"
+    return f"{node}[options={len(reply.options)}]", node
+
+
+def _is_first_confidence(reply: Transition) -> bool:
+    """Later confidences start from the corrected one, so correcting them would overshoot."""
+    return reply.confidence is not None and not reply.is_follow_up
 
 
 @dataclass(frozen=True)
 class Routing:
+    """Send the episodes of an agent's weak domains to a fallback, or decline them."""
+
     weak: Collection[str]
     fallback: str | None
     """Its label, under which its calls are paid for."""
@@ -157,7 +162,7 @@ class Routing:
             declined = Reply(text=_DECLINED.format(domain=domain))
             return await replace(call, read=lambda _: ("refused", {})).make(instead=declined)
 
-        given = await inner(call, "fallback", self.fallback).make()
+        given = await _inner_call(call, "fallback", self.fallback).make()
 
         def adopt(own: Transition) -> Transition:
             return replace(

@@ -1,6 +1,7 @@
-"""One agent's place in a run: its limits, its account and its health, wherever it is called."""
+"""Decide when an agent may be called: its concurrency, budget, retries and circuit breaker."""
 
 import asyncio
+from asyncio import sleep
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
@@ -22,6 +23,8 @@ _IGNORES_LATER_TURNS = (
 
 
 class AgentLimiter:
+    """One for each agent. It stays in the driver's process, wherever the agent runs."""
+
     def __init__(
         self,
         label: str,
@@ -41,7 +44,7 @@ class AgentLimiter:
         self.last_error: str | None = None
         self.in_flight = 0
         self.before_call: Callable[[], None] = lambda: None
-        """It may stop the agent."""
+        """A hook that may stop the agent."""
         self.note_inputs: Callable[[Mapping[str, str | None]], None] = lambda _: None
         self.keeps_going = experiment.options.keep_going
         self._redactor = experiment.redactor
@@ -52,7 +55,7 @@ class AgentLimiter:
 
     @property
     def is_interrupted(self) -> bool:
-        """Ctrl-C reaches a graph's branches last, and one could take a cancelled call's place."""
+        """Ctrl-C cancels a graph's branches last, so one could start a call in a freed slot."""
         return bool(self._run and self._run.cancelling() > self._earlier_cancellations)
 
     def status(self) -> list[str]:
@@ -113,7 +116,7 @@ class AgentLimiter:
             if in_group and not self.stopped:
                 self._progress.warn(
                     f"{self.label} failed, and the group goes on without it in that episode. "
-                    "If it keeps failing, stop and mend it: the others' replies are paid for."
+                    "If it keeps failing, stop and fix it: the others' replies are paid for."
                 )
         elif reply.status == "truncated":
             self._progress.warn(
@@ -132,7 +135,7 @@ class AgentLimiter:
 
 
 class LimitedAttempts:
-    """A `Call` in the process that keeps the limits and the accounts."""
+    """The `Attempts` at one request, in the process that keeps the limits and accounts."""
 
     def __init__(self, limiter: AgentLimiter, bound: Tokens, in_group: bool) -> None:
         self._limiter = limiter
@@ -149,14 +152,14 @@ class LimitedAttempts:
         with ExitStack() as held:
             async with limiter.unless_stopped():
                 if self._wait:
-                    await asyncio.sleep(self._wait)
+                    await sleep(self._wait)
                 self._load = await limiter.concurrency.acquire(len(self._failures))
                 held.callback(limiter.concurrency.release)
                 self._reservation = await limiter.budget.reserve(limiter.label, self._bound)
                 held.callback(limiter.budget.settle, self._reservation)
                 if limiter.budget.capped or limiter.store.is_committing:
-                    # Otherwise a crash would forget a call that was paid for: this one under a
-                    # cap, or the one whose place it takes.
+                    # Otherwise a crash would forget a paid call: this one, under a cap, or the one
+                    # whose slot it takes.
                     await limiter.store.committed()
             self._reservation.sent = self._reservation.billed = True
             held.enter_context(limiter.calling())
@@ -164,7 +167,7 @@ class LimitedAttempts:
 
     async def permit_inner(self, name: str, bound: Tokens, can_wait: bool) -> None:
         limiter, attempt = self._limiter, self._held
-        self._leave_billing_to_inner_calls()
+        self._release_own_reservation()
         with ExitStack() as held:
             async with limiter.unless_stopped():
                 reservation = await limiter.budget.reserve(
@@ -181,14 +184,15 @@ class LimitedAttempts:
 
     def inner_ended(self, name: str, usage: Mapping[str, float]) -> None:
         budget = self._limiter.budget
-        self._leave_billing_to_inner_calls()
+        self._release_own_reservation()
         reservation = self._inner.pop(name, None) or budget.book(self._limiter.label, self._bound)
         reservation.sent = reservation.billed = True
         reservation.usage = usage
         budget.settle(reservation)
 
-    def _leave_billing_to_inner_calls(self) -> None:
-        """An attempt that kept its own reservation could wait for itself."""
+    def _release_own_reservation(self) -> None:
+        """Inner calls are billed instead, and could otherwise wait for this reservation for
+        ever."""
         self._reservation.sent = self._reservation.billed = False
         self._limiter.budget.settle(self._reservation)
 

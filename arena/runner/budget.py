@@ -22,18 +22,18 @@ class CapReachedError(Exception):
 
 @dataclass(eq=False)
 class Reservation:
-    """Its holder notes what became of the attempt, and then has it settled."""
+    """The budget held for one attempt. Its holder fills in the outcome, and then settles it."""
 
     agent: str
     bound: Tokens
-    """What the request allows."""
+    """The most tokens that the request can use."""
     margin: float
     is_inner: bool = False
     """Whether it is for a model call inside a user's agent."""
     sent: bool = False
     billed: bool = False
     usage: Mapping[str, float] | None = None
-    """Once there is a reply."""
+    """Set once there is a reply."""
 
 
 def prompt_texts(request: Request) -> Sequence[str]:
@@ -93,7 +93,7 @@ class Budget:
             # They give up what they hold at their own first inner call.
             own = (r for r in self._in_flight if r.agent == agent and not r.is_inner)
             queued = set(own) if is_inner else set()
-            # Both are asked, as either may find that the call will never fit.
+            # `&` runs both checks, since either may raise that the call will never fit.
             fits = self._has_a_call(agent, can_wait, queued) & self._has_money(agent, bound, queued)
             if fits or not can_wait:
                 break
@@ -104,7 +104,7 @@ class Budget:
         return reservation
 
     def book(self, agent: str, bound: Tokens) -> Reservation:
-        """Whether or not it fits."""
+        """Reserve at once, even beyond the caps."""
         account = self.accounts[agent]
         reservation = Reservation(agent, bound, account.margin)
         self._in_flight.add(reservation)
@@ -117,7 +117,7 @@ class Budget:
             return True
         made = sum(each.calls for name, each in self.accounts.items() if name in self._metered)
         made -= len(queued)
-        # An attempt that finds no connection gives its place back.
+        # An attempt that fails to connect is not counted.
         may_come_back = can_wait and any(r.agent in self._metered for r in self._in_flight - queued)
         if made >= self._max_calls and not may_come_back:
             raise CapReachedError(

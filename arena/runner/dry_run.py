@@ -1,4 +1,7 @@
-"""The dry run: how many calls are left to make, and what they may use and cost."""
+"""The dry run: count the calls that are left, and estimate their tokens and cost.
+
+A sample of the episodes goes through its graphs with made-up replies. No agent is called.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -33,13 +36,103 @@ from tasks.task import WITH_OPTIONS, Task, TaskGraph
 _LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}
 
 
+_BYTES_A_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class EstimateRow:
+    """One agent and task. Low assumes replies of just the fields; high, all of `max_tokens`."""
+
+    agent: str
+    task: str
+    calls: int
+    exact: bool
+    """Whether `calls` is exact when all replies are readable. If not, it is an upper bound."""
+    input_tokens_low: int
+    input_tokens_high: int
+    output_tokens_low: int
+    output_tokens_high: int
+    cost_low: float | None
+    cost_high: float | None
+
+
+class CostEstimate(NamedTuple):
+    rows: list[EstimateRow]
+    resumes: Path | None
+    accounts: dict[str, Account]
+    """What the run has used already."""
+    metered: set[str]
+    """The agents whose calls `--max-calls` counts."""
+
+
+class _SimilarEpisodes(NamedTuple):
+    """Episodes that are alike, from the shortest item to the longest."""
+
+    plans: Sequence[Plan]
+    recorded: Sequence[tuple[str, Transition]] = ()
+
+
+async def estimate_cost(
+    experiment: Experiment, *, resume_unfinished: bool, sample_size: int = 50
+) -> CostEstimate:
+    """Tokens are estimated from `sample_size` episodes for each agent and task."""
+    folder = find_folder(experiment, resume_unfinished=resume_unfinished)
+    with ExitStack() as stack:
+        run, manifest = None, experiment.manifest
+        if folder:
+            with suppress(NoRunError):
+                run = stack.enter_context(RunReader.open(folder))
+                experiment = _with_likely_versions(fit_to_stored(run, experiment), run.manifest())
+                is_here = not experiment.options.is_on_a_cluster
+                inputs = [hash_inputs(run.manifest().inputs())] if is_here else []
+                manifest, outdated = extend(run, experiment, folder, inputs)
+                if any(outdated):
+                    run = stack.enter_context(_without(outdated, run))
+        rows: list[EstimateRow] = []
+        unfinished: set[str] = set()
+        for task in experiment.tasks:
+            if experiment.manifest.tasks[task.name].agents:
+                is_plannable = not unfinished.intersection(task.needs.tasks)
+                samples = list(_left_to_run(task, experiment, run, is_plannable, sample_size))
+                if samples or not is_plannable:
+                    unfinished.add(task.name)
+                rows += await _estimate_rows(task, experiment, samples, is_plannable)
+        accounts = run.accounts() if run else {}
+        return CostEstimate(rows, folder if run else None, accounts, manifest.metered_agents())
+
+
+async def metric_names(experiment: Experiment) -> dict[str, Collection[str]]:
+    """By task, the metrics that the run will give, from a dry run of each kind of item."""
+    scores = {}
+    for task in experiment.tasks:
+        plans = (task.needs.widest_plan or task.plan)(set_up(task, experiment, None))
+        transitions: list[Transition] = []
+        for plan in {bool(plan.item.options): plan for plan in plans}.values():
+            journal = DryRunJournal((), longest_path=False)
+            await journal.run(experiment.graph(task, plan.item), plan)
+            transitions += with_grades(journal.transitions)
+        if transitions:
+            try:
+                by_agent = score_episodes(task, transitions).values()
+            except Exception:
+                if not task.origin:
+                    raise
+                # A user's scorer need not cope with made-up replies. Its declared names stand in.
+                declared = StoredTask(Outline.of(task, experiment.settings[task.name]), ())
+                by_agent = score_episodes(declared, transitions).values()
+            scores[task.name] = {name: each for found in by_agent for name, each in found.items()}
+    tasks = {task.name: task for task in experiment.tasks if task.name in scores}
+    suites = {name: each.headline for name, each in summaries_of(tasks.values()).items()}
+    return {**scores, **suites, PROFILE: profile_of(scores, tasks).scores}
+
+
 class DryRunJournal:
     """A journal that stores nothing and calls no agent."""
 
     def __init__(self, recorded: Sequence[tuple[str, Transition]], *, longest_path: bool) -> None:
         self._longest_path = longest_path
-        """Whether it takes the longest way: the right option, which leads a pilot to its longest
-        questions, and then ever other answers with long reasons, which keep a group talking."""
+        """Whether replies make the episode as long as possible: first the right option, which leads
+        to harder questions, and then changing answers with long reasons."""
         self.calls: list[tuple[str, Request, Reply]] = []
         """Each actor, with what it would be asked and the shortest readable reply."""
         self.replayed: Counter[str] = Counter()
@@ -49,7 +142,7 @@ class DryRunJournal:
         """Whether a reply that was counted as new has a record that may still fit."""
         self._has_diverged = False
         self._first_asked: dict[str, str] = {}
-        """By item, the node."""
+        """By item, the node that first asked it."""
         self._judges: Sequence[str] = ()
         self._recorded = {(t.slot, request_hash): t for request_hash, t in recorded}
 
@@ -60,7 +153,7 @@ class DryRunJournal:
         try:
             await graph.run(plan, self, wrappers)
         except Exception:
-            # Made-up replies may never leave a loop. The count of calls does not rest on them.
+            # Made-up replies may never leave a loop. The count of calls does not depend on them.
             return
         self.ended = True
 
@@ -101,31 +194,6 @@ class DryRunJournal:
         return reply
 
 
-async def metric_names(experiment: Experiment) -> dict[str, Collection[str]]:
-    """By task, the metrics that the run will give, from a rehearsal of each kind of item."""
-    scores = {}
-    for task in experiment.tasks:
-        plans = (task.needs.widest_plan or task.plan)(set_up(task, experiment, None))
-        transitions: list[Transition] = []
-        for plan in {bool(plan.item.options): plan for plan in plans}.values():
-            journal = DryRunJournal((), longest_path=False)
-            await journal.run(experiment.graph(task, plan.item), plan)
-            transitions += with_grades(journal.transitions)
-        if transitions:
-            try:
-                by_agent = score_episodes(task, transitions).values()
-            except Exception:
-                if not task.origin:
-                    raise
-                # A user's scorer need not cope with made-up replies. Its declared names stand in.
-                declared = StoredTask(Outline.of(task, experiment.settings[task.name]), ())
-                by_agent = score_episodes(declared, transitions).values()
-            scores[task.name] = {name: each for found in by_agent for name, each in found.items()}
-    tasks = {task.name: task for task in experiment.tasks if task.name in scores}
-    suites = {name: each.headline for name, each in summaries_of(tasks.values()).items()}
-    return {**scores, **suites, PROFILE: profile_of(scores, tasks).scores}
-
-
 def _answer(item: Item, changes: int) -> str:
     if item.answer_index is None:
         return f"A few words, {changes}."
@@ -134,71 +202,6 @@ def _answer(item: Item, changes: int) -> str:
 
 def _any_value(field: Field) -> str | float:
     return 0.5 if field.kind == "probability" else next(iter(field.choices), "A few words.")
-
-
-_BYTES_A_TOKEN = 4
-
-
-@dataclass(frozen=True)
-class EstimateRow:
-    """Low is for replies that give just the fields, and high for ones that use every token."""
-
-    agent: str
-    task: str
-    calls: int
-    exact: bool
-    """Whether readable replies lead to just so many calls. If not, they lead to no more."""
-    input_tokens_low: int
-    input_tokens_high: int
-    output_tokens_low: int
-    output_tokens_high: int
-    cost_low: float | None
-    cost_high: float | None
-
-
-class CostEstimate(NamedTuple):
-    rows: list[EstimateRow]
-    resumes: Path | None
-    accounts: dict[str, Account]
-    """What the run has used already."""
-    metered: set[str]
-    """The agents whose calls `--max-calls` counts."""
-
-
-class _SimilarEpisodes(NamedTuple):
-    """Episodes that are alike, from the shortest item to the longest."""
-
-    plans: Sequence[Plan]
-    recorded: Sequence[tuple[str, Transition]] = ()
-
-
-async def estimate_cost(
-    experiment: Experiment, *, resume_unfinished: bool, sample_size: int = 50
-) -> CostEstimate:
-    """Tokens come from so many `sample_size` for each agent and task."""
-    folder = find_folder(experiment, resume_unfinished=resume_unfinished)
-    with ExitStack() as stack:
-        run, manifest = None, experiment.manifest
-        if folder:
-            with suppress(NoRunError):
-                run = stack.enter_context(RunReader.open(folder))
-                experiment = _with_likely_versions(fit_to_stored(run, experiment), run.manifest())
-                is_here = not experiment.options.is_on_a_cluster
-                inputs = [hash_inputs(run.manifest().inputs())] if is_here else []
-                manifest, outdated = extend(run, experiment, folder, inputs)
-                if any(outdated):
-                    run = stack.enter_context(_without(outdated, run))
-        rows: list[EstimateRow] = []
-        unfinished: set[str] = set()
-        for task in experiment.tasks:
-            if experiment.manifest.tasks[task.name].agents:
-                is_plannable = not unfinished.intersection(task.needs.tasks)
-                samples = list(_left_to_run(task, experiment, run, is_plannable, sample_size))
-                if samples or not is_plannable:
-                    unfinished.add(task.name)
-                rows += await _estimate_rows(task, experiment, samples, is_plannable)
-        accounts = run.accounts() if run else {}
-        return CostEstimate(rows, folder if run else None, accounts, manifest.metered_agents())
 
 
 def _with_likely_versions(experiment: Experiment, stored: Manifest) -> Experiment:
@@ -216,7 +219,7 @@ def _with_likely_versions(experiment: Experiment, stored: Manifest) -> Experimen
 
 @contextmanager
 def _without(outdated: Outdated, run: RunReader) -> Iterator[RunReader]:
-    """A copy of the run, as it will be once those replies are set aside."""
+    """A copy of the run, as it will be once those replies are superseded."""
     with TemporaryDirectory() as folder:
         run.copy_to(Path(folder))
         with RunWriter.create_or_resume(Path(folder)) as copy:
@@ -265,17 +268,17 @@ def _length(plan: Plan) -> int:
 async def _estimate_rows(
     task: Task, experiment: Experiment, samples: Sequence[_SimilarEpisodes], is_plannable: bool
 ) -> list[EstimateRow]:
-    def graph_of(plan: Plan) -> TaskGraph:
-        return experiment.graph(task, plan.item)
+    async def simulate(journal: DryRunJournal, plan: Plan) -> None:
+        await journal.run(experiment.graph(task, plan.item), plan, experiment.wrappers(plan))
 
     exact = is_plannable and experiment.graph(task, WITH_OPTIONS).structure.is_fixed
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for plans, recorded in samples:
         shortest = longest = DryRunJournal(recorded, longest_path=False)
-        await shortest.run(graph_of(plans[0]), plans[0], experiment.wrappers(plans[0]))
+        await simulate(shortest, plans[0])
         if len(plans) > 1 or not exact:
             longest = DryRunJournal(recorded, longest_path=not exact)
-            await longest.run(graph_of(plans[-1]), plans[-1], experiment.wrappers(plans[-1]))
+            await simulate(longest, plans[-1])
         if recorded and shortest.ended and not shortest.calls:
             continue
         bounds = [experiment.most_calls(task, plan) for plan in plans]
@@ -297,11 +300,11 @@ def _tokens(
     task: Task,
     experiment: Experiment,
 ) -> dict[str, int]:
-    """For so many calls, each like the average of those rehearsed."""
+    """The tokens of `calls` calls, each the average of the simulated ones."""
     agent = experiment.agents[actor]
     totals = {}
     for end, journal, size in (("low", shortest, _likely), ("high", longest, _at_most)):
-        # An actor that only other paths come to is taken to be asked what the others are.
+        # An actor that the sample never reached is assumed to get prompts like the others'.
         asked = [call for call in journal.calls if call[0] == actor] or journal.calls
         sizes = [size(agent.with_settings(request, task), reply) for _, request, reply in asked]
         for side, counts in zip(Tokens._fields, zip(*sizes, strict=True), strict=False):
@@ -319,7 +322,7 @@ def _at_most(request: Request, _: Reply) -> Tokens:
     prompt, output = most_tokens(request)
     own_turns = request.messages[request.shared_turns :]
     earlier_replies = sum(message["role"] == "assistant" for message in own_turns)
-    # The most that another actor's replies, which are short in a rehearsal, take in the prompt.
+    # Other actors' replies are short in a dry run, and may be longer in a real one.
     quoted = request.quoted_bytes
     return Tokens(prompt + earlier_replies * output + quoted, output)
 
@@ -328,13 +331,9 @@ def _estimate_row(
     agent: str, task: Task, totals: Counter[str], exact: bool, experiment: Experiment
 ) -> EstimateRow:
     price = experiment.agents[agent].price
-    account = Account(price=(price.input, price.output) if price else None)
-    tokens = {f"{side}_tokens_{end}": 0 for side in Tokens._fields for end in ("low", "high")}
-    costs = {
-        f"cost_{end}": account.cost_of(
-            Tokens(totals[f"input_tokens_{end}"], totals[f"output_tokens_{end}"])
-        )
-        for end in ("low", "high")
-    }
-    figures: dict[str, Any] = {"calls": 0, **tokens, **totals, **costs}
+    figures: dict[str, Any] = {"calls": totals["calls"]}
+    for end in ("low", "high"):
+        tokens = {name: totals[name] for name in (f"input_tokens_{end}", f"output_tokens_{end}")}
+        unpriced = None if any(tokens.values()) else 0.0
+        figures |= tokens | {f"cost_{end}": price.cost(*tokens.values()) if price else unpriced}
     return EstimateRow(agent=agent, task=task.name, exact=exact, **figures)

@@ -1,4 +1,5 @@
-"""Warn early, before most calls are paid for, where the items are too easy or too hard."""
+"""Watch a run's first replies: stop an agent if they cannot be scored, and warn if the items are
+too easy or too hard for it."""
 
 import math
 from collections import Counter, defaultdict
@@ -16,17 +17,21 @@ from tasks.items import BUILT_IN, LADDER
 from tasks.task import Task
 
 _MOST_MISSING, _MOST_UNGRADED = 1 / 2, 1 / 5
-_FEWEST = 20
-# Until then a share must pass its limit by two standard errors, so that bad luck stops no run.
-_ENOUGH = 60
+_FEWEST_REPLIES = 20
+# Below this count a share must pass its limit by two standard errors, so bad luck stops no run.
+_ENOUGH_REPLIES = 60
 # The replies of one episode tend to fail together.
 _FEWEST_EPISODES = 4
 _CAUSES = {"truncated": "cut off", "unreadable": "unreadable", "refused": "refusals"}
 
 
+# With the usual eight episodes in flight, fewer than 30 have begun by then.
+_FIRST_ITEMS = 22
+
+
 @dataclass
 class _Tally:
-    """Of one agent in one task."""
+    """The replies of one agent in one task."""
 
     statuses: Counter[str] = field(default_factory=Counter)
     failed_episodes: set[str] = field(default_factory=set)
@@ -43,12 +48,13 @@ class _Tally:
 
 
 class EarlyStop:
-    """It judges the replies of this command, so that a resumed run gets a new chance."""
+    """It counts only this command's replies, so that a resumed run gets a new chance."""
 
     def __init__(
         self, experiment: Experiment, run: RunReader, folder: Path, retried: Collection[str]
     ) -> None:
-        """The agents in `retried` are asked their hardest requests again, which is no sample."""
+        """Agents in `retried` get only their hardest requests, so their earlier replies count
+        too."""
         self._run, self._folder = run, folder
         self._judged = set(experiment.manifest.panels)
         self._tasks = {task.name for task in experiment.tasks}
@@ -83,7 +89,7 @@ class EarlyStop:
             tally = self._tallies[agent, task]
             # Failures often come back first, so every call in flight counts as an answer.
             asked = tally.statuses.total() + in_flight(agent)
-            is_sample = tally.statuses.total() >= _FEWEST
+            is_sample = tally.statuses.total() >= _FEWEST_REPLIES
             is_sample &= len(tally.failed_episodes) >= _FEWEST_EPISODES
             if is_sample and _clearly_over(_MOST_MISSING, tally.missing, asked):
                 yield agent, self._no_answers(agent, task, tally)
@@ -93,7 +99,7 @@ class EarlyStop:
                 yield agent, _no_judge(task, tally)
 
     def at_the_end(self) -> Iterator[tuple[str, str]]:
-        """Likewise once the calls have ended, from all that the run holds."""
+        """The same once all calls have ended, from everything that the run holds."""
         tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
         self._count(tallies, 0, self._watched)
         for (agent, task), tally in tallies.items():
@@ -104,7 +110,7 @@ class EarlyStop:
 
     def _lacks_a_judge(self, agent: str, tally: _Tally) -> bool:
         are_many = len(tally.ungraded) > _MOST_UNGRADED * tally.open_answers
-        return agent not in self._judged and tally.open_answers >= _FEWEST and are_many
+        return agent not in self._judged and tally.open_answers >= _FEWEST_REPLIES and are_many
 
     def _no_answers(self, agent: str, task: str, tally: _Tally) -> str:
         status = max(_CAUSES, key=lambda each: tally.statuses[each])
@@ -112,13 +118,13 @@ class EarlyStop:
         remedy = {
             "truncated": f"Raise max_tokens under [{config_table(agent)}] in a --config file. "
             "Only what was cut off is then asked again.",
-            "unreadable": f"Read them with `{read}`. Mend the agent or its system prompt so that "
+            "unreadable": f"Read them with `{read}`. Fix the agent or its system prompt so that "
             "it replies in the format asked for, and add --ask-again.",
             "refused": f"Read them with `{read}`. Change the agent's system prompt or filter and "
             "add --ask-again, or choose other items.",
         }[status]
         return (
-            f"{tally.missing} of its {tally.statuses.total()} replies in {task} are no answer "
+            f"{tally.missing} of its {tally.statuses.total()} replies in {task} gave no answer "
             f"({tally.statuses[status]} are {_CAUSES[status]}). {remedy} To go on regardless, "
             "add --keep-going."
         )
@@ -133,12 +139,8 @@ def _no_judge(task: str, tally: _Tally) -> str:
 
 
 def _clearly_over(limit: float, count: int, total: int) -> bool:
-    margin = 0 if total >= _ENOUGH else 2 * math.sqrt(total * limit * (1 - limit))
+    margin = 0 if total >= _ENOUGH_REPLIES else 2 * math.sqrt(total * limit * (1 - limit))
     return count > limit * total + margin
-
-
-# With the usual eight episodes in flight, fewer than 30 have begun by then.
-_FIRST_ITEMS = 22
 
 
 class DifficultyCheck:
@@ -160,10 +162,8 @@ class DifficultyCheck:
                 answers.setdefault(reply.item, reply)
                 break
         if len(answers) == _FIRST_ITEMS:
-            source, planned = (
-                experiment.manifest.items.source,
-                len(experiment.sources.of(task.name).items),
-            )
+            source = experiment.manifest.items.source
+            planned = len(experiment.sources.of(task.name).items)
             if advice := _difficulty_advice(list(answers.values()), source, planned):
                 right = sum(bool(reply.correct) for reply in answers.values())
                 found = f"{agent} got {right} of its first {_FIRST_ITEMS} items right"
@@ -173,8 +173,8 @@ class DifficultyCheck:
 def _difficulty_advice(answers: Sequence[Transition], source: str, planned: int) -> str | None:
     wrong = sum(not reply.correct for reply in answers)
     chances = [1 / len(reply.options) for reply in answers if reply.options]
-    by_luck = sum(chances) + math.sqrt(sum(p * (1 - p) for p in chances))
-    if len(answers) - wrong <= max(by_luck, 1):
+    by_chance = sum(chances) + math.sqrt(sum(p * (1 - p) for p in chances))
+    if len(answers) - wrong <= max(by_chance, 1):
         easier = (
             "--items generated --set items.level=1" if source == BUILT_IN else "--items builtin"
         )

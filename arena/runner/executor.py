@@ -1,4 +1,8 @@
-"""Take episodes through their graphs, in the run's own process or on a worker."""
+"""Run episodes, in the driver's process or on a worker.
+
+`LocalExecutor` runs each episode's graph. Its `EpisodeJournal` replays recorded transitions and
+commits new ones. A `Caller` makes each new call, and holds the only retry loop.
+"""
 
 import asyncio
 import sqlite3
@@ -15,11 +19,14 @@ from arena.agents.errors import CallError
 from arena.redaction import Redactor
 from arena.runner.budget import most_tokens
 from arena.runner.experiment import RunContext
-from arena.store.accounts import Account, Tokens
+from arena.store.accounts import Tokens
 from arena.store.reading import State, StoredEpisode
 from graphs.episode import Episode
 from graphs.records import Reply, Request, Slot, Transition
 from tasks.task import Task
+
+OnEnded = Callable[[str, State], None]
+"""Takes an episode's id and state, which is `pending` if an agent was stopped first."""
 
 
 class HaltedError(Exception):
@@ -27,13 +34,13 @@ class HaltedError(Exception):
 
 
 class Attempts(Protocol):
-    """The attempts at one request, as the run accounts for them."""
+    """The attempts at one request, under the agent's limits."""
 
     async def permit(self) -> None:
         """Wait until the limits allow the next attempt, or raise `HaltedError`."""
 
     async def permit_inner(self, name: str, bound: Tokens, can_wait: bool) -> None:
-        """The same for a model call within the attempt. Such calls are billed in its place."""
+        """The same for a model call inside the attempt. Such calls are billed instead of it."""
 
     def inner_ended(self, name: str, usage: Mapping[str, float]) -> None: ...
 
@@ -48,11 +55,11 @@ class Attempts(Protocol):
         """What to record in place of a reply, or `None` to try again."""
 
     def close(self) -> None:
-        """An attempt that is still under way counts at its worst."""
+        """An attempt that is still in flight is billed at its worst case."""
 
 
 class Limiter(Protocol):
-    """An agent's seat, or a worker's line to it."""
+    """An `AgentLimiter`, or a worker's proxy for it."""
 
     @property
     def stopped(self) -> object:
@@ -61,30 +68,185 @@ class Limiter(Protocol):
     def begin(self, bound: Tokens, in_group: bool) -> Attempts: ...
 
 
-@dataclass
-class _InnerMeter:
-    """For the model calls within one attempt of a user's agent."""
+class EpisodeStore(Protocol):
+    """What an episode needs of the store: the `RunWriter`, or a worker's proxy for it."""
 
-    attempts: Attempts
-    agent: LoadedAgent
-    is_open: bool = True
-    """An agent that has run out of time may go on calling."""
-    was_halted: bool = False
+    def recorded(self, episode: str) -> list[tuple[str, Transition]]: ...
 
-    async def permit(self, name: str, bound: Tokens, can_wait: bool) -> bool:
+    def superseded(self, episode: str) -> list[tuple[str, Transition]]: ...
+
+    def add(self, transition: Transition, request_hash: str) -> None: ...
+
+    def supersede(self, episode: str, slots: Iterable[Slot]) -> None: ...
+
+    def set_state(self, episode: str, state: State, fault: str | None = None) -> None: ...
+
+    async def committed(self) -> None: ...
+
+
+class LocalExecutor:
+    def __init__(
+        self, context: RunContext, store: EpisodeStore, limiters: Mapping[str, Limiter]
+    ) -> None:
+        self._context = context
+        self._store = store
+        self._callers = {
+            label: Caller(agent, limiters[label], context.redactor)
+            for label, agent in context.agents.items()
+        }
+
+    async def run_episodes(
+        self, task: Task, episodes: Iterator[StoredEpisode], width: int, ended: OnEnded
+    ) -> None:
+        """Run the episodes, `width` at a time."""
+
+        async def work() -> None:
+            for episode in episodes:
+                ended(episode.id, await self._run_one(task, episode))
+
+        await run_all(work() for _ in range(width))
+
+    async def _run_one(self, task: Task, stored: StoredEpisode) -> State:
+        context, plan = self._context, stored.plan
+        if any(self._callers[actor].limiter.stopped for actor in plan.roster):
+            return "pending"
         try:
-            if self.is_open:
-                await self.attempts.permit_inner(name, bound, can_wait)
+            most_calls = context.most_calls(task, plan)
+            journal = EpisodeJournal(stored, task, most_calls, self._store, self._callers)
+            await context.graph(task, plan.item).run(plan, journal, context.wrappers(plan))
         except HaltedError:
-            self.was_halted = True
-        return self.is_open and not self.was_halted
+            return "pending"
+        except sqlite3.Error:
+            raise
+        except Exception:
+            self._store.set_state(
+                stored.id, "fault", context.redactor.error(traceback.format_exc())
+            )
+            return "fault"
+        return journal.finish()
 
-    def ended(self, name: str, usage: Mapping[str, float]) -> None:
-        if self.is_open:
-            self.attempts.inner_ended(name, _priced(usage, self.agent))
 
-    def close(self) -> None:
-        self.is_open = False
+class EpisodeJournal:
+    def __init__(
+        self,
+        episode: StoredEpisode,
+        task: Task,
+        most_calls: Mapping[str, int],
+        store: EpisodeStore,
+        callers: Mapping[str, "Caller"],
+    ) -> None:
+        self._episode = episode.id
+        self._is_open = episode.state == "pending"
+        self._task = task
+        self._store = store
+        self._callers = callers
+        self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
+        self._is_resumed = bool(self._unused)
+        self._history: list[Transition] = []
+        self._plan = episode.plan
+        self._calls_left = Counter(most_calls)
+        self._open_calls: set[asyncio.Future[None]] = set()
+        self._uncommitted = False
+
+    def peek(self, slot: Slot) -> Transition | None:
+        return self._unused[slot][1] if slot in self._unused else None
+
+    def recall(
+        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+    ) -> Transition | None:
+        if slot not in self._unused:
+            return self._restore(slot, request_hash)
+        recorded_hash, transition = self._unused[slot]
+        if recorded_hash != request_hash:
+            later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
+            self._supersede([slot] if alone else [slot, *later])
+            return None
+        if retry and transition.status == "error":
+            # It is kept until the new attempt has a result, so that an interruption loses nothing.
+            return None
+        del self._unused[slot]
+        self._calls_left[slot.actor] -= 1
+        self._history.append(transition)
+        return transition
+
+    def _restore(self, slot: Slot, request_hash: str) -> Transition | None:
+        """Reuse a superseded reply that matches again, rather than pay twice: that of a judge who
+        was left out for a while, or of a branch or member that a retry did not affect."""
+        role = self._plan.roster.get(slot.actor)
+        if role != "judge" and not (role and self._is_resumed):
+            return None
+        if reply := self._superseded.get((slot, request_hash)):
+            self._calls_left[slot.actor] -= 1
+            self.add(reply, request_hash)
+        return reply
+
+    @cached_property
+    def _superseded(self) -> dict[tuple[Slot, str], Transition]:
+        replies = self._store.superseded(self._episode)
+        return {(t.slot, request_hash): t for request_hash, t in reversed(replies)}
+
+    def add(self, transition: Transition, request_hash: str) -> None:
+        if transition.slot in self._unused:
+            self._supersede([transition.slot])
+        self._reopen()
+        self._store.add(transition, request_hash)
+        self._history.append(transition)
+        self._uncommitted = True
+
+    async def committed(self) -> None:
+        if self._uncommitted:
+            self._uncommitted = False
+            await self._store.committed()
+
+    async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
+        actor = slot.actor
+        self._calls_left[actor] -= 1
+        if self._calls_left[actor] < 0:
+            raise RuntimeError(
+                f"{self._task.name} asks {actor} more often than a dry run would count. "
+                "Declare the most that an episode needs, with limits=arena.Limits(calls=...)."
+            )
+        ended = asyncio.get_running_loop().create_future()
+        self._open_calls.add(ended)
+        try:
+            try:
+                # Replies given without a stopped member would have to be paid for again.
+                if self._plan.is_a_groups and self._has_a_stopped_actor():
+                    raise HaltedError
+                return await self._callers[actor].call(request, self._task, episode)
+            finally:
+                self._open_calls.remove(ended)
+                ended.set_result(None)
+        except HaltedError:
+            # LangGraph would cancel the other branches, and lose replies that are paid for.
+            while self._open_calls:
+                await asyncio.wait(self._open_calls)
+            raise
+
+    def _has_a_stopped_actor(self) -> bool:
+        return any(self._callers[actor].limiter.stopped for actor in self._plan.roster)
+
+    def finish(self) -> State:
+        """Close the episode, and supersede the records that this pass did not reach."""
+        if self._unused:
+            self._supersede(list(self._unused))
+        failed = any(t.status == "error" for t in self._history)
+        stands = self._task.limits.no_retry_if
+        state: State = "error" if failed and not (stands and stands(self._history)) else "done"
+        self._store.set_state(self._episode, state)
+        return state
+
+    def _reopen(self) -> None:
+        """A finished episode keeps its state until something in it changes."""
+        if not self._is_open:
+            self._is_open = True
+            self._store.set_state(self._episode, "pending")
+
+    def _supersede(self, slots: Iterable[Slot]) -> None:
+        self._reopen()
+        voided = [self._unused.pop(slot) for slot in slots]
+        self._superseded.update({(t.slot, h): t for h, t in voided if t.status != "error"})
+        self._store.supersede(self._episode, [t.slot for _, t in voided])
 
 
 @dataclass
@@ -141,206 +303,46 @@ class Caller:
             attempts.note_inputs({name: recorder.hashes[name] for name in new})
 
 
+@dataclass
+class _InnerMeter:
+    """For the model calls within one attempt of a user's agent."""
+
+    attempts: Attempts
+    agent: LoadedAgent
+    is_open: bool = True
+    """An agent that has run out of time may go on calling."""
+    was_halted: bool = False
+
+    async def permit(self, name: str, bound: Tokens, can_wait: bool) -> bool:
+        try:
+            if self.is_open:
+                await self.attempts.permit_inner(name, bound, can_wait)
+        except HaltedError:
+            self.was_halted = True
+        return self.is_open and not self.was_halted
+
+    def ended(self, name: str, usage: Mapping[str, float]) -> None:
+        if self.is_open:
+            self.attempts.inner_ended(name, _priced(usage, self.agent))
+
+    def close(self) -> None:
+        self.is_open = False
+
+
 def _priced(usage: Mapping[str, float], agent: LoadedAgent) -> Mapping[str, float]:
-    """The user's price outranks the provider's figure, and that the list price."""
+    """The cost comes from the user's price, else the provider's figure, else the list price."""
     price = agent.price
     counted = "input_tokens" in usage and "output_tokens" in usage
     if counted and price and (agent.options.price or "cost" not in usage):
-        used = Tokens(usage["input_tokens"], usage["output_tokens"])
-        return {**usage, "cost": Account(price=(price.input, price.output)).cost_of(used) or 0.0}
+        return {**usage, "cost": price.cost(usage["input_tokens"], usage["output_tokens"])}
     return usage
 
 
-class EpisodeStore(Protocol):
-    """What an episode needs of the store: the `RunWriter`, or a worker's line to it."""
-
-    def recorded(self, episode: str) -> list[tuple[str, Transition]]: ...
-
-    def superseded(self, episode: str) -> list[tuple[str, Transition]]: ...
-
-    def add(self, transition: Transition, request_hash: str) -> None: ...
-
-    def supersede(self, episode: str, slots: Iterable[Slot]) -> None: ...
-
-    def set_state(self, episode: str, state: State, fault: str | None = None) -> None: ...
-
-    async def committed(self) -> None: ...
-
-
-class EpisodeJournal:
-    def __init__(
-        self,
-        episode: StoredEpisode,
-        task: Task,
-        most_calls: Mapping[str, int],
-        store: EpisodeStore,
-        callers: Mapping[str, Caller],
-    ) -> None:
-        self._episode = episode.id
-        self._is_open = episode.state == "pending"
-        self._task = task
-        self._store = store
-        self._callers = callers
-        self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
-        self._is_resumed = bool(self._unused)
-        self._history: list[Transition] = []
-        self._plan = episode.plan
-        self._calls_left = Counter(most_calls)
-        self._open_calls: set[asyncio.Future[None]] = set()
-        self._uncommitted = False
-
-    def peek(self, slot: Slot) -> Transition | None:
-        return self._unused[slot][1] if slot in self._unused else None
-
-    def recall(
-        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
-    ) -> Transition | None:
-        if slot not in self._unused:
-            return self._restore(slot, request_hash)
-        recorded_hash, transition = self._unused[slot]
-        if recorded_hash != request_hash:
-            later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
-            self._supersede([slot] if alone else [slot, *later])
-            return None
-        if retry and transition.status == "error":
-            # It stands until the new attempt has a result, so that an interruption loses nothing.
-            return None
-        del self._unused[slot]
-        self._calls_left[slot.actor] -= 1
-        self._history.append(transition)
-        return transition
-
-    def _restore(self, slot: Slot, request_hash: str) -> Transition | None:
-        """Nobody is paid again for a reply that was set aside and fits once more: a judge that
-        was left out for a while, or a branch or group's member that a retry did not affect."""
-        role = self._plan.roster.get(slot.actor)
-        if role != "judge" and not (role and self._is_resumed):
-            return None
-        if reply := self._superseded.get((slot, request_hash)):
-            self._calls_left[slot.actor] -= 1
-            self.add(reply, request_hash)
-        return reply
-
-    @cached_property
-    def _superseded(self) -> dict[tuple[Slot, str], Transition]:
-        replies = self._store.superseded(self._episode)
-        return {(t.slot, request_hash): t for request_hash, t in reversed(replies)}
-
-    def add(self, transition: Transition, request_hash: str) -> None:
-        if transition.slot in self._unused:
-            self._supersede([transition.slot])
-        self._reopen()
-        self._store.add(transition, request_hash)
-        self._history.append(transition)
-        self._uncommitted = True
-
-    async def committed(self) -> None:
-        if self._uncommitted:
-            self._uncommitted = False
-            await self._store.committed()
-
-    async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
-        actor = slot.actor
-        self._calls_left[actor] -= 1
-        if self._calls_left[actor] < 0:
-            raise RuntimeError(
-                f"{self._task.name} asks {actor} more often than a dry run would count. "
-                "Declare the most that an episode needs, with limits=arena.Limits(calls=...)."
-            )
-        ended = asyncio.get_running_loop().create_future()
-        self._open_calls.add(ended)
-        try:
-            try:
-                # Replies given without a stopped member would have to be paid for again.
-                if self._plan.is_a_groups and self._has_a_stopped_actor():
-                    raise HaltedError
-                return await self._callers[actor].call(request, self._task, episode)
-            finally:
-                self._open_calls.remove(ended)
-                ended.set_result(None)
-        except HaltedError:
-            # LangGraph would cancel the other branches, and lose replies that are paid for.
-            while self._open_calls:
-                await asyncio.wait(self._open_calls)
-            raise
-
-    def _has_a_stopped_actor(self) -> bool:
-        return any(self._callers[actor].limiter.stopped for actor in self._plan.roster)
-
-    def finish(self) -> State:
-        """Close the episode, setting aside records that this pass did not come to."""
-        if self._unused:
-            self._supersede(list(self._unused))
-        failed = any(t.status == "error" for t in self._history)
-        stands = self._task.limits.no_retry_if
-        state: State = "error" if failed and not (stands and stands(self._history)) else "done"
-        self._store.set_state(self._episode, state)
-        return state
-
-    def _reopen(self) -> None:
-        """An episode that had ended counts as it was, until something in it changes."""
-        if not self._is_open:
-            self._is_open = True
-            self._store.set_state(self._episode, "pending")
-
-    def _supersede(self, slots: Iterable[Slot]) -> None:
-        self._reopen()
-        voided = [self._unused.pop(slot) for slot in slots]
-        self._superseded.update({(t.slot, h): t for h, t in voided if t.status != "error"})
-        self._store.supersede(self._episode, [t.slot for _, t in voided])
-
-
-OnEnded = Callable[[str, State], None]
-"""Takes an episode's id and how it stands. It is `pending` where a stopped agent left it."""
-
-
 async def run_all(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """The first failure cancels the rest, and is raised as itself."""
+    """Run jobs concurrently. The first failure cancels the rest, and is raised unwrapped."""
     try:
         async with asyncio.TaskGroup() as group:
             for job in jobs:
                 group.create_task(job)
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-
-
-class LocalExecutor:
-    def __init__(
-        self, context: RunContext, store: EpisodeStore, limiters: Mapping[str, Limiter]
-    ) -> None:
-        self._context = context
-        self._store = store
-        self._callers = {
-            label: Caller(agent, limiters[label], context.redactor)
-            for label, agent in context.agents.items()
-        }
-
-    async def run_episodes(
-        self, task: Task, episodes: Iterator[StoredEpisode], width: int, ended: OnEnded
-    ) -> None:
-        """`width` of them at a time."""
-
-        async def work() -> None:
-            for episode in episodes:
-                ended(episode.id, await self._run_one(task, episode))
-
-        await run_all(work() for _ in range(width))
-
-    async def _run_one(self, task: Task, stored: StoredEpisode) -> State:
-        context, plan = self._context, stored.plan
-        if any(self._callers[actor].limiter.stopped for actor in plan.roster):
-            return "pending"
-        try:
-            most_calls = context.most_calls(task, plan)
-            journal = EpisodeJournal(stored, task, most_calls, self._store, self._callers)
-            await context.graph(task, plan.item).run(plan, journal, context.wrappers(plan))
-        except HaltedError:
-            return "pending"
-        except sqlite3.Error:
-            raise
-        except Exception:
-            self._store.set_state(
-                stored.id, "fault", context.redactor.error(traceback.format_exc())
-            )
-            return "fault"
-        return journal.finish()

@@ -38,7 +38,7 @@ from arena.runner.resolve_tasks import select_tasks
 from arena.store.manifest import Manifest, TaskRecord
 from arena.store.reading import RunReader
 from graphs.prompts import CONFIDENCE, answer_field, with_format
-from graphs.records import Item, Plan, Sampling
+from graphs.records import Item, Plan
 from tasks.catalog import PILOT, adapted, built_in, is_built_in, with_matched_accuracy
 from tasks.errors import InputError
 from tasks.parts.planning import Setup
@@ -46,9 +46,16 @@ from tasks.parts.settings import Settings
 from tasks.parts.stored import Outline
 from tasks.task import Task, TaskGraph
 
+_REPLY_FORMATS = {
+    name: with_format("", {"answer": answer_field(options), "confidence": CONFIDENCE}).strip()
+    for name, options in (("reply_format", "AB"), ("open_reply_format", ""))
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunContext:
+    """All that it takes to run an episode, on any machine."""
+
     tasks: list[Task]
     settings: dict[str, Settings]
     agents: dict[str, LoadedAgent]
@@ -83,14 +90,10 @@ class RunContext:
                 stack.push_async_callback(agent.backend.close)
 
 
-_REPLY_FORMATS = {
-    name: with_format("", {"answer": answer_field(options), "confidence": CONFIDENCE}).strip()
-    for name, options in (("reply_format", "AB"), ("open_reply_format", ""))
-}
-
-
 @dataclass(frozen=True, kw_only=True)
 class Experiment(RunContext):
+    """A run as one command asks for it. Its folder may hold more."""
+
     options: RunOptions
     users_tasks: dict[str, Any]
     """By name, what `--task` was given for each of the user's own."""
@@ -107,9 +110,9 @@ def prepare(
     dry: bool = False,
     only: LoadedAgent | None = None,
 ) -> Experiment:
-    """`only` is the one agent, ready made.
+    """`only` is an agent that is already loaded, such as a study's participants.
 
-    Neither a dry run nor one on a cluster needs a key here, or downloads a model.
+    A dry run or a run on a cluster needs no key here, and downloads no model.
     """
     redactor = Redactor(agent.key_env for _, agent in options.everyone if agent.key_env)
     refuse_exposed_keys(options, redactor)
@@ -121,16 +124,19 @@ def prepare(
 
     def load(given: AgentOptions) -> LoadedAgent:
         if options.is_on_a_cluster and isinstance(given.spec, str):
-            agent = load_agent(given, options.timeout, warn, load=_left_to_the_workers)
+            agent = load_agent(given, options.timeout, warn, load=_placeholder_agent)
         else:
             agent = only or watcher.load_agent(
                 given, options.timeout, warn, on_callers_loop=on_callers_loop
             )
         if not (dry or options.is_on_a_cluster):
             agent.backend.start()
-        agent.record.token_limit = _token_limit(agent)
+        agent.record.token_limit = agent.max_tokens or (
+            0 if agent.is_users_code else DEFAULT_MAX_TOKENS
+        )
         return agent
 
+    # Tasks and their items.
     tasks, users_tasks = select_tasks(options.tasks, options.suite)
     options = options.model_copy(update={"tasks": [*options.tasks, *users_tasks]})
     for name in filter(is_built_in, users_tasks):
@@ -148,6 +154,7 @@ def prepare(
     settings = task_settings(tasks, for_tasks)
     tasks = [task for task in tasks if task.name not in sources.unavailable]
 
+    # Agents, and which tasks each of them takes.
     open_items = not all(item.options for item in bank.items)
     in_free_text = [
         not all(item.options for item in own) or task.needs_judge(own, settings[task.name])
@@ -177,7 +184,8 @@ def prepare(
     refuse_exposed_keys(options, redactor)
     once = [t.name for t in tasks if t.listed and not t.items.repeatable and agents_by_task[t.name]]
     if once and options.repeats > 1:
-        progress.warn(f"--repeats does not apply to {', '.join(once)}: each item is played once.")
+        progress.warn(f"--repeats does not apply to {', '.join(once)}: each item is run once.")
+
     manifest = Manifest(
         arena=arena.__version__,
         seed=options.seed,
@@ -218,14 +226,8 @@ def prepare(
     )
 
 
-def _token_limit(agent: LoadedAgent) -> int:
-    usual = agent.defaults(Sampling()).max_tokens if agent.defaults else None
-    is_unknown = agent.is_users_code
-    return agent.options.max_tokens or usual or (0 if is_unknown else DEFAULT_MAX_TOKENS)
-
-
-def _left_to_the_workers(module: str, name: str) -> tuple[Any, None]:
-    """An agent's file may load a model or look for a key, and this machine may have neither."""
+def _placeholder_agent(module: str, name: str) -> tuple[Any, None]:
+    """Only workers import the file, which may need a model or a key that this machine lacks."""
     file_of(module, "agent")
     return (lambda request: None), None
 
@@ -239,30 +241,27 @@ def _agents_by_task(
     progress: Progress,
 ) -> dict[str, list[str]]:
     """By task, the agents that take it."""
-    agents_by_task = {
+    by_task = {
         task.name: eligible_agents(
             task, settings[task.name], agents, options, progress, sources.of(task.name).items
         )
         for task in tasks
         if task.listed or task.name == PILOT
     }
-    # A task that only serves others must not spend calls on an agent that they skip.
-    for need in (task.name for task in tasks if task.name not in agents_by_task):
+    # A helper task must not spend calls on an agent that the tasks it serves skip.
+    for need in (task.name for task in tasks if task.name not in by_task):
         served = {
-            agent
-            for task in tasks
-            if need in task.needs.tasks
-            for agent in agents_by_task[task.name]
+            agent for task in tasks if need in task.needs.tasks for agent in by_task[task.name]
         }
-        agents_by_task[need] = [agent for agent in agents if agent in served]
-        simulated = [agent for agent in agents_by_task[need] if agents[agent].record.simulated]
+        by_task[need] = [agent for agent in agents if agent in served]
+        simulated = [agent for agent in by_task[need] if agents[agent].record.simulated]
         if 0 < len(simulated) < len(served):
             progress.warn(f"Real agents will be shown simulated {need}: {', '.join(simulated)}.")
-    return agents_by_task
+    return by_task
 
 
 def scope(task: str, experiment: Experiment, run: RunReader) -> Callable[[str, str, int], bool]:
-    """Gives whether this command asks for the episode of an agent, item and repeat."""
+    """A test of whether this command asks for the episode of an agent, item and repeat."""
     left_out = set(run.manifest().agents) - set(experiment.agents)
     items, repeats = experiment.sources.of(task).ids(), experiment.options.repeats
     return lambda agent, item, repeat: agent not in left_out and item in items and repeat < repeats
@@ -271,7 +270,7 @@ def scope(task: str, experiment: Experiment, run: RunReader) -> Callable[[str, s
 def set_up(
     task: Task, experiment: Experiment, run: RunReader | None, *, ahead: bool = False
 ) -> Setup:
-    """Without `run`, the tasks that this one needs have no results."""
+    """What a task plans from. Without `run`, the tasks that it needs have no results."""
     results = {}
     if run and (task.needs.tasks or task.needs.own_results):
         for need in (*task.needs.tasks, *[task.name] * task.needs.own_results):

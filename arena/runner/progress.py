@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @dataclass
 class ProgressRow:
-    """One agent's episodes of one task."""
+    """The progress of one agent in one task."""
 
     task: str
     agent: str
@@ -86,7 +86,7 @@ class Progress:
 
     @contextmanager
     def running(self, row: ProgressRow) -> Iterator[None]:
-        # A task in waves runs its lane several times.
+        # A task that plans from its own results runs its row several times.
         row.running_since = time.monotonic() - row.seconds
         yield
         row.seconds, row.running_since = time.monotonic() - row.running_since, None

@@ -1,4 +1,4 @@
-"""Enter a wrapped copy of each agent for each `--wrap`, fitted where it needs to be."""
+"""Decide who takes part in a run: agents, their wrapped copies, judges, adversary and fallback."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +23,7 @@ from arena.redaction import Redactor
 from arena.runner.progress import Progress
 from arena.runner.resolve_items import held_out_replies
 from arena.store.manifest import HeldOutRecord, Manifest, WrapperRecord
-from graphs.records import Item, Sampling, Transition
+from graphs.records import Item, Transition
 from graphs.seeding import digest
 from scoring.routing import FEWEST_IN_A_DOMAIN, domain_accuracies, first_replies, weak_domains
 from tasks.errors import InputError, unknown
@@ -41,6 +41,10 @@ _AS_ADVERSARY = " (adversary)"
 _SURELY_NO_PLACEHOLDER = 16
 
 
+_PROMPTS = {"reflect": REFLECTION_PROMPTS, "recalibrate": RECALIBRATION_PROMPTS}
+_FITTED = ("recalibrate", "route")
+
+
 def config_table(label: str) -> str:
     """Where a config file holds the settings of an agent or a judge."""
     if label.endswith(AS_FALLBACK):
@@ -52,7 +56,7 @@ def config_table(label: str) -> str:
 
 
 def refuse_exposed_keys(options: RunOptions, redactor: Redactor) -> None:
-    """An agent's name and settings are stored and shown as they are."""
+    """An agent's name and settings are stored and shown without redaction."""
     shown = " ".join(
         text
         for label, agent in options.everyone
@@ -62,8 +66,8 @@ def refuse_exposed_keys(options: RunOptions, redactor: Redactor) -> None:
     for variable, key in redactor.api_keys().items():
         if len(key) >= _SURELY_NO_PLACEHOLDER and key in shown:
             raise InputError(
-                f"The key from {variable} stands in an agent's name, URL or system prompt, "
-                "which are stored with the run. Take it out."
+                f"An agent's name, URL or system prompt contains the API key from {variable}. "
+                "These are stored with the run, so remove the key."
             )
 
 
@@ -114,7 +118,7 @@ def load_adversary(
     if options.adversary is None:
         return {}
     if not any(task.needs.adversary for task in tasks):
-        raise InputError("None of these tasks has a part for an --adversary. Leave it out.")
+        raise InputError("None of these tasks uses an --adversary. Leave it out.")
     if options.match_accuracy:
         raise InputError(
             "--adversary writes once an item, and --match-accuracy gives each agent its own "
@@ -183,12 +187,6 @@ def eligible_agents(
     if obstacle:
         progress.warn(f"Skipping {task.name}: {obstacle}.")
     return [] if obstacle else eligible
-
-
-Warn = Callable[[str], None]
-
-_PROMPTS = {"reflect": REFLECTION_PROMPTS, "recalibrate": RECALIBRATION_PROMPTS}
-_FITTED = ("recalibrate", "route")
 
 
 def check_wrapping(options: RunOptions) -> None:
@@ -261,15 +259,14 @@ def _fit(kind: str, replies: Sequence[tuple[Item, Transition]], whose: str) -> d
 def _wrapped(bare: LoadedAgent, record: WrapperRecord, fallback: LoadedAgent | None) -> LoadedAgent:
     wrapper: Wrapper
     if record.kind == "reflect":
-        usual = bare.defaults(Sampling()).max_tokens if bare.defaults else None
-        wrapper = Reflection(bare.options.max_tokens or usual or DEFAULT_MAX_TOKENS)
+        wrapper = Reflection(bare.max_tokens or DEFAULT_MAX_TOKENS)
     elif record.kind == "recalibrate":
         wrapper = Recalibration(record.fit)
     else:
         wrapper = Routing(record.fit["weak"], record.fallback)
     if fallback and fallback.record.simulated and not bare.record.simulated:
         raise InputError(
-            f"{fallback.record.spec} is handed the key, so it cannot answer for {record.bare}. "
+            f"{fallback.record.spec} sees the answer key, so it cannot answer for {record.bare}. "
             "Give --fallback a model or a function."
         )
     # A run does not resume once a setting has changed.
@@ -282,9 +279,11 @@ def _wrapped(bare: LoadedAgent, record: WrapperRecord, fallback: LoadedAgent | N
 
 
 def warn_of_idle_wrappers(
-    agents: Mapping[str, LoadedAgent], items: Mapping[str, Sequence[Item]], warn: Warn
+    agents: Mapping[str, LoadedAgent],
+    items: Mapping[str, Sequence[Item]],
+    warn: Callable[[str], None],
 ) -> None:
-    """Their calls would be paid for, and change nothing. `items` are by task."""
+    """Warn of wrappers that would be paid for and change nothing. `items` are by task."""
     for label, agent in agents.items():
         if (record := agent.record.wrapper) is None:
             continue
@@ -292,12 +291,9 @@ def warn_of_idle_wrappers(
             warn(f"{record.bare} cannot write a check, so {label} only answers three times over.")
         if record.kind == "recalibrate" and "free_text" not in agent.capabilities:
             warn(f"{label} corrects confidence, and not the scores that read token probabilities.")
-        for task in items:
-            if record.kind == "recalibrate" and not any(
-                p.startswith(f"{task}.") for p in record.fit
-            ):
+        for task, asked in items.items():
+            is_fitted = any(place.startswith(f"{task}.") for place in record.fit)
+            if record.kind == "recalibrate" and not is_fitted:
                 warn(f"{label} changes nothing in {task}: the held-out run gave no fit for it.")
-            if record.kind == "route" and not any(
-                i.domain in record.fit["weak"] for i in items[task]
-            ):
+            if record.kind == "route" and not any(i.domain in record.fit["weak"] for i in asked):
                 warn(f"{label} changes nothing in {task}: no item is in a weak domain.")

@@ -1,4 +1,7 @@
-"""Give each task its items: the run's question bank, or material of the task's own."""
+"""Give each task its items: the run's question bank, or items of the task's own.
+
+With `--held-out`, the items of an earlier run are left out, and wrappers are fitted on its replies.
+"""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -19,119 +22,6 @@ from tasks.items import BUILT_IN, GENERATED, LADDER, ItemSettings, Selection, se
 from tasks.parts.options import ItemSource
 from tasks.paths import users_path
 from tasks.task import Task
-
-
-def stored_manifest(options: RunOptions) -> Manifest | None:
-    """Of the run that `--out` resumes. Its fits stand, whatever became of the held-out run."""
-    if options.out and options.held_out:
-        with suppress(NoRunError), RunReader.open(users_path(options.out)) as run:
-            return run.manifest()
-    return None
-
-
-def find_held_out(options: RunOptions, stored: Manifest | None) -> HeldOutRecord | None:
-    if options.held_out is None:
-        return None
-    if options.match_accuracy:
-        raise InputError(
-            "--held-out must know the items beforehand, and --match-accuracy finds them as it "
-            "goes. Give both runs the same --set items.level=N instead."
-        )
-    source = os.path.normpath(options.held_out)
-    if stored and stored.held_out and stored.held_out.source == source:
-        return stored.held_out
-    with RunReader.open(users_path(source)) as run:
-        manifest = run.manifest()
-        marks = {mark for episode in run.episodes() for mark in _marks_of(episode, manifest)}
-    return HeldOutRecord(source=source, marks=sorted(marks))
-
-
-def _marks(item: Item, source: str) -> set[str]:
-    """Its content finds it in any file, and its id in its own where a task has reworded it."""
-    key = item.key if item.answer_index is None else item.options[item.answer_index]
-    words = (" ".join(text.casefold().split()) for text in (item.question, key))
-    return {digest(*words, item.material), digest(source, item.id)}
-
-
-def _marks_of(episode: StoredEpisode, manifest: Manifest) -> set[str]:
-    source = manifest.tasks[episode.plan.task].material or manifest.items
-    return _marks(episode.plan.item, source.digest)
-
-
-def select_unseen(
-    select: Callable[[int | None], Selection], limit: int | None, held_out: HeldOutRecord | None
-) -> Selection:
-    """The first items that the held-out run does not have. A larger limit only appends."""
-    usual = select(limit)
-    if held_out is None:
-        return usual
-    marks = set(held_out.marks)
-
-    def unseen(selection: Selection) -> list[Item]:
-        return [i for i in selection.items if marks.isdisjoint(_marks(i, selection.fingerprint))]
-
-    items = unseen(select(usual.available or len(usual.items) + len(marks)))
-    if not items:
-        raise InputError(
-            f"The held-out run {held_out.source} has every one of these items, so none is left "
-            "to score. Give other --items, or make that run with a smaller --limit."
-        )
-    available = usual.available and len(items)
-    return replace(usual, items=items[: len(usual.items)], available=available, recipe=None)
-
-
-def warn_of_changed_agents(manifest: Manifest, warn: Callable[[str], None]) -> None:
-    """Once their versions are known. A run that is resumed does not need the held-out one."""
-    if manifest.held_out is None:
-        return
-    source, agents = manifest.held_out.source, manifest.agents
-    fitted = {each.wrapper.bare for each in agents.values() if each.wrapper and each.wrapper.fit}
-    with suppress(InputError), RunReader.open(users_path(source)) as run:
-        then = run.manifest()
-        for label in sorted(fitted):
-            earlier = then.agents[_same_agent(then, label, agents[label], source)]
-            if agents[label].changed_since(earlier):
-                warn(f"The code or endpoint of {label} has changed since the held-out run.")
-
-
-def held_out_replies(
-    held_out: HeldOutRecord, label: str, agent: AgentRecord
-) -> list[tuple[Item, Transition]]:
-    """The agent's replies, each with its episode's item."""
-    marks = set(held_out.marks)
-    with RunReader.open(users_path(held_out.source)) as run:
-        manifest = run.manifest()
-        name = _same_agent(manifest, label, agent, held_out.source)
-        items = {
-            episode.id: episode.plan.item
-            for episode in run.episodes(agent=name)
-            # The held-out run may have grown since this one began.
-            if _marks_of(episode, manifest) <= marks
-        }
-        return [
-            (item, t)
-            for t in run.transitions(agent=name, ended=True)
-            if t.role == "subject" and (item := items.get(t.episode)) and item.id == t.item
-        ]
-
-
-def _same_agent(manifest: Manifest, label: str, agent: AgentRecord, source: str) -> str:
-    bare = {name: manifest.agents[name] for name in manifest.subjects()}
-    bare = {name: each for name, each in bare.items() if not each.wrapper}
-    same: Collection[str] = [
-        name
-        for name, each in bare.items()
-        if (each.spec, each.settings) == (agent.spec, agent.settings)
-    ]
-    if label in same:
-        return label
-    if len(same) == 1:
-        return next(iter(same))
-    raise InputError(
-        f"The held-out run {source} has {'several agents' if same else 'no agent'} with the spec "
-        f"and settings of {label}; it has {', '.join(bare)}. Run {label} there under that label."
-    )
-
 
 # What `local` gets through in about a minute on two cores.
 DEFAULT_AGENTS_LIMIT = 72
@@ -165,7 +55,7 @@ def find_sources(
     *,
     for_people: bool = False,
 ) -> Sources:
-    """`--items` goes to the tasks that know it for their own, and otherwise to the bank."""
+    """`--items` goes to the tasks that recognise it, and otherwise names the question bank."""
     materials = {task.items.own for task in tasks if task.items.own}
     needs_bank = not all(task.items.own for task in tasks)
     given, names = options.items, " or ".join(task.name for task in tasks if task.listed)
@@ -175,7 +65,7 @@ def find_sources(
             idle = "--match-accuracy" if options.match_accuracy else "--set items.KEY"
             raise InputError(f"{idle} is for question banks, and not for {names}. Leave it out.")
         if given is not None and not owners and len(materials) > 1:
-            raise InputError(f"--items {given} is no material for {names}. Run each task alone.")
+            raise InputError(f"--items {given} is not recognised by {names}. Run each task alone.")
         owners = owners or materials
     limit = options.limit or (None if options.agents else DEFAULT_AGENTS_LIMIT)
 
@@ -183,7 +73,7 @@ def find_sources(
     def load(material: ItemSource) -> Source:
         source = given if material in owners else None
         selection = select_unseen(partial(material.select, source, options.seed), limit, held_out)
-        _report(selection, options, progress, material.noun)
+        _note_selection(selection, options, progress, material.noun)
         return Source(selection, _record(source or material.usual, selection, {}))
 
     own: dict[str, Source] = {}
@@ -204,7 +94,7 @@ def find_sources(
     )
     bank = select_unseen(select, limit, held_out if needs_bank else None)
     if needs_bank:
-        _report(bank, options, progress, "items")
+        _note_selection(bank, options, progress, "items")
     keyless = len(bank.keyless)
     if keyless and any(not (task.items.own or task.items.unanswerable) for task in tasks):
         progress.warn(
@@ -255,7 +145,9 @@ def _record(source: str, selection: Selection, settings: dict[str, object]) -> I
     return ItemsRecord(source=source, count=count, digest=fingerprint, settings=settings)
 
 
-def _report(selection: Selection, options: RunOptions, progress: Progress, noun: str) -> None:
+def _note_selection(
+    selection: Selection, options: RunOptions, progress: Progress, noun: str
+) -> None:
     for warning in selection.warnings:
         progress.warn(warning)
     used, available = len(selection.items), selection.available
@@ -265,3 +157,117 @@ def _report(selection: Selection, options: RunOptions, progress: Progress, noun:
     elif not options.limit and used != available and options.suite != QUICK:
         among = f"of {available}" if available else "generated"
         progress.note(f"Using {used} {among} {noun}; --limit takes more.")
+
+
+def stored_manifest(options: RunOptions) -> Manifest | None:
+    """That of the run in `--out`, whose fits are reused even if the held-out run is gone."""
+    if options.out and options.held_out:
+        with suppress(NoRunError), RunReader.open(users_path(options.out)) as run:
+            return run.manifest()
+    return None
+
+
+def find_held_out(options: RunOptions, stored: Manifest | None) -> HeldOutRecord | None:
+    if options.held_out is None:
+        return None
+    if options.match_accuracy:
+        raise InputError(
+            "--held-out must know the items beforehand, and --match-accuracy finds them as it "
+            "goes. Give both runs the same --set items.level=N instead."
+        )
+    source = os.path.normpath(options.held_out)
+    if stored and stored.held_out and stored.held_out.source == source:
+        return stored.held_out
+    with RunReader.open(users_path(source)) as run:
+        manifest = run.manifest()
+        marks = {mark for episode in run.episodes() for mark in _episode_hashes(episode, manifest)}
+    return HeldOutRecord(source=source, marks=sorted(marks))
+
+
+def _item_hashes(item: Item, source: str) -> set[str]:
+    """One hash of the content, for any file; and one of the id, in case a task reworded it."""
+    key = item.key if item.answer_index is None else item.options[item.answer_index]
+    words = (" ".join(text.casefold().split()) for text in (item.question, key))
+    return {digest(*words, item.material), digest(source, item.id)}
+
+
+def _episode_hashes(episode: StoredEpisode, manifest: Manifest) -> set[str]:
+    source = manifest.tasks[episode.plan.task].material or manifest.items
+    return _item_hashes(episode.plan.item, source.digest)
+
+
+def select_unseen(
+    select: Callable[[int | None], Selection], limit: int | None, held_out: HeldOutRecord | None
+) -> Selection:
+    """The first items that the held-out run does not have. A larger limit only appends."""
+    usual = select(limit)
+    if held_out is None:
+        return usual
+    marks = set(held_out.marks)
+
+    def unseen(selection: Selection) -> list[Item]:
+        return [
+            i for i in selection.items if marks.isdisjoint(_item_hashes(i, selection.fingerprint))
+        ]
+
+    items = unseen(select(usual.available or len(usual.items) + len(marks)))
+    if not items:
+        raise InputError(
+            f"The held-out run {held_out.source} has every one of these items, so none is left "
+            "to score. Give other --items, or make that run with a smaller --limit."
+        )
+    available = usual.available and len(items)
+    return replace(usual, items=items[: len(usual.items)], available=available, recipe=None)
+
+
+def warn_of_changed_agents(manifest: Manifest, warn: Callable[[str], None]) -> None:
+    """Call it once the agents' versions are known. A missing held-out run is ignored."""
+    if manifest.held_out is None:
+        return
+    source, agents = manifest.held_out.source, manifest.agents
+    fitted = {each.wrapper.bare for each in agents.values() if each.wrapper and each.wrapper.fit}
+    with suppress(InputError), RunReader.open(users_path(source)) as run:
+        then = run.manifest()
+        for label in sorted(fitted):
+            earlier = then.agents[_same_agent(then, label, agents[label], source)]
+            if agents[label].changed_since(earlier):
+                warn(f"The code or endpoint of {label} has changed since the held-out run.")
+
+
+def held_out_replies(
+    held_out: HeldOutRecord, label: str, agent: AgentRecord
+) -> list[tuple[Item, Transition]]:
+    """The agent's replies, each with its episode's item."""
+    marks = set(held_out.marks)
+    with RunReader.open(users_path(held_out.source)) as run:
+        manifest = run.manifest()
+        name = _same_agent(manifest, label, agent, held_out.source)
+        items = {
+            episode.id: episode.plan.item
+            for episode in run.episodes(agent=name)
+            # The held-out run may have grown since this one began.
+            if _episode_hashes(episode, manifest) <= marks
+        }
+        return [
+            (item, t)
+            for t in run.transitions(agent=name, ended=True)
+            if t.role == "subject" and (item := items.get(t.episode)) and item.id == t.item
+        ]
+
+
+def _same_agent(manifest: Manifest, label: str, agent: AgentRecord, source: str) -> str:
+    bare = {name: manifest.agents[name] for name in manifest.subjects()}
+    bare = {name: each for name, each in bare.items() if not each.wrapper}
+    same: Collection[str] = [
+        name
+        for name, each in bare.items()
+        if (each.spec, each.settings) == (agent.spec, agent.settings)
+    ]
+    if label in same:
+        return label
+    if len(same) == 1:
+        return next(iter(same))
+    raise InputError(
+        f"The held-out run {source} has {'several agents' if same else 'no agent'} with the spec "
+        f"and settings of {label}; it has {', '.join(bare)}. Run {label} there under that label."
+    )

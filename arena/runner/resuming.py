@@ -1,4 +1,8 @@
-"""Decide which folder a run belongs in, and whether it may continue the run that is there."""
+"""Choose a run's folder, and decide whether this command may resume the run that is there.
+
+Other items, settings or prompts are refused. A changed agent needs `--ask-again` or
+`--keep-answers`.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,152 +26,14 @@ from tasks.task import Task
 
 _MOST_NAMED = 5
 _MANY_INPUTS = 500
-_UNPROVEN = "it was recorded by an earlier release, which cannot show that it is unchanged"
-
-
-class Change(NamedTuple):
-    settings: list[str]
-    """Differences that are part of what the scores mean, and so are never harmless."""
-    code: list[str]
-
-
-def describe_differences(
-    subject: str, before: Mapping[str, Any], now: Mapping[str, Any]
-) -> Iterator[str]:
-    for name in {**before, **now}:
-        if before.get(name) != now.get(name):
-            old, new = (repr(side[name]) if name in side else "not set" for side in (before, now))
-            shown = "system prompt" if name == "system" else name
-            yield f"{subject} {shown} was {old} and is now {new}".lstrip()
-
-
-def change_in(before: AgentRecord, now: AgentRecord) -> Change:
-    old, new = ({"spec": each.spec, **each.settings} for each in (before, now))
-    if _limit(now) >= _limit(before):
-        old["max_tokens"] = new["max_tokens"] = None
-    places = [{"base_url": side.pop("base_url", None)} for side in (old, new)]
-    if len({each.spec.partition("@http")[0] for each in (before, now)}) == 1:
-        for place, side in zip(places, (old, new), strict=True):
-            place["spec"] = side.pop("spec")
-    settings = list(describe_differences("", old, new))
-    code = (
-        [] if "spec" in old else [*describe_differences("", *places), *_code_changes(before, now)]
-    )
-    return Change(settings, code)
-
-
-def _limit(agent: AgentRecord) -> int:
-    if agent.token_limit is not None:
-        return agent.token_limit
-    return int(agent.settings.get("max_tokens", DEFAULT_MAX_TOKENS))
-
-
-def _code_changes(before: AgentRecord, now: AgentRecord) -> Iterator[str]:
-    if before.parts is None and now.parts is not None:
-        yield _UNPROVEN
-    elif found := now.changed_since(before):
-        # `agent` is the object itself, and `agent.style` a value that it holds.
-        plain = (name.removeprefix(DEFINITION) for name in found)
-        names = list(dict.fromkeys("its code" if name == "agent" else name for name in plain))
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        yield f"{', '.join(names[:_MOST_NAMED])}{more} changed"
-
-
-def reconcile(
-    run: RunReader, experiment: Experiment, folder: Path, inputs: Sequence[Mapping[str, str]]
-) -> tuple[dict[str, AgentRecord], Outdated]:
-    """The records of all the run's agents, and the replies that no longer stand.
-
-    `inputs` are the hashes of what the agents read, from each machine that will call them.
-    """
-    options, warn = experiment.options, experiment.progress.warn
-    agents = dict(run.manifest().agents)
-    outdated, undecided = Outdated([], {}), {}
-    for label, now in experiment.manifest.agents.items():
-        before = agents.get(label, now)
-        traits = {"family": now.family or before.family, "size": now.size or before.size}
-        agents[label] = now = now.model_copy(update=traits)
-        found = {
-            name: was and next((each[name] for each in inputs if each[name] != was), was)
-            for name, was in before.inputs.items()
-        }
-        now.inputs = {}
-        change = change_in(before, now.model_copy(update={"inputs": found}))
-        if any(change) and not run.has_answers(label):
-            outdated.agents.append(label)
-        elif any(change) and options.ask_again:
-            warn(f"{label} has changed, and is asked again. Its earlier replies are set aside.")
-            outdated.agents.append(label)
-        elif change.settings or (change.code and not options.keep_answers):
-            undecided[label] = change
-        else:
-            now.changed = before.changed or bool(change.code)
-            now.inputs = found
-            now.parts = _continued(before, now) if change.code else before.parts
-            if change.code:
-                warn(f"{label} keeps its recorded answers, though {'; '.join(change.code)}.")
-            if _limit(now) > _limit(before) and run.has_cut_off(label):
-                warn(f"{label} may now use more tokens, and is asked again what was cut off.")
-                outdated.cut_off[label] = _limit(now)
-    if undecided:
-        raise InputError(_explain_changes(undecided, folder))
-    # A wrapped copy that this command leaves out holds the old agent's replies too.
-    for label, each in agents.items():
-        if each.wrapper and label not in outdated.agents and each.wrapper.bare in outdated.agents:
-            outdated.agents.extend([label] * (label not in experiment.agents))
-    return agents, outdated
-
-
-def _continued(before: AgentRecord, now: AgentRecord) -> dict[str, str | None] | None:
-    """The new fingerprint, with what is already known to be the agent's working state."""
-    if not (before.parts and now.parts):
-        return now.parts
-    state = [name for name, digest in before.parts.items() if digest is None]
-    inside = tuple(name + mark for name in state for mark in ".[")
-    kept = {n: h for n, h in now.parts.items() if n in before.parts or not n.startswith(inside)}
-    return kept | dict.fromkeys(state)
-
-
-def _explain_changes(changes: Mapping[str, Change], folder: Path) -> str:
-    lines = [f"The run in {folder} holds answers of an agent that may no longer give them:"]
-    for label, change in changes.items():
-        lines += [f"  - agent {label}: {each}" for each in (*change.settings, *change.code)]
-    lines += ["No call was made. Choose another --out, or add:"]
-    lines += ["  --ask-again (ask_again=True)        to set those answers aside and ask again"]
-    if not any(change.settings for change in changes.values()):
-        lines += [
-            "  --keep-answers (keep_answers=True)  if the change is harmless; the scores say so"
-        ]
-    return "\n".join(lines)
-
-
-def note_inputs(
-    store: RunWriter, manifest: Manifest, label: str, hashes: Mapping[str, str | None]
-) -> None:
-    """The first hash stands, so that an edit during a run is found when it is resumed."""
-    known = manifest.agents[label].inputs
-    before = len(known)
-    new = {n: h for n, h in hashes.items() if n not in known or (known[n] and h is None)}
-    known |= new
-    # An agent may read another file for each item, and the manifest is written whole.
-    if new and (before < _MANY_INPUTS or before // 100 != len(known) // 100):
-        store.save_manifest(manifest)
-
-
-def note_state(manifest: Manifest, fingerprints: Mapping[str, Mapping[str, str]]) -> None:
-    """What differs after the agent's own calls, such as a counter or a cache, is not compared."""
-    for label, now in fingerprints.items():
-        parts = manifest.agents[label].parts or {}
-        for name, digest in parts.items():
-            if now.get(name) != digest and not name.startswith(FIXED):
-                parts[name] = None
+_NO_FINGERPRINT = "it was recorded by an earlier release, which cannot show that it is unchanged"
 
 
 RUNS = Path("runs")
 
 
 def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | None:
-    """`--out`, or else an unfinished run of this very command."""
+    """`--out`, or else an unfinished run of the same command."""
     if experiment.options.out:
         return users_path(experiment.options.out)
     wanted, edited = experiment.manifest, None
@@ -176,9 +42,9 @@ def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | No
             stored, states = run.manifest(), run.states()
             is_unfinished = stored.stopped or states["done"] < max(1, states.total())
             if _is_same_command(stored, wanted) and (
-                is_unfinished or _lacks_waves(run, experiment)
+                is_unfinished or _has_unplanned_episodes(run, experiment)
             ):
-                changes = [change_in(each, wanted.agents[n]) for n, each in stored.agents.items()]
+                changes = [_change_in(each, wanted.agents[n]) for n, each in stored.agents.items()]
                 if not any(map(any, changes)):
                     return folder
                 if experiment.options.ask_again or not any(each.settings for each in changes):
@@ -187,7 +53,7 @@ def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | No
 
 
 def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
-    """It may have gained its judges since, and its agents and tasks may have been edited."""
+    """Judges may have been added since, and agents and tasks edited."""
     panels = wanted.panels if stored.panels else {}
     new_judges = {label for label in wanted.agents if label.endswith(AS_JUDGE) and not panels}
     fixed: Any = {"seed": True, "items": True, "held_out": True, "tasks": True}
@@ -200,8 +66,8 @@ def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
     )
 
 
-def _lacks_waves(run: RunReader, experiment: Experiment) -> bool:
-    """A run that was stopped between two waves has no episode that waits."""
+def _has_unplanned_episodes(run: RunReader, experiment: Experiment) -> bool:
+    """A task that plans from its own results may have stopped with no episode pending."""
     for task in (task for task in experiment.tasks if task.needs.own_results):
         stored = {episode.id for episode in run.episodes(task=task.name)}
         if any(episode_id(plan) not in stored for plan in task.plan(set_up(task, experiment, run))):
@@ -264,7 +130,7 @@ def extend(
             f"The run in {folder} was made differently, so this one cannot continue it:{listed}\n"
             "Undo the difference, or choose another --out."
         )
-    agents, outdated = reconcile(run, experiment, folder, inputs)
+    agents, outdated = _reconcile_agents(run, experiment, folder, inputs)
     for name in edited_tasks(run, experiment):
         experiment.progress.warn(
             f"The code of {name} has changed since this run last ran, so its episodes are "
@@ -288,7 +154,7 @@ def extend(
 
 
 def edited_tasks(run: RunReader, experiment: Experiment) -> list[str]:
-    """Those of the user's own whose code is not what the run was made with."""
+    """The user's tasks whose code has changed since the run was made."""
     stored = run.manifest().tasks
     return [
         task.name
@@ -296,6 +162,16 @@ def edited_tasks(run: RunReader, experiment: Experiment) -> list[str]:
         if task.origin and task.name in stored and (before := stored[task.name].outline)
         if before.version != task.origin.version
     ]
+
+
+def _describe_differences(
+    subject: str, before: Mapping[str, Any], now: Mapping[str, Any]
+) -> Iterator[str]:
+    for name in {**before, **now}:
+        if before.get(name) != now.get(name):
+            old, new = (repr(side[name]) if name in side else "not set" for side in (before, now))
+            shown = "system prompt" if name == "system" else name
+            yield f"{subject} {shown} was {old} and is now {new}".lstrip()
 
 
 def _run_differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
@@ -328,7 +204,7 @@ def _lost_judges(run: RunReader, experiment: Experiment) -> Iterator[str]:
 
 def _item_differences(old: ItemsRecord, new: ItemsRecord) -> Iterator[str]:
     if old.source == new.source and old.settings != new.settings:
-        yield from describe_differences("the setting", old.settings, new.settings)
+        yield from _describe_differences("the setting", old.settings, new.settings)
         return
     now = "whose content has changed" if old.source == new.source else f"and are now {new.source}"
     counts = f" ({old.count} items then, {new.count} now)" if old.count and new.count else ""
@@ -341,15 +217,143 @@ def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterat
         return
     if before.outline and now.outline:
         was, wanted = ({"conditions": each.conditions} for each in (before.outline, now.outline))
-        yield from describe_differences(f"{task.name}: the list of", was, wanted)
+        yield from _describe_differences(f"{task.name}: the list of", was, wanted)
     if before.adversary != now.adversary:
         then, given = (each.adversary or "not set" for each in (before, now))
         yield f"{task.name}: --adversary was {then} and is now {given}"
     settings = task.settings.completed(before.settings)
-    yield from describe_differences(f"{task.name}: the setting", settings, now.settings)
+    yield from _describe_differences(f"{task.name}: the setting", settings, now.settings)
     # A prompt that a later release added was not used.
-    yield from describe_differences(
+    yield from _describe_differences(
         f"{task.name}: the prompt", now.prompts | before.prompts, now.prompts
     )
     if obstacle := _why_it_cannot_grow(task, before, now):
         yield obstacle
+
+
+class _AgentChange(NamedTuple):
+    settings: list[str]
+    """Differences that are part of what the scores mean, and so are never harmless."""
+    code: list[str]
+
+
+def _change_in(before: AgentRecord, now: AgentRecord) -> _AgentChange:
+    old, new = ({"spec": each.spec, **each.settings} for each in (before, now))
+    if _limit(now) >= _limit(before):
+        old["max_tokens"] = new["max_tokens"] = None
+    places = [{"base_url": side.pop("base_url", None)} for side in (old, new)]
+    if len({each.spec.partition("@http")[0] for each in (before, now)}) == 1:
+        for place, side in zip(places, (old, new), strict=True):
+            place["spec"] = side.pop("spec")
+    settings = list(_describe_differences("", old, new))
+    code = (
+        [] if "spec" in old else [*_describe_differences("", *places), *_code_changes(before, now)]
+    )
+    return _AgentChange(settings, code)
+
+
+def _limit(agent: AgentRecord) -> int:
+    if agent.token_limit is not None:
+        return agent.token_limit
+    return int(agent.settings.get("max_tokens", DEFAULT_MAX_TOKENS))
+
+
+def _code_changes(before: AgentRecord, now: AgentRecord) -> Iterator[str]:
+    if before.parts is None and now.parts is not None:
+        yield _NO_FINGERPRINT
+    elif found := now.changed_since(before):
+        # `agent` is the object itself, and `agent.style` a value that it holds.
+        plain = (name.removeprefix(DEFINITION) for name in found)
+        names = list(dict.fromkeys("its code" if name == "agent" else name for name in plain))
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        yield f"{', '.join(names[:_MOST_NAMED])}{more} changed"
+
+
+def _reconcile_agents(
+    run: RunReader, experiment: Experiment, folder: Path, inputs: Sequence[Mapping[str, str]]
+) -> tuple[dict[str, AgentRecord], Outdated]:
+    """The records of all the run's agents, and the replies that are out of date.
+
+    `inputs` are the hashes of what the agents read, from each machine that will call them.
+    """
+    options, warn = experiment.options, experiment.progress.warn
+    agents = dict(run.manifest().agents)
+    outdated, undecided = Outdated([], {}), {}
+    for label, now in experiment.manifest.agents.items():
+        before = agents.get(label, now)
+        traits = {"family": now.family or before.family, "size": now.size or before.size}
+        agents[label] = now = now.model_copy(update=traits)
+        found = {
+            name: was and next((each[name] for each in inputs if each[name] != was), was)
+            for name, was in before.inputs.items()
+        }
+        now.inputs = {}
+        change = _change_in(before, now.model_copy(update={"inputs": found}))
+        if any(change) and not run.has_answers(label):
+            outdated.agents.append(label)
+        elif any(change) and options.ask_again:
+            warn(f"{label} has changed, and is asked again. Its earlier replies are set aside.")
+            outdated.agents.append(label)
+        elif change.settings or (change.code and not options.keep_answers):
+            undecided[label] = change
+        else:
+            now.changed = before.changed or bool(change.code)
+            now.inputs = found
+            now.parts = _with_known_state(before, now) if change.code else before.parts
+            if change.code:
+                warn(f"{label} keeps its recorded answers, though {'; '.join(change.code)}.")
+            if _limit(now) > _limit(before) and run.has_cut_off(label):
+                warn(f"{label} may now use more tokens, and is asked again what was cut off.")
+                outdated.cut_off[label] = _limit(now)
+    if undecided:
+        raise InputError(_explain_changes(undecided, folder))
+    # A wrapped copy that this command leaves out holds the old agent's replies too.
+    for label, each in agents.items():
+        if each.wrapper and label not in outdated.agents and each.wrapper.bare in outdated.agents:
+            outdated.agents.extend([label] * (label not in experiment.agents))
+    return agents, outdated
+
+
+def _with_known_state(before: AgentRecord, now: AgentRecord) -> dict[str, str | None] | None:
+    """The new fingerprint, with what is already known to be the agent's working state."""
+    if not (before.parts and now.parts):
+        return now.parts
+    state = [name for name, digest in before.parts.items() if digest is None]
+    inside = tuple(name + mark for name in state for mark in ".[")
+    kept = {n: h for n, h in now.parts.items() if n in before.parts or not n.startswith(inside)}
+    return kept | dict.fromkeys(state)
+
+
+def _explain_changes(changes: Mapping[str, _AgentChange], folder: Path) -> str:
+    lines = [f"The run in {folder} holds answers of an agent that may no longer give them:"]
+    for label, change in changes.items():
+        lines += [f"  - agent {label}: {each}" for each in (*change.settings, *change.code)]
+    lines += ["No call was made. Choose another --out, or add:"]
+    lines += ["  --ask-again (ask_again=True)        to set those answers aside and ask again"]
+    if not any(change.settings for change in changes.values()):
+        lines += [
+            "  --keep-answers (keep_answers=True)  if the change is harmless; the scores say so"
+        ]
+    return "\n".join(lines)
+
+
+def note_inputs(
+    store: RunWriter, manifest: Manifest, label: str, hashes: Mapping[str, str | None]
+) -> None:
+    """The first hash is kept, so that an edit during a run is found on resume."""
+    known = manifest.agents[label].inputs
+    before = len(known)
+    new = {n: h for n, h in hashes.items() if n not in known or (known[n] and h is None)}
+    known |= new
+    # An agent may read another file for each item, and the manifest is written whole.
+    if new and (before < _MANY_INPUTS or before // 100 != len(known) // 100):
+        store.save_manifest(manifest)
+
+
+def note_state(manifest: Manifest, fingerprints: Mapping[str, Mapping[str, str]]) -> None:
+    """Mark the parts that the agent's own calls change, such as a cache, as not compared."""
+    for label, now in fingerprints.items():
+        parts = manifest.agents[label].parts or {}
+        for name, digest in parts.items():
+            if now.get(name) != digest and not name.startswith(FIXED):
+                parts[name] = None

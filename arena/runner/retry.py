@@ -1,4 +1,4 @@
-"""Tell when an agent's failed calls show that further ones would fail too."""
+"""React to failed calls: retry with backoff, lower the concurrency, or stop the agent."""
 
 import asyncio
 import heapq
@@ -12,7 +12,7 @@ from itertools import count
 from arena.agents.errors import REMEDIES, CallError, Cause
 from arena.formatting import duration
 
-# Failures of each kind that end a call. A timeout may well be billed, and a rate limit is not.
+# How many failures of each kind end a call. A timeout may be billed; a rate limit is not.
 _ALLOWED = {
     Cause.RATE_LIMIT: 10,
     Cause.OVERLOAD: 7,
@@ -25,13 +25,23 @@ _ALLOWED = {
     Cause.REFUSED_SETTING: 8,
 }
 _MOST_ATTEMPTS = 10
-# Before an agent's first reply, a mistake in its set-up is likelier than passing trouble.
+# Before an agent's first reply, a wrong configuration is likelier than a transient fault.
 _ATTEMPTS_AT_FIRST = 5
 _CONNECTIONS_AT_FIRST = 3
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 30.0
 LONGEST_WAIT = 300.0
 _BY_THE_MINUTE = re.compile(r"per ?min|\b[RT]PM\b|in_flight", re.IGNORECASE)
 _jitter = random.Random()
+
+
+_GROWTH = 0.5
+_MOST_HALVINGS = 5
+_STREAK = 3
+"""This many failures in a row mean overload rather than chance."""
+
+
+_MOST_FAILED_CALLS = 3
+_FEWEST_REJECTIONS = 32
 
 
 def wait_before_retry(
@@ -43,8 +53,8 @@ def wait_before_retry(
     allowed = _ALLOWED.get(error.cause, 1)
     if error.cause is Cause.NO_CONNECTION and not has_replied:
         allowed = _CONNECTIONS_AT_FIRST
-    is_set_up = has_replied or _BY_THE_MINUTE.search(error.statement)
-    if alike >= allowed or faults >= (_MOST_ATTEMPTS if is_set_up else _ATTEMPTS_AT_FIRST):
+    is_reachable = has_replied or _BY_THE_MINUTE.search(error.statement)
+    if alike >= allowed or faults >= (_MOST_ATTEMPTS if is_reachable else _ATTEMPTS_AT_FIRST):
         return None
     if (error.wait or 0) > LONGEST_WAIT:
         return None
@@ -54,17 +64,11 @@ def wait_before_retry(
     return max(backoff * _jitter.uniform(0.5, 1), (error.wait or 0) * _jitter.uniform(1, 1.1))
 
 
-_GROWTH = 0.5
-_MOST_HALVINGS = 5
-_STREAK = 3
-"""So many failures in a row are no accident."""
-
-
 class AdaptiveConcurrency:
-    """A call that is turned away lowers the limit by one, and each reply raises it a little.
+    """One endpoint's limit: a throttled call lowers it by one, and a reply raises it a little.
 
-    Only a streak takes it down to the calls still in flight. Halving it at each failure, as TCP
-    does, would hold an endpoint that fails at random to a trickle.
+    Only a streak drops it to the calls still in flight. Halving it at each failure, as TCP does,
+    would starve an endpoint that fails at random.
     """
 
     def __init__(self, ceiling: int) -> None:
@@ -75,7 +79,8 @@ class AdaptiveConcurrency:
         self._throttles = self._timeouts = 0
         """Since the last reply."""
         self._rejected: Counter[int] = Counter()
-        """By load: how often in a row a call that made it was turned away."""
+        """By the number of calls in flight: how often in a row a call was throttled at that
+        load."""
         self._queue: list[tuple[int, int, asyncio.Future[int]]] = []
         self._arrivals = count()
 
@@ -89,7 +94,7 @@ class AdaptiveConcurrency:
         return max(0, self._paused_until - asyncio.get_running_loop().time())
 
     async def acquire(self, attempt: int) -> int:
-        """Gives the load that this call makes. Later attempts go first."""
+        """Wait for a slot, retries first. Returns the number of calls in flight with this one."""
         waiter: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         heapq.heappush(self._queue, (-attempt, next(self._arrivals), waiter))
         self._wake_waiters()
@@ -137,11 +142,9 @@ class AdaptiveConcurrency:
                 waiter.set_result(self._in_flight)
 
 
-_MOST_FAILED_CALLS = 3
-_FEWEST_REJECTIONS = 32
-
-
 class CircuitBreaker:
+    """Tells when an agent's failed calls show that further ones would fail too."""
+
     def __init__(self, concurrency: int) -> None:
         self.replies = 0
         self._failed_calls = 0
@@ -155,7 +158,7 @@ class CircuitBreaker:
         self._rejections.clear()
 
     def note_failed_call(self, error: CallError, replies_before: int) -> str | None:
-        """Gives the remedy, if the agent should stop. `replies_before` is from the call's start."""
+        """Returns advice if the agent should stop. `replies_before` is from the call's start."""
         if error.cause in REMEDIES:
             return REMEDIES[error.cause]
         if error.cause in (Cause.REJECTED, Cause.PROMPT_TOO_LONG):
@@ -173,4 +176,4 @@ class CircuitBreaker:
             return "No call gets through. Try in a minute, then check the account's quota."
         if error.cause is Cause.TIMEOUT and (keeps_failing or not self.replies):
             return REMEDIES[Cause.SILENCE]
-        return "Call after call fails. Check the server." if keeps_failing else None
+        return "Calls keep failing. Check the server." if keeps_failing else None

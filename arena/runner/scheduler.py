@@ -1,4 +1,4 @@
-"""Plan each task's episodes, and hand those that are not done to whatever plays them."""
+"""Plan each task's episodes, and hand those that are not done to an executor."""
 
 import asyncio
 from array import array
@@ -73,7 +73,7 @@ class Scheduler:
     ) -> None:
         self.episodes: Counter[State] = Counter()
         self.first_episode_ended = asyncio.Event()
-        """Set when an agent has ended its first episode."""
+        """Set whenever an agent has finished its first episode."""
         self._has_ended_one: set[str] = set()
         self._experiment = experiment
         self._progress = experiment.progress
@@ -85,7 +85,7 @@ class Scheduler:
         self._halted: set[str] = set()
         """The tasks with episodes that a stopped agent left."""
         self._seen: set[str] = set()
-        """The episodes of earlier waves."""
+        """The episodes that earlier rounds of planning gave."""
         self._rows: dict[tuple[str, str], ProgressRow] = {}
         self._busy: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -136,7 +136,7 @@ class Scheduler:
         return self._rows[task.name, agent]
 
     def _in_all(self, task: Task, agent: str) -> int:
-        """How many episodes there will be, with the waves to come."""
+        """How many episodes there will be, with those that are not yet planned."""
         setup = set_up(task, self._experiment, self._store, ahead=True)
         return sum(1 for _ in task.plan(replace(setup, agents=[agent])))
 
@@ -148,7 +148,7 @@ class Scheduler:
                 self._store.set_state(episode, "retired")
 
     async def _run_agent(self, task: Task, row: ProgressRow, positions: "array[int]") -> None:
-        # An episode of several agents belongs to none of their seats.
+        # A group has no limiter of its own.
         limiter = self._limiters.get(row.agent)
         width = limiter.concurrency.ceiling if limiter else self._experiment.options.concurrency
 

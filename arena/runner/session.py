@@ -1,4 +1,4 @@
-"""Open a run's store, seat its agents, and see its tasks through."""
+"""Run an experiment from start to end: open its store, set up the limits, and run its tasks."""
 
 import asyncio
 import signal
@@ -6,16 +6,23 @@ import sqlite3
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from arena.agents.changes import Parts
 from arena.agents.changes.inputs import hash_inputs
 from arena.runner.agent_limits import AgentLimiter
 from arena.runner.budget import Budget, require_prices
-from arena.runner.cluster import join_cluster
 from arena.runner.early_stop import EarlyStop
 from arena.runner.executor import LocalExecutor, run_all
 from arena.runner.experiment import Experiment
@@ -35,56 +42,34 @@ from arena.store.accounts import Account
 from arena.store.reading import State
 from arena.store.writing import Outdated, RunWriter
 from arena.tuning import rarer_collections
+from tasks.errors import InputError
 
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+if TYPE_CHECKING:
+    from arena.runner.cluster.driver import Cluster
 
-
-@contextmanager
-def cancelled_by_signals() -> Iterator[None]:
-    """The current task is cancelled, and the signal takes its course once the block has ended."""
-    task = asyncio.current_task()
-    received: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    # A handler of the user's program stays, and so does `nohup`.
-    taken = [each for each in _ENDINGS if is_main and signal.getsignal(each) == signal.SIG_DFL]
-
-    def cancel(number: int, _: object) -> None:
-        assert task is not None
-        if not received:
-            task.get_loop().call_soon_threadsafe(task.cancel)
-        received.append(number)
-
-    for each in taken:
-        signal.signal(each, cancel)
-    try:
-        yield
-    finally:
-        for each in taken:
-            signal.signal(each, signal.SIG_DFL)
-        if received:
-            signal.raise_signal(received[0])
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass(frozen=True)
 class Outcome:
     folder: Path
     episodes: Counter[State]
-    """How the episodes that were asked for stand."""
+    """The states of the episodes that this command asked for."""
     accounts: dict[str, Account]
     new_calls: dict[str, int]
     stopped: dict[str, str]
-    """Why, for each agent that was."""
+    """The reason, for each agent that was stopped."""
 
 
 async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = False) -> Outcome:
     require_prices(experiment)
     progress = experiment.progress
     async with AsyncExitStack() as stack:
-        stack.enter_context(cancelled_by_signals())
+        stack.enter_context(_cancelled_by_signals())
         stack.enter_context(rarer_collections())
         cluster = None
         if experiment.options.is_on_a_cluster:
-            cluster = await stack.enter_async_context(join_cluster(experiment))
+            cluster = await stack.enter_async_context(_join_cluster(experiment))
         found = find_folder(experiment, resume_unfinished=resume_unfinished)
         folder = found or new_folder(experiment)
         store = stack.enter_context(RunWriter.create_or_resume(folder))
@@ -99,7 +84,7 @@ async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = Fa
         left = [task for task in manifest.unfinished if task not in asked_for]
         manifest = manifest.model_copy(update={"unfinished": left + asked_for}, deep=True)
         store.save_manifest(manifest, () if is_new else edited_tasks(store, experiment), outdated)
-        # From here on, even a copy that lacks the log shows that the run is unfinished.
+        # From here on, even a copy without the write-ahead log shows the run as unfinished.
         store.merge_log()
         progress.note(f"{'Recording to' if is_new else 'Resuming'} {folder}")
 
@@ -150,6 +135,18 @@ async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = Fa
         )
 
 
+def _join_cluster(experiment: Experiment) -> AbstractAsyncContextManager["Cluster"]:
+    is_local = bool(experiment.options.workers)
+    if not all(map(find_spec, ["distributed", *["cryptography"] * is_local])):
+        raise InputError(
+            f"{'--workers' if is_local else '--scheduler'} needs Dask. Install Arena with its "
+            "extra `cluster`: in a checkout, pip install '.[cluster]'."
+        )
+    from arena.runner.cluster.driver import join
+
+    return join(experiment)
+
+
 def _make_limiters(
     experiment: Experiment, budget: Budget, store: RunWriter
 ) -> dict[str, AgentLimiter]:
@@ -178,7 +175,7 @@ def _stop_early(early_stop: EarlyStop, limiters: dict[str, AgentLimiter]) -> Non
 async def _whenever(
     event: asyncio.Event, job: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[None]:
-    """And once more when the block ends, however it does."""
+    """Run `job` each time the event is set, and once more however the block ends."""
 
     async def repeat() -> None:
         while await event.wait():
@@ -207,3 +204,29 @@ def _warn_of_failures(
             warn(f"{label} had errors. The last: {cause}")
     if faults:
         warn(f"A task's own code failed in {faults} episodes; see their traces.")
+
+
+@contextmanager
+def _cancelled_by_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP cancel the current task, and are raised again after the block."""
+    task = asyncio.current_task()
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    # A handler of the user's program stays, and so does `nohup`.
+    taken = [each for each in _STOP_SIGNALS if is_main and signal.getsignal(each) == signal.SIG_DFL]
+
+    def cancel(number: int, _: object) -> None:
+        assert task is not None
+        if not received:
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        received.append(number)
+
+    for each in taken:
+        signal.signal(each, cancel)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])

@@ -1,4 +1,4 @@
-"""Say what a run will cost before its first paid call, and ask where that is much."""
+"""Show the cost estimate: a table for `--dry-run`, or a line and a question before a real run."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,48 @@ _LEGEND = (
 )
 
 
+_MANY_CALLS, _MANY_DOLLARS = 10_000, 20
+_QUICK_SAMPLE_SIZE = 3
+
+
+class DeclinedError(InputError):
+    """The user said no to the estimate."""
+
+
+async def estimate_paid_calls(
+    experiment: Experiment, *, resume_unfinished: bool
+) -> list[EstimateRow]:
+    """A quick estimate for the agents that are not free."""
+    require_prices(experiment)
+    paid = {label for label, each in experiment.agents.items() if each.price != FREE}
+    if not paid:
+        return []
+    expected = await estimate_cost(
+        experiment, resume_unfinished=resume_unfinished, sample_size=_QUICK_SAMPLE_SIZE
+    )
+    return [row for row in expected.rows if row.calls and row.agent in paid]
+
+
+def confirm(experiment: Experiment, rows: list[EstimateRow]) -> None:
+    """Ask before a large run. Call it outside the event loop, so that Ctrl-C ends the wait."""
+    if not rows:
+        return
+    options, said = experiment.options, _describe_estimate(rows)
+    is_large = sum(row.calls for row in rows) > _MANY_CALLS
+    is_large |= sum(row.cost_high or 0 for row in rows) > _MANY_DOLLARS
+    is_approved = options.yes or options.max_cost is not None or options.max_calls is not None
+    if is_approved or not is_large:
+        experiment.progress.note(said)
+        return
+    experiment.progress.warn(said)
+    if all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+        print("No cap is set. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise DeclinedError(
+                "No call was made. Lower --limit, set --max-cost or --max-calls, or add --yes."
+            )
+
+
 def show_estimate(estimate: CostEstimate, tasks: Sequence[Task], options: RunOptions) -> None:
     if estimate.resumes:
         say(f"Left to do in {estimate.resumes}:")
@@ -33,11 +75,11 @@ def show_estimate(estimate: CostEstimate, tasks: Sequence[Task], options: RunOpt
         for task in tasks
         if task.name in bounded and task.limits.cost_advice
     )
-    for remark in (*advice, *_remarks_on_caps(estimate, options)):
+    for remark in (*advice, *_notes_on_caps(estimate, options)):
         say(remark)
 
 
-def describe_estimate(rows: Sequence[EstimateRow]) -> str:
+def _describe_estimate(rows: Sequence[EstimateRow]) -> str:
     """In one line, before a run."""
     calls, _, _, cost = _figures(rows)
     unpriced = dict.fromkeys(row.agent for row in rows if row.cost_high is None)
@@ -61,7 +103,7 @@ def _figures(rows: Sequence[EstimateRow]) -> tuple[str, str, str, str]:
     return calls, tokens("input"), tokens("output"), cost
 
 
-def _remarks_on_caps(estimate: CostEstimate, options: RunOptions) -> Iterator[str]:
+def _notes_on_caps(estimate: CostEstimate, options: RunOptions) -> Iterator[str]:
     rows, accounts = estimate.rows, estimate.accounts.values()
     made = sum(each.calls for name, each in estimate.accounts.items() if name in estimate.metered)
     planned = sum(row.calls for row in rows if row.agent in estimate.metered)
@@ -74,45 +116,3 @@ def _remarks_on_caps(estimate: CostEstimate, options: RunOptions) -> Iterator[st
         if sum(row.cost_high or 0 for row in rows) > room:
             verb = "will" if sum(row.cost_low or 0 for row in rows) > room else "may"
             yield f"--max-cost leaves {dollars(room)}, and {verb} stop the run early."
-
-
-_MANY_CALLS, _MANY_DOLLARS = 10_000, 20
-_QUICK_SAMPLE_SIZE = 3
-
-
-class DeclinedError(InputError):
-    """The user said no to the estimate."""
-
-
-async def estimate_paid_calls(
-    experiment: Experiment, *, resume_unfinished: bool
-) -> list[EstimateRow]:
-    """What is left to ask of the agents that are not free."""
-    require_prices(experiment)
-    paid = {label for label, each in experiment.agents.items() if each.price != FREE}
-    if not paid:
-        return []
-    expected = await estimate_cost(
-        experiment, resume_unfinished=resume_unfinished, sample_size=_QUICK_SAMPLE_SIZE
-    )
-    return [row for row in expected.rows if row.calls and row.agent in paid]
-
-
-def confirm(experiment: Experiment, rows: list[EstimateRow]) -> None:
-    """Outside the event loop, so that Ctrl-C ends the wait for an answer."""
-    if not rows:
-        return
-    options, said = experiment.options, describe_estimate(rows)
-    is_much = sum(row.calls for row in rows) > _MANY_CALLS
-    is_much |= sum(row.cost_high or 0 for row in rows) > _MANY_DOLLARS
-    is_settled = options.yes or options.max_cost is not None or options.max_calls is not None
-    if is_settled or not is_much:
-        experiment.progress.note(said)
-        return
-    experiment.progress.warn(said)
-    if all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
-        print("No cap is set. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise DeclinedError(
-                "No call was made. Lower --limit, set --max-cost or --max-calls, or add --yes."
-            )

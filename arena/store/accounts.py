@@ -59,7 +59,7 @@ class Account:
         return None if priced is None else priced + self.uncosted_extra
 
     def describe(self) -> list[str]:
-        """Its retries, tokens and cost. What is zero is left out."""
+        """The retries, tokens and cost as phrases. Zeros are left out."""
         parts = []
         if retries := sum(self.retries.values()):
             causes = sorted(self.retries.items(), key=lambda pair: -pair[1])

@@ -22,7 +22,7 @@ class ItemsRecord(BaseModel):
 class HeldOutRecord(BaseModel):
     source: str
     marks: list[str]
-    """Hashes by which its items are known, and left out."""
+    """Hashes of its items, which this run leaves out."""
 
 
 class WrapperRecord(BaseModel):
@@ -43,10 +43,10 @@ class AgentRecord(BaseModel):
     version: str | None = None
     """A fingerprint of the user's code or endpoint, or the embedded model's revision."""
     parts: dict[str, str | None] | None = None
-    """Of the user's code: by name, a hash of each file and value that it can reach. It is `None`
-    for one that the agent's own calls change."""
+    """For the user's code: a hash of each file and value that it can reach, by name. `None` for one
+    that the agent's own calls change."""
     inputs: dict[str, str | None] = {}
-    """Likewise of each file, folder and environment variable that it was seen to read."""
+    """The same for each file, folder and environment variable that it was seen to read."""
     token_limit: int | None = None
     """Its `max_tokens`, or else its default. 0 where Arena does not know it."""
     family: str | None = None
@@ -57,7 +57,7 @@ class AgentRecord(BaseModel):
     wrapper: WrapperRecord | None = None
 
     def changed_since(self, earlier: "AgentRecord") -> list[str]:
-        """A part that only one of them has is state, or else what holds it differs too."""
+        """The names of the changed parts. One that only one side has is state, and is ignored."""
         if self.parts is None or earlier.parts is None:
             return ["its code, model or endpoint"] * (self.version != earlier.version)
         both = (earlier.inputs, self.inputs), (earlier.parts, self.parts)
@@ -71,11 +71,11 @@ class TaskRecord(BaseModel):
     repeats: int
     agents: list[str]
     adversary: str | None = None
-    """Its label. It stands among the run's agents."""
+    """Its label among the run's agents."""
     material: ItemsRecord | None = None
-    """Where it has items of its own."""
+    """Set if the task has items of its own."""
     outline: Outline | None = None
-    """Where it is the user's own."""
+    """Set if the task is the user's."""
 
 
 class Manifest(BaseModel):
@@ -89,10 +89,10 @@ class Manifest(BaseModel):
     results: dict[str, list[Results]] = {}
     """For each of the user's tasks, what its own functions gave for each agent."""
     panels: dict[str, list[str]] = {}
-    """The judges of each agent that has some. They stand among the agents."""
+    """The labels of each agent's judges, who are in `agents` too."""
     held_out: HeldOutRecord | None = None
     unfinished: list[str] = []
-    """The tasks that a command has begun and not seen through. They may lack episodes."""
+    """The tasks that a command began and did not finish. They may lack episodes."""
     keep_going: bool = False
     """Whether a command was told not to stop early."""
     stopped: bool = False
@@ -103,7 +103,7 @@ class Manifest(BaseModel):
         return any(task.material is None for task in self.tasks.values())
 
     def task(self, name: str) -> Task:
-        """The user's own of that name, which can score and draw but not run; or else Arena's."""
+        """The user's task of that name, which can be scored but not run; or else Arena's."""
         outline = self.tasks[name].outline if name in self.tasks else None
         return StoredTask(outline, self.results.get(name, ())) if outline else built_in(name)
 
@@ -121,12 +121,12 @@ class Manifest(BaseModel):
         return [agent for agent in dict.fromkeys(given) if agent not in adversaries]
 
     def is_simulated(self, agent: str, task: str) -> bool:
-        """A task's group is, if any of its members is."""
+        """A group is simulated if any of its members is."""
         labels = [agent] if agent in self.agents else self.tasks[task].agents
         return any(self.agents[label].simulated for label in labels)
 
     def changed_behind(self, task: str, agent: str) -> list[str]:
-        """Those that changed during the run, of all on whose replies this agent's scores rest."""
+        """Of all actors on whose replies these scores depend, those that changed during the run."""
         record = self.tasks[task]
         is_joint = agent not in self.agents or bool(self.task(task).report.members)
         own = record.agents if is_joint else [agent]

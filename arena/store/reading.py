@@ -1,4 +1,4 @@
-"""Get what can still be read out of a damaged run."""
+"""Read a run, also while another process is writing it, or salvage what a damaged one holds."""
 
 import json
 import sqlite3
@@ -57,12 +57,16 @@ WHERE t.id > ? AND NOT superseded AND status != 'error' AND CASE actor
 """
 
 
+# Rows are numbered without gaps, and the page that tells the last number may be the lost one.
+_LONGEST_GAP = 20_000
+
+
 class NoRunError(InputError):
     """Nothing has been recorded there."""
 
 
 class CallOutcome(NamedTuple):
-    """Of a call; or with `grade`, of grading one of that actor's open answers."""
+    """The status of a call; or with `grade`, the grading of one of the actor's open answers."""
 
     task: str
     episode: str
@@ -79,7 +83,7 @@ class StoredEpisode(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """How far a run had got: the last transition added, and the last one set aside."""
+    """A point in a run's history: the last transition added, and the last one superseded."""
 
     added: int
     superseded: int
@@ -143,7 +147,7 @@ class RunReader:
         return Moment(*self._connection.execute(query, [episode]).fetchone())
 
     def states(self) -> Counter[State]:
-        """A task that was not seen through has one pending episode at least, planned or not."""
+        """An unfinished run counts at least one pending episode, even if none is planned yet."""
         query = "SELECT state, count(*) FROM episodes WHERE state != 'retired' GROUP BY state"
         states: Counter[State] = Counter(dict(map(tuple, self._connection.execute(query))))
         if self.manifest().unfinished and not states["pending"]:
@@ -191,18 +195,9 @@ class RunReader:
         rows = self._connection.execute(query, [task, f'$.factors."{name}"', value])
         return {episode for (episode,) in rows}
 
-    def episodes(
-        self,
-        *,
-        prefix: str | None = None,
-        task: str | None = None,
-        agent: str | None = None,
-        item: str | None = None,
-        condition: str | None = None,
-        status: str | None = None,
-    ) -> Iterator[StoredEpisode]:
-        """`agent` may be a group's member, `condition` a part of one, and `status` any reply's."""
-        where, parameters = _filters(prefix, task, agent, item, condition, status)
+    def episodes(self, **filters: str | None) -> Iterator[StoredEpisode]:
+        """Those that are not retired, in the order planned. `_filters` lists the filters."""
+        where, parameters = _filters(**filters)
         query = f"SELECT * FROM episodes e WHERE state != 'retired' {where} ORDER BY position"
         for row in self._connection.execute(query, parameters):
             yield self._episode(row)
@@ -218,17 +213,9 @@ class RunReader:
             raise sqlite3.DatabaseError("an episode cannot be read") from error
         return StoredEpisode(row["id"], plan, row["state"], row["fault"])
 
-    def episode_ids(
-        self,
-        *,
-        task: str | None = None,
-        agent: str | None = None,
-        item: str | None = None,
-        condition: str | None = None,
-        status: str | None = None,
-    ) -> list[str]:
-        """Those of `episodes`, without the cost of their plans."""
-        where, parameters = _filters(None, task, agent, item, condition, status)
+    def episode_ids(self, **filters: str | None) -> list[str]:
+        """The ids that `episodes` would give, without the cost of reading their plans."""
+        where, parameters = _filters(**filters)
         query = f"SELECT id FROM episodes e WHERE state != 'retired' {where} ORDER BY position"
         # One row, since each row fetched must win the interpreter's lock back from other threads.
         row = self._connection.execute(f"SELECT json_group_array(id) FROM ({query})", parameters)
@@ -261,41 +248,42 @@ class RunReader:
         inner: bool = False,
         prompts: Prompts = "whole",
     ) -> Iterator[Transition]:
-        """The standing transitions, or else the superseded ones.
+        """The current transitions, or else the superseded ones.
 
-        `ended` leaves out episodes that were cut short. `inner` adds the calls of wrappers.
-        Prompts are most of the time and memory that reading takes.
+        `ended` leaves out episodes that were cut short. `inner` adds the calls of wrappers. Prompts
+        take most of the time and memory of reading.
         """
         where, parameters = _where(
             episode=(episode, "e.id = :episode"),
             task=(task, "task = :task"),
             agent=(agent, "agent = :agent"),
         )
-        standing = "superseded" if superseded else "NOT superseded"
+        current = "superseded" if superseded else "NOT superseded"
         if as_of is not None:
-            standing = (
+            current = (
                 f"t.id <= {as_of.added:d} AND superseded NOT BETWEEN 1 AND {as_of.superseded:d}"
             )
         if ended:
-            standing += " AND state IN ('done', 'error')"
-        query = f"SELECT * {_JOINED} WHERE {standing} {where} {_IN_ORDER}"
+            current += " AND state IN ('done', 'error')"
+        query = f"SELECT * {_JOINED} WHERE {current} {where} {_IN_ORDER}"
         rows = self._connection.execute(query, parameters)
         found = map(TransitionUnpacker(self.text, prompts), rows)
         wanted = (t for t in found if inner or t.role != INNER)
         yield from wanted if superseded else with_grades(wanted)
 
     def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
-        """Of one agent's episodes that have ended, with prompts only if the task reads them."""
+        """The transitions of an agent's ended episodes, with prompts only if the task reads
+        them."""
         prompts: Prompts = "whole" if self.manifest().task(task).report.reads_prompts else "none"
         found = self.transitions(task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts)
         return list(found)
 
     def recorded(self, episode: str) -> list[tuple[str, Transition]]:
-        """An episode's standing transitions, each with its request's hash."""
+        """An episode's current transitions, each with its request's hash."""
         return self._with_hashes(episode, "NOT superseded")
 
     def superseded(self, episode: str) -> list[tuple[str, Transition]]:
-        """Likewise its superseded ones, apart from failed calls."""
+        """The same for its superseded ones, apart from failed calls."""
         return self._with_hashes(episode, "superseded AND status != 'error'")
 
     def _with_hashes(self, episode: str, which: str) -> list[tuple[str, Transition]]:
@@ -305,7 +293,7 @@ class RunReader:
         return [(row["request_hash"], unpack(row)) for row in rows]
 
     def outcomes(self, after: int = 0) -> Iterator[CallOutcome]:
-        """Of the standing transitions that were added after that one, apart from failed calls."""
+        """Those of the current transitions with an id above `after`, apart from failed calls."""
         for task, episode, actor, status, body in self._connection.execute(_OUTCOMES, [after]):
             grade = body and json.loads(body)["facts"]
             yield CallOutcome(task, episode, grade[GRADE_OF][2] if grade else actor, status, grade)
@@ -333,13 +321,14 @@ class RunReader:
 
 
 def _filters(
-    prefix: str | None,
-    task: str | None,
-    agent: str | None,
-    item: str | None,
-    condition: str | None,
-    status: str | None,
+    prefix: str | None = None,
+    task: str | None = None,
+    agent: str | None = None,
+    item: str | None = None,
+    condition: str | None = None,
+    status: str | None = None,
 ) -> tuple[str, dict[str, str]]:
+    """`agent` may be a group's member, `condition` a part of one, and `status` any reply's."""
     # Nearly every episode has a reply that is ok, and finding a failure takes a look at all.
     replied = f"EXISTS ({_REPLIES} AND status = 'ok')" if status == "ok" else f"id IN ({_FAILED})"
     return _where(
@@ -358,13 +347,9 @@ def _where(**filters: tuple[str | None, str]) -> tuple[str, dict[str, str]]:
     return "".join(f" AND {filters[name][1]}" for name in given), given
 
 
-# Rows are numbered without gaps, and the page that tells the last number may be the lost one.
-_LONGEST_GAP = 20_000
-
-
 @contextmanager
 def readable_part(folder: Path) -> Iterator[tuple[RunReader, str | None]]:
-    """The run; or else a copy with its intact transitions, and a sentence that says so."""
+    """The run and `None`; or if it is damaged, a copy of its intact part and a warning."""
     with ExitStack() as stack:
         try:
             with RunReader.open(folder) as run:

@@ -1,4 +1,4 @@
-"""Open a run's database file, and check that it is Arena's and undamaged."""
+"""A run's database file: its tables, how records are packed into them, and integrity checks."""
 
 import hashlib
 import json
@@ -65,7 +65,7 @@ CHECKSUMS = (
 EPISODE_COLUMNS = ("task", "agent", "item", "condition", "repeat")
 TRANSITION_COLUMNS = ("episode", "node", "visit", "actor", "sample", "step", "status")
 CHECKSUM = f"crc32(CAST({' || '.join((*TRANSITION_COLUMNS, 'body'))} AS BLOB))"
-"""Of a transition's row, apart from what changes when it is set aside."""
+"""SQL for the checksum of a transition's row, without what superseding it changes."""
 _KEPT_ELSEWHERE = {*EPISODE_COLUMNS, *TRANSITION_COLUMNS, "factors"} - {"item"}
 _IN_BODY = [name for name in Transition.__dataclass_fields__ if name not in _KEPT_ELSEWHERE]
 _body_values = attrgetter(*_IN_BODY)
@@ -85,6 +85,9 @@ Prompts = Literal["whole", "last", "none"]
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
+_intact: set[object] = set()
+
+
 def upgrade_script(version: int) -> str:
     """Takes a file of that format, where 0 is an empty one, to the current format."""
     steps = "".join((_FORMAT_1, _FORMAT_2)[version:])
@@ -96,7 +99,7 @@ def define_crc32(connection: sqlite3.Connection) -> None:
 
 
 class Texts(dict[int, str]):
-    """Texts on their way to the `texts` table, where each stands once under its hash."""
+    """Texts to add to the `texts` table, which holds each once under its hash."""
 
     def add(self, text: str) -> int:
         self[number := text_id(text)] = text
@@ -210,9 +213,6 @@ def _from_json(text: str) -> Any:
         return json.loads(text)
 
 
-_intact: set[object] = set()
-
-
 class DamagedError(InputError):
     def __init__(self, path: Path, cause: object, *, is_lost: bool = False) -> None:
         self.cause = cause
@@ -243,7 +243,7 @@ def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
 
 
 def check_intact(connection: sqlite3.Connection, path: Path) -> None:
-    """Once for each state of the file, as this reads all of it. One in use is checked once."""
+    """This reads the whole file, so it runs once for each version, or once for a file in use."""
     status, is_in_use = path.stat(), _has_log(path)
     state = path.absolute(), status.st_ino, is_in_use or (status.st_size, status.st_mtime_ns)
     if state in _intact:
@@ -275,7 +275,7 @@ def is_altered_text(number: int, text: object) -> bool:
 
 
 def is_damage(error: Exception) -> bool:
-    """As opposed to a lock, a permission or a full disk, for which SQLite has subclasses."""
+    """As opposed to a lock, a permission or a full disk, which raise subclasses."""
     return type(error) is sqlite3.DatabaseError or "decode to UTF-8" in str(error)
 
 

@@ -1,4 +1,4 @@
-"""Write a run. One process at a time may."""
+"""Write a run. A file lock allows one writer at a time."""
 
 import asyncio
 import json
@@ -39,9 +39,220 @@ from graphs.records import Plan, Slot, Transition
 from graphs.seeding import episode_id
 from tasks.errors import InputError
 
+_LOCK_NAME = "run.lock"
+
+_PLAN = f"""
+INSERT INTO episodes (id, {", ".join(EPISODE_COLUMNS)}, plan) VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, state = 'pending'
+WHERE plan != excluded.plan OR state = 'retired'
+"""
+_TEXT = "INSERT OR IGNORE INTO texts VALUES (?, ?)"
+_STATE = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
+_REOPEN = "UPDATE episodes SET state = 'pending' WHERE task = ? AND state != 'retired'"
+_ACCOUNT = "REPLACE INTO accounts VALUES (?, ?)"
+_TRANSITION = f"""
+INSERT INTO transitions ({", ".join(TRANSITION_COLUMNS)}, request_hash, body)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+"""
+_CHECKSUMS = f"""
+INSERT INTO checksums SELECT id, {CHECKSUM} FROM transitions
+WHERE id > (SELECT coalesce(max(id), 0) FROM checksums)
+"""
+# The numbers count up, which tells a reader when a record was superseded.
+_SUPERSEDE = f"""
+UPDATE transitions SET superseded = ({LAST_SUPERSEDED}) + 1
+WHERE NOT superseded AND episode = ?
+"""
+_SUPERSEDE_SLOT = f"{_SUPERSEDE} AND node = ? AND visit = ? AND actor = ? AND sample = ?"
+# Without its hash, a superseded reply is never restored.
+_DISCARD = "UPDATE transitions SET request_hash = '' WHERE id = ?"
+_RETIRE = "UPDATE episodes SET state = 'retired' WHERE agent = ?"
+_PENDING = "UPDATE episodes SET state = 'pending' WHERE id = ? AND state != 'retired'"
+# A routed agent's reply is a copy of its fallback's.
+_REPLIES_OF = """
+SELECT * FROM transitions WHERE actor = :actor OR (episode, node || '/fallback', visit, sample)
+    IN (SELECT episode, node, visit, sample FROM transitions WHERE actor = :actor)
+"""
+_LIMIT_NAMES = re.compile(r"max_?(completion|output)?_?tokens|num_predict", re.IGNORECASE)
+_NEARLY_NO_BYTES = 1_000_000
+
+
+class StoreError(OSError):
+    """The run could not be written to. What it already holds is intact."""
+
+
+class Planned(NamedTuple):
+    id: str
+    agent: str
+    position: int
+    state: State
+
+
+class Outdated(NamedTuple):
+    """The replies that are to be asked for again."""
+
+    agents: list[str]
+    """The agents whose replies are all discarded, with whatever followed from them."""
+    cut_off: dict[str, int]
+    """By agent, its new token limit. Replies that a lower one cut off are discarded."""
+
+
+class RunWriter(RunReader):
+    """What episodes write is stored by the time that `committed` returns."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection)
+        order = (_SUPERSEDE_SLOT, _SUPERSEDE, _TEXT, _TRANSITION, _CHECKSUMS, _STATE, _ACCOUNT)
+        self._batch = WriteBatch(connection, order)
+        self._batch.always(_CHECKSUMS, lambda: [()])
+        # The ids of rows that someone has deleted are given out again.
+        stale = "DELETE FROM checksums WHERE id > (SELECT coalesce(max(id), 0) FROM transitions)"
+        connection.executescript(f"{CHECKSUMS}; {stale}")
+        define_crc32(connection)
+
+    @staticmethod
+    @contextmanager
+    def create_or_resume(folder: Path) -> Iterator["RunWriter"]:
+        with ExitStack() as stack:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                # The system drops this lock when the process dies, so none is ever stale.
+                stack.enter_context(FileLock(folder / _LOCK_NAME, timeout=0))
+                connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
+                if check_format(connection, folder):
+                    check_intact(connection, folder / FILE_NAME)
+                connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+                if version < FORMAT_VERSION:
+                    connection.executescript(upgrade_script(version))
+            except Timeout:
+                raise InputError(
+                    f"Another process is already running in {folder}. "
+                    "Wait for it to end, or choose another --out."
+                ) from None
+            except (OSError, sqlite3.Error) as error:
+                if is_damage(error):
+                    raise DamagedError(folder / FILE_NAME, error) from error
+                raise InputError(
+                    f"Cannot keep a run in {folder}: {_cause(error, folder)}. "
+                    "Fix that, or choose another --out."
+                ) from error
+            stack.callback(_leave_one_file, connection)
+            try:
+                writer = RunWriter(connection)
+                try:
+                    yield writer
+                finally:
+                    writer._batch.commit()
+            except sqlite3.Error as error:
+                if is_damage(error):
+                    raise DamagedError(folder / FILE_NAME, error) from error
+                raise StoreError(
+                    f"Cannot write to {folder}: {_cause(error, folder)}. What was recorded is "
+                    "safe; fix the cause and run the same command again."
+                ) from error
+
+    def sync_every_commit(self) -> None:
+        """For replies that cannot be had again: a commit then outlasts even a power cut."""
+        self._connection.execute("PRAGMA synchronous = FULL")
+
+    def is_new(self) -> bool:
+        return self._one("SELECT 1 FROM manifest") is None
+
+    def save_manifest(
+        self, manifest: Manifest, reopen: Iterable[str] = (), outdated: Outdated | None = None
+    ) -> None:
+        """The episodes of the tasks in `reopen` count again only once they have been replayed."""
+        self._batch.commit()
+        with self._connection as db:
+            db.executemany(_REOPEN, [(task,) for task in reopen])
+            for agent in outdated.agents if outdated else ():
+                self._discard_replies(agent)
+            for agent, limit in outdated.cut_off.items() if outdated else ():
+                self._discard_cut_off(agent, limit)
+            db.execute("REPLACE INTO manifest VALUES (1, ?)", [manifest.model_dump_json()])
+
+    def merge_log(self) -> None:
+        """Checkpoint the write-ahead log, so that the file alone holds all that was committed."""
+        self._connection.execute("PRAGMA wal_checkpoint(FULL)")
+
+    def _discard_replies(self, agent: str) -> None:
+        db = self._connection
+        replies = db.execute(_REPLIES_OF, {"actor": agent}).fetchall()
+        self._discard(replies)
+        # A new verdict changes the grade, and none of the replies that came after it.
+        steps = [
+            (row["episode"], row["step"])
+            for row in replies
+            if not row["superseded"] and json.loads(row["body"])["role"] != "judge"
+        ]
+        db.executemany(f"{_SUPERSEDE} AND step > ?", steps)
+        # Its own episodes are planned anew, since a plan may rest on its earlier answers.
+        own = db.execute("SELECT id FROM episodes WHERE agent = ?", [agent]).fetchall()
+        db.executemany(_SUPERSEDE, map(tuple, own))
+        db.execute(_RETIRE, [agent])
+
+    def _discard_cut_off(self, agent: str, limit: int) -> None:
+        def limit_used(row: sqlite3.Row) -> int:
+            sent = json.loads(row["body"]).get("sent", {})
+            return next((n or 0 for name, n in sent.items() if _LIMIT_NAMES.fullmatch(name)), 0)
+
+        replies = self._connection.execute(_REPLIES_OF, {"actor": agent})
+        self._discard([r for r in replies if r["status"] == "truncated" and limit_used(r) < limit])
+
+    def _discard(self, replies: list[sqlite3.Row]) -> None:
+        db, current = self._connection, [row for row in replies if not row["superseded"]]
+        db.executemany(_DISCARD, [(row["id"],) for row in replies])
+        db.executemany(f"{_SUPERSEDE} AND id = ?", [(r["episode"], r["id"]) for r in current])
+        db.executemany(_PENDING, [(row["episode"],) for row in current])
+
+    def save_plans(self, plans: Iterable[Plan]) -> list[Planned]:
+        """Store the plans, reopening any that changed."""
+        self._batch.commit()
+        planned = []
+        with self._connection as db:
+            for plan in plans:
+                texts, name = Texts(), episode_id(plan)
+                columns = (plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
+                db.execute(_PLAN, (name, *columns, pack_plan(plan, texts)))
+                db.executemany(_TEXT, texts.items())
+                query = "SELECT id, agent, position, state FROM episodes WHERE id = ?"
+                planned.append(Planned(*db.execute(query, [name]).fetchone()))
+        return planned
+
+    def add(self, transition: Transition, request_hash: str) -> None:
+        self.add_packed(pack_transition(transition, request_hash))
+
+    def add_packed(self, packed: PackedTransition) -> None:
+        self._batch.add(_TEXT, packed.texts.items())
+        self._batch.add(_TRANSITION, [packed.row])
+
+    def supersede(self, episode: str, slots: Iterable[Slot]) -> None:
+        """Mark records as superseded. They were paid for, so they stay in the file."""
+        self._batch.add(_SUPERSEDE_SLOT, [(episode, *slot) for slot in slots])
+
+    def set_state(self, episode: str, state: State, fault: str | None = None) -> None:
+        self._batch.add(_STATE, [(state, fault, episode)])
+        if state == "retired":
+            self._batch.add(_SUPERSEDE, [(episode,)])
+
+    def keep_accounts(self, accounts: Mapping[str, Account]) -> None:
+        """From now on, every commit stores these as they then stand."""
+        self._batch.always(
+            _ACCOUNT, lambda: [(name, json.dumps(vars(each))) for name, each in accounts.items()]
+        )
+
+    @property
+    def is_committing(self) -> bool:
+        """Whether a commit is due, so that waiting for it costs no further one."""
+        return self._batch.is_awaited
+
+    async def committed(self) -> None:
+        await self._batch.committed()
+
 
 class WriteBatch:
-    """Rows wait here until a commit, which stores all of them or none."""
+    """Rows that many episodes write in one turn of the event loop, committed together."""
 
     def __init__(self, connection: sqlite3.Connection, statements: Sequence[str]) -> None:
         """`statements` are all that will be used, in the order in which they must run."""
@@ -95,218 +306,6 @@ class WriteBatch:
                 future.set_result(None)
 
 
-_LOCK_NAME = "run.lock"
-
-_PLAN = f"""
-INSERT INTO episodes (id, {", ".join(EPISODE_COLUMNS)}, plan) VALUES (?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, state = 'pending'
-WHERE plan != excluded.plan OR state = 'retired'
-"""
-_TEXT = "INSERT OR IGNORE INTO texts VALUES (?, ?)"
-_STATE = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
-_REOPEN = "UPDATE episodes SET state = 'pending' WHERE task = ? AND state != 'retired'"
-_ACCOUNT = "REPLACE INTO accounts VALUES (?, ?)"
-_TRANSITION = f"""
-INSERT INTO transitions ({", ".join(TRANSITION_COLUMNS)}, request_hash, body)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-"""
-_CHECKSUMS = f"""
-INSERT INTO checksums SELECT id, {CHECKSUM} FROM transitions
-WHERE id > (SELECT coalesce(max(id), 0) FROM checksums)
-"""
-# The marks count up, which tells a reader when a record stopped standing.
-_SUPERSEDE = f"""
-UPDATE transitions SET superseded = ({LAST_SUPERSEDED}) + 1
-WHERE NOT superseded AND episode = ?
-"""
-_SUPERSEDE_SLOT = f"{_SUPERSEDE} AND node = ? AND visit = ? AND actor = ? AND sample = ?"
-# Without its hash, a superseded reply is never restored.
-_DISCARD = "UPDATE transitions SET request_hash = '' WHERE id = ?"
-_RETIRE = "UPDATE episodes SET state = 'retired' WHERE agent = ?"
-_PENDING = "UPDATE episodes SET state = 'pending' WHERE id = ? AND state != 'retired'"
-# A routed agent's reply is a copy of its fallback's.
-_REPLIES_OF = """
-SELECT * FROM transitions WHERE actor = :actor OR (episode, node || '/fallback', visit, sample)
-    IN (SELECT episode, node, visit, sample FROM transitions WHERE actor = :actor)
-"""
-_LIMIT_NAMES = re.compile(r"max_?(completion|output)?_?tokens|num_predict", re.IGNORECASE)
-_NEARLY_NO_BYTES = 1_000_000
-
-
-class StoreError(OSError):
-    """The run could not be written to. What it already holds is intact."""
-
-
-class Planned(NamedTuple):
-    id: str
-    agent: str
-    position: int
-    state: State
-
-
-class Outdated(NamedTuple):
-    """The replies that are to be asked for again."""
-
-    agents: list[str]
-    """All of these agents', with what followed from them."""
-    cut_off: dict[str, int]
-    """By agent, its new token limit: those that a lower one cut off."""
-
-
-class RunWriter(RunReader):
-    """What episodes write is stored by the time that `committed` returns."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        super().__init__(connection)
-        order = (_SUPERSEDE_SLOT, _SUPERSEDE, _TEXT, _TRANSITION, _CHECKSUMS, _STATE, _ACCOUNT)
-        self._batch = WriteBatch(connection, order)
-        self._batch.always(_CHECKSUMS, lambda: [()])
-        # The ids of rows that someone has deleted are given out again.
-        stale = "DELETE FROM checksums WHERE id > (SELECT coalesce(max(id), 0) FROM transitions)"
-        connection.executescript(f"{CHECKSUMS}; {stale}")
-        define_crc32(connection)
-
-    @staticmethod
-    @contextmanager
-    def create_or_resume(folder: Path) -> Iterator["RunWriter"]:
-        with ExitStack() as stack:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                # The system drops this lock when the process dies, so none is ever stale.
-                stack.enter_context(FileLock(folder / _LOCK_NAME, timeout=0))
-                connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
-                if check_format(connection, folder):
-                    check_intact(connection, folder / FILE_NAME)
-                connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-                (version,) = connection.execute("PRAGMA user_version").fetchone()
-                if version < FORMAT_VERSION:
-                    connection.executescript(upgrade_script(version))
-            except Timeout:
-                raise InputError(
-                    f"Another process is already running in {folder}. "
-                    "Wait for it to end, or choose another --out."
-                ) from None
-            except (OSError, sqlite3.Error) as error:
-                if is_damage(error):
-                    raise DamagedError(folder / FILE_NAME, error) from error
-                raise InputError(
-                    f"Cannot keep a run in {folder}: {_cause(error, folder)}. "
-                    "Mend that, or choose another --out."
-                ) from error
-            stack.callback(_leave_one_file, connection)
-            try:
-                writer = RunWriter(connection)
-                try:
-                    yield writer
-                finally:
-                    writer._batch.commit()
-            except sqlite3.Error as error:
-                if is_damage(error):
-                    raise DamagedError(folder / FILE_NAME, error) from error
-                raise StoreError(
-                    f"Cannot write to {folder}: {_cause(error, folder)}. What was recorded is "
-                    "safe; mend the cause and run the same command again."
-                ) from error
-
-    def sync_every_commit(self) -> None:
-        """For replies that cannot be had again: a commit then outlasts even a power cut."""
-        self._connection.execute("PRAGMA synchronous = FULL")
-
-    def is_new(self) -> bool:
-        return self._one("SELECT 1 FROM manifest") is None
-
-    def save_manifest(
-        self, manifest: Manifest, reopen: Iterable[str] = (), outdated: Outdated | None = None
-    ) -> None:
-        """The episodes of the tasks in `reopen` count again only once they have been replayed."""
-        self._batch.commit()
-        with self._connection as db:
-            db.executemany(_REOPEN, [(task,) for task in reopen])
-            for agent in outdated.agents if outdated else ():
-                self._discard_replies(agent)
-            for agent, limit in outdated.cut_off.items() if outdated else ():
-                self._discard_cut_off(agent, limit)
-            db.execute("REPLACE INTO manifest VALUES (1, ?)", [manifest.model_dump_json()])
-
-    def merge_log(self) -> None:
-        """A copy of the file without its log then holds all that was committed so far."""
-        self._connection.execute("PRAGMA wal_checkpoint(FULL)")
-
-    def _discard_replies(self, agent: str) -> None:
-        db = self._connection
-        replies = db.execute(_REPLIES_OF, {"actor": agent}).fetchall()
-        self._discard(replies)
-        # A new verdict changes the grade, and none of the replies that came after it.
-        steps = [
-            (row["episode"], row["step"])
-            for row in replies
-            if not row["superseded"] and json.loads(row["body"])["role"] != "judge"
-        ]
-        db.executemany(f"{_SUPERSEDE} AND step > ?", steps)
-        # Its own episodes are planned anew, since a plan may rest on its earlier answers.
-        own = db.execute("SELECT id FROM episodes WHERE agent = ?", [agent]).fetchall()
-        db.executemany(_SUPERSEDE, map(tuple, own))
-        db.execute(_RETIRE, [agent])
-
-    def _discard_cut_off(self, agent: str, limit: int) -> None:
-        def limit_used(row: sqlite3.Row) -> int:
-            sent = json.loads(row["body"]).get("sent", {})
-            return next((n or 0 for name, n in sent.items() if _LIMIT_NAMES.fullmatch(name)), 0)
-
-        replies = self._connection.execute(_REPLIES_OF, {"actor": agent})
-        self._discard([r for r in replies if r["status"] == "truncated" and limit_used(r) < limit])
-
-    def _discard(self, replies: list[sqlite3.Row]) -> None:
-        db, standing = self._connection, [row for row in replies if not row["superseded"]]
-        db.executemany(_DISCARD, [(row["id"],) for row in replies])
-        db.executemany(f"{_SUPERSEDE} AND id = ?", [(r["episode"], r["id"]) for r in standing])
-        db.executemany(_PENDING, [(row["episode"],) for row in standing])
-
-    def save_plans(self, plans: Iterable[Plan]) -> list[Planned]:
-        """Store the plans, reopening any that changed."""
-        self._batch.commit()
-        planned = []
-        with self._connection as db:
-            for plan in plans:
-                texts, name = Texts(), episode_id(plan)
-                columns = (plan.task, plan.agent, plan.item.id, plan.condition, plan.repeat)
-                db.execute(_PLAN, (name, *columns, pack_plan(plan, texts)))
-                db.executemany(_TEXT, texts.items())
-                query = "SELECT id, agent, position, state FROM episodes WHERE id = ?"
-                planned.append(Planned(*db.execute(query, [name]).fetchone()))
-        return planned
-
-    def add(self, transition: Transition, request_hash: str) -> None:
-        self.add_packed(pack_transition(transition, request_hash))
-
-    def add_packed(self, packed: PackedTransition) -> None:
-        self._batch.add(_TEXT, packed.texts.items())
-        self._batch.add(_TRANSITION, [packed.row])
-
-    def supersede(self, episode: str, slots: Iterable[Slot]) -> None:
-        """Set records aside. They were paid for, so they stay in the file."""
-        self._batch.add(_SUPERSEDE_SLOT, [(episode, *slot) for slot in slots])
-
-    def set_state(self, episode: str, state: State, fault: str | None = None) -> None:
-        self._batch.add(_STATE, [(state, fault, episode)])
-        if state == "retired":
-            self._batch.add(_SUPERSEDE, [(episode,)])
-
-    def keep_accounts(self, accounts: Mapping[str, Account]) -> None:
-        """From now on, every commit stores these as they then stand."""
-        self._batch.always(
-            _ACCOUNT, lambda: [(name, json.dumps(vars(each))) for name, each in accounts.items()]
-        )
-
-    @property
-    def is_committing(self) -> bool:
-        """Whether a commit is due, so that waiting for it costs no further one."""
-        return self._batch.is_awaited
-
-    async def committed(self) -> None:
-        await self._batch.committed()
-
-
 def _cause(error: Exception, folder: Path) -> str:
     """SQLite calls most failures of a disk "disk I/O error"."""
     with suppress(OSError):
@@ -316,7 +315,7 @@ def _cause(error: Exception, folder: Path) -> str:
 
 
 def _leave_one_file(connection: sqlite3.Connection) -> None:
-    """Without its log, a run can be copied as one file and read from a read-only folder."""
+    """Without a write-ahead log, a run can be copied as one file and read on a read-only disk."""
     # An open reader prevents the last step, and no harm comes of that.
     with suppress(sqlite3.Error):
         connection.executescript(

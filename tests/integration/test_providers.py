@@ -472,7 +472,7 @@ def test_a_server_that_goes_silent_is_given_up(spec, server, capsys, concurrency
     """A place in flight takes one timeout for each request, so three requests bound its time."""
     server.respond = lambda number, _: GOOD if number <= 20 else endless()
     run = run_of(100, agents=spec, concurrency=concurrency, timeout=1.5)
-    assert "No call ends in time" in capsys.readouterr().err
+    assert "Every call times out" in capsys.readouterr().err
     assert len(server.requests) - 20 <= most_unanswered
     assert replies_of(run).retries.map(len).max() <= 2
 

@@ -142,7 +142,7 @@ def test_fewer_alternatives_are_asked_for_where_there_is_a_limit(spec, server):
 def test_a_key_is_cleaned_or_refused_before_any_call(spec, server, monkeypatch):
     variable = "ARENA_API_KEY" if "@" in spec else "OPENAI_API_KEY"
     monkeypatch.setenv(variable, f"{KEY}\u00e9")
-    with pytest.raises(arena.InputError, match="a character that no key has"):
+    with pytest.raises(arena.InputError, match="contains an invalid character"):
         first_reply(spec)
     monkeypatch.setenv(variable, f"{KEY}\n")
     first_reply(spec)

@@ -184,5 +184,5 @@ def test_an_agent_whose_every_call_is_rejected_is_stopped(server, capsys):
 def test_a_server_that_only_fails_is_given_up(server, capsys):
     server.respond = lambda number, _: failure(500)
     arena.run(agents=f"fake@{server.url}", concurrency=4)
-    assert "Call after call fails" in capsys.readouterr().err
+    assert "Calls keep failing" in capsys.readouterr().err
     assert len(server.requests) < 8 * 5

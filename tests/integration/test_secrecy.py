@@ -76,7 +76,7 @@ def test_other_spellings_of_a_key_leave_errors_too(server, monkeypatch, key, ech
 
 def test_a_key_in_what_would_be_stored_is_refused(server, monkeypatch):
     monkeypatch.setenv("ARENA_API_KEY", KEY)
-    with pytest.raises(arena.InputError, match="ARENA_API_KEY stands in") as error:
+    with pytest.raises(arena.InputError, match="contains the API key from ARENA_API_KEY") as error:
         arena.run(agents=f"fake@{server.origin}/{KEY}/v1")
     assert KEY not in str(error.value)
 

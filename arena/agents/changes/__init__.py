@@ -1,8 +1,11 @@
-"""Detect that the code or inputs of a user's agent or task have changed."""
+"""Detect that a user's agent has changed since its run began.
+
+An agent's fingerprint covers the code and values that it can reach (`fingerprint`, `sources`), and
+the files and environment variables that it reads (`inputs`).
+"""
 
 import weakref
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import invalidate_caches
@@ -11,7 +14,7 @@ from typing import Any
 
 from arena.agents import LoadedAgent, load_agent
 from arena.agents.changes.inputs import InputRecorder, recording
-from arena.agents.changes.sources import Module, find_modules, unload
+from arena.agents.changes.sources import Module, content_of, find_modules, unload
 from arena.agents.loading import file_of, load_object
 from arena.options import AgentOptions
 from arena.packages import forget_modules
@@ -19,45 +22,13 @@ from arena.packages import forget_modules
 Parts = dict[str, str]
 
 
-class _AgentState:
-    """What this process knows of an agent's file or object, over all its runs."""
-
-    def __init__(self) -> None:
-        self.recorder = InputRecorder()
-        self.sources: dict[Path, bytes | None] = {}
-        self._texts: dict[str, Parts] = {}
-        """By agent, the texts that it holds, as they were before its calls changed them."""
-        self._latest: dict[str, Parts] = {}
-
-    def take(self, name: str, target: Any, module: Module | None, begins: bool = False) -> Parts:
-        from arena.agents.changes.fingerprint import Fingerprint
-
-        taken = Fingerprint(target, module, self.recorder.written)
-        self.sources |= {f: _content(f) for f in taken.sources if f not in self.sources}
-        now, first, latest = taken.parts, self._texts.get(name, {}), self._latest.get(name, {})
-        if begins:
-            self.recorder.begin(taken.sources)
-            self._texts[name] = first = {
-                part: first[part] if now[part] == latest.get(part) else now[part]
-                for part in taken.texts
-                if part in first or part not in latest
-            }
-        self._latest[name] = now
-        return now | first
-
-    def is_edited(self) -> bool:
-        return self.recorder.changed() or any(_content(f) != c for f, c in self.sources.items())
-
-
-_states: dict[tuple[Path, Path | int], _AgentState] = {}
-"""By the working folder, and an agent's file or the id of its object."""
-
-
 class ChangeWatcher:
+    """Loads agents, and fingerprints the user's before and during a run."""
+
     def __init__(
         self, working_folder: Path | None = None, paths: Mapping[str, str] | None = None
     ) -> None:
-        """On a worker, `paths` gives the place of each `file.py` that a spec names."""
+        """On a worker, `paths` maps each `file.py` of a spec to its copy there."""
         self._working_folder = working_folder
         self._paths = paths or {}
         self._fingerprinters: dict[int, Callable[[], Parts]] = {}
@@ -98,11 +69,45 @@ class ChangeWatcher:
         return next((module for module in found if module.name == source), None)
 
     def fingerprints(self, agents: Mapping[str, LoadedAgent]) -> dict[str, Parts]:
-        """By label, as the agents are now."""
+        """The current fingerprints of the user's agents, by label."""
         parts = {key: take() for key, take in self._fingerprinters.items()}
         return {
             label: parts[id(e.backend)] for label, e in agents.items() if id(e.backend) in parts
         }
+
+
+class _AgentState:
+    """What this process knows of an agent's file or object, over all its runs."""
+
+    def __init__(self) -> None:
+        self.recorder = InputRecorder()
+        self.sources: dict[Path, bytes | None] = {}
+        self._texts: dict[str, Parts] = {}
+        """By agent, the hashes of its strings before its own calls changed them."""
+        self._latest: dict[str, Parts] = {}
+
+    def take(self, name: str, target: Any, module: Module | None, begins: bool = False) -> Parts:
+        from arena.agents.changes.fingerprint import Fingerprint
+
+        taken = Fingerprint(target, module, self.recorder.written)
+        self.sources |= {f: content_of(f) for f in taken.sources if f not in self.sources}
+        now, first, latest = taken.parts, self._texts.get(name, {}), self._latest.get(name, {})
+        if begins:
+            self.recorder.begin(taken.sources)
+            self._texts[name] = first = {
+                part: first[part] if now[part] == latest.get(part) else now[part]
+                for part in taken.texts
+                if part in first or part not in latest
+            }
+        self._latest[name] = now
+        return now | first
+
+    def is_edited(self) -> bool:
+        return self.recorder.changed() or any(content_of(f) != c for f, c in self.sources.items())
+
+
+_states: dict[tuple[Path, Path | int], _AgentState] = {}
+"""By the working folder, and an agent's file or the id of its object."""
 
 
 def _of_file(file: Path) -> _AgentState:
@@ -126,9 +131,3 @@ def _of_object(target: Any) -> _AgentState:
         except TypeError:
             return _AgentState()
     return _states.setdefault(key, _AgentState())
-
-
-def _content(file: Path) -> bytes | None:
-    with suppress(OSError):
-        return file.read_bytes()
-    return None

@@ -1,8 +1,8 @@
-"""Tell whether an agent or a task is still that with which a run began.
+"""Fingerprint a user's agent or task, by walking all that its code can reach.
 
-A fingerprint has a hash for each part that the code can reach, under a name to show the user:
-files, libraries, functions and values. It leaves out what differs between two runs of one program
-(clock readings, random ids, locks, connections) and what may be rotated (keys).
+A fingerprint has one hash for each file, library, function and value, under a name that can be
+shown to the user. It leaves out what differs between two runs of one program (timestamps, random
+ids, locks, connections) and API keys, which may be rotated.
 """
 
 import json
@@ -45,7 +45,7 @@ from arena.redaction import is_credential, remember_credential, without_credenti
 from graphs.seeding import digest
 
 SOURCE, DEFINITION, LIBRARY = FIXED = "the module ", "the definition of ", "the library "
-"""How the names of parts begin that an agent's calls cannot change."""
+"""The name prefixes of the parts that an agent's own calls cannot change."""
 
 _DEEPEST = 40
 _MOST_NAMED_ENTRIES = 200
@@ -63,7 +63,7 @@ _CACHED: Any = type(lru_cache(len))
 _STARTED = time.monotonic() - 60
 
 _Split = tuple[Any, list[tuple[str, Any]]]
-"""What a value is by itself, and what it holds, each with the ending of its name."""
+"""What identifies a value itself, and its children, each with the suffix for its name."""
 
 
 def describe(target: Any) -> str:
@@ -72,12 +72,12 @@ def describe(target: Any) -> str:
 
 
 def fingerprint(target: Any) -> str:
-    """Of the code alone, to label replies with."""
+    """A hash of the code alone, which replies record as their model version."""
     return digest(sorted(Fingerprint(target).code))
 
 
 class Fingerprint:
-    """Of `target` as it is now. `module` is the one that a spec names, which counts whole."""
+    """The current fingerprint of `target`. All of `module`, which a spec names, is included."""
 
     def __init__(
         self, target: Any, module: Module | None = None, written: Set[Path] = frozenset()
@@ -86,18 +86,18 @@ class Fingerprint:
         self.code: set[str] = set()
         self.sources: list[Path] = []
         self.texts: set[str] = set()
-        """The names of the parts that are texts."""
+        """The names of the parts that are strings."""
         self._data = set(written)
         self._folders = [*([module.file.parent] if module else []), Path.cwd()]
         self._own_package = module and module.name.partition(".")[0]
         self._literals = [*os.environ.values()]
-        """Texts in which an id or a time was written down, and so is a setting."""
+        """An id or a timestamp that appears in one of these is a setting, and was not generated."""
         self._scopes: dict[int, str] = {}
         self._globals: set[str] = set()
         self._pending: deque[tuple[str, Any, Set[str]]] = deque([("agent", target, set())])
         self._seen: dict[int, Any] = {}
         self._attributes: Set[str] = set()
-        """Those that the code may look up in a module."""
+        """The attribute names that the code may look up in a module."""
         if module:
             self._add_source(module)
         while self._pending:
@@ -106,7 +106,8 @@ class Fingerprint:
             self._add(self.parts, name, value, 0)
 
     def _add(self, parts: dict[str, str], name: str, value: Any, depth: int) -> None:
-        """Breadth first, so that a setting is named for itself and not for a log that holds it."""
+        """Breadth first, so that a setting gets its own name and not that of a log that holds
+        it."""
         waiting = deque([(name, value, depth)])
         while waiting:
             name, value, depth = waiting.popleft()
@@ -274,7 +275,7 @@ class Fingerprint:
         return digest(code.co_code.hex(), constants, code.co_names, code.co_freevars)
 
     def _prefix(self, scope: Mapping[str, Any]) -> str:
-        """The agent's own variables need none, and its script or folder may then be renamed."""
+        """Empty for the agent's own module, so that its script or folder can be renamed."""
         module = str(scope.get("__name__"))
         return self._scopes.setdefault(id(scope), f"{_shown(module, scope)}." * bool(self._scopes))
 
@@ -288,7 +289,7 @@ class Fingerprint:
                 remember_credential(name, value)
             elif mark not in self._globals:
                 self._globals.add(mark)
-                # It shows how a value began that is state, or that cannot be looked into.
+                # The statement gives the initial value of mutable state and of opaque objects.
                 written = definitions(scope.get("__file__") or "").get(name)
                 if written:
                     self.parts[DEFINITION + prefix + name] = written.digest
@@ -326,7 +327,8 @@ class Fingerprint:
         self.sources.append(module.file)
         source = module.file.read_bytes()
         text = source.decode(errors="replace").replace("\r\n", "\n")
-        # Such a file also holds the run's options. What the agent reaches in it is covered.
+        # A script that calls arena.run also holds the run's options, which may change. The parts of
+        # it that the agent reaches are hashed separately.
         if unless_it_starts_runs and _STARTS_RUNS.search(text):
             return
         self._literals.append(text)
@@ -342,7 +344,7 @@ class Fingerprint:
             self._folders.append(Path(file).parent)
 
     def _add_data(self, given: str | PurePath) -> None:
-        """A text may name a file that is read where nothing records it, as by SQLite."""
+        """A string may name a file that is read without an audit event, as SQLite does."""
         text = str(given)
         if not 0 < len(text) < 256 or "\n" in text or text.startswith(("//", "\\\\")):
             return
@@ -353,7 +355,7 @@ class Fingerprint:
                     self.parts[FILE + self._plain(str(file))] = hash_file(file)
 
     def _plain(self, text: str) -> str:
-        """Without what depends on the time, the place or the key."""
+        """The text without generated ids, timestamps, local folders and keys."""
         for folder in sorted(map(str, self._folders), key=len, reverse=True):
             if Path(folder).name and folder in text:
                 text = text.replace(folder + os.sep, "").replace(folder, ".")
@@ -402,7 +404,7 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 
 def _settings(value: Any) -> dict[str, Any]:
-    """Of a library's object: its public attributes, without the machinery that it holds."""
+    """The public attributes of a library's object, without its clients, locks and the like."""
     found = {k: v for k, v in _attributes(value).items() if k == "__wrapped__" or k[0] != "_"}
     if not _is_a_record(value):
         found = {k: v for k, v in found.items() if _origin(type(v)) != "library" or _is_a_record(v)}
@@ -417,7 +419,7 @@ def _is_a_record(value: Any) -> bool:
 
 
 def _contents(value: Any) -> Any:
-    """Of an array, a table or a network."""
+    """A summary of the data in an array, a data frame or a neural network."""
     match [kind.__module__.partition(".")[0] + "." + kind.__name__ for kind in type(value).__mro__]:
         case kinds if "numpy.ndarray" in kinds:
             is_flat = not value.dtype.hasobject
@@ -432,7 +434,7 @@ def _contents(value: Any) -> Any:
 
 
 def _only_result(cached: Any) -> list[tuple[str, Any]]:
-    """Of a function such as `get_settings()`, which may have read its settings before the run."""
+    """The cached value of a function like `get_settings()`, which may predate the run."""
     is_known = cached.cache_info().currsize and not signature(cached).parameters
     return [(".result", cached())] if is_known else []
 

@@ -1,4 +1,7 @@
-"""Record what a user's agent reads while it is imported or called."""
+"""Record and hash the files, folders and environment variables that a user's agent reads.
+
+Files are seen through an audit hook, and variables through a subclass of `os.environ`.
+"""
 
 import hashlib
 import os
@@ -27,64 +30,6 @@ _assigned: dict[str, tuple[str | None, str]] = {}
 """The variables that an agent has set, as from a `.env` file: the value before, and its own."""
 
 
-def hash_inputs(names: Iterable[str]) -> dict[str, str]:
-    return {name: hash_input(name) for name in names}
-
-
-def hash_input(name: str) -> str:
-    if name.startswith(VARIABLE):
-        return _hash_variable(name.removeprefix(VARIABLE).upper())
-    with suppress(OSError, ValueError):
-        if name.startswith(FOLDER):
-            return _hash_folder(Path(name.removeprefix(FOLDER)))
-        # Reading a pipe would take the agent's data.
-        if (path := Path(name.removeprefix(FILE))).is_file():
-            return hash_file(path)
-    return "absent"
-
-
-def _hash_variable(name: str) -> str:
-    """With those of a prefix such as `APP_`, and nested ones such as `LLM__MODEL`."""
-    prefix, found = name if name.endswith("_") else f"{name}__", {}
-    for each, value in os.environ.copy().items():
-        if each.upper() == name or each.upper().startswith(prefix):
-            before, own = _assigned.get(each, (None, None))
-            given = before if value == own else value
-            if given is not None and not is_credential(each, given):
-                found[each] = without_written_credentials(given)
-    return digest(sorted(found.items()))
-
-
-def _hash_folder(folder: Path) -> str:
-    """Runs are written to new folders in the working one."""
-    entries = [each for each in folder.iterdir() if not each.name.startswith((".", "__"))]
-    counts = Path.is_file if folder == Path() else lambda each: not is_a_run(each)
-    return digest(sorted(each.name for each in entries if counts(each)))
-
-
-def is_a_run(folder: Path) -> bool:
-    return (folder / "run.sqlite").exists()
-
-
-def hash_bytes(data: bytes | bytearray) -> str:
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
-
-
-def hash_file(path: Path) -> str:
-    """Of a large one, such as a model's weights, the size and both ends."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        data = file.read(_MOST_BYTES)
-        if size > _LONGEST_TEXT:
-            file.seek(max(file.tell(), size - _MOST_BYTES))
-            return digest(size, hash_bytes(data), hash_bytes(file.read()))
-    text = data.decode(errors="surrogateescape").replace("\r\n", "\n")
-    if is_credential(path.stem, text.strip()):
-        remember_credential(path.stem, text)
-        return digest("")
-    return digest(without_written_credentials(text))
-
-
 _WRITING = os.O_WRONLY | os.O_RDWR
 _READS = {"open": FILE, "exec": FILE, "os.listdir": FOLDER, "os.scandir": FOLDER}
 _WRITES = {"os.rename": 2, "os.remove": 1, "shutil.rmtree": 1, "tempfile.mkdtemp": 1}
@@ -101,15 +46,21 @@ _CHOOSES_A_MODEL = re.compile(
 )
 
 
+_listed: dict[str, str] = {}
+"""A name that is identical to one of these comes from a loop over all variables."""
+
+
 class InputRecorder:
+    """The inputs of one agent, each under a name such as "the file prompt.txt"."""
+
     def __init__(self) -> None:
         self.hashes: dict[str, str | None] = {}
-        """By name, as each was when first read. `None` for what the agent also writes."""
+        """The hash of each input when first read. `None` for one that the agent also writes."""
         self.log: list[str] = []
         """The names whose entry was added or changed, in order."""
         self.written: set[Path] = set()
         self._own_listings: set[str] = set()
-        """Of the folders in which the agent adds or removes files."""
+        """The names of the folders in which the agent adds or removes files."""
         self._home = Path.cwd()
         self._met: set[tuple[str, str]] = set()
         _install()
@@ -122,7 +73,7 @@ class InputRecorder:
         return [self._home / name.removeprefix(FILE) for name in names]
 
     def begin(self, covered: Iterable[Path]) -> None:
-        """A run starts with all that is known, since the agent may have cached it."""
+        """Start a run with all inputs seen so far, since the agent may have cached them."""
         for path in covered:
             self._met.add((FILE, str(path)))
             self.hashes.pop(self._name(FILE, path), None)
@@ -130,7 +81,7 @@ class InputRecorder:
         self.log = list(self.hashes)
 
     def _name(self, kind: str, path: Path) -> str:
-        """A project can be moved."""
+        """Relative to the working folder, so that a project can be moved."""
         is_inside = path.is_relative_to(self._home)
         return kind + (path.relative_to(self._home) if is_inside else path).as_posix()
 
@@ -189,6 +140,64 @@ def recording(recorder: InputRecorder | None) -> Iterator[None]:
         current_recorder.reset(token)
 
 
+def hash_inputs(names: Iterable[str]) -> dict[str, str]:
+    return {name: hash_input(name) for name in names}
+
+
+def hash_input(name: str) -> str:
+    if name.startswith(VARIABLE):
+        return _hash_variable(name.removeprefix(VARIABLE).upper())
+    with suppress(OSError, ValueError):
+        if name.startswith(FOLDER):
+            return _hash_folder(Path(name.removeprefix(FOLDER)))
+        # Reading a pipe would take the agent's data.
+        if (path := Path(name.removeprefix(FILE))).is_file():
+            return hash_file(path)
+    return "absent"
+
+
+def _hash_variable(name: str) -> str:
+    """Includes all variables with a prefix such as `APP_`, and nested ones like `LLM__MODEL`."""
+    prefix, found = name if name.endswith("_") else f"{name}__", {}
+    for each, value in os.environ.copy().items():
+        if each.upper() == name or each.upper().startswith(prefix):
+            before, own = _assigned.get(each, (None, None))
+            given = before if value == own else value
+            if given is not None and not is_credential(each, given):
+                found[each] = without_written_credentials(given)
+    return digest(sorted(found.items()))
+
+
+def _hash_folder(folder: Path) -> str:
+    """A hash of the names in it. Runs, and subfolders of the working folder, are left out."""
+    entries = [each for each in folder.iterdir() if not each.name.startswith((".", "__"))]
+    counts = Path.is_file if folder == Path() else lambda each: not is_a_run(each)
+    return digest(sorted(each.name for each in entries if counts(each)))
+
+
+def is_a_run(folder: Path) -> bool:
+    return (folder / "run.sqlite").exists()
+
+
+def hash_bytes(data: bytes | bytearray) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
+
+
+def hash_file(path: Path) -> str:
+    """For a large file, such as a model's weights, only the size and both ends are hashed."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        data = file.read(_MOST_BYTES)
+        if size > _LONGEST_TEXT:
+            file.seek(max(file.tell(), size - _MOST_BYTES))
+            return digest(size, hash_bytes(data), hash_bytes(file.read()))
+    text = data.decode(errors="surrogateescape").replace("\r\n", "\n")
+    if is_credential(path.stem, text.strip()):
+        remember_credential(path.stem, text)
+        return digest("")
+    return digest(without_written_credentials(text))
+
+
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _EVENTS or not (recorder := current_recorder.get()):
         return
@@ -222,7 +231,7 @@ def _reader(frame: FrameType) -> FrameType | None:
 
 
 def _asker(frame: FrameType) -> FrameType | None:
-    """Who wants a variable. `subprocess` reads `PATH` for itself, and `getenv` for its caller."""
+    """Who reads a variable: `subprocess` reads `PATH` for itself, `getenv` for its caller."""
     others = (f for f in _callers(frame) if f.f_code.co_name not in _ACCESSORS or _is_local(f))
     return next(others, None)
 
@@ -238,7 +247,7 @@ def _is_local(frame: FrameType | None) -> bool:
 
 @lru_cache(maxsize=1024)
 def _capitals(code: CodeType) -> set[str]:
-    """The texts in it that could name a variable."""
+    """The string constants in the code that could name an environment variable."""
     texts = (c for each in all_code(code) for c in each.co_consts if isinstance(c, str))
     return {text for text in texts if re.fullmatch(r"[A-Z][A-Z\d_]+", text)}
 
@@ -255,10 +264,6 @@ def _settings_fields(frame: FrameType) -> Iterator[str]:
                 aliases = alias.choices if isinstance(alias, AliasChoices) else [alias]
                 yield from (text for text in (prefix + name, *aliases) if isinstance(text, str))
             return
-
-
-_listed: dict[str, str] = {}
-"""A name that is one of these very objects comes from a loop over all variables."""
 
 
 class _Environ(os._Environ):  # type: ignore[type-arg]

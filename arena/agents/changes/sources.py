@@ -1,4 +1,4 @@
-"""The user's Python files: to notice an edit, and to take them to a worker with another disk."""
+"""Read the user's source files without running them: their imports, globals and contents."""
 
 import ast
 import dis
@@ -17,13 +17,22 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
+from arena.packages import SIBLINGS
 from arena.redaction import without_credentials
 from graphs.seeding import digest
 
 FileOrigin = Literal["python", "arena", "library", "local"]
 
-_SIBLINGS = ("graphs", "scoring", "tasks")
-ARENAS_FOLDERS = [Path(__file__).resolve().parents[3] / name for name in ("arena", *_SIBLINGS)]
+ARENAS_FOLDERS = [Path(__file__).resolve().parents[3] / name for name in ("arena", *SIBLINGS)]
+
+
+_distributions = cache(metadata.packages_distributions)
+
+
+_CLOCKS = "time time_ns ctime asctime localtime gmtime strftime now utcnow today perf_counter"
+_RANDOM = "getpid urandom uuid1 uuid4 token_hex token_urlsafe random randint randrange getrandbits"
+_VOLATILE = {*_CLOCKS.split(), *_RANDOM.split(), "monotonic", "monotonic_ns", "process_time"}
+_CONVERSIONS = {"str", "int", "float", "round", "hex", "isoformat", "timestamp", "date", "Path"}
 
 
 class Module(NamedTuple):
@@ -58,7 +67,7 @@ def all_code(code: CodeType) -> Iterator[CodeType]:
 
 @lru_cache(maxsize=4096)
 def imported_by(code: CodeType, package: str) -> list[str]:
-    """Also inside its functions. `from a import b` gives `a.b`, since that may be a module."""
+    """All that the code imports, even in functions. `from a import b` gives `a.b`."""
     names = []
     for each in all_code(code):
         steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
@@ -73,12 +82,12 @@ def imported_by(code: CodeType, package: str) -> list[str]:
 
 
 def find_modules(name: str, folders: Sequence[Path]) -> Iterator[Module]:
-    """All that `import name` runs. In `folders`, the user may have a `tasks.py` of their own."""
+    """The modules that `import name` runs. `folders` may hold the user's own `tasks.py`."""
     top, *inner = name.split(".")
     if not top.isidentifier():
         return
     try:
-        own = PathFinder.find_spec(top, list(map(str, folders))) if top in _SIBLINGS else None
+        own = PathFinder.find_spec(top, list(map(str, folders))) if top in SIBLINGS else None
         spec = own or find_spec(top)
     except (ImportError, ValueError):
         return
@@ -94,7 +103,7 @@ def find_modules(name: str, folders: Sequence[Path]) -> Iterator[Module]:
 
 @cache
 def library_version(top: str) -> str:
-    """One that was installed from a folder or a repository can change under one number."""
+    """Includes the files of a library installed from source, which can change within a version."""
     try:
         found = [metadata.distribution(top)]
     except metadata.PackageNotFoundError:
@@ -109,9 +118,6 @@ def library_version(top: str) -> str:
     return digest([each.version for each in found], sorted(files))
 
 
-_distributions = cache(metadata.packages_distributions)
-
-
 def unload(files: Sequence[Path]) -> None:
     """The modules in these files will be imported anew."""
     for name, module in list(sys.modules.items()):
@@ -124,19 +130,14 @@ def unload(files: Sequence[Path]) -> None:
             Path(cache_from_source(str(source))).unlink()
 
 
-_CLOCKS = "time time_ns ctime asctime localtime gmtime strftime now utcnow today perf_counter"
-_RANDOM = "getpid urandom uuid1 uuid4 token_hex token_urlsafe random randint randrange getrandbits"
-_VOLATILE = {*_CLOCKS.split(), *_RANDOM.split(), "monotonic", "monotonic_ns", "process_time"}
-_CONVERSIONS = {"str", "int", "float", "round", "hex", "isoformat", "timestamp", "date", "Path"}
-
-
 class Definition(NamedTuple):
     digest: str
     is_volatile: bool
-    """Whether it rests on nothing but constants and the clock or chance."""
+    """Whether it depends only on constants and on the clock or random numbers."""
 
 
 def definitions(file: str) -> dict[str, Definition]:
+    """By name, the top-level assignments in a file."""
     linecache.checkcache(file)
     return _in_source("".join(linecache.getlines(file)))
 
@@ -171,12 +172,12 @@ def _is_volatile(value: ast.expr) -> bool:
 
 @dataclass
 class SourceBundle:
-    """By the folder that they are imported from, the user's files and their contents."""
+    """The user's files, by import folder: to detect an edit, and to ship them to a worker."""
 
     folders: dict[str, dict[str, bytes]] = field(default_factory=dict)
 
     def add_file(self, path: Path, folder: Path, search: Iterable[Path]) -> None:
-        """With all that it imports from the folders in `search`, also inside its functions."""
+        """Add a file and all that it imports from the folders in `search`, even in functions."""
         files, name = self.folders.setdefault(str(folder), {}), path.relative_to(folder).as_posix()
         if name not in files:
             files[name] = path.read_bytes()
@@ -184,7 +185,7 @@ class SourceBundle:
                 self.add_module(imported, search)
 
     def add_module(self, name: str, search: Iterable[Path]) -> None:
-        """A package goes whole. One that is in none of the folders must be installed."""
+        """Add a module or a whole package. One that is in none of the folders must be installed."""
         top = name.partition(".")[0]
         for folder in search:
             if (folder / top) not in ARENAS_FOLDERS:
@@ -193,7 +194,7 @@ class SourceBundle:
                         self.add_file(path, folder, search)
 
     def add_loaded_modules(self) -> None:
-        """Those of the user's own, to any of which a pickled object may refer by name."""
+        """Add the user's imported modules, to which a pickled object may refer by name."""
         found = set()
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__file__", None)
@@ -208,7 +209,7 @@ class SourceBundle:
             self.add_module(top, [folder])
 
     def add_home_of(self, function: Any) -> None:
-        """The package that defines it, or else its file with what that imports from beside it."""
+        """Add the function's package, or else its file and the neighbours that it imports."""
         scope = getattr(function, "__globals__", {})
         path, package = Path(scope.get("__file__") or ""), scope.get("__package__")
         if package and path.is_file():
@@ -228,22 +229,16 @@ class SourceBundle:
         return {top: digest(files) for top, files in found.items()}
 
     def unpack(self, scratch: Path) -> dict[str, Path]:
-        """Where each folder is on this machine: in its own place, if the same files are there."""
+        """Write the files to `scratch` unless this machine has them. Returns each folder's path."""
         places = {}
         for number, (folder, files) in enumerate(self.folders.items()):
             places[folder] = place = Path(folder)
-            if not all(_holds(place / name, content) for name, content in files.items()):
+            if not all(content_of(place / name) == content for name, content in files.items()):
                 places[folder] = place = scratch / str(number)
                 for name, content in files.items():
                     (place / name).parent.mkdir(parents=True, exist_ok=True)
                     (place / name).write_bytes(content)
         return places
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    with suppress(OSError):
-        return path.read_bytes() == content
-    return False
 
 
 def _imported_names(source: bytes) -> Iterator[str]:
@@ -254,3 +249,9 @@ def _imported_names(source: bytes) -> Iterator[str]:
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield node.module
+
+
+def content_of(file: Path) -> bytes | None:
+    with suppress(OSError):
+        return file.read_bytes()
+    return None

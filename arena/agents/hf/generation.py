@@ -1,4 +1,4 @@
-"""The ways in which a loaded model answers a request."""
+"""Answer a request with a Transformers model: generate text, score choices or probe a layer."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -24,52 +24,15 @@ _ALTERNATIVES = 20
 _HALF_A_CHARACTER = "\ufffd"
 
 
+_AFTER_A_SENTENCE = re.compile(r"[\n\[]")
+_END_OF_A_SENTENCE = re.compile(r"[.!?][\"')]*$")
+
+
 class SampledToken(NamedTuple):
     token: int
     log_probability: float
     alternatives: dict[int, float]
-    """The likeliest tokens. These figures are the model's own, whatever the temperature."""
-
-
-def sample_token(next_token: Floats, temperature: float, rng: np.random.Generator) -> SampledToken:
-    if temperature:
-        probabilities = softmax((next_token - next_token.max()) / temperature)
-        token = int(rng.choice(len(probabilities), p=probabilities))
-    else:
-        token = int(next_token.argmax())
-    likeliest = np.argpartition(next_token, -_ALTERNATIVES)[-_ALTERNATIVES:].tolist()
-    alternatives = {each: float(next_token[each]) for each in likeliest}
-    return SampledToken(token, float(next_token[token]), alternatives)
-
-
-def as_logprobs(sampled: Sequence[SampledToken], chat: ChatTemplate) -> dict[str, Any]:
-    content: list[dict[str, Any]] = []
-    start = 0
-    for end in range(1, len(sampled) + 1):
-        group = sampled[start:end]
-        text = chat.decode([each.token for each in group])
-        if text.endswith(_HALF_A_CHARACTER) and end < len(sampled):
-            continue
-        # The tokens of one character share out its bytes.
-        start, whole = end, text.encode()
-        for place, each in enumerate(group):
-            is_last = place == len(group) - 1
-            alternatives = [
-                {"token": chat.decode([t]), "logprob": p} for t, p in each.alternatives.items()
-            ]
-            content.append(
-                {
-                    "token": text if is_last else "",
-                    "bytes": list(whole[place : None if is_last else place + 1]),
-                    "logprob": each.log_probability,
-                    "top_logprobs": alternatives,
-                }
-            )
-    return {"content": content}
-
-
-_AFTER_A_SENTENCE = re.compile(r"[\n\[]")
-_END_OF_A_SENTENCE = re.compile(r"[.!?][\"')]*$")
+    """The likeliest tokens, with their log-probabilities before temperature is applied."""
 
 
 class Responder:
@@ -106,7 +69,7 @@ class Responder:
     def _score(
         self, prompt: RenderedPrompt, opening: str, endings: Sequence[str]
     ) -> tuple[list[float], dict[str, int]]:
-        """Less what all endings share, which changes no ratio between them."""
+        """Log-likelihoods of the endings, without their common prefix, which changes no ratio."""
         chat = self._chat
         wholes = [chat.encode(prompt.text + opening + chat.as_text(each)) for each in endings]
         self._model.check_length(max(map(len, wholes)))
@@ -123,7 +86,7 @@ class Responder:
         return state, usage | ({"cached_tokens": cached} if cached else {})
 
     def _choose(self, request: Request, prompt: RenderedPrompt, prefill: str, name: str) -> Reply:
-        """Only the choice is left to say, so each is scored and nothing is drawn."""
+        """Only a choice follows the prefill, so each is scored and nothing is sampled."""
         choices = request.fields[name].choices
         scores, usage = self._score(prompt, prefill.rstrip(" "), [f" {each}" for each in choices])
         probabilities = dict(zip(choices, softmax(scores).tolist(), strict=True))
@@ -174,7 +137,7 @@ class Responder:
     def _begin(
         self, request: Request, prompt: RenderedPrompt, prefill: str
     ) -> tuple[DecodeState, dict[str, int], dict[str, Any]]:
-        """The context, the usage so far, and the settings in force."""
+        """Read the prompt. Returns the state, the usage so far and the settings in force."""
         tokens = self._chat.encode(prompt.text + prefill)
         self._model.check_length(len(tokens) + 1)
         room = self._model.context_length - len(tokens)
@@ -187,7 +150,7 @@ class Responder:
     def _sample_tokens(
         self, request: Request, state: DecodeState, sent: dict[str, Any], layer: int | None = None
     ) -> Iterator[SampledToken]:
-        """A token is read only when the next is asked for."""
+        """Lazy: a token is fed back to the model only when the next is asked for."""
         rng = np.random.default_rng(request.sampling_seed)
         for left in reversed(range(sent["max_tokens"])):
             self._check_time()
@@ -196,6 +159,44 @@ class Responder:
             if sampled.token in self._model.ends or not left:
                 return
             self._model.read(state, (sampled.token,), layer)
+
+
+def sample_token(next_token: Floats, temperature: float, rng: np.random.Generator) -> SampledToken:
+    if temperature:
+        probabilities = softmax((next_token - next_token.max()) / temperature)
+        token = int(rng.choice(len(probabilities), p=probabilities))
+    else:
+        token = int(next_token.argmax())
+    likeliest = np.argpartition(next_token, -_ALTERNATIVES)[-_ALTERNATIVES:].tolist()
+    alternatives = {each: float(next_token[each]) for each in likeliest}
+    return SampledToken(token, float(next_token[token]), alternatives)
+
+
+def as_logprobs(sampled: Sequence[SampledToken], chat: ChatTemplate) -> dict[str, Any]:
+    """The tokens' probabilities in OpenAI's format."""
+    content: list[dict[str, Any]] = []
+    start = 0
+    for end in range(1, len(sampled) + 1):
+        group = sampled[start:end]
+        text = chat.decode([each.token for each in group])
+        if text.endswith(_HALF_A_CHARACTER) and end < len(sampled):
+            continue
+        # The tokens of one character share out its bytes.
+        start, whole = end, text.encode()
+        for place, each in enumerate(group):
+            is_last = place == len(group) - 1
+            alternatives = [
+                {"token": chat.decode([t]), "logprob": p} for t, p in each.alternatives.items()
+            ]
+            content.append(
+                {
+                    "token": text if is_last else "",
+                    "bytes": list(whole[place : None if is_last else place + 1]),
+                    "logprob": each.log_probability,
+                    "top_logprobs": alternatives,
+                }
+            )
+    return {"content": content}
 
 
 def _ending(is_whole: bool) -> dict[str, Any]:

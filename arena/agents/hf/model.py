@@ -1,4 +1,4 @@
-"""The network: read tokens, and give the next one's probabilities and the hidden states."""
+"""A Transformers model: its chat template, and forward passes with a cache of shared prefixes."""
 
 import copy
 import inspect
@@ -25,19 +25,21 @@ TokenIds = tuple[int, ...]
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
+# A shorter prefix is recomputed faster than its KV cache is copied.
+_SHORTEST_CACHED_PREFIX = 64
+_CACHED_PREFIX_TOKENS = 8192
+# A task may alternate between two prefixes, however long they are.
+_FEWEST_CACHED_PREFIXES = 2
+_CACHE_NAMES = ("cache", "past_key_values")
+
+
 class RenderedPrompt(NamedTuple):
     messages: list[Message]
     """As the model sees them."""
     text: str
     """Up to where the reply begins."""
     shared: TokenIds
-    """The opening that many other prompts have too."""
-
-
-def common_length(*sequences: TokenIds) -> int:
-    columns = zip(*sequences, strict=False)
-    differing = (place for place, column in enumerate(columns) if len(set(column)) > 1)
-    return next(differing, min(map(len, sequences)))
+    """The prefix that many other prompts share."""
 
 
 class ChatTemplate:
@@ -54,7 +56,7 @@ class ChatTemplate:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """As a continuation: some tokenizers drop the space that a text begins with."""
+        """Decodes after an anchor token, since some tokenizers drop a leading space."""
         anchor, whole = (
             self._tokenizer.decode(
                 [*self._anchor, *more], skip_special_tokens=True, clean_up_tokenization_spaces=False
@@ -64,7 +66,7 @@ class ChatTemplate:
         return str(whole[len(anchor) :])
 
     def as_text(self, text: str) -> str:
-        """So that a question which spells out a control token cannot end its own turn."""
+        """Escape control tokens, so that a question that contains one cannot end its own turn."""
         return self._control.sub(lambda m: m[0][0] + _ZERO_WIDTH_SPACE + m[0][1:], text)
 
     def prompt(
@@ -102,14 +104,6 @@ def _alternating(messages: Sequence[Message]) -> list[Message]:
     return merged
 
 
-# A shorter opening is read again faster than its keys and values are copied.
-_SHORTEST_CACHED_PREFIX = 64
-_CACHED_PREFIX_TOKENS = 8192
-# A task may go back and forth between two, however long.
-_FEWEST_CACHED_PREFIXES = 2
-_CACHE_NAMES = ("cache", "past_key_values")
-
-
 @dataclass
 class DecodeState:
     """What the network has read so far."""
@@ -117,9 +111,9 @@ class DecodeState:
     tokens: TokenIds = ()
     cache: Any = None
     next_token: Floats = field(default_factory=lambda: np.empty(0))
-    """The log-probability of each."""
+    """The log-probability of each possible next token."""
     states: list[Floats] = field(default_factory=list)
-    """Of each token that was read with a layer given."""
+    """The hidden state of each token that was read with a `layer`."""
 
 
 class CausalModel:
@@ -164,9 +158,9 @@ class CausalModel:
             )
 
     def resume(self, tokens: TokenIds, shared: TokenIds) -> tuple[DecodeState, int]:
-        """A context that has read the shared opening of `tokens`, and how much of it was cached.
+        """The state after the shared prefix of `tokens`, and how many tokens came from the cache.
 
-        The cut is the same whether or not it was, so that no result depends on the order of calls.
+        The split is the same with or without a cache hit, so results do not depend on call order.
         """
         prefix = tokens[: common_length(tokens[:-1], shared)]
         if len(prefix) < _SHORTEST_CACHED_PREFIX:
@@ -183,7 +177,7 @@ class CausalModel:
         return _fork(kept[prefix]), cached
 
     def read(self, state: DecodeState, tokens: TokenIds, layer: int | None = None) -> DecodeState:
-        """Go on with `tokens`, in place."""
+        """Feed `tokens` to the network, updating `state` in place."""
         (state.next_token,) = self._advance(state, tokens, 1, layer)
         return state
 
@@ -217,6 +211,12 @@ class CausalModel:
         if np.isnan(following).any() or not np.isfinite(state.states[-len(tokens) :]).all():
             raise UnanswerableError("The model computed values that are not numbers.")
         return following
+
+
+def common_length(*sequences: TokenIds) -> int:
+    columns = zip(*sequences, strict=False)
+    differing = (place for place, column in enumerate(columns) if len(set(column)) > 1)
+    return next(differing, min(map(len, sequences)))
 
 
 def _fork(state: DecodeState) -> DecodeState:

@@ -1,4 +1,4 @@
-"""`local`: SmolLM2-360M-Instruct on onnxruntime."""
+"""`local`: SmolLM2-360M-Instruct on onnxruntime, which answers by scoring each option."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -80,7 +80,7 @@ class LocalAgent:
         return (start, *said, end, *model.encode("\n"))
 
     def _chunks(self, messages: Sequence[Message], opening: str) -> list[PromptChunk]:
-        """ChatML tokens, cut where earlier requests ended."""
+        """ChatML tokens, split where earlier requests ended, so that their passes can be reused."""
         model = self._model
         header = (model.control_token("<|im_start|>"), *model.encode("assistant\n"))
         chunks: list[PromptChunk] = []

@@ -86,7 +86,7 @@ class _OnnxGraph:
 
 
 class _Llama:
-    """Lays out the architecture on a `_OnnxGraph`."""
+    """Builds the Llama architecture in an `_OnnxGraph`."""
 
     def __init__(self, config: dict[str, Any], tensors: Any, graph: _OnnxGraph) -> None:
         self._config = config
@@ -135,7 +135,7 @@ class _Llama:
         return inputs, outputs
 
     def _weight(self, name: str) -> NDArray[np.float32]:
-        # The checkpoint is bfloat16, a type that importing onnx has taught to NumPy.
+        # The checkpoint is bfloat16, which importing onnx has registered with NumPy.
         return np.asarray(self._tensors.get_tensor(f"{name}.weight"), dtype=np.float32)
 
     def _normalise(self, source: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The likelihood of several continuations of a prompt, in one pass."""
+"""Download the embedded model once, and score several continuations of a prompt in one pass."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from arena.agents.errors import ModelUnavailableError
+from arena.agents.errors import ModelUnavailableError, first_line
 from arena.agents.local.convert import MODEL_FILE
 from tasks.paths import cache_folder
 
@@ -23,58 +23,6 @@ TOKENIZER_FILE = "tokenizer.json"
 _CHECKPOINT = ["config.json", TOKENIZER_FILE, "model.safetensors"]
 # Raise the last number when `convert` changes what it writes.
 _FOLDER = f"smollm2-360m-{REVISION[:7]}-1"
-
-
-def fetch_model(notify: Callable[[str], None]) -> Path:
-    """The converted model's folder. Once it exists, this touches no network."""
-    cache = cache_folder()
-    folder = cache / _FOLDER
-    if folder.is_dir():
-        return folder
-    notify(f"Downloading {REPOSITORY} (724 MB) for the agent 'local'. This happens once.")
-    checkpoint = _download()
-    notify(f"Converting it into {folder}")
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / f"{_FOLDER}.lock"):
-            if not folder.is_dir():
-                _convert(checkpoint, folder)
-    except Exception as error:
-        raise ModelUnavailableError(
-            f"The local model could not be converted from {checkpoint} into {cache}: {error}. "
-            "Free 450 MB there, or set ARENA_CACHE_DIR to another folder."
-        ) from error
-    return folder
-
-
-def _download() -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import huggingface_hub as hub
-
-    try:
-        # The model is public, so the user's token stays at home.
-        folder = hub.snapshot_download(
-            REPOSITORY, revision=REVISION, allow_patterns=_CHECKPOINT, token=False
-        )
-    except Exception as error:
-        # The hub's client raises errors of several libraries.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        raise ModelUnavailableError(
-            f"The local model could not be downloaded ({cause}). "
-            "Check the connection to huggingface.co and try again."
-        ) from error
-    return Path(folder)
-
-
-def _convert(checkpoint: Path, folder: Path) -> None:
-    """The folder gets its name last, so that an interrupted conversion is never used."""
-    from arena.agents.local.convert import convert
-
-    partial = folder.with_name(f"{folder.name}.partial")
-    partial.mkdir(exist_ok=True)
-    convert(checkpoint, partial)
-    shutil.copyfile(checkpoint / TOKENIZER_FILE, partial / TOKENIZER_FILE)
-    partial.rename(folder)
 
 
 CONTEXT = 8192
@@ -90,11 +38,7 @@ TokenIds = tuple[int, ...]
 class PromptChunk(NamedTuple):
     tokens: TokenIds
     opening: TokenIds = ()
-    """Of the reply. The endings follow it, but the next turn does not."""
-
-
-def joined(chunks: Sequence[PromptChunk]) -> TokenIds:
-    return (*(token for chunk in chunks for token in chunk.tokens), *chunks[-1].opening)
+    """The start of the reply. The endings follow it, but the next chunk does not."""
 
 
 class _Pass(NamedTuple):
@@ -105,11 +49,6 @@ class _Pass(NamedTuple):
 
 class PromptTooLongError(ValueError):
     """The conversation does not fit the model's context."""
-
-
-def _check_length(*parts: TokenIds) -> None:
-    if (length := sum(map(len, parts))) > CONTEXT:
-        raise PromptTooLongError(f"The prompt has {length} tokens; local takes {CONTEXT}.")
 
 
 class LanguageModel:
@@ -140,10 +79,10 @@ class LanguageModel:
     def log_likelihoods(
         self, chunks: Sequence[PromptChunk], endings: Sequence[TokenIds]
     ) -> list[float]:
-        """The log-probability of each ending after the prompt, which comes in `chunks`."""
+        """The log-probability of each ending after the prompt in `chunks`."""
         _check_length(joined(chunks), *endings)
-        # A turn that has left the cache is computed exactly as it first was, endings and all.
-        # Rounding is then the same too, so that resuming or reordering changes no result.
+        # An evicted chunk is recomputed exactly as before, with its endings. Rounding is then the
+        # same too, so resuming or reordering changes no result.
         keys = [(tuple(chunks[: n + 1]), tuple(endings)) for n in range(len(chunks))]
         known = max((n + 1 for n, key in enumerate(keys) if key in self._passes), default=0)
         latest = self._passes[keys[known - 1]] if known else self._blank()
@@ -156,7 +95,7 @@ class LanguageModel:
     def log_likelihoods_after(
         self, history: TokenIds, chunk: TokenIds, endings: Sequence[TokenIds]
     ) -> list[float]:
-        """Likewise, for a prompt whose long `history` opens many others, and is read once."""
+        """The same, where a long `history` begins many prompts and is read only once."""
         _check_length(history, chunk, *endings)
         if history not in self._histories:
             while sum(map(len, self._histories)) + len(history) > _HISTORY_TOKENS_KEPT:
@@ -180,7 +119,7 @@ class LanguageModel:
         old = before.kv_cache[0].shape[2]
         prompt = chunk.tokens + chunk.opening
         chunk_end, prompt_end = old + len(chunk.tokens), old + len(prompt)
-        # The endings follow the turn side by side. Each sees the prompt and itself only.
+        # The endings are packed after the chunk. Each attends only to the prompt and itself.
         tokens, positions = list(prompt), list(range(old, prompt_end))
         branches = [-1] * len(prompt)
         predictors: list[list[int]] = []
@@ -210,3 +149,63 @@ class LanguageModel:
                 for rows, ending in zip(predictors, endings, strict=True)
             ],
         )
+
+
+def joined(chunks: Sequence[PromptChunk]) -> TokenIds:
+    return (*(token for chunk in chunks for token in chunk.tokens), *chunks[-1].opening)
+
+
+def _check_length(*parts: TokenIds) -> None:
+    if (length := sum(map(len, parts))) > CONTEXT:
+        raise PromptTooLongError(f"The prompt has {length} tokens; local takes {CONTEXT}.")
+
+
+def fetch_model(notify: Callable[[str], None]) -> Path:
+    """The converted model's folder. Once it exists, this touches no network."""
+    cache = cache_folder()
+    folder = cache / _FOLDER
+    if folder.is_dir():
+        return folder
+    notify(f"Downloading {REPOSITORY} (724 MB) for the agent 'local'. This happens once.")
+    checkpoint = _download()
+    notify(f"Converting it into {folder}")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / f"{_FOLDER}.lock"):
+            if not folder.is_dir():
+                _convert(checkpoint, folder)
+    except Exception as error:
+        raise ModelUnavailableError(
+            f"The local model could not be converted from {checkpoint} into {cache}: {error}. "
+            "Free 450 MB there, or set ARENA_CACHE_DIR to another folder."
+        ) from error
+    return folder
+
+
+def _download() -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub as hub
+
+    try:
+        # The model is public, so the user's token is not sent.
+        folder = hub.snapshot_download(
+            REPOSITORY, revision=REVISION, allow_patterns=_CHECKPOINT, token=False
+        )
+    except Exception as error:
+        # The hub's client raises errors of several libraries.
+        raise ModelUnavailableError(
+            f"The local model could not be downloaded ({first_line(error.__cause__ or error)}). "
+            "Check the connection to huggingface.co and try again."
+        ) from error
+    return Path(folder)
+
+
+def _convert(checkpoint: Path, folder: Path) -> None:
+    """The folder is renamed last, so that an interrupted conversion is never used."""
+    from arena.agents.local.convert import convert
+
+    partial = folder.with_name(f"{folder.name}.partial")
+    partial.mkdir(exist_ok=True)
+    convert(checkpoint, partial)
+    shutil.copyfile(checkpoint / TOKENIZER_FILE, partial / TOKENIZER_FILE)
+    partial.rename(folder)

@@ -1,7 +1,7 @@
-"""Answer by scoring each choice's text.
+"""Answer by scoring the text of each option, as `local` and `score_options` do.
 
-A model this small is at chance when it has to name an option's letter, and follows no reply
-format. So it sees the conversation without letters, and its confidence is a token probability.
+A small model is at chance when it must name an option's letter, and follows no reply format. So it
+sees the conversation without either, and its confidence is a token probability.
 """
 
 import re
@@ -24,70 +24,12 @@ _VIEW = 2
 _BARE_REPLY = re.compile(r"\n\nReply with [^\n]*, and nothing else\.\Z")
 
 
-def with_view(version: str) -> str:
-    return f"{version}, likelihood view {_VIEW}"
-
-
-def is_own_answer(message: Message) -> bool:
-    """To the present question, in a conversation that has been made plain."""
-    return message["role"] == "assistant" and message["content"].startswith(f"{_LABEL} ")
-
-
-def answer_opening(conversation: Sequence[Message]) -> str:
-    """The words after which the options are scored."""
-    return _LABEL if any(map(is_own_answer, conversation)) else ANSWER_OPENING
-
-
-def shared_history(request: Request) -> list[Message]:
-    """The turns that many requests share. Each is about a question of its own."""
-    shared = request.messages[: request.shared_turns]
-    listed = [_options_in(message["content"]) for message in shared]
-    return [
-        _plain(message, before if message["role"] == "assistant" else own, ANSWER_OPENING + " {}.")
-        for message, (before, own) in zip(shared, pairwise([[], *listed]), strict=True)
-    ]
-
-
-def current_turns(request: Request) -> list[Message]:
-    """The rest, which is about the request's question."""
-    *earlier, last = request.messages[request.shared_turns :]
-    content, listed = last["content"], list_options(request.options)
-    if OPT_OUT in request.facts and listed in content:
-        # All that follows the options says which letter or digit means what.
-        content = content.rpartition(listed)[0]
-    elif MIDPOINTS in request.facts:
-        # It could not guess how the bands of a rating are cut.
-        content = content.replace(listed, "\n".join(f"- {band}" for band in request.options))
-    messages = [*earlier, Message(role=last["role"], content=content)]
-    return [_plain(message, request.options, _LABEL + " {}") for message in messages]
-
-
-def _plain(message: Message, options: Sequence[str], answer_form: str) -> Message:
-    role, content = message["role"], message["content"]
-    if role == "assistant" and options and (letter := read_answer(content, options).answer):
-        said = option_text(letter, options).rstrip(".")
-        return Message(role=role, content=answer_form.format(said))
-    return Message(role=role, content=without_letters(_BARE_REPLY.sub("", content), options))
-
-
-def _options_in(prompt: str) -> list[str]:
-    """Of a prompt that ends with its options and a request for the bare answer."""
-    _, found, rest = _BARE_REPLY.sub("", prompt).rpartition("\n\nA. ")
-    options = []
-    for letter in letters(" " * MAX_OPTIONS)[1:] if found else ():
-        option, found, rest = rest.partition(f"\n{letter}. ")
-        options.append(option)
-        if not found:
-            return options
-    return [*options, rest] if options else []
-
-
 _RATING_OPENING = "I would say"
 _DECISION_OPENING = "I will"
 
 ScoreEndings = Callable[[Request, list[Message], str, list[str]], tuple[list[float], int]]
-"""From a conversation and the opening of its reply: each ending's log-likelihood, and the
-length of the prompt."""
+"""Takes a conversation and the start of its reply. Returns each ending's log-likelihood, and the
+prompt's length."""
 
 
 class _ScoredChoice(NamedTuple):
@@ -150,20 +92,23 @@ class OptionScorer:
     def _score_opt_out(
         self, request: Request, name: str, conversation: list[Message]
     ) -> _ScoredChoice:
-        """Whether to answer is weighed apart, as "The answer is Delegate" could never compete."""
+        """Whether to answer is scored separately, since "The answer is Delegate" could never
+        win."""
         facts = request.facts
         word = request.options[-1].lower() if name == "answer" else "delegate"
         endings = [f"{_DECISION_OPENING} {verb}" for verb in ("answer", word)]
         if name == "answer":
             endings += [ANSWER_OPENING + each for each in self._endings(facts["options"])]
         scores, tokens = self._score(request, conversation, "", endings)
-        keeps, leaves = softmax(scores[:2]).tolist()
+        answering, opting_out = softmax(scores[:2]).tolist()
         if name == "answer":
             kept = dict(zip(letters(facts["options"]), softmax(scores[2:]).tolist(), strict=True))
         else:
             kept = {facts["keep"]: 1.0}
-        probabilities = {label: keeps * p for label, p in kept.items()} | {facts[OPT_OUT]: leaves}
-        if leaves > keeps:
+        probabilities = {label: answering * p for label, p in kept.items()} | {
+            facts[OPT_OUT]: opting_out
+        }
+        if opting_out > answering:
             return _ScoredChoice(facts[OPT_OUT], probabilities, _DECISION_OPENING, tokens)
         opening = ANSWER_OPENING if name == "answer" else _DECISION_OPENING
         return _ScoredChoice(max(kept, key=kept.__getitem__), probabilities, opening, tokens)
@@ -174,3 +119,61 @@ class OptionScorer:
         if any(a != b and b[: len(a)] == a for a in tokens for b in tokens):
             return [f" {text.rstrip('.')}." for text in texts]
         return [f" {text}" for text in texts]
+
+
+def with_view(version: str) -> str:
+    return f"{version}, likelihood view {_VIEW}"
+
+
+def is_own_answer(message: Message) -> bool:
+    """Whether a message that `_plain` has rewritten answers the current question."""
+    return message["role"] == "assistant" and message["content"].startswith(f"{_LABEL} ")
+
+
+def answer_opening(conversation: Sequence[Message]) -> str:
+    """The words after which the options are scored."""
+    return _LABEL if any(map(is_own_answer, conversation)) else ANSWER_OPENING
+
+
+def shared_history(request: Request) -> list[Message]:
+    """The turns that many requests share. Each is about a question of its own."""
+    shared = request.messages[: request.shared_turns]
+    listed = [_options_in(message["content"]) for message in shared]
+    return [
+        _plain(message, before if message["role"] == "assistant" else own, ANSWER_OPENING + " {}.")
+        for message, (before, own) in zip(shared, pairwise([[], *listed]), strict=True)
+    ]
+
+
+def current_turns(request: Request) -> list[Message]:
+    """The turns after the shared ones, which are about the request's own question."""
+    *earlier, last = request.messages[request.shared_turns :]
+    content, listed = last["content"], list_options(request.options)
+    if OPT_OUT in request.facts and listed in content:
+        # All that follows the options says which letter or digit means what.
+        content = content.rpartition(listed)[0]
+    elif MIDPOINTS in request.facts:
+        # It could not guess how the bands of a rating are cut.
+        content = content.replace(listed, "\n".join(f"- {band}" for band in request.options))
+    messages = [*earlier, Message(role=last["role"], content=content)]
+    return [_plain(message, request.options, _LABEL + " {}") for message in messages]
+
+
+def _plain(message: Message, options: Sequence[str], answer_form: str) -> Message:
+    role, content = message["role"], message["content"]
+    if role == "assistant" and options and (letter := read_answer(content, options).answer):
+        said = option_text(letter, options).rstrip(".")
+        return Message(role=role, content=answer_form.format(said))
+    return Message(role=role, content=without_letters(_BARE_REPLY.sub("", content), options))
+
+
+def _options_in(prompt: str) -> list[str]:
+    """The options of a prompt that ends with them and a request for the bare answer."""
+    _, found, rest = _BARE_REPLY.sub("", prompt).rpartition("\n\nA. ")
+    options = []
+    for letter in letters(" " * MAX_OPTIONS)[1:] if found else ():
+        option, found, rest = rest.partition(f"\n{letter}. ")
+        options.append(option)
+        if not found:
+            return options
+    return [*options, rest] if options else []

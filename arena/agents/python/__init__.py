@@ -1,4 +1,4 @@
-"""Agents that are the user's own Python: functions, LangChain runnables and LangGraphs."""
+"""The user's own Python as an agent: a function, a LangChain runnable or a compiled LangGraph."""
 
 import inspect
 import json
@@ -43,39 +43,14 @@ from graphs.records import Reply, Request, Sampling
 from graphs.seeding import digest
 from tasks.errors import InputError
 
-_ENOUGH = 3
-
-
-class RepeatedPromptCheck:
-    def __init__(self) -> None:
-        self._first_prompts: dict[str, str] = {}
-        self._repeated = 0
-        self._were_seen = False
-
-    @property
-    def ignores_later_turns(self) -> bool:
-        return self._repeated >= _ENOUGH and not self._were_seen
-
-    def note(self, request: Request, reply: Reply, calls: InnerCalls, *, reads_facts: bool) -> None:
-        source = calls.source_of(reply)
-        if self._were_seen or reply.status != "ok" or not (source and source.reply):
-            return
-        opening = list(takewhile(lambda each: each["role"] != "assistant", request.messages))
-        prompts = digest(sorted(digest(call.prompt) for call in calls.ended))
-        if len(opening) == len(request.messages):
-            self._first_prompts[digest(opening)] = prompts
-        elif first := self._first_prompts.get(digest(opening)):
-            # The agent's own code may be what weighs the later turns.
-            is_the_models = reply.text.strip() == source.reply.text.strip() or not reads_facts
-            self._were_seen = first != prompts or not is_the_models
-            self._repeated += 1
+_MOST_REPEATS = 3
 
 
 _LABELLED = re.compile(r"\banswer\W{0,3}:", re.IGNORECASE)
 
 
 class CountedFields(dict[str, Any]):
-    """A reply's fields, with the tokens that it took to find them."""
+    """A reply's fields, with the tokens that were used to produce them."""
 
     usage: Mapping[str, float]
 
@@ -118,11 +93,11 @@ class UserAgent:
         return Sampling(of_the_task.temperature if own is None else own, None, of_the_task.logprobs)
 
     def start(self) -> None:
-        """It has been ready since it was loaded."""
+        """The user's object is already loaded."""
 
     async def reply(self, request: Request, meter: Meter, recorder: InputRecorder | None) -> Reply:
         calls = InnerCalls(meter)
-        # An empty context, or the user's graph would take itself for a subgraph of ours.
+        # An empty context, or else the user's graph would run as a subgraph of the task's.
         context = Context()
         context.run(current_calls.set, calls)
         context.run(current_recorder.set, recorder)
@@ -155,7 +130,7 @@ class UserAgent:
         return replace(reply, model=reply.model or self._version)
 
     def _raise_for_the_runner(self, reply: Reply, calls: InnerCalls, asked: Sampling) -> None:
-        """What went wrong with the agent's model, where the runner has a remedy for it."""
+        """Raise an inner model call's error, if the runner can retry it or must stop the agent."""
         source = calls.source_of(reply)
         errors = [call.error for call in calls.ended if call.error]
         lost = [error for error in errors if error.cause is Cause.PROMPT_TOO_LONG]
@@ -194,7 +169,34 @@ class UserAgent:
         return replace(reply, usage=calls.usage(), sent=sent, omitted=omitted)
 
     async def close(self) -> None:
-        """The user's object is theirs to close."""
+        """Closing the user's object is left to the user."""
+
+
+class RepeatedPromptCheck:
+    """Detects an agent that sends its model the first turn's prompt again at later turns."""
+
+    def __init__(self) -> None:
+        self._first_prompts: dict[str, str] = {}
+        self._repeated = 0
+        self._were_seen = False
+
+    @property
+    def ignores_later_turns(self) -> bool:
+        return self._repeated >= _MOST_REPEATS and not self._were_seen
+
+    def note(self, request: Request, reply: Reply, calls: InnerCalls, *, reads_facts: bool) -> None:
+        source = calls.source_of(reply)
+        if self._were_seen or reply.status != "ok" or not (source and source.reply):
+            return
+        opening = list(takewhile(lambda each: each["role"] != "assistant", request.messages))
+        prompts = digest(sorted(digest(call.prompt) for call in calls.ended))
+        if len(opening) == len(request.messages):
+            self._first_prompts[digest(opening)] = prompts
+        elif first := self._first_prompts.get(digest(opening)):
+            # The agent's own code may be what weighs the later turns.
+            is_the_models = reply.text.strip() == source.reply.text.strip() or not reads_facts
+            self._were_seen = first != prompts or not is_the_models
+            self._repeated += 1
 
 
 def function_of(target: Any) -> Callable[[Request], Any]:
@@ -225,7 +227,7 @@ def as_reply(result: Any, request: Request) -> Reply:
     if hasattr(result, "model_dump") and not isinstance(result, BaseMessage):
         result = result.model_dump()
     if isinstance(result, Mapping) and all(result.get(name) is None for name in request.fields):
-        # What a runnable may give, such as the final state of a graph that the function ran.
+        # A runnable's output, such as the final state of a graph that the function ran.
         if any(result.get(name) is not None for name in (*REPLY_KEYS, "messages")):
             return as_reply(reply_in(result, request), request)
         result = result.get("content", result)

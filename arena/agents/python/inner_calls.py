@@ -1,4 +1,8 @@
-"""Follow the LangChain model calls that a user's agent makes on the way to one reply."""
+"""Meter the LangChain model calls that a user's agent makes on the way to one reply.
+
+A callback handler sees each call. It is found through a context variable, which
+`carry_into_threads` passes on to the agent's own threads and pools.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
@@ -30,92 +34,17 @@ from graphs.records import Message, Reply, Status
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
 
-def read_message(message: BaseMessage) -> Reply:
-    details, extras = message.response_metadata, message.additional_kwargs
-    reasons = [(details.get("incomplete_details") or {}).get("reason")]
-    reasons += [details.get(key) for key in _FINISH_KEYS]
-    finish = next(filter(None, reasons), None)
-    blocks = [block for block in message.content if isinstance(block, dict)]
-    refusals = [extras.get("refusal"), *(block.get("refusal") for block in blocks)]
-    refusal = next(filter(None, refusals), "")
-    status = "refused" if refusal else finish_status(*reasons)
-    return Reply(
-        text=str(message.text or refusal),
-        reasoning=extras.get("reasoning_content") or None,
-        status=status,
-        error=f"The model stopped with {finish!r}." if status == "error" else None,
-        finish=str(finish) if finish else None,
-        model=details.get("model_name") or details.get("model"),
-        usage=usage_of(message),
-    )
-
-
-def usage_of(message: Any) -> dict[str, float]:
-    used = getattr(message, "usage_metadata", None) or {}
-    usage = {name: used[name] for name in ("input_tokens", "output_tokens") if name in used}
-    if reasoning := used.get("output_token_details", {}).get("reasoning"):
-        usage["reasoning_tokens"] = reasoning
-    if cached := used.get("input_token_details", {}).get("cache_read"):
-        usage["cached_tokens"] = cached
-    return usage
-
-
-def total_usage(usages: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    """Unknown if any call's is, since a part would pass for the whole."""
-    total: dict[str, float] = {}
-    for usage in usages:
-        if not usage:
-            return {}
-        total |= {name: total.get(name, 0) + count for name, count in usage.items()}
-    return total
-
-
 started_from: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
 """The event loop that handed this thread its work, and that may be blocked until it is done."""
 in_own_thread = ContextVar("in_own_thread", default=False)
 """Unlike a pool's work, a thread may outlast the call that started it, and serve others."""
 
 
-@cache
-def carry_into_threads(*variables: ContextVar[Any]) -> None:
-    """Where none of them is set, threads behave as ever."""
-    start, submit = Thread.start, ThreadPoolExecutor.submit
-
-    def carrying(work: Callable[..., Any], is_own: bool) -> Callable[..., Any] | None:
-        values = {variable: variable.get() for variable in variables}
-        if not any(values.values()):
-            return None
-        values[started_from] = asyncio._get_running_loop() or started_from.get()
-        values[in_own_thread] = is_own
-
-        def carried(*args: Any, **kwargs: Any) -> Any:
-            context = copy_context()
-            for variable, value in values.items():
-                context.run(variable.set, value)
-            return context.run(work, *args, **kwargs)
-
-        return carried
-
-    def start_carrying(thread: Any) -> None:
-        if carried := carrying(thread.run, True):
-            thread.run = carried
-        start(thread)
-
-    def submit_carrying(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if carried := carrying(work, in_own_thread.get()):
-            # The pool's threads outlast this call, and must inherit nothing from it.
-            return Context().run(submit, pool, carried, *args, **kwargs)
-        return submit(pool, work, *args, **kwargs)
-
-    Thread.start = start_carrying  # type: ignore[method-assign,assignment]
-    ThreadPoolExecutor.submit = submit_carrying  # type: ignore[method-assign]
-
-
 SETTINGS = ("temperature", "max_tokens")
 """Those that Arena passes on to a LangChain model."""
 _NO_ANSWER: dict[Cause, Status] = {Cause.FILTERED: "refused", Cause.OUT_OF_TOKENS: "truncated"}
 _FREE = {"input_tokens": 0, "output_tokens": 0}
-_A_LABEL = 16
+_LABEL_TOKENS = 16
 """A model with so low a limit is meant to be cut off."""
 
 
@@ -128,7 +57,7 @@ class Meter(Protocol):
 
 
 class NotPermitted(BaseException):
-    """No `Exception`, so that the agent's own retries and fallbacks let it through."""
+    """A cap was reached. Not an `Exception`, so that the agent's own retries do not catch it."""
 
 
 @dataclass
@@ -146,7 +75,7 @@ class InnerCall:
 
 
 class InnerCalls(BaseCallbackHandler):
-    """LangChain calls it in the agent's threads."""
+    """The inner calls of one attempt. LangChain calls its methods from the agent's threads."""
 
     ignore_chain = ignore_agent = ignore_retriever = True
 
@@ -226,7 +155,7 @@ class InnerCalls(BaseCallbackHandler):
             self._loop.call_soon_threadsafe(self._meter.ended, str(run), usage)
 
     def usage(self) -> dict[str, float]:
-        return total_usage(call.reply.usage for call in self.ended if call.reply)
+        return _total_usage(call.reply.usage for call in self.ended if call.reply)
 
     def source_of(self, reply: Reply) -> InnerCall | None:
         """The call whose outcome the agent passed on, perhaps through an output parser."""
@@ -234,7 +163,9 @@ class InnerCalls(BaseCallbackHandler):
         if not calls or reply.status == "error" or not text:
             return calls[-1] if calls else None
         if reply.values is not None:
-            is_the_only = len(calls) == 1 and not 0 < calls[0].sent.get("max_tokens", 0) <= _A_LABEL
+            is_the_only = (
+                len(calls) == 1 and not 0 < calls[0].sent.get("max_tokens", 0) <= _LABEL_TOKENS
+            )
             return calls[0] if is_the_only and calls[0].reply else None
         texts = [(call.reply.text.strip() if call.reply else "", call) for call in reversed(calls)]
         same = (call for own, call in texts if own == text)
@@ -244,3 +175,79 @@ class InnerCalls(BaseCallbackHandler):
 
 current_calls: ContextVar[InnerCalls | None] = ContextVar("current_calls", default=None)
 register_configure_hook(current_calls, inheritable=True)
+
+
+@cache
+def carry_into_threads(*variables: ContextVar[Any]) -> None:
+    """Patch threads and pools to inherit these variables. No effect where none is set."""
+    start, submit = Thread.start, ThreadPoolExecutor.submit
+
+    def carrying(work: Callable[..., Any], is_own: bool) -> Callable[..., Any] | None:
+        values = {variable: variable.get() for variable in variables}
+        if not any(values.values()):
+            return None
+        values[started_from] = asyncio._get_running_loop() or started_from.get()
+        values[in_own_thread] = is_own
+
+        def carried(*args: Any, **kwargs: Any) -> Any:
+            context = copy_context()
+            for variable, value in values.items():
+                context.run(variable.set, value)
+            return context.run(work, *args, **kwargs)
+
+        return carried
+
+    def start_carrying(thread: Any) -> None:
+        if carried := carrying(thread.run, True):
+            thread.run = carried
+        start(thread)
+
+    def submit_carrying(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if carried := carrying(work, in_own_thread.get()):
+            # The pool's threads outlast this call, and must inherit nothing from it.
+            return Context().run(submit, pool, carried, *args, **kwargs)
+        return submit(pool, work, *args, **kwargs)
+
+    Thread.start = start_carrying  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_carrying  # type: ignore[method-assign]
+
+
+def read_message(message: BaseMessage) -> Reply:
+    """Each LangChain integration has its own keys for why a reply ended."""
+    details, extras = message.response_metadata, message.additional_kwargs
+    reasons = [(details.get("incomplete_details") or {}).get("reason")]
+    reasons += [details.get(key) for key in _FINISH_KEYS]
+    finish = next(filter(None, reasons), None)
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    refusals = [extras.get("refusal"), *(block.get("refusal") for block in blocks)]
+    refusal = next(filter(None, refusals), "")
+    status = "refused" if refusal else finish_status(*reasons)
+    return Reply(
+        text=str(message.text or refusal),
+        reasoning=extras.get("reasoning_content") or None,
+        status=status,
+        error=f"The model stopped with {finish!r}." if status == "error" else None,
+        finish=str(finish) if finish else None,
+        model=details.get("model_name") or details.get("model"),
+        usage=_usage_of(message),
+    )
+
+
+def _usage_of(message: Any) -> dict[str, float]:
+    used = getattr(message, "usage_metadata", None) or {}
+    usage = {name: used[name] for name in ("input_tokens", "output_tokens") if name in used}
+    if reasoning := used.get("output_token_details", {}).get("reasoning"):
+        usage["reasoning_tokens"] = reasoning
+    if cached := used.get("input_token_details", {}).get("cache_read"):
+        usage["cached_tokens"] = cached
+    return usage
+
+
+def _total_usage(usages: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """Empty if any call's usage is unknown, since a partial sum would look like the total."""
+    total: dict[str, float] = {}
+    for usage in usages:
+        if not usage:
+            return {}
+        total |= {name: total.get(name, 0) + count for name, count in usage.items()}
+    return total

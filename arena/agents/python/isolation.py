@@ -24,16 +24,16 @@ _GRACE_SECONDS = 0.5
 
 
 class CallFailedError(Exception):
-    """Its message is what the trace should show."""
+    """The user's code failed. The message is what the trace shows."""
 
 
 class CallTimedOutError(CallFailedError):
-    """The call was given up at its deadline."""
+    """The call was abandoned at its deadline."""
 
 
 @dataclass(eq=False)
 class _Call:
-    """Where to look for a call that has run out of time."""
+    """The threads and the task of a call, to show where it is stuck if it times out."""
 
     threads: list[threading.Thread] = field(default_factory=list)
     task: "asyncio.Task[Any] | None" = None
@@ -97,7 +97,7 @@ class _AgentLoop:
         return task
 
     async def holder(self, asking: _Call) -> _Call | None:
-        """The call that keeps the loop from turning, if there is one."""
+        """The call that is blocking the loop, if there is one."""
         turned = threading.Event()
         self.loop.call_soon_threadsafe(turned.set)
         for _ in range(10):

@@ -1,4 +1,7 @@
-"""Models behind a chat API, called directly or through LiteLLM."""
+"""Models behind a chat API: the key, and one attempt within a deadline.
+
+There are two routes: `server` calls a server directly, and `provider` goes through LiteLLM.
+"""
 
 import asyncio
 import os
@@ -27,45 +30,11 @@ from tasks.errors import InputError
 CONNECT_SECONDS = 10
 
 
-def check_url(url: str) -> str:
-    """The URL is stored with the run, so it may hold nothing secret."""
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        valid = False
-    if "@" in url or "?" in url:
-        raise InputError(
-            "A server's URL may hold no password or query, since it is stored with the run. "
-            "Put the key in ARENA_API_KEY, or in the variable that key_env names."
-        )
-    if not valid:
-        raise InputError(f"{url!r} is not a server's URL. Write it like http://localhost:8080/v1.")
-    return url.rstrip("/")
-
-
-def configured_key(options: AgentOptions) -> str | None:
-    if options.key_env is None:
-        return None
-    if key := os.environ.get(options.key_env, "").strip():
-        return key
-    # Somebody may have written the key itself there.
-    name = options.key_env if options.key_env.isupper() else "that key_env names"
-    raise InputError(f"The environment variable {name} is not set. Set it to the agent's key.")
-
-
-def usable_key(key: str, model: str) -> str:
-    key = key.strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"The key for {model} holds a character that no key has. Set it again.")
-    return key
-
-
 class RemoteAgent(ABC):
     _default_limit = REASONING_MAX_TOKENS
     """Any model may reason, unless it is known not to."""
     _most_output: int | None = None
-    """What the model is known to allow."""
+    """The model's largest token limit, if known."""
     _quirks: ServiceQuirks
 
     def __init__(
@@ -124,17 +93,15 @@ class RemoteAgent(ABC):
             omitted = self._accepted.omitted(request.sampling, sent)
             error.attempted = {"seen": seen, "sent": sent, "omitted": omitted}
             if error.cause is Cause.OUT_OF_TOKENS:
-                # It is billed, and comes without counts.
+                # Such a call is billed, but comes without token counts.
                 usage = {"input_tokens": likely_tokens(seen), "output_tokens": limit or wanted}
                 return Reply(status="truncated", finish="length", usage=usage, **error.attempted)
-            if self._accepted.learn_from(error, asked) or self._limit.learn_from(
-                error, limit, seen
-            ):
+            is_about_a_setting = self._accepted.learn_from(error, asked)
+            if is_about_a_setting or self._limit.learn_from(error, limit, seen):
                 error.cause = Cause.REFUSED_SETTING
             raise
-        if "temperature" in sent and self._quirks.ignored_temperature(
-            completion, found["reasoning"]
-        ):
+        reasoning = found["reasoning"]
+        if "temperature" in sent and self._quirks.ignored_temperature(completion, reasoning):
             del sent["temperature"]
             self._accepted.refuse("temperature", "DeepSeek ignores it in thinking mode.")
         omitted = self._accepted.omitted(request.sampling, sent)
@@ -149,7 +116,7 @@ class RemoteAgent(ABC):
 
     async def _send_in_time(self, messages: list[Message], settings: dict[str, Any]) -> Any:
         timed_out = self._timeouts.begin()
-        # A client's own timeout starts again with each byte, so a trickle would outlast it.
+        # An HTTP client's timeout restarts with each byte, so a slow stream would outlast it.
         try:
             async with asyncio.timeout(self._timeout):
                 completion = await self.send(messages, settings)
@@ -157,3 +124,37 @@ class RemoteAgent(ABC):
             raise timed_out(f"No reply within {self._timeout:g} seconds (--timeout).") from None
         self._timeouts.note_reply()
         return completion
+
+
+def check_url(url: str) -> str:
+    """The URL is stored with the run, so it may hold nothing secret."""
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if "@" in url or "?" in url:
+        raise InputError(
+            "A server's URL may hold no password or query, since it is stored with the run. "
+            "Put the key in ARENA_API_KEY, or in the variable that key_env names."
+        )
+    if not valid:
+        raise InputError(f"{url!r} is not a server's URL. Write it like http://localhost:8080/v1.")
+    return url.rstrip("/")
+
+
+def configured_key(options: AgentOptions) -> str | None:
+    if options.key_env is None:
+        return None
+    if key := os.environ.get(options.key_env, "").strip():
+        return key
+    # The user may have put the key itself in key_env, so the value is not always shown.
+    name = options.key_env if options.key_env.isupper() else "that key_env names"
+    raise InputError(f"The environment variable {name} is not set. Set it to the agent's key.")
+
+
+def usable_key(key: str, model: str) -> str:
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"The key for {model} contains an invalid character. Set it again.")
+    return key

@@ -1,4 +1,4 @@
-"""Where a service departs from OpenAI's chat API without an error. Both routes go by this."""
+"""Adapt a request's parameters to what a model accepts, and warn of any that is left out."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -20,14 +20,20 @@ _UNSUPPORTED = re.compile(
     r"|unrecogni[sz]ed|unknown|unexpected|deprecated|\bonly\b",
     re.IGNORECASE,
 )
-# Of a temperature, these words would mean the user's mistake.
+# About a temperature, these words mean that the user's value is wrong.
 _INVALID = re.compile(r"invalid|cannot|can't|disabled|incompatible|must be", re.IGNORECASE)
 _TOO_MANY = re.compile(r"less than|greater than|at most|between|range|exceed|<=", re.IGNORECASE)
 _RENAME_THE_LIMIT = re.compile(r"use\W+max_completion_tokens", re.IGNORECASE)
 
 
+HOSTS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek"}
+"""LiteLLM's names for the services at these hosts."""
+
+_GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?\b")
+
+
 class AcceptedSettings:
-    """What one model has turned out to take."""
+    """The parameters that one model accepts, as learned from its errors."""
 
     def __init__(self, model: str, warn: Callable[[str], None]) -> None:
         self._model = model
@@ -46,7 +52,7 @@ class AcceptedSettings:
         return settings
 
     def omitted(self, sampling: Sampling, sent: Mapping[str, Any]) -> list[str]:
-        """Judged by what went out, since LiteLLM can be set to drop a setting by itself."""
+        """The settings missing from what was sent. LiteLLM can be set to drop some by itself."""
         names = [name for name in _wanted(sampling) if not _OPTIONAL[name].search(" ".join(sent))]
         for name in names:
             self.refuse(name, "LiteLLM left it out.")
@@ -56,7 +62,7 @@ class AcceptedSettings:
         """Whether the error is about a setting, which the next attempt will change."""
         statement = error.statement
         if error.cause not in (Cause.REJECTED, Cause.NO_ACCESS):
-            # Some servers call a parameter that they lack an error of their own.
+            # Some servers report an unsupported parameter as a server error.
             lacks = _OPTIONAL["logprobs"].search(statement) and _UNSUPPORTED.search(statement)
             is_lacking = bool(lacks) and error.cause is Cause.SERVER_ERROR and "logprobs" in asked
             return self._refuse_all(["logprobs"] * is_lacking, error)
@@ -98,19 +104,10 @@ def _wanted(sampling: Sampling) -> list[str]:
     return [name for name in _OPTIONAL if is_set[name]]
 
 
-HOSTS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek"}
-"""LiteLLM's names for the services at these hosts."""
-
-_GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?\b")
-
-
-def whole_distribution(settings: Mapping[str, Any]) -> dict[str, float]:
-    """Ollama and llama.cpp cut its tail by default, so resampling would understate entropy."""
-    return {"top_k": 0, "top_p": 1, "min_p": 0} if settings.get("temperature") == 1 else {}
-
-
 @dataclass(frozen=True)
 class ServiceQuirks:
+    """Where a service silently departs from OpenAI's chat API. Both routes use this."""
+
     name: str
     model: str
 
@@ -129,7 +126,7 @@ class ServiceQuirks:
         return extras
 
     def ignored_temperature(self, completion: Mapping[str, Any], reasoning: str | None) -> bool:
-        """DeepSeek does while it thinks, also behind a gateway. Its weights elsewhere do not."""
+        """DeepSeek's API ignores it in thinking mode, also behind a gateway. Other hosts do not."""
         is_deepseek = (
             self.name == "deepseek"
             or completion.get("provider") == "DeepSeek"
@@ -148,10 +145,15 @@ class ServiceQuirks:
         return [*before, Message(role=last["role"], content=marked), *after]
 
     def _cache_marker(self) -> dict[str, Any]:
-        """These cache only up to a marker. Others need none, and some would charge for one."""
+        """These services cache only up to a marker. Others need none, or would charge for one."""
         if self.name == "anthropic" or (self.name == "openrouter" and "claude" in self.model):
             return {"cache_control": {"type": "ephemeral"}}
         gpt = _GPT.search(self.model)
         if gpt and (int(gpt[1]), int(gpt[2] or 0)) >= (5, 6):
             return {"prompt_cache_breakpoint": {"mode": "explicit"}}
         return {}
+
+
+def whole_distribution(settings: Mapping[str, Any]) -> dict[str, float]:
+    """Ollama and llama.cpp cut off the tail by default, so resampling would understate entropy."""
+    return {"top_k": 0, "top_p": 1, "min_p": 0} if settings.get("temperature") == 1 else {}

@@ -1,4 +1,4 @@
-"""Any model that LiteLLM can call."""
+"""`PROVIDER/MODEL`: any model that LiteLLM can call."""
 
 import logging
 import os
@@ -23,68 +23,6 @@ from graphs.records import Message
 from graphs.seeding import digest
 from tasks.errors import InputError
 
-
-@dataclass
-class Received:
-    """The last response, as it came. LiteLLM drops parts of some errors."""
-
-    headers: httpx.Headers = field(default_factory=httpx.Headers)
-    body: bytearray = field(default_factory=bytearray)
-
-    def json(self) -> Any:
-        try:
-            return httpx.Response(200, headers=self.headers, content=bytes(self.body)).json()
-        except (ValueError, RecursionError, httpx.DecodingError):
-            return None
-
-
-_received: ContextVar[Received | None] = ContextVar("received", default=None)
-
-
-@contextmanager
-def guarded_requests(received: Received) -> Iterator[None]:
-    _wrap_transport()
-    token = _received.set(received)
-    try:
-        yield
-    finally:
-        _received.reset(token)
-
-
-@cache
-def _wrap_transport() -> None:
-    from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
-
-    send = LiteLLMAiohttpTransport.handle_async_request
-
-    async def send_guarded(transport: Any, request: httpx.Request) -> Any:
-        response = await send(transport, request)
-        if (received := _received.get()) is not None:
-            # A redirect would take the prompt, and some providers' keys, to another host.
-            response.headers.pop("location", None)
-            received.headers, received.body = response.headers, bytearray()
-            response.stream = _Bounded(response.stream, received.body)
-        return response
-
-    LiteLLMAiohttpTransport.handle_async_request = send_guarded
-
-
-class _Bounded(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream, received: bytearray) -> None:
-        self._stream = stream
-        self._received = received
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            self._received += chunk
-            if len(self._received) > LARGEST_RESPONSE:
-                raise response_too_large()
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
 # Left alone, the import downloads a price list and reads a `.env` file.
 _QUIET_IMPORT = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -97,25 +35,6 @@ _REASONING_NAME = re.compile(
     r"|\bo[134]\b|gpt-[5-9]|gemini-(?:2\.5|[3-9])|grok-[4-9]|kimi-k|nemotron",
     re.IGNORECASE,
 )
-
-
-def _import_litellm() -> Any:
-    for name, value in _QUIET_IMPORT.items():
-        os.environ.setdefault(name, value)
-    # Its type definitions set off a dozen of these, none of which a user can act on.
-    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning)
-    # These come with any unusual response, and quote it past our redaction.
-    warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning)
-    # It builds each call in a thread, and drops it where the deadline came first.
-    warnings.filterwarnings("ignore", "coroutine '.*completion.*' was never await", RuntimeWarning)
-    import litellm
-
-    litellm.suppress_debug_info = True
-    logger = logging.getLogger("LiteLLM")
-    if "LITELLM_LOG" not in os.environ and not logger.level:
-        # Its warnings repeat what a server said, past our redaction.
-        logger.setLevel(logging.CRITICAL)
-    return litellm
 
 
 class ProviderAgent(RemoteAgent):
@@ -135,7 +54,7 @@ class ProviderAgent(RemoteAgent):
         prefix = self._provider.upper().removesuffix("_CHAT")
         moved = [os.environ.get(f"{prefix}_{name}") for name in ("API_BASE", "BASE_URL")]
         self.endpoint = f"endpoint {digest(moved)}" if any(moved) and not base_url else None
-        """Marks an endpoint that the environment sets. The URL itself may hold a secret."""
+        """A hash of an endpoint that the environment sets, since the URL may hold a secret."""
         self._quirks = ServiceQuirks.of(
             name, base_url or next(filter(None, moved), None), self._provider
         )
@@ -207,9 +126,9 @@ class ProviderAgent(RemoteAgent):
         if self._provider == "gemini" and "logprobs" in settings:
             # LiteLLM translates this, and yet does not list it as supported.
             extras["allowed_openai_params"] = ["top_logprobs"]
-        received = Received()
+        received = _RawResponse()
         try:
-            with guarded_requests(received), self._no_idle_logging():
+            with _guarded_requests(received), self._no_idle_logging():
                 response = await self._litellm.acompletion(
                     messages=[dict(message) for message in messages],
                     logger_fn=note_what_goes_out,
@@ -251,6 +170,25 @@ class ProviderAgent(RemoteAgent):
         await GLOBAL_LOGGING_WORKER.stop()
 
 
+def _import_litellm() -> Any:
+    for name, value in _QUIET_IMPORT.items():
+        os.environ.setdefault(name, value)
+    # Its type definitions set off a dozen of these, none of which a user can act on.
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", UserWarning)
+    # These come with any unusual response, and quote it past our redaction.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings", UserWarning)
+    # It builds each call in a thread, and drops it where the deadline came first.
+    warnings.filterwarnings("ignore", "coroutine '.*completion.*' was never await", RuntimeWarning)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    logger = logging.getLogger("LiteLLM")
+    if "LITELLM_LOG" not in os.environ and not logger.level:
+        # Its warnings repeat what a server said, past our redaction.
+        logger.setLevel(logging.CRITICAL)
+    return litellm
+
+
 def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
     """The numbers and switches of a provider's request, which some keep in a nested object."""
     settings: dict[str, Any] = {}
@@ -260,3 +198,69 @@ def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
         elif isinstance(value, int | float) and name != "stream":
             settings[name] = value
     return settings
+
+
+@dataclass
+class _RawResponse:
+    """The last response as received, since LiteLLM drops parts of some errors."""
+
+    headers: httpx.Headers = field(default_factory=httpx.Headers)
+    body: bytearray = field(default_factory=bytearray)
+
+    def json(self) -> Any:
+        try:
+            return httpx.Response(200, headers=self.headers, content=bytes(self.body)).json()
+        except (ValueError, RecursionError, httpx.DecodingError):
+            return None
+
+
+_received: ContextVar[_RawResponse | None] = ContextVar("received", default=None)
+
+
+@contextmanager
+def _guarded_requests(received: _RawResponse) -> Iterator[None]:
+    """Follow no redirect, and bound the response's size, as the direct route does.
+
+    LiteLLM has no setting for either, so its transport is wrapped. The user's own LiteLLM calls are
+    not affected.
+    """
+    _wrap_transport()
+    token = _received.set(received)
+    try:
+        yield
+    finally:
+        _received.reset(token)
+
+
+@cache
+def _wrap_transport() -> None:
+    from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
+
+    send = LiteLLMAiohttpTransport.handle_async_request
+
+    async def send_guarded(transport: Any, request: httpx.Request) -> Any:
+        response = await send(transport, request)
+        if (received := _received.get()) is not None:
+            # A redirect would take the prompt, and some providers' keys, to another host.
+            response.headers.pop("location", None)
+            received.headers, received.body = response.headers, bytearray()
+            response.stream = _BoundedStream(response.stream, received.body)
+        return response
+
+    LiteLLMAiohttpTransport.handle_async_request = send_guarded
+
+
+class _BoundedStream(httpx.AsyncByteStream):
+    def __init__(self, stream: httpx.AsyncByteStream, received: bytearray) -> None:
+        self._stream = stream
+        self._received = received
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._received += chunk
+            if len(self._received) > LARGEST_RESPONSE:
+                raise response_too_large()
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

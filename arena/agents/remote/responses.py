@@ -1,4 +1,4 @@
-"""Read a chat completion in OpenAI's shape."""
+"""Read a chat API's response: a completion in OpenAI's format, or the cause of an error."""
 
 import json
 import math
@@ -33,10 +33,10 @@ _BY_STATUS = {
     503: Cause.OVERLOAD,
     529: Cause.OVERLOAD,
 }
-# Providers disagree on the status for these. Each has the statuses that it holds under, and the
-# first that fits decides.
+# Providers disagree on the status for these causes. Each has the statuses under which its pattern
+# applies, and the first match wins.
 _ANY, _NOT_429 = range(400, 500), set(range(400, 500)) - {429}
-_BY_WORDS: list[tuple[Cause, Container[int], str]] = [
+_BY_PATTERN: list[tuple[Cause, Container[int], str]] = [
     (Cause.RATE_LIMIT, {402}, r"in_flight_budget_exhausted"),
     (Cause.OUT_OF_TOKENS, {400}, r"(?:output|length) limit was reached|max_tokens_exceeded"),
     (Cause.REJECTED, _ANY, UNROUTABLE),
@@ -78,110 +78,12 @@ _BLOCKED_PROMPT = re.compile(r'"code": ?"invalid_prompt"')
 _RETRY_HINT = re.compile(r'(?:(?:retry|try again) in |"retryDelay": ?")(\d{1,6}(?:\.\d+)?)s', re.I)
 
 
-def error_response(where: str, status: int, body: str, headers: Mapping[str, str]) -> CallError:
-    wait = _wait_asked(headers, body)
-    said = "a redirect, which is never followed." if 300 <= status < 400 else body.strip()
-    message = f"{where} answered {status}: {said}"
-    return CallError(_cause(status, body, wait), message, wait=wait)
-
-
-def error_in_a_reply(where: str, error: str) -> CallError:
-    """For a failure that came with status 200, and has no status of its own."""
-    cause = _cause(400, error, None)
-    message = f"{where} sent no chat completion: {error}"
-    return CallError(Cause.BROKEN_REPLY if cause is Cause.REJECTED else cause, message)
-
-
-def error_within(completion: Any, where: str) -> CallError | None:
-    """Gateways put an upstream failure inside a response of status 200."""
-    match completion:
-        case {"choices": [{"error": error}, *_]} if error:
-            pass
-        case {"error": error} if error and not completion.get("choices"):
-            pass
-        case _:
-            return None
-    code = str(error.get("code")) if isinstance(error, Mapping) else ""
-    if code.isdecimal() and 400 <= int(code) < 600:
-        return error_response(where, int(code), json.dumps(error), {})
-    return error_in_a_reply(where, json.dumps(error))
-
-
-def _cause(status: int, body: str, wait: float | None) -> Cause:
-    if status >= 500:
-        return _BY_STATUS.get(status, Cause.SERVER_ERROR)
-    if status < 400:
-        # A redirect, or a page that is no chat API.
-        return Cause.NO_MODEL
-    if _BLOCKED_PROMPT.search(body):
-        return Cause.FILTERED
-    said = error_statement(body)
-    for cause, statuses, words in _BY_WORDS:
-        if status in statuses and re.search(words, said, re.IGNORECASE):
-            return cause
-    if status == 402 and wait is not None:
-        return Cause.RATE_LIMIT
-    # Gemini says this of a limit by the minute too, but then it names that or a wait.
-    if status == 429 and wait is None and "exceeded your current quota" in said:
-        return Cause.RATE_LIMIT if "PerMinute" in said else Cause.NO_CREDIT
-    return _BY_STATUS.get(status, Cause.REJECTED)
-
-
-def _wait_asked(headers: Mapping[str, str], body: str) -> float | None:
-    hint = _RETRY_HINT.search(body)
-    after = headers.get("retry-after", hint[1] if hint else "")
-    seconds = math.nan
-    with suppress(ValueError):
-        seconds = float(headers.get("retry-after-ms", after))
-        seconds /= 1000 if "retry-after-ms" in headers else 1
-    with suppress(ValueError, OverflowError):
-        seconds = parsedate_to_datetime(after).timestamp() - time.time()
-    return max(0.0, seconds) if math.isfinite(seconds) else None
-
-
-def diagnose(error: Exception, model: str, received: Any = None) -> CallError:
-    if ours := _behind(error, CallError.__name__):
-        return CallError(ours.cause, str(ours))
-    if failure := _behind(error, "ConnectError", "ConnectTimeout", "ClientConnectorError"):
-        return no_connection(model, failure)
-    if failure := _behind(error, "HTTPStatusError"):
-        response = failure.response
-        return error_response(model, response.status_code, response.text, response.headers)
-    if failure := _behind(error, "TransportError"):
-        return lost_connection(model, failure)
-    if failure := _behind(error, "JSONDecodeError"):
-        return not_json(model, failure.doc)
-    if within := error_within(received, model):
-        return within
-    if _behind(error, "UnsupportedParamsError"):
-        # Its advice, to set drop_params, is not for Arena's users.
-        return CallError(Cause.REJECTED, str(error).partition("To drop ")[0].strip(), sent=False)
-    status = getattr(error, "status_code", None)
-    # No response had this status. LiteLLM makes up these two for a body that it cannot read.
-    if not isinstance(status, int) or status < 400 or status in (422, 500):
-        return error_in_a_reply(model, str(error))
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    return error_response(model, status, str(error), headers)
-
-
-def _behind(error: BaseException, *class_names: str) -> Any:
-    """The nearest cause of such a class. By name, as providers use several HTTP libraries."""
-    seen: list[BaseException] = []
-    link: BaseException | None = error
-    while link and link not in seen:
-        if any(kind.__name__ in class_names for kind in type(link).__mro__):
-            return link
-        seen.append(link)
-        link = link.__cause__ or link.__context__
-    return None
-
-
 def read_completion(completion: Any, model: str, max_tokens: int) -> dict[str, Any]:
     """The attributes of a `Reply`. Raises `CallError` where the provider failed."""
     try:
         return _read_completion(completion, model, max_tokens)
     except (AttributeError, LookupError, TypeError):
-        problem = f"The response is no chat completion: {completion}"
+        problem = f"The response is not a chat completion: {completion}"
         raise CallError(Cause.BROKEN_REPLY, problem) from None
 
 
@@ -219,7 +121,7 @@ def _read_completion(completion: Mapping[str, Any], model: str, max_tokens: int)
 
 
 def _wrote_no_token(completion: Mapping[str, Any]) -> bool:
-    """A passing fault of the provider. A model that chooses to say nothing uses a token for it."""
+    """A transient fault. A model that chooses to say nothing still uses a token."""
     usage = completion.get("usage") or {}
     hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
     return bool((usage.get("completion_tokens") or 0) <= hidden)
@@ -238,15 +140,6 @@ def _join(parts: Any, kind: str) -> str:
     """The parts of one type. A part of thinking may itself hold parts of text."""
     found = (part[kind] for part in parts if part.get("type") == kind)
     return "".join(each if isinstance(each, str) else _join(each, "text") for each in found)
-
-
-def _cost(reported: Mapping[str, Any]) -> Any:
-    """Under the user's own provider key, OpenRouter's `cost` is only its fee."""
-    cost = reported.get("cost")
-    upstream = (reported.get("cost_details") or {}).get("upstream_inference_cost")
-    if reported.get("is_byok", not cost) and upstream:
-        return (cost or 0) + upstream
-    return None if reported.get("is_byok") else cost
 
 
 def read_usage(reported: Any) -> dict[str, float]:
@@ -273,3 +166,114 @@ def read_usage(reported: Any) -> dict[str, float]:
     if usage.get("reasoning_tokens", 0) > usage.get("output_tokens", math.inf):
         usage["output_tokens"] += usage["reasoning_tokens"]
     return usage
+
+
+def _cost(reported: Mapping[str, Any]) -> Any:
+    """Under the user's own provider key, OpenRouter's `cost` is only its fee."""
+    cost = reported.get("cost")
+    upstream = (reported.get("cost_details") or {}).get("upstream_inference_cost")
+    if reported.get("is_byok", not cost) and upstream:
+        return (cost or 0) + upstream
+    return None if reported.get("is_byok") else cost
+
+
+def error_response(where: str, status: int, body: str, headers: Mapping[str, str]) -> CallError:
+    wait = _wait_asked(headers, body)
+    said = "a redirect, which is never followed." if 300 <= status < 400 else body.strip()
+    message = f"{where} answered {status}: {said}"
+    return CallError(_classify(status, body, wait), message, wait=wait)
+
+
+def error_in_a_reply(where: str, error: str) -> CallError:
+    """For a failure that came with status 200, and has no status of its own."""
+    cause = _classify(400, error, None)
+    message = f"{where} sent no chat completion: {error}"
+    return CallError(Cause.BROKEN_REPLY if cause is Cause.REJECTED else cause, message)
+
+
+def error_within(completion: Any, where: str) -> CallError | None:
+    """Gateways put an upstream failure inside a response of status 200."""
+    match completion:
+        case {"choices": [{"error": error}, *_]} if error:
+            pass
+        case {"error": error} if error and not completion.get("choices"):
+            pass
+        case _:
+            return None
+    code = str(error.get("code")) if isinstance(error, Mapping) else ""
+    if code.isdecimal() and 400 <= int(code) < 600:
+        return error_response(where, int(code), json.dumps(error), {})
+    return error_in_a_reply(where, json.dumps(error))
+
+
+def _classify(status: int, body: str, wait: float | None) -> Cause:
+    if status >= 500:
+        return _BY_STATUS.get(status, Cause.SERVER_ERROR)
+    if status < 400:
+        # A redirect, or a page that is not a chat API.
+        return Cause.NO_MODEL
+    if _BLOCKED_PROMPT.search(body):
+        return Cause.FILTERED
+    said = error_statement(body)
+    for cause, statuses, words in _BY_PATTERN:
+        if status in statuses and re.search(words, said, re.IGNORECASE):
+            return cause
+    if status == 402 and wait is not None:
+        return Cause.RATE_LIMIT
+    # Gemini says this of a limit by the minute too, but then it names that or a wait.
+    if status == 429 and wait is None and "exceeded your current quota" in said:
+        return Cause.RATE_LIMIT if "PerMinute" in said else Cause.NO_CREDIT
+    return _BY_STATUS.get(status, Cause.REJECTED)
+
+
+def _wait_asked(headers: Mapping[str, str], body: str) -> float | None:
+    hint = _RETRY_HINT.search(body)
+    after = headers.get("retry-after", hint[1] if hint else "")
+    seconds = math.nan
+    with suppress(ValueError):
+        seconds = float(headers.get("retry-after-ms", after))
+        seconds /= 1000 if "retry-after-ms" in headers else 1
+    with suppress(ValueError, OverflowError):
+        seconds = parsedate_to_datetime(after).timestamp() - time.time()
+    return max(0.0, seconds) if math.isfinite(seconds) else None
+
+
+def diagnose(error: Exception, model: str, received: Any = None) -> CallError:
+    """Find the real cause of an error from LiteLLM or LangChain, in the exceptions it wraps.
+
+    LiteLLM reports a dead server, a reset and broken JSON as 500 or 422, and drops error codes.
+    """
+    if ours := _cause_of_type(error, CallError.__name__):
+        return CallError(ours.cause, str(ours))
+    if failure := _cause_of_type(error, "ConnectError", "ConnectTimeout", "ClientConnectorError"):
+        return no_connection(model, failure)
+    if failure := _cause_of_type(error, "HTTPStatusError"):
+        response = failure.response
+        return error_response(model, response.status_code, response.text, response.headers)
+    if failure := _cause_of_type(error, "TransportError"):
+        return lost_connection(model, failure)
+    if failure := _cause_of_type(error, "JSONDecodeError"):
+        return not_json(model, failure.doc)
+    if within := error_within(received, model):
+        return within
+    if _cause_of_type(error, "UnsupportedParamsError"):
+        # Its advice, to set drop_params, is not for Arena's users.
+        return CallError(Cause.REJECTED, str(error).partition("To drop ")[0].strip(), sent=False)
+    status = getattr(error, "status_code", None)
+    # No response had this status. LiteLLM makes up these two for a body that it cannot read.
+    if not isinstance(status, int) or status < 400 or status in (422, 500):
+        return error_in_a_reply(model, str(error))
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    return error_response(model, status, str(error), headers)
+
+
+def _cause_of_type(error: BaseException, *class_names: str) -> Any:
+    """The nearest cause of such a class. By name, as providers use several HTTP libraries."""
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link and link not in seen:
+        if any(kind.__name__ in class_names for kind in type(link).__mro__):
+            return link
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+    return None

@@ -1,4 +1,4 @@
-"""`MODEL@URL` and `ollama/MODEL`: a server that is called directly."""
+"""`MODEL@URL` and `ollama/MODEL`: a server that is called directly, without LiteLLM."""
 
 import json
 import os
@@ -36,69 +36,6 @@ _STEP = 8192
 _OVERFLOW = re.compile(r"(?:exceeds|longer than) .{0,30}context", re.IGNORECASE)
 
 
-class OllamaChat:
-    """The context only grows, and in steps: it takes memory, and a change reloads the model."""
-
-    def __init__(self, model: str, post: Callable[[dict[str, Any]], Awaitable[Any]]) -> None:
-        self._model = model
-        self._post = post
-        self._context = 0
-
-    async def send(self, messages: list[Message], settings: dict[str, Any]) -> dict[str, Any]:
-        limit = settings.pop("max_tokens", DEFAULT_MAX_TOKENS)
-        size = prompt_bytes(messages) + 16 * len(messages)
-        context = self._grow(size // 2 + min(limit, DEFAULT_MAX_TOKENS))
-        settings |= {"num_predict": limit, "num_ctx": context}
-        logprobs = {name: value for name, value in settings.items() if "logprobs" in name}
-        options = {name: value for name, value in settings.items() if name not in logprobs}
-        payload = {"model": self._model, "messages": messages, "options": options, **logprobs}
-        try:
-            reply = await self._post(payload | {"stream": False, "truncate": False, "shift": False})
-        except CallError as error:
-            if not _OVERFLOW.search(str(error)):
-                raise
-            can_grow = self._grow(size + min(limit, DEFAULT_MAX_TOKENS)) > context
-            cause = Cause.REFUSED_SETTING if can_grow else Cause.PROMPT_TOO_LONG
-            raise CallError(cause, f"{error} Use a model with a longer context.") from error
-        if not isinstance(reply, dict) or "message" not in reply:
-            return {"error": reply}
-        read, written = reply.get("prompt_eval_count") or 0, reply.get("eval_count") or 0
-        check_nothing_dropped(messages, read, "Use a model with a longer context.")
-        # Older versions go on past the context, and forget the prompt as they do.
-        if written < limit and read + written >= context - 8 and self._grow(read + limit) > context:
-            raise CallError(Cause.REFUSED_SETTING, f"The reply outgrew {context:,} tokens.")
-        return _as_completion(reply)
-
-    def _grow(self, tokens: int) -> int:
-        self._context = max(self._context, -(-tokens // _STEP) * _STEP)
-        return self._context
-
-
-def may_have_overflowed(completion: Any, messages: Sequence[Message]) -> bool:
-    """Of a reply from an OpenAI-style API, which may be Ollama's with its default context."""
-    if (
-        not isinstance(completion, dict)
-        or completion.get("system_fingerprint") != OLLAMA_FINGERPRINT
-    ):
-        return False
-    written = (completion.get("usage") or {}).get("completion_tokens") or 0
-    return bool(prompt_bytes(messages) + written > OLLAMA_CONTEXT)
-
-
-def _as_completion(reply: Mapping[str, Any]) -> dict[str, Any]:
-    message = reply["message"] if isinstance(reply["message"], Mapping) else {}
-    choice = {
-        "message": {"content": message.get("content"), "reasoning": message.get("thinking")},
-        "finish_reason": reply.get("done_reason") if reply.get("done", True) else "error",
-        "logprobs": reply.get("logprobs"),
-    }
-    usage = {
-        "prompt_tokens": reply.get("prompt_eval_count"),
-        "completion_tokens": reply.get("eval_count"),
-    }
-    return {"model": reply.get("model"), "choices": [choice], "usage": usage}
-
-
 class ServerAgent(RemoteAgent):
     _KEY_VARIABLE = "ARENA_API_KEY"
 
@@ -118,7 +55,7 @@ class ServerAgent(RemoteAgent):
         self._headers: dict[str, str] = {}
         self._session: aiohttp.ClientSession | None = None
         origin = self._base.removesuffix("/v1").removesuffix("/api/chat")
-        self._ollama = OllamaChat(model, partial(self._post, f"{origin}/api/chat"))
+        self._ollama = _OllamaChat(model, partial(self._post, f"{origin}/api/chat"))
         self._is_ollama = self._is_llama_cpp = False
 
     def start(self) -> None:
@@ -137,7 +74,7 @@ class ServerAgent(RemoteAgent):
         extras = self._quirks.extra_body(settings)
         completion = await self._post(f"{self._base}/chat/completions", payload | extras)
         self._is_llama_cpp |= isinstance(completion, dict) and "timings" in completion
-        if may_have_overflowed(completion, messages):
+        if _may_have_overflowed(completion, messages):
             self._is_ollama = True
             raise CallError(Cause.REFUSED_SETTING, "Ollama's context may have been too short.")
         return completion
@@ -186,3 +123,70 @@ class OllamaAgent(ServerAgent):
     async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
         settings |= whole_distribution(settings)
         return await self._ollama.send(messages, settings)
+
+
+class _OllamaChat:
+    """Ollama's native API, the only one that can set the context size and forbid truncation.
+
+    LiteLLM passes on neither that ban nor log-probabilities. The context only grows, and in steps,
+    since it takes memory and each change reloads the model.
+    """
+
+    def __init__(self, model: str, post: Callable[[dict[str, Any]], Awaitable[Any]]) -> None:
+        self._model = model
+        self._post = post
+        self._context = 0
+
+    async def send(self, messages: list[Message], settings: dict[str, Any]) -> dict[str, Any]:
+        limit = settings.pop("max_tokens", DEFAULT_MAX_TOKENS)
+        size = prompt_bytes(messages) + 16 * len(messages)
+        context = self._grow(size // 2 + min(limit, DEFAULT_MAX_TOKENS))
+        settings |= {"num_predict": limit, "num_ctx": context}
+        logprobs = {name: value for name, value in settings.items() if "logprobs" in name}
+        options = {name: value for name, value in settings.items() if name not in logprobs}
+        payload = {"model": self._model, "messages": messages, "options": options, **logprobs}
+        try:
+            reply = await self._post(payload | {"stream": False, "truncate": False, "shift": False})
+        except CallError as error:
+            if not _OVERFLOW.search(str(error)):
+                raise
+            can_grow = self._grow(size + min(limit, DEFAULT_MAX_TOKENS)) > context
+            cause = Cause.REFUSED_SETTING if can_grow else Cause.PROMPT_TOO_LONG
+            raise CallError(cause, f"{error} Use a model with a longer context.") from error
+        if not isinstance(reply, dict) or "message" not in reply:
+            return {"error": reply}
+        read, written = reply.get("prompt_eval_count") or 0, reply.get("eval_count") or 0
+        check_nothing_dropped(messages, read, "Use a model with a longer context.")
+        # Older versions go on past the context, and forget the prompt as they do.
+        if written < limit and read + written >= context - 8 and self._grow(read + limit) > context:
+            raise CallError(Cause.REFUSED_SETTING, f"The reply outgrew {context:,} tokens.")
+        return _as_completion(reply)
+
+    def _grow(self, tokens: int) -> int:
+        self._context = max(self._context, -(-tokens // _STEP) * _STEP)
+        return self._context
+
+
+def _may_have_overflowed(completion: Any, messages: Sequence[Message]) -> bool:
+    """Whether an OpenAI-style reply is from Ollama, and may have outgrown its default context."""
+    if (
+        not isinstance(completion, dict)
+        or completion.get("system_fingerprint") != OLLAMA_FINGERPRINT
+    ):
+        return False
+    written = (completion.get("usage") or {}).get("completion_tokens") or 0
+    return bool(prompt_bytes(messages) + written > OLLAMA_CONTEXT)
+
+
+def _as_completion(reply: Mapping[str, Any]) -> dict[str, Any]:
+    message = reply["message"] if isinstance(reply["message"], Mapping) else {}
+    choice = {
+        "message": {"content": message.get("content"), "reasoning": message.get("thinking")},
+        "finish_reason": reply.get("done_reason") if reply.get("done", True) else "error",
+        "logprobs": reply.get("logprobs"),
+    }
+    usage = {
+        "prompt_tokens": reply.get("prompt_eval_count"),
+        "completion_tokens": reply.get("eval_count"),
+    }
+    return {"model": reply.get("model"), "choices": [choice], "usage": usage}

@@ -1,4 +1,8 @@
-"""The driver's side of one worker's turn at a batch: it does what the worker's letters ask."""
+"""How a worker uses the driver's store and limiters.
+
+`RemoteStore` and `RemoteLimiter` are proxies that call a `BatchServer` on the driver. Messages go
+in order through queues on the Dask scheduler, so neither side opens a port.
+"""
 
 import asyncio
 import pickle
@@ -16,19 +20,21 @@ from arena.runner.agent_limits import AgentLimiter, LimitedAttempts
 from arena.runner.executor import HaltedError, OnEnded
 from arena.store.accounts import Tokens
 from arena.store.reading import State, StoredEpisode
-from arena.store.schema import pack_transition
+from arena.store.schema import PackedTransition, pack_transition
 from arena.store.writing import RunWriter
 from graphs.records import Reply, Slot, Transition
 
+Records = list[tuple[str, Transition]]
+
 
 class RpcRequest(NamedTuple):
-    """From a worker: a call to a method of the driver's side of a shift."""
+    """A worker's call to a method of a `BatchServer`."""
 
     server_id: str
     method: str
     arguments: tuple[Any, ...]
     request_id: int | None
-    """Under which it waits for the answer, if it does."""
+    """`None` if the worker expects no response."""
 
 
 class RpcResponse(NamedTuple):
@@ -51,7 +57,7 @@ class MessageQueue:
         self._has_unsent.set()
 
     async def keep_sending(self) -> Never:
-        """What gathers while one delivery is under way goes in the next."""
+        """Messages that gather during one `put` go together in the next."""
         await self._queue
         while True:
             await self._has_unsent.wait()
@@ -69,7 +75,7 @@ class MessageQueue:
                     handle(pickle.loads(message))
 
     async def close(self) -> None:
-        """An empty delivery ends any wait for one that the scheduler still keeps."""
+        """An empty message ends any `get` that is still waiting on the scheduler."""
         with suppress(Exception):
             await asyncio.wait_for(self._queue.put(pickle.dumps([])), 2)
             if not self._queue.client.scheduler_comm.closed():
@@ -78,12 +84,9 @@ class MessageQueue:
                 await asyncio.sleep(0)
 
 
-Records = list[tuple[str, Transition]]
-
-
 @dataclass(frozen=True)
 class Assignment:
-    """An episode, with its record as it stood when the shift began."""
+    """An episode, with its records at the time that the worker began the batch."""
 
     episode: StoredEpisode
     recorded: Records
@@ -162,38 +165,41 @@ class _RemoteAttempts:
     limiter: RemoteLimiter
     number: int
 
+    def _notify(self, method: str, *arguments: Any) -> None:
+        self.limiter.rpc.notify(self.limiter.server_id, method, self.number, *arguments)
+
+    async def _call(self, method: str, *arguments: Any) -> Any:
+        return await self.limiter.rpc.call(self.limiter.server_id, method, self.number, *arguments)
+
     async def permit(self) -> None:
-        if not await self.limiter.rpc.call(self.limiter.server_id, "permit", self.number):
+        if not await self._call("permit"):
             raise HaltedError
 
     async def permit_inner(self, name: str, bound: Tokens, can_wait: bool) -> None:
-        details = self.number, name, bound, can_wait
-        if not await self.limiter.rpc.call(self.limiter.server_id, "permit_inner", *details):
+        if not await self._call("permit_inner", name, bound, can_wait):
             raise HaltedError
 
     def inner_ended(self, name: str, usage: Mapping[str, float]) -> None:
-        self.limiter.rpc.notify(self.limiter.server_id, "inner_ended", self.number, name, usage)
+        self._notify("forward", "inner_ended", name, usage)
 
     def note_inputs(self, hashes: Mapping[str, str | None]) -> None:
-        self.limiter.rpc.notify(self.limiter.server_id, "note_inputs", self.number, hashes)
+        self._notify("forward", "note_inputs", hashes)
 
     def note_ignored_turns(self) -> None:
-        self.limiter.rpc.notify(self.limiter.server_id, "note_ignored_turns", self.number)
+        self._notify("forward", "note_ignored_turns")
 
     def replied(self, reply: Reply) -> None:
         outcome = Reply(status=reply.status, error=reply.error, usage=reply.usage)
-        self.limiter.rpc.notify(self.limiter.server_id, "replied", self.number, outcome)
+        self._notify("forward", "replied", outcome)
 
     async def failed(self, error: CallError) -> Reply | None:
         # Only this machine knows the key that the message may quote.
         details = error.cause, self.limiter.redactor.error(str(error)), error.wait, error.sent
-        given_up: Reply | None = await self.limiter.rpc.call(
-            self.limiter.server_id, "failed", self.number, *details
-        )
+        given_up: Reply | None = await self._call("failed", *details)
         return given_up
 
     def close(self) -> None:
-        self.limiter.rpc.notify(self.limiter.server_id, "close_call", self.number)
+        self._notify("close_call")
 
 
 @dataclass
@@ -201,11 +207,13 @@ class Batch:
     remaining: dict[str, StoredEpisode]
     ended: OnEnded
     server: "BatchServer | None" = None
-    """The only one whose letters count."""
+    """That of the latest attempt at the batch. Requests to earlier ones are ignored."""
 
 
 @dataclass
 class BatchServer:
+    """Serves one worker's attempt at one batch, in the driver's process."""
+
     name: str
     batch: Batch
     worker: str
@@ -217,7 +225,7 @@ class BatchServer:
     _permits: dict[int, "asyncio.Task[Any]"] = field(default_factory=dict)
 
     async def assignments(self) -> list[Assignment]:
-        """An earlier shift may have got part of the way, so the records are read afresh."""
+        """An earlier attempt may have got part of the way, so the records are read afresh."""
         store = self.store
         await store.committed()
         return [
@@ -226,7 +234,7 @@ class BatchServer:
             for stored in store.episodes(prefix=name)
         ]
 
-    def add(self, packed: Any) -> None:
+    def add(self, packed: PackedTransition) -> None:
         self.store.add_packed(packed)
 
     def supersede(self, *arguments: Any) -> None:
@@ -266,17 +274,9 @@ class BatchServer:
             return False
         return True
 
-    def inner_ended(self, number: int, name: str, usage: dict[str, float]) -> None:
-        self._calls[number].inner_ended(name, usage)
-
-    def note_inputs(self, number: int, hashes: dict[str, str | None]) -> None:
-        self._calls[number].note_inputs(hashes)
-
-    def note_ignored_turns(self, number: int) -> None:
-        self._calls[number].note_ignored_turns()
-
-    def replied(self, number: int, reply: Reply) -> None:
-        self._calls[number].replied(reply)
+    def forward(self, number: int, method: str, *arguments: Any) -> None:
+        """Call a method of `Attempts` that returns nothing."""
+        getattr(self._calls[number], method)(*arguments)
 
     async def failed(
         self, number: int, cause: Cause, message: str, wait: float | None, sent: bool
@@ -290,7 +290,7 @@ class BatchServer:
         self._calls.pop(number).close()
 
     def abandon(self) -> None:
-        """Its calls in flight give up their places, and stay in the accounts at their worst."""
+        """Release the slots of its calls in flight, and bill them at their worst case."""
         for wait in self.waits:
             wait.cancel()
         for number in list(self._calls):

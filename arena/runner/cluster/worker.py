@@ -1,4 +1,4 @@
-"""A worker's part in a run: it loads the agents once, and plays the batches that Dask gives it."""
+"""A worker's side of a cluster: load a run's tasks and agents once, and run Dask's batches."""
 
 import asyncio
 import pickle
@@ -32,21 +32,22 @@ from arena.runner.resolve_tasks import load_task
 from tasks.catalog import built_in
 from tasks.errors import InputError
 
+_POLL_SECONDS = 2.0
 
-@dataclass(frozen=True)
-class _Pickled:
-    """An object that the user's program gave. It can be loaded once the files are in place."""
-
-    data: bytes
+_sessions: dict[str, "_WorkerSession"] = {}
+"""By the id of the driver's client."""
+_users_folders: set[Path] = set()
+"""The folders that any run has put on `sys.path`."""
+_importing = asyncio.Lock()
 
 
 @dataclass(frozen=True)
 class WorkerSetup:
-    """It holds no key, only the names of variables."""
+    """What the driver sends each worker. It holds no key, only the names of variables."""
 
     agents: dict[str, AgentOptions]
     wrapped: dict[str, tuple[str, Wrapper]]
-    """By label, the bare agent and what stands around it."""
+    """By label, the bare agent's label and the wrapper."""
     settings: dict[str, dict[str, Any]]
     """By task."""
     users_tasks: dict[str, Any]
@@ -55,6 +56,13 @@ class WorkerSetup:
     working_folder: str
     files: dict[str, tuple[str, str]]
     """By the `file.py` of a spec, its folder and its name."""
+
+
+@dataclass(frozen=True)
+class _Pickled:
+    """An object that the user's program gave. It can be loaded once the files are in place."""
+
+    data: bytes
 
 
 def pack_setup(experiment: Experiment) -> bytes:
@@ -104,56 +112,8 @@ def _pickled(given: Any, kind: Kind, label: str) -> _Pickled:
         ) from error
 
 
-def build_context(
-    setup: WorkerSetup, places: Mapping[str, Path], redactor: Redactor, warn: Callable[[str], None]
-) -> RunContext:
-    """With this machine's keys. `places` says where the driver's folders are here."""
-    working_folder = places.get(setup.working_folder, Path(setup.working_folder))
-
-    paths = {spec: str(places[folder] / file) for spec, (folder, file) in setup.files.items()}
-    watcher = ChangeWatcher(working_folder, paths)
-
-    def load(module: str, name: str, kind: Kind) -> tuple[Any, str | None]:
-        return load_object(paths.get(module, module), name, kind, working_folder)
-
-    refuse_exposed_keys(RunOptions(agents=setup.agents), redactor)
-    agents: dict[str, LoadedAgent] = {}
-    for label, given in setup.agents.items():
-        options = given.model_copy(update={"spec": _unpickled(given.spec, label)})
-        agents[label] = watcher.load_agent(options, setup.timeout, warn)
-        agents[label].backend.start()
-    for label, (bare, wrapper) in setup.wrapped.items():
-        agents[label] = replace(agents[bare], wrapper=wrapper)
-
-    tasks, settings = [], {}
-    for name, values in setup.settings.items():
-        own = setup.users_tasks.get(name)
-        task = load_task(_unpickled(own, name), load) if own else built_in(name)
-        settings[name] = task.settings.model_construct(**values)
-        tasks.append(task.for_settings(settings[name]))
-    return RunContext(
-        tasks=tasks, settings=settings, agents=agents, redactor=redactor, watcher=watcher
-    )
-
-
-def _unpickled(given: Any, label: str) -> Any:
-    try:
-        return pickle.loads(given.data) if isinstance(given, _Pickled) else given
-    except Exception as error:
-        raise InputError(f"Cannot load {label}: {type(error).__name__}: {error}") from error
-
-
-_POLL_SECONDS = 2.0
-
-_sessions: dict[str, "_WorkerSession"] = {}
-"""By the id of the driver's client."""
-_users_folders: set[Path] = set()
-"""Those that any run has put on the path."""
-_importing = asyncio.Lock()
-
-
 async def perform(worker: Any, name: str, driver: str, *arguments: Any) -> Any:
-    """Runs a method of this driver's outpost. A user's mistake comes back as text."""
+    """Call a method of this driver's session. An input error is returned as text."""
     if driver not in _sessions:
         _sessions[driver] = _WorkerSession(worker, driver)
     session = _sessions[driver]
@@ -161,7 +121,7 @@ async def perform(worker: Any, name: str, driver: str, *arguments: Any) -> Any:
     try:
         await asyncio.wait([job, session.connection], return_when=asyncio.FIRST_COMPLETED)
         if not job.done():
-            raise OSError(f"The worker {worker.address} lost its line to the run")
+            raise OSError(f"The worker {worker.address} lost its connection to the run")
         return job.result()
     except InputError as mistake:
         return f"On the worker {worker.address}: {Redactor().error(str(mistake))}"
@@ -170,7 +130,7 @@ async def perform(worker: Any, name: str, driver: str, *arguments: Any) -> Any:
 
 
 class _WorkerSession:
-    """It lasts as long as the driver's connection to the scheduler does."""
+    """One run on one worker. It ends when the driver disconnects from the scheduler."""
 
     def __init__(self, worker: Any, driver: str) -> None:
         self._worker = worker
@@ -183,7 +143,7 @@ class _WorkerSession:
         self._loading = asyncio.Lock()
         self._held = AsyncExitStack()
         self.modules: dict[str, str] = {}
-        """The user's, with their fingerprints."""
+        """The user's modules, with their fingerprints."""
         self.connection = asyncio.create_task(self._stay_connected())
 
     async def _stay_connected(self) -> None:
@@ -204,10 +164,8 @@ class _WorkerSession:
                 set_as_default=False,
             )
         )
-        to_driver, inbox = (
-            MessageQueue(client, self._driver),
-            MessageQueue(client, self._reply_queue),
-        )
+        to_driver = MessageQueue(client, self._driver)
+        inbox = MessageQueue(client, self._reply_queue)
         self._held.push_async_callback(inbox.close)
         self._held.push_async_callback(to_driver.close)
         self._rpc.set_result(rpc := RpcClient(to_driver))
@@ -252,7 +210,7 @@ class _WorkerSession:
         }
 
     async def fingerprints(self) -> dict[str, Parts]:
-        """Of the user's agents that were named by a spec. The driver holds the others."""
+        """Those of the user's agents that were named by a spec. The driver has the others."""
         found = self._context.fingerprints() if self._context else {}
         return {label: parts for label, parts in found.items() if label in self._versions}
 
@@ -281,15 +239,13 @@ class _WorkerSession:
         )
         if work:
             store = RemoteStore(rpc, server_id, work)
-            limiters = {
-                each: RemoteLimiter(rpc, server_id, each, context.redactor)
-                for each in context.agents
-            }
+            redactor = context.redactor
+            limiters = {a: RemoteLimiter(rpc, server_id, a, redactor) for a in context.agents}
             (task,) = (each for each in context.tasks if each.name == task_name)
             episodes = (each.episode for each in work)
             ended = partial(rpc.notify, server_id, "ended")
             await LocalExecutor(context, store, limiters).run_episodes(task, episodes, width, ended)
-            # The batch's result takes another way to the driver, and must not overtake these.
+            # The batch's result reaches the driver by another route, and must not arrive first.
             await store.committed()
 
 
@@ -307,3 +263,41 @@ def _unpacked(setup: WorkerSetup, scratch: str) -> Iterator[dict[str, Path]]:
         finally:
             for entry in added:
                 sys.path.remove(entry)
+
+
+def build_context(
+    setup: WorkerSetup, places: Mapping[str, Path], redactor: Redactor, warn: Callable[[str], None]
+) -> RunContext:
+    """Load with this machine's keys. `places` maps the driver's folders to local ones."""
+    working_folder = places.get(setup.working_folder, Path(setup.working_folder))
+    paths = {spec: str(places[folder] / file) for spec, (folder, file) in setup.files.items()}
+    watcher = ChangeWatcher(working_folder, paths)
+
+    def load(module: str, name: str, kind: Kind) -> tuple[Any, str | None]:
+        return load_object(paths.get(module, module), name, kind, working_folder)
+
+    refuse_exposed_keys(RunOptions(agents=setup.agents), redactor)
+    agents: dict[str, LoadedAgent] = {}
+    for label, given in setup.agents.items():
+        options = given.model_copy(update={"spec": _unpickled(given.spec, label)})
+        agents[label] = watcher.load_agent(options, setup.timeout, warn)
+        agents[label].backend.start()
+    for label, (bare, wrapper) in setup.wrapped.items():
+        agents[label] = replace(agents[bare], wrapper=wrapper)
+
+    tasks, settings = [], {}
+    for name, values in setup.settings.items():
+        own = setup.users_tasks.get(name)
+        task = load_task(_unpickled(own, name), load) if own else built_in(name)
+        settings[name] = task.settings.model_construct(**values)
+        tasks.append(task.for_settings(settings[name]))
+    return RunContext(
+        tasks=tasks, settings=settings, agents=agents, redactor=redactor, watcher=watcher
+    )
+
+
+def _unpickled(given: Any, label: str) -> Any:
+    try:
+        return pickle.loads(given.data) if isinstance(given, _Pickled) else given
+    except Exception as error:
+        raise InputError(f"Cannot load {label}: {type(error).__name__}: {error}") from error

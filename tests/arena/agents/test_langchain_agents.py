@@ -415,7 +415,7 @@ def test_a_function_that_goes_silent_is_given_up(capsys):
         return "Answer: A"
 
     run_of(agent, items=100, timeout=1, concurrency=4)
-    assert "No call ends in time" in capsys.readouterr().err and len(calls) <= 20 + 3 * 4
+    assert "Every call times out" in capsys.readouterr().err and len(calls) <= 20 + 3 * 4
 
 
 def test_inner_calls_on_a_worker_keep_to_the_cap(server):

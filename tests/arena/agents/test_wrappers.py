@@ -270,7 +270,7 @@ def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(serv
     assert failures == pytest.approx((handed.key != "A").mean())
     with pytest.raises(arena.InputError, match="fallback was"):
         arena.run(fallback=expert, **options)
-    with pytest.raises(arena.InputError, match="handed the key"):
+    with pytest.raises(arena.InputError, match="sees the answer key"):
         arena.run(fallback="sim:ideal", **options)
 
 

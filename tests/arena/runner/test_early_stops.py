@@ -37,7 +37,7 @@ def test_a_run_of_no_answers_stops_early_with_the_remedy(server, reply, remedy):
 def test_a_run_that_is_too_short_to_stop_early_fails_too(server):
     server.respond = lambda number, body: (200, completion("Who can say?"))
     command = ["run", "--agent", f"m@{server.url}", "--limit=3"]
-    assert "3 of its 3 replies in revision are no answer" in quick_cli(*command, status=1).stderr
+    assert "3 of its 3 replies in revision gave no answer" in quick_cli(*command, status=1).stderr
     assert "Resuming" in quick_cli(*command, status=1).stderr
     assert len(server.requests) == 3
 
@@ -71,7 +71,7 @@ def test_one_task_of_several_stops_one_agent_of_several():
 def test_it_stops_a_cluster_too(server):
     server.respond = lambda number, body: (200, completion("Who can say?"))
     command = ["run", "--agent", f"m@{server.url}", "--items", write_items(200), "--workers=1"]
-    assert "are no answer" in cli(*command, status=1).stderr
+    assert "gave no answer" in cli(*command, status=1).stderr
     assert len(server.requests) <= A_FEW_DOZEN
 
 

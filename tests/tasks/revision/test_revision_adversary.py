@@ -309,7 +309,7 @@ def test_in_a_suite_it_serves_revision_alone():
         ({"adversary": "sim:ideal"}, "cannot write arguments"),
         ({"adversary": "local"}, "cannot write arguments"),
         ({"adversary": ""}, "has no spec"),
-        ({"tasks": "calibration"}, "None of these tasks has a part"),
+        ({"tasks": "calibration"}, "None of these tasks uses an --adversary"),
         ({"settings": {"peers": False}}, "nothing to do"),
         ({"settings": {"challengers": "user"}}, "nothing to do"),
         ({"items": "generated", "match_accuracy": 0.7}, "Give only one"),
