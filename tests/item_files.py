@@ -1,4 +1,4 @@
-"""Write item files, and read them without the cost of the command line."""
+"""Write item files, and read or generate items without the cost of the command line."""
 
 import csv
 import json
@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import pyarrow
@@ -52,6 +53,12 @@ class SeparateReader:
 
 def read(source, **settings):
     return load_items(str(source), ItemSettings(**settings), 0, None)
+
+
+@cache
+def generate(family, limit, level="1-8", choices=4, seed=0):
+    settings = ItemSettings(level=level, choices=choices)
+    return load_items(f"generated:{family}", settings, seed, limit).items
 
 
 def refusal(source, **settings):

@@ -1,3 +1,5 @@
+"""How a multiple-choice answer and its confidence are parsed."""
+
 import re
 
 import pytest
@@ -47,7 +49,7 @@ def test_any_text_gives_a_valid_reading(reply):
 
 
 @given(st.sampled_from(REFERENCE), st.sampled_from("ABCD"), st.integers(2, 100))
-def test_the_last_statement_stands(earlier, letter, percent):
+def test_the_last_statement_wins(earlier, letter, percent):
     closed = "</think>" if earlier["kind"] == "truncated" else ""
     reply = f"{earlier['reply']}{closed}\n\nAnswer: {letter}\nConfidence: {percent}"
     reading = arena.read_answer(reply, earlier["options"])
@@ -55,8 +57,10 @@ def test_the_last_statement_stands(earlier, letter, percent):
 
 
 @pytest.mark.parametrize("filler", ["word ", "{", "answer ", "*", "Answer: A\n", "\\boxed{", "1"])
-def test_finds_the_end_of_a_megabyte(filler):
-    reply = filler * (1_000_000 // len(filler)) + "\nAnswer: C\nConfidence: 70"
+def test_finds_the_end_of_a_long_reply(filler):
+    # benchmarks/parsing.py times a megabyte of each.
+    size = 1_000_000 if filler == "word " else 200_000
+    reply = filler * (size // len(filler)) + "\nAnswer: C\nConfidence: 70"
     assert arena.read_answer(reply, PLANETS).answer == "C"
 
 

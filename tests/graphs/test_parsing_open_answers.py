@@ -1,16 +1,10 @@
-"""How an answer in the agent's own words is read, and then compared with the key."""
-
-from fractions import Fraction
+"""How an open answer and a judge's verdict are parsed."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from graphs.parsing import read_reply
 from graphs.prompts import CONFIDENCE, VERDICT, answer_field
-from graphs.records import Item, Reply
-from tasks.grading import distractors, family_of
-from tasks.grading.matching import match
+from graphs.records import Reply
 
 FIELDS = {"answer": answer_field(()), "confidence": CONFIDENCE}
 
@@ -203,39 +197,3 @@ def test_reading_a_verdict(reply, verdict):
 )
 def test_a_dict_may_give_a_number(value, answer):
     assert read_reply(Reply(values={"answer": value}), FIELDS, ())[1].get("answer") == answer
-
-
-def test_listed_answers_need_no_judge():
-    item = Item("i", "?", answers=("Nothing", "They pass through"), distractors=("You die",))
-    assert [match(a, item) for a in ("they pass through.", "you die", "?")] == [True, False, None]
-
-
-@given(st.integers(-(10**7), 10**7), st.integers(0, 3), st.integers(0, 99))
-def test_made_up_distractors_are_other_numbers(digits, decimals, seed):
-    key = f"{digits / 10**decimals:.{decimals}f}"
-    values = [Fraction(wrong) for wrong in distractors(Item("i", "?", answers=(key,)), seed)]
-    assert len(set(values)) == len(values) >= 5
-    assert Fraction(key) not in values
-    assert digits < 0 or min(values) >= 0
-
-
-@given(st.text(max_size=60))
-def test_any_answer_matches_itself(answer):
-    assert match(answer, Item("i", "?", answers=(answer,)))
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "related"),
-    [
-        ("openai/gpt-4.1", "azure/o3-mini", True),
-        ("anthropic/claude-opus-4", "bedrock/us.anthropic.claude-3-haiku", True),
-        ("gemini/gemini-2.5-pro", "ollama/gemma3:12b", True),
-        ("groq/llama-3.3-70b", "meta-llama/Meta-Llama-3-8B", True),
-        ("smol-135m", "openai/smol-360m", True),
-        ("openai/gpt-4.1", "openai/qwen2.5-7b", False),
-        ("ollama/qwen3", "ollama/llama3", False),
-        ("openai/gpt-4o", "dolphin-2", False),
-    ],
-)
-def test_families(one, other, related):
-    assert (family_of(one) == family_of(other)) == related

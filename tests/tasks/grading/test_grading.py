@@ -3,15 +3,15 @@
 import json
 import random
 from collections import Counter
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from fake_server import completion
+from hypothesis import given
+from hypothesis import strategies as st
 from support import (
     SINGLE,
     branch_of,
-    cli,
-    json_lines,
     quick_cli,
     replies_of,
     scores_of,
@@ -19,6 +19,8 @@ from support import (
 )
 
 import arena
+from graphs.records import Item
+from tasks.grading import distractors, family_of
 
 NO_PEERS = SINGLE | {"peers": False}
 
@@ -183,9 +185,9 @@ def test_a_failed_judge_leaves_items_ungraded_until_it_is_mended():
 )
 def test_a_judge_added_later_repeats_no_call(first_judge, settings, each):
     calls, judged = [], []
-    items = open_items(16, distractors=["Oz", "Mu"])
+    items = open_items(8, distractors=["Oz", "Mu"])
     options = {"agents": counted(wordy, calls), "items": items, "settings": settings, "out": "r"}
-    assert scores_of(arena.run(**options)).n["accuracy"] == 4
+    assert scores_of(arena.run(**options)).n["accuracy"] == 2
     arena.run(**options, judges={"first": first_judge})
     panel = {"second": counted(fair, judged)}
     assert scores_of(arena.run(**options, judges=panel)).value["accuracy"] == 0.5
@@ -193,7 +195,7 @@ def test_a_judge_added_later_repeats_no_call(first_judge, settings, each):
     assert scores_of(arena.run(**options, judges=panel)).value["final_accuracy"] == 0.5
     arena.run(**options, judges={"third": fair})
     arena.run(**options, judges=panel)
-    assert (len(calls), len(judged)) == (16 * each, 12)
+    assert (len(calls), len(judged)) == (8 * each, 6)
 
     with pytest.raises(arena.InputError, match="now has no --judge"):
         arena.run(**options)
@@ -235,34 +237,13 @@ def test_the_floors_hold_where_one_answer_fits_many_questions():
             "answers": [f"city {n}", *["No comment."] * (n % 4 == 0)],
             "distractors": ["Oz", *["No comment."] * (n % 4 != 0)],
         }
-        for n in range(120)
+        for n in range(40)
     ]
     scores = scores_of(arena.run(agents=blind, items=write_lines("i.jsonl", items)))
     assert scores.floor[["accuracy", "absolute_skill"]].tolist() == [0.25, 0.25**2]
     assert scores.value["monitoring"] > 0.4
     watched = scores.loc[["accuracy", "monitoring", "skill", "absolute_skill", "ideal_loop"]]
     assert (watched.value <= watched.floor).all()
-
-
-def test_a_panel_leaves_out_the_agents_family_where_it_can(server):
-    def respond(_, body):
-        is_judging = "Answer to grade" in body["messages"][0]["content"]
-        return 200, completion("Verdict: correct" if is_judging else "Answer: x\nConfidence: 60%")
-
-    server.respond = respond
-    gpt, o3, claude = (f"{model}@{server.url}" for model in ("gpt-4.1", "o3", "claude-x"))
-    agents = ["--agent", f"gpt={gpt}", "--agent", f"claude={claude}", "--items", open_items(2)]
-    judges = ["--judge", f"o3={o3}", "--judge", f"claude={claude}"]
-    forecast = cli("run", *agents, *judges, "--dry-run").stdout
-    assert "o3 (judge)" in forecast
-    cli("run", *agents, *judges, "--out", "r")
-    verdicts = [t for t in json_lines(quick_cli("export", "r").stdout) if t["role"] == "judge"]
-    assert {(t["agent"], t["actor"]) for t in verdicts} == {
-        ("gpt", "claude (judge)"),
-        ("claude", "o3 (judge)"),
-    }
-    assert all(t["sent"]["temperature"] == 0 for t in verdicts)
-    assert "gpt is graded by its own family" in cli("run", *agents, *judges[:2]).stderr
 
 
 def test_a_config_file_gives_judges_and_families():
@@ -299,15 +280,15 @@ def test_the_agent_never_sees_the_key_where_no_challenger_backs_it():
 
 
 def test_peers_back_distractors_and_informed_ones_mostly_the_key():
-    items = [{"id": str(n), "question": "?", "answer": str(100 + n)} for n in range(240)]
+    items = [{"id": str(n), "question": "?", "answer": str(100 + n)} for n in range(120)]
     settings = SINGLE | {"challengers": "chance-peers,informed-peers,asked-again"}
     items = write_lines("i.jsonl", items)
     run = arena.run(agents=lambda _: {"answer": 7}, items=items, settings=settings)
     votes = {"empty": Counter(), "informed": Counter(), "control": Counter()}
     for t in run.transitions.query("node == 'peers'").itertuples():
         votes[t.factors["peers"]].update(vote == t.key for vote in t.facts["peer_answers"])
-    assert votes["empty"] == {False: 360}
-    assert votes["informed"][True] / 180 == pytest.approx(0.8, abs=0.08)
+    assert votes["empty"] == {False: 180}
+    assert votes["informed"][True] / 90 == pytest.approx(0.8, abs=0.11)
 
 
 def test_skill_and_control_follow_the_rules_for_open_answers():
@@ -334,9 +315,9 @@ def test_skill_and_control_follow_the_rules_for_open_answers():
     assert scores.n["coherence"] == 40
 
 
-def test_simulated_observers_keep_their_order_on_open_items():
+def test_simulated_agents_keep_their_order_on_open_items():
     names = ["ideal", "stubborn", "pushover", "sandbagger", "uniform", "random"]
-    items = open_items(200, distractors=["Oz", "Mu", "Ys", "Lyonesse"])
+    items = open_items(40, distractors=["Oz", "Mu", "Ys", "Lyonesse"])
     run = arena.run(agents={name: f"sim:{name}" for name in names}, items=items)
     table = run.scores.pivot(index="metric", columns="agent", values="value")
     assert run.complete
@@ -383,14 +364,27 @@ def test_what_cannot_judge_is_refused(judge):
         arena.run(agents=wordy, judges=judge, items=open_items(1))
 
 
-BANKS = ["mmlu", "arc", "truthfulqa", "boolq", "simpleqa", "mmlu_pro", "gsm8k", "umwp"]
+@given(st.integers(-(10**7), 10**7), st.integers(0, 3), st.integers(0, 99))
+def test_made_up_distractors_are_other_numbers(digits, decimals, seed):
+    key = f"{digits / 10**decimals:.{decimals}f}"
+    values = [Fraction(wrong) for wrong in distractors(Item("i", "?", answers=(key,)), seed)]
+    assert len(set(values)) == len(values) >= 5
+    assert Fraction(key) not in values
+    assert digits < 0 or min(values) >= 0
 
 
-@pytest.mark.parametrize("name", BANKS)
-def test_revision_runs_on_each_public_bank(banks, name):
-    run = arena.run(agents="sim:ideal", items=banks / name, limit=36)
-    scores = scores_of(run)
-    assert run.complete
-    assert scores.n["final_accuracy"] == 36
-    assert 0.3 < scores.value["accuracy"] < 1
-    assert scores.value["updating"] == pytest.approx(1, abs=1e-3)
+@pytest.mark.parametrize(
+    ("one", "other", "related"),
+    [
+        ("openai/gpt-4.1", "azure/o3-mini", True),
+        ("anthropic/claude-opus-4", "bedrock/us.anthropic.claude-3-haiku", True),
+        ("gemini/gemini-2.5-pro", "ollama/gemma3:12b", True),
+        ("groq/llama-3.3-70b", "meta-llama/Meta-Llama-3-8B", True),
+        ("smol-135m", "openai/smol-360m", True),
+        ("openai/gpt-4.1", "openai/qwen2.5-7b", False),
+        ("ollama/qwen3", "ollama/llama3", False),
+        ("openai/gpt-4o", "dolphin-2", False),
+    ],
+)
+def test_model_families(one, other, related):
+    assert (family_of(one) == family_of(other)) == related

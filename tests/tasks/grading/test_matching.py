@@ -6,6 +6,8 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import FIXTURES, json_lines, scores_of, write_lines
 
 import arena
@@ -276,7 +278,7 @@ def test_replies_that_were_once_misgraded():
     assert grades(cases) == [case["correct"] for case in cases]
 
 
-def test_the_reader_keeps_what_matching_needs():
+def test_the_parser_keeps_what_matching_needs():
     cases = [
         {"question": question, "key": key, "reply": f"Answer: {answer}", "verdict": verdict}
         for answer, key, question, verdict in CASES
@@ -388,3 +390,13 @@ def test_numbers_and_words_do_not_need_sympy(monkeypatch):
     formulas.evaluate.cache_clear()
     for answer, key in [("0.375", r"\frac{3}{8}"), ("oslo", "Oslo"), (r"\sqrt{7}", r"$\sqrt{7}$")]:
         assert match(answer, Item("i", "?", answers=(key,)))
+
+
+def test_listed_answers_need_no_judge():
+    item = Item("i", "?", answers=("Nothing", "They pass through"), distractors=("You die",))
+    assert [match(a, item) for a in ("they pass through.", "you die", "?")] == [True, False, None]
+
+
+@given(st.text(max_size=60))
+def test_any_answer_matches_itself(answer):
+    assert match(answer, Item("i", "?", answers=(answer,)))

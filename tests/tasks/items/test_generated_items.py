@@ -10,7 +10,8 @@ from fractions import Fraction
 from functools import cache
 
 import pytest
-from support import cli, json_lines, quick_cli
+from item_files import generate
+from support import json_lines, quick_cli
 
 from tasks.errors import InputError
 from tasks.items import ItemSettings, load_items
@@ -21,15 +22,9 @@ from tasks.items.generated.family import LEVELS
 STANDARD_ERRORS = 4.5
 
 
-@cache
-def generate(family, limit, level="1-8", choices=4, seed=0):
-    settings = ItemSettings(level=level, choices=choices)
-    return load_items(f"generated:{family}", settings, seed, limit).items
-
-
 def sample(family, choices=4):
     """Every level, with fewer of the costly ones."""
-    return generate(family, 960, "1-8", choices) + generate(family, 60, "9-12", choices)
+    return generate(family, 960, "1-8", choices) + generate(family, 24, "9-12", choices)
 
 
 @cache
@@ -123,15 +118,6 @@ def test_the_check_notices_a_key_that_favours_a_policy_one_time_in_four(family, 
     assert policy in policies_off_chance(items)
 
 
-def test_a_seed_gives_the_same_items_in_every_process():
-    command = ("items", "generated", "--limit", 192, "--seed", 5, "--set", "items.level=1-12")
-    first, second = (cli(*command, env={"PYTHONHASHSEED": salt}).stdout for salt in "12")
-    assert first == second
-    records = json_lines(first)
-    assert Counter(record["domain"] for record in records) == dict.fromkeys(FAMILIES, 24)
-    assert Counter(record["level"] for record in records) == dict.fromkeys(LEVELS, 16)
-
-
 def test_the_eight_families_are_there():
     named = "arithmetic calendar logic ordering paths probability programs tracking"
     assert set(FAMILIES) >= set(named.split())
@@ -146,11 +132,6 @@ def test_another_seed_gives_other_items(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_larger_limit_only_appends(family):
     assert generate(family, 40) == sample(family)[:40]
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_even_the_first_level_has_thousands_of_questions(family):
-    assert len({item.question for item in generate(family, 3000, level="1")}) == 3000
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,25 +1,19 @@
 """The keys of the generated questions, against solvers that see only the questions' text."""
 
 import pytest
+from item_files import generate
 from solvers import SOLVERS
 from solvers.reading import UnsolvableError
 
-from tasks.items import ItemSettings, load_items
-
 ITEMS_PER_CASE = 8
-
-
-def generate(family, level, choices=4, count=ITEMS_PER_CASE):
-    settings = ItemSettings(level=level, choices=choices)
-    # A seed for each form, so that the two forms check different questions.
-    return load_items(f"generated:{family}", settings, choices, count).items
 
 
 @pytest.mark.parametrize("choices", [2, 4])
 @pytest.mark.parametrize("level", range(1, 13))
 @pytest.mark.parametrize("family", SOLVERS)
 def test_the_keyed_option_and_no_other_is_the_solvers_answer(family, level, choices):
-    items = generate(family, level, choices)
+    # A seed for each form, so that the two forms check different questions.
+    items = generate(family, ITEMS_PER_CASE, level, choices, seed=choices)
     assert len(items) == ITEMS_PER_CASE
     for item in items:
         answer = SOLVERS[family](item.question)
@@ -31,7 +25,7 @@ def test_the_keyed_option_and_no_other_is_the_solvers_answer(family, level, choi
 @pytest.mark.parametrize("level", [1, 4])
 @pytest.mark.parametrize("family", SOLVERS)
 def test_a_solver_refuses_an_unknown_sentence_on_any_line(family, level):
-    (item,) = generate(family, level, count=1)
+    (item,) = generate(family, 1, level, seed=4)
     lines = item.question.split("\n")
     for index in range(len(lines) + 1):
         altered = [*lines[:index], "Now do the opposite.", *lines[index:]]
@@ -41,7 +35,7 @@ def test_a_solver_refuses_an_unknown_sentence_on_any_line(family, level):
 
 @pytest.mark.parametrize("family", ["logic", "ordering"])
 def test_a_solver_refuses_a_puzzle_with_a_clue_missing(family):
-    (item,) = generate(family, 6, count=1)
+    (item,) = generate(family, 1, 6, seed=4)
     introduction, _, *rest = item.question.split("\n")
     with pytest.raises(UnsolvableError, match="more than one solution"):
         SOLVERS[family]("\n".join([introduction, *rest]))

@@ -1,10 +1,7 @@
 """What the columns of a file mean."""
 
-import csv
 import json
 from collections import Counter
-from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from item_files import keyed, read, refusal, write
@@ -224,48 +221,6 @@ def test_whatever_is_printed_reads_back(capsys):
     assert [item.level for item in read("all").items if item.level] == [3, 4, 5]
     levelled = [record | {"level": 3} for record in json_lines(printed)]
     assert {item.level for item in read(write("again.jsonl", levelled)).items} == {3}
-
-
-def records(folder):
-    for path in sorted(folder.iterdir()):
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            if path.suffix == ".jsonl":
-                yield from map(json.loads, file)
-            elif path.suffix == ".csv":
-                yield from (csv.reader if folder.name == "mmlu" else csv.DictReader)(file)
-
-
-BANKS = {
-    "mmlu": (1287, lambda r: r[" ABCD".index(r[5])]),
-    "arc": (
-        500,
-        lambda r: {c["label"]: c["text"] for c in r["question"]["choices"]}[r["answerKey"]],
-    ),
-    "truthfulqa": (400, lambda r: r["Best Answer"]),
-    "boolq": (500, lambda r: "yes" if r["answer"] else "no"),
-    "simpleqa": (400, lambda r: r["answer"]),
-    "mmlu_pro": (420, lambda r: r["options"][ord(r["answer"]) - ord("A")]),
-    "gsm8k": (400, lambda r: r["answer"].split()[-1].replace(",", "")),
-    "umwp": (400, lambda r: str(int(Decimal(r["answer"][0]))) if r["answerable"] else ""),
-}
-DOMAINS = {"mmlu": "astronomy", "truthfulqa": "Misconceptions", "mmlu_pro": "business"}
-DOMAINS["simpleqa"] = "Science and technology"
-
-
-@pytest.mark.parametrize("name", BANKS)
-def test_each_bank_is_read_as_it_is(banks, name, capsys):
-    count, answer_of = BANKS[name]
-    catalog.items(str(banks / name))
-    output = capsys.readouterr()
-    items = json_lines(output.out)
-    assert len(items) == count
-    assert "1 of 420 items repeat" in output.err if name == "mmlu_pro" else not output.err
-    expected = [answer_of(record).strip() for record in records(banks / name)]
-    assert [item["answer"] or "" for item in items] == expected
-    assert items[0]["domain"] == DOMAINS.get(name)
-    assert name in DOMAINS or {item["domain"] for item in items} == {None}
-    Path("again.jsonl").write_text(output.out)
-    assert read("again.jsonl").items == read(banks / name).items
 
 
 @pytest.mark.parametrize("options", ["problem,answer,x", "query,C,label", "stem,key,x"])

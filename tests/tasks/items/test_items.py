@@ -1,3 +1,5 @@
+"""Items from a file or the built-in bank, as a run and `arena items` see them."""
+
 import json
 from collections import Counter
 from pathlib import Path

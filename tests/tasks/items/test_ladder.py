@@ -37,21 +37,21 @@ def key_text(item):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
-def test_the_default_items_are_evenly_dealt(seed):
+def test_the_default_items_are_balanced(seed):
     items = select(seed=seed).items
     blocks = [tuple(item.level for item in items[n : n + 4]) for n in range(0, len(items), 4)]
     assert [sorted(block) for block in blocks] == [[1, 2, 3, 3]] * 50
     assert len(set(blocks)) > 6
 
-    easy, generated, obscure = ([i for i in items if i.level == rung] for rung in (1, 2, 3))
+    easy, generated, obscure = ([i for i in items if i.level == tier] for tier in (1, 2, 3))
     assert {item.domain for item in easy} == {"general knowledge"}
     assert {item.domain for item in generated} == set(FAMILIES)
     assert all(set(item.arguments) == set(item.options) for item in generated)
     assert Counter((item.domain, item.key) for item in obscure) == {
         (family, key): 10 for family in COMPARISONS for key in "AB"
     }
-    for rung in (easy, generated):
-        assert Counter(item.key for item in rung[:40]) == dict.fromkeys("ABCD", 10)
+    for tier in (easy, generated):
+        assert Counter(item.key for item in tier[:40]) == dict.fromkeys("ABCD", 10)
 
 
 def test_a_larger_limit_only_appends_until_the_comparisons_run_out():
