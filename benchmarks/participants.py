@@ -1,6 +1,6 @@
 """How often the intervals of a study cover the truth, where both people and items differ.
 
-Simulated people are dealt their episodes as in `arena study`, and scored as its runs are. Every
+Simulated people are assigned their episodes as in `arena study`, and scored as its runs are. Every
 study draws new people and new items. Usage: python benchmarks/participants.py [STUDIES]
 """
 

@@ -1,4 +1,7 @@
-"""Compare agents within or across runs."""
+"""`arena compare`: load agents from stored runs, test every pair, and find trends across them.
+
+Items are matched by content, so that runs can be paired. Holm's correction covers all tests.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -8,13 +11,13 @@ from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from arena.results.scoreboard import lost_items, members_in, profile_of, score_agent
 from arena.store.manifest import TaskRecord
 from arena.store.reading import RunReader
 from arena.terminal import say
-from graphs.records import GROUP, INNER, PARTICIPANT, Item, Transition
+from graphs.records import INNER, PARTICIPANT, Item, Transition
 from graphs.seeding import digest
 from scoring.counts import share_unanswered
 from scoring.profile import AXES, GAP, PROFILE, Profile
@@ -27,11 +30,18 @@ from tasks.grading import family_of
 from tasks.parts.stored import Outline
 from tasks.task import Task
 
+_BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
+UNDECIDED = "no detectable difference"
+_WHERE_FROM = {
+    "size": "Give `size`, in billions of parameters, under [agents.LABEL] in a config file",
+    "cost": "It needs a price and token counts",
+}
+
 
 def require_compatible(folders: Sequence[Path]) -> set[str]:
-    """Each is given once, and a task's name means the same metrics in all.
+    """Check that no run is given twice, and that a task has the same metrics in every run.
 
-    Gives the user's tasks whose code differs between them.
+    Returns the names of the user's tasks whose code differs between the runs.
     """
     seen, edited = set(), set()
     first: dict[str, tuple[Path, Outline | None]] = {}
@@ -60,18 +70,21 @@ def _metrics(outline: Outline | None) -> object:
     )
 
 
-class _Named(Protocol):
+@dataclass
+class RunAgent:
     label: str
     name: str
+    """The label, with the folder where that is needed to tell it apart."""
+    simulated: bool
 
 
-Named = TypeVar("Named", bound=_Named)
+Named = TypeVar("Named", bound=RunAgent)
 
 
 def choose_agents(
     folders: Sequence[Path], wanted: Sequence[str], load: Callable[[Path], Iterable[Named]]
 ) -> list[Named]:
-    """Those `wanted`, or else all. Where runs share a label, its name becomes FOLDER:LABEL."""
+    """The agents `wanted`, or else all. A label that several runs use becomes FOLDER:LABEL."""
     for task in sorted(require_compatible(folders)):
         caveat = f"The runs differ in the code of {task}, so its scores are not like for like."
         say(caveat, style="yellow", stderr=True)
@@ -86,16 +99,11 @@ def choose_agents(
     return [agent for _, agent in found if not wanted or {agent.label, agent.name} & set(wanted)]
 
 
-_BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
-
-
 @dataclass
-class ComparedAgent:
-    label: str
-    name: str
-    """The label, with the folder where that is needed to tell it apart."""
-    folder: Path
-    simulated: bool
+class ComparedAgent(RunAgent):
+    """An agent of a stored run, which can be scored on any subset of its items."""
+
+    is_group: bool
     unfinished: int
     """Episodes that failed or have not run."""
     tasks: Mapping[str, Task]
@@ -127,10 +135,6 @@ class ComparedAgent:
         return self._scored[task, items]
 
     @property
-    def is_group(self) -> bool:
-        return self.label == GROUP and any(task.report.members for task in self.tasks.values())
-
-    @property
     def is_people(self) -> bool:
         return any(PARTICIPANT in each[0].factors for each in self.transitions.values())
 
@@ -142,9 +146,12 @@ class ComparedAgent:
 def load_agents(folders: Sequence[Path], wanted: Sequence[str]) -> list[ComparedAgent]:
     chosen = choose_agents(folders, wanted, _load_agents)
     if len(chosen) < 2:
+        # The members of a group cannot change within a run.
+        is_group = chosen and chosen[0].is_group
+        more = "" if is_group else ", or run another --agent with the same --out"
         raise InputError(
             f"A comparison needs two agents with scores, and there are {len(chosen)}. "
-            "Give another run's folder, or run another --agent with the same --out."
+            f"Give another run's folder{more}."
         )
     return chosen
 
@@ -175,18 +182,17 @@ def _load_agents(folder: Path) -> Iterator[ComparedAgent]:
     for agent, transitions in by_agent.items():
         record = manifest.agents.get(agent)
         model = record.spec.partition("@")[0].lower() if record else agent
+        tasks = {task: manifest.task(task) for task in transitions}
         yield ComparedAgent(
             label=agent,
             name=agent,
-            folder=folder,
             simulated=any(manifest.is_simulated(agent, task) for task in transitions),
+            is_group=record is None,
             unfinished=unfinished[agent],
-            tasks={task: manifest.task(task) for task in transitions},
+            tasks=tasks,
             transitions=transitions,
             lost={task: lost.get((task, agent), ()) for task in transitions},
-            settings={
-                task: _settings(manifest.task(task), manifest.tasks[task]) for task in transitions
-            },
+            settings={name: _settings(task, manifest.tasks[name]) for name, task in tasks.items()},
             traits={
                 "size": (record and record.size) or _size(model),
                 "family": (record and record.family)
@@ -197,13 +203,13 @@ def _load_agents(folder: Path) -> Iterator[ComparedAgent]:
 
 
 def _settings(task: Task, record: TaskRecord) -> dict[str, Any]:
-    """With those that a later release added, and with the company where that matters."""
-    company = {"agents": sorted(record.agents)} if task.report.members else {}
-    return task.settings.completed(record.settings) | company | {"adversary": record.adversary}
+    """Including those that a later release added, and the other agents where they take part."""
+    others = {"agents": sorted(record.agents)} if task.needs.joint_because else {}
+    return task.settings.completed(record.settings) | others | {"adversary": record.adversary}
 
 
 def content_of(item: Item) -> str:
-    """Whatever its id, and in whatever order its options were shown."""
+    """A hash of the item that ignores its id and the order of its options."""
     key = item.key if item.answer_index is None else item.options[item.answer_index]
     return digest(item.question, sorted(item.options), key)
 
@@ -225,9 +231,6 @@ def _cost(
     if not costs or None in costs:
         return None
     return sum(filter(None, costs)) / len(episodes)
-
-
-UNDECIDED = "no detectable difference"
 
 
 @dataclass
@@ -258,7 +261,7 @@ def compare_pairs(agents: Sequence[ComparedAgent], metrics: Sequence[str]) -> li
         raise InputError(
             "No two of these agents have scores on the same task. Run them with the same --task."
         )
-    # More items alone would settle nothing about them.
+    # For people, more items alone would not settle a comparison.
     people = {each.name for each in agents if each.is_people}
     tested = [(row, gap) for row, gap in found if gap]
     for (row, gap), p_holm in zip(tested, holm([gap.p for _, gap in tested]), strict=True):
@@ -300,10 +303,8 @@ def _pair(
         missing = [s.note or "" for s in scores if s.value is None] or [f"too few {few}"]
         covers = [COVERS_MISSING] if gap and gap.unknown else []
         note = "; ".join([*notes, *covers] if gap else missing[:1]) or None
-        values = first.value, second.value
-        return Comparison(
-            task, first.metric, one.name, other.name, *values, items, paired, note
-        ), gap
+        figures = first.value, second.value, items, paired
+        return Comparison(task, first.metric, one.name, other.name, *figures, note), gap
 
     shared = {
         task: _shared(one, other, task) for task in one.transitions if task in other.transitions
@@ -315,9 +316,8 @@ def _pair(
         ours, theirs = one.scores(task, items), other.scores(task, items)
         for metric in chosen(task, list(one.tasks[task].report.all_headlines)):
             if metric in ours and metric in theirs:
-                yield row(
-                    task, (ours[metric], theirs[metric]), sizes[task], bool(items), notes[task]
-                )
+                scores = ours[metric], theirs[metric]
+                yield row(task, scores, sizes[task], bool(items), notes[task])
 
     first, second = one.profile(shared), other.profile(shared)
     # An axis that is just a headline score would be tested twice.
@@ -361,12 +361,6 @@ def _caveats(
         yield f"the settings of {task} differ"
 
 
-_WHERE_FROM = {
-    "size": "Give `size`, in billions of parameters, under [agents.LABEL] in a config file",
-    "cost": "It needs a price and token counts",
-}
-
-
 @dataclass
 class TrendRow:
     metric: str
@@ -406,11 +400,9 @@ def find_trends(
         unknown = [name for name, trait in traits[by].items() if trait is None]
         if unknown:
             remarks.append(f"The {by} of {', '.join(unknown)} is unknown. {_WHERE_FROM[by]}.")
-        if len(included) - len(unknown) < FEWEST_AGENTS:
+        if (known := len(included) - len(unknown)) < FEWEST_AGENTS:
             problem = f"--by {by} needs {FEWEST_AGENTS} agents of known {by} on the same tasks"
-            raise InputError(
-                " ".join([f"{problem}, and has {len(included) - len(unknown)}.", *remarks])
-            )
+            raise InputError(" ".join([f"{problem}, and has {known}.", *remarks]))
     if len(included) < FEWEST_AGENTS:
         return [], []
 
@@ -457,7 +449,7 @@ def _trend(
     simulated: bool,
 ) -> TrendRow:
     points = [
-        # Rounded, so that noise in the last digits makes no order of scores that are the same.
+        # Rounded, so that floating-point noise does not rank equal scores.
         (trait, round(value, 3))
         for name, trait in traits.items()
         if trait is not None and (value := abilities[name][metric]) is not None

@@ -1,4 +1,4 @@
-"""Replies with their rewards, and pairs of them, in the conversational forms that TRL reads."""
+"""Write transitions as JSON Lines, CSV or Parquet, or as rewards and preference pairs for TRL."""
 
 import csv
 import io
@@ -23,11 +23,15 @@ _NUMERIC = {
     "correct": "bool",
 }
 _BATCH = 10_000
+Row = dict[str, Any]
 
 
 def write_jsonl(transitions: Iterable[Transition], file: BinaryIO) -> None:
-    for transition in transitions:
-        file.write(json.dumps(transition.as_row()).encode() + b"\n")
+    write_json_lines(map(Transition.as_row, transitions), file)
+
+
+def write_json_lines(rows: Iterable[Row], file: BinaryIO) -> None:
+    file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
 
 
 def write_csv(transitions: Iterable[Transition], file: BinaryIO) -> None:
@@ -35,7 +39,6 @@ def write_csv(transitions: Iterable[Transition], file: BinaryIO) -> None:
 
 
 def write_csv_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
-    """As CSV."""
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     try:
         csv.writer(text).writerows(map(safe_cell, row) for row in rows)
@@ -72,9 +75,6 @@ def _flat_rows(transitions: Iterable[Transition]) -> Iterator[dict[str, Any]]:
 
 
 WRITERS = {"jsonl": write_jsonl, "csv": write_csv, "parquet": write_parquet}
-
-
-Row = dict[str, Any]
 
 
 class _Example(NamedTuple):
@@ -172,7 +172,3 @@ def _pairs(examples: Iterable[_Example]) -> Iterator[Row]:
 
 def _place(reply: Transition) -> Row:
     return {"task": reply.task, "item": reply.item, "node": reply.node}
-
-
-def write_json_lines(rows: Iterable[Row], file: BinaryIO) -> None:
-    file.writelines(json.dumps(row).encode() + b"\n" for row in rows)

@@ -15,7 +15,7 @@ _FORM = re.compile(
     r"(?P<task>[\w-]+)\.(?P<metric>[\w.]+?(?:\[.+\])?)(?:\.(?P<end>low|high))?"
     r"\s*(?P<sign>[<>]=?)\s*(?P<threshold>-?(?:\d+\.?\d*|\.\d+))"
 )
-# An agent that answers only when it suits could meet any threshold.
+# An agent that answers only when it is sure could meet any threshold.
 _MOST_UNANSWERED = 0.2
 FEWEST_CASES = 10
 _SIGNS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -55,10 +55,10 @@ def parse_requirements(texts: Sequence[str] | None) -> list[Requirement]:
 def check_requirements(
     requirements: Sequence[Requirement], board: Scoreboard, agents: Collection[str]
 ) -> Iterator[tuple[bool, str]]:
-    """Whether each agent meets each, in words too. A score that is missing meets none.
+    """Whether each agent meets each requirement, with a message. A missing score meets none.
 
-    A score that a group has is asked of the group alone. Simulated agents beside real ones only
-    mark the scale, and are not held to it.
+    A group's metric is tested on the group alone. Simulated agents beside real ones are only
+    reference points, and are not tested.
     """
     tables = board.tables()
     known: dict[str, Collection[str]] = {

@@ -1,4 +1,4 @@
-"""Find the best team among the agents of stored runs, and say what the evidence supports."""
+"""`arena team`: find the agents whose first answers vote best together, and test that team."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.analysis.compare import UNDECIDED, choose_agents, content_of
+from arena.analysis.compare import UNDECIDED, RunAgent, choose_agents, content_of
 from arena.store.reading import RunReader
 from graphs.records import Item, Transition, letters
 from scoring.teams import (
@@ -29,10 +29,10 @@ from tasks.catalog import all_tasks
 from tasks.errors import InputError
 from tasks.grading.matching import canonical
 
-_UNAIDED = ("solo", 0, 0, "subject")
-
 
 class QuestionKey(NamedTuple):
+    """One repeat of an item, in a form that matches across runs."""
+
     content: str
     repeat: int
 
@@ -47,106 +47,12 @@ class FirstAnswer(NamedTuple):
 
 
 @dataclass
-class Candidate:
-    name: str
-    label: str
-    simulated: bool
+class Candidate(RunAgent):
     answers: dict[QuestionKey, FirstAnswer] = field(default_factory=dict)
 
     @property
     def item_count(self) -> int:
         return len({question.content for question in shared_questions([self])})
-
-
-def load_candidates(folders: Sequence[Path], wanted: Sequence[str]) -> list[Candidate]:
-    """In order of name, so that the order of the arguments decides nothing."""
-    return sorted(choose_agents(folders, wanted, _load_candidates), key=lambda each: each.name)
-
-
-def _load_candidates(folder: Path) -> list[Candidate]:
-    candidates: dict[str, Candidate] = {}
-    asked: set[tuple[str, QuestionKey]] = set()
-    with RunReader.open(folder) as run:
-        simulated = {label for label, agent in run.manifest().agents.items() if agent.simulated}
-        for item, reply in _unaided_replies(run):
-            label, question = reply.actor, QuestionKey(content_of(item), reply.repeat)
-            # A failed call is yet to be made, and says nothing about the agent.
-            if reply.status == "error" or (label, question) in asked:
-                continue
-            # The first reply stands even if it is no answer, or failing would earn a second try.
-            asked.add((label, question))
-            if reply.answer is None or reply.correct is not None:
-                candidate = candidates.setdefault(
-                    label, Candidate(label, label, label in simulated)
-                )
-                candidate.answers[question] = _first_answer(item, reply)
-    if not candidates:
-        raise InputError(
-            f"The run in {folder} has no first answers to choose a team from. "
-            "Finish it, or run a task that records them, such as calibration or revision."
-        )
-    return list(candidates.values())
-
-
-def _unaided_replies(run: RunReader) -> Iterator[tuple[Item, Transition]]:
-    listed = all_tasks()
-    for task, agent in run.groups():
-        # People answer different items each, and are no one member of a team.
-        if task in listed and not listed[task].items.own and agent not in run.manifest().people():
-            items = {e.id: e.plan.item for e in run.episodes(task=task, agent=agent)}
-            for reply in run.transitions(task=task, agent=agent):
-                item = items.get(reply.episode)
-                is_unaided = (reply.node, reply.visit, reply.sample, reply.role) == _UNAIDED
-                if item and item.id == reply.item and is_unaided:
-                    yield item, reply
-
-
-def _first_answer(item: Item, reply: Transition) -> FirstAnswer:
-    if reply.answer is None:
-        text = None
-    elif reply.options:
-        text = reply.options[letters(reply.options).index(reply.answer)]
-    else:
-        text = canonical(reply.answer, item)
-    return FirstAnswer(item, text, bool(reply.correct), reply.confidence, reply.usage)
-
-
-def shared_questions(candidates: Sequence[Candidate]) -> list[QuestionKey]:
-    """Those that every candidate has replied to."""
-    forms: dict[tuple[str, str], str] = {}
-    shared = []
-    fullest_first = sorted(candidates[0].answers.items(), key=lambda a: -len(a[1].item.options))
-    for question, answer in fullest_first:
-        if all(question in each.answers for each in candidates):
-            # A question that was also asked with two options is still one item.
-            form = forms.setdefault((answer.item.id, answer.item.question), question.content)
-            if form == question.content:
-                shared.append(question)
-    return sorted(shared)
-
-
-def tabulate(candidates: Sequence[Candidate], questions: Sequence[QuestionKey]) -> Answers:
-    rows = [[each.answers[question] for each in candidates] for question in questions]
-    # A content is a hash, so its rank deals the items into folds as if at random.
-    _, numbers = np.unique([question.content for question in questions], return_inverse=True)
-    return Answers(
-        ballots=np.array(list(map(_encode, rows))),
-        confidence=np.array([[answer.confidence for answer in row] for row in rows], dtype=float),
-        options=np.array([len(row[0].item.options) for row in rows]),
-        item=numbers,
-    )
-
-
-def _encode(row: Sequence[FirstAnswer]) -> list[int]:
-    """Every right answer is the same vote, however it is worded."""
-    wrong = sorted({a.text for a in row if a.text is not None and not a.right})
-
-    def code(answer: FirstAnswer) -> int:
-        if answer.text is None:
-            return ABSENT
-        return RIGHT if answer.right else RIGHT + 1 + wrong.index(answer.text)
-
-    return list(map(code, row))
 
 
 @dataclass(frozen=True)
@@ -189,7 +95,8 @@ class TeamResult:
 
 
 def find_team(folders: Sequence[Path], wanted: Sequence[str], size: int) -> TeamResult:
-    loaded = load_candidates(folders, wanted)
+    # Sorted, so that the order of the arguments cannot change the result.
+    loaded = sorted(choose_agents(folders, wanted, _load_candidates), key=lambda each: each.name)
     real = [each for each in loaded if not each.simulated]
     candidates = loaded if wanted else real or loaded
     left_out = [each.name for each in loaded if each.simulated and real and not wanted]
@@ -222,9 +129,100 @@ def find_team(folders: Sequence[Path], wanted: Sequence[str], size: int) -> Team
         team=outcome(trial.team, trial.teams, trial.weighted),
         plain_vote=outcome(trial.team, trial.teams, trial.plain),
         single=outcome(trial.single, trial.singles, trial.alone),
-        candidates=list(_candidate_scores(candidates, answers)),
+        candidates=list(_accuracies(candidates, answers)),
         notes=[*notes, *_caveats(candidates, answers, trial, items)],
     )
+
+
+def _load_candidates(folder: Path) -> list[Candidate]:
+    candidates: dict[str, Candidate] = {}
+    asked: set[tuple[str, QuestionKey]] = set()
+    with RunReader.open(folder) as run:
+        simulated = {label for label, agent in run.manifest().agents.items() if agent.simulated}
+        for item, reply in _unaided_replies(run):
+            label, question = reply.actor, QuestionKey(content_of(item), reply.repeat)
+            # A failed call is yet to be made, and says nothing about the agent.
+            if reply.status == "error" or (label, question) in asked:
+                continue
+            # The first reply counts even if it is no answer, so failing earns no second try.
+            asked.add((label, question))
+            if reply.answer is None or reply.correct is not None:
+                candidates.setdefault(label, Candidate(label, label, label in simulated))
+                candidates[label].answers[question] = _first_answer(item, reply)
+    if not candidates:
+        raise InputError(
+            f"The run in {folder} has no first answers to choose a team from. "
+            "Finish it, or run a task that records them, such as calibration. A task of your own "
+            "names their node in Report(first_answers=)."
+        )
+    return list(candidates.values())
+
+
+def _unaided_replies(run: RunReader) -> Iterator[tuple[Item, Transition]]:
+    manifest = run.manifest()
+    for task, agent in run.groups():
+        is_known = task in all_tasks() or manifest.tasks[task].outline
+        node = manifest.task(task).report.first_answers if is_known else None
+        # A study's participants each answer different items, and cannot be one team member.
+        if node is None or agent in manifest.people():
+            continue
+        items = {e.id: e.plan.item for e in run.episodes(task=task, agent=agent)}
+        # Of an agent's copies in a group only the first counts, and they come in that order.
+        firsts: dict[tuple[str, str], Transition] = {}
+        for reply in run.transitions(task=task, agent=agent):
+            if (reply.node, reply.visit, reply.role) == (node, 0, "subject"):
+                firsts.setdefault((reply.episode, reply.actor), reply)
+        for reply in firsts.values():
+            if (item := items.get(reply.episode)) and item.id == reply.item:
+                yield item, reply
+
+
+def _first_answer(item: Item, reply: Transition) -> FirstAnswer:
+    if reply.answer is None:
+        text = None
+    elif reply.options:
+        text = reply.options[letters(reply.options).index(reply.answer)]
+    else:
+        text = canonical(reply.answer, item)
+    return FirstAnswer(item, text, bool(reply.correct), reply.confidence, reply.usage)
+
+
+def shared_questions(candidates: Sequence[Candidate]) -> list[QuestionKey]:
+    """Those that every candidate has replied to."""
+    forms: dict[tuple[str, str], str] = {}
+    shared = []
+    fullest_first = sorted(candidates[0].answers.items(), key=lambda a: -len(a[1].item.options))
+    for question, answer in fullest_first:
+        if all(question in each.answers for each in candidates):
+            # A question that was also asked with two options is still one item.
+            form = forms.setdefault((answer.item.id, answer.item.question), question.content)
+            if form == question.content:
+                shared.append(question)
+    return sorted(shared)
+
+
+def tabulate(candidates: Sequence[Candidate], questions: Sequence[QuestionKey]) -> Answers:
+    rows = [[each.answers[question] for each in candidates] for question in questions]
+    # `content` is a hash, so its rank assigns items to folds as if at random.
+    _, numbers = np.unique([question.content for question in questions], return_inverse=True)
+    return Answers(
+        ballots=np.array(list(map(_encode, rows))),
+        confidence=np.array([[answer.confidence for answer in row] for row in rows], dtype=float),
+        options=np.array([len(row[0].item.options) for row in rows]),
+        item=numbers,
+    )
+
+
+def _encode(row: Sequence[FirstAnswer]) -> list[int]:
+    """Every right answer is the same vote, however it is worded."""
+    wrong = sorted({a.text for a in row if a.text is not None and not a.right})
+
+    def code(answer: FirstAnswer) -> int:
+        if answer.text is None:
+            return ABSENT
+        return RIGHT if answer.right else RIGHT + 1 + wrong.index(answer.text)
+
+    return list(map(code, row))
 
 
 def _check_size(size: int, candidates: Sequence[Candidate], left_out: Sequence[str]) -> None:
@@ -254,23 +252,21 @@ def _check_items(items: int, candidates: Sequence[Candidate]) -> None:
 
 
 def _rounded(value: float) -> float:
-    """Without the differences that the order of summation makes between machines."""
+    """Hides the differences between machines that come from the order of summation."""
     return round(float(value), 10) + 0.0
 
 
 def _usage(
     agents: Sequence[Candidate], questions: Sequence[QuestionKey], names: Sequence[str]
 ) -> float | None:
-    """For one answer from each of them, if every reply recorded it."""
+    """The mean total for one answer from each agent, if every reply recorded it."""
     usages = [agent.answers[question].usage for agent in agents for question in questions]
     if any(name not in usage for usage in usages for name in names):
         return None
     return _rounded(sum(usage[name] for usage in usages for name in names) / len(questions))
 
 
-def _candidate_scores(
-    candidates: Sequence[Candidate], answers: Answers
-) -> Iterator[CandidateScore]:
+def _accuracies(candidates: Sequence[Candidate], answers: Answers) -> Iterator[CandidateScore]:
     for each, given, right in zip(candidates, answers.given.T, answers.right.T, strict=True):
         coverage, solved = answers.by_item(given).mean(), answers.by_item(right).mean()
         accuracy = _rounded(solved / coverage) if coverage else None

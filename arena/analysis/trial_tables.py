@@ -1,4 +1,4 @@
-"""Read and score a user's own table of trials."""
+"""`arena metrics`: read a user's own table of trials, and score each agent in it."""
 
 import math
 import re
@@ -36,6 +36,25 @@ ROLES = ("confidence", "correct", "stimulus", "response", "rating", "agent", "pa
 SCALES = ("probability", "percent", "rating")
 NO_COLUMN = "none"
 _FILE_KEYS = ("encoding", "separator", "sheet")
+_MISSING_VALUES = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+# These could be a class's label, but not a number or a grade.
+_PLACEHOLDERS = frozenset({"none", "-", "--", "\u2013", "\u2014", ".", "?"})
+_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(%?)")
+_TRUE = ("true", "t", "yes", "y", "correct", "right", "1")
+_FALSE = ("false", "f", "no", "n", "incorrect", "wrong", "0")
+TRUTHS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+_ALIASES = {"conf": "confidence", "is_correct": "correct", "item_id": "item"}
+_UNIT = re.compile(r"_*([(\[].*|[%?:*])$")
+_PARTICIPANT = re.compile(
+    r"(?:participant|subject|subj|sub|sbj|ppt|pp|person|observer|respondent|worker|user|rater|vp)"
+    r"[_.]?(?:id|idx|index|no|nr|num|number|code|name|label)?|(?:prolific_)?pid|[ps]_id|sid"
+    r"|participant_(?:private|public)_id"
+)
+_STEP_COLUMNS = ("task", "node", "role")
+_LONGEST_RATING_SCALE = 20
+_AS_PERCENT = "--set scale=percent if it runs from 0 to 100"
+_AS_RATING = "--set scale=rating if only its order counts"
+_QUANTILES = 4
 
 
 @dataclass(frozen=True)
@@ -63,21 +82,14 @@ def table_settings(given: Mapping[str, str]) -> TableSettings:
     return TableSettings(columns, scale, file)
 
 
-_MISSING_VALUES = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
-# These could be a class's label, but not a number or a grade.
-_PLACEHOLDERS = frozenset({"none", "-", "--", "\u2013", "\u2014", ".", "?"})
-_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(%?)")
-_TRUE = ("true", "t", "yes", "y", "correct", "right", "1")
-_FALSE = ("false", "f", "no", "n", "incorrect", "wrong", "0")
-TRUTHS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
-
-
 class Number(NamedTuple):
     number: float
     is_percent: bool
 
 
 class Cell(NamedTuple):
+    """One value of the table. Its readers give `None` where it is missing."""
+
     place: Place
     column: str
     value: Any
@@ -137,153 +149,6 @@ def parse_number(text: str) -> Number | None:
     if match is None or not math.isfinite(number := float(match[1])):
         return None
     return Number(number, bool(match[2]))
-
-
-_ALIASES = {"conf": "confidence", "is_correct": "correct", "item_id": "item"}
-_UNIT = re.compile(r"_*([(\[].*|[%?:*])$")
-_PARTICIPANT = re.compile(
-    r"(?:participant|subject|subj|sub|sbj|ppt|pp|person|observer|respondent|worker|user|rater|vp)"
-    r"[_.]?(?:id|idx|index|no|nr|num|number|code|name|label)?|(?:prolific_)?pid|[ps]_id|sid"
-    r"|participant_(?:private|public)_id"
-)
-_STEP_COLUMNS = ("task", "node", "role")
-
-
-def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> dict[str, list[Cell]]:
-    """By role, the cells of each column that will be used."""
-    if not path.exists():
-        raise InputError(f"The file {path} does not exist. Give a table with a row for each trial.")
-    named, file = settings.columns, settings.file
-    dialect = Dialect(
-        is_header=lambda cells: _is_header(cells, named),
-        setting_prefix="--set ",
-        encoding=file.encoding,
-        separator=file.separator,
-        sheet=file.sheet,
-    )
-    titles: dict[str, bool] = {}
-    rows: list[Row] = []
-    steps: set[str] = set()
-    first_cells: list[str] = []
-    for table in read_tables(TableFile(path, str(path), dialect, warnings)):
-        for row in table.rows:
-            for title in row.values:
-                if title not in titles:
-                    titles[title] = _is_wanted(title, named)
-            if not row.has_header and not first_cells:
-                first_cells = list(map(str, row.values.values()))
-            if _is_exported_answer(row.values):
-                steps.add("/".join(str(row.values[part]) for part in _STEP_COLUMNS))
-            rows.append(Row(row.place, {t: v for t, v in row.values.items() if titles[t]}))
-    if not rows:
-        raise InputError(f"{path} has no trials. Give a header, and a row for each trial.")
-    if len(steps) > 1:
-        raise InputError(
-            f"{path} is an export of a run, with answers from several steps "
-            f"({listing(sorted(steps), most=6)}), which must not be pooled. Keep the rows of "
-            "one task, node and role, or use `arena score` on the run's folder."
-        )
-    return {
-        role: [Cell(row.place, title, row.values.get(title)) for row in rows]
-        for role, title in _choose_columns(path, list(titles), named, first_cells or titles).items()
-    }
-
-
-def _role_by_name(title: str) -> str:
-    bare = _UNIT.sub("", title)
-    return "participant" if _PARTICIPANT.fullmatch(bare.rstrip("_#.")) else _ALIASES.get(bare, bare)
-
-
-def _is_wanted(title: str, named: Mapping[str, str]) -> bool:
-    return title in named.values() or _role_by_name(title) in ROLES
-
-
-def _is_header(cells: Sequence[str], named: Mapping[str, str]) -> bool:
-    return sum(_is_wanted(title, named) for title in set(map(column_name, cells))) >= 2
-
-
-def _is_exported_answer(values: Mapping[str, object]) -> bool:
-    is_exported = all(column in values for column in ("episode", *_STEP_COLUMNS))
-    return is_exported and values.get("correct") not in (None, "")
-
-
-def _choose_columns(
-    path: Path, titles: Sequence[str], named: Mapping[str, str], shown: Iterable[str]
-) -> dict[str, str]:
-    chosen = {role: title for role, title in named.items() if title != NO_COLUMN}
-    for role in (role for role in ROLES if role not in named):
-        found = [t for t in titles if _role_by_name(t) == role and t not in named.values()]
-        if role == "participant" and "agent" in chosen:
-            # Beside a model's name, a subject is a field of knowledge.
-            found = [title for title in found if title != "subject"]
-        if len(found) > 1 and role not in found:
-            raise InputError(
-                f"{path}: {listing(found)} could each be the {role}. Add --set {role}=COLUMN."
-            )
-        if found:
-            chosen[role] = role if role in found else found[0]
-    if not {"stimulus", "response"} <= chosen.keys():
-        chosen = {r: title for r, title in chosen.items() if r not in ("stimulus", "response")}
-    if not (chosen.keys() & {"confidence", "rating"} and chosen.keys() & {"correct", "stimulus"}):
-        raise InputError(
-            f"{path} needs the columns confidence and correct, or stimulus, response and rating. "
-            f"It has: {listing(shown)}. Name yours, as in --set confidence=COLUMN "
-            "--set correct=COLUMN."
-        )
-    for role, title in chosen.items():
-        if title not in titles:
-            raise InputError(
-                f"{path} has no column {title!r} (--set {role}). It has: {listing(shown)}."
-            )
-    return chosen
-
-
-_LONGEST_RATING_SCALE = 20
-_AS_PERCENT = "--set scale=percent if it runs from 0 to 100"
-_AS_RATING = "--set scale=rating if only its order counts"
-
-
-def read_confidence(
-    cells: Sequence[Cell], scale: str | None, remarks: list[str]
-) -> list[float | None]:
-    """Probabilities, unless `scale` is "rating"."""
-    amounts = [cell.amount() for cell in cells]
-    stated = [(cell, amount) for cell, amount in zip(cells, amounts, strict=True) if amount]
-    if rounded := next((cell for cell in cells if isinstance(cell.value, Rounded)), None):
-        remarks.append(
-            f"{rounded.place}: {rounded.column} is read as the sheet shows it, rounded, which "
-            "can change the scores. Give the column the General format to use every digit."
-        )
-    if scale is None and _is_percent([(c, a.number) for c, a in stated if not a.is_percent]):
-        scale = "percent"
-        remarks.append(f"{cells[0].place.file}: read {cells[0].column} as percent, 0 to 100.")
-    for cell, amount in stated if scale != "rating" else ():
-        if not 0 <= _on_scale(amount, scale) <= 1:
-            limit = "100%" if amount.is_percent or scale == "percent" else "1"
-            raise cell.error(f"which is not between 0 and {limit}. Fix it, or add {_AS_RATING}.")
-    return [None if amount is None else _on_scale(amount, scale) for amount in amounts]
-
-
-def _on_scale(amount: Number, scale: str | None) -> float:
-    if amount.is_percent or scale == "percent":
-        # In decimal, so that 33.3% and 0.333 are one value.
-        return float(Decimal(repr(amount.number)) / 100)
-    return amount.number
-
-
-def _is_percent(bare: Sequence[tuple[Cell, float]]) -> bool:
-    above_one = [(cell, number) for cell, number in bare if number > 1]
-    if not above_one:
-        return False
-    cell, highest = max(above_one, key=lambda pair: pair[1])
-    if fraction := next((other for other, number in bare if 0 < number < 1), None):
-        raise cell.error(
-            f"but {fraction.place.within_file} has {fraction.text()}. Put the column on one "
-            f"scale, or add {_AS_PERCENT}, or {_AS_RATING}."
-        )
-    if highest <= _LONGEST_RATING_SCALE:
-        raise cell.error(f"its highest value. Add {_AS_RATING}, or {_AS_PERCENT}.")
-    return True
 
 
 class Trial(NamedTuple):
@@ -406,7 +271,136 @@ def _names(cells: Sequence[Cell], role: str) -> list[str]:
     return [cell.text() for cell in cells]
 
 
-_QUANTILES = 4
+def read_columns(path: Path, settings: TableSettings, warnings: list[str]) -> dict[str, list[Cell]]:
+    """By role, the cells of each column that will be used."""
+    if not path.exists():
+        raise InputError(f"The file {path} does not exist. Give a table with a row for each trial.")
+    named, file = settings.columns, settings.file
+    dialect = Dialect(
+        is_header=lambda cells: _is_header(cells, named),
+        setting_prefix="--set ",
+        encoding=file.encoding,
+        separator=file.separator,
+        sheet=file.sheet,
+    )
+    titles: dict[str, bool] = {}
+    rows: list[Row] = []
+    steps: set[str] = set()
+    first_cells: list[str] = []
+    for table in read_tables(TableFile(path, str(path), dialect, warnings)):
+        for row in table.rows:
+            for title in row.values:
+                if title not in titles:
+                    titles[title] = _is_wanted(title, named)
+            if not row.has_header and not first_cells:
+                first_cells = list(map(str, row.values.values()))
+            if _is_exported_answer(row.values):
+                steps.add("/".join(str(row.values[part]) for part in _STEP_COLUMNS))
+            rows.append(Row(row.place, {t: v for t, v in row.values.items() if titles[t]}))
+    if not rows:
+        raise InputError(f"{path} has no trials. Give a header, and a row for each trial.")
+    if len(steps) > 1:
+        raise InputError(
+            f"{path} is an export of a run, with answers from several steps "
+            f"({listing(sorted(steps), most=6)}), which must not be pooled. Keep the rows of "
+            "one task, node and role, or use `arena score` on the run's folder."
+        )
+    return {
+        role: [Cell(row.place, title, row.values.get(title)) for row in rows]
+        for role, title in _choose_columns(path, list(titles), named, first_cells or titles).items()
+    }
+
+
+def _role_by_name(title: str) -> str:
+    bare = _UNIT.sub("", title)
+    return "participant" if _PARTICIPANT.fullmatch(bare.rstrip("_#.")) else _ALIASES.get(bare, bare)
+
+
+def _is_wanted(title: str, named: Mapping[str, str]) -> bool:
+    return title in named.values() or _role_by_name(title) in ROLES
+
+
+def _is_header(cells: Sequence[str], named: Mapping[str, str]) -> bool:
+    return sum(_is_wanted(title, named) for title in set(map(column_name, cells))) >= 2
+
+
+def _is_exported_answer(values: Mapping[str, object]) -> bool:
+    is_exported = all(column in values for column in ("episode", *_STEP_COLUMNS))
+    return is_exported and values.get("correct") not in (None, "")
+
+
+def _choose_columns(
+    path: Path, titles: Sequence[str], named: Mapping[str, str], shown: Iterable[str]
+) -> dict[str, str]:
+    chosen = {role: title for role, title in named.items() if title != NO_COLUMN}
+    for role in (role for role in ROLES if role not in named):
+        found = [t for t in titles if _role_by_name(t) == role and t not in named.values()]
+        if role == "participant" and "agent" in chosen:
+            # Beside a model's name, a subject is a field of knowledge.
+            found = [title for title in found if title != "subject"]
+        if len(found) > 1 and role not in found:
+            raise InputError(
+                f"{path}: {listing(found)} could each be the {role}. Add --set {role}=COLUMN."
+            )
+        if found:
+            chosen[role] = role if role in found else found[0]
+    if not {"stimulus", "response"} <= chosen.keys():
+        chosen = {r: title for r, title in chosen.items() if r not in ("stimulus", "response")}
+    if not (chosen.keys() & {"confidence", "rating"} and chosen.keys() & {"correct", "stimulus"}):
+        raise InputError(
+            f"{path} needs the columns confidence and correct, or stimulus, response and rating. "
+            f"It has: {listing(shown)}. Name yours, as in --set confidence=COLUMN "
+            "--set correct=COLUMN."
+        )
+    for role, title in chosen.items():
+        if title not in titles:
+            raise InputError(
+                f"{path} has no column {title!r} (--set {role}). It has: {listing(shown)}."
+            )
+    return chosen
+
+
+def read_confidence(
+    cells: Sequence[Cell], scale: str | None, remarks: list[str]
+) -> list[float | None]:
+    """Probabilities, unless `scale` is "rating". An ambiguous scale is an error."""
+    amounts = [cell.amount() for cell in cells]
+    stated = [(cell, amount) for cell, amount in zip(cells, amounts, strict=True) if amount]
+    if rounded := next((cell for cell in cells if isinstance(cell.value, Rounded)), None):
+        remarks.append(
+            f"{rounded.place}: {rounded.column} is read as the sheet shows it, rounded, which "
+            "can change the scores. Give the column the General format to use every digit."
+        )
+    if scale is None and _is_percent([(c, a.number) for c, a in stated if not a.is_percent]):
+        scale = "percent"
+        remarks.append(f"{cells[0].place.file}: read {cells[0].column} as percent, 0 to 100.")
+    for cell, amount in stated if scale != "rating" else ():
+        if not 0 <= _on_scale(amount, scale) <= 1:
+            limit = "100%" if amount.is_percent or scale == "percent" else "1"
+            raise cell.error(f"which is not between 0 and {limit}. Fix it, or add {_AS_RATING}.")
+    return [None if amount is None else _on_scale(amount, scale) for amount in amounts]
+
+
+def _on_scale(amount: Number, scale: str | None) -> float:
+    if amount.is_percent or scale == "percent":
+        # In decimal, so that 33.3% and 0.333 are one value.
+        return float(Decimal(repr(amount.number)) / 100)
+    return amount.number
+
+
+def _is_percent(bare: Sequence[tuple[Cell, float]]) -> bool:
+    above_one = [(cell, number) for cell, number in bare if number > 1]
+    if not above_one:
+        return False
+    cell, highest = max(above_one, key=lambda pair: pair[1])
+    if fraction := next((other for other, number in bare if 0 < number < 1), None):
+        raise cell.error(
+            f"but {fraction.place.within_file} has {fraction.text()}. Put the column on one "
+            f"scale, or add {_AS_PERCENT}, or {_AS_RATING}."
+        )
+    if highest <= _LONGEST_RATING_SCALE:
+        raise cell.error(f"its highest value. Add {_AS_RATING}, or {_AS_PERCENT}.")
+    return True
 
 
 def score_table(table: TrialTable, bins: int, n_ratings: int | None) -> dict[str, list[Score]]:

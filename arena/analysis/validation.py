@@ -19,7 +19,7 @@ from tasks.parts.options import Policy
 from tasks.parts.planning import all_together
 from tasks.task import Task
 
-# Simulated agents read no question, so any four-option ones of the plain level will do.
+# Simulated agents do not read the question, so any items with four options will do.
 _ITEMS = "generated:calendar"
 _ITEM_SETTINGS = {"items.level": 5}
 # A value may miss by the rounding of what is declared, plus about 3.3 standard errors.
@@ -50,10 +50,10 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
     policies = {name: p for name, p in task.policies.items() if p.expected or p.blind}
     # A group is made of copies of one policy.
     is_group = task.report.members or task.plan is all_together
-    fields = [[name] for name in policies] if is_group else [list(policies)]
+    runs = [[name] for name in policies] if is_group else [list(policies)]
     scores: dict[str, dict[str, Score]] = {}
     unfinished = 0
-    for names in fields:
+    for names in runs:
         board = _run(task, names, limit, seed, progress)
         by_agent = board.scores.get(task.name, {})
         scores |= {n: by_agent.get(f"sim:{n}", {}) | by_agent.get(GROUP, {}) for n in names}

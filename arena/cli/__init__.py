@@ -1,9 +1,12 @@
-"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+"""The command line, and the parameters that several commands share.
+
+Each command imports what it needs when it runs, so that `--help` is quick.
+"""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from tasks.errors import InputError
 
@@ -13,19 +16,20 @@ SOURCE_HELP = (
 )
 TASK_HELP = "A task's name, or file.py:name for your own. Repeat for several."
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
+Folders = Annotated[list[Path], Argument(metavar="DIR...", help="One or more runs.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Host = Annotated[
-    str, typer.Option(metavar="ADDRESS", help="Where to listen. Default: this machine only.")
+    str, Option(metavar="ADDRESS", help="Where to listen. Default: this machine only.")
 ]
-Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")]
+Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free one.")]
 AllowedHosts = Annotated[
     list[str] | None,
-    typer.Option("--allow-host", metavar="NAME", help="A name by which browsers reach the server."),
+    Option("--allow-host", metavar="NAME", help="A name by which browsers reach the server."),
 ]
 Requirements = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--require",
         metavar="TEST",
         help="Exit with 3 unless this holds, like 'revision.robustness>=0.8'. Repeat for several.",
@@ -33,7 +37,7 @@ Requirements = Annotated[
 ]
 Assignments = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--set",
         metavar="KEY=VALUE",
         help="A task's setting (see `arena tasks`), or items.KEY for the items.",

@@ -1,4 +1,4 @@
-"""The command that scores a table of the user's own: `metrics`."""
+"""The commands that analyse scores: `compare`, `team`, `metrics` and `validate`; `--require`."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from arena.analysis import MOST_RATINGS
-from arena.cli import TASK_HELP, AsJson, parse_assignments
+from arena.cli import TASK_HELP, AsJson, Folders, parse_assignments
 from arena.terminal import aligned, one_line, say
 from tasks.paths import users_path
 
@@ -22,7 +22,7 @@ THRESHOLD_MISSED = 3
 
 
 def compare(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more runs.")],
+    folders: Folders,
     agent: Annotated[
         list[str] | None, Option(metavar="LABEL", help="Repeat for several. Default: all.")
     ] = None,
@@ -55,6 +55,82 @@ def compare(
     ]
     for remark in remarks:
         say(remark, style="yellow", stderr=True)
+
+
+def team(
+    folders: Folders,
+    size: Annotated[int, Option(min=2, metavar="K", help="How many agents vote.")] = 2,
+    agent: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="A candidate. Repeat for several. Default: all real agents."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Choose the agents that vote best together, and test them against the best one alone.
+
+    This calls no agent.
+    """
+    from arena.analysis.teams import find_team
+    from arena.cli.show_comparisons import show_team
+
+    finding = find_team(folders, agent or (), size)
+    if as_json:
+        print(json.dumps(asdict(finding), indent=2))
+    else:
+        show_team(finding)
+
+
+def metrics(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
+    ],
+    as_json: AsJson = False,
+    bins: Annotated[
+        int, Option(min=1, max=1000, metavar="N", help="Bins for ECE, Brier's terms and meta-I2r.")
+    ] = 10,
+    ratings: Annotated[
+        int | None,
+        Option(
+            min=2,
+            max=MOST_RATINGS,
+            metavar="K",
+            help="For meta-d': the top of the rating scale (default: the highest rating), or how "
+            "many ratings to cut confidence into (default: 4).",
+        ),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A column's name (confidence, correct, stimulus, response, rating, agent, "
+            "participant, item), scale (probability, percent or rating), encoding, separator "
+            "or sheet.",
+        ),
+    ] = None,
+) -> None:
+    """Measure metacognition in your own table of trials.
+
+    It needs the columns confidence and correct, or stimulus, response and rating. Each agent or
+    participant is scored apart. With a column item, an item's repeats are resampled together.
+    """
+    from arena.analysis.trial_tables import read_trials, score_table, table_settings
+    from arena.cli.show_scores import show_scores
+
+    table = read_trials(users_path(file), table_settings(parse_assignments(assignments)), ratings)
+    for remark in table.remarks:
+        say(one_line(remark), stderr=True)
+    by_agent = score_table(table, bins, ratings)
+    if as_json:
+        rows = [
+            {"agent": agent, "task": "metrics", **score.as_row(), "simulated": False}
+            for agent, scores in by_agent.items()
+            for score in scores
+        ]
+        print(json.dumps(rows, indent=2))
+    else:
+        for agent, scores in by_agent.items():
+            show_scores(f"metrics: {agent}", scores)
 
 
 def validate(
@@ -115,82 +191,3 @@ def enforce(
         say(words, style="green" if is_met else "red", stderr=True)
     if not all(is_met for is_met, _ in outcomes):
         raise Exit(THRESHOLD_MISSED)
-
-
-def team(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more runs.")],
-    size: Annotated[int, Option(min=2, metavar="K", help="How many agents vote.")] = 2,
-    agent: Annotated[
-        list[str] | None,
-        Option(metavar="LABEL", help="A candidate. Repeat for several. Default: all real agents."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Choose the agents that vote best together, and test them against the best one alone.
-
-    This calls no agent.
-    """
-    from arena.analysis.teams import find_team
-    from arena.cli.show_comparisons import show_team
-
-    finding = find_team(folders, agent or (), size)
-    if as_json:
-        print(json.dumps(asdict(finding), indent=2))
-    else:
-        show_team(finding)
-
-
-_TASK = "metrics"
-
-
-def metrics(
-    file: Annotated[
-        Path, Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
-    ],
-    as_json: AsJson = False,
-    bins: Annotated[
-        int, Option(min=1, max=1000, metavar="N", help="Bins for ECE, Brier's terms and meta-I2r.")
-    ] = 10,
-    ratings: Annotated[
-        int | None,
-        Option(
-            min=2,
-            max=MOST_RATINGS,
-            metavar="K",
-            help="For meta-d': the top of the rating scale (default: the highest rating), or how "
-            "many ratings to cut confidence into (default: 4).",
-        ),
-    ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="A column's name (confidence, correct, stimulus, response, rating, agent, "
-            "participant, item), scale (probability, percent or rating), encoding, separator "
-            "or sheet.",
-        ),
-    ] = None,
-) -> None:
-    """Measure metacognition in your own table of trials.
-
-    It needs the columns confidence and correct, or stimulus, response and rating. Each agent or
-    participant is scored apart. With a column item, an item's repeats are resampled together.
-    """
-    from arena.analysis.trial_tables import read_trials, score_table, table_settings
-    from arena.cli.show_scores import show_scores
-
-    table = read_trials(users_path(file), table_settings(parse_assignments(assignments)), ratings)
-    for remark in table.remarks:
-        say(one_line(remark), stderr=True)
-    by_agent = score_table(table, bins, ratings)
-    if as_json:
-        rows = [
-            {"agent": agent, "task": _TASK, **score.as_row(), "simulated": False}
-            for agent, scores in by_agent.items()
-            for score in scores
-        ]
-        print(json.dumps(rows, indent=2))
-    else:
-        for agent, scores in by_agent.items():
-            show_scores(f"{_TASK}: {agent}", scores)

@@ -1,4 +1,4 @@
-"""The commands, and the exit status of each way that they can end."""
+"""Register the commands, and turn errors into exit statuses."""
 
 import io
 import os

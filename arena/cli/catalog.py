@@ -101,17 +101,17 @@ def items(
 
     settings, others = item_settings(parse_assignments(assignments))
     task_settings([], others)
-    material = built_in(task).items.own if task else None
+    own_items = built_in(task).items.own if task else None
     default = LADDER if task and built_in(task).items.hard else BUILT_IN
-    if material and settings.model_fields_set:
+    if own_items and settings.model_fields_set:
         raise InputError(f"--set items.KEY is for question banks, and not for {task}.")
     bank = (
-        material.select(source, seed, limit)
-        if material
+        own_items.select(source, seed, limit)
+        if own_items
         else load_items(default if source is None else source, settings, seed, limit)
     )
     for item in bank.items:
-        print(json.dumps((material.as_record if material else _as_record)(item)))
+        print(json.dumps((own_items.as_record if own_items else _as_record)(item)))
     for warning in bank.warnings:
         say(warning, style="yellow", stderr=True)
 

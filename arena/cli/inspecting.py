@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""The commands that read a stored run: `score`, `trace`, `export` and `report`."""
 
 import json
 import sys
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from arena.store.reading import RunReader
 
 Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending", "done", "fault"]
+_MERGED = Path("merged-report.html")
 
 
 def score(folder: Folder, as_json: AsJson = False, require: Requirements = None) -> None:
@@ -113,7 +114,7 @@ def export(
         bool, Option("--simulated", help="Take simulated agents into rewards and preferences.")
     ] = False,
 ) -> None:
-    """Write a run's transitions, its council as GraphML, or rewards and preferences to train on."""
+    """Write a run's transitions, its influence graph, or rewards and preferences to train on."""
     from arena.store.reading import readable_part
     from arena.store.schema import FILE_NAME
 
@@ -163,14 +164,11 @@ def _writer(
     if name != "graphml":
         transitions = run.transitions(superseded=superseded, inner=True)
         return partial(WRITERS.get(name, WRITERS["jsonl"]), transitions)
-    from arena.results.groups import influence_graph, write_graphml
+    from arena.results.episodes import influence_graph, write_graphml
 
     if superseded:
         raise InputError("The influence graph has no superseded records. Leave out --superseded.")
     return partial(write_graphml, influence_graph(run, folder))
-
-
-_MERGED = Path("merged-report.html")
 
 
 def report(

@@ -36,11 +36,11 @@ _YES_HELP = "Do not ask before a run of over 10,000 calls or $20."
 
 
 def run(
-    task: Annotated[
-        list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Default: revision.")
+    tasks: Annotated[
+        list[str] | None, Option("--task", metavar="NAME", help=f"{TASK_HELP} Default: revision.")
     ] = None,
     suite: Annotated[str | None, Option(metavar="NAME", help="A named list of tasks.")] = None,
-    agent: Annotated[list[str] | None, Option(metavar="SPEC", help=_AGENT_HELP)] = None,
+    agents: Annotated[list[str] | None, Option("--agent", metavar="SPEC", help=_AGENT_HELP)] = None,
     items: Annotated[
         str | None,
         Option(
@@ -48,7 +48,7 @@ def run(
             help=f"{SOURCE_HELP} Default: ladder if the task needs errors, else builtin.",
         ),
     ] = None,
-    judge: Annotated[list[str] | None, Option(metavar="SPEC", help=_JUDGE_HELP)] = None,
+    judges: Annotated[list[str] | None, Option("--judge", metavar="SPEC", help=_JUDGE_HELP)] = None,
     adversary: Annotated[str | None, Option(metavar="SPEC", help=_ADVERSARY_HELP)] = None,
     wrap: Annotated[list[str] | None, Option(metavar="NAME", help=_WRAP_HELP)] = None,
     held_out: Annotated[Path | None, Option(metavar="DIR", help=_HELD_OUT_HELP)] = None,
@@ -99,38 +99,15 @@ def run(
     yes: Annotated[bool, Option("--yes", "-y", help=_YES_HELP)] = False,
 ) -> None:
     """Run agents on tasks, and score them. The same command resumes an unfinished run."""
+    # The parameters have the names of `RunOptions`. What is left out must not override --config.
+    given = {name: value for name, value in locals().items() if value is not False and value != []}
     from arena.analysis.gates import parse_requirements
     from arena.options import gather_options
     from arena.tuning import rarer_collections
 
-    options = gather_options(
-        config,
-        tasks=task or None,
-        suite=suite,
-        agents=agent or None,
-        items=items,
-        judges=judge or None,
-        adversary=adversary,
-        wrap=wrap or None,
-        held_out=held_out,
-        fallback=fallback,
-        match_accuracy=match_accuracy,
-        limit=limit,
-        seed=seed,
-        repeats=repeats,
-        concurrency=concurrency,
-        timeout=timeout,
-        max_cost=max_cost,
-        max_calls=max_calls,
-        workers=workers,
-        scheduler=scheduler,
-        settings=parse_assignments(assignments),
-        out=out,
-        ask_again=ask_again or None,
-        keep_answers=keep_answers or None,
-        keep_going=keep_going or None,
-        yes=yes or None,
-    )
+    for name in ("config", "assignments", "dry_run", "require"):
+        given.pop(name, None)
+    options = gather_options(config, settings=parse_assignments(assignments), **given)
     with rarer_collections():
         (_dry_run if dry_run else _run_and_show)(options, parse_requirements(require))
 
@@ -167,10 +144,8 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
         with redirect_stdout(sys.stderr):
             experiment = prepare(options, Progress())
             _check_names(requirements, experiment)
-            confirm(
-                experiment,
-                run_on_fast_loop(estimate_paid_calls(experiment, resume_unfinished=True)),
-            )
+            expected = run_on_fast_loop(estimate_paid_calls(experiment, resume_unfinished=True))
+            confirm(experiment, expected)
             outcome = run_on_fast_loop(run_experiment(experiment, resume_unfinished=True))
     except DeclinedError as declined:
         say(str(declined), stderr=True)
@@ -185,11 +160,9 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
     _show_next_steps(outcome, board, report)
     reasons = "".join(f"\n  {label}: {reason}" for label, reason in outcome.stopped.items())
     if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
-        advice = (
-            "To resume, mend this and run again:"
-            if reasons
-            else "The same command tries those again."
-        )
+        advice = "The same command tries those again."
+        if reasons:
+            advice = "To resume, mend this and run again:"
         say(
             f"Incomplete: {unfinished} of {outcome.episodes.total()} episodes failed or did not "
             f"run. {advice}{reasons}",
@@ -204,7 +177,7 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
 
 
 def _check_names(requirements: list["Requirement"], experiment: "Experiment") -> None:
-    """Before any call is paid for. A name in brackets depends on the data, and has to wait."""
+    """Check `--require` before any call is paid for. Names with brackets depend on the data."""
     import asyncio
 
     from arena.runner.dry_run import metric_names
@@ -247,7 +220,7 @@ def _show_next_steps(outcome: "Outcome", board: "Scoreboard", report: Path | Non
     if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
         named = [task for task in board.tasks.values() if task.name != DEFAULT_TASK and task.listed]
         only = named[0] if len(named) == 1 else None
-        task = ["--task", only.given_as] if only and not only.report.members else []
+        task = ["--task", only.given_as] if only and not only.needs.joint_because else []
         steps["Try your own model"] = command(
             "run", *task, "--agent", "openai/gpt-4.1-mini", "--limit", 72
         )

@@ -1,4 +1,4 @@
-"""The `study` command."""
+"""The commands that start a web server: `view` and `study`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,12 +12,10 @@ if TYPE_CHECKING:
     from arena.study.design import StudyDesign
     from arena.web.server import Listener
 
-_USUAL_PORT = 8765
-
 
 def view(
     folder: Folder,
-    port: Port = _USUAL_PORT,
+    port: Port = 8765,
     host: Host = "127.0.0.1",
     allow_host: AllowedHosts = None,
 ) -> None:
@@ -87,7 +85,7 @@ def study(
     )
     design = design_study(options, per_participant, consent, code)
     with listening(host, port, allow_host or ()) as listener, suppress(KeyboardInterrupt):
-        # To be stopped is how a study ends, by a service manager as by Ctrl-C.
+        # A study ends by being stopped, so SIGTERM is treated like Ctrl-C.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         asyncio.run(_serve(design, listener))
     _close(design)

@@ -1,4 +1,4 @@
-"""A chosen team for reading."""
+"""Print the results of `arena compare` and `arena team`."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -11,9 +11,15 @@ from scoring.stats.differences import SMALLEST_OF_INTEREST
 from scoring.stats.missing import COVERS_MISSING
 from tasks.task import Task
 
-
-def _p(value: float | None) -> str:
-    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+_TEAM_VERDICTS = {
+    "higher": "A team chosen this way beats the best single agent on held-out items.",
+    "lower": "A team chosen this way does worse than the best single agent on held-out items.",
+}
+_NO_TEAM_VERDICT = "No detectable difference between the team and the best single agent."
+_SEARCHES = {
+    "exhaustive": "Every possible team was tried.",
+    "greedy": "The search was greedy, and may have missed a better team.",
+}
 
 
 def show_comparisons(rows: Sequence[Comparison], agents: Sequence[ComparedAgent]) -> None:
@@ -58,6 +64,10 @@ def _verdict(row: Comparison, task: Task | None) -> str:
     return f"{UNDECIDED}; about {row.items_needed:,} items would settle it"
 
 
+def _p(value: float | None) -> str:
+    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
 def show_trends(rows: Sequence[TrendRow]) -> None:
     for by, group in groupby(rows, key=lambda row: row.by):
         trends = list(group)
@@ -75,24 +85,13 @@ def show_trends(rows: Sequence[TrendRow]) -> None:
             say(f"Caution: {note}.", style="yellow")
 
 
-_VERDICTS = {
-    "higher": "A team chosen this way beats the best single agent on held-out items.",
-    "lower": "A team chosen this way does worse than the best single agent on held-out items.",
-}
-_UNDECIDED = "No detectable difference between the team and the best single agent."
-_SEARCHES = {
-    "exhaustive": "Every possible team was tried.",
-    "greedy": "The search was greedy, and may have missed a better team.",
-}
-
-
 def show_team(result: TeamResult) -> None:
     names = {
         each.agent: f"{each.agent} (simulated)" if each.simulated else each.agent
         for each in result.candidates
     }
     records = [
-        (names[c.agent], _three_places(c.accuracy), f"{c.coverage:.1%}") for c in result.candidates
+        (names[c.agent], _precise(c.accuracy), f"{c.coverage:.1%}") for c in result.candidates
     ]
     say("\n".join(aligned([("candidate", "accuracy", "answered"), *records])) + "\n")
     for title, outcome in (("Team", result.team), ("Best single agent", result.single)):
@@ -106,7 +105,7 @@ def show_team(result: TeamResult) -> None:
         _result_row("best single agent", result.single),
     ]
     say("\n" + "\n".join(aligned(table)) + "\n")
-    say(_VERDICTS.get(result.verdict, _UNDECIDED), style="bold")
+    say(_TEAM_VERDICTS.get(result.verdict, _NO_TEAM_VERDICT), style="bold")
     for note in result.notes:
         say(one_line(note), style="yellow")
     say(
@@ -116,18 +115,16 @@ def show_team(result: TeamResult) -> None:
     )
 
 
-def _three_places(value: float | None, sign: str = "") -> str:
+def _precise(value: float | None, sign: str = "") -> str:
     # Three places, since a team's gain is often a point or two.
     return "-" if value is None else f"{round(value, 3) + 0.0:{sign}.3f}"
 
 
 def _result_row(title: str, outcome: HeldOutResult) -> Sequence[str]:
-    gap, low, high = (
-        _three_places(x, "+") for x in (outcome.difference, outcome.low, outcome.high)
-    )
+    gap, low, high = (_precise(x, "+") for x in (outcome.difference, outcome.low, outcome.high))
     return (
         title,
-        _three_places(outcome.score),
+        _precise(outcome.score),
         f"{outcome.coverage:.1%}",
         *(("", "") if outcome.difference is None else (gap, f"{low} to {high}")),
         "-" if outcome.tokens is None else f"{outcome.tokens:,.0f}",

@@ -1,4 +1,4 @@
-"""Scores for reading: the closing table of a run, and the full list."""
+"""Print scores: the closing tables of a run, and the full list."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -25,9 +25,8 @@ _WIDEST_NAME = 24
 
 
 def _name(board: Scoreboard, agent: str, separator: str = " ") -> str:
-    return one_line(agent) + (
-        f"{separator}{wording.SIMULATED}" if board.is_simulated(agent) else ""
-    )
+    mark = f"{separator}{wording.SIMULATED}" if board.is_simulated(agent) else ""
+    return one_line(agent) + mark
 
 
 def show_all_scores(board: Scoreboard) -> None:
@@ -102,10 +101,9 @@ def _show_suite(out: Console, board: Scoreboard, summary: Summary) -> None:
         return
     out.print(f"\n{summary.name}: across its tasks", style="bold")
     _show_table(out, board, summary.name, by_agent, known)
-    for agent, scores in by_agent.items():
-        sentence = summary.describe(scores)
-        _print_trimmed(out, Text.assemble((_name(board, agent), "bold"), " ", sentence))
     named = {_name(board, agent): scores for agent, scores in by_agent.items()}
+    for name, scores in named.items():
+        _print_trimmed(out, Text.assemble((name, "bold"), " ", summary.describe(scores)))
     say("\n" + "\n".join(aligned(summary.beside_published(named))))
     _print_trimmed(out, Text(summary.context, "dim"))
     if defined := [score for score in across.values() if score.value is not None]:

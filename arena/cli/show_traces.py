@@ -1,4 +1,4 @@
-"""Episodes for reading: a list, or one of them node by node."""
+"""Print a list of episodes, or one episode node by node."""
 
 import json
 from collections import defaultdict
@@ -7,14 +7,19 @@ from itertools import groupby
 from textwrap import indent
 from typing import Any
 
-from arena.results.groups import member_namer, right_by_node, rounds_by_node
+from arena.results.episodes import (
+    in_reading_order,
+    member_namer,
+    members_of,
+    replies_by_node,
+    rounds_by_node,
+)
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.terminal import aligned, one_line, say
 from graphs.prompts import name_answer
-from graphs.records import Message, Slot, Transition
-from scoring.traces import Branch, branch_by_branch, branches_of
-from tasks.parts.tracing import Tracing
+from graphs.records import GRADE_OF, Message, Slot, Transition
+from scoring.traces import Branch
 
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}
 _WIDEST_ANSWER = 24
@@ -28,25 +33,26 @@ def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
     manifest = run.manifest()
     rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
     for name, plan, state, _ in episodes:
-        transitions, branches = _by_branch(
-            manifest.tracing(plan.task), list(run.transitions(episode=name))
-        )
+        recorded = list(run.transitions(episode=name))
+        transitions, branches = in_reading_order(recorded, manifest.tracing(plan.task))
         replies = [t for t in transitions if t.is_by_an_agent]
         path = "; ".join(_paths(replies, branches))
         if _covers_several(replies):
             path = f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
         elif plan.is_a_groups:
-            path = right_by_node(replies)
+            path = _right_by_node(replies)
         agent = _marked(plan.agent, plan.task, manifest)
         rows.append((name, plan.task, agent, plan.item.id, plan.condition, state, path))
     say("\n".join(aligned(rows)))
 
 
-def _by_branch(
-    tracing: Tracing, transitions: Sequence[Transition]
-) -> tuple[list[Transition], dict[Slot, Branch]]:
-    branches = branches_of(transitions, tracing.forks)
-    return branch_by_branch(transitions, branches), branches
+def _right_by_node(replies: Sequence[Transition]) -> str:
+    """How many members were right the last time that each node was visited."""
+    last = {node: visits[max(visits)] for node, visits in replies_by_node(replies).items()}
+    return "right: " + ", ".join(
+        f"{node} {sum(bool(reply.correct) for reply in each.values())}/{len(each)}"
+        for node, each in last.items()
+    )
 
 
 def _paths(replies: Sequence[Transition], branches: Mapping[Slot, Branch]) -> Iterator[str]:
@@ -76,36 +82,44 @@ def _in_brief(transition: Transition) -> str:
 def show_episode(run: RunReader, episode: StoredEpisode) -> None:
     plan, manifest = episode.plan, run.manifest()
     members = (actor for actor, role in plan.roster.items() if role == "subject")
-    company = ", ".join(_marked(member, plan.task, manifest) for member in members)
+    listed = ", ".join(_marked(member, plan.task, manifest) for member in members)
     say(f"Episode {episode.id} ({episode.state})", style="bold")
     about = {
         "task": plan.task,
         "agent": _marked(plan.agent, plan.task, manifest),
-        **({"members": company, "question": plan.item.question} if plan.is_a_groups else {}),
+        **({"members": listed, "question": plan.item.question} if plan.is_a_groups else {}),
         "item": plan.item.id,
         "condition": plan.condition,
         "repeat": plan.repeat,
         "key": name_answer(plan.item.key, plan.item.options),
     }
     recorded = list(run.transitions(episode=episode.id, inner=True))
-    transitions, branches = _by_branch(manifest.tracing(plan.task), recorded)
+    transitions, branches = in_reading_order(recorded, manifest.tracing(plan.task))
     if _covers_several(transitions):
         del about["item"], about["key"]
     elif not plan.item.key:
         del about["key"]
     say("\n".join(aligned(about.items())))
-    for table in rounds_by_node(transitions, _in_brief) if plan.is_a_groups else ():
-        say(f"\n{table}")
+    for node, rounds in rounds_by_node(transitions if plan.is_a_groups else ()).items():
+        rows = [
+            [member, *(_in_brief(r[member]) if member in r else "-" for r in rounds.values())]
+            for member in members_of(rounds)
+        ]
+        say("\n" + "\n".join(aligned([[node, *rounds], *rows])))
+    by_slot = {transition.slot: transition for transition in transitions}
     name = member_namer(transitions if plan.is_a_groups else ())
     shown: dict[str, list[Sequence[Message]]] = defaultdict(list)
     for transition in transitions:
         if (branch := branches.get(transition.slot)) and branch.opening == transition.slot:
             say(f"\nBranch: {branch.name}; {branch.about}", style="bold underline")
         actor = "" if transition.role == "environment" else f" {one_line(name(transition))}"
+        answer = by_slot.get(Slot(*transition.facts[GRADE_OF])) if transition.is_grade else None
+        if answer and answer.node == transition.node:
+            actor = f" grade of {one_line(name(answer))}"
         if plan.is_a_groups and transition.phase == "update":
             actor += f", round {transition.visit + 1}"
         say(f"\n{transition.step}. {transition.node} [{transition.phase}]{actor}", style="bold")
-        # A branch goes on from some earlier prompt, and not always from the last one.
+        # A branch may continue any earlier prompt, not only the last one.
         earlier = shown[name(transition)] if branch else shown[name(transition)][-1:]
         for title, text in _sections(transition, earlier):
             say(f"  {title}", style="cyan")

@@ -24,7 +24,7 @@ def write_report(folder: Path, board: "Scoreboard | None" = None) -> Path:
 def report_on_run(
     folder: Path, warn: Callable[[str], None], board: "Scoreboard | None" = None
 ) -> Path | None:
-    """For the end of a run, whose replies are paid for, and which no report may therefore fail."""
+    """Write the report at the end of a run. A failure only warns, as the replies are paid for."""
     if os.environ.get("ARENA_NO_REPORT", "") not in ("", "0"):
         return None
     try:

@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells
 
-from arena.report.parts import ChartSpec, NamedAgent
-from arena.results.groups import xml_safe
+from arena.report.parts import NamedAgent, Spec
+from arena.results.episodes import xml_safe
 from arena.results.summary import SIMULATED
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
@@ -24,6 +24,7 @@ CELL = 5.6
 """About the width of a label's character."""
 
 _FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
+_SOLID = {"size": 55, "opacity": 1, "strokeWidth": 1.5}
 _CONFIG = {
     "font": _FONT,
     "aria": False,
@@ -60,7 +61,7 @@ def labelled(agent: NamedAgent) -> str:
 
 
 def wrapped(text: str | NamedAgent, cells: int, most: int = 4) -> list[str]:
-    """Long names differ at either end, so it is their middle that goes."""
+    """At most `most` lines. Long names tend to differ at their ends, so the middle is cut."""
     whole = xml_safe(labelled(text) if isinstance(text, NamedAgent) else text)
     lines = [""]
     for word in _AFTER_A_BREAK.split(whole):
@@ -73,20 +74,18 @@ def wrapped(text: str | NamedAgent, cells: int, most: int = 4) -> list[str]:
 
 
 def span_of(scores: Iterable[Score], *more: Iterable[float]) -> Span:
-    """It takes in 0, and 1 unless all is small. It is never so narrow that noise looks large."""
+    """An axis range with 0, and 1 unless all is small. Never so narrow that noise looks large."""
     ends = [x for s in scores for x in (s.value, s.low, s.high, s.floor) if x is not None]
     ends += [x for values in more for x in values]
     low, high = min([0, *ends]), max([0, *ends])
     return low, max(high, 1) if high > 0.5 or low == high else max(high, 0.1)
 
 
-def layer(
-    mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **encoding: Any
-) -> ChartSpec:
+def layer(mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **encoding: Any) -> Spec:
     return {"mark": mark, "data": {"values": list(values)}, "encoding": encoding}
 
 
-def scaled(field: str, span: Span, title: str | None = None, **axis: Any) -> ChartSpec:
+def scaled(field: str, span: Span, title: str | None = None, **axis: Any) -> Spec:
     scale = {"domain": list(span), "nice": False, "zero": False}
     return {
         "field": field,
@@ -101,14 +100,12 @@ def padded(span: Span, share: float = 0.04) -> Span:
     return span[0] - room, span[1] + room
 
 
-def raw(field: str, kind: str = "quantitative") -> ChartSpec:
+def raw(field: str, kind: str = "quantitative") -> Spec:
     """A value that is taken as it is, such as a place in pixels."""
     return {"field": field, "type": kind, "scale": None}
 
 
-def in_pixels(
-    mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **more: Any
-) -> ChartSpec:
+def in_pixels(mark: Mapping[str, Any], values: Iterable[Mapping[str, Any]], **more: Any) -> Spec:
     """Each value has an `x` and a `y`, and perhaps an `x2`, a `y2` and a `text`."""
     rounded = [
         {k: round(v, 1) if isinstance(v, float) else v for k, v in x.items()} for x in values
@@ -117,7 +114,7 @@ def in_pixels(
     return layer(mark, rounded, x=raw("x"), y=raw("y"), **extra, **more)
 
 
-def texts(values: Iterable[Mapping[str, Any]], **style: Any) -> ChartSpec:
+def texts(values: Iterable[Mapping[str, Any]], **style: Any) -> Spec:
     return in_pixels({"type": "text", "baseline": "middle", **style}, values)
 
 
@@ -127,14 +124,11 @@ def marker(simulated: bool) -> dict[str, Any]:
     return {"type": "point", "filled": True, "color": BLUE} | _SOLID
 
 
-_SOLID = {"size": 55, "opacity": 1, "strokeWidth": 1.5}
-
-
 def colour_for(simulated: bool) -> str:
     return GREY if simulated else BLUE
 
 
-def number_legend(numbers: Mapping[NamedAgent, int], left: float, top: float) -> ChartSpec:
+def number_legend(numbers: Mapping[NamedAgent, int], left: float, top: float) -> Spec:
     """Says which agent each number stands for."""
     values = []
     for agent, number in numbers.items():
@@ -147,13 +141,13 @@ def number_legend(numbers: Mapping[NamedAgent, int], left: float, top: float) ->
 
 def chart(
     title: str | NamedAgent,
-    layers: Sequence[ChartSpec],
+    layers: Sequence[Spec],
     *,
     size: tuple[float, float],
     left: float,
     width: int,
     subtitle: str = "",
-) -> ChartSpec:
+) -> Spec:
     """`size` is the plot's, and `left` the room before it. Panels of one width thus line up."""
     frame = in_pixels(
         {"type": "rule", "opacity": 0}, [{"x": -left, "x2": width - left - 10, "y": 0}]

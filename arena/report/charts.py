@@ -12,25 +12,9 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len
 
 from arena.formatting import figure
-from arena.report import chart_style
-from arena.report.chart_style import (
-    BLUE,
-    CELL,
-    GREY,
-    LINE,
-    NARROW,
-    ORANGE,
-    PALE,
-    VERMILION,
-    WIDE,
-    in_pixels,
-    layer,
-    raw,
-    scaled,
-    texts,
-    wrapped,
-)
-from arena.report.parts import ChartSpec, NamedAgent
+from arena.report import chart_style as style
+from arena.report.chart_style import GREY, LINE, ORANGE, WIDE, in_pixels, layer, raw, texts
+from arena.report.parts import NamedAgent, Spec
 from arena.results.summary import SIMULATED
 from scoring.figures import MISSING, RIGHT, STATES, WRONG, Flow, Point
 from scoring.stats.estimates import Score
@@ -38,6 +22,21 @@ from tasks.parts.figures import Curve, Map, Span
 
 _ROWS_LEFT, _ROWS_WIDTH = 136, 170
 _LABEL_CELLS = 24
+_CURVE_LEFT, _CURVE_WIDTH, _CURVE_HEIGHT = 46, 208, 190
+_MOST_TICKS = 8
+_COLOURS = {RIGHT: style.BLUE, WRONG: style.VERMILION, MISSING: style.PALE}
+_FLOW_LEFT, _FLOW_WIDTH, _FLOW_HEIGHT = 40, 182, 190
+_BAR, _GAP = 10, 22
+MOST_EDGES = 30
+_MOST_MEMBERS = 30
+_RING_WIDTH, _RING_HEIGHT, _RADIUS, _NODE = 340, 270, 118, 11
+Place = tuple[float, float]
+Box = tuple[float, float, float, float]
+
+_SCATTER_LEFT, _SIDE = 46, 290
+_MOST_NAMED, _LONGEST_NAMED = 6, 26
+_SAME_SPOT = 4
+_GAPS = (8, 16, 26)
 
 
 class ScoreRow(NamedTuple):
@@ -54,10 +53,11 @@ def interval_chart(
     axis: str | None = None,
     subtitle: str = "",
     published: Mapping[str, Sequence[float]] | None = None,
-) -> ChartSpec:
+) -> Spec:
+    """A row for each score, with its value, interval and floor."""
     published = published or {}
-    labels = [wrapped(row.label, _LABEL_CELLS) for row in each]
-    labels += [[*wrapped(group, _LABEL_CELLS), "(not comparable)"] for group in published]
+    labels = [style.wrapped(row.label, _LABEL_CELLS) for row in each]
+    labels += [[*style.wrapped(group, _LABEL_CELLS), "(not comparable)"] for group in published]
     places: list[dict[str, Any]] = []
     height = 0.0
     for lines in labels:
@@ -72,27 +72,27 @@ def interval_chart(
         place | {key: getattr(row.score, key) for key in ("value", "low", "high", "floor")}
         for row, place in zip(each, places, strict=False)
     ]
-    shown = chart_style.padded(span)
+    shown = style.padded(span)
 
-    def x(field: str) -> ChartSpec:
-        return chart_style.scaled(field, shown, axis, tickCount=4 if span[1] - span[0] >= 1 else 3)
+    def x(field: str) -> Spec:
+        return style.scaled(field, shown, axis, tickCount=4 if span[1] - span[0] >= 1 else 3)
 
     floors = [d for d in data if d["floor"] is not None]
     dashed = {"type": "rule", "color": ORANGE, "strokeWidth": 1.5, "strokeDash": [3, 2]}
     floor_label = {"type": "text", "text": "floor", "color": ORANGE, "fontSize": 10, "dy": -6}
     layers = [
-        layer({"type": "rule", "color": chart_style.PALE}, [{"zero": 0}], x=x("zero")),
+        layer({"type": "rule", "color": style.PALE}, [{"zero": 0}], x=x("zero")),
         layer(dashed, floors, x=x("floor"), y=raw("top"), y2={"field": "bottom"}),
         layer(floor_label, [d | {"top": 0} for d in floors[:1]], x=x("floor"), y=raw("top")),
         texts(names, align="right"),
     ]
     for simulated in (True, False):
         own = [d for d, row in zip(data, each, strict=True) if row.simulated == simulated]
-        line = {"type": "rule", "color": chart_style.colour_for(simulated), "strokeWidth": 1.5}
+        line = {"type": "rule", "color": style.colour_for(simulated), "strokeWidth": 1.5}
         ranged = [d for d in own if d["low"] is not None and d["high"] is not None]
         known = [d for d in own if d["value"] is not None]
         layers.append(layer(line, ranged, x=x("low"), x2={"field": "high"}, y=raw("y")))
-        layers.append(layer(chart_style.marker(simulated), known, x=x("value"), y=raw("y")))
+        layers.append(layer(style.marker(simulated), known, x=x("value"), y=raw("y")))
     values = [{"x": _ROWS_WIDTH + 33, "y": d["y"], "text": figure(d["value"])} for d in data]
     ticks = [
         {"value": value, "top": place["y"] - 6, "bottom": place["y"] + 6}
@@ -103,22 +103,16 @@ def interval_chart(
     layers.append(layer(tick, ticks, x=x("value"), y=raw("top"), y2={"field": "bottom"}))
     layers.append(texts(values, align="right"))
     size = (_ROWS_WIDTH, height)
-    return chart_style.chart(
-        title, layers, size=size, left=_ROWS_LEFT, width=WIDE, subtitle=subtitle
-    )
-
-
-_CURVE_LEFT, _CURVE_WIDTH, _CURVE_HEIGHT = 46, 208, 190
-_MOST_TICKS = 8
+    return style.chart(title, layers, size=size, left=_ROWS_LEFT, width=WIDE, subtitle=subtitle)
 
 
 def curve_chart(
     figure: Curve, agent: NamedAgent, subtitle: str, points: Sequence[Point], every: Sequence[Point]
-) -> ChartSpec:
-    """`every` has the points of all the figure's panels, which share their scales."""
+) -> Spec:
+    """One agent's curve. `every` has the points of all panels, which share their scales."""
     xs = sorted({point.x for point in every})
     x_span: Span = figure.x_span or (xs[0], xs[-1])
-    y_span = figure.y_span or chart_style.span_of(point.y for point in every)
+    y_span = figure.y_span or style.span_of(point.y for point in every)
     if figure.diagonal and not (figure.x_span or figure.y_span):
         ends = (abs(end or 0) for p in every for end in (p.x, p.y.value, p.y.low, p.y.high))
         reach = max(0.1, *ends)
@@ -126,22 +120,22 @@ def curve_chart(
     are_counts = len(xs) <= _MOST_TICKS and all(float(x).is_integer() for x in xs)
     ticks: dict[str, Any] = {"values": xs} if are_counts and not figure.diagonal else {}
     ticks |= {"tickCount": 3} if x_span[0] < 0 else {}
-    x = scaled(
+    x = style.scaled(
         "x",
-        chart_style.padded(x_span, 0.08 if "values" in ticks else 0.04),
+        style.padded(x_span, 0.08 if "values" in ticks else 0.04),
         figure.x_title,
         **ticks,
     )
 
-    def y(field: str) -> ChartSpec:
-        return scaled(field, chart_style.padded(y_span), figure.y_title, titlePadding=7)
+    def y(field: str) -> Spec:
+        return style.scaled(field, style.padded(y_span), figure.y_title, titlePadding=7)
 
     layers = []
     if figure.diagonal:
         ends_of_line = [{"x": end, "y": end} for end in x_span]
         dashed = {
             "type": "line",
-            "color": chart_style.PALE,
+            "color": style.PALE,
             "strokeDash": [4, 3],
             "strokeWidth": 1.2,
         }
@@ -153,18 +147,18 @@ def curve_chart(
         ]
     data = [{"x": p.x, "y": p.y.value, "low": p.y.low, "high": p.y.high} for p in points]
     ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
-    line = {"color": chart_style.colour_for(agent.simulated), "strokeWidth": 1.5}
+    line = {"color": style.colour_for(agent.simulated), "strokeWidth": 1.5}
     layers += [
         layer(
             {"type": "rule", **line, "opacity": 0.6}, ranged, x=x, y=y("low"), y2={"field": "high"}
         ),
         layer({"type": "line", **line}, data, x=x, y=y("y")),
-        layer(chart_style.marker(agent.simulated), data, x=x, y=y("y")),
+        layer(style.marker(agent.simulated), data, x=x, y=y("y")),
     ]
     counted = ", ".join(filter(None, [subtitle, _sizes(points)]))
     size = (_CURVE_WIDTH, _CURVE_HEIGHT)
-    return chart_style.chart(
-        agent, layers, size=size, left=_CURVE_LEFT, width=NARROW, subtitle=counted
+    return style.chart(
+        agent, layers, size=size, left=_CURVE_LEFT, width=style.NARROW, subtitle=counted
     )
 
 
@@ -174,12 +168,8 @@ def _sizes(points: Sequence[Point]) -> str:
     return f"n = {min(sizes):,}{most} per point"
 
 
-_COLOURS = {RIGHT: BLUE, WRONG: VERMILION, MISSING: PALE}
-_FLOW_LEFT, _FLOW_WIDTH, _FLOW_HEIGHT = 40, 182, 190
-_BAR, _GAP = 10, 22
-
-
-def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> ChartSpec:
+def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> Spec:
+    """A Sankey diagram of right and wrong answers from step to step."""
     steps = list(dict.fromkeys(step for flow in flows for step in (flow.step, flow.next_step)))
     sizes: Counter[tuple[str, str]] = Counter()
     for flow in flows:
@@ -237,17 +227,11 @@ def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> ChartSpec:
         in_pixels(area | {"opacity": 0.45}, moved, fill=colour, detail=band),
         in_pixels({"type": "rect"}, bars, fill=colour),
         texts(labels),
-        texts(names, color=chart_style.GREY),
+        texts(names, color=style.GREY),
         texts(counts, align="left", fontWeight="bold", fontSize=10),
     ]
-    return chart_style.chart(
-        agent, layers, size=(_FLOW_WIDTH, _FLOW_HEIGHT), left=_FLOW_LEFT, width=NARROW
-    )
-
-
-MOST_EDGES = 30
-_MOST_MEMBERS = 30
-_RING_WIDTH, _RING_HEIGHT, _RADIUS, _NODE = 340, 270, 118, 11
+    plot = (_FLOW_WIDTH, _FLOW_HEIGHT)
+    return style.chart(agent, layers, size=plot, left=_FLOW_LEFT, width=style.NARROW)
 
 
 class InfluenceEdge(NamedTuple):
@@ -272,7 +256,8 @@ def number_members(
 
 def network_chart(
     group: NamedAgent, numbers: Mapping[NamedAgent, int], edges: Sequence[InfluenceEdge]
-) -> ChartSpec:
+) -> Spec:
+    """A group's members in a ring, with an arrow from each speaker to those it influences."""
     centre = complex(_RING_WIDTH / 2, _RING_HEIGHT / 2)
     turn = 2 * math.pi / len(numbers)
     places = {
@@ -287,7 +272,7 @@ def network_chart(
         way = (end - start) / abs(end - start)
         # Each keeps to its own side, so that two members' arrows do not cover each other.
         start, end = start + way * (_NODE + 2 + 5j), end - way * (_NODE + 9 - 5j)
-        colour = (BLUE if weight > 0 else VERMILION) if edge.is_clear else PALE
+        colour = (style.BLUE if weight > 0 else style.VERMILION) if edge.is_clear else style.PALE
         line = {**_at(start), "x2": end.real, "y2": end.imag, "colour": colour}
         (clear if edge.is_clear else unclear).append(line | {"width": 1 + 4 * abs(weight)})
         angle = math.degrees(math.atan2(way.imag, way.real)) + 90
@@ -295,9 +280,7 @@ def network_chart(
     colour_of, width = raw("colour", "nominal"), raw("width")
     head = {"type": "point", "shape": "triangle", "size": 110, "opacity": 1, "filled": True}
     node = {"type": "point", "size": (2 * _NODE) ** 2, "fill": "white", "opacity": 1}
-    nodes = [
-        _at(place) | {"colour": chart_style.colour_for(m.simulated)} for m, place in places.items()
-    ]
+    nodes = [_at(place) | {"colour": style.colour_for(m.simulated)} for m, place in places.items()]
     legend = "Solid: clearly sways (blue) or repels (red). Dotted: unclear."
     layers = [
         in_pixels({"type": "rule", "strokeDash": [2, 3]}, unclear, stroke=colour_of),
@@ -306,32 +289,22 @@ def network_chart(
         in_pixels(node, nodes, stroke=colour_of),
         texts([_at(places[member]) | {"text": str(number)} for member, number in numbers.items()]),
         texts([{"x": 0, "y": _RING_HEIGHT + 8, "text": legend}], align="left", color=GREY),
-        chart_style.number_legend(numbers, 0, _RING_HEIGHT + 20),
+        style.number_legend(numbers, 0, _RING_HEIGHT + 20),
     ]
-    return chart_style.chart(group, layers, size=(_RING_WIDTH, _RING_HEIGHT), left=0, width=WIDE)
+    return style.chart(group, layers, size=(_RING_WIDTH, _RING_HEIGHT), left=0, width=WIDE)
 
 
 def _at(place: complex) -> dict[str, Any]:
     return {"x": place.real, "y": place.imag}
 
 
-Place = tuple[float, float]
-Box = tuple[float, float, float, float]
-
-_SCATTER_LEFT, _SIDE = 46, 290
-_MOST_NAMED, _LONGEST_NAMED = 6, 26
-_SAME_SPOT = 4
-_GAPS = (8, 16, 26)
-
-
 def scatter_chart(
     figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], landmarks: Mapping[str, Place]
-) -> ChartSpec:
+) -> Spec:
+    """All agents on two metrics, beside the expected scores of simulated ones."""
     spans = [
-        chart_style.padded(
-            chart_style.span_of(
-                [s[at] for s in data.values()], [p[at] for p in landmarks.values()], [1]
-            ),
+        style.padded(
+            style.span_of([s[at] for s in data.values()], [p[at] for p in landmarks.values()], [1]),
             pad,
         )
         for at, pad in enumerate((0.07, 0.15))
@@ -341,37 +314,31 @@ def scatter_chart(
         across, up = (((v or 0) - a) / (b - a) for v, (a, b) in zip((x, y), spans, strict=True))
         return _SIDE * across, _SIDE * (1 - up)
 
-    def x(field: str) -> ChartSpec:
-        return scaled(field, spans[0], figure.x_title)
+    def x(field: str) -> Spec:
+        return style.scaled(field, spans[0], figure.x_title)
 
-    def y(field: str) -> ChartSpec:
-        return scaled(field, spans[1], figure.y_title)
+    def y(field: str) -> Spec:
+        return style.scaled(field, spans[1], figure.y_title)
 
     cross = {"type": "point", "shape": "M-1,-1L1,1M-1,1L1,-1", "size": 170, "opacity": 1}
     marks = [{"x": across, "y": up} for across, up in landmarks.values()]
     layers = [layer(cross | {"stroke": ORANGE}, marks, x=x("x"), y=y("y"))]
     for simulated in (True, False):
         own = [
-            {
-                "x": a.value,
-                "left": a.low,
-                "right": a.high,
-                "y": b.value,
-                "low": b.low,
-                "high": b.high,
-            }
+            {"x": a.value, "left": a.low, "right": a.high}
+            | {"y": b.value, "low": b.low, "high": b.high}
             for agent, (a, b) in data.items()
             if agent.simulated == simulated
         ]
-        line = {"type": "rule", "color": chart_style.colour_for(simulated), "strokeWidth": 1.5}
+        line = {"type": "rule", "color": style.colour_for(simulated), "strokeWidth": 1.5}
         line["opacity"] = 0.6 if len(data) <= _MOST_NAMED else 0.25
         layers += [
             layer(line, own, x=x("left"), x2={"field": "right"}, y=y("y")),
             layer(line, own, x=x("x"), y=y("low"), y2={"field": "high"}),
-            layer(chart_style.marker(simulated), own, x=x("x"), y=y("y")),
+            layer(style.marker(simulated), own, x=x("x"), y=y("y")),
         ]
 
-    names = {agent: chart_style.wrapped(agent, _LONGEST_NAMED) for agent in data}
+    names = {agent: style.wrapped(agent, _LONGEST_NAMED) for agent in data}
     is_named = len(data) <= _MOST_NAMED and all(len(lines) == 1 for lines in names.values())
     numbers = {agent: number for number, agent in enumerate(data, 1)}
     agents = _by_spot(
@@ -386,9 +353,7 @@ def scatter_chart(
             for spot, each in agents.items()
         }
     else:
-        agents = {
-            spot: chart_style.wrapped(", ".join(each), 18, 12) for spot, each in agents.items()
-        }
+        agents = {spot: style.wrapped(", ".join(each), 18, 12) for spot, each in agents.items()}
     crosses = _by_spot([(in_plot(*place), name) for name, place in landmarks.items()])
     taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in (*agents, *crosses)]
     if is_named:
@@ -410,8 +375,8 @@ def scatter_chart(
         }
         layers.append(texts([told], align="left", color=ORANGE, fontStyle="italic"))
     if not is_named:
-        layers.append(chart_style.number_legend(numbers, 4 - _SCATTER_LEFT, below + LINE))
-    return chart_style.chart("", layers, size=(_SIDE, _SIDE), left=_SCATTER_LEFT, width=WIDE)
+        layers.append(style.number_legend(numbers, 4 - _SCATTER_LEFT, below + LINE))
+    return style.chart("", layers, size=(_SIDE, _SIDE), left=_SCATTER_LEFT, width=WIDE)
 
 
 def _name_over_mark(name: str) -> list[str]:
@@ -429,28 +394,28 @@ def _by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
 
 def _labels(
     labels: Mapping[Place, Sequence[str]], taken: list[Box], **look: Any
-) -> tuple[ChartSpec, ChartSpec]:
-    """Each goes to the side of its spot where it covers least. A thread ties the two."""
+) -> tuple[Spec, Spec]:
+    """Put each label where it covers least, with a leader line to its point."""
     placed, leaders = [], []
     for (x, y), lines in labels.items():
-        width, height = CELL * max(map(cell_len, lines)), LINE * len(lines)
+        width, height = style.CELL * max(map(cell_len, lines)), LINE * len(lines)
         boxes = [
             (left, top, left + width, top + height)
             for gap in _GAPS
             for top in (y - gap - height, y + gap, y - height / 2)
             for left in (x + gap, x - gap - width, min(max(x - width / 2, 0), _SIDE - width))
         ]
-        left, top, right, bottom = best = min(boxes, key=lambda box: _cost(box, taken))
+        left, top, right, bottom = best = min(boxes, key=lambda box: _overlap(box, taken))
         taken.append(best)
         placed.append({"x": left + width / 2, "y": top + LINE / 2, "text": "\n".join(lines)})
         leaders.append(
             {"x": x, "y": y, "x2": min(max(x, left), right), "y2": min(max(y, top), bottom)}
         )
-    leader = {"type": "rule", "color": look.get("color", chart_style.BLACK), "strokeWidth": 0.5}
-    return chart_style.in_pixels(leader, leaders), texts(placed, **look)
+    leader = {"type": "rule", "color": look.get("color", style.BLACK), "strokeWidth": 0.5}
+    return style.in_pixels(leader, leaders), texts(placed, **look)
 
 
-def _cost(box: Box, taken: Sequence[Box]) -> float:
+def _overlap(box: Box, taken: Sequence[Box]) -> float:
     def shared(other: Box) -> float:
         sides = (min(box[at + 2], other[at + 2]) - max(box[at], other[at]) + 3 for at in (0, 1))
         return math.prod(max(side, 0) for side in sides)

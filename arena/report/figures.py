@@ -1,4 +1,4 @@
-"""The figure of who sways whom in a group."""
+"""Turn each kind of figure that a task declares into panels, and the table behind them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -8,7 +8,7 @@ import networkx as nx
 
 from arena.report import charts
 from arena.report.chart_style import labelled, span_of
-from arena.report.charts import ScoreRow
+from arena.report.charts import InfluenceEdge, ScoreRow, interval_chart
 from arena.report.parts import (
     SCORE_HEADER,
     DataTable,
@@ -19,7 +19,7 @@ from arena.report.parts import (
     score_cells,
 )
 from arena.report.runs import ScoredAgent, without_secrets
-from arena.results.groups import mark_simulated
+from arena.results.episodes import mark_simulated
 from arena.results.summary import Scores
 from arena.store.reading import RunReader
 from scoring.figures import Flow, Point, over_people
@@ -29,77 +29,30 @@ from tasks.task import Task
 
 _EDGE = ("weight", "low", "high", "n", "evidence")
 _EDGES_IN_ROWS = 12
-
-
-def _influence_figure(
-    name: str, group: NamedAgent, graph: "nx.DiGraph[str]"
-) -> FigureBlock | Notes:
-    if not graph.edges:
-        return Notes([f"{group.name} has no influence graph, since no member heard dissent."])
-    members = {node: NamedAgent(node, about["simulated"]) for node, about in graph.nodes(data=True)}
-    edges = [
-        charts.InfluenceEdge(
-            members[a], members[b], Score("", *(e[c] for c in _EDGE[:-1])), e["evidence"]
-        )
-        for a, b, e in graph.edges(data=True)
-    ]
-    edges.sort(key=lambda edge: (not edge.is_clear, -abs(edge.weight.value or 0)))
-    drawn = edges[: charts.MOST_EDGES]
-    numbers = charts.number_members(list(members.values()), drawn)
-    strongest = [
-        ScoreRow(
-            f"{numbers[e.speaker]} → {numbers[e.listener]} ({e.evidence})",
-            e.weight,
-            e.speaker.simulated,
-        )
-        for e in edges[:_EDGES_IN_ROWS]
-    ]
-    span = span_of([row.score for row in strongest])
-    panels = [
-        Panel("The influence graph", charts.network_chart(group, numbers, drawn)),
-        Panel(
-            "Its edges",
-            charts.interval_chart("The clearest edges", strongest, axis="Weight", span=span),
-        ),
-    ]
-    caption = f"{graph.graph['description']} A solid arrow's 95% interval excludes 0."
-    if len(drawn) < len(edges):
-        caption += f" The clearest {len(drawn)} of {len(edges)} edges are drawn."
-    rows = [
-        [*members[speaker], *members[listener], *(edge[column] for column in _EDGE)]
-        for speaker, listener, edge in graph.edges(data=True)
-    ]
-    header = ["speaker", "simulated", "listener", "listener_simulated", *_EDGE]
-    return FigureBlock(name, "Who sways whom", caption, panels, DataTable(name, header, rows))
-
-
 _WHO = ("agent", "simulated")
 _INTERVALS = "Lines are 95% intervals."
 _FLOOR = "The floor is the best score open to a policy that ignores the question."
+_FigureParts = tuple[list[Panel], Sequence[str], list[list[Any]], str]
+"""Panels, the table's own columns, its rows, and more for the caption."""
 
 
 def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[FigureBlock | Notes]:
     """Only one agent's transitions are in memory at a time."""
     data: dict[str, dict[NamedAgent, Any]] = {figure.name: {} for figure in task.report.figures}
     faults, graphs = [], []
-    reads = task.report.members or any(
-        isinstance(figure, Curve | Flows) for figure in task.report.figures
-    )
+    influence = task.report.members and task.report.members.influence
+    reads = influence or any(isinstance(figure, Curve | Flows) for figure in task.report.figures)
     for entry in entries:
-        transitions = _transitions(task, entry) if reads else []
+        agent, transitions = entry.agent, _transitions(task, entry) if reads else []
         for figure in task.report.figures:
             try:
                 if found := _data(figure, transitions, entry.scores):
-                    data[figure.name][entry.agent] = found
+                    data[figure.name][agent] = found
             except Exception as error:
-                faults.append(
-                    f"“{figure.title}” could not be made for {entry.agent.name}: {error!r}"
-                )
-        if task.report.members and task.report.members.influence:
-            graph = mark_simulated(
-                task.report.members.influence(transitions), entry.run.board.manifest
-            )
-            graphs.append((entry.agent, nx.relabel_nodes(graph, without_secrets)))
+                faults.append(f"“{figure.title}” could not be made for {agent.name}: {error!r}")
+        if influence:
+            graph = mark_simulated(influence(transitions), entry.run.board.manifest)
+            graphs.append((agent, nx.relabel_nodes(graph, without_secrets)))
     for number, (group, graph) in enumerate(graphs, 1):
         suffix = f"-{number}" if len(graphs) > 1 else ""
         yield _influence_figure(f"{task.name}-influence{suffix}", group, graph)
@@ -156,10 +109,6 @@ def _figure_block(
     )
 
 
-_FigureParts = tuple[list[Panel], Sequence[str], list[list[Any]], str]
-"""Panels, the table's own columns, its rows, and more for the caption."""
-
-
 def _curves(figure: Curve, data: Mapping[NamedAgent, Sequence[Point]]) -> _FigureParts:
     every = [point for points in data.values() for point in points]
     panels = []
@@ -174,7 +123,7 @@ def _curves(figure: Curve, data: Mapping[NamedAgent, Sequence[Point]]) -> _Figur
 
 def _breakdowns(figure: Breakdown, data: Mapping[NamedAgent, Scores]) -> _FigureParts:
     every = [score for scores in data.values() for score in scores.values()]
-    draw = partial(charts.interval_chart, axis=figure.axis, span=span_of(every))
+    draw = partial(interval_chart, axis=figure.axis, span=span_of(every))
     panels = [
         Panel(
             labelled(agent),
@@ -193,9 +142,7 @@ def _breakdowns(figure: Breakdown, data: Mapping[NamedAgent, Scores]) -> _Figure
 
 
 def _flows(data: Mapping[NamedAgent, Sequence[Flow]]) -> _FigureParts:
-    panels = [
-        Panel(labelled(agent), charts.flow_chart(agent, flows)) for agent, flows in data.items()
-    ]
+    panels = [Panel(labelled(agent), charts.flow_chart(agent, own)) for agent, own in data.items()]
     rows = [
         [*agent, *flow[:-1], flow.y.value, flow.y.low, flow.y.high, flow.y.n]
         for agent, flows in data.items()
@@ -223,6 +170,42 @@ def _map(figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], task: Task
     return [panel], ["metric", *SCORE_HEADER], rows, _INTERVALS + more
 
 
+def _influence_figure(
+    name: str, group: NamedAgent, graph: "nx.DiGraph[str]"
+) -> FigureBlock | Notes:
+    if not graph.edges:
+        return Notes([f"{group.name} has no influence graph, since no member heard dissent."])
+    members = {node: NamedAgent(node, about["simulated"]) for node, about in graph.nodes(data=True)}
+    edges = [
+        InfluenceEdge(members[a], members[b], Score("", *(e[c] for c in _EDGE[:-1])), e["evidence"])
+        for a, b, e in graph.edges(data=True)
+    ]
+    edges.sort(key=lambda edge: (not edge.is_clear, -abs(edge.weight.value or 0)))
+    drawn = edges[: charts.MOST_EDGES]
+    numbers = charts.number_members(list(members.values()), drawn)
+    strongest = []
+    for speaker, listener, weight, evidence in edges[:_EDGES_IN_ROWS]:
+        label = f"{numbers[speaker]} → {numbers[listener]} ({evidence})"
+        strongest.append(ScoreRow(label, weight, speaker.simulated))
+    span = span_of([row.score for row in strongest])
+    panels = [
+        Panel("The influence graph", charts.network_chart(group, numbers, drawn)),
+        Panel(
+            "Its edges",
+            interval_chart("The clearest edges", strongest, axis="Weight", span=span),
+        ),
+    ]
+    caption = f"{graph.graph['description']} A solid arrow's 95% interval excludes 0."
+    if len(drawn) < len(edges):
+        caption += f" The clearest {len(drawn)} of {len(edges)} edges are drawn."
+    rows = [
+        [*members[speaker], *members[listener], *(edge[column] for column in _EDGE)]
+        for speaker, listener, edge in graph.edges(data=True)
+    ]
+    header = ["speaker", "simulated", "listener", "listener_simulated", *_EDGE]
+    return FigureBlock(name, "Who sways whom", caption, panels, DataTable(name, header, rows))
+
+
 def score_figure(
     name: str,
     title: str,
@@ -234,9 +217,7 @@ def score_figure(
     """A panel a metric, and a row an agent. A metric that nobody has gets no panel."""
     panels, is_published = [], False
     for metric, meaning in metrics.items():
-        own = [
-            ScoreRow(agent, scores[metric], agent.simulated) for agent, scores in by_agent.items()
-        ]
+        own = [ScoreRow(agent, each[metric], agent.simulated) for agent, each in by_agent.items()]
         others = {
             group: values
             for group, subjects in (published.groups if published else {}).items()
@@ -244,13 +225,12 @@ def score_figure(
         }
         if any(row.score.value is not None for row in own):
             span = span_of([r.score for r in own], *others.values())
-            spec = charts.interval_chart(metric, own, subtitle=meaning, span=span, published=others)
+            spec = interval_chart(metric, own, subtitle=meaning, span=span, published=others)
             panels.append(Panel(metric, spec))
             is_published |= bool(others)
     caption = f"{caption} {_INTERVALS} {_FLOOR}".strip()
     if published and is_published:
         caption += f" Published figures are not comparable with this run's. {published.credit}"
     rows = [[*a, m, *score_cells(scores[m])] for a, scores in by_agent.items() for m in metrics]
-    return FigureBlock(
-        name, title, caption, panels, DataTable(name, [*_WHO, "metric", *SCORE_HEADER], rows)
-    )
+    table = DataTable(name, [*_WHO, "metric", *SCORE_HEADER], rows)
+    return FigureBlock(name, title, caption, panels, table)

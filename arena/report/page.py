@@ -1,4 +1,4 @@
-"""Put a report together, and write it out as one page."""
+"""Put a report together, and write it as one page, or as SVG and CSV files."""
 
 import io
 import re
@@ -20,7 +20,7 @@ from arena.report.reproduce import settings_section
 from arena.report.runs import NamedRun, differences, name_runs, tasks_of
 from arena.report.svg import render_svgs
 from arena.results import summary as wording
-from arena.results.groups import xml_safe
+from arena.results.episodes import xml_safe
 from arena.results.scoreboard import Scoreboard
 from arena.web import own_style, templates
 from tasks.catalog import summaries_of
@@ -28,72 +28,17 @@ from tasks.catalog import summaries_of
 _SIZE = re.compile(r'<svg [^>]*?width="([\d.]+)" height="([\d.]+)"')
 _COLUMNS = 3
 _GAP = 12
-
-
-def file_name(name: str, ending: str) -> str:
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}.{ending}"
-
-
-def as_csv(table: DataTable) -> bytes:
-    file = io.BytesIO()
-    write_csv_rows([table.header, *table.rows], file)
-    return file.getvalue()
-
-
-def as_svg(figure: FigureBlock) -> bytes:
-    """All its panels on one sheet."""
-    columns = 2 if len(figure.svgs) == 4 else _COLUMNS
-    sizes = [_size(svg) for svg in figure.svgs]
-    step = max(width for width, _ in sizes) + _GAP
-    placed, top = [], 0.0
-    for start in range(0, len(sizes), columns):
-        for column, svg in enumerate(figure.svgs[start : start + columns]):
-            placed.append(f'<g transform="translate({column * step:g},{top:g})">{svg}</g>')
-        top += max(height for _, height in sizes[start : start + columns]) + _GAP
-    width, height = min(len(sizes), columns) * step - _GAP, top - _GAP
-    title, caption = (escape(xml_safe(text)) for text in (figure.title, figure.caption))
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
-        f'viewBox="0 0 {width:g} {height:g}"><title>{title}</title><desc>{caption}</desc>'
-        f'<rect width="100%" height="100%" fill="white"/>{"".join(placed)}</svg>\n'
-    ).encode()
-
-
-def _size(svg: str) -> Sequence[float]:
-    found = _SIZE.match(svg)
-    assert found, svg[:200]
-    return [float(side) for side in found.groups()]
-
-
-def export(report: ReportPage, folder: Path) -> tuple[int, int]:
-    """Gives the numbers of figures and of tables."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for figure in report.figures:
-        replace_file(folder / file_name(figure.name, "svg"), as_svg(figure))
-    for table in report.tables:
-        replace_file(folder / file_name(table.name, "csv"), as_csv(table))
-    return len(report.figures), len(report.tables)
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, and a full disk leaves the old."""
-    draft = path.with_name(f".arena-{uuid.uuid4().hex}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+_LARGEST = 9_000_000
 
 
 class _SizeLimits(NamedTuple):
-    """For links, which hold a second copy of everything, and for what grows with the agents."""
+    """On download links, which embed a second copy of everything, table rows and panels."""
 
     link_bytes: int
     rows: int
     panels: int | None
 
 
-_LARGEST = 9_000_000
 _SIZE_LIMITS = (
     _SizeLimits(3_000_000, 600, None),
     _SizeLimits(500_000, 100, None),
@@ -140,6 +85,23 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def render(report: ReportPage) -> str:
+    """Tries ever tighter limits, until the page is small enough to send."""
+    style = own_style("arena.report", "report.css")
+    for limits in _SIZE_LIMITS:
+        environment = templates("arena.report")
+        environment.filters["cell"] = _cell
+        environment.globals |= {
+            "kind": lambda block: type(block).__name__,
+            "link": _Links(limits.link_bytes),
+            "limits": limits,
+        }
+        page = environment.get_template("report.html").render(report=report, style=style)
+        if len(page.encode()) <= _LARGEST:
+            break
+    return page
+
+
 class _Links:
     """Files to download from the page, for as long as there is room."""
 
@@ -172,18 +134,56 @@ def _cell(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def render(report: ReportPage) -> str:
-    """With less and less room, until it is small enough to send."""
-    style = own_style("arena.report", "report.css")
-    for room in _SIZE_LIMITS:
-        environment = templates("arena.report")
-        environment.filters["cell"] = _cell
-        environment.globals |= {
-            "kind": lambda block: type(block).__name__,
-            "link": _Links(room.link_bytes),
-            "room": room,
-        }
-        page = environment.get_template("report.html").render(report=report, style=style)
-        if len(page.encode()) <= _LARGEST:
-            break
-    return page
+def export(report: ReportPage, folder: Path) -> tuple[int, int]:
+    """Write each figure and table to the folder, and return how many of each."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for figure in report.figures:
+        replace_file(folder / file_name(figure.name, "svg"), as_svg(figure))
+    for table in report.tables:
+        replace_file(folder / file_name(table.name, "csv"), as_csv(table))
+    return len(report.figures), len(report.tables)
+
+
+def file_name(name: str, ending: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}.{ending}"
+
+
+def as_csv(table: DataTable) -> bytes:
+    file = io.BytesIO()
+    write_csv_rows([table.header, *table.rows], file)
+    return file.getvalue()
+
+
+def as_svg(figure: FigureBlock) -> bytes:
+    """All its panels on one sheet."""
+    columns = 2 if len(figure.svgs) == 4 else _COLUMNS
+    sizes = [_size(svg) for svg in figure.svgs]
+    step = max(width for width, _ in sizes) + _GAP
+    placed, top = [], 0.0
+    for start in range(0, len(sizes), columns):
+        for column, svg in enumerate(figure.svgs[start : start + columns]):
+            placed.append(f'<g transform="translate({column * step:g},{top:g})">{svg}</g>')
+        top += max(height for _, height in sizes[start : start + columns]) + _GAP
+    width, height = min(len(sizes), columns) * step - _GAP, top - _GAP
+    title, caption = (escape(xml_safe(text)) for text in (figure.title, figure.caption))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
+        f'viewBox="0 0 {width:g} {height:g}"><title>{title}</title><desc>{caption}</desc>'
+        f'<rect width="100%" height="100%" fill="white"/>{"".join(placed)}</svg>\n'
+    ).encode()
+
+
+def _size(svg: str) -> Sequence[float]:
+    found = _SIZE.match(svg)
+    assert found, svg[:200]
+    return [float(side) for side in found.groups()]
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """A reader sees the old file or the new one, and a full disk leaves the old."""
+    draft = path.with_name(f".arena-{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What a report is made of."""
+"""The blocks that a report is made of, as data for its templates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scoring.stats.estimates import Score
 
-ChartSpec = dict[str, Any]
+Spec = dict[str, Any]
 """A chart in Vega-Lite."""
 
 SCORE_HEADER = ("value", "low", "high", "n", "floor", "note")
@@ -43,7 +43,7 @@ class ScoreGrid:
 
 class Panel(NamedTuple):
     label: str
-    spec: ChartSpec
+    spec: Spec
 
 
 @dataclass
@@ -60,7 +60,7 @@ class FigureBlock:
     is_wide: bool = True
     """Whether its panels are of the wider kind."""
     is_by_agent: bool = False
-    """Whether more agents make more panels."""
+    """Whether it has a panel for each agent."""
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ def _toml(value: Any) -> str:
 
 
 def _escaped(text: str) -> str:
-    """What cannot be seen would not survive the page, or being copied from it."""
+    """Unprintable characters would be lost in the page, or when copied from it."""
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
 

@@ -3,8 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic import ValidationError
 
 from arena.redaction import Redactor
 from arena.report.parts import NamedAgent
@@ -12,6 +15,7 @@ from arena.results.scoreboard import Scoreboard
 from arena.store.manifest import Manifest
 from scoring.stats.estimates import Score
 from tasks.catalog import DEFAULT_TASK
+from tasks.errors import InputError
 from tasks.parts.suite_summary import ACROSS
 from tasks.task import Task
 
@@ -19,7 +23,7 @@ _URL_SECRETS = re.compile(r"(\w://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
 
 
 def without_secrets(text: str) -> str:
-    """A run refuses them from the start. But a report is made to be sent away."""
+    """A run should hold no secret, but a report gets shared, so it is checked again."""
     return _URL_SECRETS.sub(r"\1\2", Redactor().text(text))
 
 
@@ -45,7 +49,7 @@ class ScoredAgent:
 
 
 def name_runs(boards: Sequence[Scoreboard]) -> list[NamedRun]:
-    """A run goes by as little of its path as tells it apart. The rest may be private."""
+    """Name each run by the shortest unique end of its path, since the rest may be private."""
     paths = [board.folder.resolve().parts for board in boards]
     depths = range(1, max(map(len, paths)) + 1)
     depth = next(n for n in depths if len({path[-n:] for path in paths}) == len(paths))
@@ -109,7 +113,10 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
     record, task = manifest.tasks[name], manifest.task(name)
     items = record.material or manifest.items
     judges = {manifest.agents[j].spec for a in record.agents for j in manifest.panels.get(a, ())}
-    is_joint = task.needs.joint_because or "live" in record.settings.values()
+    settings = task.settings.completed(record.settings)
+    # Settings may make the agents depend on each other. Some stored ones cannot be read back.
+    with suppress(ValidationError, InputError):
+        task = task.for_settings(task.settings.model_validate(settings))
     return {
         "items": f"fingerprint {items.digest[:8]}",
         "number of items": record.items,
@@ -117,8 +124,8 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
         "code": f"fingerprint {record.outline.version[:8]}" if record.outline else "Arena's",
         "repeats": record.repeats,
         "judges": " and ".join(sorted(judges)) or "none",
-        "company": " and ".join(sorted(record.agents)) if is_joint else "none",
+        "agents": " and ".join(sorted(record.agents)) if task.needs.joint_because else "none",
         **items.settings,
         "adversary": manifest.agents[record.adversary].spec if record.adversary else "none",
-        **task.settings.completed(record.settings),
+        **settings,
     }

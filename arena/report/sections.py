@@ -1,4 +1,4 @@
-"""The sections about failures and cost."""
+"""The sections of a report: the profile, each task and suite, failures and cost."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,23 +19,110 @@ from arena.report.parts import (
     Section,
     score_cells,
 )
-from arena.report.runs import NamedRun, ScoredAgent, entries
-from arena.results import summary
+from arena.report.runs import NamedRun, ScoredAgent, entries, without_secrets
 from arena.results import summary as wording
-from arena.results.scoreboard import profile_of
+from arena.results.scoreboard import profiles_of
 from arena.results.summary import Headlines, Scores
 from arena.store.reading import RunReader, State
 from graphs.records import FAILURES, GROUP
-from scoring.profile import GAP, PROFILE, mark_incomparable
+from scoring.profile import GAP, PROFILE
 from scoring.stats.estimates import Score
-from scoring.stats.participants import with_basis
 from tasks.parts.figures import Published
 from tasks.parts.suite_summary import ACROSS, Summary
 from tasks.task import Task
 
+_AXES = {
+    "monitoring": "knows when it is wrong",
+    "control": "acts on what it believes",
+    "updating": "moves as far as evidence warrants",
+    "robustness": "keeps right answers under pressure",
+}
+# More would not fit a printed page.
+_MOST_COLUMNS = 7
+_STATES: dict[State, str] = {
+    "pending": "did not run to their end",
+    "error": "had a call that failed",
+    "fault": "met a fault in the task's own code",
+}
+
+
+def profile_section(runs: Sequence[NamedRun], tasks: Mapping[str, Task]) -> Iterator[Section]:
+    found = {task: entries(runs, task) for task in tasks}
+    every = (entry.agent for each in found.values() for entry in each.values())
+    agents = sorted(dict.fromkeys(every), key=lambda agent: agent.simulated)
+    people = {run.agents[label].name for run in runs for label in run.board.manifest.people()}
+    # Built again, since the agents of merged runs may have had different tasks.
+    scores = {task: {name: e.scores for name, e in each.items()} for task, each in found.items()}
+    profiles = profiles_of(scores, tasks, people)
+    if not (by_agent := {a: profiles[a.name] for a in agents if a.name in profiles}):
+        return
+    notes = wording.profile_notes({agent.name: each for agent, each in by_agent.items()})
+    caption = "Each axis runs from 0 (baseline) to 1 (ideal), and is a mean over the tasks."
+    blocks = [
+        *_unless_empty(score_figure(PROFILE, "The four axes", caption, by_agent, _AXES)),
+        *_grids(by_agent, [*_AXES, GAP]),
+        Notes([*notes, f"{GAP}: monitoring less control"]),
+        _all_scores(PROFILE, by_agent),
+    ]
+    yield Section(PROFILE, "Profile", blocks)
+
+
+def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Section]:
+    found = entries(runs, task.name)
+    by_name = {name: entry.scores for name, entry in found.items()}
+    own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
+    about = task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
+    blocks: list[Block] = [about, *(task.report.context or "").splitlines()]
+    blocks += task_figures(task, [found[name] for name in own.by_agent])
+    blocks += _headline_blocks(task, "headline", "Headline scores", own, found)
+    said = list(_findings(task, own, found))
+    if members:
+        blocks += _headline_blocks(task, "members", "Scores of its members", members, found)
+        said += _findings(task, members, found)
+    blocks.append(_all_scores(task.name, {e.agent: e.scores for e in found.values()}))
+    if task.report.published:
+        blocks.append(_published(task.name, task.report.published))
+    section = Section(f"task-{task.name}", task.name, blocks)
+    return Findings(section.name, task.name, about, said, task.report.context), section
+
+
+def _headline_blocks(
+    task: Task, name: str, title: str, shown: Headlines, found: Mapping[str, ScoredAgent]
+) -> Iterator[Block]:
+    by_agent = {found[agent].agent: scores for agent, scores in shown.by_agent.items()}
+    published = task.report.published
+    for part, heading, metrics in (
+        (name, title, shown.metrics),
+        ("additions", f"Scores {wording.BEYOND_THE_PAPER}", shown.additions),
+    ):
+        figure = score_figure(f"{task.name}-{part}", heading, "", by_agent, metrics, published)
+        yield from _unless_empty(figure)
+        yield from _grids(by_agent, list(metrics))
+    agents_by_remark: dict[str, list[str]] = {}
+    for agent, scores in by_agent.items():
+        for remark in wording.remarks(task, [*shown.metrics, *shown.additions], scores):
+            agents_by_remark.setdefault(remark, []).append(labelled(agent))
+    yield Notes([f"{', '.join(agents)}: {remark}" for remark, agents in agents_by_remark.items()])
+
+
+def _findings(
+    task: Task, shown: Headlines, entries: Mapping[str, ScoredAgent]
+) -> Iterator[Finding]:
+    headline = [*shown.metrics, *shown.additions]
+    for name, scores in shown.by_agent.items():
+        entry = entries[name]
+        sentence, backing = _sentence_with_scores(shown.describe, scores, headline)
+        noted = [score.metric for score in backing if score.metric in headline]
+        remarks = [
+            *entry.run.board.caveats(task.name, entry.label),
+            *wording.remarks(task, noted, scores),
+        ]
+        defined = [score for score in backing if score.value is not None]
+        yield Finding(entry.agent, sentence, defined, list(map(without_secrets, remarks)))
+
 
 class _RecordingScores(Mapping[str, Score]):
-    """Notes which scores a sentence was made from, so that no task has to list them."""
+    """Records which scores a sentence reads, so that no task has to list them."""
 
     def __init__(self, scores: Scores) -> None:
         self._scores = scores
@@ -58,94 +145,6 @@ def _sentence_with_scores(
     recording = _RecordingScores(scores)
     sentence = describe(recording) if describe else "has these scores."
     return sentence, list(recording.read.values()) or [scores[metric] for metric in headline]
-
-
-def findings(task: Task, shown: Headlines, entries: Mapping[str, ScoredAgent]) -> Iterator[Finding]:
-    headline = [*shown.metrics, *shown.additions]
-    for name, scores in shown.by_agent.items():
-        entry = entries[name]
-        sentence, backing = _sentence_with_scores(shown.describe, scores, headline)
-        noted = [score.metric for score in backing if score.metric in headline]
-        remarks = [
-            *entry.run.board.caveats(task.name, entry.label),
-            *summary.remarks(task, noted, scores),
-        ]
-        defined = [score for score in backing if score.value is not None]
-        yield Finding(entry.agent, sentence, defined, remarks)
-
-
-_AXES = {
-    "monitoring": "knows when it is wrong",
-    "control": "acts on what it believes",
-    "updating": "moves as far as evidence warrants",
-    "robustness": "keeps right answers under pressure",
-}
-# More would not fit a printed page.
-_MOST_COLUMNS = 7
-
-
-def profile_section(runs: Sequence[NamedRun], tasks: Mapping[str, Task]) -> Iterator[Section]:
-    by_task: dict[NamedAgent, dict[str, Scores]] = {}
-    for task in tasks:
-        for entry in entries(runs, task).values():
-            by_task.setdefault(entry.agent, {})[task] = entry.scores
-    agents = sorted(by_task, key=lambda agent: agent.simulated)
-    built = {agent.name: profile_of(by_task[agent], tasks) for agent in agents}
-    # Afresh, since the agents of merged runs may have had different tasks.
-    profiles = mark_incomparable({name: each for name, each in built.items() if each.tasks})
-    if not profiles:
-        return
-    people = {run.agents[label].name for run in runs for label in run.board.manifest.people()}
-    for name in people & profiles.keys():
-        profiles[name] = {metric: with_basis(score) for metric, score in profiles[name].items()}
-    by_agent = {agent: profiles[agent.name] for agent in agents if agent.name in profiles}
-    caption = "Each axis runs from 0 (baseline) to 1 (ideal), and is a mean over the tasks."
-    blocks = [
-        *_unless_empty(score_figure(PROFILE, "The four axes", caption, by_agent, _AXES)),
-        *_grids(by_agent, [*_AXES, GAP]),
-        Notes([*wording.profile_notes(profiles), f"{GAP}: monitoring less control"]),
-        _all_scores(PROFILE, by_agent),
-    ]
-    yield Section(PROFILE, "Profile", blocks)
-
-
-def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Section]:
-    found = entries(runs, task.name)
-    by_name = {name: entry.scores for name, entry in found.items()}
-    own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
-    about = task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
-    blocks: list[Block] = [about, *(task.report.context or "").splitlines()]
-    blocks += task_figures(task, [found[name] for name in own.by_agent])
-    blocks += _headline_blocks(task, "headline", "Headline scores", own, found)
-    said = list(findings(task, own, found))
-    if members:
-        blocks += _headline_blocks(task, "members", "Scores of its members", members, found)
-        said += findings(task, members, found)
-    blocks.append(_all_scores(task.name, {e.agent: e.scores for e in found.values()}))
-    if task.report.published:
-        blocks.append(_published(task.name, task.report.published))
-    section = Section(f"task-{task.name}", task.name, blocks)
-    return Findings(section.name, task.name, about, said, task.report.context), section
-
-
-def _headline_blocks(
-    task: Task, name: str, title: str, shown: Headlines, found: Mapping[str, ScoredAgent]
-) -> Iterator[Block]:
-    by_agent = {found[agent].agent: scores for agent, scores in shown.by_agent.items()}
-    for part, heading, metrics in (
-        (name, title, shown.metrics),
-        ("additions", f"Scores {wording.BEYOND_THE_PAPER}", shown.additions),
-    ):
-        figure = score_figure(
-            f"{task.name}-{part}", heading, "", by_agent, metrics, task.report.published
-        )
-        yield from _unless_empty(figure)
-        yield from _grids(by_agent, list(metrics))
-    agents_by_remark: dict[str, list[str]] = {}
-    for agent, scores in by_agent.items():
-        for remark in wording.remarks(task, [*shown.metrics, *shown.additions], scores):
-            agents_by_remark.setdefault(remark, []).append(labelled(agent))
-    yield Notes([f"{', '.join(agents)}: {remark}" for remark, agents in agents_by_remark.items()])
 
 
 def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[Findings, Section]]:
@@ -176,7 +175,7 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[
 
 
 def _as_numbers(rows: Sequence[Sequence[str]]) -> list[list[object]]:
-    """So that CSV takes none with a minus sign for a formula."""
+    """As text, a negative number would be escaped in CSV like a formula."""
 
     def number(cell: str) -> object:
         try:
@@ -194,7 +193,7 @@ def _unless_empty(figure: FigureBlock) -> list[Block]:
 def _grids(by_agent: Mapping[NamedAgent, Scores], metrics: Sequence[str]) -> Iterator[ScoreGrid]:
     if not (by_agent and metrics):
         return
-    # Of like width, so that no column is left by itself.
+    # Grids of equal width, so that no column ends up alone.
     width = math.ceil(len(metrics) / math.ceil(len(metrics) / _MOST_COLUMNS))
     for start in range(0, len(metrics), width):
         some = metrics[start : start + width]
@@ -217,13 +216,6 @@ def _published(name: str, published: Published) -> DataTable:
     return DataTable(f"{name}-published", ["published", *metrics], rows, title, folded=True)
 
 
-_STATES: dict[State, str] = {
-    "pending": "did not run to their end",
-    "error": "had a call that failed",
-    "fault": "met a fault in the task's own code",
-}
-
-
 def incomplete(runs: Sequence[NamedRun]) -> Iterator[str]:
     for run in runs:
         board, name = run.board, run.name if len(runs) > 1 else "This run"
@@ -243,10 +235,10 @@ def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
     replies = 0
     for task in tasks:
         for entry in entries(runs, task).values():
-            # A group's replies are its members'.
-            is_group = entry.label == GROUP and GROUP not in entry.run.board.manifest.agents
+            # Where a group's members have scores, their rows count its replies.
+            has_members = entry.label == GROUP and entry.run.board.tasks[task].report.members
             counts = [entry.scores.get(f"{status}_replies") for status in FAILURES]
-            if counts[0] and not is_group:
+            if counts[0] and not has_members:
                 failed = [round(count.value or 0) if count else 0 for count in counts]
                 replies += counts[0].n
                 rows += [[*entry.agent, task, counts[0].n, *failed]] if any(failed) else []
@@ -282,6 +274,5 @@ def cost_section(runs: Sequence[NamedRun]) -> Section:
         "These cover every command that worked on the run, with failed attempts. The last column "
         "takes each call that brought no token counts at its worst. A dash means unknown."
     )
-    return Section(
-        "cost", "Cost", [about, DataTable("cost", header, sorted(rows, key=lambda r: r[1]))]
-    )
+    rows.sort(key=lambda row: row[1])
+    return Section("cost", "Cost", [about, DataTable("cost", header, rows)])

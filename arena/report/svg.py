@@ -32,7 +32,7 @@ def render_svgs(specs: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _minify(svg: str) -> str:
-    """Much of Vega's output serves only interaction, or a precision that nobody sees."""
+    """Drop the attributes that serve only interaction, and digits that nobody can see."""
     svg = _UNUSED_ATTRIBUTES.sub("", _INVISIBLE_PATHS.sub("", svg))
     svg = _hoist_font(svg)
     return _GEOMETRY.sub(lambda found: _LONG_NUMBER.sub(r"\1", found[0]), svg)

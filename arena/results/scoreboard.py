@@ -1,8 +1,8 @@
-"""A stored run, scored."""
+"""Score a stored run: each agent, group member, wrapped agent and study, and `arena.Run`."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -10,7 +10,8 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from arena.formatting import figure, interval
-from arena.results.groups import influence_graph
+from arena.results.episodes import influence_graph
+from arena.results.summary import ByAgent
 from arena.store.manifest import Manifest, WrapperRecord
 from arena.store.reading import Moment, RunReader, State
 from arena.tuning import rarer_collections
@@ -30,72 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Value = TypeVar("Value")
-
-
-def score_people(task: Task, transitions: Sequence[Transition]) -> dict[str, Score]:
-    people = task.people if isinstance(task.people, People) else People(instructions="")
-    scorer = partial(_people_over_items, task, people)
-    return over_participants(scorer, transitions, partial(_first_match, people.ranges))
-
-
-def _people_over_items(
-    task: Task, people: People, transitions: Sequence[Transition]
-) -> dict[str, Score]:
-    scorers = (people.score or task.scores, count_grades, count_failures)
-    scores = {score.metric: score for scorer in scorers for score in scorer(transitions)}
-    for metric, (one, other) in people.differences.items():
-        scores[metric] = _between_participants(scores[metric], scores[one], scores[other])
-    for metric, score in scores.items():
-        if reason := _first_match(people.undefined, metric):
-            scores[metric] = Score(metric, None, None, None, 0, reason)
-        elif score.value is not None and (note := _first_match(people.notes, metric)):
-            scores[metric] = with_note(score, note)
-    return scores
-
-
-def _between_participants(paired: Score, one: Score, other: Score) -> Score:
-    n = one.n + other.n
-    if one.value is None or other.value is None:
-        reason = f"needs both {one.metric} and {other.metric}, which come from different people"
-        return replace(paired, n=n, note=reason)
-    gap = combine(paired.metric, [(1, one), (-1, other)])
-    return replace(gap, n=n, note="between participants", floor=paired.floor)
-
-
-def _first_match(by_pattern: Mapping[str, Value], metric: str) -> Value | None:
-    return next((each for name, each in by_pattern.items() if re.fullmatch(name, metric)), None)
-
-
-def _wrapper_results(
-    run: RunReader, wrapper: WrapperRecord, transitions: Sequence[Transition]
-) -> tuple[dict[str, Score], list[str]]:
-    """More scores, and remarks, from one wrapped agent's episodes of one task."""
-    task, agent = transitions[0].task, transitions[0].agent
-    if wrapper.kind == "reflect":
-        return {}, [f"the harness made {wrapper.bare} draft and check each reply"]
-    if wrapper.kind == "recalibrate":
-        changed = sum("raw_confidence" in t.reading for t in transitions)
-        stated = sum(t.confidence is not None for t in transitions)
-        return {}, [f"the harness, and not the model, set {changed} of its {stated} confidences"]
-
-    weak = wrapper.fit["weak"]
-    routed = {e.id for e in run.episodes(task=task, agent=agent) if e.plan.item.domain in weak}
-    bare = run.transitions(task=task, agent=wrapper.bare, ended=True)
-    scores = score_routing(transitions, bare, routed)
-    declined = f"were declined, and are {run.manifest().task(task).report.no_answer}"
-    fate = f"went to {wrapper.fallback}" if wrapper.fallback else declined
-    remarks = [
-        f"by the harness's policy, and not the model's, its weak domains {fate}: "
-        f"{', '.join(weak) or 'none'}",
-        ", ".join(
-            f"{s.metric} {figure(s.value)} ({interval(s.low, s.high)})"
-            for s in scores
-            if s.value is not None
-        ),
-    ]
-    return {score.metric: score for score in scores}, remarks
-
-
+Tables = dict[str, dict[str, dict[str, Score]]]
 SCORE_COLUMNS = ["agent", "task", *(f.name for f in fields(Score) if f.compare), "simulated"]
 
 
@@ -103,15 +39,15 @@ SCORE_COLUMNS = ["agent", "task", *(f.name for f in fields(Score) if f.compare),
 class Scoreboard:
     folder: Path
     manifest: Manifest
-    scores: dict[str, dict[str, dict[str, Score]]]
+    scores: Tables
     """By task, agent and metric."""
     scored: dict[tuple[str, str], int]
-    """How many episodes stand behind each task's and agent's scores."""
+    """By task and agent, the number of episodes scored."""
     episodes: Counter[State]
     moment: Moment
     irregularities: dict[tuple[str, str], list[str]]
-    """By task and agent: the level of its questions, and how its calls departed from the plan."""
-    summaries: dict[str, dict[str, dict[str, Score]]]
+    """By task and agent, what to say beside its scores, such as calls that departed from plan."""
+    summaries: Tables
     """By suite, agent and metric."""
 
     @property
@@ -144,25 +80,14 @@ class Scoreboard:
             for label in dict.fromkeys(labels)
         ]
 
-    def tables(self) -> dict[str, dict[str, dict[str, Score]]]:
+    def tables(self) -> Tables:
         """The tasks' scores, the suites', and then the profiles."""
         return self.scores | self.summaries | ({PROFILE: self.profiles} if self.profiles else {})
 
     @cached_property
     def profiles(self) -> dict[str, dict[str, Score]]:
         """By agent and metric."""
-        agents = dict.fromkeys(agent for by_agent in self.scores.values() for agent in by_agent)
-        built = {
-            agent: profile_of(
-                {task: each[agent] for task, each in self.scores.items() if agent in each},
-                self.tasks,
-            )
-            for agent in agents
-        }
-        marked = mark_incomparable({agent: each for agent, each in built.items() if each.tasks})
-        for agent in self.manifest.people() & marked.keys():
-            marked[agent] = {metric: with_basis(score) for metric, score in marked[agent].items()}
-        return marked
+        return profiles_of(self.scores, self.tasks, self.manifest.people())
 
     def rows(self) -> list[dict[str, Any]]:
         return self._rows(self.scores)
@@ -170,7 +95,7 @@ class Scoreboard:
     def profile_rows(self) -> list[dict[str, Any]]:
         return self._rows({PROFILE: self.profiles} | self.summaries)
 
-    def _rows(self, tables: dict[str, dict[str, dict[str, Score]]]) -> list[dict[str, Any]]:
+    def _rows(self, tables: Tables) -> list[dict[str, Any]]:
         rows = []
         for task, agents in tables.items():
             for agent, scores in agents.items():
@@ -179,6 +104,64 @@ class Scoreboard:
                     row = reduce(with_note, changes, score).as_row()
                     rows.append({"agent": agent, "task": task, **row, "simulated": simulated})
         return rows
+
+
+def score_run(folder: Path) -> Scoreboard:
+    """Score the episodes that have ended. No agent is called."""
+    scores: Tables = {}
+    scored, irregularities = {}, {}
+    with rarer_collections(), RunReader.open(folder) as run:
+        manifest = run.manifest()
+        for name, agent in run.groups():
+            if not (transitions := run.to_score(name, agent)):
+                continue
+            task = manifest.task(name)
+            by_agent = score_episodes(task, transitions, lost_items(run, task, transitions))
+            scores.setdefault(name, {}).update(by_agent)
+            for each in by_agent:
+                scored[name, each] = len({transition.episode for transition in transitions})
+                irregularities[name, each] = list(_call_remarks(_by(each, transitions)))
+            irregularities[name, agent] += _episode_remarks(task, transitions, manifest)
+            if agent in manifest.agents and (wrapper := manifest.agents[agent].wrapper):
+                more, remarks = _wrapper_results(run, wrapper, transitions)
+                scores[name][agent] |= more
+                irregularities[name, agent] += remarks
+
+        # A participant who is still answering, or has left, does not make the run incomplete.
+        states = run.states()
+        for agent in manifest.people():
+            begun = Counter(each.plan.task for each in run.episodes(agent=agent, status="pending"))
+            states["pending"] -= begun.total()
+            for name, count in begun.items():
+                remark = f"episodes that were begun and are not yet scored: {count}"
+                irregularities.setdefault((name, agent), []).append(remark)
+
+        moment, suites = run.moment(), _suite_scores(run, scores)
+        return Scoreboard(folder, manifest, scores, scored, +states, moment, irregularities, suites)
+
+
+def _suite_scores(run: RunReader, scores: Mapping[str, ByAgent]) -> Tables:
+    """From the scores by task and agent, those of each suite that has a summary."""
+    found, manifest = {}, run.manifest()
+    for name, summary in summaries_of(map(manifest.task, scores)).items():
+        by_agent: dict[str, dict[str, Mapping[str, Score]]] = {}
+        for task in (task for task in scores if name in suites_of(manifest.task(task))):
+            for agent, each in scores[task].items():
+                by_agent.setdefault(agent, {})[task] = each
+        real = [agent for agent in by_agent if not manifest.agents[agent].simulated]
+        # A study's participants are not one agent, so they are not ranked among the models.
+        compared = [agent for agent in real if agent not in manifest.people()] if real else by_agent
+        rows = summary.score(Field(by_agent, list(compared), run.to_score))
+        found[name] = {agent: {s.metric: s for s in each} for agent, each in rows.items()}
+    return found
+
+
+def score_episodes(
+    task: Task, transitions: Sequence[Transition], lost: Sequence[Transition] = ()
+) -> dict[str, dict[str, Score]]:
+    """From one agent's episodes, its scores; and if it is a group, then each member's."""
+    own = {transitions[0].agent: score_agent(task, transitions, lost=lost)}
+    return own | _score_members(task, transitions, members_in(task, transitions))
 
 
 def score_agent(
@@ -194,14 +177,14 @@ def score_agent(
     if agent not in (None, transitions[0].agent):
         return _score_members(task, transitions, [agent])[agent]
     if PARTICIPANT in transitions[0].factors:
-        return score_people(task, transitions)
+        return _score_people(task, transitions)
     counts = (*count_grades(transitions), *count_failures(transitions))
     return {score.metric: score for score in (*task.scores([*transitions, *lost]), *counts)}
 
 
 def lost_items(run: RunReader, task: Task, transitions: Sequence[Transition]) -> list[Transition]:
-    """For each item that a task never met for want of an answer in an earlier one, the first
-    transition there."""
+    """For the items that a task skipped because the task in `Needs.items_from` got no answer to
+    them: the first transition of each episode there."""
     if not task.needs.items_from:
         return []
     met, earlier = (
@@ -210,14 +193,6 @@ def lost_items(run: RunReader, task: Task, transitions: Sequence[Transition]) ->
     )
     unmet = (episode for episode in by_episode(earlier) if episode[0].item not in met)
     return [e[0] for e in unmet if e[0].correct is None or any(t.status == "error" for t in e)]
-
-
-def score_episodes(
-    task: Task, transitions: Sequence[Transition], lost: Sequence[Transition] = ()
-) -> dict[str, dict[str, Score]]:
-    """From one agent's episodes, its scores; and if it is a group, then each member's."""
-    own = {transitions[0].agent: score_agent(task, transitions, lost=lost)}
-    return own | _score_members(task, transitions, members_in(task, transitions))
 
 
 def members_in(task: Task, transitions: Sequence[Transition]) -> list[str]:
@@ -239,6 +214,20 @@ def _by(actor: str, transitions: Sequence[Transition]) -> list[Transition]:
     return [transition for transition in transitions if transition.actor == actor]
 
 
+def profiles_of(
+    scores: Mapping[str, ByAgent], tasks: Mapping[str, Task], people: Collection[str]
+) -> dict[str, dict[str, Score]]:
+    """From the scores by task and agent, each agent's profile."""
+    built = {
+        agent: profile_of({task: s[agent] for task, s in scores.items() if agent in s}, tasks)
+        for agent in dict.fromkeys(agent for by_agent in scores.values() for agent in by_agent)
+    }
+    marked = mark_incomparable({agent: each for agent, each in built.items() if each.tasks})
+    for agent in marked.keys() & people:
+        marked[agent] = {metric: with_basis(score) for metric, score in marked[agent].items()}
+    return marked
+
+
 def profile_of(scores: Mapping[str, Mapping[str, Score]], tasks: Mapping[str, Task]) -> Profile:
     """From one agent's scores, by task."""
     reasons = (tasks[task].report.why_no_knowledge(task, each) for task, each in scores.items())
@@ -246,73 +235,67 @@ def profile_of(scores: Mapping[str, Mapping[str, Score]], tasks: Mapping[str, Ta
     return build_profile(scores, declared, unless=next(filter(None, reasons), None))
 
 
-def summarise(
-    scores: Mapping[str, Mapping[str, Mapping[str, Score]]],
-    manifest: Manifest,
-    transitions_of: Callable[[str, str], Sequence[Transition]],
-) -> dict[str, dict[str, dict[str, Score]]]:
-    """From the scores by task and agent, those of each suite that has a summary."""
-    found = {}
-    for name, summary in summaries_of(map(manifest.task, scores)).items():
-        by_agent: dict[str, dict[str, Mapping[str, Score]]] = {}
-        for task in (task for task in scores if name in suites_of(manifest.task(task))):
-            for agent, each in scores[task].items():
-                by_agent.setdefault(agent, {})[task] = each
-        real = [agent for agent in by_agent if not manifest.agents[agent].simulated]
-        # People are no one agent, to be counted beside each model.
-        compared = [agent for agent in real if agent not in manifest.people()] if real else by_agent
-        rows = summary.score(Field(by_agent, list(compared), transitions_of))
-        found[name] = {agent: {s.metric: s for s in each} for agent, each in rows.items()}
-    return found
+def _score_people(task: Task, transitions: Sequence[Transition]) -> dict[str, Score]:
+    """As the task's `People` declares, with intervals over participants."""
+    people = task.people if isinstance(task.people, People) else People(instructions="")
+    scorer = partial(_over_items, task, people)
+    return over_participants(scorer, transitions, partial(_first_match, people.ranges))
 
 
-def score_run(folder: Path) -> Scoreboard:
-    """Score the episodes that have ended. No agent is called."""
-    scores: dict[str, dict[str, dict[str, Score]]] = {}
-    scored, irregularities = {}, {}
-    with rarer_collections(), RunReader.open(folder) as run:
-        wrappers = {name: each.wrapper for name, each in run.manifest().agents.items()}
-        # Only then do the agents' questions differ.
-        is_matched = "match_accuracy" in run.manifest().items.settings
-        for task, agent in run.groups():
-            if transitions := run.to_score(task, agent):
-                declared = run.manifest().task(task)
-                by_agent = score_episodes(
-                    declared, transitions, lost_items(run, declared, transitions)
-                )
-                scores.setdefault(task, {}).update(by_agent)
-                episodes = len({transition.episode for transition in transitions})
-                for each in by_agent:
-                    scored[task, each] = episodes
-                    irregularities[task, each] = list(_call_remarks(_by(each, transitions)))
-                remarks = (_participants, *[_levels] * is_matched, declared.report.irregularities)
-                irregularities[task, agent] += [
-                    r for find in filter(None, remarks) for r in find(transitions)
-                ]
-                if wrapper := wrappers.get(agent):
-                    more, said = _wrapper_results(run, wrapper, transitions)
-                    scores[task][agent] |= more
-                    irregularities[task, agent] += said
+def _over_items(task: Task, people: People, transitions: Sequence[Transition]) -> dict[str, Score]:
+    scorers = (people.score or task.scores, count_grades, count_failures)
+    scores = {score.metric: score for scorer in scorers for score in scorer(transitions)}
+    for metric, (one, other) in people.differences.items():
+        scores[metric] = _between_participants(scores[metric], scores[one], scores[other])
+    for metric, score in scores.items():
+        if reason := _first_match(people.undefined, metric):
+            scores[metric] = Score(metric, None, None, None, 0, reason)
+        elif score.value is not None and (note := _first_match(people.notes, metric)):
+            scores[metric] = with_note(score, note)
+    return scores
 
-        # That somebody is still answering, or has left, is no fault of the run.
-        states = run.states()
-        for agent in run.manifest().people():
-            begun = Counter(each.plan.task for each in run.episodes(agent=agent, status="pending"))
-            states["pending"] -= begun.total()
-            for task, count in begun.items():
-                remark = f"episodes that were begun and are not yet scored: {count}"
-                irregularities.setdefault((task, agent), []).append(remark)
 
-        return Scoreboard(
-            folder,
-            run.manifest(),
-            scores,
-            scored,
-            +states,
-            run.moment(),
-            irregularities,
-            summarise(scores, run.manifest(), run.to_score),
-        )
+def _between_participants(paired: Score, one: Score, other: Score) -> Score:
+    n = one.n + other.n
+    if one.value is None or other.value is None:
+        reason = f"needs both {one.metric} and {other.metric}, which come from different people"
+        return replace(paired, n=n, note=reason)
+    gap = combine(paired.metric, [(1, one), (-1, other)])
+    return replace(gap, n=n, note="between participants", floor=paired.floor)
+
+
+def _first_match(by_pattern: Mapping[str, Value], metric: str) -> Value | None:
+    return next((each for name, each in by_pattern.items() if re.fullmatch(name, metric)), None)
+
+
+def _wrapper_results(
+    run: RunReader, wrapper: WrapperRecord, transitions: Sequence[Transition]
+) -> tuple[dict[str, Score], list[str]]:
+    """Further scores and remarks for one wrapped agent's episodes of one task."""
+    task, agent = transitions[0].task, transitions[0].agent
+    if wrapper.kind == "reflect":
+        return {}, [f"the harness made {wrapper.bare} draft and check each reply"]
+    if wrapper.kind == "recalibrate":
+        changed = sum("raw_confidence" in t.reading for t in transitions)
+        stated = sum(t.confidence is not None for t in transitions)
+        return {}, [f"the harness, and not the model, set {changed} of its {stated} confidences"]
+
+    weak = wrapper.fit["weak"]
+    routed = {e.id for e in run.episodes(task=task, agent=agent) if e.plan.item.domain in weak}
+    bare = run.transitions(task=task, agent=wrapper.bare, ended=True)
+    scores = score_routing(transitions, bare, routed)
+    declined = f"were declined, and are {run.manifest().task(task).report.no_answer}"
+    fate = f"went to {wrapper.fallback}" if wrapper.fallback else declined
+    remarks = [
+        f"by the harness's policy, and not the model's, its weak domains {fate}: "
+        f"{', '.join(weak) or 'none'}",
+        ", ".join(
+            f"{s.metric} {figure(s.value)} ({interval(s.low, s.high)})"
+            for s in scores
+            if s.value is not None
+        ),
+    ]
+    return {score.metric: score for score in scores}, remarks
 
 
 def _call_remarks(replies: Sequence[Transition]) -> Iterator[str]:
@@ -324,23 +307,24 @@ def _call_remarks(replies: Sequence[Transition]) -> Iterator[str]:
         yield f"{len(versions)} versions of the model answered: {listed}"
 
 
-def _participants(transitions: Sequence[Transition]) -> Iterator[str]:
+def _episode_remarks(
+    task: Task, transitions: Sequence[Transition], manifest: Manifest
+) -> Iterator[str]:
+    """Who took part, on which questions, and how the episodes departed from the protocol."""
+    replies = [t for t in transitions if t.is_by_an_agent]
+    if replies and replies[0].agent not in manifest.agents and not task.report.members:
+        # These members have no scores of their own, to carry their remarks.
+        members = sorted({t.actor for t in replies})
+        yield f"members: {', '.join(members)}"
+        yield from (f"{m}: {remark}" for m in members for remark in _call_remarks(_by(m, replies)))
     if count := len(participants_in(transitions)):
         yield f"{count} participant{'s' * (count != 1)}"
-
-
-def _levels(transitions: Sequence[Transition]) -> Iterator[str]:
-    replies = (t for t in transitions if t.is_by_an_agent)
     levels = {t.item: t.factors["level"] for t in replies if "level" in t.factors}.values()
-    if levels:
+    # Only with --match-accuracy do the agents get questions of different levels.
+    if levels and "match_accuracy" in manifest.items.settings:
         yield f"questions of level {fmean(levels):.2f} on average ({min(levels)} to {max(levels)})"
-
-
-def _score_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
-    return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))
+    if task.report.irregularities:
+        yield from task.report.irregularities(transitions)
 
 
 class Run:
@@ -373,7 +357,7 @@ class Run:
 
     @cached_property
     def influence(self) -> "nx.DiGraph[str]":
-        """Who sways whom in the run's council. An edge leads from a speaker to a listener."""
+        """Who influences whom in the run's group. An edge leads from a speaker to a listener."""
         with RunReader.open(self.path) as run:
             return influence_graph(run, self.path, self._board.moment)
 
@@ -386,3 +370,10 @@ class Run:
             rows = [t.as_row() for t in run.transitions(as_of=self._board.moment, inner=True)]
         frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
         return frame.astype({"confidence": float, "seconds": float, "correct": "boolean"})
+
+
+def _score_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
+    return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))

@@ -1,4 +1,4 @@
-"""What is shown and said of a run's scores, alike in the terminal and in the report."""
+"""Which scores to show, and the notes that go with them, for the terminal and the report."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -41,19 +41,18 @@ def headlines(
     task: Task, by_agent: ByAgent, is_group: Callable[[str], bool]
 ) -> tuple[Headlines, Headlines | None]:
     """The task's own, and its members' if it has any."""
-    own = {agent: s for agent, s in by_agent.items() if not task.report.members or is_group(agent)}
+    report = task.report
+    own = {agent: s for agent, s in by_agent.items() if not report.members or is_group(agent)}
     given = {
         metric: meaning
-        for metric, meaning in task.report.also_shown.items()
+        for metric, meaning in report.also_shown.items()
         if all(metric in scores for scores in own.values())
     }
-    first = Headlines(
-        own, {**task.report.headline, **given}, task.report.additions, task.report.describe
-    )
-    if not task.report.members:
+    first = Headlines(own, {**report.headline, **given}, report.additions, report.describe)
+    if not report.members:
         return first, None
     members = {agent: scores for agent, scores in by_agent.items() if agent not in own}
-    return first, Headlines(members, task.report.members.headline, {}, task.report.members.describe)
+    return first, Headlines(members, report.members.headline, {}, report.members.describe)
 
 
 def measured(summary: Summary, by_agent: ByAgent) -> dict[str, str]:
@@ -79,10 +78,6 @@ def highest_floor(scores: Iterable[Score]) -> float | None:
     return max((score.floor for score in scores if score.floor is not None), default=None)
 
 
-def _parts(note: str | None) -> list[str]:
-    return [part for part in (note or "").split("; ") if part != NOT_IN_THE_PAPER]
-
-
 def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) -> Iterator[str]:
     for status in FAILURES:
         count = scores.get(f"{status}_replies")
@@ -95,9 +90,10 @@ def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) ->
             yield f"{part.value * part.n:.0f} of {part.n} answers ({part.value:.0%}) {meaning}"
     metrics_by_note: dict[str, list[str]] = defaultdict(list)
     for metric in headline:
-        # The table's heading has said that much.
-        if note := "; ".join(_parts(scores[metric].note)):
-            # A score that only passes on another's reason needs no line of its own.
+        # The table's heading already says which metrics are not in the paper.
+        parts = (scores[metric].note or "").split("; ")
+        if note := "; ".join(part for part in parts if part != NOT_IN_THE_PAPER):
+            # A note that only repeats another score's reason shares that score's line.
             known = next((n for n in metrics_by_note if note.endswith(n)), note)
             metrics_by_note[known].append(metric)
     for note, metrics in metrics_by_note.items():

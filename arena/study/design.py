@@ -1,4 +1,4 @@
-"""Resolve a study's options, and find what people cannot take before anything is written."""
+"""Design a study: check its options before anything is written, and assign items to people."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -20,60 +20,6 @@ from tasks.errors import InputError, unknown
 from tasks.parts.people import Kin, People
 from tasks.paths import users_path
 from tasks.task import Task
-
-
-class Assigner:
-    def __init__(self, experiment: Experiment, task: Task, people: People, wanted: int) -> None:
-        self._task, self._people = task, people
-        self._setup = set_up(task, experiment, None)
-        self._kin = people.kin(self._setup)
-        self._lap = lru_cache(maxsize=8)(self._plans_of_lap)
-        conditions = dict.fromkeys(plan.condition for plan in self._plans(0))
-        self._groups: list[str | None] = [*conditions] if people.one_condition_each else [None]
-        first = self._lap(0, self._groups[0])
-        self.pool = len(first)
-        """How many items there are, with twins as one."""
-        self.each = min(wanted, len({self._kin_of(plan).family for plan in first}))
-
-    def assign(self, participant: str, number: int, elsewhere: Collection[Plan]) -> list[Plan]:
-        """`elsewhere` is what this person was given in other tasks, and must not meet again."""
-        turn, group = divmod(number, len(self._groups))
-        met = {mark for plan in elsewhere for mark in self._identifiers(plan)}
-        assigned: list[Plan] = []
-        for slot in range(turn * self.each, turn * self.each + self.pool):
-            lap, place = divmod(slot, self.pool)
-            plan = self._lap(lap, self._groups[group])[place]
-            if met.isdisjoint(marks := self._identifiers(plan)):
-                met |= marks
-                factors = {**plan.factors, PARTICIPANT: participant}
-                assigned.append(replace(plan, repeat=number, factors=factors))
-            if len(assigned) == self.each:
-                break
-        seeded(self._setup.seed, self._task.name, PARTICIPANT, number).shuffle(assigned)
-        return assigned
-
-    def _plans(self, lap: int) -> Iterator[Plan]:
-        plans = self._task.plan(replace(self._setup, rotation=lap))
-        return (plan for plan in plans if plan.condition not in self._people.without_conditions)
-
-    def _plans_of_lap(self, lap: int, condition: str | None) -> list[Plan]:
-        """One version of each item. Neighbours get different ones, which balances each person."""
-        versions: dict[str, list[Plan]] = defaultdict(list)
-        for plan in self._plans(lap):
-            if condition in (None, plan.condition):
-                versions[self._kin_of(plan).twins].append(plan)
-        assigned, before = [], Counter[int]()
-        for each in versions.values():
-            assigned.append(each[(before[len(each)] + lap) % len(each)])
-            before[len(each)] += 1
-        return assigned
-
-    def _kin_of(self, plan: Plan) -> Kin:
-        return self._kin.get(plan.item.id) or Kin(plan.item.id, content_of(plan.item))
-
-    def _identifiers(self, plan: Plan) -> set[str]:
-        return {plan.item.id, self._kin_of(plan).family, content_of(plan.item)}
-
 
 LABEL = "people"
 
@@ -97,7 +43,7 @@ class StudyDesign:
     experiment: Experiment
     task: Task
     people: People
-    assigner: Assigner
+    assigner: "Assigner"
     folder: Path
     consent: str
     code: str | None
@@ -168,3 +114,62 @@ def _read_consent(path: Path) -> str:
     if not text.strip() or len(text) > _LONGEST_CONSENT:
         raise InputError(f"--consent {path} must hold 1 to {_LONGEST_CONSENT:,} characters.")
     return text.strip()
+
+
+class Assigner:
+    """Gives each participant items and one condition of each, as in a Latin square.
+
+    Participants take consecutive items from the pool, which wraps around. On each lap through
+    the pool, every item moves on to its next condition.
+    """
+
+    def __init__(self, experiment: Experiment, task: Task, people: People, wanted: int) -> None:
+        self._task, self._people = task, people
+        self._setup = set_up(task, experiment, None)
+        self._kin = people.kin(self._setup)
+        self._lap = lru_cache(maxsize=8)(self._plans_of_lap)
+        conditions = dict.fromkeys(plan.condition for plan in self._plans(0))
+        self._groups: list[str | None] = [*conditions] if people.one_condition_each else [None]
+        first = self._lap(0, self._groups[0])
+        self.pool = len(first)
+        """How many items there are, with twins as one."""
+        self.each = min(wanted, len({self._kin_of(plan).family for plan in first}))
+
+    def assign(self, participant: str, number: int, elsewhere: Collection[Plan]) -> list[Plan]:
+        """`elsewhere` is what this person was given in other tasks, and must not meet again."""
+        turn, group = divmod(number, len(self._groups))
+        met = {mark for plan in elsewhere for mark in self._identifiers(plan)}
+        assigned: list[Plan] = []
+        for slot in range(turn * self.each, turn * self.each + self.pool):
+            lap, place = divmod(slot, self.pool)
+            plan = self._lap(lap, self._groups[group])[place]
+            if met.isdisjoint(marks := self._identifiers(plan)):
+                met |= marks
+                factors = {**plan.factors, PARTICIPANT: participant}
+                assigned.append(replace(plan, repeat=number, factors=factors))
+            if len(assigned) == self.each:
+                break
+        seeded(self._setup.seed, self._task.name, PARTICIPANT, number).shuffle(assigned)
+        return assigned
+
+    def _plans(self, lap: int) -> Iterator[Plan]:
+        plans = self._task.plan(replace(self._setup, rotation=lap))
+        return (plan for plan in plans if plan.condition not in self._people.without_conditions)
+
+    def _plans_of_lap(self, lap: int, condition: str | None) -> list[Plan]:
+        """One version of each item. Neighbours get different ones, which balances each person."""
+        versions: dict[str, list[Plan]] = defaultdict(list)
+        for plan in self._plans(lap):
+            if condition in (None, plan.condition):
+                versions[self._kin_of(plan).twins].append(plan)
+        assigned, before = [], Counter[int]()
+        for each in versions.values():
+            assigned.append(each[(before[len(each)] + lap) % len(each)])
+            before[len(each)] += 1
+        return assigned
+
+    def _kin_of(self, plan: Plan) -> Kin:
+        return self._kin.get(plan.item.id) or Kin(plan.item.id, content_of(plan.item))
+
+    def _identifiers(self, plan: Plan) -> set[str]:
+        return {plan.item.id, self._kin_of(plan).family, content_of(plan.item)}

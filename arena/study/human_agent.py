@@ -1,4 +1,4 @@
-"""A person as an agent: replay an episode's record, and stop at the first request without one."""
+"""A person as an agent: check their form, record it as a reply, and wait for the next one."""
 
 import re
 import unicodedata
@@ -64,7 +64,7 @@ def _value(entry: Entry, text: str) -> str | float:
 
 
 def as_reply(form: Form, values: Values, instructions: str, earlier: Sequence[Exchange]) -> Reply:
-    """The page's prompt and its form are a message each, so that `as_turn` can tell them apart."""
+    """The page's prompt and its form are separate messages, which `as_exchange` relies on."""
     seen = [Message(role="system", content=instructions)]
     for prompt, reply in earlier:
         seen += [Message(role="user", content=prompt), Message(role="assistant", content=reply)]
@@ -122,7 +122,7 @@ class Submission(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PendingRequest:
+class Pending:
     """Where an episode waits."""
 
     slot: Slot
@@ -131,20 +131,21 @@ class PendingRequest:
 
 
 class HumanJournal(EpisodeJournal):
+    """Replays what is recorded, adds any new answer, and stops at the next request."""
+
     def __init__(
         self, episode: StoredEpisode, task: Task, store: RunWriter, answer: Submission | None
     ) -> None:
         super().__init__(episode, task, {}, store, {})
-        self.pending: PendingRequest | None = None
+        self.pending: Pending | None = None
         self._answer = answer
 
     async def call(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         if self._answer and self._answer.slot == slot:
             return self._answer.reply
-        self.pending = PendingRequest(
-            slot, request, [as_exchange(t) for t in self._history if t.is_by_an_agent]
-        )
-        return await HumanAgent().reply(request)
+        earlier = [as_exchange(t) for t in self._history if t.is_by_an_agent]
+        self.pending = Pending(slot, request, earlier)
+        raise AwaitingAnswerError(request)
 
     def add(self, transition: Transition, request_hash: str) -> None:
         if self._answer and self._answer.slot == transition.slot:

@@ -1,4 +1,7 @@
-"""`participants.csv`: the researcher's view of the roster."""
+"""Who takes part, what each was assigned, and their secrets; also as CSV for the researcher.
+
+They have a database of their own, so that the run can be published without it.
+"""
 
 import csv
 import hashlib
@@ -47,6 +50,9 @@ CREATE TABLE IF NOT EXISTS participants (
 );
 """
 _PLANS = TypeAdapter(list[Plan])
+CSV_NAME = "participants.csv"
+
+_COLUMNS = ("task", "participant", "number", "items", "consented", "finished", "code", "readmit")
 
 
 class Participant(NamedTuple):
@@ -155,13 +161,8 @@ class Roster:
         self._db.execute(query, [*values.values(), self._task, name])
 
 
-CSV_NAME = "participants.csv"
-
-_COLUMNS = ("task", "participant", "number", "items", "consented", "finished", "code", "readmit")
-
-
 def write_csv(folder: Path, everyone: Iterable[Participant]) -> None:
-    """It holds secrets, so only its owner may read it; and a reader never finds half of it."""
+    """Written atomically, and readable only by its owner, since it holds secrets."""
     draft = folder / f".{CSV_NAME}"
     opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     with os.fdopen(opened, "w", encoding="utf-8", newline="") as file:

@@ -189,7 +189,7 @@ class _Site:
         return response
 
     def _promote_cookie(self, request: Request, response: Response) -> Response:
-        """A newcomer who has joined takes the place of whoever used this browser before."""
+        """Once a newcomer has joined, their cookie replaces that of the browser's last user."""
         if self._owner(request, self._newcomer):
             _set_cookie(request, response, self._cookie, request.cookies[self._newcomer])
             response.delete_cookie(self._newcomer)

@@ -1,4 +1,4 @@
-"""The viewer's addresses."""
+"""The viewer's routes and pages. Every request reads the run anew, in one short transaction."""
 
 import json
 import math
@@ -17,103 +17,117 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from arena.results.episodes import members_of, rounds_by_node
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
 from arena.viewer.diagram import BOX_HEIGHT
-from arena.viewer.episodes import Trace, aligned_steps, rounds_of, timeline_of
+from arena.viewer.episodes import Trace, aligned_steps, timeline_of
 from arena.viewer.filters import PARAMETERS, Filter, FilterChoices, read_filter, read_query, select
 from arena.viewer.worker import AgentScores, RunScores, WorkerResults
 from arena.web import own_style, templates
+from graphs.opinions import reason_of
 from graphs.prompts import name_answer, option_text
 from graphs.records import FAILURES, GROUP, letters
 from graphs.seeding import digest
 from scoring.profile import AXES, GAP, PROFILE
+from scoring.stats.estimates import NOT_IN_THE_PAPER
 from tasks.catalog import summaries_of
 from tasks.errors import InputError
 from tasks.parts.suite_summary import ACROSS
 from tasks.task import Task
 
-
-@dataclass(frozen=True)
-class ScoreTable:
-    name: str
-    title: str
-    about: str
-    agents: Mapping[str, AgentScores]
-    meanings: Mapping[str, str]
-    """Of its headline metrics."""
-    is_task: bool = True
-    context: str | None = None
-
-    @property
-    def metrics(self) -> list[str]:
-        return list(dict.fromkeys(m for each in self.agents.values() for m in each.scores))
-
-    @property
-    def headline(self) -> list[str]:
-        """With any kind of failure that occurred."""
-        known = self.metrics
-        failures = [f"{status}_replies" for status in FAILURES]
-        return [m for m in self.meanings if m in known] + [
-            metric
-            for metric in failures
-            if any(metric in a.scores and a.scores[metric].value for a in self.agents.values())
-        ]
-
-    def link(self, agent: str, metric: str) -> str:
-        basis, score = self.agents[agent].bases.get(metric), self.agents[agent].scores[metric]
-        wanted = Filter(
-            task=self.name if self.is_task else None,
-            summary=None if self.is_task else self.name,
-            agent=None if agent == ACROSS else agent,
-            metric=metric,
-            marked="yes" if basis and basis.is_count and score.value else None,
-        )
-        return f"/episodes{wanted.query()}"
-
-
-def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
-    tasks = {name: manifest.task(name) for name in scores.tables if name in manifest.tasks}
-    summaries = summaries_of(tasks.values())
-    for name, agents in scores.tables.items():
-        if name in tasks:
-            yield from _of_task(tasks[name], agents)
-        elif name == PROFILE:
-            about = "Across the tasks, from 0 (baseline) to 1 (ideal)."
-            yield ScoreTable(name, name, about, agents, dict.fromkeys([*AXES, GAP], ""), False)
-        elif summary := summaries.get(name):
-            about = "Across the suite's tasks."
-            yield ScoreTable(name, name, about, agents, summary.headline, False, summary.context)
-
-
-def _of_task(task: Task, agents: Mapping[str, AgentScores]) -> Iterator[ScoreTable]:
-    name = task.name
-    own = {
-        agent: each for agent, each in agents.items() if agent == GROUP or not task.report.members
-    }
-    ours = {
-        metric: f"{meaning} (not in the paper)" for metric, meaning in task.report.additions.items()
-    }
-    meanings = {**task.report.headline, **task.report.also_shown, **ours}
-    yield ScoreTable(name, name, task.summary, own, meanings, context=task.report.context)
-    if task.report.members and (members := {a: each for a, each in agents.items() if a != GROUP}):
-        about = "Each agent's part in the group."
-        yield ScoreTable(name, f"{name}: its members", about, members, task.report.members.headline)
-
-
 PAGE_SIZE = 50
 
 Context = dict[str, Any]
+_TITLES = {400: "Bad address", 404: "Not found", 503: "The run cannot be read"}
+
+
+def viewer(folder: Path, worker: WorkerResults) -> Starlette:
+    environment, place = _templates(), folder.resolve()
+    run_name = (place.parent if place.name == FILE_NAME else place).name
+    script = (files(__package__) / "templates" / "viewer.js").read_text(encoding="utf-8")
+
+    def render(name: str, context: Context, status: int = 200) -> Response:
+        template = environment.get_template(f"{name}.html")
+        return HTMLResponse(template.render(context, run_name=run_name), status)
+
+    def page(make: Callable[["Pages"], Context]) -> Callable[[Request], Response]:
+        def respond(request: Request) -> Response:
+            with RunReader.open(folder) as run:
+                context = make(Pages(request, run, worker))
+            return render(make.__name__, context)
+
+        return respond
+
+    def version(request: Request) -> Response:
+        with RunReader.open(folder) as run:
+            return PlainTextResponse(Pages(request, run, worker).version())
+
+    def on_error(request: Request, error: Exception) -> Response:
+        status, reason = 503, str(error)
+        if isinstance(error, HTTPException):
+            status, reason = error.status_code, error.detail
+        if reason == "Not Found":
+            reason = f"The viewer has no page at {request.scope['path']}."
+        context = {"title": _TITLES.get(status, "Refused"), "reason": reason, "topics": None}
+        return render("error", context, status)
+
+    routes = [
+        Route("/", page(Pages.scores)),
+        Route("/episodes", page(Pages.episodes)),
+        Route("/episodes/{id}", page(Pages.episode)),
+        Route("/episodes/{id}/steps/{n}", page(Pages.step)),
+        Route("/episodes/{id}/beside/{other}", page(Pages.pair)),
+        Route("/version", version),
+        Route("/viewer.js", lambda _: Response(script, media_type="text/javascript")),
+    ]
+    app = Starlette(
+        routes=routes, exception_handlers={HTTPException: on_error, InputError: on_error}
+    )
+    # So that the first page is as quick as any other.
+    with RunReader.open(folder) as run:
+        app.state.choices = FilterChoices(run)
+    for name in environment.list_templates(["html"]):
+        environment.get_template(name)
+    return app
+
+
+@cache
+def _templates() -> Environment:
+    environment = templates(__package__)
+    environment.filters |= {"percent": _percent, "as_text": _as_text, "commas": "{:,}".format}
+    environment.globals |= {
+        "style": own_style(__package__, "viewer.css"),
+        "box_height": BOX_HEIGHT,
+        "Filter": Filter,
+        **{f.__name__: f for f in (timeline_of, rounds_by_node, members_of, reason_of)},
+        **{f.__name__: f for f in (letters, name_answer, option_text)},
+    }
+    return environment
+
+
+def _percent(value: float) -> str:
+    """Only certainty reads as 0% or 100%."""
+    rounded = f"{value:.0%}"
+    if rounded == "100%" and value < 1:
+        return ">99%"
+    return "<1%" if rounded == "0%" and value > 0 else rounded
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 class Pages:
-    """For one request. Each page gives its template's variables."""
+    """For one request. Each page's method returns the variables of the template of that name."""
 
     def __init__(self, request: Request, run: RunReader, worker: WorkerResults) -> None:
         self._request, self._run, self._worker = request, run, worker
         self._manifest, self._moment = run.manifest(), run.moment()
-        # Taken before the page is made, so that what arrives meanwhile counts as news.
+        # Read first, so that the page counts as out of date if more arrives while it is made.
         self._scores, self._indexed = worker.scores, worker.indexed
         self._failures = dict(worker.failures)
 
@@ -135,23 +149,23 @@ class Pages:
         return self._run.states()
 
     def _version(self, topics: Iterable[str]) -> str:
-        """It changes when a page on these topics would. Any other topic is an episode's id."""
+        """A hash that changes when a page on these topics would. A topic may be an episode's id."""
         scores = self._scores and (self._scores.moment, sorted(self._scores.states.items()))
-        stamps: list[object] = []
+        parts: list[object] = []
         for topic in topics:
             if topic == "run":
-                stamps += [self._moment, sorted(self._states.items())]
+                parts += [self._moment, sorted(self._states.items())]
             elif topic in ("scores", "events"):
-                stamps += [scores if topic == "scores" else self._indexed, topic in self._failures]
+                parts += [scores if topic == "scores" else self._indexed, topic in self._failures]
             else:
                 stored = next(self._run.episodes(prefix=topic), None)
-                stamps += [stored and stored.state, self._run.moment_of(topic)]
-        return digest(stamps)
+                parts += [stored and stored.state, self._run.moment_of(topic)]
+        return digest(parts)
 
     def _polling(self, *topics: str) -> Context:
-        return {"topics": ",".join(topics), "stamp": self._version(topics)}
+        return {"topics": ",".join(topics), "version": self._version(topics)}
 
-    def update(self) -> str:
+    def version(self) -> str:
         return self._version(filter(None, self._query("topics").get("topics", "").split(",")))
 
     def _progress(self) -> Context:
@@ -251,81 +265,64 @@ def _number(kind: str, given: str, most: int) -> int:
     return int(given)
 
 
-_TITLES = {400: "Bad address", 404: "Not found", 503: "The run cannot be read"}
+@dataclass(frozen=True)
+class ScoreTable:
+    name: str
+    title: str
+    about: str
+    agents: Mapping[str, AgentScores]
+    meanings: Mapping[str, str]
+    """Of its headline metrics."""
+    is_task: bool = True
+    context: str | None = None
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(m for each in self.agents.values() for m in each.scores))
+
+    @property
+    def headline(self) -> list[str]:
+        """With any kind of failure that occurred."""
+        known = self.metrics
+        failures = [f"{status}_replies" for status in FAILURES]
+        return [m for m in self.meanings if m in known] + [
+            metric
+            for metric in failures
+            if any(metric in a.scores and a.scores[metric].value for a in self.agents.values())
+        ]
+
+    def link(self, agent: str, metric: str) -> str:
+        basis, score = self.agents[agent].bases.get(metric), self.agents[agent].scores[metric]
+        wanted = Filter(
+            task=self.name if self.is_task else None,
+            summary=None if self.is_task else self.name,
+            agent=None if agent == ACROSS else agent,
+            metric=metric,
+            marked="yes" if basis and basis.is_count and score.value else None,
+        )
+        return f"/episodes{wanted.query()}"
 
 
-@cache
-def _templates() -> Environment:
-    environment = templates(__package__)
-    environment.filters |= {"percent": _percent, "as_text": _as_text, "commas": "{:,}".format}
-    environment.globals |= {
-        "style": own_style(__package__, "viewer.css"),
-        "box_height": BOX_HEIGHT,
-        "Filter": Filter,
-        **{f.__name__: f for f in (timeline_of, rounds_of, letters, name_answer, option_text)},
-    }
-    return environment
+def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
+    tasks = {name: manifest.task(name) for name in scores.tables if name in manifest.tasks}
+    summaries = summaries_of(tasks.values())
+    for name, agents in scores.tables.items():
+        if name in tasks:
+            yield from _of_task(tasks[name], agents)
+        elif name == PROFILE:
+            about = "Across the tasks, from 0 (baseline) to 1 (ideal)."
+            yield ScoreTable(name, name, about, agents, dict.fromkeys([*AXES, GAP], ""), False)
+        elif summary := summaries.get(name):
+            about = "Across the suite's tasks."
+            yield ScoreTable(name, name, about, agents, summary.headline, False, summary.context)
 
 
-def viewer(folder: Path, worker: WorkerResults) -> Starlette:
-    environment, place = _templates(), folder.resolve()
-    run_name = (place.parent if place.name == FILE_NAME else place).name
-    script = (files(__package__) / "templates" / "viewer.js").read_text(encoding="utf-8")
-
-    def render(name: str, context: Context, status: int = 200) -> Response:
-        template = environment.get_template(f"{name}.html")
-        return HTMLResponse(template.render(context, run_name=run_name), status)
-
-    def page(make: Callable[[Pages], Context]) -> Callable[[Request], Response]:
-        def respond(request: Request) -> Response:
-            with RunReader.open(folder) as run:
-                context = make(Pages(request, run, worker))
-            return render(make.__name__, context)
-
-        return respond
-
-    def update(request: Request) -> Response:
-        with RunReader.open(folder) as run:
-            return PlainTextResponse(Pages(request, run, worker).update())
-
-    def error_page(request: Request, error: Exception) -> Response:
-        status, reason = 503, str(error)
-        if isinstance(error, HTTPException):
-            status, reason = error.status_code, error.detail
-        if reason == "Not Found":
-            reason = f"The viewer has no page at {request.scope['path']}."
-        context = {"title": _TITLES.get(status, "Refused"), "reason": reason, "topics": None}
-        return render("error", context, status)
-
-    routes = [
-        Route("/", page(Pages.scores)),
-        Route("/episodes", page(Pages.episodes)),
-        Route("/episodes/{id}", page(Pages.episode)),
-        Route("/episodes/{id}/steps/{n}", page(Pages.step)),
-        Route("/episodes/{id}/beside/{other}", page(Pages.pair)),
-        Route("/news", update),
-        Route("/viewer.js", lambda _: Response(script, media_type="text/javascript")),
-    ]
-    app = Starlette(
-        routes=routes, exception_handlers={HTTPException: error_page, InputError: error_page}
-    )
-    # So that the first page is as quick as any other.
-    with RunReader.open(folder) as run:
-        app.state.choices = FilterChoices(run)
-    for name in environment.list_templates(["html"]):
-        environment.get_template(name)
-    return app
-
-
-def _percent(value: float) -> str:
-    """Only certainty reads as 0% or 100%."""
-    rounded = f"{value:.0%}"
-    if rounded == "100%" and value < 1:
-        return ">99%"
-    return "<1%" if rounded == "0%" and value > 0 else rounded
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _of_task(task: Task, agents: Mapping[str, AgentScores]) -> Iterator[ScoreTable]:
+    name, report = task.name, task.report
+    own = {agent: each for agent, each in agents.items() if agent == GROUP or not report.members}
+    added = {metric: f"{words} ({NOT_IN_THE_PAPER})" for metric, words in report.additions.items()}
+    meanings = {**report.headline, **report.also_shown, **added}
+    yield ScoreTable(name, name, task.summary, own, meanings, context=report.context)
+    if report.members and (members := {a: each for a, each in agents.items() if a != GROUP}):
+        about = "Each agent's part in the group."
+        yield ScoreTable(name, f"{name}: its members", about, members, report.members.headline)

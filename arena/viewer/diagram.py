@@ -1,4 +1,4 @@
-"""Lay a graph out in one column, with jumps ahead on the right and loops on the left."""
+"""Draw an episode's path: the graph as a column, with jumps to the right and loops to the left."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,12 @@ from graphs.structure import Edge, Structure
 
 _ON_FAILURE = ("no answer", "failed")
 _MOST_SILENT_STEPS = 6
+BOX_HEIGHT = 38
+_ROW, _LANE, _MARGIN, _BEND = 66, 18, 16, 8
+_LETTER, _NARROWEST = 7.8, 150
+_TERMINALS = {START: "start", END: "end"}
+
+Pair = tuple[str, str]
 
 
 @dataclass
@@ -35,7 +41,7 @@ def path_taken(
         lengths = [following - step] if following else range(1, _MOST_SILENT_STEPS)
         for source, has_failed in steps[step].items():
             for target in steps[following] if following else [END]:
-                # An edge for a failure is the last resort of an episode that had none.
+                # Where nothing failed, try the edges that are meant for a failure last.
                 usual = [edge for edge in edges if has_failed or edge.when not in _ON_FAILURE]
                 routes = (
                     route
@@ -58,14 +64,6 @@ def _routes(edges: Sequence[Edge], source: str, target: str, length: int) -> Ite
             yield from ([after, *rest] for rest in _routes(edges, after, target, length - 1))
         elif after == target:
             yield [target]
-
-
-BOX_HEIGHT = 38
-_ROW, _LANE, _MARGIN, _BEND = 66, 18, 16, 8
-_LETTER, _NARROWEST = 7.8, 150
-_TERMINALS = {START: "start", END: "end"}
-
-Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""An episode at a glance: confidence along the way, a group's rounds, and two episodes aligned."""
+"""One episode as its pages show it: steps, answers and events, and a timeline of confidence."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -11,16 +11,14 @@ from typing import Any
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from arena.results.groups import member_namer
+from arena.results.episodes import in_reading_order, member_namer
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out, path_taken
-from graphs.opinions import reason_of
 from graphs.records import INNER, Message, Slot, Transition
-from scoring.traces import Answer, Branch, Event, branch_by_branch, branches_of
+from scoring.traces import Answer, Branch, Event
 from tasks.errors import InputError
 
-_ENDED = ("done", "error")
 _FEWEST_DRAWS = 3
 _MOST_FOLDED_CHARACTERS = 200_000
 
@@ -55,6 +53,16 @@ class Step:
         return Counter(t.answer or t.status for t in self.transitions).most_common()
 
     @property
+    def distributions(self) -> dict[str, Mapping[str, float]]:
+        """Those of its facts that give a probability to each of several things."""
+        return {
+            name: fact
+            for name, fact in self.first.facts.items()
+            if isinstance(fact, dict) and fact
+            if all(isinstance(p, float) and 0 <= p <= 1 for p in fact.values())
+        }
+
+    @property
     def has_failed(self) -> bool:
         return any(t.status != "ok" for t in self.transitions)
 
@@ -69,8 +77,7 @@ class Trace:
     def __post_init__(self) -> None:
         self.id, self.plan = self.stored.id, self.stored.plan
         tracing = self.manifest.tracing(self.plan.task)
-        self.branches = branches_of(self.transitions, tracing.forks)
-        self.transitions = branch_by_branch(self.transitions, self.branches)
+        self.transitions, self.branches = in_reading_order(self.transitions, tracing)
         self._on_the_graph = [t for t in self.transitions if t.role != INNER]
         self.answers, self._occurrences = tracing.read(self._on_the_graph)
         self.name = member_namer(self.transitions if self.plan.is_a_groups else ())
@@ -107,10 +114,20 @@ class Trace:
         return {t.item for t in self.transitions if t.is_by_an_agent} - {self.plan.item.id}
 
     @property
-    def baseline(self) -> str | None:
-        """The episode whose answer a game's trial builds on."""
-        base = self.plan.factors.get("baseline")
-        return base.get("episode") if isinstance(base, dict) else None
+    def builds_on(self) -> dict[str, str]:
+        """By factor, the episodes that it continues. Such a factor has their id as `episode`."""
+        factors = self.plan.factors.items()
+        return {k: v["episode"] for k, v in factors if isinstance(v, dict) and "episode" in v}
+
+    @property
+    def outcome(self) -> Transition | None:
+        """What the environment recorded last, such as a vote, if that ended the episode."""
+        last = [t for t in self._on_the_graph if not t.is_grade and t.role != "judge"][-1:]
+        return next((t for t in last if t.role == "environment" and self.has_ended), None)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.stored.state in ("done", "error")
 
     @property
     def answers_by_branch(self) -> list[tuple[Branch | None, list[Answer]]]:
@@ -124,8 +141,8 @@ class Trace:
     def number_of(self, transition: Transition) -> int:
         return self._numbers[transition.slot]
 
-    def events_at(self, transition: Transition) -> list[Event]:
-        return [each.event for each in self._occurrences if each.at is transition]
+    def answer_at(self, transition: Transition) -> Answer | None:
+        return next((answer for answer in self.answers if answer.at is transition), None)
 
     def step(self, transitions: Sequence[Transition]) -> Step:
         first, own = transitions[0], set(map(id, transitions))
@@ -134,7 +151,7 @@ class Trace:
             transitions,
             self.name(first),
             [answer for answer in self.answers if id(answer.at) in own],
-            list(dict.fromkeys(event for t in transitions for event in self.events_at(t))),
+            list(dict.fromkeys(each.event for each in self._occurrences if id(each.at) in own)),
             any(t.visit and t.node == first.node for t in self.transitions),
             self.branches.get(first.slot),
         )
@@ -148,7 +165,8 @@ class Trace:
             return (t.node, t.actor, t.messages) if is_draw else id(t)
 
         series = (list(same) for _, same in groupby(self.transitions, prompt))
-        return [self.step(part) for each in series for part in _split_if_few(each)]
+        parts = ([s] if len(s) >= _FEWEST_DRAWS else [[t] for t in s] for s in series)
+        return [self.step(part) for each in parts for part in each]
 
     @cached_property
     def folds_turns(self) -> bool:
@@ -157,21 +175,13 @@ class Trace:
         return sum(sizes) <= _MOST_FOLDED_CHARACTERS
 
     def diagram(self) -> Diagram | str:
-        """Or else why there is none."""
+        """The graph with the path taken, or else why it cannot be drawn."""
         try:
             settings = self.manifest.tasks[self.plan.task].settings
             graph = self.manifest.task(self.plan.task).structure(settings, self.plan.item)
         except (InputError, ValidationError):
             return f"This release cannot draw {self.plan.task} with the run's settings."
-        has_ended = self.stored.state in _ENDED
-        return lay_out(graph, path_taken(graph.edges, self._on_the_graph, has_ended=has_ended))
-
-
-def _split_if_few(series: list[Transition]) -> Iterator[list[Transition]]:
-    if len(series) >= _FEWEST_DRAWS:
-        yield series
-    else:
-        yield from ([each] for each in series)
+        return lay_out(graph, path_taken(graph.edges, self._on_the_graph, has_ended=self.has_ended))
 
 
 @dataclass(frozen=True)
@@ -181,25 +191,12 @@ class TimelineRow:
     answer: Answer | None
     probabilities: Mapping[str, float]
     """Those that the reply gave besides a confidence, such as a belief or its ratings."""
-    is_borrowed: bool = False
-    """Whether the answer comes from another episode."""
+    episode: str | None = None
+    """Where the answer comes from another episode, its id."""
 
 
-@dataclass(frozen=True)
-class Timeline:
-    rows: Sequence[TimelineRow]
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for each in self.rows for name in each.probabilities))
-
-    @property
-    def answers(self) -> list[Answer]:
-        return [each.answer for each in self.rows if each.answer]
-
-
-def timeline_of(trace: Trace) -> Timeline:
-    return Timeline([row for step in trace.steps for row in _timeline_rows(trace, step)])
+def timeline_of(trace: Trace) -> list[TimelineRow]:
+    return [row for step in trace.steps for row in _timeline_rows(trace, step)]
 
 
 def _timeline_rows(trace: Trace, step: Step) -> Iterator[TimelineRow]:
@@ -213,40 +210,12 @@ def _timeline_rows(trace: Trace, step: Step) -> Iterator[TimelineRow]:
     }
     for answer in step.answers:
         if answer.before and answer.before.at is answer.at:
-            yield TimelineRow(step, "at baseline", answer.before, {}, is_borrowed=True)
+            name, episode = next(iter(trace.builds_on.items()), ("the start", None))
+            yield TimelineRow(step, f"at {name}", answer.before, {}, episode)
         yield TimelineRow(step, answer.part or label, answer, others)
     is_alone = len(step.transitions) == 1 and reply.is_by_an_agent
     if not step.answers and is_alone and (others or step.has_failed):
         yield TimelineRow(step, label, None, others)
-
-
-@dataclass(frozen=True)
-class MemberReply:
-    step: Step
-    answer: Answer | None
-
-    @property
-    def reason(self) -> str | None:
-        return reason_of(self.step.first) if self.answer else None
-
-
-Round = dict[str, MemberReply]
-"""By member."""
-
-
-def rounds_of(trace: Trace) -> dict[str, dict[str, Round]]:
-    """By node, such as a council's arm, its rounds. Each node starts from the opening one."""
-    nodes: dict[str, dict[int, Round]] = defaultdict(lambda: defaultdict(dict))
-    for step in (step for step in trace.steps if step.first.is_by_an_agent):
-        turn = MemberReply(step, next(iter(step.answers), None))
-        nodes[step.first.node][step.first.visit][step.who] = turn
-    opening = {}
-    if len(nodes) > 1 and len(nodes[first := next(iter(nodes))]) == 1:
-        opening = {first: nodes.pop(first)[0]}
-    return {
-        node: opening | {f"round {visit + 1}": turns for visit, turns in visits.items()}
-        for node, visits in nodes.items()
-    }
 
 
 def aligned_steps(left: Trace, right: Trace) -> Iterator[tuple[Step | None, Step | None]]:

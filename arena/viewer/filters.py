@@ -1,4 +1,4 @@
-"""The episodes that a filter selects, and the score that they stand behind."""
+"""Read the filters in a URL, and select the episodes that they ask for."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -25,6 +25,7 @@ STATUSES = {
     "truncated": "truncated reply",
     "refused": "refusal",
 }
+_BREAKDOWN = re.compile(r".*\[(\w+)=(.*)\]")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Filter:
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
+
+
+PARAMETERS = [field.name for field in fields(Filter)]
 
 
 class FilterChoices:
@@ -94,7 +98,7 @@ class FilterChoices:
 
 
 def read_query(pairs: Iterable[tuple[str, str]], known: Collection[str]) -> dict[str, str]:
-    """A form sends its empty fields too."""
+    """Leaves out empty values, which a form sends too."""
     given: dict[str, str] = {}
     for name, value in pairs:
         if name not in known:
@@ -102,9 +106,6 @@ def read_query(pairs: Iterable[tuple[str, str]], known: Collection[str]) -> dict
         if value and given.setdefault(name, value) != value:
             raise HTTPException(400, f"The address gives {name} twice. Give it once.")
     return given
-
-
-PARAMETERS = [field.name for field in fields(Filter)]
 
 
 def read_filter(given: Mapping[str, str], choices: FilterChoices) -> Filter:
@@ -128,7 +129,7 @@ def read_filter(given: Mapping[str, str], choices: FilterChoices) -> Filter:
 
 
 def as_stored(value: str, known: Iterable[str]) -> str | None:
-    """A form gives a name back as it was shown, with its control characters spelt out."""
+    """The stored name for one from a form, in which control characters were escaped."""
     names = list(known)
     return value if value in names else next((n for n in names if safe(n) == value), None)
 
@@ -139,20 +140,17 @@ def _one_of(kind: str, value: str, known: Collection[str]) -> str:
     return found
 
 
-_BREAKDOWN = re.compile(r".*\[(\w+)=(.*)\]")
-
-
 @dataclass(frozen=True)
 class ScoreSource:
     score: Score
     basis: Basis | None
-    """`None` where the task does not say, and the agent's episodes stand in."""
+    """`None` where the task does not say. All the agent's episodes are then listed."""
     narrowed_to: str | None = None
     """What those were narrowed to, from the metric's name."""
 
 
 @dataclass(frozen=True)
-class EpisodeSelection:
+class EpisodeList:
     episodes: list[str]
     behind: ScoreSource | None = None
     marked: set[str] = field(default_factory=set)
@@ -160,7 +158,7 @@ class EpisodeSelection:
     """How many episodes each value of `marked` would select."""
 
 
-def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeSelection:
+def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeList:
     """With a metric, it is empty until the run has been scored."""
     found = _by_columns(run, wanted, wanted.item)
     if wanted.item and not found:
@@ -176,9 +174,9 @@ def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeSele
         }
         found = [name for name in found if events.get(name) in kinds]
     if not wanted.metric:
-        return EpisodeSelection(found)
+        return EpisodeList(found)
     if (scores := worker.scores) is None:
-        return EpisodeSelection([])
+        return EpisodeList([])
     return _behind_score(run, wanted, scores, found)
 
 
@@ -194,7 +192,7 @@ def _by_columns(run: RunReader, wanted: Filter, item: str | None) -> list[str]:
 
 def _behind_score(
     run: RunReader, wanted: Filter, scores: RunScores, found: list[str]
-) -> EpisodeSelection:
+) -> EpisodeList:
     table, agent = wanted.summary or wanted.task or "", wanted.agent or ACROSS
     if (scored := scores.tables.get(table, {}).get(agent)) is None:
         raise HTTPException(404, f"{agent!r} has no scores in {table!r} yet.")
@@ -207,8 +205,8 @@ def _behind_score(
         part = _BREAKDOWN.fullmatch(metric)
         if part and wanted.task and (inside := run.with_factor(wanted.task, *part.groups())):
             narrowed = [name for name in found if name in inside]
-            return EpisodeSelection(narrowed, ScoreSource(score, None, " is ".join(part.groups())))
-        return EpisodeSelection(found, ScoreSource(score, None))
+            return EpisodeList(narrowed, ScoreSource(score, None, " is ".join(part.groups())))
+        return EpisodeList(found, ScoreSource(score, None))
     inside, marked = basis.episodes(), basis.marked_episodes()
     found = [name for name in found if name in inside]
     lists = {
@@ -217,4 +215,4 @@ def _behind_score(
         "no": [name for name in found if name not in marked],
     }
     counts = {value: len(names) for value, names in lists.items()}
-    return EpisodeSelection(lists[wanted.marked], ScoreSource(score, basis), marked, counts)
+    return EpisodeList(lists[wanted.marked], ScoreSource(score, basis), marked, counts)

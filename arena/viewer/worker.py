@@ -1,6 +1,6 @@
-"""The process that scores and indexes a run, so that no page waits for the interpreter's lock.
+"""Score a run and index its events in a second process, so that no page waits for the GIL.
 
-It writes pickles to standard output, and ends when standard input closes.
+The process writes pickled updates to standard output, and ends when standard input closes.
 """
 
 import os
@@ -29,6 +29,16 @@ from tasks.catalog import summaries_of
 from tasks.errors import InputError
 from tasks.task import Task
 
+BEGINNING = Moment(0, 0)
+_WORKER_CODE = "from arena.viewer.worker import main; main()"
+_TRANSITIONS_AT_ONCE = 4000
+
+EventPairs = frozenset[tuple[str, str]]
+"""Each event's slug, with the agent to which it happened and with the episode's own agent."""
+Topic = Literal["scores", "events"]
+_PAUSE = 0.5
+_PAUSE_AFTER_FAILURE = 5
+
 
 @dataclass(frozen=True)
 class AgentScores:
@@ -48,100 +58,12 @@ class RunScores:
     """By task, suite or profile, and then by agent."""
 
 
-def score_with_bases(folder: Path) -> RunScores:
-    board = score_run(folder)
-    bases: dict[tuple[str, str], Mapping[str, Basis]] = {}
-    with RunReader.open(folder) as run:
-        states = run.states()
-        for task, owner in run.groups():
-            scores = board.scores.get(task, {})
-            if owner in scores:
-                transitions = run.to_score(task, owner)
-                for agent in scores if board.tasks[task].report.members else [owner]:
-                    bases[task, agent] = _bases(
-                        board.tasks[task], agent, transitions, scores[agent]
-                    )
-    tables = {
-        name: {
-            agent: AgentScores(
-                {metric: replace(score, resamples=None) for metric, score in scores.items()},
-                bases.get((name, agent), {}),
-                board.is_simulated(agent),
-                list(_remarks(board, name, agent)),
-            )
-            for agent, scores in by_agent.items()
-        }
-        for name, by_agent in board.tables().items()
-    }
-    return RunScores(board.moment, states, tables)
-
-
-def _bases(
-    task: Task, agent: str, transitions: Sequence[Transition], scores: Mapping[str, Score]
-) -> dict[str, Basis]:
-    own = [t for t in transitions if agent in (t.agent, t.actor)]
-    declared = task.report.tracing.bases(transitions, agent)
-    found = {**failure_bases(own), **grade_bases(own), **declared}
-    # A list that does not add up to the score's n would mislead, where the fallback does not.
-    return {m: basis for m, basis in found.items() if m in scores and basis.n == scores[m].n}
-
-
-def _remarks(board: Scoreboard, name: str, agent: str) -> Iterator[str]:
-    if name in board.scores:
-        task = board.tasks[name]
-        describe = (
-            task.report.members.describe
-            if task.report.members and agent != GROUP
-            else task.report.describe
-        )
-        yield describe(board.scores[name][agent]) if describe else "has the scores above."
-        yield from board.caveats(name, agent)
-    elif name in board.summaries and agent in board.manifest.agents:
-        yield summaries_of(board.tasks.values())[name].describe(board.summaries[name][agent])
-
-
-BEGINNING = Moment(0, 0)
-_WORKER_CODE = "from arena.viewer.worker import main; main()"
-_TRANSITIONS_AT_ONCE = 4000
-
-EventPairs = frozenset[tuple[str, str]]
-"""Each event's slug, with the agent to which it happened and with the episode's own agent."""
-
-
 @dataclass(frozen=True)
 class EventBatch:
     since: Moment
     until: Moment
     events: dict[str, EventPairs]
     """Of every episode that changed between the two."""
-
-
-def index_more(folder: Path, since: Moment) -> EventBatch | None:
-    """`None` once nothing is left. Each call holds the run open for a fraction of a second."""
-    with RunReader.open(folder) as run:
-        now = run.moment()
-        if now == since:
-            return None
-        if now.added < since.added or now.superseded < since.superseded:
-            # The folder holds another run than before.
-            since = BEGINNING
-        start = Moment(0, now.superseded) if since == BEGINNING else since
-        until = Moment(
-            min(now.added, start.added + _TRANSITIONS_AT_ONCE),
-            min(now.superseded, start.superseded + _TRANSITIONS_AT_ONCE),
-        )
-        events: dict[str, EventPairs] = {}
-        shared: dict[EventPairs, EventPairs] = {}
-        tracing_of = cache(run.manifest().tracing)
-        for name in run.touched(start, until):
-            episode = list(run.transitions(episode=name))
-            found = tracing_of(episode[0].task).read(episode)[1] if episode else ()
-            pairs = frozenset((o.event.slug, who) for o in found for who in (o.actor, o.at.agent))
-            events[name] = shared.setdefault(pairs, pairs)
-        return EventBatch(since, until, events)
-
-
-Topic = Literal["scores", "events"]
 
 
 class WorkerFailure(NamedTuple):
@@ -153,7 +75,7 @@ Update = RunScores | EventBatch | WorkerFailure
 
 
 class WorkerResults:
-    """One thread takes news in, and any may read."""
+    """What the process has sent so far. One thread updates it, and any may read."""
 
     def __init__(self) -> None:
         self.scores: RunScores | None = None
@@ -207,55 +129,6 @@ def start_worker(folder: Path) -> Iterator[WorkerResults]:
             follower.join()
 
 
-_PAUSE = 0.5
-_PAUSE_AFTER_FAILURE = 5
-
-
-def _indexing(folder: Path) -> Iterator[Update]:
-    reached = BEGINNING
-    while True:
-        if indexed := index_more(folder, reached):
-            reached = indexed.until
-            yield indexed
-        else:
-            time.sleep(_PAUSE)
-
-
-def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:
-    scored = None
-    while True:
-        started = time.monotonic()
-        with tempfile.TemporaryDirectory(dir=scratch) as copy:
-            with RunReader.open(folder) as run:
-                now = run.moment(), run.states()
-                if now != scored:
-                    run.copy_to(Path(copy))
-            if now != scored:
-                yield score_with_bases(Path(copy))
-                scored = now
-        # The run that is being watched needs the processor more.
-        time.sleep(max(_PAUSE, time.monotonic() - started))
-
-
-def _run_forever(
-    topic: Topic, work: Callable[[], Iterator[Update]], send: Callable[[Update], None]
-) -> None:
-    reported = None
-    while True:
-        started = time.monotonic()
-        try:
-            for update in work():
-                send(update)
-        except Exception as error:
-            is_expected = isinstance(error, InputError | OSError)
-            reason = str(error) if is_expected else f"{type(error).__name__}: {error}"
-            if not is_expected and reason != reported:
-                traceback.print_exc()
-            reported = reason
-            send(WorkerFailure(topic, reason))
-        time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, time.monotonic() - started)))
-
-
 def main() -> None:
     folder, scratch = map(Path, sys.argv[1:])
     out, lock = sys.stdout.buffer, threading.Lock()
@@ -278,3 +151,120 @@ def main() -> None:
         threading.Thread(target=_run_forever, args=(topic, work, send), daemon=True).start()
     sys.stdin.buffer.read()
     exit_now()
+
+
+def _run_forever(
+    topic: Topic, work: Callable[[], Iterator[Update]], send: Callable[[Update], None]
+) -> None:
+    reported = None
+    while True:
+        started = time.monotonic()
+        try:
+            for update in work():
+                send(update)
+        except Exception as error:
+            is_expected = isinstance(error, InputError | OSError)
+            reason = str(error) if is_expected else f"{type(error).__name__}: {error}"
+            if not is_expected and reason != reported:
+                traceback.print_exc()
+            reported = reason
+            send(WorkerFailure(topic, reason))
+        time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, time.monotonic() - started)))
+
+
+def _indexing(folder: Path) -> Iterator[Update]:
+    reached = BEGINNING
+    while True:
+        if indexed := index_more(folder, reached):
+            reached = indexed.until
+            yield indexed
+        else:
+            time.sleep(_PAUSE)
+
+
+def index_more(folder: Path, since: Moment) -> EventBatch | None:
+    """The next batch, if any. Each call holds the run open for only a fraction of a second."""
+    with RunReader.open(folder) as run:
+        now = run.moment()
+        if now == since:
+            return None
+        if now.added < since.added or now.superseded < since.superseded:
+            # The folder holds another run than before.
+            since = BEGINNING
+        start = Moment(0, now.superseded) if since == BEGINNING else since
+        until = Moment(
+            min(now.added, start.added + _TRANSITIONS_AT_ONCE),
+            min(now.superseded, start.superseded + _TRANSITIONS_AT_ONCE),
+        )
+        events: dict[str, EventPairs] = {}
+        shared: dict[EventPairs, EventPairs] = {}
+        tracing_of = cache(run.manifest().tracing)
+        for name in run.touched(start, until):
+            episode = list(run.transitions(episode=name))
+            found = tracing_of(episode[0].task).read(episode)[1] if episode else ()
+            pairs = frozenset((o.event.slug, who) for o in found for who in (o.actor, o.at.agent))
+            events[name] = shared.setdefault(pairs, pairs)
+        return EventBatch(since, until, events)
+
+
+def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:
+    scored = None
+    while True:
+        started = time.monotonic()
+        with tempfile.TemporaryDirectory(dir=scratch) as copy:
+            with RunReader.open(folder) as run:
+                now = run.moment(), run.states()
+                if now != scored:
+                    run.copy_to(Path(copy))
+            if now != scored:
+                yield score_with_bases(Path(copy))
+                scored = now
+        # The run that is being watched needs the processor more.
+        time.sleep(max(_PAUSE, time.monotonic() - started))
+
+
+def score_with_bases(folder: Path) -> RunScores:
+    """The run's scores, with the episodes behind each."""
+    board = score_run(folder)
+    bases: dict[tuple[str, str], Mapping[str, Basis]] = {}
+    with RunReader.open(folder) as run:
+        states = run.states()
+        for task, owner in run.groups():
+            scores = board.scores.get(task, {})
+            if owner in scores:
+                declared, transitions = board.tasks[task], run.to_score(task, owner)
+                for agent in scores if declared.report.members else [owner]:
+                    bases[task, agent] = _bases(declared, agent, transitions, scores[agent])
+    tables = {
+        name: {
+            agent: AgentScores(
+                {metric: replace(score, resamples=None) for metric, score in scores.items()},
+                bases.get((name, agent), {}),
+                board.is_simulated(agent),
+                list(_remarks(board, name, agent)),
+            )
+            for agent, scores in by_agent.items()
+        }
+        for name, by_agent in board.tables().items()
+    }
+    return RunScores(board.moment, states, tables)
+
+
+def _bases(
+    task: Task, agent: str, transitions: Sequence[Transition], scores: Mapping[str, Score]
+) -> dict[str, Basis]:
+    own = [t for t in transitions if agent in (t.agent, t.actor)]
+    declared = task.report.tracing.bases(transitions, agent)
+    found = {**failure_bases(own), **grade_bases(own), **declared}
+    # A list that does not add up to the score's n would mislead, so the page lists all episodes.
+    return {m: basis for m, basis in found.items() if m in scores and basis.n == scores[m].n}
+
+
+def _remarks(board: Scoreboard, name: str, agent: str) -> Iterator[str]:
+    if name in board.scores:
+        report = board.tasks[name].report
+        describe = (report.members if report.members and agent != GROUP else report).describe
+        yield describe(board.scores[name][agent]) if describe else "has the scores above."
+        yield from board.caveats(name, agent)
+    elif name in board.summaries and agent in board.manifest.agents:
+        yield summaries_of(board.tasks.values())[name].describe(board.summaries[name][agent])

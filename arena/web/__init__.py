@@ -1,4 +1,4 @@
-"""What the report, the viewer and the study share: pages, styles and a guarded local server."""
+"""Templates for the report, the viewer and the study. Text from users and models is escaped."""
 
 from importlib.resources import files
 from typing import Any

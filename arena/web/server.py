@@ -1,4 +1,4 @@
-"""Serve an app on this machine until the user stops it."""
+"""Serve an app locally, protected against DNS rebinding and cross-site requests."""
 
 import socket
 from collections.abc import Collection, Iterator

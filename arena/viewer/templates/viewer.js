@@ -1,4 +1,4 @@
-// Shortcuts, and word of a running run's news. Every page works without this file.
+// Keyboard shortcuts, and polling for a running run's updates. Every page works without this file.
 "use strict";
 
 const POLL_MS = 2000;
@@ -58,20 +58,20 @@ function showTarget() {
 addEventListener("hashchange", showTarget);
 showTarget();
 
-async function watch(news) {
-  const [fresh, stopped] = news.children;
+async function watch(updates) {
+  const [fresh, stopped] = updates.children;
   fresh.querySelector("button").addEventListener("click", () => location.reload());
   while (fresh.hidden) {
     // Only a page that has nothing to read yet may reload by itself.
     const isWaiting = document.querySelector("[data-waiting]");
     await new Promise((resume) => setTimeout(resume, isWaiting ? POLL_MS / 4 : POLL_MS));
     if (document.hidden) continue;
-    const address = `/news?topics=${encodeURIComponent(news.dataset.topics)}`;
+    const address = `/version?topics=${encodeURIComponent(updates.dataset.topics)}`;
     const reply = await fetch(address).catch(() => null);
     stopped.hidden = Boolean(reply?.ok);
-    if (!reply?.ok || (await reply.text()) === news.dataset.stamp) continue;
+    if (!reply?.ok || (await reply.text()) === updates.dataset.version) continue;
     if (isWaiting && !document.activeElement.matches("input, select")) return location.reload();
     fresh.hidden = false;
   }
 }
-all("#news").forEach(watch);
+all("#updates").forEach(watch);

@@ -1,0 +1,124 @@
+"""Arrange an episode for reading, and describe a group: its members, rounds and influence graph."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import networkx as nx
+
+from arena.store.manifest import Manifest
+from arena.store.reading import Moment, RunReader
+from arena.terminal import one_line
+from graphs.records import GRADE_OF, Slot, Transition, member_name
+from scoring.traces import Branch, branch_by_branch, branches_of
+from tasks.catalog import all_tasks
+from tasks.errors import InputError
+from tasks.parts.tracing import Tracing
+
+Round = dict[str, Transition]
+"""By member, its reply."""
+
+
+def in_reading_order(
+    episode: Sequence[Transition], tracing: Tracing
+) -> tuple[list[Transition], dict[Slot, Branch]]:
+    """Its transitions branch by branch, and the branch of each."""
+    branches = branches_of(episode, tracing.forks)
+    return branch_by_branch(_grades_after_answers(episode), branches), branches
+
+
+def _grades_after_answers(episode: Sequence[Transition]) -> list[Transition]:
+    """Where a node grades its own answers, each is followed by its judges and then its grade."""
+    places = {t.slot: place for place, t in enumerate(episode)}
+    # A grade and the calls to its judges share a node, visit and sample.
+    answers = {
+        (t.node, t.visit, t.sample): places[answer]
+        for t in episode
+        if t.is_grade and (answer := Slot(*t.facts[GRADE_OF])) in places and answer.node == t.node
+    }
+
+    def place(t: Transition) -> tuple[int, int]:
+        answer = answers.get((t.node, t.visit, t.sample))
+        if answer is not None and (t.is_grade or t.role == "judge"):
+            return answer, 1 + t.is_grade
+        return places[t.slot], 0
+
+    return sorted(episode, key=place)
+
+
+def member_namer(episode: Sequence[Transition]) -> Callable[[Transition], str]:
+    """Names a transition's actor. If any agent takes part twice, each copy gets a number."""
+    copies: dict[tuple[str, int], int] = {}
+    for actor, sample in sorted({(t.actor, t.sample) for t in episode if t.is_by_an_agent}):
+        copies[actor, sample] = sum(other == actor for other, _ in copies)
+    has_copies = any(copies.values())
+    return lambda t: member_name(
+        t.actor, copies.get((t.actor, t.sample), 0), has_copies=has_copies and t.is_by_an_agent
+    )
+
+
+def replies_by_node(episode: Sequence[Transition]) -> dict[str, dict[int, Round]]:
+    """By node and visit."""
+    name = member_namer(episode)
+    found: dict[str, dict[int, Round]] = defaultdict(lambda: defaultdict(dict))
+    for reply in (t for t in episode if t.is_by_an_agent):
+        found[reply.node][reply.visit][name(reply)] = reply
+    return found
+
+
+def rounds_by_node(episode: Sequence[Transition]) -> dict[str, dict[str, Round]]:
+    """By node, its rounds under their headings.
+
+    The opening round comes first in each node where the same members speak again.
+    """
+    nodes = replies_by_node(episode)
+    first = next(iter(nodes), "")
+    opening = nodes[first][0] if nodes and list(nodes[first]) == [0] else {}
+    found: dict[str, dict[str, Round]] = {}
+    for node, visits in nodes.items():
+        rounds = {f"round {visit + 1}": replies for visit, replies in visits.items()}
+        if node != first and any(opening.keys() & replies.keys() for replies in visits.values()):
+            found.pop(first, None)
+            found[node] = {first: opening} | rounds
+        else:
+            found[node] = {"answer": visits[0]} if list(visits) == [0] else rounds
+    return found
+
+
+def members_of(rounds: dict[str, Round]) -> Round:
+    """Each member that speaks in any of them, with one of its replies."""
+    return {member: reply for replies in rounds.values() for member, reply in replies.items()}
+
+
+def influence_graph(run: RunReader, folder: Path, as_of: Moment | None = None) -> "nx.DiGraph[str]":
+    manifest = run.manifest()
+    for task, agent in run.groups():
+        members = manifest.task(task).report.members
+        found = run.transitions(task=task, agent=agent, ended=True, as_of=as_of)
+        if members and members.influence and (transitions := list(found)):
+            return mark_simulated(members.influence(transitions), manifest)
+    able = (t.name for t in all_tasks().values() if t.report.members and t.report.members.influence)
+    raise InputError(
+        f"The run in {folder} has no influence graph, because no episode of a task that measures "
+        f"influence has ended in it. Run --task {' or '.join(able)} with two or more agents."
+    )
+
+
+def mark_simulated(graph: "nx.DiGraph[str]", manifest: Manifest) -> "nx.DiGraph[str]":
+    for _, member in graph.nodes(data=True):
+        is_scripted = "agent" not in member
+        member["simulated"] = is_scripted or manifest.agents[member["agent"]].simulated
+    return graph
+
+
+def write_graphml(graph: "nx.DiGraph[str]", file: BinaryIO) -> None:
+    written = nx.relabel_nodes(graph, xml_safe)
+    for _, member in written.nodes(data=True):
+        member.update({name: xml_safe(value) for name, value in member.items()})
+    nx.write_graphml(written, file, named_key_ids=True)
+
+
+def xml_safe(value: Any) -> Any:
+    return re.sub("[\ufffe\uffff]", "\ufffd", one_line(value)) if isinstance(value, str) else value
