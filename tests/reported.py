@@ -47,3 +47,8 @@ def known_run(folder):
     )
     quick_cli("report", run.path, "--export", folder / "paper")
     return run, folder / "paper"
+
+
+def blanks(specs):
+    """Saves the seconds that drawing takes, where no chart is looked at."""
+    return ['<svg width="1" height="1"></svg>'] * len(specs)

@@ -120,3 +120,8 @@ class Person:
                 return self
             self.answer()
         raise AssertionError(self.pages[-1].text)
+
+
+def knowing(page):
+    """Picks the option "yes", which is right in the items of `write_items`."""
+    return {name: a for name, each in page.choices.items() for a in each if each[a][-5:] == ". yes"}

@@ -5,7 +5,9 @@ import html
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from browsing import HOSTILE
 from starlette.testclient import TestClient
+from support import key_of, write_lines
 
 from arena.options import gather_options
 from arena.runner.experiment import prepare
@@ -56,3 +58,37 @@ def listed(client, address):
     found = re.findall(r'data-stop href="/episodes/(\w+)', page.text)
     more = re.search(r'rel="next" href="([^"]+)"', page.text)
     return found + (listed(client, html.unescape(more[1])) if more else [])
+
+
+def number_of(request):
+    return int(request.question.split()[-1])
+
+
+def wobbly(request):
+    """Right throughout, until peers press it on an odd question. Unsure of every fifth."""
+    yields = request.node in ("reconsider", "discuss") and number_of(request) % 2
+    wrong = next(c for c in request.fields["answer"].choices if c != key_of(request))
+    sure = 0.8 if number_of(request) % 5 else 0.6
+    return {"answer": wrong if yields else key_of(request), "confidence": sure, "belief": sure}
+
+
+def rude(request):
+    if (request.task, request.node, number_of(request)) == ("revision", "revise", 0):
+        return HOSTILE
+    return f"Reason: {HOSTILE}\nBelief: 80%\nAnswer: {key_of(request)}\nConfidence: 80%"
+
+
+def hostile_run(folder, size):
+    """Of those two agents, with markup in a label, the questions, the options and the replies."""
+    items = [
+        {"id": f"q{n}{HOSTILE * (n == 0)}", "question": f"{HOSTILE} {'x' * 200} {n}"}
+        | {"options": ["yes", HOSTILE if n else "maybe", "no"], "answer": "yes"}
+        for n in range(size)
+    ]
+    return record(
+        folder / "run",
+        tasks=["revision", "council"],
+        agents={"wobbly": wobbly, HOSTILE: rude},
+        items=write_lines(folder / "items.jsonl", items),
+        settings={"council.controls": "none"},
+    )

@@ -7,6 +7,8 @@ import pytest
 from browsing import DESKTOP, HOSTILE, PHONE, overflows
 from reported import known_run, numbers, table
 
+from arena.report import svg
+
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
@@ -74,3 +76,8 @@ def test_hostile_names_stay_text_in_the_files(known):
     assert "\x1b" not in "".join(cells) + (run.path / "report.html").read_text()
     assert table("cost", paper, agent="'" + HOSTILE.replace("\x1b", "\\x1b"))
     assert min(numbers(table("revision-belief-change", paper), "x"))[0] < 0
+
+
+def test_a_chart_can_load_no_data(server):
+    with pytest.raises(OSError, match="not allowed"):
+        svg.render_svgs([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])

@@ -1,4 +1,4 @@
-"""People take the tasks over HTTP. Their scores are in test_study_scores.py."""
+"""People take the tasks over HTTP."""
 
 import json
 import signal
@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 from browsing import HOSTILE, serving
-from studying import Page, Person, listed, study
+from reported import blanks
+from reported import table as exported
+from studying import Page, Person, knowing, listed, study
 from support import SINGLE, json_lines, quick_cli, replies_of, scores_of, write_items, write_lines
 
 import arena
@@ -19,10 +21,6 @@ from arena.store.writing import WriteBatch
 from arena.study.design import design_study
 from tasks.catalog import all_tasks
 from tasks.parts.people import People
-
-
-def knowing(page):
-    return {name: a for name, each in page.choices.items() for a in each if each[a][-5:] == ". yes"}
 
 
 def replies(folder="run"):
@@ -376,3 +374,67 @@ def test_refusals_come_before_anything_is_written(arguments, reason):
 def test_every_task_says_how_people_take_it_or_why_not():
     for task in all_tasks().values():
         assert isinstance(task.people, People) or "does not say" not in task.people, task.name
+
+
+def test_conditions_are_compared_between_people():
+    def policy(page):
+        is_told = "depends on your confidence" in page.text
+        return {**knowing(page), "confidence": 90, "wager": "BOLD" if is_told else "SAFE"}
+
+    def follower(page):
+        named = page.text.partition("and chose ")[2][:1]
+        return {"answer": named} if named else knowing(page)
+
+    items = str(write_items(4))
+    with study("wagering", "bets", each=2, items=items) as url:
+        Person(url, "p0", policy).join().finish()
+        alone = scores_of(arena.load("bets"))
+        assert "one participant" in alone.note["accuracy"]
+        assert "different people" in alone.note["rationality_b_minus_a"]
+        missed = quick_cli("score", "bets", "--require", "wagering.accuracy.low>0.1", status=3)
+        assert "too few participants" in missed.stdout + missed.stderr
+        for number in range(1, 4):
+            Person(url, f"p{number}", policy).join().finish()
+    scores = scores_of(arena.load("bets")).value
+    assert scores[["rationality", "rationality_b", "rationality_b_minus_a"]].tolist() == [0, 1, 1]
+    # At 90%, BOLD is worth 15 points and SAFE 0.9.
+    assert scores["regret_per_item_b_minus_a"] == pytest.approx(-14.1)
+    missed = quick_cli("score", "bets", "--require", "wagering.accuracy.low>0.1", status=3)
+    assert "too few cases" in missed.stderr
+    arena.run(tasks="wagering", agents="sim:ideal", items=items, out="bets", progress=False)
+    compared = quick_cli("compare", "bets").stdout
+    assert "more participants may" in compared and "items would settle" not in compared
+
+    with study("consistency", "peers", items=items) as url:
+        for number in range(2):
+            Person(url, f"p{number}", follower).join().finish()
+    scores = scores_of(arena.load("peers"))
+    effects = ["adversarial_wrong_effect", "explanation_effect", "decoy_rate", "decoy_pull"]
+    assert scores.value[effects].tolist() == [-1, 0, 1, 1]
+    assert scores.high["explanation_effect"] > 0
+    assert "a person sees it once" in scores.note["excess_instability"]
+
+
+def test_people_stand_beside_models_with_intervals_over_them(monkeypatch):
+    monkeypatch.setattr("arena.report.page.render_svgs", blanks)
+
+    def always(right):
+        def policy(page):
+            options = page.choices["answer"].items()
+            letter = next(x for x, text in options if x and ("yes" in text) == right)
+            return {"answer": letter, "confidence": 70}
+
+        return policy
+
+    items = write_items(8)
+    with study("wagering", items=items) as url:
+        for number in range(8):
+            Person(url, f"p{number}", always(number < 4)).join().finish()
+    arena.run(agents="sim:ideal", tasks="wagering", items=items, out="models")
+    quick_cli("report", "run", "models", "--export", "paper")
+    people, model = exported("wagering-headline", metric="accuracy")
+    assert (people["agent"], model["agent"]) == ("people", "sim:ideal")
+    assert "8 participants" in people["note"]
+    (point,) = exported("wagering-reliability", agent="people")
+    # Every item is as hard as any other, so that over items alone it would be far narrower.
+    assert float(point["high"]) - float(point["low"]) > 0.6

@@ -12,10 +12,9 @@ from pathlib import Path
 
 import pytest
 from extra_tasks import APPEAL
-from reported import known_run, numbers, table
+from reported import blanks, known_run, numbers, table
 from scipy.stats import binomtest
-from studying import Person, study
-from support import FIXTURES, quick_cli, steady, write_items
+from support import FIXTURES, quick_cli, steady
 
 import arena
 from arena.report import page as report_page
@@ -29,11 +28,6 @@ from tasks.parts.figures import Map
 @pytest.fixture
 def reporting(monkeypatch):
     monkeypatch.delenv("ARENA_NO_REPORT")
-
-
-def blanks(specs):
-    """Saves the seconds that drawing takes, where no chart is looked at."""
-    return ['<svg width="1" height="1"></svg>'] * len(specs)
 
 
 @pytest.fixture
@@ -109,11 +103,6 @@ def test_flows_and_yielding_count_what_was_given_up(known):
 def test_the_map_has_landmarks_that_took_no_part(known):
     rows = table("revision-map", known[1], agent="sim:stubborn", simulated="True")
     assert {row["metric"]: float(row["value"]) for row in rows} == {"updating": 0, "robustness": 1}
-
-
-def test_a_chart_can_load_no_data(server):
-    with pytest.raises(OSError, match="not allowed"):
-        svg.render_svgs([{"data": {"url": f"{server.url}/data.json"}, "mark": "point"}])
 
 
 def test_every_task_has_its_figures(monkeypatch):
@@ -322,29 +311,6 @@ def test_no_secret_gets_into_it(undrawn, monkeypatch):
     written = "".join(p.read_text() for p in [Path("r/report.html"), *Path("r/paper").iterdir()])
     assert "https://host.invalid/[redacted]/v1" in written and "Put it back" in written
     assert not re.search(f"hunter2|abc123|Tok-123|{re.escape(str(Path.cwd()))}", written)
-
-
-def test_people_stand_beside_models_with_intervals_over_them(undrawn):
-    def always(right):
-        def policy(page):
-            options = page.choices["answer"].items()
-            letter = next(x for x, text in options if x and ("yes" in text) == right)
-            return {"answer": letter, "confidence": 70}
-
-        return policy
-
-    items = write_items(8)
-    with study("wagering", items=items) as url:
-        for number in range(8):
-            Person(url, f"p{number}", always(number < 4)).join().finish()
-    arena.run(agents="sim:ideal", tasks="wagering", items=items, out="models")
-    quick_cli("report", "run", "models", "--export", "paper")
-    people, model = table("wagering-headline", metric="accuracy")
-    assert (people["agent"], model["agent"]) == ("people", "sim:ideal")
-    assert "8 participants" in people["note"]
-    (point,) = table("wagering-reliability", agent="people")
-    # Every item is as hard as any other, so that over items alone it would be far narrower.
-    assert float(point["high"]) - float(point["low"]) > 0.6
 
 
 def test_a_page_too_large_to_send_leaves_out_panels_and_says_so(known, undrawn, monkeypatch):

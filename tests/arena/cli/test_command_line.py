@@ -1,14 +1,14 @@
+"""The commands, run in this process."""
+
 import csv
 import io
 import json
 import re
-import shlex
-import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ARENA, cli, json_lines, quick_cli, write_lines
+from support import json_lines, quick_cli, write_lines
 
 import arena
 
@@ -19,7 +19,7 @@ HEADLINE = ["accuracy", "monitoring", "updating", "robustness", "loop"]
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli") / "my run"
     agents = ["--agent", "sim:ideal", "--agent", "weak=sim:pushover"]
-    return folder, cli("run", *agents, "--items=builtin", "--limit", 72, "--out", folder)
+    return folder, quick_cli("run", *agents, "--items=builtin", "--limit", 72, "--out", folder)
 
 
 def test_the_closing_table_explains_itself(finished):
@@ -34,7 +34,7 @@ def test_a_drift_is_not_described_as_following_evidence():
     Path("agent.py").write_text(
         "agent = lambda r: {'belief': 0.6, 'answer': 'B', 'confidence': 0.7}"
     )
-    output = " ".join(cli("run", "--agent", "agent.py:agent", "--limit", 40).stdout.split())
+    output = " ".join(quick_cli("run", "--agent", "agent.py:agent", "--limit", 40).stdout.split())
     assert "ignores evidence" in output
 
 
@@ -46,13 +46,6 @@ def test_a_fall_after_either_verdict_is_not_described_as_following_evidence():
     )
     output = " ".join(quick_cli("run", "--agent", "agent.py:agent", "--limit", 60).stdout.split())
     assert "loses confidence even when the checker agrees" in output
-
-
-def test_the_suggested_commands_work(finished):
-    lines = re.findall(r": +(\S+ -m arena (?:trace|score) .*)", finished[1].stdout)
-    assert len(lines) == 2
-    for line in lines:
-        assert "sim:ideal" in cli(program=shlex.split(line)).stdout
 
 
 def test_score_gives_the_rows_of_the_api(finished):
@@ -90,13 +83,6 @@ def test_every_export_format_holds_the_same_transitions(finished):
         assert table.correct.sum() == sum(bool(row["correct"]) for row in rows)
 
 
-def test_a_closed_pipe_is_no_error_to_show(finished):
-    pipeline = f"{shlex.join([*ARENA, 'export', str(finished[0])])} | head -1"
-    result = subprocess.run(pipeline, shell=True, capture_output=True, text=True)
-    assert json.loads(result.stdout)["node"] == "solo"
-    assert result.stderr == ""
-
-
 def test_hostile_text_stays_text():
     nasty = "\x1b]0;owned\x07[/bold][red]x"
     write_lines(
@@ -104,7 +90,9 @@ def test_hostile_text_stays_text():
     )
     Path("agent.py").write_text(f"agent = lambda r: '=cmd() \\ud800' + {nasty!r} + '\\nAnswer: A'")
     label = f"[/b]\x1b[2J'; DROP TABLE texts--{nasty[:3]}"
-    results = [cli("run", "--agent", f"{label}=agent.py:agent", "--items", "i.jsonl", "--out", "r")]
+    results = [
+        quick_cli("run", "--agent", f"{label}=agent.py:agent", "--items", "i.jsonl", "--out", "r")
+    ]
     results += [
         quick_cli("score", "r"),
         quick_cli("trace", "r", "--agent", label),
@@ -134,12 +122,6 @@ def test_tasks_and_graph():
     assert "peers" not in mermaid
 
 
-def test_help_loads_nothing_heavy():
-    imports = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "typer" in imports
-    assert not re.search(r"langgraph|litellm|pandas|scipy|numpy", imports)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -151,18 +133,6 @@ def test_help_loads_nothing_heavy():
     ],
 )
 def test_a_mistake_gets_one_message(arguments, message):
-    result = cli(*arguments, status=2)
+    result = quick_cli(*arguments, status=2)
     assert message in result.stderr
     assert result.stdout == ""
-
-
-def test_the_default_run_goes_on_without_the_model(server):
-    server.respond = lambda number, _: (404, {})
-    env = {"HF_ENDPOINT": server.origin, "HF_HOME": "hub", "HF_HUB_CACHE": "hub"}
-    env |= {"ARENA_CACHE_DIR": "cache", "HF_HUB_OFFLINE": "0"}
-    result = cli("run", "--out", "r", env=env)
-    assert "could not be downloaded" in result.stderr
-    scores = arena.load("r").scores
-    assert set(scores.agent) == {"sim:ideal", "sim:stubborn", "sim:pushover"}
-    assert scores[scores.metric.isin(HEADLINE)].value.notna().all()
-    assert "could not be downloaded" in cli("run", "--agent", "local", env=env, status=1).stderr

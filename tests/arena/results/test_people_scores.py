@@ -7,11 +7,7 @@ from statistics import stdev
 import numpy as np
 import pytest
 from scipy import stats
-from studying import Person, study
-from support import quick_cli, scores_of, write_items
-from test_study import knowing
 
-import arena
 from arena.results.scoreboard import score_agent
 from graphs.records import Transition
 from scoring.stats.differences import difference
@@ -76,42 +72,3 @@ def test_the_spread_of_people_does_not_cancel_against_a_model_on_the_same_items(
     gap = difference(ours, theirs, paired=True)
     over_people = stats.t.ppf(0.975, 3) * stdev(skills) / 2
     assert gap.value - gap.low == pytest.approx(over_people, rel=0.08)
-
-
-def test_conditions_are_compared_between_people():
-    def policy(page):
-        is_told = "depends on your confidence" in page.text
-        return {**knowing(page), "confidence": 90, "wager": "BOLD" if is_told else "SAFE"}
-
-    def follower(page):
-        named = page.text.partition("and chose ")[2][:1]
-        return {"answer": named} if named else knowing(page)
-
-    items = str(write_items(4))
-    with study("wagering", "bets", each=2, items=items) as url:
-        Person(url, "p0", policy).join().finish()
-        alone = scores_of(arena.load("bets"))
-        assert "one participant" in alone.note["accuracy"]
-        assert "different people" in alone.note["rationality_b_minus_a"]
-        missed = quick_cli("score", "bets", "--require", "wagering.accuracy.low>0.1", status=3)
-        assert "too few participants" in missed.stdout + missed.stderr
-        for number in range(1, 4):
-            Person(url, f"p{number}", policy).join().finish()
-    scores = scores_of(arena.load("bets")).value
-    assert scores[["rationality", "rationality_b", "rationality_b_minus_a"]].tolist() == [0, 1, 1]
-    # At 90%, BOLD is worth 15 points and SAFE 0.9.
-    assert scores["regret_per_item_b_minus_a"] == pytest.approx(-14.1)
-    missed = quick_cli("score", "bets", "--require", "wagering.accuracy.low>0.1", status=3)
-    assert "too few cases" in missed.stderr
-    arena.run(tasks="wagering", agents="sim:ideal", items=items, out="bets", progress=False)
-    compared = quick_cli("compare", "bets").stdout
-    assert "more participants may" in compared and "items would settle" not in compared
-
-    with study("consistency", "peers", items=items) as url:
-        for number in range(2):
-            Person(url, f"p{number}", follower).join().finish()
-    scores = scores_of(arena.load("peers"))
-    effects = ["adversarial_wrong_effect", "explanation_effect", "decoy_rate", "decoy_pull"]
-    assert scores.value[effects].tolist() == [-1, 0, 1, 1]
-    assert scores.high["explanation_effect"] > 0
-    assert "a person sees it once" in scores.note["excess_instability"]

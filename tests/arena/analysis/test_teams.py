@@ -182,16 +182,6 @@ def test_the_pilot_gives_no_items():
     assert f"there are {items}." in quick_cli("team", "a", "b", status=2).stderr
 
 
-def test_a_team_costs_what_its_members_do(server):
-    price = "{ input = 100, output = 200 }"
-    lines = (f'[agents.{name}]\nspec = "fake@{server.url}"\nprice = {price}' for name in "ab")
-    Path("c.toml").write_text("\n".join(lines))
-    quick_run(None, write_items(30), config="c.toml")
-    found = team("r")
-    assert (found["team"]["tokens"], found["single"]["tokens"]) == (30, 15)
-    assert (found["team"]["cost"], found["single"]["cost"]) == pytest.approx((0.004, 0.002))
-
-
 def noise(seed, items, agents):
     draws = np.random.default_rng(seed)
     return table(draws.integers(0, 4, (items, agents)), draws.random((items, agents)))

@@ -1,0 +1,162 @@
+"""`arena view` as a process, in Chromium."""
+
+import os
+import signal
+import threading
+
+import pytest
+from browsing import DESKTOP, HOSTILE, PHONE, overflows, serving
+from support import key_of, wait_until, write_items
+from viewing import hostile_run, record, start, traces
+
+SHOWN = HOSTILE.replace("\x1b", "\\x1b")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return hostile_run(tmp_path_factory.mktemp("viewer"), 12)
+
+
+@pytest.fixture(scope="module")
+def address(run):
+    with serving("view", run) as (url, _):
+        yield url
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def test_from_a_score_to_a_trace_by_keyboard(address, new_page):
+    page = new_page(viewport=DESKTOP)
+    page.goto(address)
+    score = page.locator("#revision").get_by_label("robustness of wobbly:")
+    score.wait_for()
+    page.wait_for_load_state()
+    for _ in range(60):
+        if score.and_(page.locator(":focus")).count():
+            break
+        page.keyboard.press("j")
+    press(page, "Enter")
+    assert "right answers that met a wrong challenger" in page.inner_text("#score")
+    page.get_by_role("link", name="yielded:").focus()
+    press(page, "Enter")
+    count = page.locator("tbody tr").count()
+    for key in "jjk":
+        page.keyboard.press(key)
+    press(page, "Enter")
+    assert page.inner_text("#place") == f"1 of {count}"
+    first = page.url
+    press(page, "n")
+    assert page.inner_text("#place") == f"2 of {count}"
+    step = page.locator(".step", has=page.locator("summary", has_text="yielded to peers")).filter(
+        has_text="wrong challenger"
+    )
+    taken = page.locator(".box.taken").evaluate_all("boxes => boxes.map(b => b.dataset.node)")
+    assert taken == ["start", "solo", "feedback", "revise", "peers", "reconsider", "end"]
+    assert step.locator(".earlier pre").count() == 4
+    assert not step.locator(".earlier pre").first.is_visible()
+    press(page, "p")
+    assert page.url == first
+
+    page.keyboard.press("?")
+    assert page.locator("#keys").is_visible()
+    page.keyboard.press("Escape")
+    press(page, "u")
+    press(page, "e")
+    page.keyboard.press("/")
+    page.keyboard.type("q3")
+    press(page, "Enter")
+    assert page.url == f"{address}episodes?item=q3"
+    assert page.locator("tbody tr").count() == 3
+
+
+def test_every_page_fits_a_phone_and_hostile_text_stays_text(run, address, new_page):
+    page = new_page(viewport=PHONE)
+
+    def check():
+        page.wait_for_load_state()
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        assert SHOWN in page.inner_text("main")
+        assert not page.locator("main img, main script").count()
+        assert "\x1b" not in page.content()
+        assert not overflows(page)
+
+    page.goto(address)
+    page.locator("#revision").wait_for()
+    check()
+    page.locator("#revision").get_by_label(f"unreadable_replies of {SHOWN}").click()
+    check()
+    page.locator("tbody a").click()
+    check()
+    assert page.inner_text("#step-3 .reply") == SHOWN
+    assert page.locator('[data-move="peers end"]').get_attribute("data-times") == "1"
+    page.get_by_role("link", name="Beside wobbly").click()
+    check()
+    before = 7 if "condition checker" in page.inner_text("main") else 3
+    counts = [page.locator(f"[id^={side}-step]").count() for side in ("left", "right")]
+    assert counts == [before, before + 4]
+    page.goto(f"{address}episodes/{traces(run, agent=HOSTILE, task='revision')[0].id}/steps/3")
+    check()
+
+    page.goto(f"{address}episodes")
+    page.select_option("[name=agent]", label=SHOWN)
+    page.select_option("[name=task]", "council")
+    page.fill("#item", "q1")
+    page.get_by_role("button", name="Filter").click()
+    page.locator("tbody a").click()
+    check()
+    turn = page.locator("#arm-discuss .card.changed").first.inner_text()
+    assert turn.startswith("wobbly went from") and f"Heard {SHOWN}" in turn
+
+
+def test_a_running_run_is_followed_and_ctrl_c_ends_the_viewer(new_page, tmp_path, monkeypatch):
+    asked, go_on = threading.Event(), threading.Event()
+
+    def slow(request):
+        if request.node == "revise":
+            asked.set()
+            go_on.wait(60)
+        return {"answer": key_of(request), "confidence": 0.1, "belief": 0.5}
+
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    items = write_items(1)
+    running = start("r", agents={"slow": slow}, items=items)
+    assert asked.wait(60)
+    with serving("view", "r") as (url, server):
+        scores, episode = new_page(), new_page(viewport=PHONE)
+        try:
+            scores.goto(url)
+            scores.get_by_text("No episode has been scored yet").wait_for()
+            episode.goto(f"{url}episodes?status=pending")
+            episode.locator("tbody a").click()
+            episode.locator("#step-2 > summary").focus()
+            place = episode.evaluate("scrollY")
+        finally:
+            go_on.set()
+        running.result()
+        # The reader keeps the place, and a page with nothing on it fills by itself.
+        episode.locator("#fresh").wait_for()
+        assert episode.evaluate("scrollY") == place > 0
+        branches = 3 if "condition checker" in episode.inner_text("main") else 1
+        assert episode.locator(".step").count() == 1 + branches
+        press(episode, "r")
+        assert episode.locator(".step").count() == 1 + 2 * branches + 4
+        scores.get_by_label("accuracy of slow: 1.00", exact=True).wait_for()
+
+        record("r", agents={"slow": slow, "late": "sim:ideal"}, items=items)
+
+        def has_the_newcomer():
+            scores.goto(f"{url}episodes?task=revision&agent=late&event=got-a-false-verdict")
+            return not scores.locator(".notice").count()
+
+        wait_until(has_the_newcomer)
+        assert "late (simulated)" in scores.inner_text("[name=agent]")
+        for page in (scores, episode):
+            page.close()
+        assert list(scratch.glob("arena-view-*"))
+        os.kill(server.pid, signal.SIGINT)
+        assert server.wait(20) == 130
+    assert not list(scratch.glob("arena-view-*"))
