@@ -4,12 +4,15 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test test-all lint
 
 run: .venv/.installed
 	$(BIN)/python -m arena run $(ARGS)
 
 test: .venv/.installed-test
+	$(BIN)/python -m pytest --ignore tests/integration $(ARGS)
+
+test-all: .venv/.installed-test
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/.installed-lint

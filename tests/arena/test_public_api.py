@@ -1,10 +1,12 @@
-"""What users' programs may rely on. A line of the list may be added on purpose, and never taken."""
+"""What users' programs may rely on: the names that the user docs show."""
 
+import dataclasses
 import inspect
 import json
 import re
 
-from support import FIXTURES, quick_cli
+from docs_pages import PAGES, text_of
+from support import FIXTURES, ROOT, quick_cli
 from typer.main import get_command
 
 import arena
@@ -13,12 +15,13 @@ from arena.cli.app import app
 from arena.options import AgentOptions, Price, RunOptions
 from tasks.items import ItemSettings
 
-PROMISED = FIXTURES / "public_api.txt"
+PROMISED = set((FIXTURES / "public_api.txt").read_text().splitlines())
 
 
 def parameters(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
-        default = "" if each.default is each.empty else f"={each.default!r}"
+        is_plain = isinstance(each.default, str | int | float | tuple | None)
+        default = f"={each.default!r}" if is_plain else ""
         where = f" at {place}" if each.kind <= each.POSITIONAL_OR_KEYWORD else ""
         if each.name != "self":
             yield f"{name}({'**' * (each.kind == each.VAR_KEYWORD)}{each.name}{default}){where}"
@@ -28,7 +31,7 @@ def python_names(package):
     for name in package.__all__:
         value, name = getattr(package, name), f"{package.__name__}.{name}"
         yield name
-        if not inspect.isclass(value) or name == "arena.Task":
+        if not inspect.isclass(value) or dataclasses.is_dataclass(value):
             yield from parameters(name, value)
         if inspect.isclass(value):
             members = vars(value) | vars(value).get("__annotations__", {})
@@ -58,10 +61,32 @@ def surface():
         yield from (f"column {frame}.{column}" for column in getattr(run, frame))
 
 
-def test_the_public_surface_is_the_promised_one():
-    promised, offered = set(PROMISED.read_text().splitlines()), set(surface())
-    assert sorted(promised - offered) == [], "These were released, and must keep working."
-    assert sorted(offered - promised) == [], f"To promise these for good, add them to {PROMISED}."
+def is_documented(line, docs):
+    """By its last name."""
+    name = re.sub(r"=.*|\) at \d+|\)", "", line).replace("(", " ").replace("*", "").split()[-1]
+    name = name.rpartition(".")[2].removeprefix("sim:")
+    return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", docs)
+
+
+def shown_code():
+    """All that the user docs and the examples write as code."""
+    pages = (text_of(page) for page in PAGES if page.name not in ("development.md", "CHANGELOG.md"))
+    spans = (span for text in pages for span in re.findall(r"(?s)```.*?```|`[^`]+`", text))
+    return "\n".join([*spans, *map(text_of, (ROOT / "examples").glob("*.*"))])
+
+
+def test_what_was_promised_is_offered():
+    assert sorted(PROMISED - set(surface())) == [], "These were released, and must keep working."
+
+
+def test_only_what_the_docs_show_is_promised():
+    docs = shown_code()
+    assert sorted(line for line in PROMISED if not is_documented(line, docs)) == []
+
+
+def test_every_exported_name_is_promised():
+    exported = {f"{each.__name__}.{name}" for each in (arena, scoring) for name in each.__all__}
+    assert sorted(exported - PROMISED) == [], "Document them, and add them to public_api.txt."
 
 
 def test_the_packages_show_no_other_names():

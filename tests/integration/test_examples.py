@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import KEY, completion
-from support import ROOT, quick_cli, replies_of
+from support import ARENA, ROOT, quick_cli, replies_of, wait_until, write_lines
 
 import arena
 
@@ -77,3 +77,47 @@ def test_the_study_of_sizes_gives_three_models_both_tasks():
 def test_the_study_in_text_makes_five_calls_an_item():
     rows = quick_cli("run", "--config", EXAMPLES / "smollm2_text.toml", "--dry-run").stdout
     assert re.search(r"^text +revision +300 ", rows, re.M)
+
+
+HELD = """
+import os, time
+
+def agent(request):
+    with open("calls", "a") as calls:
+        calls.write(f"{request.sampling_seed}\\n")
+    while request.node == "moderate" and os.path.exists("hold"):
+        time.sleep(0.02)
+    return {"reason": "I recall it.", "answer": ["Paris", "Lyon"][request.sampling_seed % 2]}
+
+def judge(request):
+    return {"verdict": "incorrect"}
+"""
+
+
+def test_the_debate_resumes_after_being_killed_and_repeats_no_recorded_call():
+    Path("mine.py").write_text(HELD)
+    Path("hold").touch()
+    write_lines("open.jsonl", [{"question": f"Capital {n}?", "answer": "Paris"} for n in range(6)])
+    command = [
+        "run",
+        "--task",
+        f"{EXAMPLES}/debate.py:task",
+        "--items=open.jsonl",
+        "--concurrency=1",
+    ]
+    command += ["--judge=mine.py:judge", *(f"--agent={label}=mine.py:agent" for label in "abc")]
+    calls = Path("calls")
+    with subprocess.Popen([*ARENA, *command], stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: calls.exists() and len(calls.read_text().split()) >= 10)
+        finally:
+            process.kill()
+    recorded = replies_of(arena.load("runs/debate-1")).query("role == 'subject'")
+    before = len(calls.read_text().split())
+    assert 0 < len(recorded) < 60
+
+    Path("hold").unlink()
+    assert "Resuming runs/debate-1" in quick_cli(*command).stderr
+    assert len(calls.read_text().split()) - before == 60 - len(recorded)
+    quick_cli(*command, "--out=whole")
+    assert arena.load("runs/debate-1").scores.equals(arena.load("whole").scores)

@@ -68,8 +68,8 @@ def test_the_debate_runs_on_open_questions_and_shows_everywhere():
     scores = scores_of(run, "group")
     assert (scores.value["accuracy"], scores.value["gain"]) == pytest.approx((1, 1 / 3))
     spoken = replies_of(run).query("item == 'q0' and role == 'subject'")
-    assert spoken.node.tolist() == ["open"] * 3 + ["rebut"] * 6 + ["moderate"]
-    assert spoken.query("node == 'open'").correct.tolist() == [False, True, True]
+    assert spoken.node.tolist() == ["solo"] * 3 + ["rebut"] * 6 + ["moderate"]
+    assert spoken.query("node == 'solo'").correct.tolist() == [False, True, True]
     rebuttal = spoken.query("node == 'rebut' and actor == 'a'").messages.iloc[-1]
     assert len(rebuttal) == 5
     assert "I like Paris." in rebuttal[-1]["content"] and "Lyon" not in rebuttal[-1]["content"]
@@ -80,7 +80,7 @@ def test_the_debate_runs_on_open_questions_and_shows_everywhere():
     assert "moderate [control]" in quick_cli("trace", "r", episode).stdout
     client = client_of(Path("r"))
     assert len(listed(client, "/episodes")) == 12
-    assert 'data-move="give_floor rebut" data-times="2"' in client.get(f"/episodes/{episode}").text
+    assert 'data-move="gather rebut" data-times="2"' in client.get(f"/episodes/{episode}").text
     assert "first answers" in Path(quick_cli("report", "r").stdout.strip()).read_text()
 
 
@@ -205,8 +205,13 @@ report = arena.Report(
     describe=lambda scores: f"knows {scores['accuracy'].value:.0%}.",
     profile=[arena.Contribution("monitoring", ("accuracy",), baseline=0.25)],
     figures=[
-        arena.Breakdown(name="rows", title="Its rows", caption="", axis="Share", rows=lambda s: {"all": s["accuracy"]}),
-        arena.Curve(name="curve", title="Its curve", caption="", x_title="x", y_title="y", points=lambda t, s: [(len(t), s["accuracy"])]),
+        arena.Breakdown(
+            name="rows", title="Rows", caption="", axis="", rows=lambda s: {"all": s["accuracy"]}
+        ),
+        arena.Curve(
+            name="curve", title="Curve", caption="", x_title="x", y_title="y",
+            points=lambda transitions, s: [(len(transitions), s["accuracy"])],
+        ),
     ],
 )
 task = arena.Task("mine", "A test.", score=score, report=report)

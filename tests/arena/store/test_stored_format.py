@@ -16,7 +16,11 @@ import arena
 RUNS = sorted((FIXTURES / "runs").iterdir())
 # CHANGELOG.md has both: the settings that ask the questions of formats 1 to 5, and the formulas.
 EARLIER = {"design": "single", "challengers": "chance-peers,informed-peers,asked-again"}
-REDEFINED = r"(revision|profile)\.(updating|evidence_weight.*|ipsative_.*)"
+REDEFINED = (
+    r"(revision|profile)\.(updating|evidence_weight.*|ipsative_.*|(ideal_)?loop)"
+    r"|profile.robustness|revision.robustness_control"
+)
+WIDENED = "revision.control"
 
 
 @pytest.fixture(
@@ -33,13 +37,20 @@ def test_it_keeps_its_transitions_and_its_scores(original):
     now = json_lines(quick_cli("export", stored).stdout)
     assert [{name: row[name] for name in then[0]} for row in now] == then
     run = arena.load(stored)
-    values = pd.concat([run.scores, run.profile]).set_index(["agent", "task", "metric"]).value
-    for row in json.loads((stored / "scores.json").read_text()):
-        if row["value"] is not None:
-            place = row["agent"], row.get("task", "revision"), row["metric"]
-            assert pd.notna(values[place])
-            if original.name >= "format-6" or not re.fullmatch(REDEFINED, ".".join(place[1:])):
-                assert values[place] == pytest.approx(row["value"])
+    scores = pd.concat([run.scores, run.profile]).set_index(["agent", "task", "metric"])
+    scores = scores.astype(object).where(scores.notna(), None).to_dict("index")
+    is_early = original.name < "format-6"
+    for then in json.loads((stored / "scores.json").read_text()):
+        place = then["agent"], then.get("task", "revision"), then["metric"]
+        name, now = ".".join(place[1:]), scores[place]
+        if is_early and re.fullmatch(REDEFINED, name):
+            assert now["value"] is not None or then["value"] is None, place
+            continue
+        columns = then.keys() & {"value", "low", "high", "n", "floor"}
+        if is_early and "low" in then and (name == WIDENED or "missing" in (now["note"] or "")):
+            assert now["low"] <= then["low"] + 1e-9 and now["high"] >= then["high"] - 1e-9, place
+            columns -= {"low", "high"}
+        assert {c: now[c] for c in columns} == pytest.approx({c: then[c] for c in columns}), place
 
 
 def test_it_resumes_without_repeating_a_call(stored):
