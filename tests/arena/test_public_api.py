@@ -1,6 +1,5 @@
 """What users' programs may rely on: the names that the user docs show."""
 
-import dataclasses
 import inspect
 import json
 import re
@@ -16,6 +15,9 @@ from arena.options import AgentOptions, Price, RunOptions
 from tasks.items import ItemSettings
 
 PROMISED = set((FIXTURES / "public_api.txt").read_text().splitlines())
+BUILT_BY_USERS = {f"arena.{name}" for name in arena.__all__} - {
+    f"arena.{name}" for name in ("Episode", "Field", "InputError", "Request", "Run", "Settings")
+}
 
 
 def parameters(name, function):
@@ -31,7 +33,7 @@ def python_names(package):
     for name in package.__all__:
         value, name = getattr(package, name), f"{package.__name__}.{name}"
         yield name
-        if not inspect.isclass(value) or dataclasses.is_dataclass(value):
+        if not inspect.isclass(value) or name in BUILT_BY_USERS:
             yield from parameters(name, value)
         if inspect.isclass(value):
             members = vars(value) | vars(value).get("__annotations__", {})
@@ -62,10 +64,10 @@ def surface():
 
 
 def is_documented(line, docs):
-    """By its last name."""
-    name = re.sub(r"=.*|\) at \d+|\)", "", line).replace("(", " ").replace("*", "").split()[-1]
-    name = name.rpartition(".")[2].removeprefix("sim:")
-    return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", docs)
+    words = re.findall(r"[\w:-]+", re.sub(r"=.*| at \d+", "", line))
+    names = words[1:] if line.startswith(("arena.", "scoring.")) else words[-1:]
+    patterns = (rf"(?<![\w-]){name.removeprefix('sim:')}(?![\w-])" for name in names)
+    return all(re.search(pattern, docs) for pattern in patterns)
 
 
 def shown_code():

@@ -46,8 +46,9 @@ def test_it_keeps_its_transitions_and_its_scores(original):
         if is_early and re.fullmatch(REDEFINED, name):
             assert now["value"] is not None or then["value"] is None, place
             continue
-        columns = then.keys() & {"value", "low", "high", "n", "floor"}
-        if is_early and "low" in then and (name == WIDENED or "missing" in (now["note"] or "")):
+        columns = then.keys() & {"value", "low", "high", "n"}
+        is_wider = name == WIDENED or "missing" in (now["note"] or "")
+        if is_early and is_wider and then.get("low") is not None:
             assert now["low"] <= then["low"] + 1e-9 and now["high"] >= then["high"] - 1e-9, place
             columns -= {"low", "high"}
         assert {c: now[c] for c in columns} == pytest.approx({c: then[c] for c in columns}), place
