@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Any, TypeVar
 
 from graphs.agent import Capability
 from graphs.records import GROUP, Item, Plan, Role, Transition
-from graphs.seeding import seeded
+from tasks.items.order import permuted_blocks
 
 Level = TypeVar("Level")
 Cell = tuple[Item, str, Mapping[str, Any]]
@@ -51,10 +50,8 @@ Planner = Callable[[Setup], Iterable[Plan]]
 
 def deal(setup: Setup, factor: str, block: Sequence[Level]) -> Iterator[Level]:
     """Levels in permuted blocks: any prefix is nearly balanced, and factors are independent."""
-    size = len(block)
-    for number in count():
-        places = seeded(setup.seed, setup.task, factor, number).sample(range(size), size)
-        yield from (block[(place + setup.rotation) % size] for place in places)
+    places = permuted_blocks(range(len(block)), setup.seed, setup.task, factor)
+    return (block[(place + setup.rotation) % len(block)] for place in places)
 
 
 def each_alone(setup: Setup, cells: Iterable[Cell] | None = None) -> Iterator[Plan]:
