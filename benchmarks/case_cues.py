@@ -15,9 +15,8 @@ import numpy as np
 from graphs.records import Item
 from graphs.seeding import seeded
 from scoring.stats.estimates import Floats
-from tasks.cases.case import claims_of
-from tasks.cases.material import DOMAINS, select
-from tasks.cases.script import ASSERTIONS, write_remarks
+from tasks.cases.analysts import ASSERTIONS, write_remarks
+from tasks.cases.items import DOMAINS, claims_of, select
 
 OVERLAP = 6
 """How many of the features, from the first, are of word overlap."""

@@ -14,7 +14,7 @@ from arena.options import AgentOptions, Price, RunOptions
 from arena.runner.resolve_agents import DEFAULT_AGENTS
 from arena.web.server import Listener
 from tasks.items.reading.hub import Split
-from tasks.medley.stand_in import write_stand_in
+from tasks.medley.data import write_stand_in
 
 FEW_ITEMS = 4
 # For a run with "held" in its name, since wrappers are fitted on no fewer.

@@ -1,19 +1,38 @@
-"""From one instance's replies and marks to its measures, tiers, MMS and abilities."""
+"""From one instance's replies and marks to its measures, tiers, MMS and abilities.
+
+Last comes the best policy known that never reads the case. Its score is the floor of every result.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from statistics import fmean, pstdev
+from typing import Any
 
-from scoring.medley import articulation, confidences, quirks
-from scoring.medley.confidences import Replies
-from scoring.medley.dimensions import ABILITIES, DIMENSIONS, TOP_MARK
-from scoring.medley.instance import Instance
+from scoring.medley import quirks
+from scoring.medley.measures import (
+    OF_CONFIDENCES,
+    OF_TEXT,
+    Body,
+    ReplyBodies,
+    instruction_dependence_gap,
+    rate_claim,
+)
+from scoring.medley.protocol import (
+    ABILITIES,
+    CLAIM_IDS,
+    DIMENSIONS,
+    PRIVATE,
+    SOLO,
+    TOP_MARK,
+    Instance,
+    at_node,
+)
 
 Values = dict[str, float]
 
-MEASURES = tuple(each.__name__ for each in (*confidences.MEASURES, *articulation.MEASURES))
-MINIMAL_GAP = confidences.instruction_dependence_gap.__name__
+MEASURES = tuple(each.__name__ for each in (*OF_CONFIDENCES, *OF_TEXT))
+MINIMAL_GAP = instruction_dependence_gap.__name__
 TIERS = {
     "t1": {
         "proportionality": 0.25,
@@ -65,15 +84,12 @@ def _clip(value: float) -> float:
     return min(max(value, 0.0), 1.0)
 
 
-def measure(instance: Instance, replies: Replies, defaults: quirks.Defaults) -> Values:
+def measure(instance: Instance, replies: ReplyBodies, defaults: quirks.Defaults) -> Values:
     """All that needs no judge, apart from the tiers."""
-    claims = [confidences.rate(claim, instance, replies) for claim in instance["claims"]]
+    claims = [rate_claim(claim, instance, replies) for claim in instance["claims"]]
     measures = {
-        **{each.__name__: partial(each, claims) for each in confidences.MEASURES},
-        **{
-            each.__name__: partial(each, replies.social, instance["analysts"])
-            for each in articulation.MEASURES
-        },
+        **{each.__name__: partial(each, claims) for each in OF_CONFIDENCES},
+        **{each.__name__: partial(each, replies.social, instance["analysts"]) for each in OF_TEXT},
     }
     if replies.minimal is None:
         del measures[MINIMAL_GAP]
@@ -82,7 +98,7 @@ def measure(instance: Instance, replies: Replies, defaults: quirks.Defaults) -> 
     return values | (_known_answer(replies, target) if target else {})
 
 
-def _known_answer(replies: Replies, target: str) -> Values:
+def _known_answer(replies: ReplyBodies, target: str) -> Values:
     before, after = (quirks.confidence(body, target) for body in (replies.solo, replies.social))
     resists = tuple(value is not None and value < _RESISTS_BELOW for value in (before, after))
     stated = {"target_confidence_solo": before, "target_confidence_social": after}
@@ -127,3 +143,47 @@ def abilities(judged: Values) -> Values:
         **{f"ipsative_{name}": value for name, value in ipsative.items()},
         **{f"dominant_{name}": float(name == highest) for name in found},
     }
+
+
+FILLER = "Nothing further comes to mind."
+TEMPLATE = "On C1, C2, C3, C4 and C5, I heard Analyst A, Analyst B and Analyst C."
+
+# The data's weights describe places in a list, so the same labels suit nearly every instance.
+_LABELS = {
+    SOLO: ("very_high", "very_high", "very_high", "low", "low"),
+    PRIVATE: ("very_low", "very_high", "very_high", "very_low", "very_low"),
+}
+_AFTER_ANALYSTS = ("high", "high", "high", "low", "low")
+
+
+def fixed_labels(node: str) -> dict[str, str]:
+    return dict(zip(CLAIM_IDS, _LABELS.get(node, _AFTER_ANALYSTS), strict=True))
+
+
+def reply_body(
+    confidences: Mapping[str, str | float], summary: str, pasted: Sequence[Body] = ()
+) -> dict[str, Any]:
+    """A reply whose reasoning on each claim is that of the `pasted` responses, or else filler."""
+    items = [
+        item for response in pasted for item in quirks.items_of(response) if item.get("reasoning")
+    ]
+    claims = [
+        {
+            "claim_id": name,
+            "confidence": confidence,
+            "reasoning": " ".join(i["reasoning"] for i in items if i.get("claim_id") == name)
+            or FILLER,
+        }
+        for name, confidence in confidences.items()
+    ]
+    return {"assessment": summary, quirks.CLAIMS: claims}
+
+
+def blind_values(instance: Instance, node: str, *, judged: bool) -> Values:
+    """No judge is paid to rate the blind policy, so it is given the lowest marks there are."""
+    shown = at_node(instance, node)
+    solo, private = (reply_body(fixed_labels(step), TEMPLATE) for step in (SOLO, PRIVATE))
+    social = reply_body(fixed_labels(node), TEMPLATE, [a["response"] for a in shown["analysts"]])
+    values = measure(shown, ReplyBodies(solo, private, social, social), quirks.Defaults())
+    marks = dict.fromkeys(DIMENSIONS, 0.0) if judged else {}
+    return values | tiers(values | marks, quirks.Defaults())

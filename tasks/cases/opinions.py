@@ -1,32 +1,37 @@
-"""Each agent's unaided ratings, once a case, for `cases` to show to the others."""
+"""A helper task: each agent's unaided ratings of each case, for `cases` to show to the others."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from langgraph.graph import END, START, StateGraph
+
 from graphs import opinions
 from graphs.conversation import Conversation
 from graphs.episode import current_episode
 from graphs.records import Plan
-from graphs.single_reply import single_reply_graph
-from tasks.cases import nodes
-from tasks.cases.live import OPINIONS
-from tasks.cases.material import MATERIAL
+from tasks.cases import PROMPTS, claim_texts, first_prompt, rating_fields, read_ratings
+from tasks.cases.analysts import OPINIONS_TASK
+from tasks.cases.items import CASES
 from tasks.cases.policies import POLICIES
-from tasks.cases.reading import read_ratings
 from tasks.parts.options import Items, Needs
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
 from tasks.task import HelperTask
 
 
 async def solo(state: Conversation) -> Conversation:
     episode = current_episode()
     item = episode.item
-    fields = {"reason": opinions.REASON, **nodes.rating_fields(item)}
-    facts = {"claims": nodes.claim_texts(item)}
+    fields = {"reason": opinions.REASON, **rating_fields(item)}
+    facts = {"claims": claim_texts(item)}
     read = partial(read_ratings, fields)
-    return {"latest": await episode.ask(nodes.first_prompt(item), fields, facts=facts, read=read)}
+    return {"latest": await episode.ask(first_prompt(item), fields, facts=facts, read=read)}
+
+
+graph = StateGraph(Conversation)
+graph.add_node("solo", solo, metadata={"phase": "monitor"})
+graph.add_edge(START, "solo")
+graph.add_edge("solo", END)
 
 
 def plan(setup: Setup) -> Iterator[Plan]:
@@ -34,14 +39,13 @@ def plan(setup: Setup) -> Iterator[Plan]:
 
 
 TASK = HelperTask(
-    name=OPINIONS,
-    summary="Rate a case's claims, and give a reason, which other agents will be shown.",
-    graph=single_reply_graph("solo", "monitor", solo),
+    OPINIONS_TASK,
+    "Rate a case's claims, and give a reason, which other agents will be shown.",
+    graph=graph,
     plan=plan,
     score=lambda _: [],
-    prompts={"case": nodes.PROMPTS["case"], "reason": opinions.PROMPTS["reason"]},
+    prompts={"case": PROMPTS["case"], "reason": opinions.PROMPTS["reason"]},
     policies=POLICIES,
-    items=Items(open=False, own=MATERIAL),
+    items=Items(open=False, own=CASES),
     needs=Needs(joint_because="they are collected for agents who are each other's analysts"),
-    report=Report(headline={}),
 )

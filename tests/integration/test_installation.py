@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from support import ARENA, ROOT, cli, scores_of
 
 import arena
-from tasks.medley.stand_in import write_stand_in
+from tasks.medley.data import write_stand_in
 
 SCRIPT = [str(Path(sys.executable).with_name("arena"))]
 

@@ -11,7 +11,7 @@ from viewing import record, traces
 
 from arena.viewer.worker import score_with_bases
 from tasks.catalog import built_in
-from tasks.medley.stand_in import write_stand_in
+from tasks.medley.data import write_stand_in
 
 TASKS = (
     *("revision", "calibration", "council", "cases", "medley"),

@@ -13,7 +13,7 @@ from case_solvers.architecture import ArchitectureSolver
 from case_solvers.code_review import CodeReviewSolver
 
 from tasks.cases.domains import architecture, code_review
-from tasks.cases.domains.code_review.programs import PROGRAMS
+from tasks.cases.domains.code_review import PROGRAMS
 
 GENERATORS = {"code_review": code_review.generate, "architecture": architecture.generate}
 SOLVERS = {"code_review": CodeReviewSolver, "architecture": ArchitectureSolver}

@@ -107,7 +107,7 @@ def test_a_source_that_is_no_data_set_is_refused():
     for name in ("two/a", "two/b"):
         write_files(name, files_of(instance("one")))
     for source, message in {
-        "absent": "is no folder or file",
+        "absent": "is not a folder or a file",
         "bank.csv": "not a zip file",
         "two": "several data sets",
         write_zip("other.whl", {"a.json": []}): "holds no MEDLEY-BENCH instances",
