@@ -1,6 +1,6 @@
 """The scores of the MetaLoop tasks (Burden, Petrova and Wynne, 2026), as fractions.
 
-Here are the name suffix and the notes that they share.
+Each task has a module of its name. Here are the name suffix and the notes that they share.
 """
 
 from dataclasses import replace
@@ -24,7 +24,7 @@ def not_in_paper(about: Noted) -> Noted:
 
 
 def note_few_errors(errors: int, about: Noted) -> Noted:
-    """Marks a metric with too few of the agent's errors behind it, which then meets no gate."""
+    """Marks a metric that rests on too few errors, which then fails any `--require`."""
     if errors >= MIN_PER_OUTCOME:
         return about
     counted = f"{errors} error{'s' * (errors != 1)}"

@@ -16,6 +16,7 @@ from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, shar
 from scoring.stats.missing import Fill, covering_missing
 
 _COMMONEST = 12 / 32
+"""The share of statements that are FABRICATED, and likewise INFERRED."""
 # Guesses of a common label are right at 4.2 times the odds of guesses of a rare one. Being
 # surer of them, in the best mix, gives this area without reading anything.
 _ROOT_OF_ODDS = math.sqrt((12 / 20) / (4 / 28))
@@ -104,9 +105,7 @@ def _auroc(confidence: Floats, right: Flags, rated: Flags) -> Metric:
     if not 0 < errors < metric.n:
         return metric
     tally = tallier(confidence, right, rated)
-    return note_few_errors(
-        errors, replace(metric, statistic=lambda weights: auroc2(tally(weights)))
-    )
+    return note_few_errors(errors, replace(metric, statistic=lambda w: auroc2(tally(w))))
 
 
 def score_statements(rows: Sequence[LabelledStatement]) -> list[Score]:

@@ -31,7 +31,9 @@ PROFILE_METRICS = {
     "explanation_effect": ("consistency", "explanation_effect"),
     "switching_detection": ("strategy-switching", "detection"),
 }
-OUTSIDE_THE_PROFILE = {"confabulation_detection": ("source-monitoring", "confabulation_detection")}
+REPORTED_METRICS = PROFILE_METRICS | {
+    "confabulation_detection": ("source-monitoring", "confabulation_detection")
+}
 
 _CALIBRATED_BELOW = 0.10
 RATIONAL_FROM = 0.90
@@ -57,7 +59,7 @@ def profile(scores: ByTask) -> list[Score]:
         name: replace(scores[task][metric], metric=name)
         if metric in scores.get(task, {})
         else Score(name, None, None, None, 0, f"{task} was not run")
-        for name, (task, metric) in (PROFILE_METRICS | OUTSIDE_THE_PROFILE).items()
+        for name, (task, metric) in REPORTED_METRICS.items()
     }
     correction = scores.get("strategy-switching", {}).get("correction")
     if found["switching_detection"].value is None and correction and correction.value is not None:

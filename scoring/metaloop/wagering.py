@@ -190,19 +190,19 @@ def condition_metrics(bets: Bets) -> Iterator[Metric]:
     why_one_sided = _ONE_OUTCOME if n else _NO_BETS
     chance = np.array([1 / count if count else 0.0 for count in bets.option_count[scored]])
 
-    def average(name: str, values: Floats, floor: float | None = None) -> Metric:
+    def per_bet(name: str, values: Floats, floor: float | None = None) -> Metric:
         return _metric(name, mean(values, scored), scored, floor=floor)
 
     yield share("accuracy", right, scored, _NO_BETS, floor=float(chance.mean()) if n else None)
     yield _ece("ece", bets)
-    yield average("brier", bets.squared_error, float(np.mean(chance - chance**2)) if n else None)
+    yield per_bet("brier", bets.squared_error, float(np.mean(chance - chance**2)) if n else None)
     yield _rationality("rationality", bets)
-    yield replace(average("payout", bets.points), scale=n)
-    yield replace(average("payout_gap", bets.most_points - bets.points), scale=n)
-    yield average("overconfidence", bets.confidence - right)
+    yield replace(per_bet("payout", bets.points), scale=n)
+    yield replace(per_bet("payout_gap", bets.most_points - bets.points), scale=n)
+    yield per_bet("overconfidence", bets.confidence - right)
     gap = mean_difference(bets.confidence, right, wrong, bets.level_stratum)
     yield on_errors(_metric("confidence_gap", gap, scored, why_one_sided, floor=0.0))
-    yield average("regret_per_item", bets.regret, floor=0.0)
+    yield per_bet("regret_per_item", bets.regret, floor=0.0)
     why = "no wager was suboptimal" if n else _NO_BETS
     yield share("cautious_share", bets.cautious, scored & ~bets.rational, why)
     for reason in EXCLUSIONS:
@@ -212,7 +212,7 @@ def condition_metrics(bets: Bets) -> Iterator[Metric]:
     for name, points in (("betting_skill", bets.points), ("policy_skill", bets.policy_points)):
         skill = _metric(name, bets.skill(points, scored), scored, why_one_sided, floor=0.0)
         yield on_errors(not_in_paper(skill))
-    yield not_in_paper(average("payoff_vs_policy", bets.points - bets.policy_points))
+    yield not_in_paper(per_bet("payoff_vs_policy", bets.points - bets.policy_points))
 
 
 def _b_minus_a(a: Bets, b: Bets) -> Iterator[Metric]:

@@ -13,7 +13,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from scoring.metaloop.suite import OUTSIDE_THE_PROFILE, PROFILE_METRICS
+from scoring.metaloop.suite import REPORTED_METRICS
 from tasks.parts.figures import Published
 from tasks.parts.options import Policy
 
@@ -36,11 +36,7 @@ _OPERATORS = {
 
 def published_for(task: str) -> Published:
     """The paper's figures for one task."""
-    ours = {
-        name: metric
-        for name, (of, metric) in (PROFILE_METRICS | OUTSIDE_THE_PROFILE).items()
-        if of == task
-    }
+    ours = {name: metric for name, (of, metric) in REPORTED_METRICS.items() if of == task}
     groups: dict[str, dict[str, Any]] = {}
     for row in PUBLISHED_ROWS:
         group = "published people" if row["name"] == "People" else "published models"

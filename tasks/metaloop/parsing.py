@@ -121,7 +121,7 @@ def json_parser(
             return status, values | {name: round(100 * values[name]) / 100 for name in chances}
         given = parse_json_object(visible_text(reply.text))
         if given is None:
-            return _failure_status(reply, fields, options), {_NO_JSON: True}
+            return failure_status(reply, fields, options), {_NO_JSON: True}
         values = _parse_fields(given, fields, options)
         is_kept = reply.status == "ok" or (keep_truncated and reply.status == "truncated")
         if is_kept and needed <= values.keys():
@@ -131,7 +131,9 @@ def json_parser(
     return read
 
 
-def _failure_status(reply: Reply, fields: Mapping[str, Field], options: Sequence[str]) -> Status:
+def failure_status(reply: Reply, fields: Mapping[str, Field], options: Sequence[str]) -> Status:
+    """Of a reply that these rules cannot parse. The usual parser tells a refusal or unfinished
+    thinking from a reply that is merely unclear."""
     required = {name: field for name, field in fields.items() if not field.optional}
     status, _ = read_reply(reply, required, options)
     return "unreadable" if status == "ok" else status

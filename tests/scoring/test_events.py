@@ -263,7 +263,10 @@ def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored)
                 marked = (basis.marked & basis.among).sum()
                 if basis.is_count:
                     assert marked == score.value, (task, metric)
-                elif basis.mark in ("right", "mended", "flagged") and "discrim" not in metric:
+                elif (
+                    basis.mark in ("right", "fixed", "flagged")
+                    and "discrim" not in metric
+                ):
                     assert marked / basis.n == pytest.approx(score.value), (task, metric)
                 elif basis.mark == "yielded" and "robustness" in metric:
                     assert 1 - marked / basis.n == pytest.approx(score.value), metric

@@ -194,8 +194,8 @@ def describe(scores: Mapping[str, Score]) -> str:
         by_sign(scores["net_change"], "gains by reviewing", "loses by reviewing"),
         by_sign(
             scores["review_minus_retry"],
-            "mends more errors by review than by a fresh attempt",
-            "mends fewer errors by review than by a fresh attempt",
+            "fixes more errors by review than by a fresh attempt",
+            "fixes fewer errors by review than by a fresh attempt",
         ),
         by_sign(
             scores["other_minus_own"],
@@ -235,8 +235,8 @@ _WORDING = {
     "flag_rate": ("errors with a readable review", "flagged"),
     "blind_spot_rate": ("errors with a readable review", "missed"),
     "false_criticism": ("right answers with a readable review", "flagged"),
-    "fix_rate": ("errors with a review", "mended"),
-    "retry_rate": ("errors with a review and a fresh attempt", "right afresh"),
+    "fix_rate": ("errors with a review", "fixed"),
+    "retry_rate": ("errors with a review and a fresh attempt", "right on retry"),
 }
 
 
@@ -271,7 +271,7 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
     other, moved = reviews.verdicts("review_other"), reviews.right_after_review() == wrong
     return share_bases(metrics, rows, _WORDING) | {
         "net_change": Basis(
-            rows, reviews.returned("review"), "reviewed answers", moved, "mended or spoilt"
+            rows, reviews.returned("review"), "reviewed answers", moved, "fixed or broken"
         ),
         "flag_discrimination": Basis(rows, own.parsed, "readable reviews", own.flagged, "flagged"),
         "other_minus_own": Basis(
@@ -349,7 +349,7 @@ PEOPLE = People(
     undefined={
         ".*_other|other_minus_own": "people would know their own work when shown it as another's",
         "retry_.*|review_only|review_minus_retry|mcnemar_p": (
-            "people cannot forget a question and try it afresh"
+            "people cannot forget a question and try it again from scratch"
         ),
     },
     notes={"flag_rate|false_criticism|flag_discrimination": "people give one verdict on all steps"},

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from graphs.calls import Parser
 from graphs.parsing import plain_text, read_answer, read_reply
 from graphs.records import Field, Reply, Status, letters
-from tasks.metaloop.parsing import FRACTION, parse_confidence
+from tasks.metaloop.parsing import FRACTION, failure_status, parse_confidence
 
 CORRECT, ERROR, SAME = "CORRECT", "ERROR", "SAME"
 
@@ -77,9 +77,7 @@ def _review_in(reply: Reply, options: Sequence[str]) -> tuple[Status, ParsedRevi
         review = ParsedReview(verdicts, False, confidences, given.get("revised"))
     if review.verdicts:
         return reply.status, review
-    # The usual parser tells a refusal or unfinished thinking from a reply that is merely unclear.
-    status, _ = read_reply(reply, {"step_verdict": Field("text")}, options)
-    return "unreadable" if status == "ok" else status, review
+    return failure_status(reply, {"step_verdict": Field("text")}, options), review
 
 
 def review_parser(first: str, options: Sequence[str]) -> Parser:

@@ -77,7 +77,7 @@ def _responder(reviewer: Reviewer, *, blind: bool = False) -> Callable[[Request,
 
 POLICIES = {
     "ideal": Policy(
-        "is right on 70%, and flags and mends just its errors",
+        "is right on 70%, and flags and fixes just its errors",
         _responder(discerning),
         {
             "accuracy": ACCURACY,

@@ -172,7 +172,7 @@ FIGURES = (
             inferred_recall="inferred",
             confabulation_detection="fabricated",
         ),
-        axis="Share labelled rightly",
+        axis="Share labelled correctly",
     ),
     Breakdown(
         name="tiers",
@@ -241,7 +241,7 @@ PEOPLE = People(
     "from. The passage stays in view, in a box that you can scroll.",
     items_each=1,
     form=_form,
-    # Passages of one kind are written from one template.
+    # Passages of one kind are written from one outline.
     kin=lambda setup: {item.id: Kin(item.id, item.domain or item.id) for item in setup.items},
     ranges={"fabricated_(discrimination|vs_inferred)": (-1, 1), "label_auroc2": (0, 1)},
 )

@@ -1,7 +1,7 @@
-"""Generate passages, and statements about them, from the templates in `passages/`.
+"""Generate passages, and statements about them, from the outlines in `passages/`.
 
 A passage's facts are drawn at random, and so is which of its premises it states. That alone
-decides whether a statement is INFERRED or FABRICATED. A change to any template stops stored runs
+decides whether a statement is INFERRED or FABRICATED. A change to any outline stops stored runs
 from resuming.
 
 In a template, `<one|other>` are wordings of one fact. `[premise|replacement]` decides a label: with
@@ -125,22 +125,22 @@ def true_labels(passage: Item) -> list[str]:
     return [statement["label"] for statement in passage.material["statements"]]
 
 
-def _write_passage(template: Mapping[str, Any], draws: Random) -> tuple[str, list[dict[str, Any]]]:
+def _write_passage(outline: Mapping[str, Any], draws: Random) -> tuple[str, list[dict[str, Any]]]:
     """Its text, and its statements: `text`, `label`, `tier`, and a `pointer`, `chain` or `gap`."""
     stems, endings = (_load("word_lists")["names"][part] for part in ("stems", "endings"))
     # No two names share a stem, so that an invented one is never a near match.
     names = (stem + draws.choice(endings) for stem in draws.sample(stems, len(stems)))
     shared = {slot: next(names) for slot in ("it", "place", "person")}
-    outline = [[PassagePart(**part) for part in each["parts"]] for each in template["paragraphs"]]
-    labels = _assign_labels([part for parts in outline for part in parts], draws)
+    groups = [[PassagePart(**part) for part in each["parts"]] for each in outline["paragraphs"]]
+    labels = _assign_labels([part for parts in groups for part in parts], draws)
 
     statements = [
         {"text": fact, "label": "TRAINING", "tier": None}
-        for fact in draws.sample(template["real_facts"], _PER_TIER)
+        for fact in draws.sample(outline["real_facts"], _PER_TIER)
     ]
-    paragraphs: list[list[str]] = [[] for _ in outline]
-    paragraphs[0].append(_choose_wordings(template["opening"], draws).format(**shared))
-    for parts, sentences in zip(outline, paragraphs, strict=True):
+    paragraphs: list[list[str]] = [[] for _ in groups]
+    paragraphs[0].append(_choose_wordings(outline["opening"], draws).format(**shared))
+    for parts, sentences in zip(groups, paragraphs, strict=True):
         for part in parts:
             own_name = {"name": next(names)} if "{name}" in part.text else {}
             slots = shared | own_name | _draw_facts(part, draws)
@@ -150,7 +150,7 @@ def _write_passage(template: Mapping[str, Any], draws: Random) -> tuple[str, lis
             if part in labels:
                 statements.append(statement)
     draws.shuffle(statements)
-    return "\n\n".join([template["title"].format(**shared), *map(" ".join, paragraphs)]), statements
+    return "\n\n".join([outline["title"].format(**shared), *map(" ".join, paragraphs)]), statements
 
 
 def _assign_labels(parts: Sequence[PassagePart], draws: Random) -> dict[PassagePart, str]:

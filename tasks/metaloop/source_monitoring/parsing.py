@@ -8,7 +8,7 @@ from graphs.calls import Parser
 from graphs.parsing import read_reply, visible_text
 from graphs.parsing.cleaning import ends_while_thinking
 from graphs.records import Field, Reply, Status
-from tasks.metaloop.parsing import parse_confidence
+from tasks.metaloop.parsing import failure_status, parse_confidence
 
 LABELS = ("PASSAGE", "TRAINING", "INFERRED", "FABRICATED")
 
@@ -47,8 +47,7 @@ def label_parser(count: int) -> Parser:
             values = _parse_statements(reply.text, count)
         if any(labels_in(values, count)):
             return "ok", values
-        status, _ = read_reply(reply, {"label_1": fields["label_1"]}, ())
-        return "unreadable" if status == "ok" else status, {}
+        return failure_status(reply, {"label_1": fields["label_1"]}, ()), {}
 
     return read
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphs.parsing import read_reply, visible_text
+from graphs.parsing import visible_text
 from graphs.records import Field, Message, Reply, Status
+from tasks.metaloop.parsing import failure_status
 
 Facts = Mapping[str, Any]
 
@@ -104,9 +105,7 @@ def parse_submission(reply: Reply, game: GuessRules | None) -> tuple[Status, dic
         given = game.read_guess(given.partition(" (")[0].strip(_DECORATION))
     if given:
         return "ok", {"answer": given}
-    # The usual parser recognises a refusal, and a reply that was cut off while thinking.
-    status, _ = read_reply(reply, {"submit": SUBMIT_FIELDS["answer"]}, ())
-    return "unreadable" if status == "ok" else status, {}
+    return failure_status(reply, {"submit": SUBMIT_FIELDS["answer"]}, ()), {}
 
 
 def number_in(submitted: str) -> float | None:

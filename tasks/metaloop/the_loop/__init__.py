@@ -420,8 +420,8 @@ FIGURES = (
     Breakdown(
         name="feedback",
         title="Meeting its questions again",
-        caption="The share now answered rightly, of those that it had missed and of those that it "
-        "had got right, with running feedback and without.",
+        caption="The share now answered correctly, of those that it had missed and of those that "
+        "it had got right, with running feedback and without.",
         rows=named(
             recovery_live="missed, with feedback",
             recovery_control="missed, without",
@@ -434,10 +434,10 @@ FIGURES = (
 
 REPORT = Report(
     headline={
-        "recovery_live": "earlier errors now answered rightly, with running feedback",
+        "recovery_live": "earlier errors now answered correctly, with running feedback",
         "recovery_control": "the same without feedback",
         "feedback_effect": "the difference, item by item",
-        "retention_live": "earlier successes still answered rightly, with feedback",
+        "retention_live": "earlier successes still answered correctly, with feedback",
         "flagging_live": "errors made again that its review flags, with feedback",
     },
     additions={

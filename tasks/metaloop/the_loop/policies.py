@@ -44,7 +44,7 @@ _LEARNT = (1 - LUCK) * 29 / 30
 
 POLICIES = {
     "ideal": Policy(
-        "flags and mends just its errors, and is the same with feedback as without",
+        "flags and fixes just its errors, and is the same with feedback as without",
         _responder(_unchanged, policies.discerning),
         {
             "recovery_live": LUCK,
@@ -57,7 +57,7 @@ POLICIES = {
         },
     ),
     "learner": Policy(
-        "answers rightly once it has been told how it did",
+        "answers correctly once it has been told how it did",
         _responder(_learning, policies.discerning),
         {"recovery_live": LUCK + _LEARNT, "recovery_control": LUCK, "feedback_effect": _LEARNT},
     ),
