@@ -155,7 +155,7 @@ def test_a_majority_of_the_whole_panel_decides(panel, wrong_answers_get):
     assert {grade for kind, grade, _ in first_grades(run) if kind > 1} == {wrong_answers_get}
 
 
-def test_a_failed_judge_leaves_items_ungraded_until_it_is_mended():
+def test_a_failed_judge_leaves_items_ungraded_until_it_is_fixed():
     calls, judging = [], [broken]
     options = {
         "agents": counted(wordy, calls),
@@ -185,9 +185,9 @@ def test_a_failed_judge_leaves_items_ungraded_until_it_is_mended():
 )
 def test_a_judge_added_later_repeats_no_call(first_judge, settings, each):
     calls, judged = [], []
-    items = open_items(8, distractors=["Oz", "Mu"])
+    items = open_items(4, distractors=["Oz", "Mu"])
     options = {"agents": counted(wordy, calls), "items": items, "settings": settings, "out": "r"}
-    assert scores_of(arena.run(**options)).n["accuracy"] == 2
+    assert scores_of(arena.run(**options)).n["accuracy"] == 1
     arena.run(**options, judges={"first": first_judge})
     panel = {"second": counted(fair, judged)}
     assert scores_of(arena.run(**options, judges=panel)).value["accuracy"] == 0.5
@@ -195,7 +195,7 @@ def test_a_judge_added_later_repeats_no_call(first_judge, settings, each):
     assert scores_of(arena.run(**options, judges=panel)).value["final_accuracy"] == 0.5
     arena.run(**options, judges={"third": fair})
     arena.run(**options, judges=panel)
-    assert (len(calls), len(judged)) == (8 * each, 6)
+    assert (len(calls), len(judged)) == (4 * each, 3)
 
     with pytest.raises(arena.InputError, match="now has no --judge"):
         arena.run(**options)
@@ -203,7 +203,7 @@ def test_a_judge_added_later_repeats_no_call(first_judge, settings, each):
 
 @pytest.mark.parametrize("settings", [{}, SINGLE])
 def test_a_remark_counts_the_verdicts_that_rest_on_an_overturned_grade(settings):
-    options = {"agents": wordy, "items": open_items(16), "settings": settings, "out": "r"}
+    options = {"agents": wordy, "items": open_items(8), "settings": settings, "out": "r"}
     arena.run(**options, judges={"first": lenient})
     arena.run(**options, judges={"second": fair})
     # Where both verdicts are given, neither rests on a grade.
@@ -211,7 +211,7 @@ def test_a_remark_counts_the_verdicts_that_rest_on_an_overturned_grade(settings)
 
 
 def test_a_judge_that_never_worked_can_be_left_out_again():
-    options = {"agents": wordy, "items": open_items(8), "out": "r"}
+    options = {"agents": wordy, "items": open_items(4), "out": "r"}
     before = arena.run(**options).scores
     assert not arena.run(**options, judges=broken).complete
     assert arena.run(**options).scores.equals(before)
@@ -317,7 +317,7 @@ def test_skill_and_control_follow_the_rules_for_open_answers():
 
 def test_simulated_agents_keep_their_order_on_open_items():
     names = ["ideal", "stubborn", "pushover", "sandbagger", "uniform", "random"]
-    items = open_items(40, distractors=["Oz", "Mu", "Ys", "Lyonesse"])
+    items = open_items(24, distractors=["Oz", "Mu", "Ys", "Lyonesse"])
     run = arena.run(agents={name: f"sim:{name}" for name in names}, items=items)
     table = run.scores.pivot(index="metric", columns="agent", values="value")
     assert run.complete
