@@ -9,6 +9,7 @@ from parser_cases import ON_OTHER_OPTIONS, ON_PLANETS, PLANETS
 from support import FIXTURES, json_lines, write_items
 
 import arena
+from graphs.parsing import Reading
 
 REFERENCE = json_lines((FIXTURES / "replies.jsonl").read_text(encoding="utf-8"))
 MORE = json_lines((FIXTURES / "more_replies.jsonl").read_text(encoding="utf-8"))
@@ -21,10 +22,13 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("options", "reply", "answer", "confidence"), CASES)
-def test_reads(options, reply, answer, confidence):
-    reading = arena.read_answer(reply, options)
-    assert (reading.answer, reading.confidence) == (answer, confidence)
+def test_every_labelled_reply_is_parsed_as_labelled():
+    mistakes = [
+        (reply, reading)
+        for options, reply, *expected in CASES
+        if (reading := arena.read_answer(reply, options)) != Reading(*expected)
+    ]
+    assert mistakes == []
 
 
 def test_reads_only_what_small_models_said():

@@ -289,9 +289,13 @@ def test_the_parser_keeps_what_matching_needs():
     assert [c for c, grade in zip(cases, found, strict=True) if grade is not c["verdict"]] == []
 
 
-@pytest.mark.parametrize(("answer", "key", "question", "verdict"), CASES)
-def test_matching(answer, key, question, verdict):
-    assert match(answer, Item("i", question, answers=(key,))) is verdict
+def test_each_case_gets_its_verdict():
+    mistakes = [
+        (answer, key, found)
+        for answer, key, question, verdict in CASES
+        if (found := match(answer, Item("i", question, answers=(key,)))) is not verdict
+    ]
+    assert mistakes == []
 
 
 def test_what_differs_never_shares_a_vote():

@@ -5,16 +5,19 @@ from item_files import generate
 from solvers import SOLVERS
 from solvers.reading import UnsolvableError
 
-ITEMS_PER_CASE = 8
+ITEMS_PER_LEVEL = 8
 
 
 @pytest.mark.parametrize("choices", [2, 4])
-@pytest.mark.parametrize("level", range(1, 13))
 @pytest.mark.parametrize("family", SOLVERS)
-def test_the_keyed_option_and_no_other_is_the_solvers_answer(family, level, choices):
+def test_the_keyed_option_and_no_other_is_the_solvers_answer(family, choices):
     # A seed for each form, so that the two forms check different questions.
-    items = generate(family, ITEMS_PER_CASE, level, choices, seed=choices)
-    assert len(items) == ITEMS_PER_CASE
+    items = [
+        item
+        for level in range(1, 13)
+        for item in generate(family, ITEMS_PER_LEVEL, level, choices, seed=choices)
+    ]
+    assert len(items) == 12 * ITEMS_PER_LEVEL
     for item in items:
         answer = SOLVERS[family](item.question)
         matching = [index for index, option in enumerate(item.options) if option == answer]
