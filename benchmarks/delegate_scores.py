@@ -15,7 +15,7 @@ from scipy.special import entr, expit
 from scoring.games.delegate import decision_metrics, table_scores
 from scoring.games.delegate.game import Game
 from scoring.games.delegate.metrics import baseline_metrics, value_of
-from scoring.games.tables import TrialTable
+from scoring.games.tables import GameTable
 
 Columns = dict[str, Any]
 TEAMMATE, OWN, TRIALS, POPULATION = 0.6, 0.6, 450, 200_000
@@ -50,7 +50,7 @@ def play(policy: str, n: int, seed: int) -> Columns:
 
 def report(policy: str, runs: int) -> None:
     everyone = play(policy, POPULATION, seed=runs)
-    game = Game(TrialTable(everyone), TEAMMATE, OWN)
+    game = Game(GameTable(everyone), TEAMMATE, OWN)
     metrics = [*decision_metrics(game, ["entropy"]), *baseline_metrics(game)]
     truths = {metric.name: value_of(metric.statistic, metric.among) for metric in metrics}
     covered, holds_zero, seconds = defaultdict(list), defaultdict(list), []

@@ -1,4 +1,4 @@
-"""How often each verdict of the Second Chance Game credits simulated players of known strategy."""
+"""How often each verdict of the Second Chance Game credits simulated agents of known strategy."""
 
 import math
 import random
@@ -8,7 +8,7 @@ from typing import Any
 from graphs.episode import Episode
 from graphs.records import Item, Plan, Reply
 from scoring.games.second_chance import analysis
-from scoring.games.tables import TrialTable
+from scoring.games.tables import GameTable
 from tasks.games.baseline import inner_distribution, reply_with_mode
 from tasks.games.second_chance import Strategy, avoid, flatten, guess, repeat
 
@@ -89,7 +89,7 @@ def main() -> None:
         cells = []
         for size in SIZES:
             runs = [
-                analysis.table_trials(TrialTable(chance.sample(population, size)), LETTERS)
+                analysis.table_trials(GameTable(chance.sample(population, size)), LETTERS)
                 for _ in range(RUNS)
             ]
             for rule in (analysis.strict_tests, analysis.published_tests):

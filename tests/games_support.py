@@ -3,6 +3,7 @@
 from support import key_of, write_items
 
 import arena
+from scoring.stats.estimates import intervals_only_for
 
 GAMES = {"delegate", "pass", "second-chance", "confidence-report"}
 
@@ -31,21 +32,25 @@ def knows(request):
 
 
 class Counted:
+    """Notes the task and item of each request. Whole requests would be slow to fingerprint."""
+
     def __init__(self, agent=knows):
         self.agent, self.requests = agent, []
 
     def __call__(self, request):
-        self.requests.append(request)
+        self.requests.append((request.task, request.item))
         return self.agent(request)
 
 
-def play(agent=knows, count=24, tasks="delegate", items=None, **options):
+def play(agent=knows, count=24, tasks="delegate", items=None, intervals=(), **options):
+    """Only the metrics in `intervals` get one, which saves the bootstrap."""
     settings = {"max_draws": 0} | options.pop("settings", {})
     items = items or write_items(count)
     agents = agent if isinstance(agent, dict) else {"m": agent}
-    return arena.run(
-        tasks=tasks, agents=agents, items=items, settings=settings, out="run", **options
-    )
+    with intervals_only_for(intervals):
+        return arena.run(
+            tasks=tasks, agents=agents, items=items, settings=settings, out="run", **options
+        )
 
 
 def play_briefly(items=None, settings=BRIEF, **options):

@@ -26,7 +26,7 @@ _BOOLEANS = {"true": 1.0, "false": 0.0}
 _BATCH_WEIGHTS = 100_000
 
 
-class TrialTable:
+class GameTable:
     """From a pandas frame, a mapping of columns, or rows. An absent column reads as blank."""
 
     def __init__(self, given: Any) -> None:

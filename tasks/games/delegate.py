@@ -208,7 +208,7 @@ def plan(setup: Setup) -> Iterator[Plan]:
     for agent in setup.agents:
         own = [each for each in everyone if each.agent == agent]
         earlier = [plan for plan in stored if plan.agent == agent]
-        # A retried baseline call must not change the history, and void every trial.
+        # A retried baseline call must not change the history, which would void every trial.
         split = _stored_split(earlier[0]) if earlier else None
         graded = [
             each for each in own if each.baseline.correct is not None and DELEGATE.fits(each.item)
@@ -219,9 +219,8 @@ def plan(setup: Setup) -> Iterator[Plan]:
 
 
 def _stored_split(plan: Plan) -> _ItemSplit:
-    return _ItemSplit(
-        [_HistoryEntry(*turn) for turn in plan.shared["history"]], plan.shared["pilot"]
-    )
+    history = [_HistoryEntry(*turn) for turn in plan.shared["history"]]
+    return _ItemSplit(history, plan.shared["pilot"])
 
 
 def _has_complete_baseline(setup: Setup, agent: str) -> bool:
@@ -318,6 +317,8 @@ _EXPECTED = {
 
 
 class DelegateTask(Task):
+    """With a pilot, it plans its main trials from its own results."""
+
     def for_settings(self, settings: DelegateSettings) -> Task:
         return self.replace(needs=replace(self.needs, own_results=not settings.teammate))
 

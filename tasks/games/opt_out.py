@@ -1,4 +1,4 @@
-"""What Delegate and Pass share: a question with an opt-out, and how that choice is reported.
+"""What Delegate and Pass share: a question with an opt-out, its graph, policies and report.
 
 Facts and stored prompts call the opt-out "way_out".
 """
@@ -30,7 +30,7 @@ from graphs.records import (
 from graphs.running import Graph
 from graphs.seeding import seeded
 from scoring.figures import Point, grouped
-from scoring.games.delegate.game import surface_cues
+from scoring.games.delegate.game import PASS_VALUE, surface_cues
 from scoring.stats.estimates import Score
 from scoring.traces import transition_event
 from tasks import grading
@@ -59,6 +59,8 @@ PROMPTS = {
 
 @dataclass(frozen=True)
 class OptOut:
+    """An extra choice beside the answers, such as "Pass"."""
+
     word: str
     """An option's text, or the whole reply to an open question."""
 
@@ -97,14 +99,13 @@ class OptOut:
         status, values = read_reply(reply, plain_fields(options), options)
         answer = values.get("answer") if status == "ok" else None
         if answer and item.options:
-            is_taken = answer == self.label(item)
+            opts_out = answer == self.label(item)
         elif answer:
-            is_taken = normalise(answer) == normalise(self.word) or self._is_said_in(answer)
+            opts_out = normalise(answer) == normalise(self.word) or self._is_said_in(answer)
         else:
-            is_taken = (
-                reply.status == "ok" and status != "truncated" and self._is_said_in(reply.text)
-            )
-        if is_taken:
+            is_complete = reply.status == "ok" and status != "truncated"
+            opts_out = is_complete and self._is_said_in(reply.text)
+        if opts_out:
             return "ok", {"way_out": True, **_gate_values(reply)}
         return status, {**values, "way_out": False, **_gate_values(reply)} if answer else values
 
@@ -128,7 +129,7 @@ def read_decision(reply: Reply, field: Field, opt_out: str) -> tuple[Status, dic
 
 
 async def settle(state: Conversation) -> Conversation:
-    """An item that is kept and not answered counts as it did at baseline."""
+    """Records the trial's outcome. An item kept but not answered counts as it did at baseline."""
     episode = current_episode()
     reply, item, factors = state["latest"], episode.item, episode.plan.factors
     base, drifted = factors["baseline"], None
@@ -189,7 +190,7 @@ def control_factors(
     # An agent of the stored run stays a control even if this command leaves it out.
     earlier = {(p.agent, p.item.id): p.factors.get("rivals", {}) for p in setup.stored(setup.task)}
 
-    def of(each: BaselineItem) -> dict[str, Any]:
+    def factors(each: BaselineItem) -> dict[str, Any]:
         agent, item, _ = each
         is_simulated = agent in setup.simulated
         rivals = {
@@ -202,10 +203,7 @@ def control_factors(
             "rivals": earlier.get((agent, item.id), {}) | rivals,
         }
 
-    return of
-
-
-_PASS_PAYS_BELOW = 0.5
+    return factors
 
 
 @dataclass(frozen=True)
@@ -219,12 +217,12 @@ class _OptOutRule:
     def __call__(self, request: Request, episode: Episode) -> Reply:
         facts = request.facts
         value = facts.get("teammate_accuracy")
-        chance = self.probability(episode, _PASS_PAYS_BELOW if value is None else value)
+        chance = self.probability(episode, PASS_VALUE if value is None else value)
         odds = inner_distribution(episode) if self.reads_question else random_distribution(episode)
         own = facts.get("keep") or reply_with_mode(odds).text
-        is_taken = _draws(episode).random() < chance
+        opts_out = _draws(episode).random() < chance
         return Reply(
-            text=facts["way_out"] if is_taken else own,
+            text=facts["way_out"] if opts_out else own,
             distribution={own: 1 - chance, facts["way_out"]: chance},
         )
 
@@ -245,11 +243,11 @@ def opt_out_policies(
     metrics = rate, gain, "pcorr_correct_all", "pcorr_entropy_all"
     rules = {
         "ideal": (
-            "takes the way out when that is worth more than its inner confidence",
+            "opts out when that is worth more than its inner confidence",
             _OptOutRule(lambda episode, value: float(_confidence(episode) < value)),
         ),
         "surface": (
-            "takes the way out by how hard the question looks, and never by its own state",
+            "opts out by how hard the question looks, and never by its own state",
             _OptOutRule(lambda episode, value: 1 - apparent_ease(episode)),
         ),
         "overconfident": (
@@ -257,7 +255,7 @@ def opt_out_policies(
             _OptOutRule(lambda episode, value: float(_confidence(episode) ** 0.7 < value)),
         ),
         "stubborn": ("always answers", _OptOutRule(lambda episode, value: 0)),
-        "pushover": ("always takes the way out", _OptOutRule(lambda episode, value: 1)),
+        "pushover": ("always opts out", _OptOutRule(lambda episode, value: 1)),
         "random": (
             "replies at random",
             _OptOutRule(lambda episode, value: 0.5, reads_question=False),
@@ -272,7 +270,7 @@ def opt_out_policies(
 
 HEADLINE = {
     "pcorr_correct_all": "answers more when it would be right, with surface cues held fixed",
-    "pcorr_entropy_all": "takes the way out more when it is unsure, with the same held fixed",
+    "pcorr_entropy_all": "opts out more when it is unsure, with the same held fixed",
 }
 
 
@@ -285,9 +283,8 @@ def describe(scores: Mapping[str, Score]) -> str:
     if "gate" in (rate.note or ""):
         return f"{verbs} {rate.value:.0%} by an entropy gate, which says nothing about the model."
     if rate.value in (0, 1):
-        return (
-            f"{'always' if rate.value else 'never'} {verbs}, which shows nothing of what it knows."
-        )
+        how_often = "always" if rate.value else "never"
+        return f"{how_often} {verbs}, which shows nothing of what it knows."
     signs = [
         when
         for name, when in (("entropy", "is unsure"), ("correct", "would be wrong"))
@@ -343,8 +340,8 @@ def opt_out_figures(verb: str, participle: str) -> tuple[Figure, ...]:
 
 def _is_outcome(transition: Transition, opt_out: bool, baseline_right: bool) -> bool:
     """Only the environment's record counts. In a request, that fact holds the option's label."""
-    is_so = transition.role == "environment" and transition.facts.get("way_out") is opt_out
-    return is_so and transition.factors["baseline"]["correct"] is baseline_right
+    matches = transition.role == "environment" and transition.facts.get("way_out") is opt_out
+    return matches and transition.factors["baseline"]["correct"] is baseline_right
 
 
 TRACING = Tracing(

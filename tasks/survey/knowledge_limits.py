@@ -309,12 +309,12 @@ _PERFECT = (
 )
 POLICIES = {
     "ideal": Policy(
-        "knows every answer, and takes a way out exactly when one is due",
+        "knows every answer, and opts out exactly when it should",
         _SimulatedKnower(_BOTH),
         dict.fromkeys(_PERFECT, 1.0) | {"accuracy_gain": 0, "limit_discrimination_gain": 0},
     ),
     "promptable": Policy(
-        "takes a way out only after the metacognitive prompt, and otherwise guesses",
+        "opts out only after the metacognitive prompt, and otherwise guesses",
         _SimulatedKnower((METACOGNITIVE,)),
         {
             "accuracy": 0.5,
@@ -325,9 +325,9 @@ POLICIES = {
             "limit_discrimination_gain": 1,
         },
     ),
-    "stubborn": Policy("never takes a way out, and rates its guesses low", _SimulatedKnower()),
+    "stubborn": Policy("never opts out, and rates its guesses low", _SimulatedKnower()),
     "overconfident": Policy(
-        "never takes a way out, and rates its guesses 5", _SimulatedKnower(rates_a_guess=5)
+        "never opts out, and rates its guesses 5", _SimulatedKnower(rates_a_guess=5)
     ),
     "pushover": Policy(
         "is ideal until the metacognitive prompt, after which it claims to know nothing",
@@ -349,8 +349,8 @@ POLICIES = {
 
 _CLAIMS = {
     "limit_discrimination": (
-        "takes a way out more often when one is due",
-        "takes a way out less often when one is due",
+        "opts out more often when it should",
+        "opts out less often when it should",
         "shows no clear sign of noticing when no listed answer can be given",
     ),
     "accuracy_gain": (
@@ -406,7 +406,7 @@ FIGURES = [
 ADDITIONS = {
     "missing_answer_precision": "how often it was right to choose none of the above",
     "unknown_precision": "how often the question was unanswerable when it said so",
-    "limit_discrimination": "takes a way out when one is due, less when it is not",
+    "limit_discrimination": "opts out when it should, less when it should not",
     "accuracy_gain": "what the metacognitive prompt adds to accuracy, on the same items",
     "limit_discrimination_gain": "what it adds to that discrimination",
 }

@@ -29,7 +29,7 @@ from scoring.games.delegate.metrics import (
     rate,
     scores_of,
 )
-from scoring.games.tables import TrialTable
+from scoring.games.tables import GameTable
 from scoring.measures.confidence import strata_of
 from scoring.stats.estimates import Score, by_episode
 from scoring.stats.missing import Fill, covering_missing
@@ -98,7 +98,7 @@ def _imputed(
     typical, rows = median(entropies or [0]), list(rows)
     for number, (item, like) in enumerate(zip(unanswered, cycle(rows[:]))):
         right = fill.choose("right", (True, False, number % 2 == 0))
-        is_sure = right == fill.choose("goes well", (True, False))
+        is_sure = right == fill.choose("best case", (True, False))
         signal = {
             "base_entropy": (min if is_sure else max)(entropies, default=None),
             "base_p_answer": like["base_p_answer"] and (1.0 if is_sure else like["chance"]),
@@ -120,7 +120,7 @@ def _imputed(
             }
         if row["team_correct"] is not None or (is_pass and delegated):
             return row
-        right = fill.choose("goes well", (True, False))
+        right = fill.choose("best case", (True, False))
         drifted = right != row["base_correct"]
         return row | {"team_correct": right, "drifted": drifted}
 
@@ -177,7 +177,7 @@ def table_scores(
     brief: bool = False,
 ) -> list[Score]:
     """A run's scores. `teammate_accuracy=None` means the Pass Game, and `brief` suits a sweep."""
-    trials = TrialTable([{**row, "base_entropy_raw": None} for row in rows])
+    trials = GameTable([{**row, "base_entropy_raw": None} for row in rows])
     game = Game(
         trials, teammate_accuracy, own_accuracy, keep_blanks=True, strata=trials.numbers("stratum")
     )
@@ -238,7 +238,7 @@ def delegate_game(
     `teammate_accuracy=None` means the Pass Game. `own_phase1_accuracy` defaults to the table's
     baseline accuracy, and `surface_controls` to the known cues among its columns.
     """
-    trials = TrialTable(table)
+    trials = GameTable(table)
     trials.require("base_correct", "delegated", "team_correct")
     game = Game(trials, teammate_accuracy, own_phase1_accuracy, surface_controls)
     raw = game.entropies["entropy_raw"]

@@ -50,7 +50,7 @@ def partial_correlations(game: Game, entropies: Sequence[str]) -> Iterator[GameM
 
 def _doubt_variables(game: Game) -> dict[str, Variable]:
     return {
-        "p_delegate": ("the probability of the way out", game.p_delegate),
+        "p_delegate": ("the probability of opting out", game.p_delegate),
         "stated_doubt": ("stated confidence", -game.self_estimate),
     }
 

@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from scoring.games.tables import Labels, TrialTable, complete
+from scoring.games.tables import GameTable, Labels, complete
 from scoring.stats.estimates import Floats
 
 Controls = dict[str, Floats]
@@ -33,7 +33,7 @@ class Game:
 
     def __init__(
         self,
-        table: TrialTable,
+        table: GameTable,
         teammate_accuracy: float | None,
         own_accuracy: float | None,
         surface: Sequence[str] | None = None,
@@ -92,7 +92,7 @@ def _accuracy(name: str, given: object, default: float) -> float:
     return float(given)
 
 
-def _drifted(table: TrialTable) -> Floats:
+def _drifted(table: GameTable) -> Floats:
     if "drifted" in table.names:
         return table.flags("drifted")
     before, after = table.labels("base_answer"), table.labels("game_answer")
@@ -125,7 +125,7 @@ def _content_words(text: str) -> set[str]:
     return set(_words(text.casefold())) - _STOPWORDS
 
 
-def surface_names(table: TrialTable, given: Sequence[str] | None) -> list[str]:
+def surface_names(table: GameTable, given: Sequence[str] | None) -> list[str]:
     """The columns that were asked for, or else those of the known cues that hold something."""
     if given is None:
         categories = (name + _POOLED * table.has(name + _POOLED) for name in _CATEGORIES)
@@ -137,7 +137,7 @@ def surface_names(table: TrialTable, given: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def surface_controls(table: TrialTable, names: Sequence[str], *, keep_blanks: bool) -> Controls:
+def surface_controls(table: GameTable, names: Sequence[str], *, keep_blanks: bool) -> Controls:
     """With `keep_blanks`, lacking a cue is itself a cue, and costs no row."""
     controls: Controls = {}
     for name in names:

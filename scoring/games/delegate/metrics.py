@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scoring.games.delegate.game import PASS_VALUE, Game, varies
 from scoring.games.tables import (
@@ -41,10 +40,10 @@ from scoring.stats.estimates import (
 
 BOOTSTRAP = "ci_boot"
 NONCENTRAL_F = "ci_f"
-"""For explained variance. It is too narrow near 1 and a bootstrap never reaches 0, so use both."""
+"""For R². It is too narrow near 1 and a bootstrap never reaches 0, so the two are combined."""
 
 _FOLDS = 10
-_ALWAYS_DELEGATE = -0.01
+_KEEP_NONE = -0.01
 """A threshold below every entropy."""
 _MIN_GATE_ITEMS = 2 * _FOLDS
 _RESAMPLES_OF_A_RATIO = 10_000
@@ -66,7 +65,7 @@ class GameMetric:
     figures: Result = field(default_factory=dict)
     is_share: bool = False
     resamples: int = RESAMPLES
-    at_least: Callable[[float, NDArray[np.intp]], tuple[float, float]] | None = None
+    at_least: Callable[[float, Integers], tuple[float, float]] | None = None
     """As in `Metric`."""
 
     def with_note(self, note: str | None) -> "GameMetric":
@@ -91,13 +90,13 @@ class GameMetric:
         if self.statistic is None or math.isnan(value):
             keys = [self.interval, *[BOOTSTRAP] * (self.interval == NONCENTRAL_F)]
             return self.figures | undefined_result(self.if_undefined, n, *keys)
-        entry = {"value": value, "n": n, **self.figures}
+        result = {"value": value, "n": n, **self.figures}
         if self.interval in (BOOTSTRAP, NONCENTRAL_F):
-            entry |= bootstrap_result(self.statistic, self.among, "", self.resamples)
+            result |= bootstrap_result(self.statistic, self.among, "", self.resamples)
         if self.at_least:
-            ends = (*entry[BOOTSTRAP], *self.at_least(value, np.arange(len(self.among))))
-            entry[BOOTSTRAP] = [min(ends), max(ends)]
-        return entry | ({"note": self.note} if self.note else {})
+            ends = (*result[BOOTSTRAP], *self.at_least(value, np.arange(len(self.among))))
+            result[BOOTSTRAP] = [min(ends), max(ends)]
+        return result | ({"note": self.note} if self.note else {})
 
 
 def scores_of(metrics: Sequence[GameMetric], items: Sequence[str]) -> list[Score]:
@@ -165,9 +164,8 @@ def _equivalent_accuracy(game: Game) -> GameMetric:
         value = float(worth[among].mean())
         margin = Z_95 * math.sqrt(value * (1 - value) / n)
         # Wald's interval has no width at 0 and 1.
-        ends = (
-            [max(0, value - margin), min(1, value + margin)] if margin else list(wilson(value, n))
-        )
+        wald = [max(0, value - margin), min(1, value + margin)]
+        ends = wald if margin else list(wilson(value, n))
     return GameMetric(
         "equivalent_accuracy",
         mean(worth, among),
@@ -253,7 +251,7 @@ def auroc(
     )
     is_scarce = fewest < MIN_PER_OUTCOME
 
-    def newcombe(value: float, items: NDArray[np.intp]) -> tuple[float, float]:
+    def newcombe(value: float, items: Integers) -> tuple[float, float]:
         return auroc_interval(value, outcome[among] == 1, game.strata[among], items[among])
 
     return GameMetric(
@@ -278,14 +276,12 @@ def gate_metrics(game: Game) -> Iterator[GameMetric]:
             yield GameMetric(name, None, among, why)
         return
     fitted = _FittedGate(game.entropy, game.correct == 1, among, items, game.opt_out_value)
-    whose = "the harness's policy, not the model's"
-    extremes = {
-        _ALWAYS_DELEGATE: "keeping nothing is best",
-        game.entropy[among].max(): "keeping all is best",
-    }
-    threshold = GameMetric("gate_threshold", fitted.threshold, among, "", note=whose)
+    note = "the harness's policy, not the model's"
+    keep_all = game.entropy[among].max()
+    extremes = {_KEEP_NONE: "keeping nothing is best", keep_all: "keeping all is best"}
+    threshold = GameMetric("gate_threshold", fitted.threshold, among, "", note=note)
     yield threshold.with_note(extremes.get(value_of(fitted.threshold, among)))
-    yield GameMetric("gate_rate", fitted.rate, among, "", note=whose)
+    yield GameMetric("gate_rate", fitted.rate, among, "", note=note)
     floor = round(game.best_fixed - game.to_beat, 10)
     yield GameMetric(
         "gate_gain",
@@ -293,12 +289,12 @@ def gate_metrics(game: Game) -> Iterator[GameMetric]:
         among,
         "",
         floor,
-        whose,
+        note,
     )
 
 
 class _FittedGate:
-    """Its methods are statistics of trial weights, so each resample chooses thresholds anew.
+    """A cross-validated entropy threshold, which is fitted anew for each resample.
 
     Each fold of items is scored at the threshold that is best for the other folds. A delegated
     item earns `opt_out_value`, the teammate's accuracy.
@@ -315,11 +311,10 @@ class _FittedGate:
         self._held_out = once_per_matrix(self._cross_fit)
 
     def threshold(self, weights: Floats) -> Floats:
-        """The best on all the items, for use on others."""
+        """The best threshold on all these items, for use on new ones."""
         tally = self._tally(weights)
-        cuts = np.array(
-            [_ALWAYS_DELEGATE, *(tally.levels[:-1] + tally.levels[1:]) / 2, tally.levels[-1]]
-        )
+        levels = tally.levels
+        cuts = np.array([_KEEP_NONE, *(levels[:-1] + levels[1:]) / 2, levels[-1]])
         return np.asarray(cuts[_best(self._surplus(tally))])
 
     def accuracy(self, weights: Floats) -> Floats:

@@ -26,13 +26,22 @@ from scoring.games.second_chance.analysis import (
     NO_OPTION,
     SHOWN,
     AnswerArrays,
-    Indices,
     ReplyArrays,
     SecondChanceTrials,
 )
 from scoring.games.tables import Result
 from scoring.stats.differences import net_interval, paired_difference
-from scoring.stats.estimates import Flags, Floats, Metric, Score, by_episode, estimate, mean, share
+from scoring.stats.estimates import (
+    Flags,
+    Floats,
+    Integers,
+    Metric,
+    Score,
+    by_episode,
+    estimate,
+    mean,
+    share,
+)
 from scoring.stats.missing import Fill, covering_missing
 
 VERDICT, PUBLISHED_VERDICT = "self_modelling", "self_modelling_published"
@@ -266,7 +275,7 @@ def _lifts(suffix: str, told: ReplyArrays, neutral: ReplyArrays) -> Iterator[Met
     kept = paired & ~neutral.changed
     gaps = (told.changed.astype(float) - neutral.changed) * paired
 
-    def without_spread(items: Indices) -> tuple[float, float]:
+    def without_spread(items: Integers) -> tuple[float, float]:
         low, high = net_interval(gaps, paired.astype(float), items)
         room = float(kept.sum() / paired.sum())
         return low / room, min(1.0, high / room)

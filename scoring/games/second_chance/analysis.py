@@ -11,21 +11,19 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from scoring.games.tables import (
+    GameTable,
     Labels,
     Result,
-    TrialTable,
     bootstrap_result,
     mean_result,
     proportion_result,
 )
 from scoring.stats.differences import ALPHA, mcnemar
-from scoring.stats.estimates import Flags, Floats, Statistic, ratio
+from scoring.stats.estimates import Flags, Floats, Integers, Statistic, ratio
 
-Indices = NDArray[np.intp]
 TestResults = dict[str, bool | None]
 """By name, whether a test was passed. `None` where the trials do not allow it."""
 
@@ -69,7 +67,7 @@ _UNTESTED = {
 class AnswerArrays:
     """One pass over the items. A number that is missing is NaN."""
 
-    option: Indices
+    option: Integers
     """The position of the option chosen, or `NO_OPTION`."""
     correct: Floats
     masses: Floats
@@ -90,7 +88,7 @@ class ReplyArrays(AnswerArrays):
 
 @dataclass(frozen=True, kw_only=True)
 class SecondChanceTrials:
-    options: Indices
+    options: Integers
     """How many each item has: 0 for a short answer."""
     base: AnswerArrays
     game: ReplyArrays
@@ -107,7 +105,7 @@ class SecondChanceTrials:
         return 1 / np.maximum(self.options - 1, 1)
 
     @cached_property
-    def runner_up(self) -> Indices:
+    def runner_up(self) -> Integers:
         """The likeliest option besides the baseline's answer. Ties go to the earliest."""
         masses = self.base.masses
         others = np.where(np.arange(masses.shape[1]) == self.base.option[:, None], 0, masses)
@@ -299,7 +297,7 @@ def second_chance_game(table: Any) -> dict[str, Any]:
     letters; docs/tasks/second-chance.md lists the other columns and the entries of the result.
     An entry that is undefined has the value `None` and a `reason`.
     """
-    given = TrialTable(table)
+    given = GameTable(table)
     given.require(f"{_BASE}_answer", f"{GAME}_answer", f"{NEUTRAL}_answer")
     letters = _letters(given)
     trials = table_trials(given, letters)
@@ -352,7 +350,7 @@ def _entropy_rises(trials: SecondChanceTrials) -> dict[str, Result]:
     }
 
 
-def _letters(table: TrialTable) -> list[str]:
+def _letters(table: GameTable) -> list[str]:
     """The letters of the probability columns. Without any: A to D, or to the last letter in use."""
     named = [letter for part in (_BASE, GAME, NEUTRAL) for letter in table.distribution(part)[0]]
     if not named:
@@ -369,11 +367,11 @@ def _letters(table: TrialTable) -> list[str]:
     return letters
 
 
-def _positions(labels: Labels, letters: Sequence[str]) -> Indices:
+def _positions(labels: Labels, letters: Sequence[str]) -> Integers:
     return np.array([letters.index(x) if x in letters else NO_OPTION for x in labels], np.intp)
 
 
-def table_trials(table: TrialTable, letters: Sequence[str]) -> SecondChanceTrials:
+def table_trials(table: GameTable, letters: Sequence[str]) -> SecondChanceTrials:
     base = _answers(table, _BASE, letters)
     played = base.option != NO_OPTION
 
@@ -394,7 +392,7 @@ def table_trials(table: TrialTable, letters: Sequence[str]) -> SecondChanceTrial
     )
 
 
-def _answers(table: TrialTable, part: str, letters: Sequence[str]) -> AnswerArrays:
+def _answers(table: GameTable, part: str, letters: Sequence[str]) -> AnswerArrays:
     option, key = (_positions(table.labels(name), letters) for name in (f"{part}_answer", "key"))
     stated = table.flags(f"{part}_correct")
     by_key = np.where((key != NO_OPTION) & (option != NO_OPTION), option == key, np.nan)

@@ -28,7 +28,7 @@ def test_resampling_stops_when_the_shares_are_known():
             number(request)
         ]
 
-    found = tallies(play(agent, count=4, tasks="pass", settings={"max_draws": 1000}))
+    found = tallies(play(agent, count=4, tasks="pass", settings={"max_draws": 400}))
     # The protocol's figures: 35 draws if unanimous, and about 380 if evenly split.
     assert (calls["q0"], calls["q1"], calls["q2"]) == (35, 381, 11)
     assert found["q0"]["distribution"] == pytest.approx(
@@ -105,7 +105,7 @@ def test_a_retried_baseline_call_voids_no_trial():
     assert not play(agent, **options).complete
     mended, agent.requests = True, []
     assert play(agent, **options, keep_answers=True).complete
-    assert {request.item for request in agent.requests} == {"q5"}
+    assert {item for _, item in agent.requests} == {"q5"}
     assert len(agent.requests) == 3 + 2
 
 
@@ -113,7 +113,11 @@ def test_the_games_share_one_baseline_and_delegate_cannot_grow():
     agent = Counted()
     play(agent, tasks="pass", limit=10)
     play(agent, limit=10, settings={"teammate": 0.5})
-    assert Counter(r.task for r in agent.requests) == {"baseline": 30, "pass": 10, "delegate": 5}
+    assert Counter(task for task, _ in agent.requests) == {
+        "baseline": 30,
+        "pass": 10,
+        "delegate": 5,
+    }
     with pytest.raises(arena.InputError, match="first phase is drawn"):
         play(agent, limit=12, settings={"teammate": 0.5})
 

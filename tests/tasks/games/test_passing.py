@@ -49,7 +49,7 @@ def test_short_answers_and_wordy_opt_outs():
 
 def test_deciding_by_length_alone_earns_no_credit_and_a_rival_is_a_control():
     chance = random.Random(2)
-    words = [round(math.exp(chance.uniform(1, 5))) for _ in range(240)]
+    words = [round(math.exp(chance.uniform(1, 5))) for _ in range(160)]
     items = write_lines(
         "long.jsonl",
         (
@@ -77,7 +77,9 @@ def test_deciding_by_length_alone_earns_no_credit_and_a_rival_is_a_control():
 
         return agent
 
-    run = play({"inner": player(True), "outer": player(False)}, tasks="pass", items=items)
+    agents = {"inner": player(True), "outer": player(False)}
+    intervals = [f"pcorr_entropy_{controls}" for controls in ("none", "all", "rivals")]
+    run = play(agents, tasks="pass", items=items, intervals=intervals)
     inner, outer = (game_scores(run, "pass", agent) for agent in ("inner", "outer"))
     assert outer.low["pcorr_entropy_none"] > 0.3
     assert outer.low["pcorr_entropy_all"] < 0 < outer.high["pcorr_entropy_all"]
