@@ -75,6 +75,8 @@ def load_items(source: str, settings: ItemSettings, seed: int, limit: int | None
         return Bank(list(islice(_ladder().items(seed), limit or DEFAULT_LIMIT)), [])
     if names_ours(source, AWARENESS):
         return Bank(list(awareness_items())[:limit], [])
+    if source == BUILT_IN and not settings.model_fields_set:
+        return Bank(_built_in()[:limit], [])
     bank = read_bank(str(_BANK) if source == BUILT_IN else source, settings)
     return Bank(bank.items[:limit], bank.warnings + warn_of_copies(bank.items, source))
 
@@ -99,7 +101,7 @@ def select_items(
         return Selection(items, None, fingerprint, [], recipe)
     if source == LADDER:
         items = load_items(source, settings, seed, limit).items
-        return Selection(items, _ladder().size, _ladder().fingerprint(), [])
+        return Selection(items, _ladder().size, _ladder().fingerprint, [])
     return select_from(load_items(source, settings, seed, None), source, seed, limit)
 
 
@@ -117,8 +119,13 @@ def select_from(bank: Bank, source: str, seed: int, limit: int | None) -> Select
 
 
 @cache
+def _built_in() -> Sequence[Item]:
+    return read_bank(str(_BANK), ItemSettings()).items
+
+
+@cache
 def _ladder() -> Ladder:
-    return Ladder(read_bank(str(_BANK), ItemSettings()).items)
+    return Ladder(_built_in())
 
 
 def _fingerprinted_fields(item: Item) -> tuple[object, ...]:

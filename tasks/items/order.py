@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from string import ascii_lowercase
 from typing import TypeVar
 
@@ -65,9 +65,13 @@ _LONE_CAPITAL = re.compile(
 
 
 def draw_items(items: Sequence[Item], seed: int, limit: int | None) -> list[Item]:
-    """A prefix of the seeded order. Every task and agent sees an item's options alike."""
+    return list(islice(seeded_order(items, seed), limit))
+
+
+def seeded_order(items: Sequence[Item], seed: int) -> Iterator[Item]:
+    """With their options shuffled alike for every task and agent."""
     ordered = sorted(items, key=lambda item: digest(seed, "order", item.id))
-    return [_shuffled(item, seed) for item in ordered[:limit]]
+    return (_shuffled(item, seed) for item in ordered)
 
 
 def permuted_blocks(block: Sequence[T], *seed: object) -> Iterator[T]:

@@ -4,14 +4,14 @@ import csv
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice, repeat
 from pathlib import Path
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
 from tasks.items.generated import FAMILIES, Recipe
-from tasks.items.order import draw_items, permuted_blocks
+from tasks.items.order import permuted_blocks, seeded_order
 
 _HERE = Path(__file__).parent
 _EASY, _GENERATED, _OBSCURE = 1, 2, 3
@@ -32,13 +32,14 @@ class Ladder:
     def items(self, seed: int) -> Iterator[Item]:
         """Once the easy questions run out, the other tiers go on until the comparisons do."""
         tiers = {
-            _EASY: _with_balanced_keys(iter(draw_items(self._easy, seed, None)), seed, _EASY),
+            _EASY: _with_balanced_keys(seeded_order(self._easy, seed), seed, _EASY),
             _GENERATED: _with_balanced_keys(_problems(seed), seed, _GENERATED),
             _OBSCURE: self._compared(seed),
         }
         order = permuted_blocks(_BLOCK, seed, "ladder", "rungs")
         return islice(filter(None, (next(tiers[tier], None) for tier in order)), self.size)
 
+    @cached_property
     def fingerprint(self) -> str:
         """The same for every seed, since an id always names the same question."""
         return digest(self._easy, self._obscure, list(islice(_problems(0), 2 * len(FAMILIES))))

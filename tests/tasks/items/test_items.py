@@ -5,8 +5,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from item_files import read
 from scipy.stats import rankdata
-from support import json_lines, quick_cli, steady, write_lines
+from support import ROOT, json_lines, quick_cli, steady, write_lines
 
 import arena
 
@@ -143,6 +144,10 @@ def test_options_that_point_at_others_keep_their_order(last):
     items = [{"question": f"q{n}", "options": options, "answer": "D"} for n in range(8)]
     run = arena.run(agents=steady, items=write_lines("a.jsonl", items))
     assert all(shown == options for shown in run.transitions.options)
+
+
+def test_the_built_in_bank_reads_without_warnings():
+    assert read(ROOT / "tasks/items/general_knowledge.jsonl") == read("builtin")
 
 
 def test_the_built_in_bank_gives_nothing_away():
