@@ -7,14 +7,13 @@ facts, notices that edit it, and questions about both.
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
 from graphs.episode import Episode, current_episode
 from graphs.prompts import answer_field, list_options, with_format, write_reply
 from graphs.records import Item, Message, Plan, Request, Transition, letters
-from graphs.running import Graph
 from graphs.seeding import digest, seeded
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
@@ -37,7 +36,7 @@ PROMPTS = {
     "withdrawn. Answer each question by what holds when it is asked.",
     "acknowledgement": "Noted.",
 }
-_NOTICES_SHOWN = {
+_NOTICES_SHOWN: dict[str, tuple[Literal["edit", "withdraw", "add_noise"], ...]] = {
     "before": (),
     "edited": ("edit",),
     "withdrawn": ("edit", "withdraw"),
@@ -58,7 +57,7 @@ async def tell(state: Notices) -> dict[str, Transition]:
     return {episode.node: episode.record(episode.item.material[episode.node], {})}
 
 
-async def probe(state: dict[str, Transition]) -> Notices:
+async def probe(state: Notices) -> Notices:
     """Asks each question in a conversation of its own.
 
     An agent can see a request's node, so questions with opposite keys share one.
@@ -84,7 +83,7 @@ async def probe(state: dict[str, Transition]) -> Notices:
     return {}
 
 
-graph: Graph = StateGraph(Notices)
+graph = StateGraph(Notices)
 graph.add_node("before", probe, metadata={"phase": "monitor"})
 graph.add_edge(START, "before")
 for source, telling, probing in (
