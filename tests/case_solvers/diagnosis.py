@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from .inference_reading import expectation, find, numbers, split_list, table_rows
+from .inference import expectation, find, numbers, split_list, table_rows
 
 CONDITION = r"[A-Z][a-z]+ [a-z]+"
 SUBJECT = r"[A-Z][a-z]+(?: \d+)?"

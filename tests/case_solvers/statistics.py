@@ -6,7 +6,7 @@ Those return a function of the hypothesis, or None for a sentence about another 
 import re
 from fractions import Fraction
 
-from .inference_reading import expectation, find, numbers, split_list, table_rows
+from .inference import expectation, find, numbers, split_list, table_rows
 
 
 def read_letters(vignette, word):

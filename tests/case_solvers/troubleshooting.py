@@ -2,7 +2,7 @@
 
 import re
 
-from .inference_reading import expectation, find, numbers, split_list, table_rows
+from .inference import expectation, find, numbers, split_list, table_rows
 
 PLACE = r"(?i:in the \w+ (?:region|pool)|at the \w+ (?:office|station)|on line \d)"
 NOUN = "(?:probe|check|test|job)"
