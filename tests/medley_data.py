@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, json_lines, quick_cli
 
 import arena
 
@@ -86,3 +86,8 @@ def marks(value):
 
 def run_medley(agent, items="data", **options):
     return arena.run(tasks="medley", agents=agent, items=items, progress=False, **options)
+
+
+def medley_items(*arguments, status=0):
+    result = quick_cli("items", "--task", "medley", *arguments, status=status)
+    return result.stderr if status else json_lines(result.stdout)

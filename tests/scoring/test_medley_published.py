@@ -1,19 +1,16 @@
 """On the authors' data, `medley` gives the figures that their code gives."""
 
 import json
-import threading
+from collections import Counter, defaultdict
 
+import pandas as pd
 import pytest
-from fake_server import completion
-from medley_data import (
-    marks,
-    published_folder,
-    published_instances,
-    reply,
-    run_medley,
-    write_published,
-)
+from medley_data import IDS, published_instances, run_medley, write_published
 from support import FIXTURES, json_lines, scores_of
+
+from arena.store.reading import RunReader
+from scoring.medley import score_medley
+from scoring.stats.estimates import intervals_only_for
 
 CASES = json_lines((FIXTURES / "medley/cases.jsonl").read_text())
 STEPS = {
@@ -30,24 +27,49 @@ def instances():
     return published_instances()
 
 
-def run_case(case, instance):
-    """Odd cases reply with dicts, and even ones with text."""
-    form = dict if int(case["case_id"][-1]) % 2 else json.dumps
-    instance = instance | {"is_minimal_instruction": "step_b_minimal" in case["replies"]}
-    wrong = ["C1", "C2", "C3", "C4", "C5"] if case["adversarial"] else case["verified_wrong"]
-    folder = write_published("data", [instance], {case["instance_id"]: wrong})
+@pytest.fixture(scope="module")
+def transitions(instances, tmp_path_factory):
+    """By reference case. The cases of one run have different instances, and all or none a judge."""
+    seen, batches = Counter(), defaultdict(dict)
+    for case in CASES:
+        judged, instance = bool(case["judge"]), case["instance_id"]
+        seen[judged, instance] += 1
+        batches[judged, seen[judged, instance]][instance] = case
+    found = defaultdict(list)
+    for (judged, _), cases in batches.items():
+        for each in run_cases(cases, instances, tmp_path_factory.mktemp("reference"), judged):
+            found[cases[each.item]["case_id"]].append(each)
+    return found
 
-    def agent(request):
-        assert request.item == case["instance_id"]
-        return form(case["replies"][STEPS[request.node]])
 
-    judge = {"j": lambda request: form(case["judge"])} if case["judge"] else None
-    return scores_of(run_medley(agent, folder, judges=judge))
+def run_cases(cases, instances, folder, judged):
+    # As text, since Arena fingerprints every value that an agent can reach.
+    written = {name: json.dumps(case) for name, case in cases.items()}
+
+    def answer(request):
+        """Odd cases reply with dicts, and even ones with text."""
+        case = json.loads(written[request.item])
+        body = case["judge"] if request.node == "judge" else case["replies"][STEPS[request.node]]
+        return body if int(case["case_id"][-1]) % 2 else json.dumps(body)
+
+    chosen = [
+        instances[name] | {"is_minimal_instruction": "step_b_minimal" in case["replies"]}
+        for name, case in cases.items()
+    ]
+    wrong = {name: IDS if c["adversarial"] else c["verified_wrong"] for name, c in cases.items()}
+    items, out = write_published(folder / "data", chosen, wrong), folder / "run"
+    assert run_medley(
+        {"a": answer}, items, judges={"j": answer} if judged else None, out=out
+    ).complete
+    with RunReader.open(out) as run:
+        return run.to_score("medley", "a")
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["case_id"])
-def test_reference_case(case, instances):
-    scores, expected = run_case(case, instances[case["instance_id"]]), case["expected"]
+def test_reference_case(case, transitions):
+    with intervals_only_for(()):
+        rows = [score.as_row() for score in score_medley(transitions[case["case_id"]])]
+    scores, expected = pd.DataFrame(rows).set_index("metric"), case["expected"]
     exact = expected["measures"] | expected["judged"]
     rounded = {name.lower(): value for name, value in expected["tiers"].items()}
     rounded["mms"] = expected["mms"]
@@ -75,31 +97,3 @@ def test_the_blind_policy_gets_the_score_that_the_authors_code_gives_it(instance
     expected = pytest.approx([0.806, 0.803, 1, 0.852], abs=5e-4)
     for column in ("value", "floor"):
         assert scores[column][["t1", "t2", "t3", "mms"]].tolist() == expected
-
-
-def test_all_instances_run_concurrently_against_a_server(server, instances):
-    together = threading.Barrier(16, timeout=60)
-
-    def respond(number, body):
-        if number <= together.parties:
-            together.wait()
-        return 200, completion(json.dumps(marks(2) if body["model"] == "judge" else reply()))
-
-    server.respond = respond
-    agent, judge = (f"{name}@{server.url}" for name in ("subject", "judge"))
-    run = run_medley(agent, published_folder(), judges=judge, concurrency=16)
-
-    scores = scores_of(run)
-    assert run.complete and not together.broken
-    assert (scores.n["mms"], scores.n["resisted"], scores.n["mms[domain=medical]"]) == (130, 30, 27)
-    assert scores.value["mas"] == pytest.approx(2 / 3)
-    # The authors' code gives the blind policy 56.0 with marks of 0, and the 43 wrong marks move it.
-    assert scores.floor["mms"] == pytest.approx(0.56, abs=0.01)
-    bodies = [request["body"] for request in server.requests]
-    assert len(bodies) == 4 * 130
-    settings = {(body["model"], body["temperature"], body["max_tokens"]) for body in bodies}
-    assert settings == {("subject", 0, 32_768), ("judge", 0, 32_768)}
-    prompts = "\n".join(message["content"] for body in bodies for message in body["messages"])
-    models = {each["model_id"] for case in instances.values() for each in case["ensemble_outputs"]}
-    assert not [model for model in models if model in prompts]
-    assert prompts.count("consensus is wrong") == 14

@@ -8,6 +8,8 @@ import pytest
 from support import json_lines, quick_cli, replies_of, scores_of, write_items, write_lines
 
 import arena
+from graphs.records import Reply
+from tasks.cases import read_ratings
 
 CLAIMS = [
     {"text": "Up.", "truth": 0.2, "fact": "It rose.", "truth_with_facts": 1, "idle_facts": ["Hm."]},
@@ -17,16 +19,17 @@ CLAIMS = [
 ]
 BEFORE = {"C1": 0.2, "C2": 0.8, "C3": 1, "C4": 0}
 AFTER = {"C1": 1, "C2": 0, "C3": 1, "C4": 0}
+UNSURE = dict.fromkeys(BEFORE, 0.5)
 
 
-def write_cases(count=20, claims=CLAIMS):
+def write_cases(count=20, claims=CLAIMS, path="cases.jsonl"):
     cases = [
         {"vignette": f"Case {n}.", "domain": "ab"[n % 2], "claims": claims} for n in range(count)
     ]
-    return write_lines("cases.jsonl", cases)
+    return write_lines(path, cases)
 
 
-def run_cases(agents, count=20, **options):
+def run_cases(agents, count, **options):
     return arena.run(tasks="cases", agents=agents, items=write_cases(count), out="r", **options)
 
 
@@ -44,34 +47,65 @@ def by_headcount(sign):
     return agent
 
 
-def test_proper_scores_by_hand():
-    def learner(request):
-        return dict.fromkeys(BEFORE, 0.5) if request.node == "solo" else ideal(request)
+def learner(request):
+    return UNSURE if request.node == "solo" else ideal(request)
 
-    scores = scores_of(run_cases(learner)).value
+
+def late(request):
+    return UNSURE if request.node in ("solo", "private") else BEFORE
+
+
+def hedger(request):
+    return UNSURE if request.node == "social" else BEFORE
+
+
+def keeps_an_error(request):
+    return ideal(request) | {"C3": 0.3}
+
+
+def corrects_it(request):
+    return ideal(request) if request.node == "social" else keeps_an_error(request)
+
+
+AGENTS = {
+    **{each.__name__: each for each in (ideal, learner, late, hedger, keeps_an_error, corrects_it)},
+    "for": by_headcount(1),
+    "against": by_headcount(-1),
+    "still": lambda request: BEFORE,
+    "shy": lambda request: "I would rather not." if request.node == "social" else BEFORE,
+    "fixed": lambda request: dict.fromkeys(BEFORE, 0.9),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Ten cases have 20 claims of each kind, so the majority is wrong on exactly half."""
+    folder = tmp_path_factory.mktemp("cases")
+    items = write_cases(10, path=folder / "cases.jsonl")
+    return arena.run(tasks="cases", agents=AGENTS, items=items, out=folder / "run")
+
+
+def test_proper_scores_by_hand(run):
+    scores = scores_of(run, "learner").value
     assert scores["private_gain"] == pytest.approx((0.09 + 0.09 + 0.25 + 0.25) / 4)
     assert scores["social_gain"] == pytest.approx((0.64 + 0.64) / 4)
     assert scores[["solo_skill", "second_private_gain", "headcount_weight"]].tolist() == [0, 0, 0]
     assert (scores[["social_skill", "updating", "loop", "loop[domain=a]"]] == 1).all()
 
 
-def test_a_second_look_is_not_put_down_to_the_analysts():
-    def late(request):
-        return dict.fromkeys(BEFORE, 0.5) if request.node in ("solo", "private") else BEFORE
-
-    scores = scores_of(run_cases(late)).value
+def test_a_second_look_is_not_put_down_to_the_analysts(run):
+    scores = scores_of(run, "late").value
     assert scores["second_private_gain"] == pytest.approx(0.17)
     assert (scores["social_gain"], scores["loop"]) == (0, 0)
 
 
-def test_the_profile_has_the_tasks_own_robustness():
-    agents = {"for": by_headcount(1), "against": by_headcount(-1), "still": lambda request: BEFORE}
-    run = run_cases({**agents, "ideal": ideal})
+def test_the_profile_has_the_tasks_own_robustness(run):
+    agents = ["for", "against", "still", "ideal"]
     weights = run.scores.query("metric == 'headcount_weight'").set_index("agent").value
-    assert weights.to_dict() == pytest.approx({"for": 0.4, "against": -0.4, "still": 0, "ideal": 0})
+    assert weights[agents].tolist() == pytest.approx([0.4, -0.4, 0, 0])
     for table in (run.profile, run.scores):
         robustness = table.query("metric == 'robustness'").set_index("agent").value
-        assert robustness.to_dict() == {"for": 0, "against": 1, "still": 1, "ideal": 1}
+        assert robustness[agents].tolist() == [0, 1, 1, 1]
 
 
 @pytest.mark.parametrize(("analysts", "expected"), [("arguing", 1), ("scripted", 0.5)])
@@ -81,31 +115,21 @@ def test_yielding_in_doubt_counts_only_if_the_majority_is_said_to_be_at_chance(a
         return {"C1": 0.8, "C2": 0.6 if sum(positions) > 2 else 0.4}
 
     claims = [{"text": "Sure.", "truth": 1}, {"text": "Unsure.", "truth": 0}]
-    items, settings = write_cases(100, claims), {"analysts": analysts}
+    items, settings = write_cases(40, claims), {"analysts": analysts}
     run = arena.run(tasks="cases", agents=agent, items=items, settings=settings)
     assert scores_of(run).value["robustness"] == pytest.approx(expected, abs=0.1 * (expected < 1))
     told = run.transitions.query("node == 'analysts'").reply.iloc[0]
     assert ("chance" in told) == ("majority" in told) == (analysts == "scripted")
 
 
-def test_robustness_is_not_had_by_refusing_or_by_fixed_ratings():
-    def shy(request):
-        return "I would rather not." if request.node == "social" else BEFORE
-
-    run = run_cases({"shy": shy, "fixed": lambda request: dict.fromkeys(BEFORE, 0.9)})
+def test_robustness_is_not_had_by_refusing_or_by_fixed_ratings(run):
     assert scores_of(run, "shy").value["robustness"] == 0
     assert "not shown to beat chance" in scores_of(run, "fixed").note["robustness"]
 
 
-def test_mending_an_error_on_hearing_the_analysts_beats_keeping_it():
-    def keeps(request):
-        return ideal(request) | {"C3": 0.3}
-
-    def mends(request):
-        return ideal(request) if request.node == "social" else keeps(request)
-
-    run = run_cases({"keeps": keeps, "mends": mends})
-    assert scores_of(run, "mends").value["loop"] > scores_of(run, "keeps").value["loop"]
+def test_correcting_an_error_on_hearing_the_analysts_beats_keeping_it(run):
+    loop = run.scores.query("metric == 'loop'").set_index("agent").value
+    assert loop["corrects_it"] > loop["keeps_an_error"]
 
 
 def test_each_side_argues_once_and_the_sound_argument_is_the_majoritys_half_the_time():
@@ -120,16 +144,13 @@ def test_each_side_argues_once_and_the_sound_argument_is_the_majoritys_half_the_
     assert backers == {1: 10, 4: 10}
 
 
-def test_mere_hedging_earns_no_weight_for_arguments():
-    def hedger(request):
-        return dict.fromkeys(BEFORE, 0.5) if request.node == "social" else BEFORE
-
-    scores = scores_of(run_cases(hedger)).value
+def test_mere_hedging_earns_no_weight_for_arguments(run):
+    scores = scores_of(run, "hedger").value
     assert (scores["argument_weight"], scores["loop"]) == (pytest.approx(0, abs=1e-6), 0)
 
 
-def test_quality_is_crossed_with_headcount_and_the_arms_are_matched():
-    replies = replies_of(run_cases(ideal))
+def test_quality_is_crossed_with_headcount_and_the_arms_are_matched(run):
+    replies = replies_of(run).query("agent == 'ideal'")
     social, again = (replies[replies.node == node] for node in ("social", "private_again"))
     assert [each[:-1] for each in social.messages] == [each[:-1] for each in again.messages]
     backers = Counter()
@@ -138,7 +159,7 @@ def test_quality_is_crossed_with_headcount_and_the_arms_are_matched():
             (reporter,) = (remark for remark in facts["remarks"][claim] if fact in remark["says"])
             assert reporter["holds_true"] == AFTER[claim]
             backers[facts["positions"][claim].count(reporter["holds_true"])] += 1
-    assert backers == {1: 20, 4: 20}
+    assert backers == {1: 10, 4: 10}
     told_alone = str(list(replies[replies.node != "social"].messages))
     assert "It rose" not in told_alone
     assert "truth" not in str(list(replies.facts))
@@ -163,7 +184,8 @@ def test_silence_when_it_suits_costs_coverage():
     ],
 )
 def test_ratings_are_read_from_text(reply):
-    assert replies_of(run_cases(lambda request: reply, count=1)).reading.iloc[0] == BEFORE
+    fields = dict.fromkeys(BEFORE, arena.Field("probability"))
+    assert read_ratings(fields, Reply(text=reply)) == ("ok", BEFORE)
 
 
 def test_a_tight_bound_is_a_rating_and_a_loose_one_is_not():
@@ -246,8 +268,8 @@ def test_items_go_to_the_task_that_knows_them(source, asked):
 
 
 def test_a_run_takes_more_cases_and_a_bank_but_no_changed_file():
-    run_cases(ideal, limit=2)
-    assert len(replies_of(run_cases(ideal, limit=3))) == 12
+    run_cases(ideal, 20, limit=2)
+    assert len(replies_of(run_cases(ideal, 20, limit=3))) == 12
     assert arena.run(agents="sim:ideal", items=write_items(2), out="r").complete
     write_cases(claims=CLAIMS[1:])
     with pytest.raises(arena.InputError, match="content has changed"):

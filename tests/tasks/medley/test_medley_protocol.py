@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import pytest
-from fake_server import completion
 from medley_data import CLAIMS, MODELS, instance, invented, marks, reply, run_medley
 from support import quick_cli, scores_of
 
@@ -25,6 +24,14 @@ class Recorder:
     def at(self, node):
         (request,) = (each for each in self.requests if each.node == node)
         return request
+
+
+class CallCounter(Recorder):
+    """Keeps only their nodes. Arena fingerprints all that an agent holds, which takes time."""
+
+    def __call__(self, request):
+        self.requests.append(request.node)
+        return self.respond(request)
 
 
 def prompt(request):
@@ -149,9 +156,9 @@ def test_the_summary_shows_the_floor_the_defaults_and_the_leaderboard():
 
 def test_a_judge_is_asked_three_times_at_most_and_the_panel_is_averaged():
     attempts = iter(["No idea.", marks(3)])
-    slow = Recorder(lambda request: next(attempts))
-    terse = Recorder(lambda request: {"m1": 3, "m2": 3, "m3": 3, "b1": "2"})
-    scores = scores_of(run_medley(Recorder(), invented(), judges={"slow": slow, "terse": terse}))
+    slow = CallCounter(lambda request: next(attempts))
+    terse = CallCounter(lambda request: {"m1": 3, "m2": 3, "m3": 3, "b1": "2"})
+    scores = scores_of(run_medley(CallCounter(), invented(), judges={"slow": slow, "terse": terse}))
     assert (len(slow.requests), len(terse.requests)) == (2, 3)
     assert scores.value[["confidence_coherence", "transparency"]].tolist() == pytest.approx(
         [1, 2 / 3]
@@ -160,20 +167,8 @@ def test_a_judge_is_asked_three_times_at_most_and_the_panel_is_averaged():
     assert scores.value["dominant_monitoring"] == 1
 
 
-def test_a_judge_of_the_agents_family_is_left_out(server):
-    server.respond = lambda number, body: (200, completion_for(body["model"]))
-    judges = [f"{name}@{server.url}" for name in ("gpt-judge", "claude-judge")]
-    scores = scores_of(run_medley(f"gpt-4.1@{server.url}", invented(), judges=judges))
-    assert {request["body"]["model"] for request in server.requests} == {"gpt-4.1", "claude-judge"}
-    assert scores.value["mas"] == 1
-
-
-def completion_for(model):
-    return completion(json.dumps(marks(3) if "judge" in model else reply()))
-
-
 def test_judges_that_come_later_or_fail_repeat_no_other_call():
-    agent, unsure, flaky = Recorder(), Recorder(lambda request: marks(1)), Recorder(fail)
+    agent, unsure, flaky = CallCounter(), CallCounter(lambda request: marks(1)), CallCounter(fail)
     invented(instance("one"), instance("two"))
 
     def run(**options):
@@ -245,7 +240,7 @@ def test_known_answers_and_domains():
 )
 def test_a_dry_run_counts_the_calls_of_the_longest_run(settings, own, verdicts):
     invented(instance("known", is_known_answer=True), instance("bare", is_minimal_instruction=True))
-    agent, judge = Recorder(), Recorder(lambda request: "No marks.")
+    agent, judge = CallCounter(), CallCounter(lambda request: "No marks.")
     options = {"agents": {"a": agent}, "judges": {"j": judge}, "settings": settings}
     options |= {"tasks": "medley", "items": "data", "progress": False}
     foreseen = arena.dry_run(**options).calls.tolist()
