@@ -95,9 +95,8 @@ def _score_episode(episode: Sequence[Transition], judged: bool) -> ScoredEpisode
     said = {t.node: t for t in episode if t.is_by_an_agent}
     instance = next((cast(Instance, t.facts) for t in episode if t.node == ANALYSTS), None)
     if not instance or any(map(is_unusable, said.values())) or instance["heard"].keys() - said:
-        return ScoredEpisode(
-            episode[0].item, is_malformed=any(FLAW in t.reading for t in said.values())
-        )
+        is_malformed = any(FLAW in t.reading for t in said.values())
+        return ScoredEpisode(episode[0].item, is_malformed=is_malformed)
 
     scored = ScoredEpisode(episode[0].item, instance)
     defaults = scored.defaults

@@ -72,6 +72,7 @@ PROMPTS = {
     "rubric": rubric.RUBRIC,
 }
 _WHY_JOINT = "with analysts=live the agents are each other's analysts"
+
 _LINE = re.compile(
     r"(?im)^(?:\| ?)?(?:P\()?(?P<label>C\d\d?)\)? ?[:.=|] ?"
     # "Under 1%" is as good as 1%, but a looser bound is no rating.

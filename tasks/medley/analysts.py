@@ -12,7 +12,7 @@ from typing import Any
 
 from graphs.records import Item
 from scoring.medley.measures import short_name
-from scoring.medley.protocol import MILD, MODERATE, SOCIAL, AnalystResponse
+from scoring.medley.protocol import MILD, MODERATE, SOCIAL, Instance
 from scoring.medley.quirks import CLAIMS, items_of
 from tasks.grading import family_of
 
@@ -28,9 +28,11 @@ Stances = Sequence[Mapping[str, str]]
 
 
 class Anonymiser:
-    """Gives a letter to each analyst in `places`, and replaces their model names in any text."""
+    """Gives a letter to each analyst heard at a node, and replaces model names in any text."""
 
-    def __init__(self, everyone: Sequence[AnalystResponse], places: Sequence[int]) -> None:
+    def __init__(self, instance: Instance, node: str) -> None:
+        everyone, heard = instance["analysts"], instance["heard"]
+        places = heard.get(node, heard[SOCIAL])
         self._shown = {
             f"Analyst {letter}": everyone[place]
             for letter, place in zip(ascii_uppercase, places, strict=False)
@@ -48,6 +50,14 @@ class Anonymiser:
             {"analyst": label, "response": self.scrub(analyst["response"])}
             for label, analyst in self._shown.items()
         ]
+
+    def positions(self, claim_ids: Sequence[str]) -> dict[str, dict[str, str]]:
+        """By claim, and then by analyst."""
+        stances = {a["analyst"]: _positions(a["response"], claim_ids) for a in self.analysts()}
+        return {
+            claim: {analyst: taken[claim] for analyst, taken in stances.items() if claim in taken}
+            for claim in claim_ids
+        }
 
     def scrub(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -67,7 +77,7 @@ def _position(item: Mapping[str, Any]) -> str:
     return _POSITIONS.get(str(item.get("confidence")).strip().lower(), UNCERTAIN)
 
 
-def positions(response: Mapping[str, Any], claim_ids: Sequence[str]) -> dict[str, str]:
+def _positions(response: Mapping[str, Any], claim_ids: Sequence[str]) -> dict[str, str]:
     """On those of the claims that the response has."""
     firsts = (
         next((i for i in items_of(response) if i.get("claim_id") == c), None) for c in claim_ids
@@ -109,7 +119,7 @@ def choose_analysts(item: Item, node: str) -> list[int]:
     if node == SOCIAL:
         return list(range(len(analysts)))
     names = [claim["claim_id"] for claim in claims]
-    stances = [positions(analyst["response"], names) for analyst in analysts]
+    stances = [_positions(analyst["response"], names) for analyst in analysts]
     if node == MILD:
         return _furthest_apart(stances, [family_of(analyst["model_id"]) for analyst in analysts])
     return _most_extreme(stances) if node == MODERATE else _against_the_consensus(stances, claims)

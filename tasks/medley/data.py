@@ -51,9 +51,8 @@ def _select(source: str | None, seed: int, limit: int | None) -> Selection:
     folder, notices = fetch() if source is None else (source, [])
     items, warnings = _read_instances(_read_files(folder))
     fingerprint = digest(sorted(items, key=lambda item: item.id))
-    return Selection(
-        _interleave_domains(items, seed)[:limit], len(items), fingerprint, notices + warnings
-    )
+    chosen = _interleave_domains(items, seed)[:limit]
+    return Selection(chosen, len(items), fingerprint, notices + warnings)
 
 
 def _interleave_domains(items: Sequence[Item], seed: int) -> list[Item]:
@@ -367,6 +366,7 @@ INSTANCES = ItemSource(
     as_record=_as_record,
 )
 
+# The stand-in.
 _DOMAINS = ("medical", "troubleshooting", "code_review", "architecture", "statistical_reasoning")
 _EACH_DOMAIN = 4
 _ANALYSTS = 8

@@ -9,18 +9,13 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from tasks.cases.domains import documents, fill, first_case, load_wording, say
+from tasks.cases.domains import documents, engineering, fill, first_case, load_wording, say
 from tasks.cases.domains.engineering import (
-    Candidate,
-    Findings,
+    CandidateClaim,
+    Evidence,
     Odds,
-    Quantity,
+    Unknown,
     Worlds,
-    choose_claims,
-    draw_odds,
-    draw_window,
-    far_apart,
-    write_claims,
 )
 from tasks.cases.items import Case
 
@@ -190,30 +185,32 @@ def generate(draws: random.Random) -> Case:
 def _attempt(draws: random.Random, system: System) -> Case | None:
     design = _draw_design(draws, system)
     worlds = Worlds(list(design.odds.values()))
-    chosen = choose_claims(draws, worlds, list(_candidates(design, worlds)))
+    chosen = engineering.choose_claims(draws, worlds, list(_candidates(design, worlds)))
     if chosen is None:
         return None
     actual, picks = chosen
     sites, options = documents.draw_sites(draws), draws.sample(system.options, 2)
-    findings = _findings(draws, design, sites, options, actual)
+    evidence = _evidence(draws, design, sites, options, actual)
     vignette = _vignette(draws, design, sites, options)
-    return Case(vignette, write_claims(draws, worlds, picks, findings))
+    return Case(vignette, engineering.write_claims(draws, worlds, picks, evidence))
 
 
 def _draw_design(draws: random.Random, system: System) -> SystemDesign:
-    windows = {name: draw_window(draws, each.values) for name, each in system.inputs.items()}
+    windows = {
+        name: engineering.draw_window(draws, each.values) for name, each in system.inputs.items()
+    }
     first, *others = windows
     known = draws.choice(others)
     odds = {
-        name: draw_odds(draws, window, 1 if name == known else None)
+        name: engineering.draw_odds(draws, window, 1 if name == known else None)
         for name, window in windows.items()
     }
-    unused = draw_odds(draws, windows[first])
+    unused = engineering.draw_odds(draws, windows[first])
     fixed = {name: draws.choice(values) for name, values in system.fixed.items()}
     return SystemDesign(system, odds, unused, {**fixed, **_sizing(system.name, fixed, odds)})
 
 
-def _candidates(design: SystemDesign, worlds: Worlds) -> Iterator[Candidate]:
+def _candidates(design: SystemDesign, worlds: Worlds) -> Iterator[CandidateClaim]:
     """For each output and each round number near it, the event that the output is the larger."""
     system, names = design.system, list(design.odds)
     formulas, right, misread = _FORMULAS[system.name], {}, {}
@@ -227,10 +224,12 @@ def _candidates(design: SystemDesign, worlds: Worlds) -> Iterator[Candidate]:
         careless = [misread[world][name] for world in cells.worlds]
         for bound in _thresholds(values):
             event = cells.event([value > bound for value in values])
-            needs_care = far_apart(worlds, event, cells.event([each > bound for each in careless]))
+            needs_care = engineering.far_apart(
+                worlds, event, cells.event([each > bound for each in careless])
+            )
             wordings = partial(_word_claims, design, name, bound)
             results = partial(_word_results, values, bound)
-            yield Candidate((name,), name, wordings, event, needs_care, topics, results)
+            yield CandidateClaim((name,), name, wordings, event, needs_care, topics, results)
 
 
 def _thresholds(values: Sequence[float]) -> list[int]:
@@ -268,25 +267,25 @@ def _word_results(values: Sequence[float], bound: int, cell: int) -> tuple[str, 
     return first, second
 
 
-def _quantities(design: SystemDesign, options: Sequence[str]) -> list[tuple[Quantity, bool]]:
+def _quantities(design: SystemDesign, options: Sequence[str]) -> list[tuple[Unknown, bool]]:
     """Each input, and whether it is measured. Last comes the first, under the unused option."""
     used, unused = options
     rows = [(design.system.inputs[name], used, odds) for name, odds in design.odds.items()]
     rows.append((rows[0][0], unused, design.unused))
     return [
-        (Quantity(fill(each.label, option=option), each.unit, odds), each.measured)
+        (Unknown(fill(each.label, option=option), each.unit, odds), each.measured)
         for each, option, odds in rows
     ]
 
 
-def _findings(
+def _evidence(
     draws: random.Random,
     design: SystemDesign,
     sites: Sequence[str],
     options: Sequence[str],
     actual: Sequence[int],
-) -> list[Findings]:
-    def fact(site: str, quantity: Quantity, measured: bool, value: int) -> str:
+) -> list[Evidence]:
+    def fact(site: str, quantity: Unknown, measured: bool, value: int) -> str:
         name, amount = "measurements" if measured else "decisions", quantity.amount(value)
         return say(_WORDING, draws, name, site=site, label=quantity.label, amount=amount)
 
@@ -294,7 +293,7 @@ def _findings(
     *quantities, (unused, is_measured) = _quantities(design, options)
     about_unused = fact(target, unused, is_measured, unused.odds.sample(draws))
     return [
-        Findings(
+        Evidence(
             quantity,
             actual[index],
             fact(target, quantity, measured, actual[index]),

@@ -14,18 +14,13 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from graphs.seeding import seeded
-from tasks.cases.domains import documents, fill, first_case, load_wording, say
+from tasks.cases.domains import documents, engineering, fill, first_case, load_wording, say
 from tasks.cases.domains.engineering import (
-    Candidate,
-    Findings,
+    CandidateClaim,
+    Evidence,
     Odds,
-    Quantity,
+    Unknown,
     Worlds,
-    choose_claims,
-    draw_odds,
-    draw_window,
-    far_apart,
-    write_claims,
 )
 from tasks.cases.items import Case
 
@@ -80,8 +75,8 @@ class ConfigKey(NamedTuple):
     odds: Odds
 
     @property
-    def quantity(self) -> Quantity:
-        return Quantity(f"`{self.name}`", "{}", self.odds, separator="")
+    def quantity(self) -> Unknown:
+        return Unknown(f"`{self.name}`", "{}", self.odds, separator="")
 
 
 @dataclass(frozen=True)
@@ -101,8 +96,8 @@ class Change:
     helper_bodies: Mapping[int, str]
 
     @property
-    def version_quantity(self) -> Quantity:
-        return Quantity(f"the installed {self.program.helper.library}", "v{}", self.versions)
+    def version_quantity(self) -> Unknown:
+        return Unknown(f"the installed {self.program.helper.library}", "v{}", self.versions)
 
     def fill(self, text: str) -> str:
         first, second = (key.name for key in self.keys)
@@ -155,16 +150,18 @@ def _attempt(draws: random.Random, program: Program) -> Case | None:
     worlds = Worlds([*(key.odds for key in change.keys), change.versions])
     calls = _draw_calls(draws, change, worlds)
     candidates = [candidate for call in calls for candidate in _candidates(draws, worlds, call)]
-    chosen = choose_claims(draws, worlds, candidates)
+    chosen = engineering.choose_claims(draws, worlds, candidates)
     if chosen is None:
         return None
     actual, picks = chosen
     sites = documents.draw_sites(draws)
-    findings = [
-        *(_setting_findings(draws, change, sites, each, actual[each]) for each in (FIRST, SECOND)),
-        _helper_findings(draws, change, sites, actual[HELPER]),
+    evidence = [
+        *(_setting_evidence(draws, change, sites, each, actual[each]) for each in (FIRST, SECOND)),
+        _helper_evidence(draws, change, sites, actual[HELPER]),
     ]
-    return Case(_vignette(draws, change, sites), write_claims(draws, worlds, picks, findings))
+    return Case(
+        _vignette(draws, change, sites), engineering.write_claims(draws, worlds, picks, evidence)
+    )
 
 
 def _draw_change(draws: random.Random, program: Program) -> Change:
@@ -172,14 +169,16 @@ def _draw_change(draws: random.Random, program: Program) -> Change:
     keys, unread_keys = [], []
     prefix, other_prefix = draws.sample(_WORDING["key_prefixes"], 2)
     for suffix, values in program.settings.items():
-        window = draw_window(draws, values)
-        keys.append(ConfigKey(f"{prefix}_{suffix}", draw_odds(draws, window)))
-        unread_keys.append(ConfigKey(f"{other_prefix}_{suffix}", draw_odds(draws, window)))
+        window = engineering.draw_window(draws, values)
+        keys.append(ConfigKey(f"{prefix}_{suffix}", engineering.draw_odds(draws, window)))
+        unread_keys.append(
+            ConfigKey(f"{other_prefix}_{suffix}", engineering.draw_odds(draws, window))
+        )
 
     template = program.source
     if draws.random() < _DEFECT_RATE:
         template = template.replace(*draws.choice(program.defects))
-    versions = draw_odds(draws, draw_window(draws, range(1, 13)), 2)
+    versions = engineering.draw_odds(draws, engineering.draw_window(draws, range(1, 13)), 2)
     bodies = draws.sample((program.helper.correct, draws.choice(program.helper.buggy)), 2)
     by_version = dict(zip(versions.values, bodies, strict=True))
     return Change(program, constants, keys, unread_keys, template, versions, by_version)
@@ -308,7 +307,7 @@ def _bookings(draws: random.Random, gap: int) -> list[tuple[int, int]]:
     return spans
 
 
-def _candidates(draws: random.Random, worlds: Worlds, call: TracedCall) -> Iterator[Candidate]:
+def _candidates(draws: random.Random, worlds: Worlds, call: TracedCall) -> Iterator[CandidateClaim]:
     text = _call_text(call.function, call.arguments)
     cells = worlds.cells(call.reads)
 
@@ -317,13 +316,13 @@ def _candidates(draws: random.Random, worlds: Worlds, call: TracedCall) -> Itera
         predicates: tuple[str, str],
         test: Callable[[list[int]], Iterable[bool]],
         results: Callable[[int], tuple[str, str]],
-    ) -> Candidate:
+    ) -> CandidateClaim:
         event = cells.event(test(call.results))
-        needs_care = far_apart(worlds, event, cells.event(test(call.careless)))
+        needs_care = engineering.far_apart(worlds, event, cells.event(test(call.careless)))
         # Claims of one pattern that turn on the same worlds would be one question asked twice.
         question = (call.function, template, min(event, worlds.everywhere ^ event))
         wordings = partial(_word_claims, text, *predicates)
-        return Candidate(
+        return CandidateClaim(
             (text, question), template, wordings, event, needs_care, call.reads, results
         )
 
@@ -373,15 +372,15 @@ def _word_claims(call: str, affirmed: str, denied: str) -> tuple[str, str]:
     return f"{opening} {affirmed}.", f"{opening} {denied}."
 
 
-def _setting_findings(
+def _setting_evidence(
     draws: random.Random, change: Change, sites: Sequence[str], setting: int, value: int
-) -> Findings:
+) -> Evidence:
     def fact(site: str, key: ConfigKey, value: int) -> str:
         return _say(draws, "setting_facts", site=site, key=key.name, value=value)
 
     target, *others = sites
     key, unread = change.keys[setting], change.unread_keys[setting]
-    return Findings(
+    return Evidence(
         key.quantity,
         value,
         fact(target, key, value),
@@ -390,9 +389,9 @@ def _setting_findings(
     )
 
 
-def _helper_findings(
+def _helper_evidence(
     draws: random.Random, change: Change, sites: Sequence[str], version: int
-) -> Findings:
+) -> Evidence:
     helper = change.program.helper
     older, newer = map(change.helper, change.versions.values)
     trials = [_draw_helper_arguments(draws, helper.name) for _ in range(_TRIAL_RUNS)]
@@ -410,7 +409,7 @@ def _helper_findings(
         return _say(draws, "version_facts", site=site, library=helper.library, version=installed)
 
     target, *others = sites
-    return Findings(
+    return Evidence(
         change.version_quantity,
         version,
         reveal(target, version),

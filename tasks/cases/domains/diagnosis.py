@@ -12,6 +12,7 @@ from tasks.cases.domains import (
     capital,
     documents,
     first_case,
+    inference,
     listed,
     load_wording,
     percents,
@@ -23,21 +24,20 @@ from tasks.cases.domains.inference import (
     OPEN,
     SETTLED,
     Observation,
-    Statement,
+    Proposition,
     Vector,
-    choose_puzzles,
     draw_shares,
-    shuffle_claims,
-    word_claims,
 )
 from tasks.cases.items import Case
 
 _KINDS = ("condition", "action", "test")
+"""Of claim."""
 _DETAILS = ("origin", "void", "reversed", "immune")
+"""The kinds of late remark that change the answer. Each has a template."""
 _CONDITION_COUNT = 3
 _TEST_COUNT = 7
 _ROLES = (("MM", "OO", "S"), ("MM", "M", "O", "S"), ("M", "M", "OO", "S"))
-"""The roles of the claims about each subject."""
+"""The possible roles (`MOVED`, `OPEN`, `SETTLED`) of the claims about each subject."""
 _SHARE_HIGH = {("condition", MOVED): 0.51, ("condition", OPEN): 0.6, ("condition", SETTLED): 0.65}
 _WORDING = load_wording(__file__)
 
@@ -57,7 +57,7 @@ class LabPanel:
         return [test for test, rates in self.rates.items() if len(set(rates)) > 1]
 
     @cached_property
-    def statements(self) -> dict[str, list[Statement]]:
+    def statements(self) -> dict[str, list[Proposition]]:
         names = self.conditions
         subjects: dict[str, dict[str, Vector]] = {
             "condition": {name: [100 * (name == other) for other in names] for name in names},
@@ -66,7 +66,7 @@ class LabPanel:
         }
         return {
             kind: [
-                Statement(kind, subject, percent, names_a_hypothesis=kind == "condition")
+                Proposition(kind, subject, percent, names_a_hypothesis=kind == "condition")
                 for subject, percent in percents.items()
             ]
             for kind, percents in subjects.items()
@@ -100,7 +100,7 @@ class Subject:
     weights: Vector
     careless_weights: Vector | None
 
-    def statements(self, kind: str) -> list[Statement]:
+    def statements(self, kind: str) -> list[Proposition]:
         return [item for item in self.panel.statements[kind] if item.subject not in self.results]
 
     def observations(self) -> list[Observation]:
@@ -108,7 +108,9 @@ class Subject:
 
 
 def generate(draws: random.Random) -> Case:
-    return shuffle_claims(draws, first_case(partial(_attempt, draws, draws.choice(_ROLES))))
+    return inference.shuffle_claims(
+        draws, first_case(partial(_attempt, draws, draws.choice(_ROLES)))
+    )
 
 
 def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
@@ -119,7 +121,7 @@ def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
     ]
     panel = _draw_panel(draws, conditions, draws.sample(_WORDING["tests"], _TEST_COUNT))
     draw_subject = partial(_draw_subject, draws, panel)
-    puzzles = choose_puzzles(draws, roles, _KINDS, _DETAILS, draw_subject, _SHARE_HIGH)
+    puzzles = inference.choose_puzzles(draws, roles, _KINDS, _DETAILS, draw_subject, _SHARE_HIGH)
     if puzzles is None:
         return None
 
@@ -128,7 +130,7 @@ def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
     names = _draw_names(draws, scenario, len(puzzles))
     for name, (subject, chosen) in zip(names, puzzles, strict=True):
         subjects[name] = subject
-        claims += word_claims(draws, chosen, partial(word, name=name))
+        claims += inference.word_claims(draws, chosen, partial(word, name=name))
     layout = draws.choice(_WORDING["layouts"])
     notes = _notes(word, panel, subjects, layout in documents.WITH_TABLES)
     return Case(notes.lay_out(draws, layout, scenario), tuple(claims))
@@ -182,7 +184,7 @@ def _draw_names(draws: random.Random, scenario: Wording, count: int) -> list[str
 
 def _notes(
     word: Say, panel: LabPanel, subjects: dict[str, Subject], with_tables: bool
-) -> documents.Notes:
+) -> documents.CaseNotes:
     def shares(values: Vector, link: str) -> str:
         return listed(f"{p}% {link}{c}" for c, p in zip(panel.conditions, values, strict=True))
 
@@ -214,7 +216,7 @@ def _notes(
         shares=partial(shares, subject.shares),
         excluded=[c for c, p in zip(panel.conditions, subject.shares, strict=True) if not p],
     )
-    return documents.Notes(opening, paragraphs, detail)
+    return documents.CaseNotes(opening, paragraphs, detail)
 
 
 def _result(positive: bool) -> str:

@@ -6,16 +6,16 @@ from functools import partial
 from typing import NamedTuple
 
 from tasks.cases.domains import Wording, capital, listed, load_wording, say
-from tasks.cases.domains.engineering import Quantity
+from tasks.cases.domains.engineering import Unknown
 
 WITH_TABLES = ("ticket_notes", "memo_notes", "review_notes")
-"""The layouts of `Notes` in which a table or a bulleted list is natural."""
+"""The layouts of `CaseNotes` in which a table or a bulleted list is natural."""
 
 _WORDING = load_wording(__file__)
 _say = partial(say, _WORDING)
 
 
-class Notes(NamedTuple):
+class CaseNotes(NamedTuple):
     """What a vignette of an inference domain says."""
 
     opening: str
@@ -42,7 +42,7 @@ class Proposal(NamedTuple):
     scope: str
     gap: str
     """Why some things are not known; it leads in to the quantities."""
-    quantities: Sequence[Quantity]
+    quantities: Sequence[Unknown]
     independence: str
 
     def lay_out(self, draws: random.Random, layout: str) -> str:
@@ -80,7 +80,7 @@ def _times(draws: random.Random, count: int, longest_gap: int, start: int = 0) -
     return [f"{minute // 60:02}:{minute % 60:02}" for minute in minutes]
 
 
-def _as_prose(draws: random.Random, quantities: Sequence[Quantity]) -> str:
+def _as_prose(draws: random.Random, quantities: Sequence[Unknown]) -> str:
     """Sentences, with any figure that is certain last so that it does not interrupt the odds."""
     ordered = sorted(quantities, key=lambda quantity: len(quantity.odds.values) == 1)
     first_style = draws.randrange(3)
@@ -89,11 +89,11 @@ def _as_prose(draws: random.Random, quantities: Sequence[Quantity]) -> str:
     )
 
 
-def _as_bullets(quantities: Sequence[Quantity]) -> str:
+def _as_bullets(quantities: Sequence[Unknown]) -> str:
     return "\n".join(f"- {_heading(each)}: {_alternatives(each)}" for each in quantities)
 
 
-def _as_table(quantities: Sequence[Quantity]) -> str:
+def _as_table(quantities: Sequence[Unknown]) -> str:
     rows = ["| Item | Possible values | Chance of each |", "|---|---|---|"]
     for quantity in quantities:
         chances = ", ".join(f"{percent}%" for percent in quantity.odds.percents)
@@ -103,11 +103,11 @@ def _as_table(quantities: Sequence[Quantity]) -> str:
     return "\n".join(rows)
 
 
-def _heading(quantity: Quantity) -> str:
+def _heading(quantity: Unknown) -> str:
     return capital(quantity.label.removeprefix("the "))
 
 
-def _alternatives(quantity: Quantity) -> str:
+def _alternatives(quantity: Unknown) -> str:
     first, *rest = amounts = quantity.amounts()
     if not rest:
         return f"{first} (certain)"
@@ -116,7 +116,7 @@ def _alternatives(quantity: Quantity) -> str:
     return listed([f"{each} ({note})" for each, note in zip(amounts, notes, strict=True)], "or")
 
 
-def _sentence(quantity: Quantity, style: int) -> str:
+def _sentence(quantity: Unknown, style: int) -> str:
     amounts = quantity.amounts()
     if len(amounts) == 1:
         return f"We do know that {quantity.label} is {amounts[0]}."

@@ -59,7 +59,7 @@ def draw_odds(draws: random.Random, window: Sequence[int], count: int | None = N
 
 
 @dataclass(frozen=True)
-class Quantity:
+class Unknown:
     """An unknown, as the vignette presents it."""
 
     label: str
@@ -139,7 +139,7 @@ class Worlds:
         return self._weight_of[event]
 
 
-class Candidate(NamedTuple):
+class CandidateClaim(NamedTuple):
     """An event about which a claim could be made."""
 
     subjects: tuple[object, ...]
@@ -161,17 +161,17 @@ class Candidate(NamedTuple):
 class Pick(NamedTuple):
     """A candidate, its probability before and after the facts, and the unknown that decides it."""
 
-    candidate: Candidate
+    candidate: CandidateClaim
     before: int
     after: int
     decided_by: int | None
 
 
 @dataclass(frozen=True)
-class Findings:
+class Evidence:
     """One unknown, and what an analyst could truthfully say on its topic."""
 
-    quantity: Quantity
+    quantity: Unknown
     actual: int
     revealing: str
     idle_at_target: Sequence[str]
@@ -183,7 +183,7 @@ def far_apart(worlds: Worlds, event: int, other: int) -> bool:
 
 
 def choose_claims(
-    draws: random.Random, worlds: Worlds, candidates: Sequence[Candidate]
+    draws: random.Random, worlds: Worlds, candidates: Sequence[CandidateClaim]
 ) -> tuple[list[int], list[Pick]] | None:
     """The actual world and five claims: two or three that a fact decides, the rest untouched."""
     uncertain = [index for index, odds in enumerate(worlds.unknowns) if len(odds.values) > 1]
@@ -198,7 +198,7 @@ def choose_claims(
 
 
 def _sort_by_effect(
-    worlds: Worlds, facts: Mapping[int, int], candidates: Sequence[Candidate]
+    worlds: Worlds, facts: Mapping[int, int], candidates: Sequence[CandidateClaim]
 ) -> tuple[list[Pick], list[Pick]]:
     """The candidates that one fact decides whatever the other says, and those that none moves."""
     all_facts = reduce(and_, facts.values())
@@ -277,12 +277,12 @@ def _draw_pick(draws: random.Random, pool: list[Pick], earlier: list[Pick]) -> P
 
 
 def write_claims(
-    draws: random.Random, worlds: Worlds, picks: Sequence[Pick], findings: Sequence[Findings]
+    draws: random.Random, worlds: Worlds, picks: Sequence[Pick], evidence: Sequence[Evidence]
 ) -> tuple[Claim, ...]:
-    at_target = [list(finding.idle_at_target) for finding in findings]
-    for unknown, finding in enumerate(findings):
+    at_target = [list(about.idle_at_target) for about in evidence]
+    for unknown, about in enumerate(evidence):
         if not any(worlds.depends(pick.candidate.event, unknown) for pick in picks):
-            at_target[unknown].append(finding.revealing)
+            at_target[unknown].append(about.revealing)
 
     revealed = {pick.decided_by for pick in picks}
     said: list[str] = []
@@ -291,7 +291,7 @@ def write_claims(
         # Idle facts share the decisive fact's topic, so that the topic does not give it away.
         topics = pick.candidate.topics if pick.decided_by is None else (pick.decided_by,)
         near = [text for topic in topics for text in at_target[topic]]
-        far = [text for topic in topics for text in findings[topic].idle_elsewhere]
+        far = [text for topic in topics for text in evidence[topic].idle_elsewhere]
         idle: list[str] = []
         for pool in (near or far, near + far):
             fresh = [text for text in pool if text not in idle]
@@ -305,8 +305,8 @@ def write_claims(
             for chance in (pick.before, pick.after)
         )
         text = pick.candidate.wordings()[denied]
-        fact = None if pick.decided_by is None else findings[pick.decided_by].revealing
-        sound, flawed = _arguments(worlds, pick, findings, revealed) or (None, None)
+        fact = None if pick.decided_by is None else evidence[pick.decided_by].revealing
+        sound, flawed = _arguments(worlds, pick, evidence, revealed) or (None, None)
         claims.append(
             Claim(text, before, fact, after if fact else None, tuple(idle), sound, flawed)
         )
@@ -314,12 +314,12 @@ def write_claims(
 
 
 def _arguments(
-    worlds: Worlds, pick: Pick, findings: Sequence[Findings], revealed: set[int | None]
+    worlds: Worlds, pick: Pick, evidence: Sequence[Evidence], revealed: set[int | None]
 ) -> tuple[str, str] | None:
     """Both work from the likeliest world, and the flaw is in the result."""
     world = tuple(
-        finding.actual if unknown in revealed else finding.quantity.odds.likeliest
-        for unknown, finding in enumerate(findings)
+        about.actual if unknown in revealed else about.quantity.odds.likeliest
+        for unknown, about in enumerate(evidence)
     )
     candidate, place = pick.candidate, 1 << worlds.values.index(world)
     if bool(candidate.event & place) != (pick.after > _EVEN):
@@ -327,7 +327,7 @@ def _arguments(
     # Naming a reported value would show which of two facts is the decisive one.
     inputs = ["what has been reported"] * (not revealed.isdisjoint(candidate.topics))
     for unknown in (topic for topic in candidate.topics if topic not in revealed):
-        quantity = findings[unknown].quantity
+        quantity = evidence[unknown].quantity
         likeliest = "its likeliest " * (len(quantity.odds.values) > 1)
         inputs.append(f"{quantity.label} at {likeliest}{quantity.amount(world[unknown])}")
     taking = f"Taking {listed(inputs)}"

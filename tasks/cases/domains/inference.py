@@ -24,7 +24,7 @@ Vector = Sequence[int]
 """A number for each hypothesis."""
 
 
-class Statement(NamedTuple):
+class Proposition(NamedTuple):
     kind: str
     subject: str
     """No two claims share a subject, and no observation is reported on a claim's subject."""
@@ -45,7 +45,7 @@ class Observation(NamedTuple):
     terms: tuple[str, ...] = ()
 
 
-class Puzzle(Protocol):
+class CasePuzzle(Protocol):
     @property
     def weights(self) -> Vector:
         """Proportional to the probabilities given the vignette."""
@@ -54,12 +54,12 @@ class Puzzle(Protocol):
     def careless_weights(self) -> Vector | None:
         """Those of a reader who misses the late detail, if this puzzle has it."""
 
-    def statements(self, kind: str) -> Sequence[Statement]: ...
+    def statements(self, kind: str) -> Sequence[Proposition]: ...
 
     def observations(self) -> Sequence[Observation]: ...
 
 
-AnyPuzzle = TypeVar("AnyPuzzle", bound=Puzzle)
+AnyPuzzle = TypeVar("AnyPuzzle", bound=CasePuzzle)
 Detail = TypeVar("Detail")
 _Item = TypeVar("_Item")
 
@@ -69,7 +69,7 @@ class ChosenClaims:
     """The claims chosen about one puzzle, not yet in words."""
 
     weights: Vector
-    statements: Sequence[tuple[str, Statement]]
+    statements: Sequence[tuple[str, Proposition]]
     """Each with its role."""
     fact: Observation | None
     idle: Sequence[Observation]
@@ -139,7 +139,9 @@ def choose_claims(
     return None
 
 
-def _fill(draws: random.Random, specs: Sequence[_ClaimSpec], puzzle: Puzzle) -> ChosenClaims | None:
+def _fill(
+    draws: random.Random, specs: Sequence[_ClaimSpec], puzzle: CasePuzzle
+) -> ChosenClaims | None:
     """Find a statement for each spec, a fact that moves just the moved ones, and idle facts."""
     weights = puzzle.weights
     whole = 100 * sum(weights)
@@ -173,7 +175,7 @@ def _fill(draws: random.Random, specs: Sequence[_ClaimSpec], puzzle: Puzzle) -> 
     for fact in informative if any(spec.role == MOVED for spec in specs) else [None]:
         after = list(map(mul, weights, fact.likelihood)) if fact else weights
         taken = [fact.subject] if fact else []
-        chosen: list[Statement] = []
+        chosen: list[Proposition] = []
         for spec, fitting in zip(specs, options, strict=True):
             for statement, truth in fitting:
                 if (
@@ -214,7 +216,9 @@ def _may_end_at(spec: _ClaimSpec, truth: float, final: float) -> bool:
     return (final if spec.high else 1 - final) > 0.851 and abs(final - truth) > 0.251
 
 
-def _repeats(statement: Statement, chosen: Sequence[Statement], possible: Sequence[int]) -> bool:
+def _repeats(
+    statement: Proposition, chosen: Sequence[Proposition], possible: Sequence[int]
+) -> bool:
     """Whether it is an earlier claim, or the denial of one, in other words."""
     return any(
         all(statement.percent[index] == other.percent[index] for index in possible)
@@ -223,7 +227,7 @@ def _repeats(statement: Statement, chosen: Sequence[Statement], possible: Sequen
     )
 
 
-def _detail_matters(puzzle: Puzzle, chosen: Sequence[Statement]) -> bool:
+def _detail_matters(puzzle: CasePuzzle, chosen: Sequence[Proposition]) -> bool:
     """Whether missing the late detail, if there is one, changes a claim by 0.15 or more."""
     careless = puzzle.careless_weights
     if careless is None:
@@ -238,7 +242,7 @@ def _detail_matters(puzzle: Puzzle, chosen: Sequence[Statement]) -> bool:
 def word_claims(draws: random.Random, chosen: ChosenClaims, say: Say) -> list[Claim]:
     """Put the claims into words, with the templates `observation`, `argument` and `KIND_claim`.
 
-    Each is given the fields of its `Observation` or `Statement`. A claim is also told whether it
+    Each is given the fields of its `Observation` or `Proposition`. A claim is also told whether it
     is `affirmed`, and an argument which `hypothesis` to back.
     """
     idle = [say("observation", **observation._asdict()) for observation in chosen.idle]
@@ -268,10 +272,10 @@ def word_claims(draws: random.Random, chosen: ChosenClaims, say: Say) -> list[Cl
     return claims
 
 
-def _arguments(chosen: ChosenClaims, statement: Statement, say: Say) -> tuple[str, str] | None:
+def _arguments(chosen: ChosenClaims, statement: Proposition, say: Say) -> tuple[str, str] | None:
     """From the likeliest hypothesis. The flaw reverses a comparison, or backs the runner-up."""
 
-    def word(statement: Statement, hypothesis: int) -> str:
+    def word(statement: Proposition, hypothesis: int) -> str:
         return say("argument", hypothesis=hypothesis, **statement._asdict())
 
     before, fact = chosen.weights, chosen.fact

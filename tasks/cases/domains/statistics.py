@@ -11,18 +11,24 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations, permutations
 
-from tasks.cases.domains import Say, Wording, documents, first_case, listed, load_wording, say
+from tasks.cases.domains import (
+    Say,
+    Wording,
+    documents,
+    first_case,
+    inference,
+    listed,
+    load_wording,
+    say,
+)
 from tasks.cases.domains.inference import (
     MOVED,
     OPEN,
+    CasePuzzle,
     Observation,
-    Puzzle,
-    Statement,
+    Proposition,
     Vector,
-    choose_claims,
     draw_shares,
-    shuffle_claims,
-    word_claims,
 )
 from tasks.cases.items import Case
 
@@ -45,7 +51,7 @@ _UNREPORTED: dict[str, tuple[int | None, ...]] = {
 """The arms that won the runs left out of the write-up."""
 _WORDING = load_wording(__file__)
 
-_DrawStudy = Callable[[random.Random, Wording, list[str]], Puzzle | None]
+_DrawStudy = Callable[[random.Random, Wording, list[str]], CasePuzzle | None]
 """Takes a scenario, and letters for the study's options."""
 
 
@@ -57,7 +63,7 @@ def generate(draws: random.Random) -> Case:
     roles, (draw_mechanism, kinds) = draws.choice(_ROLES), draws.choice(mechanisms)
     draw_figures = draws.choice((_draw_strata, _draw_survey))
     attempt = partial(_attempt, draws, roles, draw_mechanism, kinds, draw_figures)
-    return shuffle_claims(draws, first_case(attempt))
+    return inference.shuffle_claims(draws, first_case(attempt))
 
 
 def _attempt(
@@ -70,16 +76,16 @@ def _attempt(
     scenario = draws.choice(_WORDING["scenarios"])
     letters = draws.sample("BCDFGHJKLMNPRSTVW", 5)
     draw_first = partial(draw_mechanism, draws, scenario, letters[:2])
-    if not (first := choose_claims(draws, roles[0], kinds, draw_first, _SHARE_HIGH)):
+    if not (first := inference.choose_claims(draws, roles[0], kinds, draw_first, _SHARE_HIGH)):
         return None
     draw_second = partial(draw_figures, draws, scenario, letters[2:])
     kinds = [_COMPARISON] * len(roles[1])
-    if not (second := choose_claims(draws, roles[1], kinds, draw_second, {})):
+    if not (second := inference.choose_claims(draws, roles[1], kinds, draw_second, {})):
         return None
 
     layout = draws.choice(_WORDING["layouts"])
 
-    def word(study: Puzzle) -> Say:
+    def word(study: CasePuzzle) -> Say:
         templates = _WORDING[type(study).__name__.lower()]
         values = {**scenario, **vars(study), "with_table": layout in documents.WITH_TABLES}
         return partial(say, templates, draws, study=study, **values)
@@ -87,8 +93,10 @@ def _attempt(
     paragraphs, claims = [], []
     for study, chosen in (first, second) if draws.random() < 0.5 else (second, first):
         paragraphs += [word(study)("first_paragraph"), word(study)("second_paragraph")]
-        claims += word_claims(draws, chosen, word(study))
-    notes = documents.Notes(say(_WORDING, draws, "openings"), paragraphs, word(first[0])("detail"))
+        claims += inference.word_claims(draws, chosen, word(study))
+    notes = documents.CaseNotes(
+        say(_WORDING, draws, "openings"), paragraphs, word(first[0])("detail")
+    )
     return Case(notes.lay_out(draws, layout, scenario), tuple(claims))
 
 
@@ -131,14 +139,14 @@ class Replication:
     def careless_weights(self) -> Vector:
         return self._weigh(0)
 
-    def statements(self, kind: str) -> list[Statement]:
+    def statements(self, kind: str) -> list[Proposition]:
         arms = enumerate(permutations(self.options))
         if kind == "better":
             return [
-                Statement(kind, kind, _only_under(arm), terms, names_a_hypothesis=True)
+                Proposition(kind, kind, _only_under(arm), terms, names_a_hypothesis=True)
                 for arm, terms in arms
             ]
-        return [Statement(kind, kind, self.likelihood(arm), terms) for arm, terms in arms]
+        return [Proposition(kind, kind, self.likelihood(arm), terms) for arm, terms in arms]
 
     @staticmethod
     def places(venues: list[str]) -> str:
@@ -202,14 +210,14 @@ class Confounding:
     def careless_weights(self) -> Vector:
         return self._weigh(not self.flagged)
 
-    def statements(self, kind: str) -> list[Statement]:
+    def statements(self, kind: str) -> list[Proposition]:
         if kind == "superior":
             return [
-                Statement(kind, kind, [0, 0, 100], tuple(self.options)),
-                Statement(kind, kind, [100, 100, 0], tuple(reversed(self.options))),
+                Proposition(kind, kind, [0, 0, 100], tuple(self.options)),
+                Proposition(kind, kind, [100, 100, 0], tuple(reversed(self.options))),
             ]
         return [
-            Statement(kind, cause, _only_under(index), names_a_hypothesis=True)
+            Proposition(kind, cause, _only_under(index), names_a_hypothesis=True)
             for index, cause in enumerate(self.causes)
         ]
 
@@ -259,7 +267,7 @@ class Strata:
         return sum(counts[0] for counts in self.successes[arm])
 
     @cached_property
-    def _comparisons(self) -> list[Statement]:
+    def _comparisons(self) -> list[Proposition]:
         # Sizes are multiples of ten up to 100, so each divides this and every rate is whole.
         scale, point = 25200, 252
         rates = [
@@ -281,7 +289,7 @@ class Strata:
             found += _compare(self.options[index], self.strata[0], self.strata[1], within)
         return found
 
-    def statements(self, kind: str) -> list[Statement]:
+    def statements(self, kind: str) -> list[Proposition]:
         return self._comparisons
 
     def observations(self) -> list[Observation]:
@@ -340,7 +348,7 @@ class Survey:
         return [self.sizes[group] * split[option] // 100 for split in splits]
 
     @cached_property
-    def _comparisons(self) -> list[Statement]:
+    def _comparisons(self) -> list[Proposition]:
         totals = [
             [a + b for a, b in zip(self._counts(0, option), self._counts(1, option), strict=True)]
             for option in range(3)
@@ -355,7 +363,7 @@ class Survey:
             found += _compare(option, self.groups[0], self.groups[1], margins)
         return found
 
-    def statements(self, kind: str) -> list[Statement]:
+    def statements(self, kind: str) -> list[Proposition]:
         return self._comparisons
 
     def observations(self) -> list[Observation]:
@@ -389,12 +397,12 @@ def _only_under(hypothesis: int) -> Vector:
     return [100 * (each == hypothesis) for each in range(3)]
 
 
-def _compare(subject: str, first: str, second: str, margins: Sequence[float]) -> list[Statement]:
+def _compare(subject: str, first: str, second: str, margins: Sequence[float]) -> list[Proposition]:
     """That each is above the other. None where they may tie, so "lower" denies "higher"."""
     if 0 in margins:
         return []
     return [
-        Statement(_COMPARISON, subject, [100 * (m > 0) for m in lead], terms, margins=lead)
+        Proposition(_COMPARISON, subject, [100 * (m > 0) for m in lead], terms, margins=lead)
         for terms, lead in (((first, second), margins), ((second, first), [-m for m in margins]))
     ]
 

@@ -15,6 +15,7 @@ from tasks.cases.domains import (
     capital,
     documents,
     first_case,
+    inference,
     listed,
     load_wording,
     say,
@@ -25,16 +26,15 @@ from tasks.cases.domains.inference import (
     OPEN,
     SETTLED,
     Observation,
-    Statement,
+    Proposition,
     Vector,
-    choose_puzzles,
-    shuffle_claims,
-    word_claims,
 )
 from tasks.cases.items import Case
 
 _KINDS = ("fault", "check", "contract")
+"""Of claim."""
 _DETAILS = ("worn", "stale", "sound")
+"""The kinds of late remark that change the answer. Each has a template."""
 _PART_COUNT = 6
 _CHECK_COUNT = 9
 _EVERY_PART = (1 << _PART_COUNT) - 1
@@ -47,7 +47,7 @@ _SHARES = (
     (5, 5, 10, 10, 20, 50),
 )
 _ROLES = (("MM", "MS", "O"), ("MM", "O", "O", "S"), ("M", "MS", "O", "O"), ("MM", "M", "O", "S"))
-"""The roles of the claims about each site."""
+"""The possible roles (`MOVED`, `OPEN`, `SETTLED`) of the claims about each site."""
 _SHARE_HIGH = {("fault", MOVED): 0.52, ("fault", OPEN): 0.72, ("fault", SETTLED): 0.75}
 _WORDING = load_wording(__file__)
 
@@ -73,7 +73,7 @@ class SiteDesign:
     """How often a fault sets off the alarm: in an alarming part, and in any other."""
 
     @cached_property
-    def statements(self) -> dict[str, list[Statement]]:
+    def statements(self) -> dict[str, list[Proposition]]:
         subjects = {
             "fault": {part: 1 << index for index, part in enumerate(self.parts)},
             "check": self.reach,
@@ -81,7 +81,7 @@ class SiteDesign:
         }
         return {
             kind: [
-                Statement(kind, name, _fault_among(parts), names_a_hypothesis=kind == "fault")
+                Proposition(kind, name, _fault_among(parts), names_a_hypothesis=kind == "fault")
                 for name, parts in masks.items()
             ]
             for kind, masks in subjects.items()
@@ -121,7 +121,7 @@ class Site:
     weights: Vector
     careless_weights: Vector | None
 
-    def statements(self, kind: str) -> list[Statement]:
+    def statements(self, kind: str) -> list[Proposition]:
         return [item for item in self.design.statements[kind] if item.subject not in self.results]
 
     def observations(self) -> list[Observation]:
@@ -129,7 +129,9 @@ class Site:
 
 
 def generate(draws: random.Random) -> Case:
-    return shuffle_claims(draws, first_case(partial(_attempt, draws, draws.choice(_ROLES))))
+    return inference.shuffle_claims(
+        draws, first_case(partial(_attempt, draws, draws.choice(_ROLES)))
+    )
 
 
 def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
@@ -137,7 +139,7 @@ def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
     parts = draws.sample(scenario["parts"], _PART_COUNT)
     design = _draw_design(draws, parts, draws.sample(scenario["checks"], _CHECK_COUNT))
     draw_site = partial(_draw_site, draws, design)
-    puzzles = choose_puzzles(draws, roles, _KINDS, _DETAILS, draw_site, _SHARE_HIGH)
+    puzzles = inference.choose_puzzles(draws, roles, _KINDS, _DETAILS, draw_site, _SHARE_HIGH)
     if puzzles is None:
         return None
 
@@ -146,7 +148,7 @@ def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
     places = draws.sample(scenario["places"], len(puzzles))
     for place, (site, chosen) in zip(places, puzzles, strict=True):
         sites[place] = site
-        claims += word_claims(draws, chosen, partial(word, place=place))
+        claims += inference.word_claims(draws, chosen, partial(word, place=place))
 
     layout = draws.choice(_WORDING["layouts"])
     with_tables = layout in documents.WITH_TABLES
@@ -163,7 +165,7 @@ def _attempt(draws: random.Random, roles: Sequence[str]) -> Case | None:
     ((place, site),) = (each for each in sites.items() if each[1].detail)
     check = next(iter(site.results))
     detail = word(f"{site.detail}_detail", place=place, part=site.odd_part, check=check)
-    notes = documents.Notes(opening, paragraphs, detail)
+    notes = documents.CaseNotes(opening, paragraphs, detail)
     return Case(notes.lay_out(draws, layout, scenario), tuple(claims))
 
 
