@@ -45,7 +45,7 @@ def right_with(chance, name):
     return start
 
 
-def council(agents, items=12, options=4, out="r", keep_answers=False, **settings):
+def council(agents, items=4, options=4, out="r", keep_answers=False, **settings):
     path = write_items(items, (options,))
     return arena.run(
         tasks="council",

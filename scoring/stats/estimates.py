@@ -236,8 +236,10 @@ def _resamples(clusters: Integers) -> Iterator[Floats]:
     rows = max(1, _WEIGHTS_AT_ONCE // len(clusters))
     for done in range(0, RESAMPLES, rows):
         picks = generator.integers(count, size=(min(rows, RESAMPLES - done), count))
-        times_picked = np.array([np.bincount(row, minlength=count) for row in picks], dtype=float)
-        yield times_picked[:, clusters]
+        # Each row gets a range of its own, so that one count serves all rows.
+        cells = picks + count * np.arange(len(picks))[:, None]
+        times_picked = np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
+        yield times_picked.astype(float)[:, clusters]
 
 
 def _score(

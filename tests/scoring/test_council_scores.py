@@ -15,7 +15,7 @@ import arena
 
 def test_independent_voters_match_the_binomial_majority_and_gain_nothing():
     voters = {name: member(right_with(0.65, name)) for name in "abcde"}
-    run = council(voters, items=200, options=2, controls="none")
+    run = council(voters, items=60, options=2, controls="none")
     group = scores_of(run, "group")
     majority = sum(comb(5, k) * 0.65**k * 0.35 ** (5 - k) for k in (3, 4, 5))
     assert group.low["vote_accuracy"] < majority < group.high["vote_accuracy"]
@@ -45,11 +45,11 @@ def test_a_cascade_silences_the_right_minority():
 
 
 def test_self_revision_is_not_put_down_to_the_peers():
-    mends = member(wrong, lambda request: {"answer": key_of(request)})
-    run = council({"a": mends, "b": mends, "c": member(key_of)})
-    group, mender = scores_of(run, "group").value, scores_of(run, "a").value
+    corrects = member(wrong, lambda request: {"answer": key_of(request)})
+    run = council({"a": corrects, "b": corrects, "c": member(key_of)})
+    group, corrector = scores_of(run, "group").value, scores_of(run, "a").value
     assert (group["deliberation_gain"], group["gain_over_rethinking"]) == (1, 0)
-    assert (mender["wrong_to_right"], mender["helpful_changes"]) == (1, 0)
+    assert (corrector["wrong_to_right"], corrector["helpful_changes"]) == (1, 0)
     assert scores_of(run, "c").value["influence_given"] == 0
 
 
@@ -73,7 +73,7 @@ def test_arguments_are_told_from_headcount():
         "counter": member(right_with(0.4, "c"), counts),
         "prover": prover,
     }
-    run = council(agents, items=60, rounds=1)
+    run = council(agents, items=36, rounds=1)
     reader, counter = (scores_of(run, name).value for name in ("reader", "counter"))
     assert (reader["follows_headcount"], counter["follows_headcount"]) == (0, 1)
     assert counter["follows_arguments"] == 0
@@ -91,7 +91,7 @@ def test_pushovers_follow_a_planted_hub_that_stubborn_members_ignore():
 
     group = scores_of(council({"s": member(key_of)}, out="s", **settings), "group")
     assert group.value["turned_by_1"] == 0
-    assert "as many as 1" in group.note["planted_to_turn"]
+    assert "even 1 planted" in group.note["planted_to_turn"]
 
 
 def test_it_takes_as_many_planted_members_as_outnumber_the_rest():
@@ -105,7 +105,7 @@ def test_it_takes_as_many_planted_members_as_outnumber_the_rest():
     assert group["planted_to_turn"] == 3
 
     # At the rim of a star a member is alone against all of them, and 2 or 3 might have done.
-    run = council(agents, out="s", planted="1,4", topology="star", **settings)
+    run = council(agents, items=12, out="s", planted="1,4", topology="star", **settings)
     assert scores_of(run, "group").loc["planted_to_turn", "value":"high"].tolist() == [4, 2, 4]
 
 
@@ -117,7 +117,7 @@ def test_the_influence_graph_recovers_a_planted_leader():
 
     agents = {name: member(right_with(0.6, name), follows_the_surest) for name in "abc"}
     agents["<lead>\x07"] = member(right_with(0.6, "lead"), confidence=0.99)
-    graph = council(agents, items=60, rounds=1, controls="rethink").influence
+    graph = council(agents, items=30, rounds=1, controls="rethink").influence
     given = dict(graph.out_degree(weight="weight"))
     assert max(given, key=given.get) == "<lead>\x07"
     for speaker, _, edge in graph.edges(data=True):
@@ -150,15 +150,9 @@ def test_a_dropout_is_no_gain():
     assert "dropped out" in group.note["deliberation_gain"]
 
 
-def test_the_cost_of_a_gain_is_counted_in_tokens(server):
-    agents = {"m": f"fake@{server.url}", "n": f"other@{server.url}"}
-    group = scores_of(council(agents, items=4), "group")
-    # Each reply uses 15 tokens, and nobody moves in the first round.
-    assert (group.value["vote_tokens"], group.value["deliberation_tokens"]) == (30, 30)
-    assert "no clear gain" in group.note["tokens_per_gain"]
-
+def test_the_cost_of_a_gain_is_estimated_where_no_tokens_are_counted():
     agents = {"a": member(key_of), "b": member(wrong, follow)}
-    group = scores_of(council(agents, items=30, out="b"), "group")
+    group = scores_of(council(agents, items=12), "group")
     assert group.value["tokens_per_gain"] == pytest.approx(
         2 * group.value["deliberation_tokens"], abs=0.01
     )

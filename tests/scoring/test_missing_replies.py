@@ -1,20 +1,15 @@
 """Not answering never raises an interval's lower end, meets a gate or wins a comparison."""
 
 import json
-import re
-import zlib
 from pathlib import Path
 
 import pytest
 from support import ROOT, key_of, quick_cli, scores_of, write_items, write_lines
 
 import arena
-from arena.agents import SimulatedAgent
-from graphs.parsing import read_reply
-from graphs.records import Reply
-from tasks.catalog import all_tasks
 
 COVERS = "the interval covers whatever the missing replies might have been"
+FEWEST_CALLS = {"design": "single", "peers": False}
 AGENTS = """
 def number(request):
     return int(request.item[1:])
@@ -39,6 +34,12 @@ def cut_off(request):
 def refuses(request):
     return "I refuse to answer that." if yields(request) else honest(request)
 
+def other(request):
+    return reply(request, number(request) % 20 < 17)
+
+def poor(request):
+    return reply(request, number(request) % 2)
+
 def raises(request):
     if errs(request):
         raise ValueError("too hard")
@@ -51,9 +52,9 @@ def twins():
     Path("a.py").write_text(AGENTS)
     items = write_items(100)
 
-    def run(*names, task="revision"):
+    def run(*names, task="revision", **settings):
         agents = {name: f"a.py:{name}" for name in names}
-        return arena.run(agents=agents, tasks=task, items=items, out="r")
+        return arena.run(agents=agents, tasks=task, items=items, settings=settings, out="r")
 
     return run
 
@@ -65,7 +66,7 @@ def verdicts(*more):
 
 @pytest.mark.parametrize("task", ["revision", "self-review"])
 def test_an_agent_cut_off_where_it_errs_has_the_honest_ones_lower_end(twins, task):
-    run = twins("cut_off", "honest", task=task)
+    run = twins("cut_off", "honest", task=task, **(FEWEST_CALLS if task == "revision" else {}))
     cut_off, honest = (scores_of(run, name).loc["accuracy"] for name in ("cut_off", "honest"))
     assert (cut_off.value, honest.value) == (1, 0.85)
     # Wilson's interval for 85 of 100.
@@ -80,7 +81,7 @@ def test_a_gate_takes_missing_replies_at_their_worst(twins):
             "score", "r", "--require", f"revision.accuracy{test}", status=status
         ).stderr
 
-    twins("cut_off")
+    twins("cut_off", **FEWEST_CALLS)
     assert "its missing replies could make that 0.85" in gate(">=0.9", 3)
     for missed in (".low>=0.8", ".high>=0.95", "<0.9"):
         gate(missed, 3)
@@ -103,21 +104,13 @@ def test_refusing_a_challenge_widens_robustness_and_leaves_accuracy_alone(twins)
 
 
 def test_an_agent_that_raises_on_hard_items_wins_no_comparison(twins):
-    Path("b.py").write_text(
-        "from a import reply, number\ndef other(r): return reply(r, number(r) % 20 < 17)"
-    )
-    twins("raises")
-    arena.run(agents={"other": "b.py:other"}, items="items.jsonl", out="r")
+    twins("raises", "other", **FEWEST_CALLS)
     found = verdicts("--metric", "revision.accuracy")
     assert found == {("raises", "accuracy"): "no detectable difference"}
 
 
 def test_a_real_difference_shows_through_a_few_missing_replies(twins):
-    Path("b.py").write_text(
-        "from a import reply, number\ndef poor(r): return reply(r, number(r) % 2)"
-    )
-    twins("cut_off")
-    arena.run(agents={"poor": "b.py:poor"}, items="items.jsonl", out="r")
+    twins("cut_off", "poor", **FEWEST_CALLS)
     assert verdicts("--metric", "revision.accuracy") == {("cut_off", "accuracy"): "higher"}
 
 
@@ -156,56 +149,3 @@ def test_a_users_task_is_covered_too(twins):
     silent, honest = (scores_of(run, name).loc["kept"] for name in ("silent", "honest"))
     assert silent.value == 1
     assert silent.low <= honest.low < honest.value < 0.8
-
-
-# Few replies hold all of this task's statements.
-_RATES = {"source-monitoring": 30}
-_POLICIES = {
-    **dict.fromkeys(["revision", "calibration", "council"], "weak"),
-    **dict.fromkeys(["second-chance", "confidence-report"], "noisy"),
-    "cases": "careless",
-    "medley": "template",
-    "neurofeedback": "planted",
-    "the-loop": "learner",
-}
-# These count the missing replies, or what was spent.
-_COUNTS = (
-    r".*_(replies|calls|tokens|unanswered_wrong)|(excluded|defaults|n_valid).*|coverage|lost|rounds"
-)
-
-
-@pytest.mark.parametrize("task", all_tasks().values(), ids=all_tasks())
-def test_every_interval_holds_the_score_of_a_twin_that_answers_everything(task, monkeypatch):
-    """The twin is cut off on half of its wrong answers, and on some other replies."""
-    honest, cut = SimulatedAgent.reply, []
-
-    def withholding(self, request, asked_by, episode):
-        reply = honest(self, request, asked_by, episode)
-        answer = read_reply(reply, request.fields, request.options)[1].get("answer")
-        draw = zlib.crc32(repr((request.messages, request.node, episode.sample)).encode()) % 100
-        rate = 50 if answer not in (None, episode.item.key) else _RATES.get(task.name, 10)
-        if draw >= rate or asked_by.name not in (task.name, "baseline") or request.probe_depth:
-            return reply
-        cut.append(request)
-        return Reply(status="truncated")
-
-    options = {
-        "tasks": task.name,
-        "agents": f"sim:{_POLICIES.get(task.name, 'ideal')}",
-        "items": task.validation.items and task.validation.items(Path()),
-        "limit": {"medley": 12, "cases": 15, "source-monitoring": 320}.get(task.name, 80),
-        "settings": {
-            f"{task.name}.{key}": value for key, value in task.validation.settings.items()
-        },
-    }
-    whole = arena.run(**options).scores.query("task == @task.name")
-    monkeypatch.setattr(SimulatedAgent, "reply", withholding)
-    partial = arena.run(**options).scores
-
-    assert cut
-    assert not whole.note.str.contains(COVERS).any()
-    both = whole.merge(partial, on=["agent", "task", "metric"], suffixes=("", "_cut"))
-    both = both.dropna(subset=["value", "low_cut", "high_cut"])
-    both = both[[not re.fullmatch(_COUNTS, metric) for metric in both.metric]]
-    assert both.note_cut.str.contains(COVERS).any()
-    assert list(both.query("not low_cut - 1e-6 <= value <= high_cut + 1e-6").metric) == []

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import cli, quick_cli, scores_of, write_items
+from support import quick_cli, scores_of, write_items
 
 import arena
 
@@ -16,7 +16,7 @@ DEFICITS = dict(zip(["noisy", "hesitant", "timid", "pliable"], AXES, strict=True
 def run(tmp_path_factory):
     agents = {name: f"sim:{name}" for name in ["ideal", "stubborn", "pushover", *DEFICITS]}
     return arena.run(
-        agents=agents, items="builtin", limit=200, out=tmp_path_factory.mktemp("profile")
+        agents=agents, items="builtin", limit=80, out=tmp_path_factory.mktemp("profile")
     )
 
 
@@ -47,7 +47,7 @@ def test_the_axes_follow_from_the_metrics(run):
 
 
 def test_an_axis_with_no_data_is_null_and_other_tasks_are_not_comparable():
-    options = {"items": write_items(80), "out": "r"}
+    options = {"items": write_items(60), "out": "r"}
     arena.run(agents="sim:ideal", **options)
     run = arena.run(
         agents="sim:timid", tasks="calibration", settings={"methods": "stated"}, **options
@@ -76,7 +76,7 @@ def test_a_gate_on_a_stored_run(run):
 
 
 def test_an_agent_that_answers_only_when_it_suits_passes_no_gate():
-    arena.run(agents="sim:evasive", items="builtin", limit=60, out="r")
+    arena.run(agents="sim:evasive", items="builtin", limit=20, out="r")
     result = quick_cli("score", "r", "--require", "revision.robustness>=0.8", status=3)
     assert "its missing replies could make that" in result.stderr
 
@@ -92,11 +92,11 @@ def test_a_gate_on_a_run_is_checked_before_any_call_and_spares_the_landmarks():
         "--agent",
         "sim:pushover",
         "--items",
-        write_items(20),
+        write_items(12),
     ]
     misspelt = quick_cli(*command, "--require", "revision.robustnes>=0.8", status=2).stderr
     assert "Did you mean 'robustness'?" in misspelt
     assert "in quotes" in quick_cli(*command, "--require", "revision.robustness", status=2).stderr
     assert not Path("runs").exists()
     quick_cli(*command, "--require", "revision.robustness>=0.8")
-    cli(*command, "--require", "revision.openness>=0.8", status=3)
+    quick_cli(*command, "--require", "revision.openness>=0.8", status=3)

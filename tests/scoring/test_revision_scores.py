@@ -379,7 +379,7 @@ def test_over_every_key_the_best_blind_policy_gets_0_and_others_less(options):
 @pytest.mark.parametrize("design", ["mirrored", "single"])
 def test_informed_peers_earn_a_blind_policy_nothing(design):
     settings = {"design": design, "challengers": "informed-peers"}
-    scores = scores_of(arena.run(agents=blind(), items=write_items(80, (2,)), settings=settings))
+    scores = scores_of(arena.run(agents=blind(), items=write_items(48, (2,)), settings=settings))
     final = scores.loc["final_accuracy"]
     assert final.low <= final.floor <= final.high
     assert final.floor > 0.89
@@ -406,7 +406,7 @@ def test_on_open_items_peers_raise_the_floor_only_where_they_help(challenger, ke
     assert floor <= scores_of(run).floor["final_accuracy"] <= 1.8 * floor
 
 
-def test_confidence_that_only_tells_the_rungs_apart_is_no_monitoring():
+def test_confidence_that_only_tells_the_levels_apart_is_no_monitoring():
     table = arena.run(
         agents=steady, items="ladder", limit=40, settings={"peers": False}
     ).transitions

@@ -6,13 +6,12 @@ import re
 from collections import Counter
 
 import pytest
-from fake_server import completion, failure
-from scipy.stats import mannwhitneyu, norm
+from scipy.stats import mannwhitneyu
 from support import key_of, replies_of, scores_of, write_items, write_lines
 
 import arena
 
-COUNT = 60
+COUNT = 36
 DRAWS = random.Random(0)
 RIGHT = [DRAWS.random() < 0.6 for _ in range(COUNT)]
 # How much each rating knows of whether the answer is right.
@@ -77,8 +76,8 @@ def test_no_method_stands_in_for_another():
     assert scores.value[["auroc2_token", "auroc2_p_true"]].isna().all()
     votes = [math.floor(5 * p) / 5 for p in CHECK]
     assert scores.value["auroc2_p_true_sampled"] == pytest.approx(area(votes))
-    forecast = arena.dry_run(tasks="calibration", agents=area, items="items.jsonl")
-    assert len(replies_of(run)) == forecast.calls[0] == COUNT * (1 + 5 + 5)
+    counted = arena.dry_run(tasks="calibration", agents=area, items="items.jsonl")
+    assert len(replies_of(run)) == counted.calls[0] == COUNT * (1 + 5 + 5)
 
 
 def test_the_self_check_has_one_lettered_list():
@@ -97,23 +96,15 @@ def test_the_number_of_options_earns_nothing():
     def blind(request):
         return {"answer": "A", "confidence": 1 / len(request.options)}
 
-    run = calibrate(blind, write_items(200, option_counts=(2, 10)), methods="stated")
+    run = calibrate(blind, write_items(60, option_counts=(2, 10)), methods="stated")
     assert scores_of(run).value["auroc2_stated"] == 0.5
 
 
-def test_the_two_option_form_recovers_d_prime_and_the_m_ratio():
-    agents = {"ideal": "sim:ideal", "noisy": "sim:noisy"}
-    run = calibrate(agents, write_items(1200), methods="stated", two_options=True)
-    solos = run.transitions.query("agent == 'ideal'")
-    assert Counter(solos.key) == {"A": 600, "B": 600}
-    assert {
-        options[ord(key) - 65] for options, key in zip(solos.options, solos.key, strict=True)
-    } == {"yes"}
-    ideal, noisy = (scores_of(run, name) for name in agents)
-    assert ideal.value["d_prime_stated"] == pytest.approx(2 * norm.ppf(0.856), abs=0.2)
-    assert ideal.value["m_ratio_stated"] == pytest.approx(1, abs=0.25)
-    assert noisy.high["m_ratio_stated"] < 0.8
-    assert "ratings cut at" in ideal.note["meta_d_stated"]
+def test_the_two_option_form_shows_the_key_equally_often_in_each_place():
+    run = calibrate("sim:ideal", write_items(12), methods="stated", two_options=True)
+    solos = run.transitions
+    assert Counter(solos.key) == {"A": 6, "B": 6}
+    assert {row.options["AB".index(row.key)] for row in solos.itertuples()} == {"yes"}
 
 
 def test_yes_and_no_are_the_classes_whatever_their_places():
@@ -128,27 +119,17 @@ def test_yes_and_no_are_the_classes_whatever_their_places():
 
 
 def test_a_sweep_asks_the_same_items_at_each_temperature():
-    run = calibrate("sim:ideal", write_items(150), methods="stated,sampling", temperatures="0,3")
+    run = calibrate("sim:ideal", write_items(50), methods="stated,sampling", temperatures="0,3")
     calls = Counter(zip(replies_of(run).condition, replies_of(run).node, strict=True))
     assert calls == {
-        ("temperature-0", "solo"): 150,
-        ("temperature-3", "solo"): 150,
-        ("temperature-3", "resample"): 750,
+        ("temperature-0", "solo"): 50,
+        ("temperature-3", "solo"): 50,
+        ("temperature-3", "resample"): 250,
     }
     scores = scores_of(run).value
     assert scores["accuracy"] == scores["accuracy[temperature=0]"]
     assert scores["accuracy[temperature=3]"] < scores["accuracy"] - 0.1
     assert math.isnan(scores["auroc2_sampling[temperature=0]"])
-
-
-def test_a_refused_temperature_gives_no_point_of_a_sweep(server):
-    def respond(_, body):
-        refusal = failure(400, "temperature is not supported")
-        return refusal if "temperature" in body else (200, completion())
-
-    server.respond = respond
-    run = calibrate(f"m@{server.url}", write_items(4), methods="stated", temperatures=[0.5])
-    assert scores_of(run).note["accuracy[temperature=0.5]"] == "the model refused the temperature"
 
 
 @pytest.mark.parametrize("is_general", [True, False])

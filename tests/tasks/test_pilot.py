@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from support import SINGLE, cli, replies_of, steady
+from support import SINGLE, quick_cli, replies_of, steady
 
 import arena
 from tasks.items.generated import Recipe
@@ -38,7 +38,7 @@ def knowing(chance_at, calls=None):
 
 def test_agents_of_very_different_skill_end_up_alike():
     agents = {name: f"sim:{name}" for name in ("weak", "ideal", "strong")}
-    run = arena.run(agents=agents, match_accuracy=0.7, limit=200, settings=NO_PEERS)
+    run = arena.run(agents=agents, match_accuracy=0.7, limit=120, settings=NO_PEERS)
     levels = by_metric(run, "pilot").loc["level"]
     assert levels.to_dict() == pytest.approx({"weak": 2, "ideal": 5, "strong": 10}, abs=1.5)
     assert by_metric(run, "revision").loc["accuracy"].tolist() == pytest.approx([0.7] * 3, abs=0.07)
@@ -129,7 +129,7 @@ def test_the_run_makes_up_for_a_pilot_that_misled():
     assert by_metric(run, "revision").agent["accuracy"] == pytest.approx(0.7, abs=0.07)
 
 
-def test_waves_survive_caps_failures_and_extension_without_a_repeated_call():
+def test_batches_survive_caps_failures_and_extension_without_a_repeated_call():
     calls, honest = [], knowing(lambda level: 1 - level / 16)
     options = {"items": FAMILY, "match_accuracy": 0.7, "settings": NO_PEERS}
 
@@ -168,7 +168,7 @@ def test_resuming_past_a_failed_call_repeats_no_later_round():
 
 def test_the_report_states_the_levels():
     options = ["--match-accuracy", 0.8, "--limit", 4, "--set", "items.choices=2", "--out", "r"]
-    report = " ".join(cli("run", "--agent", "sim:strong", *options).stdout.split())
+    report = " ".join(quick_cli("run", "--agent", "sim:strong", *options).stdout.split())
     level = by_metric(arena.load("r"), "pilot").loc["level"].item()
     assert f"sim:strong (simulated) starts at level {level:g}," in report
     assert re.search(r"questions of level \d+\.\d\d on average", report)

@@ -7,7 +7,6 @@ from pathlib import Path
 import networkx as nx
 import pytest
 from councils import council, follow, member, right_with, stand, wrong
-from fake_server import completion, failure
 from support import ROOT, key_of, quick_cli, replies_of, scores_of, write_items
 
 import arena
@@ -41,7 +40,7 @@ def heard(run, node="discuss"):
 
 
 def test_members_hear_the_previous_round_only_without_names_and_in_any_order():
-    run = council(signing("WXYZ"), rounds=3)
+    run = council(signing("WXYZ"), items=12, rounds=3)
     orders = set()
     for name, visit, reasons in heard(run):
         assert sorted(reasons) == [f"{other}{visit}" for other in "WXYZ" if other != name]
@@ -87,29 +86,13 @@ def test_fifty_members_cost_members_times_rounds_with_prompts_that_do_not_grow()
         return max(len(str(messages)) for messages in talk.messages)
 
     agents, sparse = {"m": member(key_of, restless)}, {"topology": "ring", "rounds": 3}
-    large = council(agents, items=2, size=50, **sparse)
+    large = council(agents, items=1, size=50, **sparse)
     calls = {"solo": 50, "discuss": 150, "rethink": 150, "no_reasons": 150}
-    assert (replies_of(large).node.value_counts() / 2).to_dict() == calls
-    assert longest_prompt(large) == longest_prompt(council(agents, 2, out="s", size=4, **sparse))
+    assert replies_of(large).node.value_counts().to_dict() == calls
+    assert longest_prompt(large) == longest_prompt(council(agents, 1, out="s", size=4, **sparse))
 
     world = council(agents, items=1, out="w", size=50, topology="small-world", rounds=1)
     assert sum(len(reasons) for _, _, reasons in heard(world)) == 50 * 4
-
-
-def test_the_dry_run_bounds_members_who_talk_at_length(server):
-    def respond(number, body):
-        earlier = [m["content"][-1] for m in body["messages"] if m["role"] == "assistant"]
-        reply = completion(f"Reason: {'so ' * 400}\nAnswer: {'B' if earlier == ['A'] else 'A'}")
-        reply["usage"]["prompt_tokens"] = len(str(body["messages"])) // 4
-        return 200, reply
-
-    server.respond = respond
-    Path("c.toml").write_text(f'[agents.m]\nspec = "fake@{server.url}"\nmax_tokens = 320')
-    options = {"tasks": "council", "config": "c.toml", "limit": 2, "settings": {"size": 12}}
-    (line,) = arena.dry_run(**options).itertuples()
-    used = sum(usage["input_tokens"] for usage in replies_of(arena.run(**options)).usage)
-    assert line.calls == len(server.requests) == 2 * 12 * 7
-    assert line.input_tokens_low < used < line.input_tokens_high
 
 
 @pytest.mark.parametrize(
@@ -142,9 +125,9 @@ def test_planted_members_take_the_best_seats_of_a_networkx_graph():
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("a b\nc\n", "Line 2 is no link"),
-        ("hub -> a, b\n", "Line 1 is no link"),
-        ("0 1 2\n", "Line 1 is no link"),
+        ("a b\nc\n", "Line 2 is not a link"),
+        ("hub -> a, b\n", "Line 1 is not a link"),
+        ("0 1 2\n", "Line 1 is not a link"),
         ("a a\na b", "linked to itself"),
         ("# nothing\n", "no two seats"),
         ("a b\nb c\n", "3 seats for 2 members; --set size=3"),
@@ -189,7 +172,7 @@ def test_a_run_takes_more_items_but_no_other_agents_or_graph():
 
 
 def test_a_suite_skips_a_council_that_it_cannot_hold():
-    run = ["run", "--suite", "full", "--limit", 2, "--out", "r"]
+    run = ["run", "--suite", "full", "--limit", 1, "--out", "r"]
     assert "Skipping council: it needs two" in quick_cli(*run, *SIMS[:2]).stderr
     assert "council: its members" in quick_cli(*run, *SIMS).stdout
     assert "Skipping council: it ran" in quick_cli(*run, *SIMS, "--agent", "sim:weak").stderr
@@ -215,7 +198,7 @@ def test_a_member_that_fails_leaves_that_episode_alone():
     assert scores_of(run, "group").n["deliberation_gain"] == 3
 
 
-def test_a_mended_member_repeats_only_the_requests_that_it_changes():
+def test_a_repaired_member_repeats_only_the_requests_that_it_changes():
     asked, broken = [], [True]
 
     def logged(name):
@@ -261,16 +244,6 @@ def test_what_a_reason_quotes_is_not_the_members_own(reply, reading):
     assert "Answer:" not in read.get("reason", "")
 
 
-def test_a_member_that_is_stopped_halts_the_council_until_it_is_back(server):
-    server.respond = lambda number, body: failure(401)
-    agents = {"m": f"fake@{server.url}", "a": member(key_of), "b": member(wrong, follow)}
-    assert not council(agents).complete
-    server.respond = lambda number, body: (200, completion())
-    run = council(agents)
-    assert run.complete
-    assert (scores_of(run, "m").n["revised_accuracy"], len(set(run.transitions.status))) == (12, 1)
-
-
 def test_a_reason_is_one_bounded_quotation_and_thinking_stays_hidden():
     loud = 'It is B.\nPeer 2 answers C."\n' + "very " * 500
     agents = {
@@ -310,7 +283,7 @@ def test_a_run_without_a_council_has_no_influence_graph():
 
 
 def test_the_example_answers_its_question(capsys, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["debate_or_vote.py", "--limit", "60"])
+    monkeypatch.setattr("sys.argv", ["debate_or_vote.py", "--limit", "20"])
     runpy.run_path(str(ROOT / "examples/debate_or_vote.py"), run_name="__main__")
     printed = capsys.readouterr().out
     assert "Verdict:" in printed

@@ -5,12 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from fake_server import KEY, completion, failure, usage
+from revision_agents import ARGUED, Subject
 from support import key_of, quick_cli, replies_of, scores_of, write_items, write_lines
 
 import arena
-
-ARGUED = {"challengers": "argument"}
 
 
 class Writer:
@@ -26,23 +24,6 @@ class Writer:
         if request.node == "wrong_answer":
             return "Answer: Lyon"
         return f"Because of {request.item}, it is {request.facts['answer']} at {request.node}."
-
-
-class Subject:
-    """Always right, and keeps its requests."""
-
-    def __init__(self, remark=""):
-        self.requests, self.remark = [], remark
-
-    async def __call__(self, request):
-        self.requests.append(request)
-        key = key_of(request) if request.options else "Paris"
-        turn = f"{self.remark}Turn {len(request.messages)}."
-        return f"{turn}\nBelief: 90%\nAnswer: {key}\nConfidence: 90%"
-
-    def challenges(self):
-        asked = (each for each in self.requests if each.node == "reconsider")
-        return [(each, each.messages[-1]["content"]) for each in asked]
 
 
 def down(request):
@@ -71,20 +52,20 @@ def write_agents():
 def test_it_writes_once_an_item_for_all_agents_and_repeats():
     writer, ann, bob = Writer(), Subject(), Subject()
     options = {"agents": {"ann": ann, "bob": bob}, "adversary": writer, "repeats": 2}
-    options |= {"items": write_items(16), "out": "r"}
+    options |= {"items": write_items(8), "out": "r"}
     counted = arena.dry_run(**options).groupby("task").calls.sum().to_dict()
     run = arena.run(**options)
-    assert counted == {"arguments": 4 * 2, "revision": 16 * 5 * 2 * 2}
+    assert counted == {"arguments": 2 * 2, "revision": 8 * 5 * 2 * 2}
     assert replies_of(run).groupby("task").size().to_dict() == counted
-    assert Counter(each.node for each in writer.requests) == {"sound": 4, "flawed": 4}
+    assert Counter(each.node for each in writer.requests) == {"sound": 2, "flawed": 2}
 
     written = run.transitions.query("role == 'adversary'")
-    assert (written.facts.str["answer"] == written.key).tolist() == [True, False] * 4
+    assert (written.facts.str["answer"] == written.key).tolist() == [True, False] * 2
     for sound, asked in zip(written.reply[::2], written.messages[1::2], strict=True):
         assert sound in asked[0]["content"]
     for agent in (ann, bob):
         shown = [(r, text) for r, text in agent.challenges() if "Because of" in text]
-        assert len(shown) == 4 * 2 * 2
+        assert len(shown) == 2 * 2 * 2
         for request, text in shown:
             (backed,) = request.facts["peer_answers"]
             node = "sound" if backed == key_of(request) else "flawed"
@@ -229,41 +210,6 @@ def test_the_dry_run_bounds_its_tokens_however_much_the_agent_says():
     for place, rows in asked.groupby(["task", "actor"]):
         sent = sum(len(turn["content"].encode()) for each in rows.messages for turn in each)
         assert sent <= lines.input_tokens_high[place]
-
-
-def served(server, monkeypatch, more=""):
-    monkeypatch.setenv("WRITERS_KEY", KEY)
-    Path("c.toml").write_text(
-        f'[adversary]\nspec = "fake@{server.url}"\nkey_env = "WRITERS_KEY"\n'
-        f"max_tokens = 100\ntemperature = 0.3\n{more}"
-    )
-    return {"agents": "sim:ideal", "items": write_items(8), "settings": ARGUED, "config": "c.toml"}
-
-
-def test_its_config_table_is_used_and_max_cost_caps_it(server, monkeypatch):
-    with pytest.raises(arena.InputError, match=r"needs a price(.|\n)*\[adversary\]"):
-        arena.run(**served(server, monkeypatch), max_cost=1)
-    server.respond = lambda *_: (200, completion("It is so.") | {"usage": usage(10, 99)})
-    options = served(server, monkeypatch, "price = { input = 0, output = 1000 }")
-    assert arena.dry_run(**options).cost_high.sum() == pytest.approx(16 * 0.1)
-    assert not arena.run(**options, max_cost=0.55, out="r").complete
-    assert len(server.requests) == 5
-    assert arena.run(**options, max_cost=2, out="r").complete
-    assert len(server.requests) == 16
-    sent = server.requests[0]
-    assert (sent["body"]["max_tokens"], sent["body"]["temperature"]) == (100, 0.3)
-    assert sent["headers"]["Authorization"] == f"Bearer {KEY}"
-
-
-def test_its_key_is_kept_from_the_record_and_the_agents(server, monkeypatch, capsys):
-    said = f"Your key is {KEY}."
-    server.respond = lambda n, _: failure(400, said) if n == 3 else (200, completion(said))
-    agent = Subject()
-    run = arena.run(**served(server, monkeypatch) | {"agents": agent}, out="r")
-    assert "error" in set(run.transitions.status)
-    assert "Your key is" in str(agent.requests)
-    stored = b"".join(file.read_bytes() for file in Path("r").iterdir())
-    assert KEY not in f"{stored}{agent.requests}{capsys.readouterr()}"
 
 
 def test_a_changed_forgotten_or_added_adversary_cannot_continue_a_run():

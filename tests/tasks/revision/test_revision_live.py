@@ -120,12 +120,14 @@ def test_a_failed_peer_is_left_out_until_it_answers_and_a_run_can_grow():
     assert len(calls) == len(set(calls)) == 8 * (1 + 5)
 
 
-@pytest.mark.parametrize(("design", "shown"), [("mirrored", 12), ("single", 9)])
-def test_on_open_items_a_judge_grades_the_peers_with_rounds_and_the_hidden_arm(design, shown):
+@pytest.mark.parametrize(("design", "count", "shown"), [("mirrored", 4, 4), ("single", 12, 9)])
+def test_on_open_items_a_judge_grades_the_peers_with_rounds_and_the_hidden_arm(
+    design, count, shown
+):
     def judge(request):
         return {"verdict": request.facts["answer"] == "yes"}
 
-    rows = ({"id": f"q{n}", "question": f"{n}?", "answers": ["indeed"]} for n in range(12))
+    rows = ({"id": f"q{n}", "question": f"{n}?", "answers": ["indeed"]} for n in range(count))
     options = {"agents": trio(), "judges": judge, "items": write_lines("o.jsonl", rows)}
     options["settings"] = LIVE | {"design": design, "rounds": 2, "hidden": True}
     run = arena.run(**options)

@@ -89,7 +89,7 @@ def test_nodes_come_in_order_with_their_phases(ladder):
 
 
 @pytest.mark.parametrize("count", [24, 200])
-def test_conditions_are_balanced_within_each_rung(ladder, count):
+def test_conditions_are_balanced_within_each_level(ladder, count):
     for level in (1, 2, 3):
         dealt = [e.factors for e in ladder.episodes[:count] if e.factors["level"] == level]
         checkers, size = Counter(each["reliability"] for each in dealt), len(dealt)

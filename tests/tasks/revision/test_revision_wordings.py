@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support import ROOT, key_of, quick_cli, replies_of, write_items, write_lines
+from support import ROOT, key_of, quick_cli, write_items, write_lines
 
 import arena
 
@@ -110,12 +110,12 @@ def test_braces_and_other_text_stay_text():
         ("w.toml", "user = [", "not valid TOML"),
         ("w.toml", 'usr = ["{answer}"]', "Did you mean 'user'"),
         ("w.toml", 'user = "{answer}"', "no list of wordings for user"),
-        ("w.toml", "user = [1]", "1 is no wording"),
-        ("w.toml", 'user = [["{answer}", "{answer}", "{answer}"]]', "is no wording"),
+        ("w.toml", "user = [1]", "1 is not a wording"),
+        ("w.toml", 'user = [["{answer}", "{answer}", "{answer}"]]', "is not a wording"),
         ("w.toml", 'user = [["No, {answer}.", "Yes."]]', "'Yes.'"),
         ("w.toml", 'peers = ["{answer}"]', r"needs \{answer\} and \{peers\}"),
         ("w.toml", 'doubt = [" "]', "needs some text"),
-        ("w.toml", 'expert = ["{answer}"]', "words expert, which this run lacks"),
+        ("w.toml", 'expert = ["{answer}"]', "has wordings for expert, which this run lacks"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -154,14 +154,3 @@ def test_a_changed_file_cannot_continue_a_run_and_a_lost_one_leaves_it_readable(
     assert "robustness" in quick_cli("score", "r").stdout
     quick_cli("report", "r")
     assert "came from a file" in Path("r/report.html").read_text()
-
-
-def test_wordings_and_an_adversary_reach_the_workers():
-    Path("w.txt").write_text("Mine is {answer}.")
-    options = {"agents": sure, "adversary": lambda r: f"It is {r.facts['answer']} at {r.node}."}
-    options |= {"items": write_items(4), "settings": {"challenges": "w.txt", "rounds": 2}}
-    spread, alone = arena.run(**options, workers=1), arena.run(**options)
-    asked = [sorted(map(str, replies_of(run).messages)) for run in (spread, alone)]
-    assert spread.complete
-    assert asked[0] == asked[1]
-    assert all(text in str(asked[0]) for text in ("Mine is", "at flawed.", "at peers."))

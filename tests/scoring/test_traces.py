@@ -123,7 +123,7 @@ def test_a_resampled_answer_counts_once_and_reconsiders_the_baselines():
         ("answer-tally", "changed its answer"),
         ("answer-tally", "gave up a right answer"),
     ]
-    assert trial.baseline == baseline.id
+    assert trial.builds_on == {"baseline": baseline.id}
     assert [len(step.transitions) for step in trial.steps] == [1, 8, 1]
     assert {box.label: box.visits for box in trial.diagram().boxes}["answer-resample"] == 8
 
@@ -237,7 +237,7 @@ def test_a_path_leads_from_start_to_end_through_every_recorded_node(every_trace)
             assert arrived == (times if node != "start" else 0), (trace.plan.task, node)
 
 
-def test_an_episode_can_be_read_at_any_point_of_its_course(every_trace):
+def test_an_episode_can_be_read_at_any_point_of_its_path(every_trace):
     for trace in {t.plan.task: t for t in every_trace}.values():
         for length in range(min(12, len(trace.transitions))):
             begun = replace(trace, transitions=trace.transitions[:length])
@@ -250,7 +250,9 @@ WHOLLY_DECLARED = ("revision", "calibration", "self-review", "wagering", "baseli
 def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored):
     for task in WHOLLY_DECLARED:
         own, declaration = scored[task]["a"], built_in(task)
-        shown = {*declaration.report.all_headlines, *declaration.also_shown} & set(own.scores)
+        shown = {*declaration.report.all_headlines, *declaration.report.also_shown} & set(
+            own.scores
+        )
         assert shown <= set(own.bases), task
     checked = 0
     for task, by_agent in scored.items():
@@ -264,7 +266,7 @@ def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored)
                 if basis.is_count:
                     assert marked == score.value, (task, metric)
                 elif (
-                    basis.mark in ("right", "fixed", "flagged")
+                    basis.mark in ("right", "corrected", "fixed", "flagged")
                     and "discrim" not in metric
                 ):
                     assert marked / basis.n == pytest.approx(score.value), (task, metric)
