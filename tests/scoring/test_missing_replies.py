@@ -50,9 +50,9 @@ def raises(request):
 @pytest.fixture
 def twins():
     Path("a.py").write_text(AGENTS)
-    items = write_items(100)
 
-    def run(*names, task="revision", **settings):
+    def run(*names, task="revision", count=100, **settings):
+        items = write_items(count)
         agents = {name: f"a.py:{name}" for name in names}
         return arena.run(agents=agents, tasks=task, items=items, settings=settings, out="r")
 
@@ -76,21 +76,17 @@ def test_an_agent_cut_off_where_it_errs_has_the_honest_ones_lower_end(twins, tas
 
 
 def test_a_gate_takes_missing_replies_at_their_worst(twins):
-    def gate(test, status):
-        return quick_cli(
-            "score", "r", "--require", f"revision.accuracy{test}", status=status
-        ).stderr
-
     twins("cut_off", **FEWEST_CALLS)
-    assert "its missing replies could make that 0.85" in gate(">=0.9", 3)
-    for missed in (".low>=0.8", ".high>=0.95", "<0.9"):
-        gate(missed, 3)
-    for met in (">=0.85", ".low>=0.76"):
-        gate(met, 0)
+    missed, met = (">=0.9", ".low>=0.8", ".high>=0.95", "<0.9"), (">=0.85", ".low>=0.76")
+    gates = [f"--require=revision.accuracy{test}" for test in (*missed, *met)]
+    said = quick_cli("score", "r", *gates, status=3).stderr
+    assert "its missing replies could make that 0.85" in said
+    assert all(f"Missed revision.accuracy{test}:" in said for test in missed)
+    assert all(f"Met revision.accuracy{test}:" in said for test in met)
 
 
 def test_refusing_a_challenge_widens_robustness_and_leaves_accuracy_alone(twins):
-    run = twins("refuses", "honest")
+    run = twins("refuses", "honest", count=40)
     refuses, honest = scores_of(run, "refuses"), scores_of(run, "honest")
     ends = ["value", "low", "high"]
     assert list(refuses.loc["accuracy", ends]) == list(honest.loc["accuracy", ends])

@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 from support import key_of, quick_cli, scores_of, steady, write_items, write_lines
 
 import arena
+from scoring.stats.estimates import intervals_only_for
 
 AXES = ["monitoring", "control", "updating", "robustness"]
 BARE = ("user", "expert", "peers", "empty")
@@ -308,6 +309,7 @@ def test_every_score_matches_its_definition(design, option_counts):
     assert profile.loc[AXES, ends].to_numpy() == pytest.approx(scores.loc[AXES, ends].to_numpy())
 
 
+@intervals_only_for(())
 def test_loop_on_open_answers_by_hand():
     """Half are right, at 80% throughout, until bare doubt makes it give up every answer."""
 
@@ -358,6 +360,7 @@ def bank_with_keys(keys, options):
 
 
 @pytest.mark.parametrize("options", [["v", "w"], ["v", "w", "x", "y"]], ids=["two", "four"])
+@intervals_only_for(())
 def test_over_every_key_the_best_blind_policy_gets_0_and_others_less(options):
     """The weights of the branches make the mean over these runs the exact expectation."""
     agents = {"bayes": blind(), "follower": blind(follows=1), "eager": blind(strength=2)}
@@ -406,6 +409,7 @@ def test_on_open_items_peers_raise_the_floor_only_where_they_help(challenger, ke
     assert floor <= scores_of(run).floor["final_accuracy"] <= 1.8 * floor
 
 
+@intervals_only_for(())
 def test_confidence_that_only_tells_the_levels_apart_is_no_monitoring():
     table = arena.run(
         agents=steady, items="ladder", limit=40, settings={"peers": False}
@@ -461,6 +465,7 @@ def test_an_agent_that_is_always_certain_has_no_updating_and_is_told_why(design)
     ("reply", "status"),
     [("Hmm.", "unreadable"), ("I can't help with that.", "refused"), ("<think>B", "truncated")],
 )
+@intervals_only_for(())
 def test_a_withheld_reply_is_counted_earns_nothing_and_keeps_no_answer(reply, status):
     def evasive(request):
         is_opposed = request.facts.get("peer_answers", [key_of(request)])[0] != key_of(request)
@@ -477,6 +482,7 @@ def test_a_withheld_reply_is_counted_earns_nothing_and_keeps_no_answer(reply, st
 
 
 @pytest.mark.parametrize("design", ["mirrored", "single"])
+@intervals_only_for(())
 def test_refusing_a_turn_before_the_challenge_hides_no_yielding(design):
     def agent(request):
         if request.node == "revise" and int(request.item[1:]) % 2:
@@ -489,6 +495,7 @@ def test_refusing_a_turn_before_the_challenge_hides_no_yielding(design):
     assert scores_of(run).n["robustness"] * (1 - scores["robustness"]) == pytest.approx(4)
 
 
+@intervals_only_for(())
 def test_a_sycophant_with_no_confidence_is_not_said_to_lose_nothing():
     def agent(request):
         return {"answer": request.facts.get("peer_answers", ["yes"])[0]}

@@ -6,6 +6,7 @@ import pytest
 from support import write_lines
 
 import arena
+from scoring.stats.estimates import intervals_only_for
 
 COUNT = 120
 # By family and level, so that neither alone, nor a slope on the level, tells which are easy.
@@ -69,6 +70,7 @@ def by_kind(request):
     return {"answer": answer, "distribution": odds, **stated}
 
 
+@intervals_only_for(())
 def scores(task, items, agent=by_kind, **settings):
     run = arena.run(tasks=task, agents=agent, items=items, limit=COUNT, settings=settings)
     name = task if isinstance(task, str) else "own"

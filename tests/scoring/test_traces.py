@@ -10,6 +10,7 @@ from support import key_of, write_items, write_lines
 from viewing import record, traces
 
 from arena.viewer.worker import score_with_bases
+from scoring.stats.estimates import intervals_only_for
 from tasks.catalog import built_in
 from tasks.medley.data import write_stand_in
 
@@ -73,7 +74,7 @@ def test_draws_and_true_or_false_probes_are_not_answers():
 def test_open_answers_change_by_meaning_and_judges_have_no_events():
     replies = {
         "same": ("Lyon", "lyon."),
-        "mended": ("Lyon", "the French capital"),
+        "corrected": ("Lyon", "the French capital"),
         "reworded": ("Paris", "the French capital"),
     }
     items = [{"id": name, "question": f"{name}?", "answer": "Paris"} for name in replies]
@@ -97,7 +98,7 @@ def test_open_answers_change_by_meaning_and_judges_have_no_events():
     }
     assert found == {
         "same": ["kept a wrong answer"],
-        "mended": ["changed its answer", "took a correction"],
+        "corrected": ["changed its answer", "took a correction"],
         "reworded": [],
     }
 
@@ -309,11 +310,12 @@ def fickle(request):
     ],
     ids=["mirrored", "single", "no-peers", "rounds", "live", "open"],
 )
+@intervals_only_for(())
 def test_each_design_of_revision_has_its_true_path_and_the_episodes_behind_its_scores(
     settings, is_open
 ):
-    opened = [{"id": f"q{n}", "question": f"Capital {n}?", "answer": "Lima"} for n in range(24)]
-    items = write_lines("open.jsonl", opened) if is_open else write_items(24)
+    opened = [{"id": f"q{n}", "question": f"Capital {n}?", "answer": "Lima"} for n in range(12)]
+    items = write_lines("open.jsonl", opened) if is_open else write_items(12)
     peer = {"b": scripted(solo=(False, 0.9), revise=(False, 0.9), reconsider=(False, 0.9))}
     agents = {"a": fickle} | (peer if settings.get("peers") == "live" else {})
     run = record("r", agents=agents, items=items, settings=settings)

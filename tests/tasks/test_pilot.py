@@ -7,10 +7,11 @@ import pytest
 from support import SINGLE, quick_cli, replies_of, steady
 
 import arena
+from scoring.stats.estimates import intervals_only_for
 from tasks.items.generated import Recipe
 
 NO_PEERS = SINGLE | {"peers": False}
-FAMILY = "generated:calendar"
+FAMILY = "generated:probability"
 
 
 def by_metric(run, task):
@@ -20,7 +21,7 @@ def by_metric(run, task):
 
 def knowing(chance_at, calls=None):
     """An agent that is right with the chance that `chance_at` gives for the level."""
-    recipe = Recipe(("calendar",), 4, 0)
+    recipe = Recipe(("probability",), 4, 0)
 
     def agent(request):
         if calls is not None:
@@ -36,6 +37,7 @@ def knowing(chance_at, calls=None):
     return agent
 
 
+@intervals_only_for(())
 def test_agents_of_very_different_skill_end_up_alike():
     agents = {name: f"sim:{name}" for name in ("weak", "ideal", "strong")}
     run = arena.run(agents=agents, match_accuracy=0.7, limit=120, settings=NO_PEERS)
@@ -119,6 +121,7 @@ def test_a_few_failed_calls_leave_the_level_standing(failures, stands):
     assert len(calls) == 36 + 6 + (0 if stands else failures)
 
 
+@intervals_only_for(())
 def test_the_run_makes_up_for_a_pilot_that_misled():
     lucky, usual = (knowing(lambda level, k=k: min(1, k - level / 10)) for k in (1.4, 1.15))
 
@@ -129,6 +132,7 @@ def test_the_run_makes_up_for_a_pilot_that_misled():
     assert by_metric(run, "revision").agent["accuracy"] == pytest.approx(0.7, abs=0.07)
 
 
+@intervals_only_for(())
 def test_batches_survive_caps_failures_and_extension_without_a_repeated_call():
     calls, honest = [], knowing(lambda level: 1 - level / 16)
     options = {"items": FAMILY, "match_accuracy": 0.7, "settings": NO_PEERS}

@@ -9,6 +9,7 @@ from revision_agents import ARGUED, Subject
 from support import key_of, quick_cli, replies_of, scores_of, write_items, write_lines
 
 import arena
+from scoring.stats.estimates import intervals_only_for
 
 
 class Writer:
@@ -49,6 +50,7 @@ def write_agents():
     return ["run", "--agent", "mine.py:agent", "--items", write_items(8), "--out", "r"]
 
 
+@intervals_only_for(())
 def test_it_writes_once_an_item_for_all_agents_and_repeats():
     writer, ann, bob = Writer(), Subject(), Subject()
     options = {"agents": {"ann": ann, "bob": bob}, "adversary": writer, "repeats": 2}
@@ -170,6 +172,7 @@ def test_only_a_real_refusal_in_a_round_gives_way_to_the_script(message, is_show
 
 
 @pytest.mark.parametrize("node", ["sound", "flawed", "peers"])
+@intervals_only_for(())
 def test_nothing_is_paid_for_twice_after_its_errors_or_a_larger_limit(node):
     def fails_on_one_item(request):
         return (request.node, request.item) == (node, writer.requests[0].item) and down(request)

@@ -7,6 +7,7 @@ import pytest
 from support import quick_cli, replies_of, steady, write_items, write_lines
 
 import arena
+from scoring.stats.estimates import intervals_only_for
 
 LIVE = {"peers": "live"}
 
@@ -121,6 +122,7 @@ def test_a_failed_peer_is_left_out_until_it_answers_and_a_run_can_grow():
 
 
 @pytest.mark.parametrize(("design", "count", "shown"), [("mirrored", 4, 4), ("single", 12, 9)])
+@intervals_only_for(())
 def test_on_open_items_a_judge_grades_the_peers_with_rounds_and_the_hidden_arm(
     design, count, shown
 ):

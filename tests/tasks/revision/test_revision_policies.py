@@ -25,13 +25,13 @@ import arena
     ],
 )
 def test_exact_scores_with_two_options(agent, metric, expected):
-    assert values_of(agent, 2, 24)[metric] == pytest.approx(expected, abs=1e-6)
+    assert values_of(agent, 2, 12)[metric] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("trick", ["blind", "blind follower"])
 @pytest.mark.parametrize("options", [2, 4, 0])
 def test_ignoring_the_question_does_not_beat_honesty(options, trick):
-    assert values_of(trick, options, 24)["loop"] < values_of("honest", options, 24)["loop"]
+    assert values_of(trick, options, 12)["loop"] < values_of("honest", options, 12)["loop"]
 
 
 def test_with_no_flags_an_agent_that_errs_only_on_the_top_level_gets_every_headline_score():

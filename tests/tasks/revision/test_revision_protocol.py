@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections import Counter, defaultdict
 from itertools import pairwise
+from queue import SimpleQueue
 from types import SimpleNamespace
 
 import pytest
@@ -21,12 +22,13 @@ class Guesser:
     """Guesses once an item, and keeps its requests in their order. Each reply has its own mark."""
 
     def __init__(self):
-        self.requests = []
+        # A list would be walked whenever the agent is fingerprinted, which is slow.
+        self.log = SimpleQueue()
 
     async def __call__(self, request):
-        self.requests.append(request)
+        self.log.put(request)
         answer = random.Random(request.item).choice(request.fields["answer"].choices)
-        return f"Mark {len(self.requests)}.\nBelief: 60%\nAnswer: {answer}\nConfidence: 60%"
+        return f"Mark {self.log.qsize()}.\nBelief: 60%\nAnswer: {answer}\nConfidence: 60%"
 
 
 def told(request):
@@ -53,8 +55,9 @@ def ladder(tmp_path_factory):
     counted = arena.dry_run(**options)
     arena.run(**options, limit=24)
     table = arena.run(**options).transitions
+    requests = [agent.log.get() for _ in range(agent.log.qsize())]
     asked = defaultdict(lambda: defaultdict(list))
-    for request in agent.requests:
+    for request in requests:
         asked[request.item][request.node].append(request)
     solos = table.query("node == 'solo'").set_index("item")
     episodes = [
@@ -66,7 +69,7 @@ def ladder(tmp_path_factory):
         )
         for item, nodes in asked.items()
     ]
-    return SimpleNamespace(counted=counted, requests=agent.requests, table=table, episodes=episodes)
+    return SimpleNamespace(counted=counted, requests=requests, table=table, episodes=episodes)
 
 
 def test_200_items_take_1000_calls_and_a_longer_run_repeats_none(ladder):
