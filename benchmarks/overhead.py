@@ -1,6 +1,6 @@
 """CPU for each call: Arena's two routes beside Inspect AI and bare LiteLLM, on the same work.
 
-Each contender runs as a process of its own, once with one episode (its start-up) and once with
+Each of them runs as a process of its own, once with one episode (its start-up) and once with
 many. The difference, over the extra calls, is its cost for each. Unix only.
 """
 
@@ -41,7 +41,7 @@ def endpoint() -> Iterator[str]:
         server.kill()
 
 
-def contenders(origin: str, inspect_python: str) -> dict[str, list[str]]:
+def all_commands(origin: str, inspect_python: str) -> dict[str, list[str]]:
     """Each command takes the item file as its last argument."""
     # The others make their calls one after another too.
     arena = [sys.executable, "-m", "arena", "run", "--set", "design=single"]
@@ -119,11 +119,11 @@ def main() -> None:
     parser.add_argument(
         "--inspect-python", default=sys.executable, help="one that has inspect-ai and openai"
     )
-    parser.add_argument("--only", default="", help="contenders whose name holds this text")
+    parser.add_argument("--only", default="", help="only those whose name contains this text")
     options = parser.parse_args()
     python = os.path.abspath(options.inspect_python)  # noqa: PTH100 (resolve would leave the venv)
     with endpoint() as origin:
-        commands = {n: c for n, c in contenders(origin, python).items() if options.only in n}
+        commands = {n: c for n, c in all_commands(origin, python).items() if options.only in n}
         for command in commands.values():
             measure(command, 1, origin)  # Fills the bytecode and file caches.
         costs: dict[str, list[tuple[Cost, Cost]]] = {name: [] for name in commands}

@@ -24,6 +24,7 @@ from support import (
     replies_of,
     steady,
     wait_until,
+    write_items,
     write_lines,
 )
 
@@ -148,6 +149,38 @@ def test_objects_wrappers_and_a_users_task_reach_the_workers(cluster):
     spread = arena.run(**options, scheduler=cluster)
     assert len(replies_of(spread)) == 6 * 2 * 2 * (1 + 3)
     assert record_of(spread.path).equals(record_of(arena.run(**options).path))
+
+
+def test_a_users_graph_with_several_agents_gives_the_same_record_on_workers():
+    options = {"tasks": f"{ROOT}/examples/debate.py:task", "items": write_items(3)}
+    Path("agent.py").write_text(
+        "agent = lambda r: f'Reason: {r.sampling_seed}\\nAnswer: {\"AB\"[r.sampling_seed % 2]}'"
+    )
+    options["agents"] = dict.fromkeys("abc", "agent.py:agent")
+    spread = arena.run(**options, workers=1)
+    # Three debaters in three rounds, and the moderator.
+    assert Counter(replies_of(spread).status) == {"ok": 3 * (3 * 3 + 1)}
+    assert record_of(spread.path).equals(record_of(arena.run(**options).path))
+
+
+def test_the_early_stop_holds_across_workers(cluster, server):
+    server.respond = lambda number, body: (200, completion("Who can say?"))
+    command = ["run", "--agent", f"m@{server.url}", "--items", write_items(200)]
+    assert "gave no answer" in quick_cli(*command, "--scheduler", cluster, status=1).stderr
+    assert len(server.requests) <= 48
+
+
+def test_inner_calls_on_a_worker_keep_to_the_cap(cluster, server):
+    Path("agent.py").write_text(
+        "from langchain_openai import ChatOpenAI\n"
+        f"model = ChatOpenAI(model='fake', base_url='{server.url}', api_key='none')\n"
+        "def agent(request):\n"
+        "    return [model.invoke(request.messages) for _ in range(3)][-1]\n"
+    )
+    options = {"items": write_items(4), "settings": SINGLE, "concurrency": 1, "max_calls": 7}
+    run = arena.run(agents="agent.py:agent", scheduler=cluster, **options)
+    assert len(server.requests) == 7
+    assert [each["input_tokens"] for each in replies_of(run).usage] == [30, 30]
 
 
 def test_workers_compare_mathematics(cluster):
@@ -351,5 +384,7 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 
 
 def test_a_dry_run_starts_no_cluster():
-    result = quick_cli("run", "--agent=sim:ideal", "--scheduler=smoke://signals", "--dry-run")
-    assert f"{arena.dry_run(agents='sim:ideal').calls.item():,}" in result.stdout
+    result = quick_cli(
+        "run", "--agent=sim:ideal", "--scheduler=smoke://signals", "--limit=9", "--dry-run"
+    )
+    assert f"{arena.dry_run(agents='sim:ideal', limit=9).calls.item():,}" in result.stdout

@@ -1,4 +1,4 @@
-"""Each service's documented replies, played by a mock. Every test names its source."""
+"""Each service's documented replies, from a mock. Every test names its source."""
 
 import json
 import math

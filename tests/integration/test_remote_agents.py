@@ -4,15 +4,15 @@ import json
 import math
 
 import pytest
-from fake_server import KEY, completion, failure, usage
-from support import SINGLE, configure, quick_cli, replies_of
+from fake_server import KEY, ODDS, answering, completion, failure, token, usage
+from support import SINGLE, configure, quick_cli, replies_of, write_items, write_lines
 
 import arena
 from arena.agents.remote.provider import _import_litellm
 
 
 def first_reply(spec=None, **options):
-    options |= {"items": "builtin", "limit": 1, "settings": SINGLE}
+    options = {"items": write_items(1), "settings": SINGLE} | options
     return arena.run(agents=spec, **options).transitions.iloc[0]
 
 
@@ -174,18 +174,34 @@ def test_what_litellm_rewrites_or_refuses_itself_is_recorded(server):
 
 
 def test_log_probabilities_give_the_answers_distribution(spec, server, capsys):
-    def token(text, **odds):
+    def word(text, **odds):
         top = [{"token": f" {t}", "logprob": math.log(p), "bytes": None} for t, p in odds.items()]
         return {"token": text, "logprob": -0.1, "bytes": None, "top_logprobs": top}
 
-    tokens = [token("A", A=0.9), token(" guess.\nAnswer"), token(":")]
-    tokens += [token(" B", B=0.6, C=0.2, maybe=0.2), token("\nNot"), token(" D", D=1)]
+    tokens = [word("A", A=0.9), word(" guess.\nAnswer"), word(":")]
+    tokens += [word(" B", B=0.6, C=0.2, maybe=0.2), word("\nNot"), word(" D", D=1)]
     body = completion("".join(each["token"] for each in tokens))
     body["choices"][0]["logprobs"] = {"content": tokens}
     server.respond = lambda number, _: (200, body if number == 1 else completion())
     first = first_reply(config=configure(spec, logprobs="true"))
     assert first.distribution == pytest.approx({"A": 0, "B": 0.75, "C": 0.25, "D": 0})
     assert capsys.readouterr().err.count("was asked for log-probabilities, and sent none") == 1
+
+
+def test_variants_are_merged_and_the_rest_is_recorded(spec, server):
+    answering(server, token("B", ODDS))
+    first = first_reply(config=configure(spec, logprobs="true"))
+    assert first.distribution == pytest.approx({"A": 0, "B": 2 / 3, "C": 1 / 3, "D": 0})
+    raw = 0.3 * math.log2(1 / 0.3) + 0.2 * math.log2(5) + 0.25 * 2 + 0.125 * 3
+    assert first.likelihoods == pytest.approx({"outside": 0.25, "raw_entropy": raw})
+
+
+@pytest.mark.parametrize("opening", [[], ["Answer", ":"]])
+def test_a_short_answer_has_the_mean_probability_of_its_own_tokens(spec, server, opening):
+    answering(server, *opening, token(" New", p=0.9), token(" York", p=0.1), token("\n", p=0.01))
+    items = write_lines("i.jsonl", [{"question": "Which city?", "answer": "New York"}])
+    first = first_reply(items=items, config=configure(spec, logprobs="true"))
+    assert (first.distribution, first.likelihoods) == (None, {"per_token": pytest.approx(0.3)})
 
 
 def test_a_change_of_model_version_is_shown(server):

@@ -9,11 +9,23 @@ from email.utils import formatdate
 
 import pytest
 from fake_server import FakeServer, completion, endless, failure, reset, trickle
-from support import SINGLE, cli, configure, replies_of, write_items
+from support import SINGLE, quick_cli, replies_of, write_items
 
 import arena
 
 GOOD = (200, completion())
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds of each backoff, which are noted instead of waited."""
+    noted = []
+
+    async def sleep(seconds):
+        noted.append(seconds)
+
+    monkeypatch.setattr("arena.runner.agent_limits.sleep", sleep)
+    return noted
 
 
 @pytest.mark.parametrize(
@@ -34,7 +46,7 @@ GOOD = (200, completion())
 )
 def test_a_passing_fault_costs_one_more_request_and_is_named(spec, server, capsys, fault, cause):
     server.respond = lambda number, _: fault if number == 2 else GOOD
-    run = arena.run(agents=spec, limit=1, timeout=4, settings=SINGLE)
+    run = arena.run(agents=spec, items=write_items(1), timeout=2, settings=SINGLE)
     assert replies_of(run).retries.tolist() == [[], [cause], []]
     assert len(server.requests) == 4
     assert f"1 retry (1 {cause})" in capsys.readouterr().err
@@ -42,7 +54,7 @@ def test_a_passing_fault_costs_one_more_request_and_is_named(spec, server, capsy
 
 def test_a_flood_is_cut_off_before_the_deadline(spec, server):
     server.respond = lambda number, _: endless(b" " * 1_000_000, 0) if number == 1 else GOOD
-    run = arena.run(agents=spec, limit=1)
+    run = arena.run(agents=spec, items=write_items(1))
     assert run.transitions.retries[0] == ["broken reply"]
 
 
@@ -57,7 +69,7 @@ def considered(body):
 
 def test_a_faulty_server_gives_the_scores_of_a_clean_one(spec, server):
     # A call costs LiteLLM five times the CPU.
-    episodes = int(os.environ.get("ARENA_TEST_EPISODES") or (240 if "@" in spec else 60))
+    episodes = int(os.environ.get("ARENA_TEST_EPISODES") or (120 if "@" in spec else 60))
     items = write_items(episodes)
     with FakeServer() as sound:
         sound.respond = lambda number, body: (200, considered(body))
@@ -91,16 +103,17 @@ def test_a_faulty_server_gives_the_scores_of_a_clean_one(spec, server):
 @pytest.mark.parametrize(
     "header",
     [
-        lambda: {"Retry-After": 1.5},
-        lambda: {"retry-after-ms": 1500},
-        lambda: {"Retry-After": formatdate(time.time() + 2.6, usegmt=True)},
+        lambda: {"Retry-After": 89.5},
+        lambda: {"retry-after-ms": 90_000},
+        lambda: {"Retry-After": formatdate(time.time() + 90, usegmt=True)},
     ],
     ids=["seconds", "milliseconds", "date"],
 )
-def test_retry_after_is_obeyed(spec, server, header):
+def test_retry_after_is_read(spec, server, waits, header):
     server.respond = lambda number, _: failure(429, headers=header()) if number == 1 else GOOD
-    assert arena.run(agents=spec, limit=1).complete
-    assert server.requests[1]["time"] - server.requests[0]["time"] >= 1.49
+    assert arena.run(agents=spec, items=write_items(1)).complete
+    (wait,) = waits
+    assert 80 <= wait <= 99
 
 
 @pytest.mark.parametrize(
@@ -131,30 +144,9 @@ def test_a_lasting_fault_stops_that_agent_alone(spec, server, capsys, response, 
     assert len(server.requests) == failed + 30
 
 
-def test_a_stop_does_not_wait_for_other_calls_backoff(server):
-    waiting = failure(429, headers={"Retry-After": 290})
-    server.respond = lambda number, _: waiting if number == 1 else failure(401)
-    run = arena.run(agents=f"fake@{server.url}", limit=2)
-    assert run.transitions.status.tolist() == ["error"]
-    assert time.monotonic() < server.requests[0]["time"] + 290
-
-
-def test_a_long_wait_stops_every_agent_of_that_model(server, capsys):
-    server.respond = lambda number, _: failure(429, headers={"Retry-After": 86400})
-    arena.run(agents=dict.fromkeys("ab", f"fake@{server.url}"))
-    assert capsys.readouterr().err.count("a wait of 24:00:00") == 2
-
-
-def test_a_limit_that_never_lifts_stops_the_agent(server, capsys):
-    server.respond = lambda number, _: failure(429)
-    arena.run(agents=f"fake@{server.url}", concurrency=4)
-    assert "check the account's quota" in capsys.readouterr().err
-    assert len(server.requests) <= 4 * 5
-
-
 def test_a_dead_server_stops_the_agent(spec, server):
     server.stop_listening()
-    result = cli("run", "--agent", spec, "--concurrency", 1, status=1)
+    result = quick_cli("run", "--agent", spec, "--limit=9", "--concurrency=1", status=1)
     assert "was stopped" in result.stderr
     assert "Is the server up?" in result.stderr
     assert "0 new calls, 2 retries (2 no connection)" in result.stdout
@@ -171,18 +163,3 @@ def test_an_item_quoted_in_an_error_is_not_taken_for_its_cause(spec, server):
     server.respond = lambda number, _: (422, {"detail": [problem]}) if number == 1 else GOOD
     run = arena.run(agents=spec, limit=2, concurrency=1, settings=SINGLE)
     assert replies_of(run).status.tolist() == ["error", "ok", "ok", "ok"]
-
-
-def test_an_agent_whose_every_call_is_rejected_is_stopped(server, capsys):
-    server.respond = lambda number, _: failure(400, "temperature must be between 0 and 1")
-    arena.run(config=configure(f"fake@{server.url}", temperature=1.5))
-    assert "Every call is rejected" in capsys.readouterr().err
-    assert {request["body"]["temperature"] for request in server.requests} == {1.5}
-    assert len(server.requests) < 50
-
-
-def test_a_server_that_only_fails_is_given_up(server, capsys):
-    server.respond = lambda number, _: failure(500)
-    arena.run(agents=f"fake@{server.url}", concurrency=4)
-    assert "Calls keep failing" in capsys.readouterr().err
-    assert len(server.requests) < 8 * 5

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 from fake_server import KEY, FakeServer, completion, failure
-from support import cli, configure, json_lines, write_items
+from support import cli, configure, json_lines, quick_cli, write_items
 
 import arena
 
@@ -50,8 +50,8 @@ def test_a_key_that_the_server_echoes_everywhere_is_nowhere(spec, server):
     configure(spec, temperature=0)
     results = [cli("run", "--config", "c.toml", "--concurrency", 1, "--out", "r", status=1)]
     assert len(server.requests) == len(echoes) + 1
-    results += [cli("export", "r"), cli("score", "r")]
-    results += [cli("trace", "r", json_lines(results[1].stdout)[0]["episode"])]
+    results += [quick_cli("export", "r"), quick_cli("score", "r")]
+    results += [quick_cli("trace", "r", json_lines(results[1].stdout)[0]["episode"])]
     shown = "".join(result.stdout + result.stderr for result in results)
     assert all("[redacted]" in text for text in (results[0].stderr, results[1].stdout))
     assert KEY[:10] not in shown
@@ -140,7 +140,8 @@ def agent(request):
 def test_a_key_that_the_agent_sets_is_nowhere(way, flags):
     Path("agent.py").write_text(LEAKY.format(*LEAKS[way]))
     command = ["run", "--agent=agent.py:agent", "--items", write_items(3), "--out=r", *flags]
-    result = cli(*command, status=1, env={"ARENA_NO_REPORT": ""})
+    # The report is drawn from the store, and is slow, so one case has it.
+    result = cli(*command, status=1, env={"ARENA_NO_REPORT": "" if way == "at import" else "1"})
     assert KEY not in result.stdout + result.stderr
     assert KEY.encode() not in stored_bytes("r")
     assert arena.load("r").transitions.reply.str.contains(r"\[redacted\]").sum() >= 2

@@ -188,10 +188,12 @@ class SourceBundle:
         """Add a module or a whole package. One that is in none of the folders must be installed."""
         top = name.partition(".")[0]
         for folder in search:
-            if (folder / top) not in ARENAS_FOLDERS:
-                for path in (folder / f"{top}.py", *sorted((folder / top).rglob("*.py"))):
-                    if path.is_file():
-                        self.add_file(path, folder, search)
+            package = folder / top
+            # Without `__init__.py`, a folder named like one of Arena's is never what is imported.
+            is_shadowed = top in ("arena", *SIBLINGS) and not (package / "__init__.py").exists()
+            inside = [] if is_shadowed or package in ARENAS_FOLDERS else package.rglob("*.py")
+            for path in filter(Path.is_file, [folder / f"{top}.py", *sorted(inside)]):
+                self.add_file(path, folder, search)
 
     def add_loaded_modules(self) -> None:
         """Add the user's imported modules, to which a pickled object may refer by name."""

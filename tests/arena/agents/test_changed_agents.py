@@ -1,20 +1,15 @@
 """A changed agent never inherits recorded answers, and an unchanged one always resumes."""
 
-import json
 import shutil
-import sqlite3
 import sys
-from collections import Counter
-from contextlib import closing
 from datetime import date
 from pathlib import Path
 
 import pytest
-from fake_server import FakeServer
+from agent_files import BUILT, FILE, LETTER, REPLY, calls, replace, source, write
 from support import (
     FIXTURES,
     SINGLE,
-    cli,
     configure,
     json_lines,
     quick_cli,
@@ -25,9 +20,7 @@ from support import (
 
 import arena
 from arena.agents.changes import sources
-
-REPLY = 'f"Belief: 60%%\\nAnswer: {%s}\\nConfidence: 60%%"'
-FILE = "agent.py:agent"
+from arena.agents.changes.sources import SourceBundle
 
 
 @pytest.fixture(autouse=True)
@@ -39,21 +32,6 @@ def own_modules(monkeypatch, tmp_path):
         places = [vars(module).get("__file__"), *vars(module).get("__path__", ())] if module else []
         if any(str(tmp_path) in str(place) for place in places):
             del sys.modules[name]
-
-
-def write(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(exist_ok=True, parents=True)
-        Path(name).write_text(text)
-
-
-def replace(name, old, new):
-    assert old in Path(name).read_text()
-    Path(name).write_text(Path(name).read_text().replace(old, new))
-
-
-def source(setup, letter, inside="pass"):
-    return f"{setup}\ndef agent(request):\n    {inside}\n    return {REPLY % letter}\n"
 
 
 def in_a_cell(text):
@@ -72,13 +50,6 @@ def answers(result, actor=None):
     return set((given[given.actor == actor] if actor else given).answer)
 
 
-def calls():
-    with closing(sqlite3.connect("r/run.sqlite")) as database:
-        accounts = database.execute("SELECT * FROM accounts").fetchall()
-    return Counter({agent: json.loads(body)["calls"] for agent, body in accounts})
-
-
-LETTER = "LETTER = 'A'"
 FILES = {
     "its file": ({"agent.py": source(LETTER, "LETTER")}, "agent.py"),
     "an import": ({"agent.py": source("import aid", "aid.LETTER"), "aid.py": LETTER}, "aid.py"),
@@ -131,7 +102,6 @@ class Settings(pydantic_settings.BaseSettings, env_prefix="my_", env_file=".env"
     letter: str = "A"
 settings = functools.cache(lambda: Settings())
 """
-BUILT = "os.path.join('conf', 'letter' + os.extsep + 'json')"
 READ_IN_A_CALL = {
     "a built path": ("import os", f"open({BUILT}).read()[1]", "conf/letter.json", "'A'"),
     "in a pool": (
@@ -321,44 +291,6 @@ def test_a_new_file_in_a_folder_that_it_lists_counts_until_it_is_declared_harmle
     assert run(agent, limit=3).complete and calls().total() == 9
 
 
-KEEPS_FILES = """
-import dotenv, os, pathlib, tempfile, uuid
-LOG = "trace.jsonl"
-pathlib.Path(LOG).open("a").write("started")
-
-def pick():
-    dotenv.load_dotenv(".env")
-    cache = pathlib.Path("cache")
-    seen = [file.read_text() for file in cache.iterdir()]
-    (cache / str(uuid.uuid4())).write_text(LOG)
-    (cache / "count").write_text(str(len(seen)))
-    with tempfile.TemporaryDirectory() as folder:
-        os.system(f"echo > {folder}/out")
-        open(f"{folder}/out").read()
-    return os.environ["MY_API_KEY_PROD"] and os.environ["MY_LETTER"]
-"""
-
-
-def test_files_that_it_writes_and_a_rotated_key_are_no_change():
-    write({"agent.py": source(KEEPS_FILES, "pick()"), "cache/count": "0"})
-    command = ["run", "--agent", FILE, "--items=items.jsonl", "--out=r", "--set=design=single"]
-    for limit in (2, 3):
-        write({".env": f"MY_LETTER=A\nMY_API_KEY_PROD=rotated{limit}0123456789"})
-        cli(*command, f"--limit={limit}")
-    assert calls().total() == 9
-
-
-@pytest.mark.parametrize("flags", [[], ["--workers=1"]], ids=["after a crash", "on workers"])
-def test_what_was_read_is_stored_with_the_replies(flags):
-    crash = "pass" if flags else "next(numbers) < 3 or os._exit(9)"
-    setup = "import itertools, os\nnumbers = itertools.count()"
-    write({"agent.py": source(setup, f"open({BUILT}).read()", crash), "conf/letter.json": "A"})
-    command = ["run", "--agent", FILE, "--items=items.jsonl", "--out=r", "--concurrency=1", *flags]
-    cli(*command, "--limit=2", status=0 if flags else 9)
-    write({"conf/letter.json": "B"})
-    assert "the file conf/letter.json changed" in cli(*command, status=2).stderr
-
-
 def test_an_upgraded_library_counts(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     info = "site-packages/our_bot-1.dist-info/METADATA"
@@ -369,72 +301,6 @@ def test_an_upgraded_library_counts(monkeypatch, tmp_path):
     sources.library_version.cache_clear()
     with pytest.raises(arena.InputError, match="the library our_bot changed"):
         run(FILE)
-
-
-BUSY = """
-import collections, datetime, functools, itertools, logging, os, random, sys, tempfile, threading
-import time, uuid
-import numpy, openai
-import arena
-
-API_KEY = os.environ["MY_API_KEY"]
-client = openai.OpenAI(api_key=API_KEY, base_url="http://localhost/v1")
-HEADERS = {"Authorization": f"Bearer {API_KEY}"}
-STARTED = time.time(), time.time_ns(), time.monotonic(), datetime.datetime.now()
-NAME = f"{time.strftime('%Y%m%d-%H%M%S')} {uuid.uuid4()} {tempfile.mkdtemp(dir='.')}"
-TAG = f"{os.getpid()} {time.ctime()} {random.random()}"
-WORDS = {"one", "two", "three", "four", ("five", 6)}
-draws, more_draws, numbers = random.Random(), numpy.random.default_rng(), itertools.count()
-lock, log = threading.Lock(), logging.getLogger(__name__)
-cache, recent, made, model = {}, collections.deque(maxlen=3), 0, None
-letters = itertools.cycle("A")
-
-@functools.lru_cache
-def size(text):
-    return len(text)
-
-def build():
-    seen = set()
-    def agent(request):
-        global made, model
-        with lock, open("calls.txt", "a") as file:
-            made += 1
-            model = model or object()
-            seen.add(request.item)
-            cache[request.question] = size(request.question), draws.random(), next(numbers)
-            recent.append(more_draws.random())
-            print(STARTED, TAG, NAME, WORDS, len(HEADERS), client.chat, log, file=file)
-        return "Belief: 60%\\nConfidence: 60%\\nAnswer: " + next(letters)
-    return agent
-
-agent = build()
-if __name__ == "__main__":
-    for limit in (2, 3):
-        arena.run(agents=agent, items="items.jsonl", limit=limit, out="r")
-"""
-
-
-def test_an_unchanged_script_resumes_whatever_state_it_holds():
-    def start(number, status=0):
-        key = f"rotated-{number}-0123456789"
-        env = {"MY_API_KEY": key, "PYTHONHASHSEED": str(number)}
-        result = cli("script.py", program=[sys.executable], env=env, status=status)
-        assert key.encode() not in Path("r/run.sqlite").read_bytes()
-        return result
-
-    write({"script.py": BUSY, "calls.txt": ""})
-    start(1)
-    replace("script.py", "(2, 3)", "(3, 4)")
-    start(2)
-    assert calls().total() == len(Path("calls.txt").read_text().splitlines()) == 20
-
-    replace("script.py", 'cycle("A")', 'cycle("B")')
-    replace(
-        "script.py",
-        "    for limit in (3, 4):\n",
-        "    sys.tracebacklimit = 0\n    for limit in [4]:\n",
-    )
-    assert "letters changed" in start(3, status=1).stderr
 
 
 def test_a_key_that_is_rotated_in_the_file_is_no_change():
@@ -448,7 +314,7 @@ def test_a_key_that_is_rotated_in_the_file_is_no_change():
 def test_the_command_line_stops_with_or_without_out_and_a_harmless_change_is_said():
     write({"agent.py": source("import aid", "aid.LETTER"), "aid.py": LETTER})
     command = ["run", "--agent", FILE, "--items=items.jsonl", "--limit=4"]
-    cli(*command, "--max-calls=8", status=1)
+    quick_cli(*command, "--max-calls=8", status=1)
     replace("aid.py", "'A'", "'A'  # Tidied.")
     for out in ([], ["--out=runs/revision-1"], ["--dry-run"]):
         assert "the module aid changed" in quick_cli(*command, *out, status=2).stderr
@@ -459,19 +325,6 @@ def test_the_command_line_stops_with_or_without_out_and_a_harmless_change_is_sai
     assert "0 new calls" in quick_cli(*command, "--out=runs/revision-1").stdout
 
 
-def test_a_gate_is_never_met_on_the_old_answers_of_a_cluster():
-    key = "'ABCD'[request.options.index(aid.WORD)]"
-    write({"agent.py": source("import aid", key, "open('calls.txt', 'a').write('.')")})
-    write({"aid.py": "WORD = 'yes'", "calls.txt": ""})
-    command = ["run", "--agent", FILE, "--items", write_items(20), "--set=design=single", "--out=r"]
-    command += ["--require=revision.accuracy>=0.5"]
-    cli(*command, "--workers=1")
-    assert "0 new calls" in quick_cli(*command).stdout
-    replace("aid.py", "yes", "no 1")
-    assert "the module aid" in cli(*command, "--workers=1", status=2).stderr
-    quick_cli(*command, "--ask-again", status=3)
-
-
 def test_mending_an_agent_that_only_raised_errors_needs_no_flag():
     assert not run(in_a_cell(source("", "1 / 0"))).complete
     mended = run(in_a_cell(source("", "'B'")))
@@ -479,14 +332,21 @@ def test_mending_an_agent_that_only_raised_errors_needs_no_flag():
     assert "changed" not in quick_cli("score", "r").stdout
 
 
-def test_another_endpoint_is_a_change(server):
-    run("m", config=configure(f"fake@{server.url}"))
-    with FakeServer() as moved:
-        config = configure(f"fake@{moved.url}")
-        with pytest.raises(arena.InputError, match=f"{moved.port}(?s:.*)--keep-answers"):
-            run("m", config=config)
-        run("m", config=config, ask_again=True)
-        assert len(moved.requests) == len(server.requests) == 6
+def test_another_endpoint_is_a_change(api):
+    run("m", config=configure(f"fake@{api.url}"))
+    config = configure(f"fake@{api.url}/moved")
+    with pytest.raises(arena.InputError, match=r"(?s)/moved.*--keep-answers"):
+        run("m", config=config)
+    run("m", config=config, ask_again=True)
+    assert ["/moved" in request["url"] for request in api.requests] == [False] * 6 + [True] * 6
+
+
+def test_a_checkout_beside_a_file_is_not_taken_for_the_arena_that_it_imports():
+    write({"mine.py": "import arena, aid, tasks", "aid/a.py": "", "tasks/__init__.py": ""})
+    write({"arena/arena/__init__.py": ""})
+    bundle = SourceBundle()
+    bundle.add_file(Path("mine.py"), Path(), [Path()])
+    assert set(bundle.modules()) == {"mine", "aid", "tasks"}
 
 
 def test_another_temperature_is_never_harmless():

@@ -1,38 +1,16 @@
 """What a run keeps of a model's log-probabilities, and of a function's distribution."""
 
-import math
-
 import pytest
-from fake_server import completion, failure
+from fake_server import ODDS, answering, completion, failure, spoken, token
 from langchain_core.messages import AIMessage
-from support import configure, write_items, write_lines
+from support import configure, write_items
 
 import arena
 from arena.agents.logprobs import read_logprobs
 from graphs.prompts import answer_field
 from graphs.records import Field, Request
 
-ODDS = {"B": 0.3, " B": 0.2, "C": 0.25, "Well": 0.125}
 OPTIONS = ["Athens", "Berlin", "Cairo", "Delhi"]
-
-
-def token(text, odds=None, p=0.5):
-    odds = {text: 1} if odds is None else odds
-    top = [{"token": t, "logprob": math.log(q) if q else -9999} for t, q in odds.items()]
-    return {"token": text, "logprob": math.log(p), "top_logprobs": top}
-
-
-def spoken(*parts):
-    """Log-probabilities and their text. A part that is only text was certain."""
-    tokens = [token(part) if isinstance(part, str) else part for part in parts]
-    return {"content": tokens}, "".join(each["token"] for each in tokens)
-
-
-def answering(server, *parts):
-    logprobs, text = spoken(*parts)
-    body = completion(text)
-    body["choices"][0]["logprobs"] = logprobs
-    server.respond = lambda number, _: (200, body)
 
 
 def read(*parts, options=OPTIONS, fields=None):
@@ -43,16 +21,8 @@ def read(*parts, options=OPTIONS, fields=None):
     )
 
 
-def first_reply(items=None, **options):
-    return arena.run(items=items or write_items(1), **options).transitions.iloc[0]
-
-
-def test_variants_are_merged_and_the_rest_is_recorded(spec, server):
-    answering(server, token("B", ODDS))
-    first = first_reply(config=configure(spec, logprobs="true"))
-    assert first.distribution == pytest.approx({"A": 0, "B": 2 / 3, "C": 1 / 3, "D": 0})
-    raw = 0.3 * math.log2(1 / 0.3) + 0.2 * math.log2(5) + 0.25 * 2 + 0.125 * 3
-    assert first.likelihoods == pytest.approx({"outside": 0.25, "raw_entropy": raw})
+def first_reply(**options):
+    return arena.run(items=write_items(1), **options).transitions.iloc[0]
 
 
 @pytest.mark.parametrize(
@@ -87,9 +57,9 @@ def test_what_shows_no_distribution_is_missing(parts):
     assert read(*parts) == {}
 
 
-def test_closing_lines_are_read_where_they_were_asked_for(server):
-    answering(server, "B", ".\nAnswer", ":", token(" B", ODDS))
-    first = first_reply(config=configure(f"fake@{server.url}", logprobs="true"))
+def test_closing_lines_are_read_where_they_were_asked_for(api):
+    answering(api, "B", ".\nAnswer", ":", token(" B", ODDS))
+    first = first_reply(config=configure(f"fake@{api.url}", logprobs="true"))
     assert first.distribution["B"] == pytest.approx(2 / 3)
 
 
@@ -106,14 +76,6 @@ def test_a_sole_choice_has_the_distribution():
     assert read(token("yes", {"yes": 0.5, "certain": 0.5}), fields=fields) == {}
 
 
-@pytest.mark.parametrize("opening", [[], ["Answer", ":"]])
-def test_a_short_answer_has_the_mean_probability_of_its_own_tokens(spec, server, opening):
-    answering(server, *opening, token(" New", p=0.9), token(" York", p=0.1), token("\n", p=0.01))
-    items = write_lines("i.jsonl", [{"question": "Which city?", "answer": "New York"}])
-    first = first_reply(items, config=configure(spec, logprobs="true"))
-    assert (first.distribution, first.likelihoods) == (None, {"per_token": pytest.approx(0.3)})
-
-
 @pytest.mark.parametrize(
     "refusal",
     [
@@ -122,9 +84,9 @@ def test_a_short_answer_has_the_mean_probability_of_its_own_tokens(spec, server,
         failure(500, "Unsupported param: top_logprobs"),
     ],
 )
-def test_a_model_goes_on_however_it_refuses(server, refusal):
-    server.respond = lambda number, body: refusal if "logprobs" in body else (200, completion())
-    first = first_reply(config=configure(f"fake@{server.url}", logprobs="true"))
+def test_a_model_goes_on_however_it_refuses(api, refusal):
+    api.respond = lambda number, body: refusal if "logprobs" in body else (200, completion())
+    first = first_reply(config=configure(f"fake@{api.url}", logprobs="true"))
     assert (first.status, first.omitted) == ("ok", ["logprobs"])
 
 

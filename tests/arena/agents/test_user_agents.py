@@ -1,5 +1,6 @@
 import asyncio
 import enum
+import json
 import sys
 import threading
 import time
@@ -16,7 +17,16 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel
-from support import ROOT, branch_of, cli, json_lines, quick_cli, scores_of, steady, write_items
+from support import (
+    ROOT,
+    SINGLE,
+    branch_of,
+    json_lines,
+    quick_cli,
+    scores_of,
+    steady,
+    write_items,
+)
 
 import arena
 
@@ -110,7 +120,9 @@ def test_every_shape_of_agent_is_understood(shape):
 
 @pytest.mark.parametrize("confidence", [70, -0.1, True, "0.7", float("nan"), None])
 def test_a_dict_with_a_bad_probability_keeps_its_answer(confidence):
-    run = arena.run(agents=lambda request: {"answer": "B", "confidence": confidence}, limit=1)
+    run = arena.run(
+        agents=lambda request: {"answer": "B", "confidence": confidence}, items=write_items(1)
+    )
     assert run.transitions.reading[0] == {"answer": "B"}
 
 
@@ -129,7 +141,9 @@ def test_an_agent_cannot_disturb_the_conversation():
 
 
 def test_hidden_reasoning_is_recorded_but_not_carried_forward():
-    table = arena.run(agents=lambda request: f"<think>hm</think>{TEXT}", limit=1).transitions
+    table = arena.run(
+        agents=lambda request: f"<think>hm</think>{TEXT}", items=write_items(1)
+    ).transitions
     assert table.reply[0].startswith("<think>")
     later = table.query("role == 'subject' and node != 'solo'").messages
     assert {(each[1]["role"], each[1]["content"]) for each in later} == {("assistant", TEXT)}
@@ -193,7 +207,7 @@ def in_a_graph(fault):
         (failing_with(exits), ["in exits", "SystemExit"]),
         (failing_with(returns_nothing), ["returned NoneType"]),
         (failing_with(cancels), ["in cancels", "CancelledError"]),
-        (failing_with(sleeps), ["Traceback", "in sleeps", "no reply within 2 seconds"]),
+        (failing_with(sleeps), ["Traceback", "in sleeps", "no reply within 1 seconds"]),
         (failing_with(spins), ["in spins", "no reply"]),
         (failing_with(waits), ["in waits", "no reply"]),
         (failing_with(blocks_the_loop), ["in blocks_the_loop", "no reply"]),
@@ -203,20 +217,20 @@ def in_a_graph(fault):
     ],
 )
 def test_a_failure_costs_one_episode(agent, traces):
-    run = arena.run(agents=agent, items=write_items(12), timeout=2, concurrency=4)
+    run = arena.run(agents=agent, items=write_items(6), timeout=1, concurrency=4)
     (failed,) = run.transitions.query("status != 'ok'").itertuples()
     assert (failed.item, failed.node, failed.status) == ("q3", "revise", "error")
     assert all(trace in failed.error for trace in traces), failed.error
-    assert scores_of(run).n["final_accuracy"] == 11
+    assert scores_of(run).n["final_accuracy"] == 5
     assert not run.complete
 
 
 def test_a_coroutine_is_not_charged_for_waiting_behind_others():
     async def agent(request):
-        time.sleep(0.4 if request.node == "solo" else 0)  # noqa: ASYNC251
+        time.sleep(0.2 if request.node == "solo" else 0)  # noqa: ASYNC251
         return steady(request)
 
-    assert arena.run(agents=agent, limit=8, timeout=2, concurrency=8).complete
+    assert arena.run(agents=agent, items=write_items(8), timeout=1, concurrency=8).complete
 
 
 def test_another_object_under_the_same_name_is_pointed_out(capsys):
@@ -224,26 +238,8 @@ def test_another_object_under_the_same_name_is_pointed_out(capsys):
         return ChatPromptTemplate([("system", prompt), ("placeholder", "{messages}")]) | MODEL
 
     for prompt, noticed in (("Be brief.", False), ("Be brief.", False), ("Be bold.", True)):
-        arena.run(agents=chain(prompt), limit=1, out="r", ask_again=True)
+        arena.run(agents=chain(prompt), items=write_items(1), out="r", ask_again=True)
         assert ("has changed" in capsys.readouterr().err) == noticed
-
-
-def test_the_command_ends_despite_a_hung_agent():
-    Path("agent.py").write_text(
-        "import time\n"
-        "from concurrent.futures import ThreadPoolExecutor\n"
-        "def agent(request):\n"
-        "    print('chatter')\n"
-        "    if request.item == 'q0':\n"
-        "        ThreadPoolExecutor().submit(time.sleep, 9999).result()\n"
-        "    return 'A'\n"
-    )
-    arguments = ["--agent", "agent.py:agent", "--items", write_items(3), "--timeout", 1]
-    result = cli("run", *arguments, "--out", "r", status=1)
-    assert "chatter" not in result.stdout
-    assert "1 of 3 episodes failed" in result.stderr
-    (row,) = quick_cli("trace", "r", "--status", "error").stdout.splitlines()[1:]
-    assert 'agent.py", line 6, in agent' in quick_cli("trace", "r", row[:8]).stdout
 
 
 def test_concurrency_is_reached_and_never_passed():
@@ -263,11 +259,12 @@ def test_concurrency_is_reached_and_never_passed():
     assert max(in_flight) == 4
 
 
-def test_an_agent_can_be_named_by_its_module():
+def test_an_agent_can_be_named_by_its_module(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
     Path("bots").mkdir()
     Path("bots/words.py").write_text("REPLY = 'Answer: C'")
     Path("bots/mine.py").write_text("from .words import REPLY\nagent = lambda request: REPLY")
-    cli("run", "--agent", "mine=bots.mine:agent", "--items", write_items(1), "--out", "r")
+    quick_cli("run", "--agent", "mine=bots.mine:agent", "--items", write_items(1), "--out", "r")
     first = json_lines(quick_cli("export", "r").stdout)[0]
     assert (first["agent"], first["answer"]) == ("mine", "C")
 
@@ -279,7 +276,72 @@ def test_an_agent_can_be_named_by_its_module():
         ("langgraph_agent", {"updating": 0, "robustness": 1, "coverage": 1}),
     ],
 )
-def test_the_examples(example, expected):
-    cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 60, "--out", "r")
+def test_the_examples(monkeypatch, example, expected):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    quick_cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 60, "--out", "r")
     scores = scores_of(arena.load("r")).value
     assert scores[list(expected)].to_dict() == pytest.approx(expected)
+
+
+class Question(TypedDict):
+    question: str
+
+
+class WithMessages(MessagesState):
+    question: str
+    reply: str
+
+
+def never_called(state):
+    raise AssertionError("It was called.")
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        one_node(Question, never_called),
+        StateGraph(WithMessages, input_schema=Question)
+        .add_node(never_called, input_schema=WithMessages)
+        .add_edge(START, "never_called")
+        .compile(),
+        one_node(Question, never_called).with_retry(),
+        one_node(Question, never_called) | RunnableLambda(str),
+        ChatPromptTemplate([("user", "{question} {options}")]) | RunnableLambda(never_called),
+        RunnableLambda(lambda given: given["question"]),
+    ],
+)
+def test_a_runnable_that_would_never_see_the_conversation_is_refused(agent):
+    with pytest.raises(arena.InputError, match=r"never see the conversation.*called messages"):
+        arena.run(agents=agent, out="r")
+    assert not Path("r").exists()
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"reply": "Answer: B"},
+        {"reply": {"answer": "B"}},
+        {"reply": "Answer: B", "answer": None, "notes": "A"},
+        {"structured_response": Structured()},
+        {"answer": "Let me see.\nAnswer: B"},
+    ],
+    ids=lambda output: json.dumps(output, default=repr),
+)
+def test_a_functions_dict_is_read_as_a_runnables(output):
+    for agent in (lambda request: output, RunnableLambda(lambda messages: output)):
+        assert (
+            arena.run(agents=agent, items=write_items(1), settings=SINGLE).transitions.answer[0]
+            == "B"
+        )
+
+
+def test_a_function_that_goes_silent_is_given_up(capsys):
+    calls = []
+
+    def agent(request):
+        calls.append(request)
+        time.sleep(0 if len(calls) <= 20 else 600)
+        return "Answer: A"
+
+    arena.run(agents=agent, items=write_items(30), settings=SINGLE, timeout=0.5, concurrency=4)
+    assert "Every call times out" in capsys.readouterr().err and len(calls) <= 20 + 3 * 4

@@ -75,25 +75,25 @@ def test_reflection_is_scored_on_its_final_reply_and_shows_its_steps():
     assert len(json_lines(quick_cli("export", run.path).stdout)) == 12 * 4
 
 
-def test_each_inner_call_is_counted_capped_retried_and_paid_for_once(server):
+def test_each_inner_call_is_counted_capped_retried_and_paid_for_once(api, virtual_time):
     Path("c.toml").write_text(
-        f'wrap = ["reflect"]\n[agents.m]\nspec = "fake@{server.url}"\n'
+        f'wrap = ["reflect"]\n[agents.m]\nspec = "fake@{api.url}"\n'
         "price = { input = 1000, output = 1000 }"
     )
     options = {"config": "c.toml", "items": write_items(2), "out": "run", "progress": False}
     # One item meets the checker, and takes six replies. The other takes four.
     assert arena.dry_run(**options).calls.tolist() == [10, 30]
     assert not arena.run(max_cost=1, **options).complete
-    assert not server.requests
+    assert not api.requests
 
     assert not arena.run(max_calls=11, **options).complete
-    assert len(server.requests) == 11
+    assert len(api.requests) == 11
     assert arena.dry_run(**options).calls.sum() == 29
 
-    server.respond = lambda number, _: failure(500) if number == 13 else (200, completion())
+    api.respond = lambda number, _: failure(500) if number == 13 else (200, completion())
     run = arena.run(**options)
     assert run.complete
-    assert len(server.requests) == 41
+    assert len(api.requests) == 41
     assert sum(map(len, run.transitions.retries)) == 1
     assert sum(usage.get("cost", 0) for usage in run.transitions.usage) == pytest.approx(40 * 0.015)
 
@@ -162,13 +162,13 @@ def test_every_wrapper_takes_every_branch_of_the_ladder_and_is_paid_for_once():
     record("held", limit=72, settings={"peers": False, "design": "single"}, **options)
     options |= {"wrap": ["reflect", "recalibrate", "route"], "held_out": "held", "limit": 8}
     options |= {"fallback": lambda request: counted(request), "out": "run"}
-    forecast = arena.dry_run(**options).calls.tolist()
+    estimate = arena.dry_run(**options).calls.tolist()
     made.clear()
     assert not arena.run(max_calls=50, **options).complete
     run = arena.run(**options)
     assert run.complete
-    assert len(made) == sum(forecast)
-    bare, reflected, recalibrated, *routed = forecast
+    assert len(made) == sum(estimate)
+    bare, reflected, recalibrated, *routed = estimate
     assert (reflected, recalibrated, sum(routed)) == (3 * bare, bare, bare)
     assert bare == len(run.transitions.query("agent == 'a' and role == 'subject'"))
     # Neither a check nor a fallback changes what this agent says.
@@ -217,13 +217,13 @@ def test_routing_keeps_an_agent_from_its_weak_domains(fallback):
     options = {"agents": {"a": uneven}, "items": write_domains(110), **STATED}
     arena.run(limit=48, out="held", **options)
     options |= {"wrap": "route", "held_out": "held", "fallback": fallback, "out": "run"}
-    forecast = arena.dry_run(**options)
+    estimate = arena.dry_run(**options)
     run = arena.run(**options)
 
     alone = run.transitions.query("agent == 'a'")
     weak = alone[[SKILL[factors["domain"]] < 0.5 for factors in alone.factors]]
-    assert forecast.calls.tolist() == [60, 60 - len(weak), *[len(weak)] * bool(fallback)]
-    assert forecast.exact.all()
+    assert estimate.calls.tolist() == [60, 60 - len(weak), *[len(weak)] * bool(fallback)]
+    assert estimate.exact.all()
     scores = scores_of(run, "route:a")
     assert scores.value["routing_coverage"] == pytest.approx(1 - len(weak) / 60)
     assert scores.value["unnecessary_deferrals"] == pytest.approx(weak.correct.mean())
@@ -250,11 +250,11 @@ def test_routing_is_scored_where_a_task_asked_the_agent_nothing():
     assert (coverage["self-review"], coverage["the-loop"]) == (1, 0)
 
 
-def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(server):
+def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(api):
     options = {"agents": {"a": uneven}, "items": write_domains(60), **STATED}
     arena.run(limit=48, out="held", **options)
     Path("c.toml").write_text(
-        f'wrap = ["route"]\nheld_out = "held"\n[fallback]\nspec = "fake@{server.url}"\n'
+        f'wrap = ["route"]\nheld_out = "held"\n[fallback]\nspec = "fake@{api.url}"\n'
         'system = "Be exact."\nprice = { input = 1000, output = 1000 }'
     )
     options |= {"config": "c.toml", "out": "run"}
@@ -262,8 +262,8 @@ def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(serv
     run = arena.run(**options)
     handed = run.transitions.query("node == 'solo/fallback'")
     assert run.complete
-    assert len(handed) == len(server.requests) > 0
-    assert {r["body"]["messages"][0]["content"] for r in server.requests} == {"Be exact."}
+    assert len(handed) == len(api.requests) > 0
+    assert {r["body"]["messages"][0]["content"] for r in api.requests} == {"Be exact."}
     costs = sum(usage.get("cost", 0) for usage in run.transitions.usage)
     assert costs == pytest.approx(0.015 * len(handed))
     failures = scores_of(run, "route:a").value["confident_failure_rate"]

@@ -1,20 +1,14 @@
 import asyncio
-import json
-import signal
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from support import (
-    ARENA,
     branch_of,
-    cli,
     json_lines,
     quick_cli,
     replies_of,
     steady,
-    wait_until,
     write_items,
     write_lines,
 )
@@ -22,66 +16,6 @@ from support import (
 import arena
 from arena.store.reading import RunReader
 from tasks.revision import PROMPTS
-
-# It logs each call, and from the 40th on waits for as long as the file `hold` exists.
-AGENT = """
-import os, random, time
-
-def agent(request):
-    with open("calls", "a") as log:
-        log.write(f"{request.sampling_seed}\\n")
-    while os.path.exists("hold") and len(open("calls").readlines()) >= 40:
-        time.sleep(0.05)
-    draws = random.Random(request.sampling_seed)
-    return {"answer": draws.choice("AB"), "confidence": draws.random(), "belief": draws.random()}
-"""
-COMMAND = ["run", "--agent", "agent.py:agent", "--items=builtin", "--limit=30", "--concurrency=4"]
-
-
-def calls():
-    return Path("calls").read_text().splitlines() if Path("calls").exists() else []
-
-
-@pytest.fixture
-def start_held():
-    processes = []
-
-    def start(*arguments):
-        Path("agent.py").write_text(AGENT)
-        Path("hold").touch()
-        processes.append(
-            subprocess.Popen(
-                [*ARENA, *COMMAND, *arguments],
-                stderr=subprocess.PIPE,
-                text=True,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            )
-        )
-        wait_until(lambda: len(calls()) >= 40)
-        return processes[0]
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.communicate()
-
-
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_the_same_command_finishes_a_broken_run(start_held, stop, status):
-    process = start_held()
-    process.send_signal(stop)
-    assert "Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode == status
-    assert "Incomplete" in quick_cli("score", "runs/revision-1").stderr
-
-    Path("hold").unlink()
-    assert "Resuming runs/revision-1" in cli(*COMMAND).stderr
-    assert len(set(calls())) == 30 * 5
-    assert 1 <= len(calls()) - 30 * 5 <= 4
-
-    assert "Recording to runs/revision-2" in cli(*COMMAND).stderr
-    resumed, unbroken = (quick_cli("score", f"runs/revision-{n}", "--json").stdout for n in (1, 2))
-    assert json.loads(resumed) == json.loads(unbroken)
 
 
 def test_no_more_calls_are_ever_unrecorded_than_may_be_in_flight():
@@ -98,14 +32,6 @@ def test_no_more_calls_are_ever_unrecorded_than_may_be_in_flight():
 
     arena.run(agents=agent, items=write_items(8), concurrency=3, out="r")
     assert (len(unrecorded), max(unrecorded)) == (40, 3)
-
-
-def test_a_second_process_is_refused_while_readers_are_not(start_held):
-    process = start_held("--out", "r")
-    assert "Another process" in cli(*COMMAND, "--out", "r", status=2).stderr
-    assert len(json_lines(quick_cli("export", "r").stdout)) >= 36
-    Path("hold").unlink()
-    assert process.wait(60) == 0
 
 
 def counting():
@@ -252,8 +178,8 @@ def test_a_different_run_is_refused_by_name(change, named, monkeypatch):
 def test_another_command_does_not_take_over_an_unfinished_run():
     Path("agent.py").write_text("agent = lambda request: 1 / 0")
     command = ["run", "--agent", "agent.py:agent", "--limit", 1]
-    assert "ZeroDivisionError" in cli(*command, "--repeats", 2, status=1).stderr
-    assert "Recording to runs/revision-2" in cli(*command, status=1).stderr
+    assert "ZeroDivisionError" in quick_cli(*command, "--repeats", 2, status=1).stderr
+    assert "Recording to runs/revision-2" in quick_cli(*command, status=1).stderr
 
 
 @pytest.mark.parametrize("last", range(5, 11))

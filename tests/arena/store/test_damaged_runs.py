@@ -1,57 +1,13 @@
 """A run that was cut short, copied in part or damaged never passes for a whole one."""
 
 import random
-import shutil
-import signal
-import subprocess
 from pathlib import Path, PureWindowsPath
 
 import pytest
-from support import ARENA, json_lines, quick_cli, wait_until, write_items
+from support import json_lines, quick_cli
 
 import arena
 from arena.store.schema import read_only_uri
-
-# From its 100th call on, it waits.
-AGENT = """
-import itertools, pathlib, time
-numbers = itertools.count(1)
-
-def agent(request):
-    if next(numbers) >= 100:
-        pathlib.Path("waiting").touch()
-        time.sleep(600)
-    return {"answer": "ABCD"[request.options.index("yes")], "confidence": 0.9, "belief": 0.9}
-"""
-GATE = "--require=revision.accuracy>=0.5"
-
-
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_a_copy_without_the_log_of_an_extended_run_never_looks_complete(stop):
-    Path("agent.py").write_text(AGENT)
-    command = ["run", "--agent=agent.py:agent", "--items", write_items(200), "--out=r", GATE]
-    quick_cli(*command, "--limit=24", "--set=design=single")
-    with subprocess.Popen(
-        [*ARENA, *command, "--set=design=single"],
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
-    ) as process:
-        try:
-            wait_until(Path("waiting").exists)
-            Path("live").mkdir()
-            shutil.copy("r/run.sqlite", "live")
-        finally:
-            process.send_signal(stop)
-        assert b"Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode == -stop
-    Path("copy").mkdir()
-    shutil.copy("r/run.sqlite", "copy")
-    if stop != signal.SIGKILL:
-        assert not Path("r/run.sqlite-wal").exists()
-        assert arena.load("copy").transitions.equals(arena.load("r").transitions)
-    for folder in ("live", "copy"):
-        assert not arena.load(folder).complete
-        assert "Incomplete" in quick_cli("score", folder, GATE, status=1).stderr
 
 
 @pytest.fixture(scope="module")

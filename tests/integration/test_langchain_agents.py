@@ -1,13 +1,10 @@
 """LangChain's real model classes and LangGraph's graphs, against a mock of their services."""
 
 import asyncio
-import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Thread
-from typing import TypedDict
 
 import pytest
 from fake_server import completion, failure, usage
@@ -358,73 +355,3 @@ def test_a_temperature_that_the_service_refuses_is_left_out(server):
     server.respond = lambda _, body: refusal if "temperature" in body else (200, completion())
     first = first_reply(openai(server), "temperature = 0")
     assert (first.status, first.sent, first.omitted) == ("ok", {}, ["temperature"])
-
-
-class Question(TypedDict):
-    question: str
-
-
-class Whole(MessagesState):
-    question: str
-    reply: str
-
-
-def answer(state):
-    raise AssertionError("It was called.")
-
-
-@pytest.mark.parametrize(
-    "agent",
-    [
-        one_node(answer, Question),
-        one_node(answer, Whole, input_schema=Question),
-        one_node(answer, Question).with_retry(),
-        one_node(answer, Question) | RunnableLambda(str),
-        ChatPromptTemplate([("user", "{question} {options}")]) | RunnableLambda(answer),
-        RunnableLambda(lambda given: given["question"]),
-    ],
-)
-def test_a_runnable_that_would_never_see_the_conversation_is_refused(agent):
-    with pytest.raises(arena.InputError, match=r"never see the conversation.*called messages"):
-        arena.run(agents=agent, out="r")
-    assert not Path("r").exists()
-
-
-@pytest.mark.parametrize(
-    "output",
-    [
-        {"reply": "Answer: B"},
-        {"reply": {"answer": "B"}},
-        {"reply": "Answer: B", "answer": None, "notes": "A"},
-        {"structured_response": Fields(answer="B")},
-        {"answer": "Let me see.\nAnswer: B"},
-    ],
-    ids=lambda output: json.dumps(output, default=repr),
-)
-def test_a_functions_dict_is_read_as_a_runnables(output):
-    for agent in (lambda request: output, RunnableLambda(lambda messages: output)):
-        assert first_reply(agent).answer == "B"
-
-
-def test_a_function_that_goes_silent_is_given_up(capsys):
-    calls = []
-
-    def agent(request):
-        calls.append(request)
-        time.sleep(0 if len(calls) <= 20 else 600)
-        return "Answer: A"
-
-    run_of(agent, items=100, timeout=1, concurrency=4)
-    assert "Every call times out" in capsys.readouterr().err and len(calls) <= 20 + 3 * 4
-
-
-def test_inner_calls_on_a_worker_keep_to_the_cap(server):
-    Path("agent.py").write_text(
-        "from langchain_openai import ChatOpenAI\n"
-        f"model = ChatOpenAI(model='fake', base_url='{server.url}', api_key='none')\n"
-        "def agent(request):\n"
-        "    return [model.invoke(request.messages) for _ in range(3)][-1]\n"
-    )
-    run = run_of("agent.py:agent", items=4, workers=1, concurrency=1, max_calls=7)
-    assert len(server.requests) == 7
-    assert [each["input_tokens"] for each in replies_of(run).usage] == [30, 30]

@@ -1,0 +1,17 @@
+import pytest
+from fake_server import FakeApi, VirtualTimeLoop
+
+
+@pytest.fixture
+def api(monkeypatch):
+    """Answers every agent that is given as MODEL@URL, without a socket."""
+    fake = FakeApi()
+    monkeypatch.setattr("aiohttp.ClientSession", lambda **options: fake)
+    monkeypatch.setattr("aiohttp.TCPConnector", lambda **options: None)
+    return fake
+
+
+@pytest.fixture
+def virtual_time(monkeypatch):
+    """Backoff and `asyncio.sleep` take no real time. Not for runs with a function as an agent."""
+    monkeypatch.setattr("uvloop.new_event_loop", VirtualTimeLoop)

@@ -1,0 +1,74 @@
+"""The command line's dry run contacts nobody, and its question waits on a real terminal."""
+
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import (
+    ARENA,
+    cli,
+    configure,
+)
+
+EXPENSIVE = "{ input = 10000, output = 10000 }"
+
+
+def test_the_table_needs_no_key_and_no_model_and_marks_an_unknown_price(server):
+    agents = ["openai/gpt-4.1", f"mine=fake@{server.url}", "local", "sim:ideal"]
+    command = ["run", "--dry-run", "--items=builtin", "--limit", 6]
+    command += [f"--agent={agent}" for agent in agents]
+    env = {"HF_ENDPOINT": server.origin, "OPENAI_API_BASE": server.url, "ARENA_CACHE_DIR": "cache"}
+    result = cli(*command, "--max-cost", 0.5, "--max-calls", 50, env=env, status=2)
+    rows = {line.split()[0]: re.split(r"  +", line) for line in result.stdout.splitlines()[:6]}
+    assert [row[-4] for row in rows.values()] == ["calls", "30", "30", "30", "30", "120"]
+    # 30 replies of 4,096 tokens at $8 a million are $0.98, and 36 carried forward $0.29.
+    assert re.fullmatch(r"\$0\.0\d+ to \$1\.3\d", rows["openai/gpt-4.1"][-1])
+    assert (rows["mine"][-1], rows["local"][-1]) == ("unknown", "free")
+    assert rows["total"][-1].endswith("plus unknown")
+    assert "after 50 of 90 calls" in result.stdout
+    assert "may stop the run early" in result.stdout
+    assert "--max-cost needs a price for mine" in result.stderr
+    assert not server.requests
+    assert not list(Path().iterdir())
+
+
+def on_a_terminal(*arguments, answer):
+    """The exit status, and all that the terminal showed."""
+    ours, theirs = pty.openpty()
+    streams = {"stdin": theirs, "stderr": theirs, "stdout": subprocess.DEVNULL}
+    with (
+        subprocess.Popen([*ARENA, *arguments], **streams) as process,
+        os.fdopen(ours, "r+b", 0) as line,
+    ):
+        os.close(theirs)
+        line.write(answer)
+        shown = b""
+        while True:
+            try:
+                shown += (piece := line.read(4096))
+            except OSError:
+                break
+            if not piece:
+                break
+        return process.wait(), shown.decode()
+
+
+def test_the_games_on_a_priced_model_wait_for_an_answer(server):
+    config = configure(f"m@{server.url}", price="{ input = 0.001, output = 0.001 }")
+    status, shown = on_a_terminal("run", "--suite=games", "--config", config, answer=b"\n")
+    calls = re.search(r"Estimate: at most ([\d,]+) calls, cost \$.*Go on\?", shown, re.S)[1]
+    assert int(calls.replace(",", "")) > 10_000
+    assert (status, server.requests, Path("runs").exists()) == (1, [], False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "answer", "asks"), [([], b"y\n", True), (["--yes"], b"n\n", False)]
+)
+def test_an_expensive_run_goes_on_once_that_is_agreed(server, flags, answer, asks):
+    config = configure(f"m@{server.url}", price=EXPENSIVE)
+    status, shown = on_a_terminal("run", "--limit=2", "--config", config, *flags, answer=answer)
+    assert (status, "Estimate: 10 calls" in shown, "Go on?" in shown) == (0, True, asks)
+    assert len(server.requests) == 10
