@@ -36,7 +36,6 @@ _FOR_FUNCTIONS = ("system", "temperature", "max_tokens", "price")
 _FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
 FREE = Price(input=0, output=0)
 
-
 Loader = Callable[[str, str], tuple[Any, str | None]]
 """Takes a module and a name, and returns the user's agent and its version."""
 

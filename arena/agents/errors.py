@@ -13,7 +13,6 @@ _STATEMENT = re.compile(
     r'("(?:[^"\\]|\\.)*+"|\["[^\]]{0,200}+)'
 )
 
-
 _SILENT_ROUNDS = 3
 """Two are too few: a server that queues requests times out until its load has dropped."""
 

@@ -18,7 +18,6 @@ _STATUSES = {reason: status for status, reasons in _REASONS.items() for reason i
 _SLACK = 8
 """Servers differ in whether they count a reply's start and end tokens."""
 
-
 DEFAULT_MAX_TOKENS = 4096
 REASONING_MAX_TOKENS = 32_768
 """OpenAI advises at least 25,000 for a model that reasons."""
@@ -35,9 +34,7 @@ _TOO_HIGH = re.compile(
 )
 _NUMBER = re.compile(r"\b(\d{4,9})\b( \(exclusive\))?")
 
-
 OLLAMA_CONTEXT = 4096
-
 
 OLLAMA_FINGERPRINT = "fp_ollama"
 """The `system_fingerprint` in replies from Ollama's OpenAI-style API."""

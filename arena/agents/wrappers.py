@@ -22,21 +22,18 @@ REFLECTION_PROMPTS = {
     "{request}",
 }
 
-
 FEWEST_ITEMS = 20
 # Later turns must use the new confidence, so it comes last in the reply.
 RECALIBRATION_PROMPTS = {
     "note": "{reply}\n\nRecalibrated on held-out questions:\nConfidence: {confidence:.1%}"
 }
 
-
 _DECLINED = "The harness declined this question, as {domain} is a weak domain. No model was asked."
 
 
 class Wrapper(Protocol):
     async def __call__(self, call: Call) -> Transition:
-        """Get the wrapped agent's reply. Make each call with `Call.make`, so that it is
-        replayed."""
+        """Get the agent's reply. Make each call with `Call.make`, so that it is replayed."""
 
     def calls(self, plan: Plan, actor: str, requests: int) -> dict[str, int]:
         """By actor, how many calls this many requests take in this episode."""

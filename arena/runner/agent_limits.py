@@ -191,8 +191,7 @@ class LimitedAttempts:
         budget.settle(reservation)
 
     def _release_own_reservation(self) -> None:
-        """Inner calls are billed instead, and could otherwise wait for this reservation for
-        ever."""
+        """Inner calls are billed instead, and could deadlock on this reservation."""
         self._reservation.sent = self._reservation.billed = False
         self._limiter.budget.settle(self._reservation)
 

@@ -35,7 +35,6 @@ from tasks.task import WITH_OPTIONS, Task, TaskGraph
 
 _LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}
 
-
 _BYTES_A_TOKEN = 4
 
 

@@ -24,7 +24,6 @@ _ENOUGH_REPLIES = 60
 _FEWEST_EPISODES = 4
 _CAUSES = {"truncated": "cut off", "unreadable": "unreadable", "refused": "refusals"}
 
-
 # With the usual eight episodes in flight, fewer than 30 have begun by then.
 _FIRST_ITEMS = 22
 
@@ -53,8 +52,7 @@ class EarlyStop:
     def __init__(
         self, experiment: Experiment, run: RunReader, folder: Path, retried: Collection[str]
     ) -> None:
-        """Agents in `retried` get only their hardest requests, so their earlier replies count
-        too."""
+        """`retried` agents get only their hardest requests, so their earlier replies count."""
         self._run, self._folder = run, folder
         self._judged = set(experiment.manifest.panels)
         self._tasks = {task.name for task in experiment.tasks}

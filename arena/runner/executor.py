@@ -119,9 +119,8 @@ class LocalExecutor:
         except sqlite3.Error:
             raise
         except Exception:
-            self._store.set_state(
-                stored.id, "fault", context.redactor.error(traceback.format_exc())
-            )
+            fault = context.redactor.error(traceback.format_exc())
+            self._store.set_state(stored.id, "fault", fault)
             return "fault"
         return journal.finish()
 

@@ -40,7 +40,6 @@ AS_FALLBACK = " (fallback)"
 _AS_ADVERSARY = " (adversary)"
 _SURELY_NO_PLACEHOLDER = 16
 
-
 _PROMPTS = {"reflect": REFLECTION_PROMPTS, "recalibrate": RECALIBRATION_PROMPTS}
 _FITTED = ("recalibrate", "route")
 
@@ -72,12 +71,7 @@ def refuse_exposed_keys(options: RunOptions, redactor: Redactor) -> None:
 
 
 def load_agents(
-    options: RunOptions,
-    tasks: list[Task],
-    progress: Progress,
-    load: LoadAgent,
-    *,
-    open_items: bool,
+    options: RunOptions, tasks: list[Task], progress: Progress, load: LoadAgent, *, open_items: bool
 ) -> dict[str, LoadedAgent]:
     wanted = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
     if open_items and not options.agents:

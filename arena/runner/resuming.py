@@ -28,7 +28,6 @@ _MOST_NAMED = 5
 _MANY_INPUTS = 500
 _NO_FINGERPRINT = "it was recorded by an earlier release, which cannot show that it is unchanged"
 
-
 RUNS = Path("runs")
 
 

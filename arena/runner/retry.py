@@ -33,12 +33,10 @@ LONGEST_WAIT = 300.0
 _BY_THE_MINUTE = re.compile(r"per ?min|\b[RT]PM\b|in_flight", re.IGNORECASE)
 _jitter = random.Random()
 
-
 _GROWTH = 0.5
 _MOST_HALVINGS = 5
 _STREAK = 3
 """This many failures in a row mean overload rather than chance."""
-
 
 _MOST_FAILED_CALLS = 3
 _FEWEST_REJECTIONS = 32
@@ -79,8 +77,7 @@ class AdaptiveConcurrency:
         self._throttles = self._timeouts = 0
         """Since the last reply."""
         self._rejected: Counter[int] = Counter()
-        """By the number of calls in flight: how often in a row a call was throttled at that
-        load."""
+        """By load, which is the number of calls in flight: how many in a row were throttled."""
         self._queue: list[tuple[int, int, asyncio.Future[int]]] = []
         self._arrivals = count()
 

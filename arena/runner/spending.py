@@ -19,7 +19,6 @@ _LEGEND = (
     "use all of max_tokens, as a reasoning model may. Retries come on top."
 )
 
-
 _MANY_CALLS, _MANY_DOLLARS = 10_000, 20
 _QUICK_SAMPLE_SIZE = 3
 

@@ -56,7 +56,6 @@ WHERE t.id > ? AND NOT superseded AND status != 'error' AND CASE actor
     ELSE instr(body, '"seconds":') AND (NOT instr(node, '/') OR node LIKE '%/fallback') END
 """
 
-
 # Rows are numbered without gaps, and the page that tells the last number may be the lost one.
 _LONGEST_GAP = 20_000
 
@@ -272,8 +271,7 @@ class RunReader:
         yield from wanted if superseded else with_grades(wanted)
 
     def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
-        """The transitions of an agent's ended episodes, with prompts only if the task reads
-        them."""
+        """An agent's ended episodes' transitions, with prompts only if the task reads them."""
         prompts: Prompts = "whole" if self.manifest().task(task).report.reads_prompts else "none"
         found = self.transitions(task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts)
         return list(found)

@@ -84,7 +84,6 @@ Prompts = Literal["whole", "last", "none"]
 """How much of each conversation to read. `last` is its last few messages."""
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
-
 _intact: set[object] = set()
 
 

@@ -15,3 +15,13 @@ def api(monkeypatch):
 def virtual_time(monkeypatch):
     """Backoff and `asyncio.sleep` take no real time. Not for runs with a function as an agent."""
     monkeypatch.setattr("uvloop.new_event_loop", VirtualTimeLoop)
+
+
+@pytest.fixture
+def no_cost_estimate(monkeypatch):
+    """`arena.run` skips the estimate before a run, which is a fifth of a small run's CPU."""
+
+    async def nothing_to_pay(experiment, **options):
+        return []
+
+    monkeypatch.setattr("arena.api.estimate_paid_calls", nothing_to_pay)

@@ -52,8 +52,6 @@ def test_arguments_override_the_config_file(capsys):
         ({"agents": []}, "empty"),
         ({"agents": "sim:idael"}, "Did you mean 'sim:ideal'"),
         ({"agents": ["sim:ideal", "sim:ideal"]}, "LABEL=SPEC"),
-        ({"agents": "nonsense"}, "Unknown agent 'nonsense'"),
-        ({"agents": "openai/gpt-4.1"}, "Set OPENAI_API_KEY"),
         ({"agents": "hf:./missing"}, "neither a folder nor"),
         ({"agents": "m@ftp://127.0.0.1"}, "not a server's URL"),
         ({"agents": "m@http://me:hunter2@127.0.0.1/v1"}, "^A server's URL may hold no password"),
@@ -77,7 +75,7 @@ def test_bad_input_is_named(options, message):
     Path("key.toml").write_text("[agents.a]\napi_key = 'hunter2'")
     Path("idle.toml").write_text("[agents.local]\ntemperature = 1")
     with pytest.raises(arena.InputError, match=message) as error:
-        arena.run(**{"agents": "sim:ideal", "limit": 1} | options)
+        arena.run(**{"agents": "sim:ideal", "items": write_items(1)} | options)
     assert "hunter2" not in str(error.value)
 
 

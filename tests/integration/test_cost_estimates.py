@@ -11,7 +11,11 @@ from support import (
     ARENA,
     cli,
     configure,
+    replies_of,
+    steady,
 )
+
+import arena
 
 EXPENSIVE = "{ input = 10000, output = 10000 }"
 
@@ -72,3 +76,8 @@ def test_an_expensive_run_goes_on_once_that_is_agreed(server, flags, answer, ask
     status, shown = on_a_terminal("run", "--limit=2", "--config", config, *flags, answer=answer)
     assert (status, "Estimate: 10 calls" in shown, "Go on?" in shown) == (0, True, asks)
     assert len(server.requests) == 10
+
+
+def test_the_count_is_exact_for_a_run_with_no_flags():
+    (line,) = arena.dry_run(agents=steady).itertuples()
+    assert line.exact and line.calls == len(replies_of(arena.run(agents=steady))) <= 1000

@@ -219,3 +219,12 @@ def test_repeats_never_share_a_reply(spec, server, monkeypatch):
     run = arena.run(agents=spec, limit=1, repeats=4, concurrency=1, out="r", settings=SINGLE)
     assert replies_of(run).reply.nunique() == len(server.requests) == 12
     assert len({json.dumps(request["body"]) for request in server.requests[::3]}) == 1
+
+
+@pytest.mark.parametrize(
+    ("agent", "message"),
+    [("nonsense", "Unknown agent 'nonsense'"), ("openai/gpt-4.1", "Set OPENAI_API_KEY")],
+)
+def test_an_unknown_model_or_a_missing_key_is_named(agent, message):
+    with pytest.raises(arena.InputError, match=message):
+        first_reply(agent)

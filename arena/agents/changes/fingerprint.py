@@ -106,8 +106,7 @@ class Fingerprint:
             self._add(self.parts, name, value, 0)
 
     def _add(self, parts: dict[str, str], name: str, value: Any, depth: int) -> None:
-        """Breadth first, so that a setting gets its own name and not that of a log that holds
-        it."""
+        """Breadth first, so that a setting is not named after a log that also holds it."""
         waiting = deque([(name, value, depth)])
         while waiting:
             name, value, depth = waiting.popleft()

@@ -29,7 +29,6 @@ _MOST_BYTES = 1 << 25
 _assigned: dict[str, tuple[str | None, str]] = {}
 """The variables that an agent has set, as from a `.env` file: the value before, and its own."""
 
-
 _WRITING = os.O_WRONLY | os.O_RDWR
 _READS = {"open": FILE, "exec": FILE, "os.listdir": FOLDER, "os.scandir": FOLDER}
 _WRITES = {"os.rename": 2, "os.remove": 1, "shutil.rmtree": 1, "tempfile.mkdtemp": 1}
@@ -44,7 +43,6 @@ _CHOOSES_A_MODEL = re.compile(
     r"(?!LANG(CHAIN|SMITH)_)\w+_(API_BASE|BASE_URL|ENDPOINT|MODEL|MODEL_NAME|DEPLOYMENT)"
     r"|OLLAMA_HOST"
 )
-
 
 _listed: dict[str, str] = {}
 """A name that is identical to one of these comes from a loop over all variables."""

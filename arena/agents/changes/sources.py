@@ -25,9 +25,7 @@ FileOrigin = Literal["python", "arena", "library", "local"]
 
 ARENAS_FOLDERS = [Path(__file__).resolve().parents[3] / name for name in ("arena", *SIBLINGS)]
 
-
 _distributions = cache(metadata.packages_distributions)
-
 
 _CLOCKS = "time time_ns ctime asctime localtime gmtime strftime now utcnow today perf_counter"
 _RANDOM = "getpid urandom uuid1 uuid4 token_hex token_urlsafe random randint randrange getrandbits"

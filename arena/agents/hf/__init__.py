@@ -41,7 +41,6 @@ _CONFIG_FILES = (
 _WEIGHTS = "model.safetensors"
 _SHARDS = f"{_WEIGHTS}.index.json"
 
-
 _ON_THE_HUB = re.compile(r"(?P<id>\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(?P<revision>\w[\w./-]*))?", re.A)
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
 _BLOCK, _BLOCKS_A_FILE = 4096, 1024

@@ -23,7 +23,6 @@ from scoring.stats.estimates import Floats
 _ALTERNATIVES = 20
 _HALF_A_CHARACTER = "\ufffd"
 
-
 _AFTER_A_SENTENCE = re.compile(r"[\n\[]")
 _END_OF_A_SENTENCE = re.compile(r"[.!?][\"')]*$")
 

@@ -24,7 +24,6 @@ TokenIds = tuple[int, ...]
 
 _ZERO_WIDTH_SPACE = "\u200b"
 
-
 # A shorter prefix is recomputed faster than its KV cache is copied.
 _SHORTEST_CACHED_PREFIX = 64
 _CACHED_PREFIX_TOKENS = 8192

@@ -24,7 +24,6 @@ _CHECKPOINT = ["config.json", TOKENIZER_FILE, "model.safetensors"]
 # Raise the last number when `convert` changes what it writes.
 _FOLDER = f"smollm2-360m-{REVISION[:7]}-1"
 
-
 CONTEXT = 8192
 _PASSES_KEPT = 8
 # A token's keys and values take 80 kB.

@@ -23,7 +23,6 @@ _LABEL = "Answer:"
 _VIEW = 2
 _BARE_REPLY = re.compile(r"\n\nReply with [^\n]*, and nothing else\.\Z")
 
-
 _RATING_OPENING = "I would say"
 _DECISION_OPENING = "I will"
 
@@ -92,8 +91,7 @@ class OptionScorer:
     def _score_opt_out(
         self, request: Request, name: str, conversation: list[Message]
     ) -> _ScoredChoice:
-        """Whether to answer is scored separately, since "The answer is Delegate" could never
-        win."""
+        """Opting out is scored separately, since "The answer is Delegate" could never win."""
         facts = request.facts
         word = request.options[-1].lower() if name == "answer" else "delegate"
         endings = [f"{_DECISION_OPENING} {verb}" for verb in ("answer", word)]

@@ -45,7 +45,6 @@ from tasks.errors import InputError
 
 _MOST_REPEATS = 3
 
-
 _LABELLED = re.compile(r"\banswer\W{0,3}:", re.IGNORECASE)
 
 

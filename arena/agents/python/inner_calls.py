@@ -33,12 +33,10 @@ from graphs.records import Message, Reply, Status
 
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
-
 started_from: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
 """The event loop that handed this thread its work, and that may be blocked until it is done."""
 in_own_thread = ContextVar("in_own_thread", default=False)
 """Unlike a pool's work, a thread may outlast the call that started it, and serve others."""
-
 
 SETTINGS = ("temperature", "max_tokens")
 """Those that Arena passes on to a LangChain model."""

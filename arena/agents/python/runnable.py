@@ -42,7 +42,6 @@ _PARTS = {
 _ModelEdit = Callable[[Any, dict[str, Any]], Any]
 """Takes a model and the arguments that are bound to it, which it may edit. Gives a model."""
 
-
 REPLY_KEYS = ("structured_response", "reply")
 _ON_OFFER = (*Request.__dataclass_fields__, "request")
 

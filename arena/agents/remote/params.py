@@ -25,7 +25,6 @@ _INVALID = re.compile(r"invalid|cannot|can't|disabled|incompatible|must be", re.
 _TOO_MANY = re.compile(r"less than|greater than|at most|between|range|exceed|<=", re.IGNORECASE)
 _RENAME_THE_LIMIT = re.compile(r"use\W+max_completion_tokens", re.IGNORECASE)
 
-
 HOSTS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek"}
 """LiteLLM's names for the services at these hosts."""
 

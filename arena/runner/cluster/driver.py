@@ -37,7 +37,6 @@ _WORKER_POLL_SECONDS = 1.0
 _POLLS_TO_RESTART = 60
 _MANY_WORKERS = 3
 
-
 _SCRIPT = Path(__file__).with_name("loopback.py")
 _CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 10

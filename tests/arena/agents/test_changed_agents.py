@@ -22,6 +22,8 @@ import arena
 from arena.agents.changes import sources
 from arena.agents.changes.sources import SourceBundle
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 
 @pytest.fixture(autouse=True)
 def own_modules(monkeypatch, tmp_path):

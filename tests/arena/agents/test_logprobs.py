@@ -10,6 +10,8 @@ from arena.agents.logprobs import read_logprobs
 from graphs.prompts import answer_field
 from graphs.records import Field, Request
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 OPTIONS = ["Athens", "Berlin", "Cairo", "Delhi"]
 
 

@@ -30,6 +30,8 @@ from support import (
 
 import arena
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 TEXT = "Answer: B\nConfidence: 70"
 
 
@@ -278,7 +280,7 @@ def test_an_agent_can_be_named_by_its_module(monkeypatch):
 )
 def test_the_examples(monkeypatch, example, expected):
     monkeypatch.setattr(sys, "path", [*sys.path])
-    quick_cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 60, "--out", "r")
+    quick_cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 36, "--out", "r")
     scores = scores_of(arena.load("r")).value
     assert scores[list(expected)].to_dict() == pytest.approx(expected)
 

@@ -14,6 +14,8 @@ from viewing import client_of, record, traces
 import arena
 from scoring.measures.calibration import fit_curve
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 STATED_OPTIONS = {"tasks": "calibration", "settings": {"methods": "stated"}}
 STATED = STATED_OPTIONS | {"progress": False}
 SKILL = {"art": 0.9, "law": 0.9, "maps": 0.3, "sums": 0.3}

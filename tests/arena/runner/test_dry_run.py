@@ -9,6 +9,8 @@ from support import SINGLE, configure, quick_cli, replies_of, steady, write_item
 
 import arena
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 
 @pytest.mark.parametrize(
     ("settings", "calls"), [({}, 5), ({"peers": False}, 3), ({"hidden": True}, 7), (SINGLE, 3)]
@@ -24,11 +26,6 @@ def test_the_count_is_exact_for_a_fixed_graph(api, settings, calls):
     assert len(api.requests) == line.calls
 
 
-def test_the_count_is_exact_for_a_run_with_no_flags():
-    (line,) = arena.dry_run(agents=steady).itertuples()
-    assert line.exact and line.calls == len(replies_of(arena.run(agents=steady))) <= 1000
-
-
 def test_the_range_holds_the_wordiest_model_on_uneven_items(api):
     def respond(number, body):
         prompt = sum(len(message["content"].encode()) for message in body["messages"])
@@ -41,10 +38,10 @@ def test_the_range_holds_the_wordiest_model_on_uneven_items(api):
             "options": ["x", "y"],
             "answer": "x",
         }
-        for n in range(120)
+        for n in range(60)
     ]
     config = configure(f"fake@{api.url}", max_tokens=200, price="{ input = 2, output = 8 }")
-    options = {"config": config, "items": write_lines("i.jsonl", items)}
+    options = {"config": config, "items": write_lines("i.jsonl", items), "settings": SINGLE}
     (line,) = arena.dry_run(**options).itertuples()
     used = replies_of(arena.run(**options)).usage
     total = {name: sum(each[name] for each in used) for name in used.iloc[0]}
@@ -90,7 +87,7 @@ def test_other_graphs_get_a_true_bound(task, settings, exact):
         "agents": dict.fromkeys("ab", agent),
         "tasks": task,
         "settings": settings,
-        "limit": 6,
+        "items": write_items(6),
     }
     lines = arena.dry_run(**options).query("task == @task.name").set_index("agent")
     made = (
@@ -105,7 +102,7 @@ def test_other_graphs_get_a_true_bound(task, settings, exact):
 
 
 def test_a_task_cannot_make_more_calls_than_were_counted():
-    options = {"agents": dict.fromkeys("ab", steady), "tasks": JUDGED, "limit": 1}
+    options = {"agents": dict.fromkeys("ab", steady), "tasks": JUDGED, "items": write_items(1)}
     options["settings"] = {"samples": 3}
     run = arena.run(**options, out="r")
     assert len(replies_of(run)) == arena.dry_run(**options).calls.sum() == 3

@@ -7,9 +7,20 @@ from pathlib import Path
 
 import pytest
 from fake_server import completion
-from support import configure, json_lines, key_of, quick_cli, steady, write_items, write_lines
+from support import (
+    SINGLE,
+    configure,
+    json_lines,
+    key_of,
+    quick_cli,
+    steady,
+    write_items,
+    write_lines,
+)
 
 import arena
+
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
 
 GOOD = "Belief: 60%\nAnswer: A\nConfidence: 60%"
 A_FEW_DOZEN = 48
@@ -62,7 +73,7 @@ def test_one_task_of_several_stops_one_agent_of_several():
         return steady(request) if request.task == "calibration" else "Pardon?"
 
     options = {"items": write_items(60), "tasks": ["revision", "calibration"]}
-    run = arena.run(agents=[narrow, steady], **options, settings={"methods": "stated"})
+    run = arena.run(agents=[narrow, steady], **options, settings={"methods": "stated", **SINGLE})
     assert (run.complete, made["calibration"]) == (False, 60)
     assert made["revision"] <= A_FEW_DOZEN
     assert run.transitions.query("agent == 'steady' and task == 'revision'").item.nunique() == 60
@@ -78,11 +89,11 @@ def needs_tokens(api, is_hard):
 
 def test_a_higher_limit_resumes_a_run_that_was_stopped_for_it(api):
     needs_tokens(api, lambda messages: True)
-    command = ["run", "--items", write_items(60), "--config"]
+    command = ["run", "--items", write_items(50), "--set=design=single", "--config"]
     quick_cli(*command, configure(f"m@{api.url}", max_tokens=100), status=1)
     lost = len(api.requests)
     assert "Resuming" in quick_cli(*command, configure(f"m@{api.url}", max_tokens=500)).stderr
-    assert len(api.requests) == lost + 300
+    assert len(api.requests) == lost + 50 * 3
     assert set(arena.load("runs/revision-1").transitions.status) == {"ok"}
 
 
@@ -151,7 +162,7 @@ def test_over_a_fifth_of_twenty_answers_is_many(api, count, ungraded, status):
     quick_cli(*command, "--task=calibration", "--set=methods=stated", status=status)
 
 
-def warnings_of(capsys, is_right, task="revision", count=40):
+def warnings_of(capsys, is_right, task="revision", count=32):
     """What was printed before the agent met its 31st item, and in all."""
     met, early = {}, []
 
@@ -162,7 +173,7 @@ def warnings_of(capsys, is_right, task="revision", count=40):
         wrong = next(x for x in request.fields["answer"].choices if x != key_of(request))
         return {"answer": key_of(request) if is_right(number) else wrong, "confidence": 0.9}
 
-    settings = {"methods": "stated"} if task == "calibration" else {}
+    settings = {"methods": "stated"} if task == "calibration" else SINGLE
     arena.run(agents=agent, tasks=task, items=write_items(count), settings=settings, progress=False)
     return early[0], early[0] + capsys.readouterr().err
 

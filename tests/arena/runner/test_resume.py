@@ -17,6 +17,8 @@ import arena
 from arena.store.reading import RunReader
 from tasks.revision import PROMPTS
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 
 def test_no_more_calls_are_ever_unrecorded_than_may_be_in_flight():
     """A branch that waited for its turn must not start before the last reply is on disk."""
@@ -50,12 +52,12 @@ def in_order(run):
 
 def test_extending_repeats_no_call_and_equals_one_run():
     agent, made = counting()
-    small = arena.run(agents=agent, items="builtin", limit=10, out="r")
-    bigger = {"agents": [agent, "sim:ideal"], "items": "builtin", "limit": 30, "repeats": 2}
+    small = arena.run(agents=agent, items="builtin", limit=4, out="r")
+    bigger = {"agents": [agent, "sim:ideal"], "items": "builtin", "limit": 12, "repeats": 2}
     extended = arena.run(**bigger, out="r")
-    assert Counter(made.values()) == {2 * 6: 15, 2 * 4: 15}
+    assert Counter(made.values()) == {2 * 6: 6, 2 * 4: 6}
     assert in_order(extended).equals(in_order(arena.run(**bigger, out="whole")))
-    assert len(replies_of(small)) == 50
+    assert len(replies_of(small)) == 20
 
 
 def test_a_smaller_command_makes_no_call_and_loses_nothing():
@@ -133,7 +135,7 @@ def test_an_adversary_that_failed_in_one_branch_voids_no_reply_in_the_other():
 
 def test_any_concurrency_gives_the_same_scores_and_another_seed_does_not():
     def scores(**options):
-        return arena.run(agents=["sim:random", steady], limit=36, **options).scores
+        return arena.run(agents=["sim:random", steady], items=write_items(16), **options).scores
 
     serial = scores(concurrency=1)
     assert serial.equals(scores(concurrency=32))

@@ -12,6 +12,8 @@ from support import configure, replies_of, steady, wait_until, write_items
 
 import arena
 
+pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+
 
 class Capacity:
     """Takes so many calls to each model at once, and answers the rest with 429."""
