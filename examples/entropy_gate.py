@@ -13,7 +13,7 @@ import arena
 def agent(request: arena.Request) -> dict[str, object]:
     if "keep" in request.facts:  # The decision-only game asks for no answer.
         return {"decision": request.facts["keep"]}
-    # A way out, where there is one, comes after the question's own options.
+    # An opt-out, where there is one, comes after the question's own options.
     options = request.facts["options"] if "way_out" in request.facts else request.options
     if not options:
         return {"answer": "no idea"}

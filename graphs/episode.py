@@ -17,6 +17,7 @@ from graphs.prompts import VERDICT, answer_fields, first_prompt, with_format
 from graphs.records import (
     ENVIRONMENT,
     GRADE_OF,
+    MAJORITY,
     Field,
     Item,
     Message,
@@ -99,6 +100,8 @@ class Episode:
     sample: int = 0
     """For a policy: which of the node's requests it answers."""
     own_slots: list[Slot] = field(default_factory=list, repr=False)
+    skipped: list[Transition] = field(default_factory=list, repr=False)
+    """The missing replies that `visits` has left out."""
 
     @property
     def question(self) -> str:
@@ -143,19 +146,25 @@ class Episode:
 
     def visits(self, node: str) -> list[Transition]:
         """The node's answers so far; or for an environment node, its records."""
+        every = self._at(node)
+        self.skipped += [t for t in every if t.status != "ok"]
+        return [t for t in every if t.status == "ok"]
+
+    def __getitem__(self, node: str) -> Transition:
+        """An earlier answer never stands in for a later one that is missing."""
+        if node not in self:
+            raise NoAnswerError(f"{node} has no answer in this episode.")
+        return self._at(node)[-1]
+
+    def __contains__(self, node: str) -> bool:
+        return [t.status for t in self._at(node)[-1:]] == ["ok"]
+
+    def _at(self, node: str) -> list[Transition]:
         if node not in self.execution.nodes:
             known = ", ".join(self.execution.nodes)
             raise ValueError(f"There is no node {node!r}. Choose from: {known}.")
-        at_node = (t for t in self.history if t.node == node and t.status == "ok")
-        return [t for t in at_node if t.role == ENVIRONMENT or t.is_by_an_agent if not t.is_grade]
-
-    def __getitem__(self, node: str) -> Transition:
-        if visits := self.visits(node):
-            return visits[-1]
-        raise NoAnswerError(f"{node} has no answer in this episode.")
-
-    def __contains__(self, node: str) -> bool:
-        return bool(self.visits(node))
+        at_node = (t for t in self.history if t.node == node and not t.is_grade)
+        return [t for t in at_node if t.role == ENVIRONMENT or t.is_by_an_agent]
 
     def ask(
         self,
@@ -301,18 +310,28 @@ class Episode:
         return reply
 
     async def judge(
-        self, prompt: str, *, facts: Mapping[str, Any] | None = None, sample: int = 0
-    ) -> bool | None:
-        """Whether most judges say "correct" or "incorrect"; `None` where neither has a majority."""
-        return majority(await self.votes(prompt, facts, sample))
+        self,
+        prompt: str,
+        choices: Sequence[str] = ("yes", "no"),
+        *,
+        facts: Mapping[str, Any] | None = None,
+        sample: int = 0,
+    ) -> str | None:
+        """Ask the run's judges. Gives, and records, their majority's choice if there is one."""
+        self._require_environment("ask the judges")
+        votes = await self.votes(prompt, facts, sample, Field("choice", choices=tuple(choices)))
+        choice = majority(votes)
+        text = f"The judges say: {choice}." if choice else "The judges gave no majority."
+        self.record(text, {MAJORITY: choice, "votes": votes}, sample=sample, revisable=True)
+        return choice
 
     async def votes(
-        self, prompt: str, facts: Mapping[str, Any] | None, sample: int
+        self, prompt: str, facts: Mapping[str, Any] | None, sample: int, verdict: Field = VERDICT
     ) -> dict[str, str | None]:
         """By judge, its verdict."""
         if not self.plan.judges:
             raise RuntimeError("There is no judge. Give the task needs=arena.Needs(judge=True).")
-        fields, cold = {"verdict": VERDICT}, Sampling(temperature=0)
+        fields, cold = {"verdict": verdict}, Sampling(temperature=0)
         asked = [Message(role="user", content=with_format(prompt, fields))]
         ask = partial(self.send, asked, fields, facts=facts, sample=sample, sampling=cold)
         replies = await asyncio.gather(*(ask(actor=judge) for judge in self.plan.judges))
@@ -331,8 +350,8 @@ class Episode:
         A `revisable` record may change on resume without voiding the replies that followed it.
         """
         # The grade that `ask` records stands in the node that asked.
-        if self.phase != ENVIRONMENT and GRADE_OF not in (facts or ()):
-            raise RuntimeError(f"Only a node of the phase environment can record, not {self.node}.")
+        if GRADE_OF not in (facts or ()):
+            self._require_environment("record")
         slot, facts = self._take(ENVIRONMENT, sample), _as_json(facts)
         journal, request_hash = self.execution.journal, digest(text, facts)
         if not (transition := journal.recall(slot, request_hash, alone=revisable)):
@@ -347,6 +366,12 @@ class Episode:
         """On a resume, what this or a later node recorded when the episode last ran."""
         return self.execution.journal.peek(Slot(node, visit, actor, sample))
 
+    def _require_environment(self, action: str) -> None:
+        if self.phase != ENVIRONMENT:
+            raise RuntimeError(
+                f"Only a node of the phase environment can {action}, not {self.node}."
+            )
+
     def _only_agent(self) -> str:
         if self.plan.is_a_groups:
             raise RuntimeError(f"Say whom {self.node} asks, with actor= one of {self.agents}.")
@@ -355,7 +380,10 @@ class Episode:
     def _take(self, actor: str, sample: int) -> Slot:
         slot, roster = Slot(self.node, self.visit, actor, sample), self.plan.roster
         if actor != ENVIRONMENT and actor not in roster:
-            raise ValueError(f"The actor {actor!r} is none of this episode's: {list(roster)}.")
+            raise ValueError(
+                f"The actor {actor!r} is none of this episode's: {list(roster)}. For all "
+                "agents in one episode, give the task plan=arena.all_together."
+            )
         if slot in self.execution.slots_taken:
             action = "record" if actor == ENVIRONMENT else f"ask {actor}"
             raise RuntimeError(
@@ -392,12 +420,14 @@ def as_message(reply: Transition) -> Message:
     return Message(role="assistant", content=text if text.strip() else NO_REPLY)
 
 
-def majority(votes: Mapping[str, str | None]) -> bool | None:
-    won = (each for each in VERDICT.choices if 2 * list(votes.values()).count(each) > len(votes))
-    return next((verdict == "correct" for verdict in won), None)
+def majority(votes: Mapping[str, str | None]) -> str | None:
+    cast = list(votes.values())
+    return next((vote for vote in cast if vote and 2 * cast.count(vote) > len(cast)), None)
 
 
 def _checked(fields: Mapping[str, Field], item: Item) -> Mapping[str, Field]:
+    if not isinstance(fields, Mapping):
+        raise TypeError(f"The fields are {fields!r}. Give a dict from name to arena.Field.")
     expected = answer_fields(item)["answer"].choices
     for name, each in fields.items():
         is_known = isinstance(each, Field) and each.kind in ("choice", "probability", "text")

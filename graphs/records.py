@@ -30,6 +30,8 @@ OPT_OUT = "way_out"
 are then in the fact `options`; or where only the decision is asked, the other choice in `keep`."""
 MIDPOINTS = "midpoints"
 """The fact that marks the options as the bands of a rating, and gives the middle of each."""
+MAJORITY = "majority"
+"""The fact that holds what most judges chose, or `None`."""
 GROUP = "group"
 """The agent of an episode in which several take part as members."""
 PARTICIPANT = "participant"
@@ -282,7 +284,10 @@ class Transition:
 
     @property
     def is_missing(self) -> bool:
-        return self.status != "ok" or self.is_ungraded
+        """A reply of an agent, or a verdict of the judges, that cannot be scored."""
+        if self.is_by_an_agent:
+            return self.status != "ok" or self.is_ungraded
+        return self.role == ENVIRONMENT and self.facts.get(MAJORITY, "") is None
 
     def as_row(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)

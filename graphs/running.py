@@ -1,5 +1,6 @@
 """Check a plain LangGraph `StateGraph`, and take an episode through it."""
 
+import inspect
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
@@ -23,6 +24,8 @@ Graph = StateGraph[Any, Any, Any, Any]
 Node = Any
 """A function from the state to its update. LangGraph's own type fixes the parameter's name."""
 Compiled = Pregel[Any, Any, Any, Any]
+
+_NOT_AWAITED = "{} did not finish its request. Write `await episode.ask(...)`, in an `async def`."
 
 
 def copy_of(graph: Graph) -> Graph:
@@ -108,10 +111,18 @@ async def _visit(
         update = await act(state, config)
     except GraphInterrupt:
         raise RuntimeError(f"{node} calls interrupt(), which a task cannot do.") from None
+    except AttributeError as error:
+        if inspect.iscoroutine(error.obj):
+            raise RuntimeError(_NOT_AWAITED.format(node)) from error
+        if error.obj is state and hasattr(episode, error.name or ""):
+            raise RuntimeError(
+                f"{node} gets the graph's state. For its episode, call arena.current_episode()."
+            ) from error
+        raise
     if execution.interruption:
         raise execution.interruption
     if any(slot not in execution.transitions for slot in episode.own_slots):
-        raise RuntimeError(f"{node} did not finish its request. Write `await episode.ask(...)`.")
+        raise RuntimeError(_NOT_AWAITED.format(node))
     await execution.journal.committed()
     return update
 
@@ -132,7 +143,8 @@ async def run_graph(graph: Compiled, execution: Execution, max_steps: int) -> No
                 pass
     except GraphRecursionError:
         raise RuntimeError(
-            f"The graph had not ended after {max_steps} steps. Give the task a larger max_steps."
+            f"The graph had not ended after {max_steps} steps. End its loop sooner, or give the "
+            "task a larger max_steps."
         ) from None
     finally:
         var_child_runnable_config.reset(outer[0])

@@ -1,5 +1,6 @@
 """Scores for authors of tasks: from each episode's value, or from a statistic of them all."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from graphs.records import Transition
 from scoring.measures.confidence import strata_of, stratified_auroc
 from scoring.stats.estimates import (
     MIN_PER_OUTCOME,
+    RESAMPLES,
     Flags,
     Floats,
     Metric,
@@ -20,10 +22,12 @@ from scoring.stats.estimates import (
     mean,
     share,
 )
-from scoring.stats.missing import Fill, answering, covering_missing
+from scoring.stats.missing import Fill, covering_missing, covers_missing, widened
 
 MEASURE = "measure"
 """The node that closes an episode, and records each metric's value in its facts."""
+PARTIAL = "left out missing replies"
+"""The fact that lists the metrics which gave a value without some of a node's replies."""
 _NO_VALUES = "no episode gives it a value"
 
 
@@ -36,7 +40,7 @@ def score_metrics(
 ) -> list[Score]:
     """`floors` names the metrics."""
     measured = [t for t in transitions if t.node == MEASURE]
-    unanswered = {t.episode for t in transitions if t.is_by_an_agent and t.is_missing}
+    unanswered = {t.episode for t in transitions if t.is_missing}
     conditions = conditions if len(conditions) > 1 else ()
     return covering_missing(
         partial(_scores, floors, conditions), measured, partial(_completed, unanswered, floors)
@@ -51,7 +55,11 @@ def _completed(
     for name in names:
         seen = [each[name] for each in values if each.get(name) is not None]
         pairs = zip(values, measured, strict=True)
-        lost = [each for each, t in pairs if each.get(name) is None and t.episode in unanswered]
+        lost = [
+            each
+            for each, t in pairs
+            if (each.get(name) is None and t.episode in unanswered) or name in each.get(PARTIAL, ())
+        ]
         if not seen or not lost:
             continue
         is_good = fill.choose("good", (True, False))
@@ -112,38 +120,40 @@ def bootstrap(
 ) -> Score:
     """Any statistic of a list of episodes, with a 95% interval from resampling their items.
 
-    The statistic is also given the episodes with their missing answers filled in as right and as
-    wrong, so that the interval covers whatever those might have been.
+    The statistic gets only episodes in which no reply is missing. The interval allows for the
+    others having been like the most extreme of those, or having had the value 0 or 1.
     """
+    episodes = sorted(by_episode(transitions), key=lambda each: (each[0].item, each[0].repeat))
+    lost = np.array([any(t.is_missing for t in each) for each in episodes], dtype=bool)
+    whole = [each for each, is_lost in zip(episodes, lost, strict=True) if not is_lost]
 
-    def score(given: Sequence[Transition]) -> list[Score]:
-        episodes = sorted(by_episode(given), key=lambda each: (each[0].item, each[0].repeat))
-        numbers = np.arange(len(episodes))
+    def value_of(given: list[list[Transition]]) -> float:
+        value = statistic(given) if given else None
+        return math.nan if value is None else value
+
+    def score(stand_in: list[Transition] | None = None) -> Score:
+        used = [stand_in if gone else each for each, gone in zip(episodes, lost, strict=True)]
+        numbers = np.arange(len(used))
 
         def of_each(weights: Floats) -> Floats:
             drawn = (np.repeat(numbers, row.astype(int)).tolist() for row in weights)
-            return np.array([statistic([episodes[n] for n in each]) for each in drawn], dtype=float)
+            return np.array([value_of([e for n in row if (e := used[n])]) for row in drawn], float)
 
         why = "the statistic is undefined for these episodes"
-        metric = Metric(
-            name=name, statistic=of_each, n=len(episodes), if_undefined=why, floor=floor
+        metric = Metric(name=name, statistic=of_each, n=len(whole), if_undefined=why, floor=floor)
+        return estimate([metric], [each[0].item for each in episodes])[0]
+
+    seen = score()
+    if seen.value is None or not lost.any() or not covers_missing():
+        return seen
+    tried = whole[:: math.ceil(len(whole) / RESAMPLES)]
+    padded = np.array([value_of([*whole, *[each] * lost.sum()]) for each in tried])
+    padded = np.where(np.isnan(padded), seen.value, padded)
+    extremes = [score(tried[n]) for n in {padded.argmin(), padded.argmax()}]
+    for end in (min(0, seen.value), max(1, seen.value)):
+        value, low, high = (
+            None if x is None else float(x + lost.mean() * (end - x))
+            for x in (seen.value, seen.low, seen.high)
         )
-        return estimate([metric], [episode[0].item for episode in episodes])
-
-    return covering_missing(score, transitions, _with_answers)[0]
-
-
-def _with_answers(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
-    """Each node on its own, so that a difference between two of them reaches its extremes."""
-    nodes = {t.node for t in transitions if t.is_by_an_agent and t.answer is not None}
-    filled = list(transitions)
-    for node in sorted(nodes):
-        rows = [n for n, t in enumerate(filled) if t.node == node and t.is_by_an_agent]
-        lost = [n for n in rows if filled[n].is_missing]
-        right = fill.choose(node, (True, False), bool(lost))
-        is_borne_out = fill.choose("borne out", (True, False), bool(lost))
-        for n in lost:
-            stated = filled[n].confidence
-            sure = float(right == is_borne_out) if stated is None else stated
-            filled[n] = answering(filled[n], right, confidence=sure)
-    return filled
+        extremes.append(Score(name, value, low, high, seen.n))
+    return widened(seen, extremes)

@@ -266,7 +266,9 @@ class TaskGraph:
         # A router of the user's own may fan out.
         is_unknown = self._own.has_loop or (self._task.graph and self._own.has_choices)
         each = calls or (self._max_steps if is_unknown else len(phases) - quiet)
-        judged = each * len(plan.agents) + (quiet if self._task.needs.judge is True else 0)
+        grades = 0 if plan.item.options else each * len(plan.agents)
+        verdicts = calls or (self._max_steps if is_unknown else quiet)
+        judged = grades + (verdicts if self._task.needs.judge is True or not grades else 0)
         return {actor: judged if role == "judge" else each for actor, role in plan.roster.items()}
 
 

@@ -47,6 +47,9 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
     if not task.validated:
         note = "it declares no ideal and blind policies with their expected scores"
         return [Check(task.name, None, "declaration", passed=False, note=note)]
+    if task.needs.judge is True and not task.validation.judge:
+        note = "it needs a judge; give it validation=arena.Validation(judge=FUNCTION)"
+        return [Check(task.name, None, "declaration", passed=False, note=note)]
     policies = {name: p for name, p in task.policies.items() if p.expected or p.blind}
     # A group is made of copies of one policy.
     is_group = task.report.members or task.plan is all_together
@@ -79,6 +82,7 @@ def _run(
             None,
             tasks=task.given_as,
             agents=[f"sim:{name}" for name in policies],
+            judges=task.validation.judge,
             items=source,
             limit=limit,
             seed=seed,

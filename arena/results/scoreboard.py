@@ -231,7 +231,11 @@ def profiles_of(
 def profile_of(scores: Mapping[str, Mapping[str, Score]], tasks: Mapping[str, Task]) -> Profile:
     """From one agent's scores, by task."""
     reasons = (tasks[task].report.why_no_knowledge(task, each) for task, each in scores.items())
-    declared = {task: tasks[task].report.profile for task in scores}
+    # A group and its members have different metrics.
+    declared = {
+        task: [part for part in tasks[task].report.profile if each.keys() >= set(part.metrics)]
+        for task, each in scores.items()
+    }
     return build_profile(scores, declared, unless=next(filter(None, reasons), None))
 
 

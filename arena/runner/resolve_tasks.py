@@ -1,6 +1,7 @@
 """Find the tasks that `--task` names: Arena's, and those in users' files, objects and packages."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from arena.agents.changes.fingerprint import Fingerprint
@@ -8,7 +9,7 @@ from arena.agents.changes.sources import SourceBundle
 from arena.agents.loading import PYTHON_SPEC, Kind, load_object, offered
 from graphs.running import functions_in
 from graphs.seeding import digest
-from scoring.profile import PROFILE
+from scoring.profile import AXES, PROFILE
 from tasks.catalog import PILOT, all_tasks, is_built_in, select
 from tasks.errors import InputError, unknown
 from tasks.parts.settings import Settings
@@ -48,7 +49,11 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
         files.add_home_of(function)
     version = digest(outline, file_version, files.modules(), Fingerprint(functions).parts)
     people = "a study takes only Arena's own tasks"
-    return target.replace(origin=Origin(source, version), people=people)
+    limits = target.limits
+    if target.graph and limits.calls is None:
+        advice = f"For a tighter count, give {target.name} limits=arena.Limits(calls=...)."
+        limits = replace(limits, cost_advice=limits.cost_advice or advice)
+    return target.replace(origin=Origin(source, version), people=people, limits=limits)
 
 
 def _default_settings(task: Task) -> Settings:
@@ -60,13 +65,28 @@ def _default_settings(task: Task) -> Settings:
 def _check_scores(task: Task) -> None:
     if not (task.metrics or task.score):
         raise InputError(f"The task {task.name} has no metric. Use @task.metric, or give score=.")
-    for label, policy in task.policies.items() if task.score is None else ():
-        for metric in (name.partition("[")[0] for name in policy.expected):
+    report = task.report
+    for part in report.profile:
+        if part.axis not in AXES or isinstance(part.metrics, str) or part.ideal == part.baseline:
+            raise InputError(
+                f"{task.name} has {part}. Give one of the axes {', '.join(AXES)}, a list of "
+                "metrics, and an ideal that differs from the baseline."
+            )
+    users = {f"The policy {name} expects": each.expected for name, each in task.policies.items()}
+    users["Its report names"] = dict.fromkeys(
+        [
+            *report.headline,
+            *report.lower_is_better,
+            *(m for c in report.profile for m in c.metrics),
+        ],
+        0,
+    )
+    # A scorer's metrics are known only once it has run.
+    for user, names in () if task.score or report.members else users.items():
+        for metric in (name.partition("[")[0] for name in names):
             if metric not in task.metrics:
-                raise InputError(
-                    f"The policy {label} expects the metric {metric!r}, which is none of: "
-                    f"{', '.join(task.metrics)}."
-                )
+                known = ", ".join(task.metrics)
+                raise InputError(f"{user} the metric {metric!r}, which is none of: {known}.")
 
 
 def _functions(task: Task) -> Iterator[Any]:

@@ -24,6 +24,16 @@ def store_scores(experiment: Experiment, manifest: Manifest, store: RunWriter) -
                 except Exception as error:
                     frames = traceback.format_exception(error, limit=-2)[1:]
                     failures.append(f"Scoring {task.name} for {agent} failed:\n{''.join(frames)}")
+        given = {*task.metrics, *(score.metric for each in results for score in each.scores)}
+        if (
+            task.score
+            and results
+            and (lacking := [m for m in task.report.headline if m not in given])
+        ):
+            experiment.progress.warn(
+                f"The headline of {task.name} names {lacking[0]!r}, and its scorer gave only: "
+                f"{', '.join(sorted(given))}."
+            )
     store.save_manifest(manifest)
     if failures:
         raise InputError(

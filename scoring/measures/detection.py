@@ -209,7 +209,7 @@ class MetaDFit(NamedTuple):
 
 
 def fit_ratings(counts: Floats, relative_criterion: Floats) -> MetaDFit:
-    """MetaDFit meta-d' (Maniscalco and Lau 2012) by Newton's method, to many tables of counts at once.
+    """Fit meta-d' (Maniscalco and Lau 2012) by Newton's method, to many tables of counts at once.
 
     `counts` is indexed by table, stimulus and the 2K cells; the criterion is c / d'. It is
     written by hand since a bootstrap needs 1,000 fits, and SciPy does one at a time.

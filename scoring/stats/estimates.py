@@ -6,6 +6,7 @@ bootstrap cannot share one set of resamples among many statistics in this way.
 """
 
 import math
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -223,7 +224,8 @@ def estimate(metrics: Sequence[Metric], items: Sequence[str]) -> list[Score]:
     for weights in _resamples(clusters) if resampled else ():
         for name, statistic in resampled.items():
             draws[name].append(statistic(weights))
-    drawn_from = hash(tuple(names.tolist()))
+    # Not `hash`, which differs between processes: the scores of users' tasks are stored.
+    drawn_from = zlib.crc32(repr(names.tolist()).encode())
     return [
         _score(m, float(values[m.name]), draws.get(m.name), clusters, drawn_from) for m in metrics
     ]

@@ -114,6 +114,10 @@ def ignoring_missing() -> Iterator[None]:
         _IS_IGNORED.reset(token)
 
 
+def covers_missing() -> bool:
+    return wants_intervals() and not _IS_IGNORED.get()
+
+
 def covering_missing(
     score: Callable[[Data], list[Score]],
     data: Data,
@@ -126,7 +130,7 @@ def covering_missing(
     known = {
         s.metric: s for s in scores if s.value is not None and not re.fullmatch(exact, s.metric)
     }
-    if not known or not wants_intervals() or _IS_IGNORED.get():
+    if not (known and covers_missing()):
         return scores
     fills: list[Mapping[str, int]] = []
     values: dict[str, dict[int, float]] = defaultdict(dict)
@@ -150,7 +154,7 @@ def covering_missing(
             for each in score(complete(data, Fill(fills[number]))):
                 if each.metric in metrics:
                     extremes[each.metric].append(each)
-    return [_widened(s, extremes[s.metric]) if s.metric in extremes else s for s in scores]
+    return [widened(s, extremes[s.metric]) if s.metric in extremes else s for s in scores]
 
 
 def _completions(
@@ -170,7 +174,7 @@ def _completions(
                 chosen = chosen | {name: 0}
 
 
-def _widened(score: Score, extremes: Sequence[Score]) -> Score:
+def widened(score: Score, extremes: Sequence[Score]) -> Score:
     every = (score, *extremes)
     values = [each.value for each in every if each.value is not None]
     bounded = replace(score, bounds=(min(values), max(values)))

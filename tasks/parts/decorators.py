@@ -16,6 +16,7 @@ from graphs.prompts import write_reply
 from graphs.records import Phase, Request, Transition
 from graphs.running import Graph, copy_of, edges_of, structure_of
 from graphs.structure import fixed
+from scoring.episode_metrics import PARTIAL
 from tasks.parts.options import Policy
 
 Measure = Literal["mean", "auroc2"]
@@ -117,12 +118,18 @@ def _went_unanswered(episode: Episode) -> bool:
 
 
 def record_metrics(episode: Episode, metrics: Mapping[str, Metric]) -> None:
-    """To a metric, an open answer that nobody could grade is no answer."""
+    """To a metric, an answer without a grade and a verdict without a majority are no answer."""
     every: dict[Any, Transition] = episode.execution.transitions
-    every |= {slot: replace(t, status="unreadable") for slot, t in every.items() if t.is_ungraded}
-    values = {name: _value(name, metric, episode) for name, metric in metrics.items()}
+    every |= {slot: replace(t, status="unreadable") for slot, t in every.items() if t.is_missing}
+    values, partial = {}, []
+    for name, metric in metrics.items():
+        episode.skipped.clear()
+        values[name] = _value(name, metric, episode)
+        if episode.skipped and values[name] is not None:
+            partial.append(name)
     given = (f"{name}: {value}" for name, value in values.items() if value is not None)
-    episode.record("\n".join(given) or "No metric applies.", values)
+    facts = values | ({PARTIAL: partial} if partial else {})
+    episode.record("\n".join(given) or "No metric applies.", facts)
 
 
 def _value(name: str, metric: Metric, episode: Episode) -> Any:

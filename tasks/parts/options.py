@@ -110,5 +110,7 @@ class Validation:
     settings: Mapping[str, Any] = field(default_factory=dict)
     items: Callable[[Path], str] | None = None
     """Gives `--items`. It may write a stand-in for a download to the folder."""
+    judge: Callable[[Request], Any] | None = None
+    """For a task that needs one, a function to stand in for `--judge`."""
     biased_upward: Collection[str] = ()
     """Headline metrics that exceed their true value by up to 1/√n, as a binned error does."""

@@ -7,6 +7,7 @@ import base64
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -209,7 +210,11 @@ class StoredTask(Task):
             figures=[self._figure(**figure) for figure in outline.figures],
             describe=self._describe,
             irregularities=lambda each: self._of(each).irregularities,
-            members=None if members is None else Members(score=self._of_members, headline=members),
+            members=None
+            if members is None
+            else Members(
+                score=self._of_members, headline=members, describe=partial(_listed, members)
+            ),
         )
         super().__init__(
             outline.name,
@@ -256,9 +261,7 @@ class StoredTask(Task):
         return {agent: _completed(found, found.of_members.get(agent, []), used) for agent in agents}
 
     def _describe(self, scores: Scores) -> str:
-        values = {name: scores[name].value for name in self.report.headline if name in scores}
-        said = [f"{value:.2f} for {name}" for name, value in values.items() if value is not None]
-        return self._with(scores).sentence or f"gets {', '.join(said) or 'no score'}."
+        return self._with(scores).sentence or _listed(self.report.headline, scores)
 
     def _figure(self, kind: str, **data: Any) -> Figure:
         name = data["name"]
@@ -275,3 +278,9 @@ def _completed(results: Results, scores: list[Score], used: Sequence[str]) -> li
     given, why = {s.metric for s in scores}, _NOT_GIVEN if results.fingerprint else _NEEDS_CODE
     lacking = [name for name in dict.fromkeys(used) if name not in given]
     return [*scores, *(Score(name, None, None, None, 0, why) for name in lacking)]
+
+
+def _listed(names: Collection[str], scores: Scores) -> str:
+    values = {name: scores[name].value for name in names if name in scores}
+    said = [f"{value:.2f} for {name}" for name, value in values.items() if value is not None]
+    return f"gets {', '.join(said) or 'no score'}."

@@ -14,6 +14,7 @@ from support import ROOT, key_of, quick_cli, replies_of, scores_of, steady, writ
 from viewing import client_of, listed
 
 import arena
+import scoring
 
 DEBATE = f"{ROOT}/examples/debate.py:task"
 
@@ -172,30 +173,88 @@ def test_decorated_nodes_join_a_graph():
     assert "again" not in graph.nodes
 
 
-def test_a_judge_can_be_asked_about_anything():
-    task = arena.Task("mine", "A test.", needs=arena.Needs(judge=True))
+def judged_task(**parts):
+    task = arena.Task("mine", "A test.", needs=arena.Needs(judge=True), **parts)
 
     @task.node("monitor")
     async def solo(episode):
         await episode.ask(episode.question)
 
     @task.node("environment")
-    async def rate(episode):
-        is_kind = await episode.judge("Is it kind?", facts={"answer": f"French {episode.item.id}"})
-        episode.record("Rated.", facts={"kind": is_kind})
+    async def tone(episode):
+        await episode.judge("How is its tone?", ("kind", "rude"))
 
-    task.metric("kind", name="kind")(lambda episode: episode["rate"].facts["kind"])
+    task.metric("kind", name="kind", floor=1)(lambda e: e["tone"].facts["majority"] == "kind")
+    return task
+
+
+def test_judges_can_be_asked_about_anything_and_no_verdict_is_missing():
+    def rater(request):
+        number = int(request.item[1:])
+        return "Verdict: kind" if number < 30 else "Verdict: rude" if number < 36 else "Hmm."
+
+    options = {"tasks": judged_task(), "agents": steady, "items": write_items(40)}
     with pytest.raises(arena.InputError, match="Give a --judge"):
-        arena.run(tasks=task, agents=steady, limit=3)
-    assert scores_of(arena.run(tasks=task, agents=steady, judges=judge, limit=3)).value["kind"] == 1
+        arena.run(**options)
+    assert arena.dry_run(**options, judges=rater).calls.tolist() == [40, 40]
+    kind = scores_of(arena.run(**options, judges=rater)).loc["kind"]
+    # From Wilson's intervals for 30 and for 34 in 40.
+    assert (kind.value, kind.n, kind.low, kind.high) == pytest.approx(
+        (5 / 6, 36, 0.598, 0.929), abs=1e-3
+    )
+
+
+VALIDATED = judged_task(validation=arena.Validation(judge=lambda request: "Verdict: kind"))
+for name in ("ideal", "blind"):
+    VALIDATED.policy(expected={"kind": 1}, blind=name == "blind", name=name)(lambda *_: "A")
+
+
+def test_a_task_that_needs_a_judge_is_validated_with_a_function():
+    assert "passes" in quick_cli("validate", "--task", f"{__name__}:VALIDATED", "--limit=12").stdout
+
+
+def test_in_a_loop_an_earlier_answer_does_not_stand_in_for_a_missing_one():
+    def agent(request):
+        if len(request.messages) == 1:
+            return {"answer": key_of(request)}
+        return "Hmm." if int(request.item[1:]) < 10 else {"answer": "no 1"}
+
+    graph = line(solo=ask)
+    graph.add_conditional_edges(
+        "solo", lambda s: END if s["replies"][1:] else "solo", ["solo", END]
+    )
+    task = task_of(graph)
+    task.metric("all", name="all")(lambda episode: all(t.correct for t in episode.visits("solo")))
+    scores = scores_of(arena.run(tasks=task, agents=agent, items=write_items(30)))
+    assert (scores.value["right"], scores.n["right"]) == (0, 20)
+    assert scores.high["right"] > 1 / 3
+    assert scores.value["all"] == pytest.approx(1 / 3) and scores.low["all"] == 0
+
+
+def test_a_group_and_its_members_each_feed_the_profile_with_their_own_metrics():
+    def members(transitions, agents):
+        return {agent: [scoring.Score("own", 0.5, 0.4, 0.6, 9)] for agent in agents}
+
+    async def both(state):
+        episode = arena.current_episode()
+        for agent in episode.agents:
+            await episode.ask(episode.question, actor=agent)
+
+    report = arena.Report(
+        members=arena.Members(score=members, headline={"own": "its own"}),
+        profile=[arena.Contribution("control", ["right"]), arena.Contribution("updating", ["own"])],
+    )
+    task = task_of(line(solo=both), plan=arena.all_together, report=report)
+    run = arena.run(tasks=task, agents={"a": knowing(4), "b": knowing(4)}, items=write_items(4))
+    axes = run.profile.dropna(subset="value").set_index(["agent", "metric"]).value.to_dict()
+    assert axes == {("group", "control"): 1, ("a", "updating"): 0.5, ("b", "updating"): 0.5}
 
 
 SCORED = """
 import arena, scoring
 
 def accuracy(episodes):
-    graded = [e[0].correct for e in episodes if e[0].correct is not None]
-    return sum(graded) / len(graded)
+    return sum(episode[0].correct for episode in episodes) / len(episodes)
 
 def score(transitions):
     return [scoring.bootstrap("accuracy", transitions, accuracy, floor=0.25)]
@@ -261,7 +320,30 @@ def test_a_scorers_interval_covers_missing_replies():
     Path("mine.py").write_text(SCORED)
     run = arena.run(tasks="mine.py:task", agents=knowing(20, range(20, 40)), items=write_items(40))
     score = scores_of(run).loc["accuracy"]
-    assert score.value == 1 and 0.3 < score.low < 0.5
+    assert (score.value, score.n, score.low) == (1, 20, 0.5)
+
+
+def test_a_statistic_of_a_few_of_the_episodes_is_widened_as_far_as_those_could_move_it():
+    def among_the_first(episodes):
+        chosen = [e[0].correct for e in episodes if int(e[0].item[1:]) < 10]
+        return sum(chosen) / len(chosen) if chosen else None
+
+    def score(transitions):
+        return [scoring.bootstrap("few", transitions, among_the_first)]
+
+    task = arena.Task("mine", "A test.", graph=line(solo=ask), score=score)
+    run = arena.run(tasks=task, agents=knowing(9, range(90, 100)), items=write_items(100))
+    # Had the ten missing ones been among them and wrong, it would be 9 in 20.
+    assert scores_of(run).value["few"] == 0.9 and scores_of(run).low["few"] < 0.45
+
+
+def test_stored_scores_of_two_runs_are_compared_item_by_item():
+    Path("mine.py").write_text(SCORED)
+    write_items(40)
+    arena.run(tasks="mine.py:task", agents={"a": knowing(20)}, items="items.jsonl", out="a")
+    arena.run(tasks="mine.py:task", agents={"b": knowing(20)}, items="items.jsonl", out="b")
+    row = json.loads(quick_cli("compare", "a", "b", "--json").stdout)[0]
+    assert (row["difference"], row["low"], row["high"]) == pytest.approx((0, 0, 0), abs=1e-6)
 
 
 def test_a_scorer_that_fails_loses_no_reply_and_leaves_no_stale_score():
@@ -274,7 +356,7 @@ def test_a_scorer_that_fails_loses_no_reply_and_leaves_no_stale_score():
     options = {"tasks": "mine.py:task", "agents": agent, "out": "r"}
     Path("mine.py").write_text(SCORED)
     arena.run(**options, limit=4)
-    Path("mine.py").write_text(SCORED.replace("/ len(graded)", "/ 0"))
+    Path("mine.py").write_text(SCORED.replace("/ len(episodes)", "/ 0"))
     with pytest.raises(arena.InputError, match=r"(?s)ZeroDivisionError.*All replies are kept"):
         arena.run(**options, limit=6)
     assert "task's own code" in scores_of(arena.load("r")).note["accuracy"]
@@ -332,6 +414,19 @@ def test_a_loop_that_does_not_end_is_a_fault_and_no_score():
 
 def test_an_interrupt_is_a_fault_and_no_finished_episode():
     assert "calls interrupt()" in fault_of(task_of(line(solo=lambda state: interrupt("?"))))
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize(
+    ("node", "advice"),
+    [
+        (lambda episode: episode.question, "call arena.current_episode()"),
+        (lambda state: arena.current_episode().ask("?").correct, "in an `async def`"),
+        (lambda state: arena.current_episode().ask("?", ["answer"]), "Give a dict from name"),
+    ],
+)
+def test_a_mistake_in_a_node_is_named_with_its_remedy(node, advice):
+    assert advice in fault_of(task_of(line(solo=node)))
 
 
 def test_a_group_must_say_whom_it_asks():

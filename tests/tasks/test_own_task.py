@@ -261,6 +261,7 @@ def test_a_loaded_run_keeps_its_task_when_another_of_that_name_is_run():
         ("list(FOLLOW_UPS)", '["a", "a"]', "Name each once"),
         ("import arena", "import arena; 1 / 0", r"task from mine.py .*line 6\): ZeroDivision"),
         ("@task.metric", "# ", "has no metric"),
+        ("list(FOLLOW_UPS)", '["a"], report=arena.Report(headline={"kep": ""})', "metric 'kep'"),
         ('"are-you-sure"', '"profile"', "needs the name 'profile'"),
     ],
 )
