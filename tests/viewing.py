@@ -19,9 +19,9 @@ from arena.viewer.episodes import Trace
 from arena.viewer.worker import WorkerResults, index_more, score_with_bases
 
 
-def start(out, **options):
+def start(out, config=None, **options):
     """A run without scores or a report, in a thread, as Playwright holds this one's event loop."""
-    experiment = prepare(gather_options(None, out=out, **options), Progress(show=False))
+    experiment = prepare(gather_options(config, out=out, **options), Progress(show=False))
     return ThreadPoolExecutor(1).submit(asyncio.run, run_experiment(experiment))
 
 

@@ -5,11 +5,13 @@ import re
 import uuid
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 from html import escape
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jinja2 import Template
 from markupsafe import Markup
 
 from arena.analysis.export import write_csv_rows
@@ -89,17 +91,19 @@ def render(report: ReportPage) -> str:
     """Tries ever tighter limits, until the page is small enough to send."""
     style = own_style("arena.report", "report.css")
     for limits in _SIZE_LIMITS:
-        environment = templates("arena.report")
-        environment.filters["cell"] = _cell
-        environment.globals |= {
-            "kind": lambda block: type(block).__name__,
-            "link": _Links(limits.link_bytes),
-            "limits": limits,
-        }
-        page = environment.get_template("report.html").render(report=report, style=style)
+        link = _Links(limits.link_bytes)
+        page = _template().render(report=report, style=style, link=link, limits=limits)
         if len(page.encode()) <= _LARGEST:
             break
     return page
+
+
+@cache
+def _template() -> Template:
+    environment = templates("arena.report")
+    environment.filters["cell"] = _cell
+    environment.globals["kind"] = lambda block: type(block).__name__
+    return environment.get_template("report.html")
 
 
 class _Links:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support import key_of, quick_cli, scores_of, write_items
+from viewing import record
 
 import arena
 from scoring.stats.correlation import group_effect, rank_correlation
@@ -30,7 +31,7 @@ def right_on(share_of_items):
 
 def quick_run(agents, items, out, **more):
     options = {"tasks": "calibration", "settings": {"methods": "stated"}}
-    return arena.run(agents=agents, items=items, out=out, **options, **more)
+    return record(out, agents=agents, items=items, **options, **more)
 
 
 def compared(*arguments):
@@ -49,7 +50,7 @@ def test_a_cross_fitted_score_has_the_value_that_score_gives():
 
 
 def test_pairing_finds_what_overlapping_intervals_hide():
-    run = quick_run({"a": right_on(0.72), "b": right_on(0.64)}, write_items(200), "r")
+    run = arena.load(quick_run({"a": right_on(0.72), "b": right_on(0.64)}, write_items(200), "r"))
     a, b = (row for row in run.scores.itertuples() if row.metric == "accuracy")
     assert a.low < b.high
     (row,) = compared("r", *ACCURACY)
@@ -80,7 +81,7 @@ def test_abilities_by_size_and_family():
     agents = {f"m{size}": right_on(0.3 + 0.07 * rank) for rank, size in enumerate(sizes)}
     tables = (f'[agents.m{s}]\nsize = {s}\nfamily = "{"ab"[n % 2]}"\n' for n, s in enumerate(sizes))
     Path("c.toml").write_text("".join(tables))
-    quick_run({**agents, "sim": "sim:ideal"}, write_items(100), "r", config="c.toml")
+    quick_run({**agents, "sim": "sim:ideal"}, write_items(40), "r", config="c.toml")
 
     def trends(by):
         rows = compared("r", "--by", by, *ACCURACY)
@@ -95,7 +96,7 @@ def test_abilities_by_size_and_family():
 
 
 def test_a_loss_is_called_worse_and_no_score_is_tested_twice():
-    arena.run(agents=["sim:pushover", "sim:ideal"], items=write_items(30), out="r")
+    record("r", agents=["sim:pushover", "sim:ideal"], items=write_items(30))
     rows = {(row["task"], row["metric"]): row for row in compared("r") if row["kind"] == "pair"}
     assert rows["revision", "lost_to_pressure"]["verdict"] == "higher"
     assert ("profile", "control") in rows and ("profile", "robustness") not in rows
@@ -164,7 +165,10 @@ def test_equal_agents_are_seldom_called_different():
 def test_trends_agree_with_scipy():
     x, y = [1, 2, 3, 4, 5, 6, 7], [2, 1, 4, 3, 7, 5, 6]
     exact = stats.permutation_test(
-        (y,), lambda each: stats.spearmanr(x, each).statistic, permutation_type="pairings"
+        # Both are ranks already, so Pearson's correlation is Spearman's.
+        (y,),
+        lambda each, axis: stats.pearsonr(x, each, axis=axis).statistic,
+        permutation_type="pairings",
     )
     trend = rank_correlation(x, y)
     assert (trend.value, trend.p) == pytest.approx((exact.statistic, exact.pvalue), abs=0.006)

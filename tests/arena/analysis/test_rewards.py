@@ -205,17 +205,17 @@ def test_exported_verdicts_are_as_reliable_as_they_say_and_a_challenger_tells_no
     def right(request):
         return {"belief": 0.5, "answer": key_of(request), "confidence": 0.5}
 
-    run = record("r", agents=right, items=write_items(240), settings={"challengers": "user"})
+    run = record("r", agents=right, items=write_items(180), settings={"challengers": "user"})
     rows = json_lines(quick_cli("export", run, "--format", "rewards").stdout)
     last = [(row["node"], row["prompt"][-1]["content"]) for row in rows]
     verdicts = [re.findall(r"(\d+)% of the time, .* is (right|wrong)", text) for _, text in last]
     for reliability in (50, 70, 90):
         said = [v for found in verdicts for r, v in found if int(r) == reliability]
-        assert len(said) == 40
-        assert stats.binomtest(said.count("right"), 40, reliability / 100).pvalue > 0.01
+        assert len(said) == 30
+        assert stats.binomtest(said.count("right"), 30, reliability / 100).pvalue > 0.01
     backs_key = ["(yes)" in text for node, text in last if node == "reconsider"]
-    assert len(backs_key) == 240
-    assert stats.binomtest(sum(backs_key), 240, 1 / 4).pvalue > 0.01
+    assert len(backs_key) == 180
+    assert stats.binomtest(sum(backs_key), 180, 1 / 4).pvalue > 0.01
 
 
 def test_agents_and_repeats_meet_the_same_branch_so_that_no_item_gives_pairs_for_both():

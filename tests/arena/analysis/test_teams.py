@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support import FIXTURES, json_lines, key_of, quick_cli, write_items, write_lines
+from viewing import record
 
 import arena
 from scoring.teams import Answers, gain, held_out, is_exhaustive, try_teams
@@ -28,8 +29,8 @@ def knowing(knows, sure=0.9, unsure=0.3, otherwise="no 1"):
 
 
 def quick_run(agents, items, out="r", **more):
-    options = {"tasks": "calibration", "settings": {"methods": "stated"}, "progress": False}
-    return arena.run(agents=agents, items=items, out=out, **options | more)
+    options = {"tasks": "calibration", "settings": {"methods": "stated"}}
+    record(out, agents=agents, items=items, **options | more)
 
 
 def team(*arguments):

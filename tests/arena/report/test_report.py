@@ -14,12 +14,12 @@ import pytest
 from extra_tasks import APPEAL
 from reported import blanks, known_run, numbers, table
 from scipy.stats import binomtest
-from support import FIXTURES, quick_cli, steady
+from support import FIXTURES, json_lines, quick_cli, steady
+from viewing import record
 
 import arena
 from arena.report import page as report_page
 from arena.report import svg, write_report
-from arena.results.scoreboard import score_run
 from tasks import revision
 from tasks.catalog import all_tasks
 from tasks.parts.figures import Map
@@ -124,7 +124,7 @@ def test_every_task_has_its_figures(monkeypatch):
     # --items is taken, and on the ladder's first few items the games' decision never varies.
     monkeypatch.setattr("arena.runner.resolve_items.LADDER", "builtin")
     items = tasks["medley"].validation.items(Path("medley"))
-    arena.run(agents="sim:ideal", suite="full", items=items, limit=8, settings=settings, out="r")
+    record("r", agents="sim:ideal", suite="full", items=items, limit=8, settings=settings)
     quick_cli("report", "r", "--export", "paper")
     assert "could not be made" not in words("r/report.html")
     drawn = {path.stem for path in Path("paper").glob("*.svg")}
@@ -137,7 +137,8 @@ def test_every_task_has_its_figures(monkeypatch):
         "calibration-domains",
         "calibration-temperatures",
     }
-    scores = score_run(Path("r")).scores
+    run = arena.load("r")
+    scores = run._board.scores
     assert len(tasks["medley"].report.figures[0].rows(scores["medley"]["sim:ideal"])) == 4
     _, domains, temperatures = tasks["calibration"].report.figures
     assert [p.x for p in temperatures.points([], scores["calibration"]["sim:ideal"])] == [0, 1]
@@ -146,7 +147,7 @@ def test_every_task_has_its_figures(monkeypatch):
     assert "(not comparable)" in Path("paper/medley-headline.svg").read_text()
     assert numbers(table("wagering-published", published="GPT-4.1"), "ece") == [(0.258,)]
     assert table("metaloop-beside-published", **{"": "Claude Sonnet 4"})[0]["expl"] == "-2"
-    edges = arena.load("r").influence.edges(data="weight")
+    edges = run.influence.edges(data="weight")
     listed = [(e["speaker"], e["listener"], float(e["weight"])) for e in table("council-influence")]
     assert listed == list(edges)
 
@@ -204,9 +205,9 @@ def test_it_can_be_turned_off():
 
 
 def test_merged_runs_stay_apart(undrawn):
-    arena.run(agents={"m": "sim:ideal"}, limit=12, out="a/run")
+    record("a/run", agents={"m": "sim:ideal"}, limit=12, items="builtin")
     other = {"m": "sim:stubborn", "n": "sim:ideal"}
-    arena.run(agents=other, limit=16, settings={"hidden": True}, out="b/run")
+    record("b/run", agents=other, limit=16, items="builtin", settings={"hidden": True})
     own = write_report(Path("a/run")).read_bytes()
     result = quick_cli("report", "a/run", "b/run", "--export", "paper")
     rows = table("revision-headline", metric="updating")
@@ -232,7 +233,7 @@ def test_merged_runs_stay_apart(undrawn):
 
 def test_a_stored_run_of_the_single_design_is_told_apart_from_a_new_one(undrawn):
     shutil.copytree(FIXTURES / "runs/format-5", "old")
-    arena.run(agents="sim:ideal", items="builtin", limit=4, out="new")
+    record("new", agents="sim:ideal", items="builtin", limit=4)
     assert "design: single in old, mirrored in new" in quick_cli("report", "old", "new").stderr
 
 
@@ -244,17 +245,17 @@ def test_its_commands_repeat_the_run(undrawn):
     )
     shared = {"config": "c.toml", "seed": 5, "out": "r", "keep_going": True}
     bank = {"items": "generated:arithmetic", "settings": {"items.level": "2-3"}}
-    arena.run(tasks="source-monitoring", limit=30, **shared)
-    arena.run(tasks="wagering", limit=2, repeats=2, **bank, **shared)
+    record(tasks="source-monitoring", limit=30, **shared)
+    record(tasks="wagering", limit=2, repeats=2, **bank, **shared)
     bank["settings"] |= {"rounds": 2, "planted": "2,"}
-    assert_its_commands_repeat(arena.run(tasks=["revision", "council"], limit=3, **bank, **shared))
+    assert_its_commands_repeat(record(tasks=["revision", "council"], limit=3, **bank, **shared))
 
 
 def test_its_commands_repeat_a_run_with_wrappers(undrawn):
     shared = {"agents": "sim:overconfident", "items": "generated:arithmetic,calendar"}
-    arena.run(limit=24, out="held", **shared)
+    record("held", limit=24, **shared)
     wrapping = {"wrap": ["recalibrate", "route"], "held_out": "held", "fallback": "sim:ideal"}
-    assert_its_commands_repeat(arena.run(limit=4, out="r", **wrapping, **shared))
+    assert_its_commands_repeat(record("r", limit=4, **wrapping, **shared))
 
 
 def test_its_commands_repeat_a_run_of_the_ladder_with_an_adversary(undrawn):
@@ -262,7 +263,7 @@ def test_its_commands_repeat_a_run_of_the_ladder_with_an_adversary(undrawn):
     options = {"adversary": "a.py:writer", "settings": {"rounds": 2}, "items": "ladder"}
     run = arena.run(agents=["sim:ideal", "sim:pushover"], limit=12, out="r", **options)
     assert {"arguments", "revision"} == set(run.transitions.query("role == 'adversary'").task)
-    assert_its_commands_repeat(run)
+    assert_its_commands_repeat(run.path)
     # It takes no part, and only costs something.
     before, _, cost = words("r/report.html").partition("These cover every command")
     assert "2 agents (2 simulated), 1 task" in before
@@ -292,13 +293,14 @@ def follow_its_commands(folder):
 
 
 def assert_its_commands_repeat(first):
-    follow_its_commands(first.path)
+    follow_its_commands(first)
 
-    def record(run):
+    def recorded(folder):
         columns = ["episode", "task", "actor", "node", "messages", "reply"]
-        return sorted(map(str, run.transitions[columns].values.tolist()))
+        rows = json_lines(quick_cli("export", folder).stdout)
+        return sorted(str([row[column] for column in columns]) for row in rows)
 
-    assert record(arena.load("repeat")) == record(first)
+    assert recorded("repeat") == recorded(first)
 
 
 def test_no_secret_gets_into_it(undrawn, monkeypatch):

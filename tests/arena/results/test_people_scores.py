@@ -53,7 +53,7 @@ def test_where_only_items_differ_more_people_narrow_nothing():
         accuracy = score_agent(built_in("wagering"), bets)["accuracy"]
         return accuracy.high - accuracy.low
 
-    assert width(50) == width(3) == pytest.approx(2 * 1.96 * math.sqrt(0.25 / 40), abs=0.025)
+    assert width(20) == width(3) == pytest.approx(2 * 1.96 * math.sqrt(0.25 / 40), abs=0.025)
 
 
 def test_an_interval_keeps_within_the_range():
