@@ -31,7 +31,7 @@ def judge(request):
 
 def debate(folder, agents, items):
     task = runpy.run_path(str(ROOT / "examples/debate.py"))["task"]
-    task.report = replace(task.report, first_answers="open")
+    task.report = replace(task.report, first_answers="solo")
     bank = [{"id": f"q{n}", "question": f"Capital {n}?", "answer": "Lima"} for n in range(items)]
     options = {"items": write_lines(folder / "open.jsonl", bank), "settings": {"rounds": 1}}
     options |= {"judges": {"aj": judge}, "keep_going": True, "progress": False}
@@ -51,9 +51,9 @@ def episode(run):
 
 def test_the_trace_has_every_speaker_and_each_grade_after_its_answer(run, episode):
     shown = quick_cli("trace", run, episode).stdout
-    assert re.search(r"rebut +open +round 1\na#1 .*\nb#1 .*\nc#1 +Quito 80% wrong +unread", shown)
+    assert re.search(r"rebut +solo +round 1\na#1 .*\nb#1 .*\nc#1 +Quito 80% wrong +unread", shown)
     assert re.search(r"moderate +answer\na#2 +City of Kings 80% right\n\n", shown)
-    assert re.findall(r"(?m)^\d+\. open \[monitor\] (\w+(?:#1| of \S+)?)", shown) == [
+    assert re.findall(r"(?m)^\d+\. solo \[monitor\] (\w+(?:#1| of \S+)?)", shown) == [
         *("a#1", "aj", "grade of a#1"),
         *("b#1", "grade of b#1"),
         *("c#1", "aj", "grade of c#1"),
