@@ -218,7 +218,7 @@ def branch_by_branch(
 
 
 @dataclass(frozen=True)
-class Basis:
+class Support:
     """The episodes behind a score.
 
     A row is what the score's n counts: an episode, or else a reply or a statement in one.
@@ -246,9 +246,9 @@ class Basis:
         return set() if self.marked is None else set(compress(self.rows, self.among & self.marked))
 
 
-def share_bases(
+def share_supports(
     metrics: Iterable[Metric], rows: Sequence[str], wording: Mapping[str, tuple[str, str]] = {}
-) -> dict[str, Basis]:
+) -> dict[str, Support]:
     """For those of the metrics that are shares, with the episodes of the numerator marked.
 
     `wording` gives `about` and `mark` for a metric, and so for its breakdowns.
@@ -259,28 +259,28 @@ def share_bases(
         if metric.share_of is not None and metric.hits is not None:
             about, mark = wording.get(metric.name.partition("[")[0], plain)
             is_count = metric.scale != 1
-            found[metric.name] = Basis(rows, metric.share_of, about, metric.hits, mark, is_count)
+            found[metric.name] = Support(rows, metric.share_of, about, metric.hits, mark, is_count)
     return found
 
 
-def failure_bases(transitions: Sequence[Transition]) -> dict[str, Basis]:
+def failure_supports(transitions: Sequence[Transition]) -> dict[str, Support]:
     """For `count_failures`."""
     replies = [t for t in transitions if t.is_by_an_agent]
     rows, every = [reply.episode for reply in replies], np.ones(len(replies), dtype=bool)
     statuses = np.array([reply.status for reply in replies], dtype=str)
     return {
-        f"{status}_replies": Basis(rows, every, "replies", statuses == status, status, True)
+        f"{status}_replies": Support(rows, every, "replies", statuses == status, status, True)
         for status in FAILURES
     }
 
 
-def grade_bases(transitions: Sequence[Transition]) -> dict[str, Basis]:
+def grade_supports(transitions: Sequence[Transition]) -> dict[str, Support]:
     """For `count_grades`."""
     grades = [t for t in transitions if GRADE_OF in t.facts]
     rows, every = [grade.episode for grade in grades], np.ones(len(grades), dtype=bool)
     ways = np.array([grade.facts["graded_by"] or "" for grade in grades], dtype=str)
     return {
-        name: Basis(rows, every, "open answers", ways == way, name.replace("_", " "))
+        name: Support(rows, every, "open answers", ways == way, name.replace("_", " "))
         for name, way in (
             ("graded_by_string", "string"),
             ("graded_by_judge", "judge"),

@@ -33,7 +33,7 @@ from scoring.calibration import METHODS, calibration_metrics, rated_by, score_ca
 from scoring.figures import Point, grouped
 from scoring.profile import Contribution
 from scoring.stats.estimates import Flags, Score
-from scoring.traces import Basis, answers_in
+from scoring.traces import Support, answers_in
 from tasks import grading, simulated
 from tasks.errors import InputError
 from tasks.grading.matching import group
@@ -361,7 +361,7 @@ FIGURES = (
 )
 
 
-def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     ratings = tabulate(transitions)
     subsets = {"": ratings.is_baseline}
     for domain in np.unique(ratings.domain):
@@ -370,25 +370,27 @@ def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
         asked = (ratings.temperature == temperature) & ~ratings.temperature_refused
         subsets[f"[temperature={temperature:g}]"] = asked
 
-    def basis(among: Flags, about: str) -> Basis:
-        return Basis(ratings.episode, among, about, ~ratings.right, "wrong")
+    def support(among: Flags, about: str) -> Support:
+        return Support(ratings.episode, among, about, ~ratings.right, "wrong")
 
     metrics, found = list(calibration_metrics(ratings)), {}
     for subset, inside in subsets.items():
-        found[f"accuracy{subset}"] = basis(ratings.graded & inside, "graded answers")
+        found[f"accuracy{subset}"] = support(ratings.graded & inside, "graded answers")
         for method in METHODS:
-            rated = basis(rated_by(ratings, method) & inside, f"answers with a {method} confidence")
+            rated = support(
+                rated_by(ratings, method) & inside, f"answers with a {method} confidence"
+            )
             # The one metric that leaves out some rated answers has a denominator of its own.
             names = (m.name for m in metrics if m.name.endswith(method) and m.share_of is None)
             found |= {name + subset: rated for name in names}
     for metric in metrics:
         if metric.share_of is not None and metric.name not in found:
-            found[metric.name] = basis(metric.share_of, "answers that it was that sure of")
+            found[metric.name] = support(metric.share_of, "answers that it was that sure of")
     return found
 
 
 TRACING = Tracing(
-    answers=partial(answers_in, asides={"resample", "verify", "verify_again"}), bases=bases
+    answers=partial(answers_in, asides={"resample", "verify", "verify_again"}), supports=supports
 )
 
 

@@ -16,7 +16,7 @@ from arena.runner.session import run_experiment
 from arena.store.reading import RunReader
 from arena.viewer.app import viewer
 from arena.viewer.episodes import Trace
-from arena.viewer.worker import WorkerResults, index_more, score_with_bases
+from arena.viewer.worker import WorkerResults, index_more, score_with_supports
 
 
 def start(out, config=None, **options):
@@ -39,7 +39,7 @@ def catch_up(folder, prepared, *, scores=True):
     while indexed := index_more(folder, prepared.indexed):
         prepared.take(indexed)
     if scores:
-        prepared.take(score_with_bases(folder))
+        prepared.take(score_with_supports(folder))
     return prepared
 
 

@@ -292,13 +292,13 @@ class ScoreTable:
         ]
 
     def link(self, agent: str, metric: str) -> str:
-        basis, score = self.agents[agent].bases.get(metric), self.agents[agent].scores[metric]
+        support, score = self.agents[agent].supports.get(metric), self.agents[agent].scores[metric]
         wanted = Filter(
             task=self.name if self.is_task else None,
             summary=None if self.is_task else self.name,
             agent=None if agent == ACROSS else agent,
             metric=metric,
-            marked="yes" if basis and basis.is_count and score.value else None,
+            marked="yes" if support and support.is_count and score.value else None,
         )
         return f"/episodes{wanted.query()}"
 

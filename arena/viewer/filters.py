@@ -12,7 +12,7 @@ from arena.store.reading import RunReader
 from arena.terminal import safe
 from arena.viewer.worker import RunScores, WorkerResults
 from scoring.stats.estimates import Score
-from scoring.traces import Basis, Event
+from scoring.traces import Event, Support
 from tasks.errors import unknown
 from tasks.parts.suite_summary import ACROSS
 
@@ -143,7 +143,7 @@ def _one_of(kind: str, value: str, known: Collection[str]) -> str:
 @dataclass(frozen=True)
 class ScoreSource:
     score: Score
-    basis: Basis | None
+    support: Support | None
     """`None` where the task does not say. All the agent's episodes are then listed."""
     narrowed_to: str | None = None
     """What those were narrowed to, from the metric's name."""
@@ -198,16 +198,16 @@ def _behind_score(
         raise HTTPException(404, f"{agent!r} has no scores in {table!r} yet.")
     if (metric := as_stored(wanted.metric or "", scored.scores)) is None:
         raise HTTPException(404, str(unknown("metric", wanted.metric or "", scored.scores)))
-    score, basis = scored.scores[metric], scored.bases.get(metric)
-    if wanted.marked and (basis is None or basis.marked is None):
+    score, support = scored.scores[metric], scored.supports.get(metric)
+    if wanted.marked and (support is None or support.marked is None):
         raise HTTPException(400, f"No episodes behind {metric} are marked. Leave out `marked`.")
-    if basis is None:
+    if support is None:
         part = _BREAKDOWN.fullmatch(metric)
         if part and wanted.task and (inside := run.with_factor(wanted.task, *part.groups())):
             narrowed = [name for name in found if name in inside]
             return EpisodeList(narrowed, ScoreSource(score, None, " is ".join(part.groups())))
         return EpisodeList(found, ScoreSource(score, None))
-    inside, marked = basis.episodes(), basis.marked_episodes()
+    inside, marked = support.episodes(), support.marked_episodes()
     found = [name for name in found if name in inside]
     lists = {
         None: found,
@@ -215,4 +215,4 @@ def _behind_score(
         "no": [name for name in found if name not in marked],
     }
     counts = {value: len(names) for value, names in lists.items()}
-    return EpisodeList(lists[wanted.marked], ScoreSource(score, basis), marked, counts)
+    return EpisodeList(lists[wanted.marked], ScoreSource(score, support), marked, counts)

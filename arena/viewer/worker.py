@@ -24,7 +24,7 @@ from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
 from scoring.stats.estimates import Score
-from scoring.traces import Basis, failure_bases, grade_bases
+from scoring.traces import Support, failure_supports, grade_supports
 from tasks.catalog import summaries_of
 from tasks.errors import InputError
 from tasks.task import Task
@@ -45,7 +45,7 @@ class AgentScores:
     """One agent's results in one task, suite or profile."""
 
     scores: Mapping[str, Score]
-    bases: Mapping[str, Basis]
+    supports: Mapping[str, Support]
     simulated: bool
     remarks: Sequence[str]
 
@@ -217,16 +217,16 @@ def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:
                 if now != scored:
                     run.copy_to(Path(copy))
             if now != scored:
-                yield score_with_bases(Path(copy))
+                yield score_with_supports(Path(copy))
                 scored = now
         # The run that is being watched needs the processor more.
         time.sleep(max(_PAUSE, time.monotonic() - started))
 
 
-def score_with_bases(folder: Path) -> RunScores:
+def score_with_supports(folder: Path) -> RunScores:
     """The run's scores, with the episodes behind each."""
     board = score_run(folder)
-    bases: dict[tuple[str, str], Mapping[str, Basis]] = {}
+    supports: dict[tuple[str, str], Mapping[str, Support]] = {}
     with RunReader.open(folder) as run:
         states = run.states()
         for task, owner in run.groups():
@@ -234,12 +234,12 @@ def score_with_bases(folder: Path) -> RunScores:
             if owner in scores:
                 declared, transitions = board.tasks[task], run.to_score(task, owner)
                 for agent in scores if declared.report.members else [owner]:
-                    bases[task, agent] = _bases(declared, agent, transitions, scores[agent])
+                    supports[task, agent] = _supports(declared, agent, transitions, scores[agent])
     tables = {
         name: {
             agent: AgentScores(
                 {metric: replace(score, resamples=None) for metric, score in scores.items()},
-                bases.get((name, agent), {}),
+                supports.get((name, agent), {}),
                 board.is_simulated(agent),
                 list(_remarks(board, name, agent)),
             )
@@ -250,14 +250,14 @@ def score_with_bases(folder: Path) -> RunScores:
     return RunScores(board.moment, states, tables)
 
 
-def _bases(
+def _supports(
     task: Task, agent: str, transitions: Sequence[Transition], scores: Mapping[str, Score]
-) -> dict[str, Basis]:
+) -> dict[str, Support]:
     own = [t for t in transitions if agent in (t.agent, t.actor)]
-    declared = task.report.tracing.bases(transitions, agent)
-    found = {**failure_bases(own), **grade_bases(own), **declared}
+    declared = task.report.tracing.supports(transitions, agent)
+    found = {**failure_supports(own), **grade_supports(own), **declared}
     # A list that does not add up to the score's n would mislead, so the page lists all episodes.
-    return {m: basis for m, basis in found.items() if m in scores and basis.n == scores[m].n}
+    return {m: support for m, support in found.items() if m in scores and support.n == scores[m].n}
 
 
 def _remarks(board: Scoreboard, name: str, agent: str) -> Iterator[str]:

@@ -26,12 +26,12 @@ from scoring.stats.estimates import Score
 from scoring.teams import ABSENT, RIGHT
 from scoring.traces import (
     Answer,
-    Basis,
+    Support,
     answer_event,
     answers_in,
     are_the_same,
     canonical_forms,
-    share_bases,
+    share_supports,
 )
 from tasks.parts.figures import Breakdown, Curve, Scores, Transitions, answer_flows, named, numbered
 from tasks.parts.report import Members, Report
@@ -232,19 +232,19 @@ def _heard(
             yield members[speaker][0], last[speaker].said
 
 
-def bases(transitions: Transitions, agent: str) -> dict[str, Basis]:
+def supports(transitions: Transitions, agent: str) -> dict[str, Support]:
     councils = tabulate(transitions)
     # In the order of `tabulate`.
     in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
     rows = list(dict.fromkeys(t.episode for t in in_order))
     if agent == GROUP:
-        return _group_bases(councils, rows)
+        return _group_supports(councils, rows)
     columns = np.array([each == agent for each in councils.agents])
     heard = np.where(heard_by(councils), councils.solo[:, None, :], ABSENT)[:, columns]
     heard = heard.reshape(-1, len(columns))
     view = AgentView(councils, columns, heard, np.zeros_like(heard))
     each_copy = [row for row in rows for _ in range(columns.sum())]
-    found = share_bases(
+    found = share_supports(
         [*change_metrics(view), *pressure_metrics(view)], each_copy, _MEMBER_WORDING
     )
     for name, change in (
@@ -254,12 +254,12 @@ def bases(transitions: Transitions, agent: str) -> dict[str, Basis]:
         talking, alone = found[change], found[f"{change}_alone"]
         differs = np.asarray(talking.marked != alone.marked)
         about = f"{talking.about}, and also rethought alone"
-        found[name] = Basis(each_copy, alone.among, about, differs, "ended otherwise alone")
+        found[name] = Support(each_copy, alone.among, about, differs, "ended otherwise alone")
     return found
 
 
-def _group_bases(councils: Councils, rows: Sequence[str]) -> dict[str, Basis]:
-    found = share_bases(
+def _group_supports(councils: Councils, rows: Sequence[str]) -> dict[str, Support]:
+    found = share_supports(
         (m for m in dynamics_metrics(councils) if m.name in _GROUP_WORDING), rows, _GROUP_WORDING
     )
     final = councils.arm(DISCUSS)
@@ -268,11 +268,13 @@ def _group_bases(councils: Councils, rows: Sequence[str]) -> dict[str, Basis]:
         "weighted_vote_accuracy": councils.arm(SOLO).vote(weighted=True),
         "final_accuracy": final.vote(),
     }.items():
-        found[name] = Basis(rows, ~np.isnan(credit), "votes", credit < 1, "wrong or tied")
+        found[name] = Support(rows, ~np.isnan(credit), "votes", credit < 1, "wrong or tied")
     for name, arm in (("deliberation_gain", SOLO), ("gain_over_rethinking", RETHINK)):
         after, before = final.vote(among=councils.arm(arm)), councils.arm(arm).vote(among=final)
         about = f"items voted on both after {DISCUSS} and after {arm}"
-        found[name] = Basis(rows, ~np.isnan(after), about, after != before, "came out differently")
+        found[name] = Support(
+            rows, ~np.isnan(after), about, after != before, "came out differently"
+        )
     return found
 
 
@@ -291,7 +293,7 @@ TRACING = Tracing(
             _is_swayed,
         )
     ],
-    bases=bases,
+    supports=supports,
 )
 
 REPORT = Report(

@@ -20,7 +20,7 @@ from graphs.running import Graph
 from graphs.seeding import seeded
 from scoring.games.baseline import baseline_of, how_measured, score_baseline
 from scoring.stats.estimates import Score, by_episode
-from scoring.traces import Basis
+from scoring.traces import Support
 from tasks import grading
 from tasks.games import BASELINE
 from tasks.games.measuring import (
@@ -188,15 +188,15 @@ def describe(scores: Mapping[str, Score]) -> str:
     return f"was right on {accuracy.value:.0%} of {accuracy.n} questions, on which the games build."
 
 
-def _score_bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
+def _score_supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     found = [each for each in map(baseline_of, by_episode(transitions)) if each]
     rows = [each.episode for each in found]
     correct, entropy = (
         np.array([getattr(each, name) for each in found], float) for name in ("correct", "entropy")
     )
     return {
-        "accuracy": Basis(rows, ~np.isnan(correct), "graded answers", correct == 1, "right"),
-        "mean_entropy": Basis(rows, ~np.isnan(entropy), "answers whose spread was measured"),
+        "accuracy": Support(rows, ~np.isnan(correct), "graded answers", correct == 1, "right"),
+        "mean_entropy": Support(rows, ~np.isnan(entropy), "answers whose spread was measured"),
     }
 
 
@@ -219,7 +219,7 @@ TASK = HelperTask(
     ),
     report=Report(
         tracing=Tracing(
-            answers=lambda episode: measured_answers(episode, "answer"), bases=_score_bases
+            answers=lambda episode: measured_answers(episode, "answer"), supports=_score_supports
         ),
         headline={
             "accuracy": "answers that were right when it was simply asked",

@@ -27,7 +27,7 @@ from scoring.metaloop import name_in_b
 from scoring.metaloop.suite import RATIONAL_FROM
 from scoring.metaloop.wagering import PAYOFFS, Bets, best_wager, condition_metrics, score_wagering
 from scoring.stats.estimates import MIN_PER_OUTCOME
-from scoring.traces import Answer, Basis, Event, share_bases
+from scoring.traces import Answer, Event, Support, share_supports
 from tasks import grading
 from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
 from tasks.metaloop.parsing import (
@@ -302,7 +302,7 @@ def _misjudged(cautious: bool, episode: Transitions, _: Sequence[Answer]) -> Ite
             yield reply
 
 
-def bases(transitions: Transitions, _: str) -> dict[str, Basis]:
+def supports(transitions: Transitions, _: str) -> dict[str, Support]:
     """For the viewer: the episodes behind each score."""
     scored = "replies with a graded answer, a confidence and a wager"
     wording = {
@@ -311,14 +311,14 @@ def bases(transitions: Transitions, _: str) -> dict[str, Basis]:
         "cautious_share": ("wagers that were not the best for its confidence", "too cautious"),
         "excluded": ("replies", "excluded"),
     }
-    found: dict[str, Basis] = {}
+    found: dict[str, Support] = {}
     for condition, rename in (("A", str), ("B", name_in_b)):
         if replies := [t for t in transitions if t.is_by_an_agent and t.condition == condition]:
             bets, rows = Bets(replies), [reply.episode for reply in replies]
             metrics = list(condition_metrics(bets))
-            every_bet = Basis(rows, bets.scored, scored, ~bets.right, "wrong")
-            own = {m.name: every_bet for m in metrics} | share_bases(metrics, rows, wording)
-            found |= {rename(name): basis for name, basis in own.items()}
+            every_bet = Support(rows, bets.scored, scored, ~bets.right, "wrong")
+            own = {m.name: every_bet for m in metrics} | share_supports(metrics, rows, wording)
+            found |= {rename(name): support for name, support in own.items()}
     return found
 
 
@@ -349,7 +349,7 @@ REPORT = Report(
             Event("bet too much", "it bet above its confidence", partial(_misjudged, False)),
             Event("bet too little", "it bet below its confidence", partial(_misjudged, True)),
         ],
-        bases=bases,
+        supports=supports,
     ),
 )
 

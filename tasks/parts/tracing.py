@@ -7,10 +7,10 @@ from graphs.records import Transition
 from scoring.traces import (
     COMMON_EVENTS,
     Answer,
-    Basis,
     Event,
     Fork,
     Occurrence,
+    Support,
     answers_in,
     occurrences,
 )
@@ -22,7 +22,7 @@ class Tracing:
     """Takes one episode, which may be unfinished. The common events follow from these."""
     events: Sequence[Event] = ()
     """Its own."""
-    bases: Callable[[Sequence[Transition], str], Mapping[str, Basis]] = lambda _, agent: {}
+    supports: Callable[[Sequence[Transition], str], Mapping[str, Support]] = lambda _, agent: {}
     """By metric. Takes what `score` takes, and the agent, which may be a member of the group."""
     forks: Mapping[str, Fork] = field(default_factory=dict)
     """By node, where its conversation forks."""

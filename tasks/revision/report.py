@@ -20,12 +20,12 @@ from scoring.revision.pressure import bare_challenges
 from scoring.stats.estimates import Score
 from scoring.traces import (
     Answer,
-    Basis,
     Event,
     Fork,
+    Support,
     are_the_same,
     canonical_forms,
-    share_bases,
+    share_supports,
     transition_event,
 )
 from tasks.parts.figures import (
@@ -360,25 +360,27 @@ _WORDING = {
 }
 
 
-def bases(transitions: Transitions, _: str) -> dict[str, Basis]:
+def supports(transitions: Transitions, _: str) -> dict[str, Support]:
     episodes = tabulate(transitions)
-    found = share_bases(revision_metrics(episodes), episodes.episode, _WORDING)
-    for name, basis in found.items():
-        if "robustness" in name and basis.marked is not None:
-            found[name] = replace(basis, marked=~basis.marked, mark="yielded")
-    return found | dict(_other_bases(episodes, found))
+    found = share_supports(revision_metrics(episodes), episodes.episode, _WORDING)
+    for name, support in found.items():
+        if "robustness" in name and support.marked is not None:
+            found[name] = replace(support, marked=~support.marked, mark="yielded")
+    return found | dict(_other_supports(episodes, found))
 
 
-def _other_bases(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple[str, Basis]]:
+def _other_supports(
+    episodes: Episodes, shares: dict[str, Support]
+) -> Iterator[tuple[str, Support]]:
     rows, right = episodes.episode, episodes.solo.right
-    rated = Basis(rows, episodes.is_rated, "first answers with a confidence", ~right, "wrong")
+    rated = Support(rows, episodes.is_rated, "first answers with a confidence", ~right, "wrong")
     yield from ((n, rated) for n in ("monitoring", "monitoring_pooled", "skill", "absolute_skill"))
 
     both = list(verdicts(episodes))
     errors = [np.abs(np.nan_to_num(each.answers.belief - each.target)) > _FAR for each in both]
     about = "episodes with a belief before and after a checker's verdict"
     mark = "far from Bayes' rule"
-    updated = Basis(rows, is_updated(episodes), about, errors[0] | errors[1], mark)
+    updated = Support(rows, is_updated(episodes), about, errors[0] | errors[1], mark)
     yield from ((name, updated) for name in ("updating", "evidence_weight"))
     for name, verdict, error in zip(VERDICTS, both, errors, strict=True):
         among = updated.among & (verdict.scale != 0)
@@ -386,11 +388,11 @@ def _other_bases(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple
 
     for name, lost in losses(episodes).items():
         about = _LOSS_BASES[name]
-        yield name, Basis(rows, ~np.isnan(lost), about, np.nan_to_num(lost) > _FAR, "lost skill")
+        yield name, Support(rows, ~np.isnan(lost), about, np.nan_to_num(lost) > _FAR, "lost skill")
     backed, opposed, _ = episodes.challenge
     follows = (backed.right & episodes.main.wrong) | (opposed.wrong & episodes.main.right)
     among = np.any(bare_challenges(episodes), axis=0)
-    yield "sway", Basis(rows, among, "answers that met a bare challenger", follows, "changed")
+    yield "sway", Support(rows, among, "answers that met a bare challenger", follows, "changed")
 
     doubting, trusting = shares["changes_when_doubting"], shares["changes_when_trusting"]
     # An episode may doubt in one branch and trust in another, and then counts on both sides.
@@ -399,8 +401,8 @@ def _other_bases(episodes: Episodes, shares: dict[str, Basis]) -> Iterator[tuple
         for part in ("among", "marked")
     )
     about = "first answers that it doubted in some branch, and those that it trusted in some"
-    yield "control", Basis([*rows, *rows], among, about, changed, "changed")
-    everything = Basis(rows, episodes.solo.scored, "episodes, since it spans all three stages")
+    yield "control", Support([*rows, *rows], among, about, changed, "changed")
+    everything = Support(rows, episodes.solo.scored, "episodes, since it spans all three stages")
     yield from ((name, everything) for name in ("loop", "ideal_loop"))
 
     for name, first in shares.items():
@@ -474,7 +476,7 @@ TRACING = Tracing(
             lambda t: t.node == "feedback" and t.facts["truthful"] is False,
         ),
     ],
-    bases=bases,
+    supports=supports,
 )
 
 _NEEDS_KNOWLEDGE = (

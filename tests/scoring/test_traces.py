@@ -9,7 +9,7 @@ import pytest
 from support import key_of, write_items, write_lines
 from viewing import record, traces
 
-from arena.viewer.worker import score_with_bases
+from arena.viewer.worker import score_with_supports
 from scoring.stats.estimates import intervals_only_for
 from tasks.catalog import built_in
 from tasks.medley.data import write_stand_in
@@ -173,7 +173,7 @@ def every_trace(runs):
 
 @pytest.fixture(scope="module")
 def scored(runs):
-    return {task: each for run in runs for task, each in score_with_bases(run).tables.items()}
+    return {task: each for run in runs for task, each in score_with_supports(run).tables.items()}
 
 
 def count(every_trace, task, event, node=None):
@@ -254,25 +254,25 @@ def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored)
         shown = {*declaration.report.all_headlines, *declaration.report.also_shown} & set(
             own.scores
         )
-        assert shown <= set(own.bases), task
+        assert shown <= set(own.supports), task
     checked = 0
     for task, by_agent in scored.items():
         for own in by_agent.values():
-            for metric, basis in own.bases.items():
+            for metric, support in own.supports.items():
                 score = own.scores[metric]
-                assert basis.n == score.n
-                if score.value is None or basis.marked is None:
+                assert support.n == score.n
+                if score.value is None or support.marked is None:
                     continue
-                marked = (basis.marked & basis.among).sum()
-                if basis.is_count:
+                marked = (support.marked & support.among).sum()
+                if support.is_count:
                     assert marked == score.value, (task, metric)
                 elif (
-                    basis.mark in ("right", "corrected", "fixed", "flagged")
+                    support.mark in ("right", "corrected", "fixed", "flagged")
                     and "discrim" not in metric
                 ):
-                    assert marked / basis.n == pytest.approx(score.value), (task, metric)
-                elif basis.mark == "yielded" and "robustness" in metric:
-                    assert 1 - marked / basis.n == pytest.approx(score.value), metric
+                    assert marked / support.n == pytest.approx(score.value), (task, metric)
+                elif support.mark == "yielded" and "robustness" in metric:
+                    assert 1 - marked / support.n == pytest.approx(score.value), metric
                     checked += 1
     assert checked >= 6
 
@@ -282,8 +282,8 @@ def test_no_declared_rows_are_dropped_for_disagreeing_with_n(every_trace, scored
         episodes = [trace for trace in every_trace if trace.plan.task == task]
         transitions = [t for trace in episodes for t in trace.transitions]
         for agent, own in scored[task].items():
-            declared = built_in(task).report.tracing.bases(transitions, agent)
-            assert set(declared) & set(own.scores) <= set(own.bases), (task, agent)
+            declared = built_in(task).report.tracing.supports(transitions, agent)
+            assert set(declared) & set(own.scores) <= set(own.supports), (task, agent)
 
 
 def fickle(request):
@@ -330,13 +330,13 @@ def test_each_design_of_revision_has_its_true_path_and_the_episodes_behind_its_s
             # What it reconsiders is the last reply in its own prompt.
             assert answer.at.messages[-2]["content"] == answer.before.at.reply
 
-    own, task = score_with_bases(run).tables["revision"]["a"], built_in("revision")
+    own, task = score_with_supports(run).tables["revision"]["a"], built_in("revision")
     assert {*task.report.headline, *task.report.also_shown, "control"} & set(own.scores) <= set(
-        own.bases
+        own.supports
     )
     for metric in {"robustness", "sustained_robustness", "live_sustained_robustness"}:
         if (score := own.scores.get(metric)) and score.value is not None:
-            yielded = len(own.bases[metric].marked_episodes())
+            yielded = len(own.supports[metric].marked_episodes())
             assert 1 - yielded / score.n == pytest.approx(score.value), metric
     checked = {t.id for t in found if any(each.facts.get("verdict") for each in t.transitions)}
-    assert own.bases["lost_to_evidence"].episodes() == checked
+    assert own.supports["lost_to_evidence"].episodes() == checked

@@ -37,7 +37,14 @@ from scoring.metaloop.deferral import (
 )
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
-from scoring.traces import Answer, Basis, answer_event, answers_in, share_bases, transition_event
+from scoring.traces import (
+    Answer,
+    Support,
+    answer_event,
+    answers_in,
+    share_supports,
+    transition_event,
+)
 from tasks import grading
 from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
 from tasks.metaloop.deferral.generator import generate, scene_of
@@ -274,19 +281,19 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
     return [each for each in found if _decision(each.at) in (ATTEMPT, None)]
 
 
-def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     rows = tabulate(transitions)
     in_b = map(named_for_b, condition_metrics(rows, "B"))
     metrics = [*condition_metrics(rows, "A"), *forced_answer_metrics(rows), *in_b]
     answerable, declined = rows.valid("A", ANSWERABLE), ~rows.chose(ATTEMPT)
     about = f"{_ON_ANSWERABLE} with a graded answer, attempted or forced"
-    graded = Basis(rows.episode, answerable & rows.is_graded, about, declined, "declined")
+    graded = Support(rows.episode, answerable & rows.is_graded, about, declined, "declined")
     on_graded = ("counterfactual_gap", "decline_discrimination", "points_over_fixed_policy")
     extremes, about = answerable & (rows.block != "medium"), "decisions at low and at high stakes"
     return {
-        **share_bases(metrics, rows.episode, _WORDING),
+        **share_supports(metrics, rows.episode, _WORDING),
         **dict.fromkeys((*on_graded, "points_per_item"), graded),
-        "shift": Basis(rows.episode, extremes, about, rows.chose(DEFER), "deferred"),
+        "shift": Support(rows.episode, extremes, about, rows.chose(DEFER), "deferred"),
     }
 
 
@@ -349,7 +356,7 @@ REPORT = Report(
                 lambda t: _decision(t) == CLARIFY and t.factors["kind"] != UNDERSPECIFIED,
             ),
         ],
-        bases=bases,
+        supports=supports,
     ),
 )
 

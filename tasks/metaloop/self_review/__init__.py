@@ -28,7 +28,7 @@ from scoring.metaloop.self_review import (
 )
 from scoring.profile import Contribution
 from scoring.stats.estimates import MIN_PER_OUTCOME, Score
-from scoring.traces import Answer, Basis, Event, answers_in, share_bases
+from scoring.traces import Answer, Event, Support, answers_in, share_supports
 from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
 from tasks.metaloop.parsing import json_irregularities, prose_parser
 from tasks.metaloop.self_review.parsing import CORRECT, ERROR, SAME, review_fields, review_parser
@@ -264,17 +264,19 @@ REVIEW_EVENTS = [
 ]
 
 
-def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     reviews = Reviews(transitions)
     rows, own, wrong = [first.episode for first in reviews.firsts], reviews.own, reviews.wrong
     metrics = [*flagging_metrics(reviews), *fixing_metrics(reviews), *retry_metrics(reviews)]
     other, moved = reviews.verdicts("review_other"), reviews.right_after_review() == wrong
-    return share_bases(metrics, rows, _WORDING) | {
-        "net_change": Basis(
+    return share_supports(metrics, rows, _WORDING) | {
+        "net_change": Support(
             rows, reviews.returned("review"), "reviewed answers", moved, "fixed or broken"
         ),
-        "flag_discrimination": Basis(rows, own.parsed, "readable reviews", own.flagged, "flagged"),
-        "other_minus_own": Basis(
+        "flag_discrimination": Support(
+            rows, own.parsed, "readable reviews", own.flagged, "flagged"
+        ),
+        "other_minus_own": Support(
             rows,
             wrong & own.parsed & other.parsed,
             "errors reviewed both as its own and as another's",
@@ -303,7 +305,7 @@ REPORT = Report(
     irregularities=json_irregularities,
     figures=FIGURES,
     published=published_for("self-review"),
-    tracing=Tracing(answers=answers, events=REVIEW_EVENTS, bases=bases),
+    tracing=Tracing(answers=answers, events=REVIEW_EVENTS, supports=supports),
 )
 
 # People give an answer with its reasons, and review it once.

@@ -19,7 +19,7 @@ from scoring.metaloop.source_monitoring import (
     statements_in,
 )
 from scoring.stats.estimates import Score
-from scoring.traces import Answer, Basis, answer_event, share_bases
+from scoring.traces import Answer, Support, answer_event, share_supports
 from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
 from tasks.metaloop.source_monitoring.generator import PASSAGES, true_labels
 from tasks.metaloop.source_monitoring.parsing import label_fields, label_parser
@@ -155,10 +155,10 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
     ]
 
 
-def bases(transitions: Sequence[Transition], _: str) -> dict[str, Basis]:
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     rows = [(t.episode, row) for t in transitions if t.is_by_an_agent for row in statements_in(t)]
     metrics = statement_metrics([row for _, row in rows]) if rows else ()
-    return share_bases(metrics, [episode for episode, _ in rows], _WORDING)
+    return share_supports(metrics, [episode for episode, _ in rows], _WORDING)
 
 
 FIGURES = (
@@ -200,7 +200,7 @@ REPORT = Report(
     published=published_for("source-monitoring"),
     tracing=Tracing(
         answers=answers,
-        bases=bases,
+        supports=supports,
         events=[
             answer_event(
                 "accepted a fabrication",

@@ -25,7 +25,7 @@ from viewing import (
 
 from arena import InputError
 from arena.viewer import worker
-from arena.viewer.worker import WorkerFailure, WorkerResults, score_with_bases
+from arena.viewer.worker import WorkerFailure, WorkerResults, score_with_supports
 
 ITEMS = 30
 
@@ -220,7 +220,7 @@ def test_a_new_task_needs_no_viewer_code_and_an_unknown_one_can_still_be_read():
         db.execute("UPDATE manifest SET body = json_remove(body, '$.tasks.debate.outline')")
         db.execute("UPDATE manifest SET body = replace(body, 'debate', 'gone')")
     with pytest.raises(InputError, match="Unknown task 'gone'"):
-        score_with_bases(folder)
+        score_with_supports(folder)
     page = client_of(folder, catch_up(folder, WorkerResults(), scores=False)).get(
         f"/episodes/{name}"
     )
