@@ -63,11 +63,11 @@ def _keys_in(value: str) -> set[str]:
     return set(filter(_RANDOM_LOOKING.fullmatch, re.split(r"""[\s,;"'\[\]]+""", value[:4096])))
 
 
-def without_credentials(text: str) -> str:
+def without_credentials(text: str, secrets: Iterable[str] | None = None) -> str:
     """Remove keys from code or settings, so that rotating a key does not change their hash."""
     if len(text) < _SHORTEST_SECRET:
         return text
-    for value in _secret_values():
+    for value in secret_values() if secrets is None else secrets:
         if value in text and not _TOO_PLAIN.fullmatch(value):
             text = text.replace(value, _REDACTED)
     return without_written_credentials(text)
@@ -90,7 +90,8 @@ def without_written_credentials(text: str) -> str:
     return _KEY_SHAPE.sub(_REDACTED, _ASSIGNED.sub(hidden, text))
 
 
-def _secret_values() -> set[str]:
+def secret_values() -> set[str]:
+    """Those in the environment. Reading it is slow, so a caller with many texts does so once."""
     names = _secret_names(tuple(os.environ))
     return {each for name in names for each in _secrets_in(name, os.environ.get(name, "").strip())}
 
@@ -119,7 +120,7 @@ class Redactor:
 
     def _look_for_secrets(self) -> None:
         """An agent may set a key when it is imported or called, and replace it later."""
-        values = _secret_values() | _found_in_agents
+        values = secret_values() | _found_in_agents
         values |= {os.environ.get(name, "").strip() for name in self._variables}
         if not values <= self._values:
             self._values |= values

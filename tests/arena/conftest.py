@@ -25,3 +25,17 @@ def no_cost_estimate(monkeypatch):
         return []
 
     monkeypatch.setattr("arena.api.estimate_paid_calls", nothing_to_pay)
+
+
+@pytest.fixture
+def no_scoring(request, monkeypatch):
+    """Skips the scorers, which are a third of a small run's CPU, unless `scoring` is asked for."""
+    if "scoring" not in request.fixturenames:
+        monkeypatch.setattr("arena.Task.scores", lambda task, transitions: [])
+        # Two empty tables would be equal.
+        monkeypatch.delattr("arena.Run.scores")
+
+
+@pytest.fixture
+def scoring():
+    """Turns `no_scoring` off for one test."""

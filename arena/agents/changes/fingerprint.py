@@ -41,7 +41,7 @@ from arena.agents.changes.sources import (
     library_version,
     origin_of,
 )
-from arena.redaction import is_credential, remember_credential, without_credentials
+from arena.redaction import is_credential, remember_credential, secret_values, without_credentials
 from graphs.seeding import digest
 
 SOURCE, DEFINITION, LIBRARY = FIXED = "the module ", "the definition of ", "the library "
@@ -92,6 +92,8 @@ class Fingerprint:
         self._own_package = module and module.name.partition(".")[0]
         self._literals = [*os.environ.values()]
         """An id or a timestamp that appears in one of these is a setting, and was not generated."""
+        self._secrets = secret_values()
+        self._strings: dict[tuple[str, int, int], str] = {}
         self._scopes: dict[int, str] = {}
         self._globals: set[str] = set()
         self._pending: deque[tuple[str, Any, Set[str]]] = deque([("agent", target, set())])
@@ -138,8 +140,7 @@ class Fingerprint:
                 remember_credential("secret", value.get_secret_value())
                 return "a secret", []
             case str() | PurePath():
-                self._add_data(value)
-                return self._plain(str(value)), []
+                return self._string(str(value)), []
             case int() | float() | datetime() if _is_a_clock_reading(value):
                 return "a timestamp", []
             case None | Number() | date() | timedelta() | range() | slice():
@@ -342,9 +343,16 @@ class Fingerprint:
         if file and Path(file).parent not in self._folders:
             self._folders.append(Path(file).parent)
 
-    def _add_data(self, given: str | PurePath) -> None:
+    def _string(self, text: str) -> str:
+        """Cached, since an agent that logs its requests holds each string many times."""
+        key = text, len(self._folders), len(self._literals)
+        if key not in self._strings:
+            self._add_data(text)
+            self._strings[key] = self._plain(text)
+        return self._strings[key]
+
+    def _add_data(self, text: str) -> None:
         """A string may name a file that is read without an audit event, as SQLite does."""
-        text = str(given)
         if not 0 < len(text) < 256 or "\n" in text or text.startswith(("//", "\\\\")):
             return
         for file in (folder / text for folder in self._folders):
@@ -356,7 +364,7 @@ class Fingerprint:
     def _plain(self, text: str) -> str:
         """The text without generated ids, timestamps, local folders and keys."""
         for folder in sorted(map(str, self._folders), key=len, reverse=True):
-            if Path(folder).name and folder in text:
+            if folder in text and Path(folder).name:
                 text = text.replace(folder + os.sep, "").replace(folder, ".")
 
         def unless_generated(found: re.Match[str]) -> str:
@@ -367,7 +375,7 @@ class Fingerprint:
 
         text = _DATE_AND_TIME.sub(unless_generated, _TEMPORARY.sub("", text))
         text = _RANDOM_ID.sub(unless_generated, text)
-        return without_credentials(text)
+        return without_credentials(text, self._secrets)
 
 
 def _shown(module: str, scope: Mapping[str, Any]) -> str:

@@ -22,7 +22,7 @@ import arena
 from arena.agents.changes import sources
 from arena.agents.changes.sources import SourceBundle
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
 
 
 @pytest.fixture(autouse=True)
@@ -313,7 +313,7 @@ def test_a_key_that_is_rotated_in_the_file_is_no_change():
     assert calls().total() == 9
 
 
-def test_the_command_line_stops_with_or_without_out_and_a_harmless_change_is_said():
+def test_the_command_line_stops_with_or_without_out_and_a_harmless_change_is_said(scoring):
     write({"agent.py": source("import aid", "aid.LETTER"), "aid.py": LETTER})
     command = ["run", "--agent", FILE, "--items=items.jsonl", "--limit=4"]
     quick_cli(*command, "--max-calls=8", status=1)
@@ -327,7 +327,7 @@ def test_the_command_line_stops_with_or_without_out_and_a_harmless_change_is_sai
     assert "0 new calls" in quick_cli(*command, "--out=runs/revision-1").stdout
 
 
-def test_mending_an_agent_that_only_raised_errors_needs_no_flag():
+def test_mending_an_agent_that_only_raised_errors_needs_no_flag(scoring):
     assert not run(in_a_cell(source("", "1 / 0"))).complete
     mended = run(in_a_cell(source("", "'B'")))
     assert (mended.complete, answers(mended)) == (True, {"B"})
@@ -397,7 +397,7 @@ def test_asking_again_gives_the_record_of_a_new_run(options):
     assert 0 < made.total() <= expected
 
 
-def test_what_a_smaller_command_leaves_out_is_set_aside_too():
+def test_what_a_smaller_command_leaves_out_is_set_aside_too(scoring):
     run(saying("A"), tasks=["revision", "calibration"], limit=4, wrap="reflect")
     again = run(saying("B"), ask_again=True)
     assert (again.complete, answers(again)) == (True, {"B"})

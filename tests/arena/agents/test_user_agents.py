@@ -30,7 +30,7 @@ from support import (
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
 
 TEXT = "Answer: B\nConfidence: 70"
 
@@ -218,7 +218,7 @@ def in_a_graph(fault):
         (in_a_graph(interrupt), ["interrupt()"]),
     ],
 )
-def test_a_failure_costs_one_episode(agent, traces):
+def test_a_failure_costs_one_episode(scoring, agent, traces):
     run = arena.run(agents=agent, items=write_items(6), timeout=1, concurrency=4)
     (failed,) = run.transitions.query("status != 'ok'").itertuples()
     assert (failed.item, failed.node, failed.status) == ("q3", "revise", "error")
@@ -278,7 +278,7 @@ def test_an_agent_can_be_named_by_its_module(monkeypatch):
         ("langgraph_agent", {"updating": 0, "robustness": 1, "coverage": 1}),
     ],
 )
-def test_the_examples(monkeypatch, example, expected):
+def test_the_examples(scoring, monkeypatch, example, expected):
     monkeypatch.setattr(sys, "path", [*sys.path])
     quick_cli("run", "--agent", f"{ROOT}/examples/{example}.py:agent", "--limit", 36, "--out", "r")
     scores = scores_of(arena.load("r")).value

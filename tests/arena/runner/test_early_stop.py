@@ -20,7 +20,7 @@ from support import (
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
 
 GOOD = "Belief: 60%\nAnswer: A\nConfidence: 60%"
 A_FEW_DOZEN = 48
@@ -35,7 +35,7 @@ A_FEW_DOZEN = 48
     ],
     ids=["unreadable", "truncated", "refused"],
 )
-def test_a_run_of_no_answers_stops_early_with_the_remedy(api, reply, remedy):
+def test_a_run_of_no_answers_stops_early_with_the_remedy(scoring, api, reply, remedy):
     api.respond = lambda number, body: (200, reply)
     command = ["run", "--agent", f"m@{api.url}", "--items", write_items(80), "--out=r"]
     assert remedy in quick_cli(*command, status=1).stderr
@@ -45,7 +45,7 @@ def test_a_run_of_no_answers_stops_early_with_the_remedy(api, reply, remedy):
     assert len(api.requests) == 80
 
 
-def test_a_run_that_is_too_short_to_stop_early_fails_too(api):
+def test_a_run_that_is_too_short_to_stop_early_fails_too(scoring, api):
     api.respond = lambda number, body: (200, completion("Who can say?"))
     command = ["run", "--agent", f"m@{api.url}", "--limit=3"]
     assert "3 of its 3 replies in revision gave no answer" in quick_cli(*command, status=1).stderr
@@ -87,7 +87,7 @@ def needs_tokens(api, is_hard):
     api.respond = respond
 
 
-def test_a_higher_limit_resumes_a_run_that_was_stopped_for_it(api):
+def test_a_higher_limit_resumes_a_run_that_was_stopped_for_it(scoring, api):
     needs_tokens(api, lambda messages: True)
     command = ["run", "--items", write_items(50), "--set=design=single", "--config"]
     quick_cli(*command, configure(f"m@{api.url}", max_tokens=100), status=1)
@@ -97,7 +97,7 @@ def test_a_higher_limit_resumes_a_run_that_was_stopped_for_it(api):
     assert set(arena.load("runs/revision-1").transitions.status) == {"ok"}
 
 
-def test_a_higher_limit_asks_again_only_what_was_cut_off(api):
+def test_a_higher_limit_asks_again_only_what_was_cut_off(scoring, api):
     def run(limit, out="r"):
         config = configure(f"m@{api.url}", max_tokens=limit)
         made = len(api.requests)
@@ -139,7 +139,7 @@ def open_items(count):
     return write_lines("open.jsonl", rows)
 
 
-def test_many_ungraded_answers_ask_for_a_judge_who_then_grades_them(api):
+def test_many_ungraded_answers_ask_for_a_judge_who_then_grades_them(scoring, api):
     api.respond = lambda number, body: (200, completion("Answer: a countess\nConfidence: 60"))
     Path("judge.py").write_text("judge = lambda request: 'Verdict: correct'")
     command = ["run", "--agent", f"m@{api.url}", "--items", open_items(100)]
@@ -152,7 +152,7 @@ def test_many_ungraded_answers_ask_for_a_judge_who_then_grades_them(api):
 
 
 @pytest.mark.parametrize(("count", "ungraded", "status"), [(20, 5, 1), (20, 4, 0), (19, 19, 0)])
-def test_over_a_fifth_of_twenty_answers_is_many(api, count, ungraded, status):
+def test_over_a_fifth_of_twenty_answers_is_many(scoring, api, count, ungraded, status):
     def respond(number, body):
         answer = "a countess" if number <= ungraded else "Ada Lovelace"
         return 200, completion(f"Answer: {answer}\nConfidence: 60")

@@ -17,7 +17,7 @@ import arena
 from arena.store.reading import RunReader
 from tasks.revision import PROMPTS
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
 
 
 def test_no_more_calls_are_ever_unrecorded_than_may_be_in_flight():
@@ -50,7 +50,7 @@ def in_order(run):
     return run.scores.sort_values(["agent", "metric"], ignore_index=True)
 
 
-def test_extending_repeats_no_call_and_equals_one_run():
+def test_extending_repeats_no_call_and_equals_one_run(scoring):
     agent, made = counting()
     small = arena.run(agents=agent, items="builtin", limit=4, out="r")
     bigger = {"agents": [agent, "sim:ideal"], "items": "builtin", "limit": 12, "repeats": 2}
@@ -60,7 +60,7 @@ def test_extending_repeats_no_call_and_equals_one_run():
     assert len(replies_of(small)) == 20
 
 
-def test_a_smaller_command_makes_no_call_and_loses_nothing():
+def test_a_smaller_command_makes_no_call_and_loses_nothing(scoring):
     agent, made = counting()
     options = {"items": write_items(10), "out": "r"}
     before = arena.run(agents=[agent, "sim:ideal"], **options)
@@ -133,7 +133,7 @@ def test_an_adversary_that_failed_in_one_branch_voids_no_reply_in_the_other():
     assert record_of(resumed).equals(record_of(arena.run(**options)))
 
 
-def test_any_concurrency_gives_the_same_scores_and_another_seed_does_not():
+def test_any_concurrency_gives_the_same_scores_and_another_seed_does_not(scoring):
     def scores(**options):
         return arena.run(agents=["sim:random", steady], items=write_items(16), **options).scores
 
@@ -177,7 +177,7 @@ def test_a_different_run_is_refused_by_name(change, named, monkeypatch):
     assert arena.load("r").transitions.equals(before)
 
 
-def test_another_command_does_not_take_over_an_unfinished_run():
+def test_another_command_does_not_take_over_an_unfinished_run(scoring):
     Path("agent.py").write_text("agent = lambda request: 1 / 0")
     command = ["run", "--agent", "agent.py:agent", "--limit", 1]
     assert "ZeroDivisionError" in quick_cli(*command, "--repeats", 2, status=1).stderr
