@@ -261,7 +261,7 @@ def test_concurrency_is_reached_and_never_passed():
     assert max(in_flight) == 4
 
 
-def test_an_agent_can_be_named_by_its_module(monkeypatch):
+def test_an_agent_can_be_named_by_its_module(scoring, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     Path("bots").mkdir()
     Path("bots/words.py").write_text("REPLY = 'Answer: C'")
