@@ -1,6 +1,8 @@
 """A run whose figures can be worked out by hand, and the tables of an export."""
 
 import csv
+import html
+import re
 from pathlib import Path
 
 from browsing import HOSTILE
@@ -52,3 +54,8 @@ def known_run(folder):
 def blanks(specs):
     """Saves the seconds that drawing takes, where no chart is looked at."""
     return ['<svg width="1" height="1"></svg>'] * len(specs)
+
+
+def words(path):
+    page = re.sub(r"<style>.*?</style>", "", Path(path).read_text(), flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", page)).split())

@@ -1,6 +1,5 @@
 """Runs for the viewer's tests, and its pages without a browser or a second process."""
 
-import asyncio
 import html
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from arena.runner.experiment import prepare
 from arena.runner.progress import Progress
 from arena.runner.session import run_experiment
 from arena.store.reading import RunReader
+from arena.tuning import run_on_fast_loop
 from arena.viewer.app import viewer
 from arena.viewer.episodes import Trace
 from arena.viewer.worker import WorkerResults, index_more, score_with_supports
@@ -22,7 +22,7 @@ from arena.viewer.worker import WorkerResults, index_more, score_with_supports
 def start(out, config=None, **options):
     """A run without scores or a report, in a thread, as Playwright holds this one's event loop."""
     experiment = prepare(gather_options(config, out=out, **options), Progress(show=False))
-    return ThreadPoolExecutor(1).submit(asyncio.run, run_experiment(experiment))
+    return ThreadPoolExecutor(1).submit(run_on_fast_loop, run_experiment(experiment))
 
 
 def record(out, **options):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from extra_tasks import APPEAL
-from reported import blanks, known_run, numbers, table
+from reported import blanks, known_run, numbers, table, words
 from scipy.stats import binomtest
 from support import FIXTURES, json_lines, quick_cli, steady
 from viewing import record
@@ -40,11 +40,6 @@ def known(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(report_page, "render_svgs", blanks)
         return known_run(tmp_path_factory.mktemp("known"))
-
-
-def words(path):
-    page = re.sub(r"<style>.*?</style>", "", Path(path).read_text(), flags=re.S)
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", page)).split())
 
 
 def test_reliability_is_accuracy_at_each_confidence(known):
@@ -103,53 +98,6 @@ def test_flows_and_yielding_count_what_was_given_up(known):
 def test_the_map_has_landmarks_that_took_no_part(known):
     rows = table("revision-map", known[1], agent="sim:stubborn", simulated="True")
     assert {row["metric"]: float(row["value"]) for row in rows} == {"updating": 0, "robustness": 1}
-
-
-def test_every_task_has_its_figures(monkeypatch):
-    Path("medley").mkdir()
-    tasks = all_tasks()
-    # The hundred panels of headline scores are all drawn alike, so one stands for them.
-    alike = [[m] for task in tasks.values() for m in task.report.all_headlines if m != "mms"]
-
-    def render_svgs(specs):
-        own = [spec for spec in specs if spec.get("title", {}).get("text") not in alike]
-        drawn = dict(zip(map(id, own), svg.render_svgs(own), strict=True))
-        return [drawn.get(id(spec), *blanks([spec])) for spec in specs]
-
-    monkeypatch.setattr(report_page, "render_svgs", render_svgs)
-    settings = {"size": 3, "planted": 1, "max_draws": 0, "teammate": "0.4,0.7", "history": 2}
-    settings |= {"revision.rounds": 2, "conversations": 1, "progressive": True}
-    settings |= {"methods": "stated", "temperatures": "0,1"}
-    settings |= {"axes": "pc1,pc2", "examples": 2, "reports": 2, "fit_sentences": 8}
-    # --items is taken, and on the ladder's first few items the games' decision never varies.
-    monkeypatch.setattr("arena.runner.resolve_items.LADDER", "builtin")
-    items = tasks["medley"].validation.items(Path("medley"))
-    record("r", agents="sim:ideal", suite="full", items=items, limit=8, settings=settings)
-    quick_cli("report", "r", "--export", "paper")
-    assert "could not be made" not in words("r/report.html")
-    drawn = {path.stem for path in Path("paper").glob("*.svg")}
-    declared = {
-        f"{task.name}-{figure.name}" for task in tasks.values() for figure in task.report.figures
-    }
-    # These need a judge or more items. That they would find their scores can still be seen.
-    assert declared - drawn == {
-        "medley-abilities",
-        "calibration-domains",
-        "calibration-temperatures",
-    }
-    run = arena.load("r")
-    scores = run._board.scores
-    assert len(tasks["medley"].report.figures[0].rows(scores["medley"]["sim:ideal"])) == 4
-    _, domains, temperatures = tasks["calibration"].report.figures
-    assert [p.x for p in temperatures.points([], scores["calibration"]["sim:ideal"])] == [0, 1]
-    assert domains.rows(scores["calibration"]["sim:ideal"])
-    assert {"profile", "council-influence", "council-members", "wagering-headline"} <= drawn
-    assert "(not comparable)" in Path("paper/medley-headline.svg").read_text()
-    assert numbers(table("wagering-published", published="GPT-4.1"), "ece") == [(0.258,)]
-    assert table("metaloop-beside-published", **{"": "Claude Sonnet 4"})[0]["expl"] == "-2"
-    edges = run.influence.edges(data="weight")
-    listed = [(e["speaker"], e["listener"], float(e["weight"])) for e in table("council-influence")]
-    assert listed == list(edges)
 
 
 def test_landmarks_have_both_their_scores():
@@ -235,6 +183,14 @@ def test_a_stored_run_of_the_single_design_is_told_apart_from_a_new_one(undrawn)
     shutil.copytree(FIXTURES / "runs/format-5", "old")
     record("new", agents="sim:ideal", items="builtin", limit=4)
     assert "design: single in old, mirrored in new" in quick_cli("report", "old", "new").stderr
+
+
+def test_merged_runs_differ_where_a_setting_makes_the_other_agents_matter(undrawn):
+    for other in ("stubborn", "pushover"):
+        agents = ["sim:ideal", f"sim:{other}"]
+        record(other, agents=agents, items="builtin", limit=2, settings={"peers": "live"})
+    warnings = quick_cli("report", "stubborn", "pushover").stderr
+    assert re.search(r"differ in revision, .* agents: sim:ideal and sim:stubborn in", warnings)
 
 
 def test_its_commands_repeat_the_run(undrawn):

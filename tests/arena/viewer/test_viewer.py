@@ -227,5 +227,22 @@ def test_a_new_task_needs_no_viewer_code_and_an_unknown_one_can_still_be_read():
     assert "cannot draw gone" in page.text and "So far:" in page.text
 
 
+def test_a_trial_links_to_the_episode_that_it_builds_on():
+    folder = record("r", tasks="second-chance", agents="sim:ideal", limit=2)
+    client, (trial, *_) = client_of(folder), traces(folder, task="second-chance")
+    (baseline,) = traces(folder, task="baseline", item=trial.plan.item.id)
+    page = client.get(f"/episodes/{trial.id}").text
+    labels = re.findall(rf'href="/episodes/{baseline.id}">(.*?)</a>', page)
+    assert labels == ["Its baseline episode", "at baseline"]
+    assert "<h4>distribution</h4>" in page
+
+
+def test_a_reply_with_no_answer_is_listed_by_what_it_said():
+    declining = {"decision": "DEFER", "confidence": 0.5}
+    agents = {"m": lambda request: declining if request.node == "decide" else "Hm."}
+    folder = record("r", tasks="deferral", agents=agents, limit=2, keep_going=True)
+    assert "decision: DEFER" in client_of(folder).get("/episodes").text
+
+
 def test_a_folder_without_a_run_is_refused():
     assert "There is no run in" in quick_cli("view", ".", status=2).stderr
