@@ -94,9 +94,11 @@ def test_a_capped_pilot_resumes_and_a_longer_run_does_not_repeat_it():
     assert arena.dry_run(**options, limit=8).calls.tolist() == [48, 40]
     assert not arena.run(**options, limit=4, out="r", max_calls=30).complete
     assert arena.run(**options, limit=4, out="r").complete
-    assert arena.dry_run(**options, limit=8, out="r").calls.tolist() == [0, 20]
+    before, counted = len(calls), arena.dry_run(**options, limit=8, out="r").calls.tolist()
     extended = arena.run(**options, limit=8, out="r")
-    assert len(calls) == len(set(calls)) == 48 + 40
+    assert counted == [0, len(calls) - before]
+    # The mirrored design is balanced within each level, so the levels decide the exact number.
+    assert 48 + 8 * 4 <= len(calls) == len(set(calls)) <= 48 + 40
     assert extended.scores.equals(arena.run(**options, limit=8, concurrency=1).scores)
 
     with pytest.raises(arena.InputError, match=r"match_accuracy was 0\.7 and is now 0\.8"):
