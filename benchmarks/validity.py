@@ -50,7 +50,7 @@ class Fallible(Hesitant, Pliable, Timid, Rechecker, Overconfident):
 
 
 class Expert(Rechecker, Deferential):
-    """It errs only on the hardest level, and seldom, so its scores rest on few events."""
+    """It errs only on the top tier, and seldom, so its scores rest on few events."""
 
     signal, sway, evidence_weight = 2.0, 2.0, 1.5
 

@@ -86,7 +86,7 @@ class Outcomes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class TeamSelection:
     team: Team
     single: Team
     """Both as chosen on all the items."""
@@ -101,7 +101,7 @@ class Trial:
     alone: Outcomes
 
 
-def try_teams(answers: Answers, size: int) -> Trial:
+def try_teams(answers: Answers, size: int) -> TeamSelection:
     def outcomes(teams: Sequence[Team], weights: Sequence[Floats | None]) -> Outcomes:
         scores = [_scores(answers, *each) for each in zip(teams, weights, strict=True)]
         answered = [answers.by_item(answers.given[:, team].sum(axis=1) > 0) for team in teams]
@@ -115,7 +115,7 @@ def try_teams(answers: Answers, size: int) -> Trial:
         [_choose(answers, *each, k) for each in zip(weights, trainings, strict=True)]
         for k in (size, 1)
     )
-    return Trial(
+    return TeamSelection(
         team,
         single,
         teams,

@@ -19,7 +19,7 @@ from scoring.teams import (
     Answers,
     Outcomes,
     Team,
-    Trial,
+    TeamSelection,
     gain,
     held_out,
     is_exhaustive,
@@ -274,7 +274,7 @@ def _accuracies(candidates: Sequence[Candidate], answers: Answers) -> Iterator[C
 
 
 def _caveats(
-    candidates: Sequence[Candidate], answers: Answers, trial: Trial, items: int
+    candidates: Sequence[Candidate], answers: Answers, trial: TeamSelection, items: int
 ) -> Iterator[str]:
     if (most := max(each.item_count for each in candidates)) > items:
         yield f"Only {items:,} of {most:,} items have a reply from every candidate, and a grade."

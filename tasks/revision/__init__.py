@@ -14,13 +14,7 @@ from typing import Any
 from graphs.episode import Episode, current_episode
 from graphs.prompts import QUESTION_PROMPTS, name_answer
 from graphs.records import WEIGHT, Field
-from graphs.revision import (
-    MAIN,
-    BranchState,
-    RevisionState,
-    max_steps,
-    revision_graph,
-)
+from graphs.revision import MAIN, BranchState, RevisionState, max_steps, revision_graph
 from graphs.running import Graph
 from graphs.seeding import digest
 from scoring.revision import score_revision
@@ -31,9 +25,7 @@ from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.people import People
 from tasks.revision import adversary, challenges, live_peers
 from tasks.revision.planning import calls, max_rounds, plan
-from tasks.revision.report import (
-    REPORT,
-)
+from tasks.revision.report import REPORT
 from tasks.revision.settings import NATURAL, RevisionSettings
 from tasks.simulated import POLICIES
 from tasks.task import Task
