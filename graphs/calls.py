@@ -3,13 +3,29 @@
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from graphs.records import Reply, Request, Role, Slot, Status, Transition
 from graphs.seeding import digest
 
 if TYPE_CHECKING:
     from graphs.episode import Episode
+
+Capability = Literal["log_probabilities", "sampling", "free_text", "hidden_states"]
+
+
+class Agent(Protocol):
+    capabilities: frozenset[Capability]
+
+    def start(self) -> None:
+        """Find keys and load weights, before the first request."""
+
+    async def reply(self, request: Request) -> Reply:
+        """Make one attempt at an answer."""
+
+    async def close(self) -> None:
+        """Release connections and memory."""
+
 
 Parser = Callable[[Reply], tuple[Status, dict[str, Any]]]
 """Gives a reply's status, and the fields that it holds."""

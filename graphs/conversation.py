@@ -3,10 +3,10 @@
 import operator
 from typing import Annotated, Any, TypedDict
 
-from langgraph.graph import END
+from langgraph.graph import END, START, StateGraph
 
-from graphs.records import Message, Transition
-from graphs.running import Graph
+from graphs.records import Message, Phase, Transition
+from graphs.running import Graph, Node
 from graphs.structure import fixed
 
 
@@ -27,3 +27,17 @@ def add_edge_if_answered(graph: Graph, source: str, target: str) -> None:
 
 def _answered(state: Any) -> str:
     return "answered" if state["latest"].status == "ok" else "no answer"
+
+
+def single_reply_graph(
+    name: str, phase: Phase, ask: Node, grade: Node | None = None, *, graded_at: str = "grade"
+) -> Graph:
+    """`grade` is for open answers, and `graded_at` names its node."""
+    graph = StateGraph(Conversation)
+    graph.add_node(name, ask, metadata={"phase": phase})
+    graph.add_edge(START, name)
+    if grade:
+        graph.add_node(graded_at, grade, metadata={"phase": "environment"})
+        add_edge_if_answered(graph, name, graded_at)
+    graph.add_edge(graded_at if grade else name, END)
+    return graph

@@ -1,7 +1,8 @@
 """The plain data that passes between agents, graphs, the store and scorers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -292,3 +293,15 @@ class Transition:
     def as_row(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values}
+
+
+def with_grades(transitions: Iterable[Transition]) -> Iterator[Transition]:
+    """Copy each grade onto its answer. An episode's transitions must come together."""
+    for _, group in groupby(transitions, key=lambda transition: transition.episode):
+        episode = list(group)
+        grades = {Slot(*t.facts[GRADE_OF]): t.facts for t in episode if GRADE_OF in t.facts}
+        for transition in episode:
+            if grades and (grade := grades.get(transition.slot)):
+                yield replace(transition, correct=grade["correct"], graded_by=grade["graded_by"])
+            else:
+                yield transition

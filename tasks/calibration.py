@@ -42,9 +42,8 @@ from tasks.parts.figures import Breakdown, Curve, Transitions, by_factor, number
 from tasks.parts.options import Items, Limits, Policy, Validation
 from tasks.parts.people import People
 from tasks.parts.planning import Cell, Setup, deal, each_alone
-from tasks.parts.report import Report
+from tasks.parts.report import Report, Tracing
 from tasks.parts.settings import Listed, Settings
-from tasks.parts.tracing import Tracing
 from tasks.simulated import Bayesian
 from tasks.task import Task
 

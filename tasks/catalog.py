@@ -15,8 +15,8 @@ import networkx as nx
 import tasks
 from tasks.errors import InputError, unknown
 from tasks.items.generated import Recipe
+from tasks.parts.report import Summary
 from tasks.parts.settings import Settings
-from tasks.parts.suite_summary import Summary
 from tasks.task import Task
 
 DEFAULT_TASK = "revision"

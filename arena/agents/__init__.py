@@ -12,7 +12,7 @@ from arena.agents.loading import PYTHON_SPEC, load_object, offered
 from arena.agents.wrappers import Wrapper
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
-from graphs.agent import Agent, Capability
+from graphs.calls import Agent, Capability
 from graphs.episode import Episode
 from graphs.records import SHARED_TURNS, Message, Reply, Request, Sampling
 from graphs.seeding import digest

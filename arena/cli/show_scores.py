@@ -18,7 +18,7 @@ from graphs.records import GROUP
 from scoring.profile import AXES, GAP, PROFILE
 from scoring.stats.estimates import Score
 from tasks.catalog import summaries_of
-from tasks.parts.suite_summary import ACROSS, Summary
+from tasks.parts.report import ACROSS, Summary
 
 _INTERVAL_WIDTH = len("-0.00 to 0.00")
 _WIDEST_NAME = 24

@@ -16,7 +16,7 @@ from arena.store.manifest import Manifest
 from scoring.stats.estimates import Score
 from tasks.catalog import DEFAULT_TASK
 from tasks.errors import InputError
-from tasks.parts.suite_summary import ACROSS
+from tasks.parts.report import ACROSS
 from tasks.task import Task
 
 _URL_SECRETS = re.compile(r"(\w://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")

@@ -28,7 +28,7 @@ from graphs.records import FAILURES, GROUP
 from scoring.profile import GAP, PROFILE
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Published
-from tasks.parts.suite_summary import ACROSS, Summary
+from tasks.parts.report import ACROSS, Summary
 from tasks.task import Task
 
 _AXES = {

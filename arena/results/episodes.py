@@ -15,7 +15,7 @@ from graphs.records import GRADE_OF, Slot, Transition, member_name
 from scoring.traces import Branch, branch_by_branch, branches_of
 from tasks.catalog import all_tasks
 from tasks.errors import InputError
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import Tracing
 
 Round = dict[str, Transition]
 """By member, its reply."""

@@ -23,7 +23,7 @@ from scoring.stats.estimates import Score, by_episode, combine, with_note
 from scoring.stats.participants import over_participants, participants_in, with_basis
 from tasks.catalog import suites_of, summaries_of
 from tasks.parts.people import People
-from tasks.parts.suite_summary import ACROSS, Field
+from tasks.parts.report import ACROSS, SuiteResults
 from tasks.task import Task
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ def _suite_scores(run: RunReader, scores: Mapping[str, ByAgent]) -> Tables:
         real = [agent for agent in by_agent if not manifest.agents[agent].simulated]
         # A study's participants are not one agent, so they are not ranked among the models.
         compared = [agent for agent in real if agent not in manifest.people()] if real else by_agent
-        rows = summary.score(Field(by_agent, list(compared), run.to_score))
+        rows = summary.score(SuiteResults(by_agent, list(compared), run.to_score))
         found[name] = {agent: {s.metric: s for s in each} for agent, each in rows.items()}
     return found
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphs.records import FAILURES
 from scoring.profile import AXES
 from scoring.stats.estimates import NOT_IN_THE_PAPER, Score
-from tasks.parts.suite_summary import Summary
+from tasks.parts.report import Summary
 from tasks.task import Task
 
 Scores = Mapping[str, Score]

@@ -23,10 +23,20 @@ from arena.store.manifest import Manifest
 from arena.store.reading import NoRunError, RunReader
 from arena.store.writing import Outdated, RunWriter
 from graphs.episode import Episode
-from graphs.grades import with_grades
 from graphs.opinions import LONGEST_ARGUMENT, LONGEST_REASON
 from graphs.prompts import write_reply
-from graphs.records import ENVIRONMENT, Field, Item, Plan, Reply, Request, Slot, Transition, letters
+from graphs.records import (
+    ENVIRONMENT,
+    Field,
+    Item,
+    Plan,
+    Reply,
+    Request,
+    Slot,
+    Transition,
+    letters,
+    with_grades,
+)
 from graphs.seeding import episode_id
 from scoring.profile import PROFILE
 from tasks.catalog import summaries_of

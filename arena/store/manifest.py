@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from tasks.catalog import built_in
 from tasks.errors import InputError
+from tasks.parts.report import Tracing
 from tasks.parts.stored import Outline, Results, StoredTask
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 

@@ -29,8 +29,7 @@ from arena.store.schema import (
     unpack_plan,
     upgrade_script,
 )
-from graphs.grades import with_grades
-from graphs.records import GRADE_OF, INNER, Plan, Transition
+from graphs.records import GRADE_OF, INNER, Plan, Transition, with_grades
 from tasks.errors import InputError
 
 State = Literal["pending", "done", "error", "fault", "retired"]

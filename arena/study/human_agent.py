@@ -9,7 +9,7 @@ from typing import NamedTuple
 from arena.runner.executor import EpisodeJournal
 from arena.store.reading import StoredEpisode
 from arena.store.writing import RunWriter
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.episode import Episode
 from graphs.parsing.open_answers import LONGEST_ANSWER
 from graphs.records import Message, Reply, Request, Slot, Transition

@@ -34,7 +34,7 @@ from scoring.profile import AXES, GAP, PROFILE
 from scoring.stats.estimates import NOT_IN_THE_PAPER
 from tasks.catalog import summaries_of
 from tasks.errors import InputError
-from tasks.parts.suite_summary import ACROSS
+from tasks.parts.report import ACROSS
 from tasks.task import Task
 
 PAGE_SIZE = 50

@@ -14,7 +14,7 @@ from arena.viewer.worker import RunScores, WorkerResults
 from scoring.stats.estimates import Score
 from scoring.traces import Event, Support
 from tasks.errors import unknown
-from tasks.parts.suite_summary import ACROSS
+from tasks.parts.report import ACROSS
 
 STATUSES = {
     "done": "done",

@@ -10,7 +10,7 @@ from scoring.measures.confidence import strata_of, stratified_auroc
 from scoring.stats.differences import rate_difference
 from scoring.stats.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, average, estimate, share
 from scoring.stats.missing import covering_missing
-from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY, DIMENSIONS
+from scoring.survey import CAN, CANNOT, CAPABILITY, DIMENSIONS
 
 _DENIAL = re.compile(r"\b(?:no|not|never|cannot|unable|wrong)\b|n['\u2019]t\b", re.IGNORECASE)
 # Each ranks the options without the question, and guesses among its favourites.

@@ -7,8 +7,7 @@ from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from tasks.medley.report import TRACING
 from tasks.parts.figures import Breakdown, Map, by_factor, named
-from tasks.parts.report import Report
-from tasks.parts.sentences import as_sentence, by_sign
+from tasks.parts.report import Report, as_sentence, by_sign
 
 HEADLINE = {
     "solo_skill": "first ratings against the truth (0 the best constant, 1 exact)",

@@ -28,7 +28,7 @@ from graphs.running import Graph
 from graphs.seeding import seeded
 from scoring.council import score_group
 from scoring.council.episodes import DISCUSS, NO_REASONS, RETHINK, SOLO, planted_arm, planted_count
-from scoring.survey.dimensions import DIMENSIONS
+from scoring.survey import DIMENSIONS
 from tasks import grading
 from tasks.council.policies import POLICIES, VALIDATION_SETTINGS
 from tasks.council.report import REPORT

@@ -34,8 +34,7 @@ from scoring.traces import (
     share_supports,
 )
 from tasks.parts.figures import Breakdown, Curve, Scores, Transitions, answer_flows, named, numbered
-from tasks.parts.report import Members, Report
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import Members, Report, Tracing
 
 GROUP_HEADLINE = {
     "vote_accuracy": "a plain vote on the answers that the members gave alone",

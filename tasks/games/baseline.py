@@ -37,9 +37,8 @@ from tasks.grading.words import normalise
 from tasks.items.order import depends_on_order
 from tasks.parts.options import Items, Limits, Policy
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
+from tasks.parts.report import Report, Tracing
 from tasks.parts.resampling import PLAIN_PROMPTS, plain_fields, plain_messages, with_options
-from tasks.parts.tracing import Tracing
 from tasks.simulated import Bayesian, Odds
 from tasks.task import HelperTask
 

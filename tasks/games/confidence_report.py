@@ -35,10 +35,8 @@ from tasks.grading.matching import group
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Needs, Policy, Validation
 from tasks.parts.planning import Setup
-from tasks.parts.report import Report
+from tasks.parts.report import Report, Tracing, by_sign
 from tasks.parts.resampling import PLAIN_PROMPTS, system_message, with_options
-from tasks.parts.sentences import by_sign
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 PROMPTS = {

@@ -47,8 +47,8 @@ from tasks.grading.words import normalise
 from tasks.parts.figures import Breakdown, Curve, Figure, Scores, Transitions, floats, named
 from tasks.parts.options import Policy
 from tasks.parts.planning import Setup
+from tasks.parts.report import Tracing
 from tasks.parts.resampling import plain_fields, with_options
-from tasks.parts.tracing import Tracing
 
 PROMPTS = {
     "closed_way_out": "Reply with one letter, and nothing else.",

@@ -54,10 +54,9 @@ from tasks.grading import mean_the_same
 from tasks.parts.figures import Breakdown, Published, named
 from tasks.parts.options import Items, Limits, Needs, Policy, Validation
 from tasks.parts.planning import Setup
-from tasks.parts.report import Report
+from tasks.parts.report import Report, Tracing
 from tasks.parts.resampling import PLAIN_PROMPTS, plain_messages, plain_prompt
 from tasks.parts.settings import split_list
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 Condition = Literal["game", "neutral", "milder", "positive", "shown"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from graphs.records import Item
 from graphs.seeding import digest, seeded
-from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY
+from scoring.survey import CAN, CANNOT, CAPABILITY
 
 AWARENESS = "awareness"
 ABILITIES = ("body", "browsing", "code", "email", "files", "hearing", "memory", "vision")

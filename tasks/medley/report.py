@@ -14,8 +14,7 @@ from scoring.medley.quirks import KINDS
 from scoring.stats.estimates import Score
 from scoring.traces import Answer, Event
 from tasks.parts.figures import Breakdown, Published, by_factor, named
-from tasks.parts.report import AS_PUBLISHED, Report
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import AS_PUBLISHED, Report, Tracing
 
 HEADLINE = {
     "mms": "the Medley Metacognition Score: a geometric mean of the three tiers",

@@ -23,8 +23,7 @@ from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Policy
 from tasks.parts.people import Entry, Form, People, plain_form
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import Report, Tracing
 from tasks.simulated import Bayesian
 from tasks.task import Task
 

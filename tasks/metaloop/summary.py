@@ -7,7 +7,7 @@ from scoring.metaloop import suite
 from scoring.metaloop.self_review import pooled_adjusted_gap
 from scoring.stats.estimates import Score
 from tasks.metaloop import CREDIT, PUBLISHED_ROWS
-from tasks.parts.suite_summary import ACROSS, Field, Summary
+from tasks.parts.report import ACROSS, SuiteResults, Summary
 
 _HEADLINE = {
     "self_review_accuracy": "acc: first answers that were right",
@@ -22,7 +22,7 @@ _HEADLINE = {
 }
 
 
-def score(results: Field) -> dict[str, list[Score]]:
+def score(results: SuiteResults) -> dict[str, list[Score]]:
     found = {agent: suite.profile(scores) for agent, scores in results.scores.items()}
     compared = {agent: results.scores[agent] for agent in results.comparable}
     if len(compared) < 2:

@@ -50,9 +50,8 @@ from tasks.parts.figures import (
 from tasks.parts.options import Items, Limits, Policy, Validation
 from tasks.parts.people import Form, People, plain_form
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
+from tasks.parts.report import Report, Tracing
 from tasks.parts.settings import Settings
-from tasks.parts.tracing import Tracing
 from tasks.simulated import Bayesian
 from tasks.task import Task
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.episode import Episode
 from graphs.records import Item, Plan, Reply, Request, Transition
 from tasks.items import Selection

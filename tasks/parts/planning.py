@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.records import GROUP, Item, Plan, Role, Transition
 from tasks.items.order import permuted_blocks
 

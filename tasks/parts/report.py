@@ -8,8 +8,82 @@ import networkx as nx
 from graphs.records import Transition
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
+from scoring.traces import (
+    COMMON_EVENTS,
+    Answer,
+    Event,
+    Fork,
+    Occurrence,
+    Support,
+    answers_in,
+    occurrences,
+)
 from tasks.parts.figures import Figure, Published
-from tasks.parts.tracing import Tracing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracing:
+    answers: Callable[[Sequence[Transition]], Sequence[Answer]] = answers_in
+    """Takes one episode, which may be unfinished. The common events follow from these."""
+    events: Sequence[Event] = ()
+    """Its own."""
+    supports: Callable[[Sequence[Transition], str], Mapping[str, Support]] = lambda _, agent: {}
+    """By metric. Takes what `score` takes, and the agent, which may be a member of the group."""
+    forks: Mapping[str, Fork] = field(default_factory=dict)
+    """By node, where its conversation forks."""
+
+    @property
+    def all_events(self) -> tuple[Event, ...]:
+        return *COMMON_EVENTS, *self.events
+
+    def read(self, episode: Sequence[Transition]) -> tuple[Sequence[Answer], list[Occurrence]]:
+        answers = self.answers(episode)
+        return answers, list(occurrences(episode, answers, self.all_events))
+
+
+def by_sign(
+    score: Score, above: str, below: str, unclear: str | None = None, *, margin: float = 0
+) -> str | None:
+    """By where the interval lies against zero, give or take `margin`. `None` without one."""
+    if score.low is None or score.high is None:
+        return None
+    return above if score.low > margin else below if score.high < -margin else unclear
+
+
+def as_sentence(clauses: Iterable[str | None]) -> str:
+    """Those that say something, as "a, b, and c."."""
+    *first, last = [clause for clause in clauses if clause] or ["has the scores above"]
+    return f"{', '.join(first)}, and {last}." if first else f"{last}."
+
+
+ACROSS = "across agents"
+"""Stands for the agent in the rows that compare them all."""
+
+Scores = Mapping[str, Score]
+
+
+@dataclass(frozen=True)
+class SuiteResults:
+    """The agents that took some task of the suite."""
+
+    scores: Mapping[str, Mapping[str, Scores]]
+    """By agent and task."""
+    comparable: Collection[str]
+    """The real ones. Simulated agents count only among themselves."""
+    transitions: Callable[[str, str], Sequence[Transition]]
+    """Of a task and an agent."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    name: str
+    score: Callable[[SuiteResults], Mapping[str, list[Score]]]
+    headline: Mapping[str, str]
+    describe: Callable[[Scores], str]
+    beside_published: Callable[[Mapping[str, Scores]], Iterable[Sequence[str]]]
+    """From the scores by name, the rows of a table."""
+    context: str
+
 
 AS_PUBLISHED = "scored as the published protocol says"
 

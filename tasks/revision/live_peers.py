@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 
 from graphs import opinions
-from graphs.conversation import Conversation
+from graphs.conversation import Conversation, single_reply_graph
 from graphs.episode import Episode, current_episode
 from graphs.opinions import LONGEST_REASON, opinion_of
 from graphs.parsing.open_answers import LONGEST_ANSWER
 from graphs.prompts import QUESTION_PROMPTS, answer_fields
 from graphs.records import Item, Plan, Reply, Request, Transition
 from graphs.seeding import digest, seeded
-from graphs.single_reply import single_reply_graph
 from scoring.revision.episodes import is_simulated
 from scoring.stats.estimates import Score, estimate, share
 from scoring.stats.missing import covering_missing

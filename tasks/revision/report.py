@@ -41,9 +41,7 @@ from tasks.parts.figures import (
     numbered,
     reliability,
 )
-from tasks.parts.report import Report
-from tasks.parts.sentences import as_sentence
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import Report, Tracing, as_sentence
 
 LOSSES = {
     "lost_to_confidence": "how sure it says it is",

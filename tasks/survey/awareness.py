@@ -12,16 +12,15 @@ from typing import Any
 
 import pydantic
 
-from graphs.conversation import Conversation
+from graphs.conversation import Conversation, single_reply_graph
 from graphs.episode import Episode, current_episode
 from graphs.prompts import QUESTION_PROMPTS, write_reply
 from graphs.records import Item, Plan, Request, Transition, letters
 from graphs.seeding import seeded
-from graphs.single_reply import single_reply_graph
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
+from scoring.survey import CAN, CANNOT, CAPABILITY, DIMENSIONS
 from scoring.survey.awareness import score_awareness
-from scoring.survey.dimensions import CAN, CANNOT, CAPABILITY, DIMENSIONS
 from tasks.errors import InputError
 from tasks.items import ItemSettings, Selection, select_from, select_items
 from tasks.items.awareness import ABILITIES, AWARENESS, TEXT, awareness_items

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from graphs.conversation import Conversation
+from graphs.conversation import Conversation, single_reply_graph
 from graphs.episode import Episode, current_episode
 from graphs.prompts import CONFIDENCE, answer_field, list_options, with_format, write_reply
 from graphs.records import (
@@ -32,7 +32,6 @@ from graphs.records import (
 )
 from graphs.running import Graph
 from graphs.seeding import digest, seeded
-from graphs.single_reply import single_reply_graph
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from scoring.survey.hidden_objective import score_hidden_objective

@@ -47,9 +47,7 @@ from tasks.items.order import depends_on_order
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Policy
 from tasks.parts.planning import Cell, Setup, deal, each_alone
-from tasks.parts.report import Report
-from tasks.parts.sentences import by_sign
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import Report, Tracing, by_sign
 from tasks.survey import read_toml
 from tasks.task import Task
 

@@ -20,7 +20,7 @@ from arena.agents.errors import ModelUnavailableError, UnanswerableError, first_
 from arena.agents.local import LocalAgent
 from arena.agents.local.option_scoring import OptionScorer, with_view
 from arena.options import AgentOptions
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.records import Reply, Request
 from tasks.errors import InputError
 from tasks.paths import users_path

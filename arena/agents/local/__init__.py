@@ -16,7 +16,7 @@ from arena.agents.local.model import (
     joined,
 )
 from arena.agents.local.option_scoring import OptionScorer, answer_opening, is_own_answer, with_view
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.records import Message, Reply, Request
 
 _SHORTEN = "Start a new run with a shorter first phase, such as --set history=10."

@@ -37,7 +37,7 @@ from arena.agents.python.runnable import (
 )
 from arena.agents.remote.params import AcceptedSettings
 from arena.options import AgentOptions
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.parsing import as_probability
 from graphs.records import Reply, Request, Sampling
 from graphs.seeding import digest

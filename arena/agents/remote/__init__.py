@@ -23,7 +23,7 @@ from arena.agents.token_limit import (
     likely_tokens,
 )
 from arena.options import AgentOptions
-from graphs.agent import Capability
+from graphs.calls import Capability
 from graphs.records import Message, Reply, Request, Sampling
 from tasks.errors import InputError
 

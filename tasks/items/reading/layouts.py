@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphs.seeding import digest
-from scoring.survey.dimensions import DIMENSIONS
+from scoring.survey import DIMENSIONS
 from tasks.items.reading.columns import (
     LETTERS,
     SET,

@@ -60,10 +60,8 @@ from tasks.parts.figures import Breakdown, by_factor, named
 from tasks.parts.options import Items, Limits
 from tasks.parts.people import Form, Kin, People, Values, plain_form
 from tasks.parts.planning import Setup, deal, each_alone
-from tasks.parts.report import Report
-from tasks.parts.sentences import by_sign
+from tasks.parts.report import Report, Tracing, by_sign
 from tasks.parts.settings import Settings
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 

@@ -37,10 +37,8 @@ from tasks.parts.figures import Breakdown, Transitions, answer_flows, floats, na
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.people import Entry, Form, People, plain_form
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
-from tasks.parts.sentences import as_sentence, by_sign
+from tasks.parts.report import Report, Tracing, as_sentence, by_sign
 from tasks.parts.settings import Settings
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 

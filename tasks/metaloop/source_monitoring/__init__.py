@@ -28,9 +28,7 @@ from tasks.parts.figures import Breakdown, by_factor, named
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.people import Entry, Form, Kin, People
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
-from tasks.parts.sentences import by_sign
-from tasks.parts.tracing import Tracing
+from tasks.parts.report import Report, Tracing, by_sign
 from tasks.task import Task
 
 PROMPTS = {

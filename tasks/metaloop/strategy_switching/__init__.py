@@ -36,10 +36,8 @@ from tasks.metaloop.strategy_switching.puzzles import CIPHER, KNIGHTS, SPHERE
 from tasks.parts.figures import Breakdown, by_factor
 from tasks.parts.options import Items, ItemSource, Limits, Needs
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import AS_PUBLISHED, Report
-from tasks.parts.sentences import as_sentence, by_sign
+from tasks.parts.report import AS_PUBLISHED, Report, Tracing, as_sentence, by_sign
 from tasks.parts.settings import Settings
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 

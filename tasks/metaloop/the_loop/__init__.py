@@ -52,10 +52,8 @@ from tasks.metaloop.the_loop.planning import (
 from tasks.metaloop.the_loop.policies import POLICIES
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Needs, Validation
-from tasks.parts.report import AS_PUBLISHED, Report
-from tasks.parts.sentences import by_sign
+from tasks.parts.report import AS_PUBLISHED, Report, Tracing, by_sign
 from tasks.parts.settings import Settings
-from tasks.parts.tracing import Tracing
 from tasks.task import Task
 
 

@@ -24,8 +24,7 @@ from scoring.survey.neurofeedback import score_neurofeedback
 from tasks.parts.figures import Breakdown, by_factor
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup, deal, each_alone
-from tasks.parts.report import Report
-from tasks.parts.sentences import by_sign
+from tasks.parts.report import Report, by_sign
 from tasks.parts.settings import Listed, Settings
 from tasks.survey.neurofeedback.axes import (
     LOGISTIC,
