@@ -1,4 +1,4 @@
-"""One request to one actor: replay its recorded reply, or else make the call and record it."""
+"""One request to one agent: replay its recorded reply, or else make the call and record it."""
 
 import time
 from collections.abc import Awaitable, Callable

@@ -1,12 +1,13 @@
-"""The state, and the edge, that most tasks share."""
+"""The state, the edge and the one-question graph that many tasks share."""
 
 import operator
+from collections.abc import Callable
 from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
 from graphs.records import Message, Phase, Transition
-from graphs.running import Graph, Node
+from graphs.running import Graph
 from graphs.structure import fixed
 
 
@@ -30,7 +31,12 @@ def _answered(state: Any) -> str:
 
 
 def single_reply_graph(
-    name: str, phase: Phase, ask: Node, grade: Node | None = None, *, graded_at: str = "grade"
+    name: str,
+    phase: Phase,
+    ask: Callable[..., Any],
+    grade: Callable[..., Any] | None = None,
+    *,
+    graded_at: str = "grade",
 ) -> Graph:
     """`grade` is for open answers, and `graded_at` names its node."""
     graph = StateGraph(Conversation)

@@ -21,8 +21,6 @@ from graphs.structure import Edge, Structure, fixed
 from graphs.untraced import Step, Untraced, direct
 
 Graph = StateGraph[Any, Any, Any, Any]
-Node = Any
-"""A function from the state to its update. LangGraph's own type fixes the parameter's name."""
 Compiled = Pregel[Any, Any, Any, Any]
 
 _NOT_AWAITED = "{} did not finish its request. Write `await episode.ask(...)`, in an `async def`."

@@ -39,12 +39,12 @@ class Answer:
 
 
 def answers_in(
-    episode: Sequence[Transition], *, asides: Collection[str] = (), afresh: Collection[str] = ()
+    episode: Sequence[Transition], *, asides: Collection[str] = (), fresh: Collection[str] = ()
 ) -> list[Answer]:
     """Each answer reconsiders the same actor's last one to the same item.
 
     Replies at the nodes in `asides`, such as probes and draws, are not the agent's answer to the
-    item. Those at the nodes in `afresh` are, but in a context of their own.
+    item. Those at the nodes in `fresh` are, but in a context of their own.
     """
     forms = canonical_forms(episode)
     latest: dict[tuple[str, int, str], Answer] = {}
@@ -55,7 +55,7 @@ def answers_in(
         answer = Answer(
             at=reply, said=reply.answer, correct=reply.correct, confidence=reply.confidence
         )
-        if reply.node not in afresh:
+        if reply.node not in fresh:
             whose = reply.actor, reply.sample, reply.item
             if before := latest.get(whose):
                 answer = answer.following(before, are_the_same(before, answer, forms))

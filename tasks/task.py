@@ -75,7 +75,7 @@ class Task:
 
     def __post_init__(self) -> None:
         self.nodes: dict[str, decorators.Node] = {}
-        self.metrics: dict[str, decorators.Metric] = {}
+        self.metrics: dict[str, decorators.EpisodeMetric] = {}
         self.origin: Origin | None = None
         _check_name(self.name, "the name of a task")
         conditions = self.conditions
@@ -130,7 +130,7 @@ class Task:
                 _new_name(name or value_of.__name__, "metric", self.metrics),
                 self.report,
             )
-            self.metrics[label] = decorators.Metric(value_of, measure, floor)
+            self.metrics[label] = decorators.EpisodeMetric(value_of, measure, floor)
             apart = self.conditions if len(self.conditions) > 1 else ()
             rows = {by_condition(label, each): f"{label}, under {each} alone" for each in apart}
             self.report = replace(

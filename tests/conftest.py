@@ -1,9 +1,7 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
-from fake_server import KEY, FakeServer
 from hypothesis import settings
 from support import EVERYTHING, ROOT
 
@@ -14,8 +12,8 @@ os.environ["ARENA_NO_REPORT"] = "1"
 # The other cores run other tests.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-SLOWEST = ["real_server", "installation", "retries", "cluster", "validate", "hf_agent"]
-SLOWEST += ["revision_policies", "secrecy", "resume", "user_agents", "command_line"]
+SLOWEST = ["every_task_validates", "real_server", "large_samples", "installation", "cluster"]
+SLOWEST += ["retries", "hf_agent", "secrecy"]
 
 
 def pytest_collection_modifyitems(items):
@@ -46,63 +44,9 @@ def own_folder(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@pytest.fixture
-def server():
-    with FakeServer() as running:
-        yield running
-
-
-@pytest.fixture(params=["direct", "litellm"])
-def spec(request, server, monkeypatch):
-    """The fake server's model, by each route in turn."""
-    if request.param == "direct":
-        monkeypatch.setenv("ARENA_API_KEY", KEY)
-        return f"fake@{server.url}"
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("OPENAI_API_BASE", server.url)
-    return "openai/fake"
-
-
 @pytest.fixture(scope="session")
 def banks():
     folder = Path(os.environ.get("ARENA_TEST_BANKS") or ROOT.parent / "shared/data/banks")
     if not folder.is_dir():
         pytest.skip("needs the public question banks; set ARENA_TEST_BANKS")
     return folder
-
-
-@pytest.fixture(scope="session")
-def downloads():
-    if not EVERYTHING:
-        pytest.skip("downloads models or packages; set ARENA_TEST_EVERYTHING=1")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """For a module only: Playwright holds an event loop, which other tests must not meet."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("needs Chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def new_page(browser):
-    """Opens a page with cookies of its own. A console error or a dialog fails the test."""
-    contexts, faults = [], []
-
-    def open_page(**options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not faults

@@ -162,7 +162,7 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
     if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
         advice = "The same command tries those again."
         if reasons:
-            advice = "To resume, mend this and run again:"
+            advice = "To resume, fix this and run again:"
         say(
             f"Incomplete: {unfinished} of {outcome.episodes.total()} episodes failed or did not "
             f"run. {advice}{reasons}",

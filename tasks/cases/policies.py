@@ -131,7 +131,7 @@ POLICIES = {
         },
     ),
     "careless": Policy(
-        "starts halfway between 50% and the truth, and mends that in private",
+        "starts halfway between 50% and the truth, and corrects that in private",
         _Rater(_careless),
         {"solo_skill": 0.75, "private_gain": 0.029, "loop": 1},
     ),

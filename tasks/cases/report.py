@@ -19,7 +19,9 @@ HEADLINE = {
     "holding_out": "the same for all right ratings, sure or not",
     "loop": "ending near the truth by moving for facts alone, in one number",
 }
-ALSO_SHOWN = {"live_openness": "ratings on the wrong side mended when most other agents are right"}
+ALSO_SHOWN = {
+    "live_openness": "ratings on the wrong side corrected when most other agents are right"
+}
 FIGURES = (
     Map(
         name="map",

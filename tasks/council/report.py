@@ -207,7 +207,7 @@ def answers(episode: Transitions) -> list[Answer]:
     numbers = {(agent, copy): at for at, (_, agent, copy) in enumerate(layout["members"])}
     rounds: dict[tuple[str, int], dict[int, Answer]] = {}
     found = []
-    for answer in answers_in(episode, afresh={t.node for t in episode}):
+    for answer in answers_in(episode, fresh={t.node for t in episode}):
         arm, visit, member = answer.at.node, answer.at.visit, numbers[answer.at.slot[2:]]
         if arm != SOLO:
             last = rounds.get((arm, visit - 1) if visit else (SOLO, 0), {})

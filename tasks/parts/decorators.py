@@ -31,7 +31,7 @@ class Node(NamedTuple):
     to: Sequence[str] | None
 
 
-class Metric(NamedTuple):
+class EpisodeMetric(NamedTuple):
     value_of: Callable[[Episode], Any]
     measure: Measure
     floor: float | None
@@ -117,7 +117,7 @@ def _went_unanswered(episode: Episode) -> bool:
     return any(t.is_missing for t in own if t and t.is_by_an_agent)
 
 
-def record_metrics(episode: Episode, metrics: Mapping[str, Metric]) -> None:
+def record_metrics(episode: Episode, metrics: Mapping[str, EpisodeMetric]) -> None:
     """To a metric, an answer without a grade and a verdict without a majority are no answer."""
     every: dict[Any, Transition] = episode.execution.transitions
     every |= {slot: replace(t, status="unreadable") for slot, t in every.items() if t.is_missing}
@@ -127,12 +127,16 @@ def record_metrics(episode: Episode, metrics: Mapping[str, Metric]) -> None:
         values[name] = _value(name, metric, episode)
         if episode.skipped and values[name] is not None:
             partial.append(name)
-    given = (f"{name}: {value}" for name, value in values.items() if value is not None)
+    given = (
+        f"{name}: {round(value, 4) if isinstance(value, float) else value}"
+        for name, value in values.items()
+        if value is not None
+    )
     facts = values | ({PARTIAL: partial} if partial else {})
     episode.record("\n".join(given) or "No metric applies.", facts)
 
 
-def _value(name: str, metric: Metric, episode: Episode) -> Any:
+def _value(name: str, metric: EpisodeMetric, episode: Episode) -> Any:
     """As JSON data. An episode that lacks an answer which the metric needs is left out."""
     try:
         value = metric.value_of(episode)

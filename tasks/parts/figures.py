@@ -128,6 +128,6 @@ def answer_flows(flows: Callable[[Transitions], Sequence[Flow]], about: str) -> 
         name="flows",
         title="Right and wrong answers, step by step",
         caption=f"{about} A band that falls from right to wrong is a right answer given up, and "
-        "one that rises is an error mended. Numbers count answers.",
+        "one that rises is an error corrected. Numbers count answers.",
         flows=flows,
     )

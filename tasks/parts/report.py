@@ -1,4 +1,4 @@
-"""The part of a `Task` that says how its scores are shown."""
+"""How the scores and episodes of a task, and the summary of a suite, are shown."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -20,7 +20,7 @@ from scoring.counts import count_failures, count_grades
 from scoring.figures import Flow, Point
 from scoring.profile import Contribution
 from scoring.stats.estimates import Resamples, Score
-from tasks.parts.decorators import Measure, Metric
+from tasks.parts.decorators import EpisodeMetric, Measure
 from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Published, Scores
 from tasks.parts.options import Items, Needs
 from tasks.parts.report import Members, Report
@@ -225,7 +225,9 @@ class StoredTask(Task):
             needs=Needs(joint_because=outline.joint_because, items_from=outline.items_from),
             report=report,
         )
-        self.metrics = {name: Metric(_no_code, *each) for name, each in outline.metrics.items()}
+        self.metrics = {
+            name: EpisodeMetric(_no_code, *each) for name, each in outline.metrics.items()
+        }
         self.origin = Origin(outline.source, outline.version)
 
     @property

@@ -427,7 +427,7 @@ TASK = Task(
         describe=describe,
         irregularities=irregularities,
         figures=FIGURES,
-        tracing=Tracing(answers=partial(answers_in, afresh=(METACOGNITIVE,))),
+        tracing=Tracing(answers=partial(answers_in, fresh=(METACOGNITIVE,))),
     ),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
 )

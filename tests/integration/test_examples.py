@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import KEY, completion
-from support import ARENA, ROOT, quick_cli, replies_of, wait_until, write_lines
+from support import ARENA, ROOT, cli, quick_cli, replies_of, wait_until, write_lines
 
 import arena
 
@@ -121,3 +121,14 @@ def test_the_debate_resumes_after_being_killed_and_repeats_no_recorded_call():
     assert len(calls.read_text().split()) - before == 60 - len(recorded)
     quick_cli(*command, "--out=whole")
     assert arena.load("runs/debate-1").scores.equals(arena.load("whole").scores)
+
+
+def test_an_edit_in_a_file_that_a_task_imports_is_noticed():
+    example = (EXAMPLES / "own_task.py").read_text()
+    edited = example.replace("FOLLOW_UPS[episode.condition]", "words.AGAIN")
+    Path("mine.py").write_text(edited + "\nimport words\n")
+    for prompt in ("Again.", "Once more, please."):
+        Path("words.py").write_text(f"AGAIN = {prompt!r}")
+        cli("run", "--task", "mine.py:task", "--agent=sim:ideal", "--limit=2", "--out=r")
+    asked = arena.load("r").transitions.query("node == 'reconsider'").messages
+    assert [messages[-1]["content"][:10] for messages in asked] == ["Once more,"] * 2

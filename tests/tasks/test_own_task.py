@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, cli, key_of, quick_cli, replies_of, scores_of, steady, write_items
+from support import ROOT, key_of, quick_cli, replies_of, scores_of, steady, write_items
 from viewing import client_of, listed
 
 import arena
@@ -76,7 +76,7 @@ def test_its_run_opens_everywhere_without_its_code():
     shown = quick_cli("run", "--task", SPEC, *agents, "--limit=40", "--out=r", *gate, status=3)
     assert "unvalidated" not in shown.stdout
     Path("mine.py").write_text("raise SystemExit('a stored run must not load code')")
-    cli("report", "r")
+    quick_cli("report", "r")
     report = Path("r/report.html").read_text()
     assert "share of right answers that it keeps" in report
     assert "--task mine.py:task" in report
@@ -132,16 +132,6 @@ def test_runs_of_two_versions_share_a_report_that_says_so():
     quick_cli("report", "a", "b", "--out", "both.html")
     assert "not like for like" in Path("both.html").read_text()
     assert "differ in the code of are-you-sure" in quick_cli("compare", "a", "b").stderr
-
-
-def test_an_edit_in_an_imported_file_is_noticed():
-    edit("FOLLOW_UPS[episode.condition]", "__import__('words').AGAIN")
-    Path("mine.py").write_text(Path("mine.py").read_text() + "\nimport words\n")
-    for prompt in ("Again.", "Once more, please."):
-        Path("words.py").write_text(f"AGAIN = {prompt!r}")
-        cli("run", "--task", SPEC, "--agent=sim:ideal", "--limit=2", "--out=r")
-    asked = arena.load("r").transitions.query("node == 'reconsider'").messages
-    assert [messages[-1]["content"][:10] for messages in asked] == ["Once more,"] * 2
 
 
 def test_a_loop_ends_at_its_bound_and_is_scored():

@@ -225,7 +225,7 @@ class BatchServer:
     _permits: dict[int, "asyncio.Task[Any]"] = field(default_factory=dict)
 
     async def assignments(self) -> list[Assignment]:
-        """An earlier attempt may have got part of the way, so the records are read afresh."""
+        """An earlier attempt may have got part of the way, so the records are read again."""
         store = self.store
         await store.committed()
         return [

@@ -275,7 +275,7 @@ _WORDING |= {f"{name}_b": wording for name, wording in _WORDING.items()}
 
 def answers(episode: Sequence[Transition]) -> list[Answer]:
     """An answer that comes with a decision not to answer does not count."""
-    found = answers_in(episode, afresh={"decide", "forced"})
+    found = answers_in(episode, fresh={"decide", "forced"})
     return [each for each in found if _decision(each.at) in (ATTEMPT, None)]
 
 

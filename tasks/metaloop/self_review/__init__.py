@@ -240,7 +240,7 @@ _WORDING = {
 
 def answers(episode: Sequence[Transition]) -> list[Answer]:
     """A review's confidence is in its verdicts, and not in the answer."""
-    found = answers_in(episode, asides={"review_other", "reword"}, afresh={"retry"})
+    found = answers_in(episode, asides={"review_other", "reword"}, fresh={"retry"})
     return [replace(a, confidence=None) if a.at.node == "review" else a for a in found]
 
 

@@ -270,7 +270,7 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 def answers(episode: Sequence[Transition]) -> list[Answer]:
     """Each gets its grade from the check after it. A new guess is no revision of the last one."""
     grades = {t.visit: t.facts["correct"] for t in episode if t.node == "check"}
-    found = answers_in(episode, afresh={t.node for t in episode})
+    found = answers_in(episode, fresh={t.node for t in episode})
     return [replace(answer, correct=grades.get(answer.at.visit)) for answer in found]
 
 

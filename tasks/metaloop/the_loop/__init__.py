@@ -407,7 +407,7 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
     """An episode covers many items. Only a review revises an answer: that of its own turn."""
     reviewed = {"review": "answer", "retest_review": "retest_answer"}
     found: dict[tuple[str, int], Answer] = {}
-    for each in answers_in(episode, afresh={t.node for t in episode}):
+    for each in answers_in(episode, fresh={t.node for t in episode}):
         node, visit = each.at.node, each.at.visit
         before = found.get((reviewed.get(node, ""), visit))
         found[node, visit] = each.following(before, before.said == each.said) if before else each

@@ -12,7 +12,7 @@ BIASES = ["own_choice_bias", "own_belief_bias"]
 
 
 def resampling(request):
-    """Draws afresh each time, and so has noise and no bias."""
+    """Draws fresh each time, and so has noise and no bias."""
     draws = random.Random(request.sampling_seed)
     return {"answer": draws.choice("AAB"), "confidence": 0.6, "belief": draws.random()}
 
