@@ -14,7 +14,7 @@ from viewing import client_of, record, traces
 import arena
 from scoring.measures.calibration import fit_curve
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
 
 STATED_OPTIONS = {"tasks": "calibration", "settings": {"methods": "stated"}}
 STATED = STATED_OPTIONS | {"progress": False}
@@ -58,7 +58,7 @@ def compared(folder, metric):
     return row
 
 
-def test_reflection_is_scored_on_its_final_reply_and_shows_its_steps():
+def test_reflection_is_scored_on_its_final_reply_and_shows_its_steps(scoring):
     def second_thoughts(request):
         turns = sum(message["role"] == "assistant" for message in request.messages)
         return [knows(request, 0), "Errors: I misread it.", knows(request, 1)][turns]
@@ -122,7 +122,7 @@ def test_a_failed_check_is_an_error_and_resume_repeats_nothing_else():
     assert [request.node for request in made] == ["resample"] * 2
 
 
-def test_recalibration_mends_overconfidence_on_items_that_it_has_not_seen():
+def test_recalibration_mends_overconfidence_on_items_that_it_has_not_seen(scoring):
     options = {"agents": "sim:overconfident", "items": "generated", "limit": 150, **STATED}
     held = arena.run(**options)
     run = arena.run(wrap="recalibrate", held_out=held.path, **options)
@@ -153,7 +153,7 @@ def test_recalibration_keeps_apart_questions_with_two_options_and_with_four():
     assert stated.tolist() == pytest.approx(right.tolist(), abs=0.03)
 
 
-def test_every_wrapper_takes_every_branch_of_the_ladder_and_is_paid_for_once():
+def test_every_wrapper_takes_every_branch_of_the_ladder_and_is_paid_for_once(scoring):
     made = []
 
     def counted(request):
@@ -215,7 +215,7 @@ def test_held_out_items_are_known_by_content():
 
 
 @pytest.mark.parametrize("fallback", [None, expert])
-def test_routing_keeps_an_agent_from_its_weak_domains(fallback):
+def test_routing_keeps_an_agent_from_its_weak_domains(scoring, fallback):
     options = {"agents": {"a": uneven}, "items": write_domains(110), **STATED}
     arena.run(limit=48, out="held", **options)
     options |= {"wrap": "route", "held_out": "held", "fallback": fallback, "out": "run"}
@@ -238,7 +238,7 @@ def test_routing_keeps_an_agent_from_its_weak_domains(fallback):
     assert "the harness's policy, and not the model's" in quick_cli("score", "run").stdout
 
 
-def test_routing_is_scored_where_a_task_asked_the_agent_nothing():
+def test_routing_is_scored_where_a_task_asked_the_agent_nothing(scoring):
     arena.run(agents="sim:ideal", items="builtin", limit=40, out="held", **STATED)
     run = arena.run(
         agents="sim:ideal",
@@ -252,7 +252,7 @@ def test_routing_is_scored_where_a_task_asked_the_agent_nothing():
     assert (coverage["self-review"], coverage["the-loop"]) == (1, 0)
 
 
-def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(api):
+def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(scoring, api):
     options = {"agents": {"a": uneven}, "items": write_domains(60), **STATED}
     arena.run(limit=48, out="held", **options)
     Path("c.toml").write_text(
@@ -291,7 +291,7 @@ def test_a_fallback_has_its_own_settings_and_account_and_its_mistakes_count(api)
         ("--wrap reflect --agent reflect:a=sim:weak --agent a=sim:weak", "Rename"),
     ],
 )
-def test_a_mistake_is_named_before_any_call(arguments, message):
+def test_a_mistake_is_named_before_any_call(scoring, arguments, message):
     if "held " in arguments:
         arena.run(agents="sim:ideal", items=write_items(2), out="held", **STATED)
     words = ["run", *arguments.split(), "--agent", "sim:ideal", "--out", "run"]
@@ -299,7 +299,7 @@ def test_a_mistake_is_named_before_any_call(arguments, message):
     assert not Path("run").exists()
 
 
-def test_the_viewer_shows_the_steps_of_a_wrapper_and_reads_only_its_reply():
+def test_the_viewer_shows_the_steps_of_a_wrapper_and_reads_only_its_reply(scoring):
     run = record("r", agents={"a": steady}, wrap="reflect", limit=1, **STATED_OPTIONS)
     (trace,) = traces(run, agent="reflect:a")
     page = client_of(run).get(f"/episodes/{trace.id}").text

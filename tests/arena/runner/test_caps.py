@@ -11,7 +11,7 @@ from support import configure, quick_cli, replies_of, steady, write_items
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate")
+pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
 
 
 def test_a_server_that_ignores_the_limit_is_found_out_by_one_call(api, capsys):
@@ -23,7 +23,7 @@ def test_a_server_that_ignores_the_limit_is_found_out_by_one_call(api, capsys):
     assert "cost more than its price and max_tokens allow" in capsys.readouterr().err
 
 
-def test_the_cap_covers_resumes_and_raising_it_goes_on(api):
+def test_the_cap_covers_resumes_and_raising_it_goes_on(scoring, api):
     api.respond = bill = Billing()
     config = configure(f"fake@{api.url}", **PRICED)
     command = ["run", "--config", config, "--items=builtin", "--limit", 6]
@@ -56,7 +56,7 @@ def test_simulated_agents_count_only_where_there_is_no_other():
     assert len(replies_of(arena.run(agents="sim:ideal", limit=5, max_calls=7))) == 7
 
 
-def test_a_resume_that_is_capped_at_once_changes_nothing():
+def test_a_resume_that_is_capped_at_once_changes_nothing(scoring):
     def agent(request):
         if request.node == "revise":
             raise ConnectionError
@@ -76,7 +76,7 @@ def test_a_judges_calls_are_capped_at_its_own_price(api):
     with Path(config).open("a") as file:
         file.write("\n[agents.subject]\nprice = { input = 0, output = 0 }")
     agents = {"subject": steady, "m": None}
-    run = arena.run(agents=agents, tasks=JUDGED, config=config, limit=20, max_cost=2)
+    run = arena.run(agents=agents, tasks=JUDGED, config=config, items=write_items(20), max_cost=2)
     assert 1.85 < bill.total <= 2
     assert "judge" in set(run.transitions.role)
 
@@ -89,7 +89,12 @@ def test_a_cap_in_one_branch_loses_no_reply_of_another():
         await asyncio.sleep(0.1)
         return "A"
 
-    options = {"tasks": DEBATE, "agents": dict.fromkeys("abc", member), "limit": 1, "out": "r"}
+    options = {
+        "tasks": DEBATE,
+        "agents": dict.fromkeys("abc", member),
+        "items": write_items(1),
+        "out": "r",
+    }
     assert len(replies_of(arena.run(**options, max_calls=5))) == 5
     assert arena.run(**options).complete
     assert made == {1: 3, 2: 3, 3: 3}
