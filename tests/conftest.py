@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
+def pytest_collection_finish():
+    """Otherwise the garbage collector walks every imported module and test, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
@@ -42,6 +49,17 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ARENA_MEDLEY_URL", (tmp_path / "no-mirror").as_uri())
     for name in ("FORCE_COLOR", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_cost_estimate(request, monkeypatch):
+    """It is a fifth of a small run's CPU. Its own tests and the integration tests keep it."""
+
+    async def nothing_to_pay(experiment, **options):
+        return []
+
+    if request.path.stem != "test_spending" and request.path.parent.name != "integration":
+        monkeypatch.setattr("arena.api.estimate_paid_calls", nothing_to_pay)
 
 
 @pytest.fixture(scope="session")

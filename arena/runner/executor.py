@@ -203,7 +203,8 @@ class EpisodeJournal:
         if self._calls_left[actor] < 0:
             raise RuntimeError(
                 f"{self._task.name} asks {actor} more often than a dry run would count. "
-                "Declare the most that an episode needs, with limits=arena.Limits(calls=...)."
+                "Check that its loops end, and that its graph declares their edges. If so, give it "
+                "limits=arena.Limits(calls=...) and a max_steps to match."
             )
         ended = asyncio.get_running_loop().create_future()
         self._open_calls.add(ended)

@@ -115,7 +115,7 @@ async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = Fa
             _whenever(scheduler.first_episode_ended, note_agents_state),
         ):
             await run_all(map(scheduler.run_task, experiment.tasks))
-        _warn_of_failures(experiment, limiters, scheduler.episodes["fault"])
+        _warn_of_failures(experiment, limiters, scheduler.episodes["fault"], store)
         for label, reason in early_stop.at_the_end():
             limiters[label].stop(reason)
         manifest.unfinished, manifest.stopped = (
@@ -193,17 +193,24 @@ async def _whenever(
 
 
 def _warn_of_failures(
-    experiment: Experiment, limiters: dict[str, AgentLimiter], faults: int
+    experiment: Experiment, limiters: dict[str, AgentLimiter], faults: int, store: RunWriter
 ) -> None:
     warn = experiment.progress.warn
     for label, limiter in limiters.items():
         if limiter.last_error and not limiter.stopped:
-            # A traceback's first line that is not indented, after its heading, is the cause.
-            latest = limiter.last_error.rpartition("(most recent call last):")[2]
-            cause = next((x for x in latest.splitlines() if x[:1].strip()), "")[:300]
-            warn(f"{label} had errors. The last: {cause}")
+            warn(f"{label} had errors. The last: {_cause(limiter.last_error)}")
     if faults:
-        warn(f"A task's own code failed in {faults} episodes; see their traces.")
+        first = next(store.episodes(status="fault"))
+        warn(
+            f"A task's own code failed in {faults} episodes. The first, {first.id}: "
+            f"{_cause(first.fault or '')}"
+        )
+
+
+def _cause(error: str) -> str:
+    """A traceback's first line that is not indented, after its heading."""
+    latest = error.rpartition("(most recent call last):")[2]
+    return next((line for line in latest.splitlines() if line[:1].strip()), "")[:300]
 
 
 @contextmanager

@@ -18,16 +18,6 @@ def virtual_time(monkeypatch):
 
 
 @pytest.fixture
-def no_cost_estimate(monkeypatch):
-    """`arena.run` skips the estimate before a run, which is a fifth of a small run's CPU."""
-
-    async def nothing_to_pay(experiment, **options):
-        return []
-
-    monkeypatch.setattr("arena.api.estimate_paid_calls", nothing_to_pay)
-
-
-@pytest.fixture
 def no_scoring(request, monkeypatch):
     """Skips the scorers, which are a third of a small run's CPU, unless `scoring` is asked for."""
     if "scoring" not in request.fixturenames:

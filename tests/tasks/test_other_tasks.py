@@ -1,6 +1,7 @@
 """The engine runs tasks that it has never heard of: loops, groups and dependencies."""
 
 import asyncio
+import re
 from collections import Counter
 
 import pytest
@@ -59,7 +60,9 @@ def test_a_runaway_loop_is_cut_off_and_blamed_on_the_task(capsys):
     assert len(made) == 16
     assert not run.complete
     assert run.scores.empty
-    assert "task's own code failed in 1 episodes" in capsys.readouterr().err
+    assert re.search(
+        "code failed in 1 episodes.*had not ended after 15 steps", capsys.readouterr().err
+    )
 
 
 def test_a_task_plans_from_the_results_of_one_that_it_needs():

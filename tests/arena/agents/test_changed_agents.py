@@ -22,7 +22,7 @@ import arena
 from arena.agents.changes import sources
 from arena.agents.changes.sources import SourceBundle
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from arena.agents.logprobs import read_logprobs
 from graphs.prompts import answer_field
 from graphs.records import Field, Request
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 OPTIONS = ["Athens", "Berlin", "Cairo", "Delhi"]
 

@@ -30,7 +30,7 @@ from support import (
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 TEXT = "Answer: B\nConfidence: 70"
 

@@ -14,7 +14,7 @@ from viewing import client_of, record, traces
 import arena
 from scoring.measures.calibration import fit_curve
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 STATED_OPTIONS = {"tasks": "calibration", "settings": {"methods": "stated"}}
 STATED = STATED_OPTIONS | {"progress": False}

@@ -11,7 +11,7 @@ from support import configure, quick_cli, replies_of, steady, write_items
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 
 def test_a_server_that_ignores_the_limit_is_found_out_by_one_call(api, capsys):

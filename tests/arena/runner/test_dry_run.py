@@ -9,7 +9,7 @@ from support import SINGLE, configure, quick_cli, replies_of, steady, write_item
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from support import (
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 GOOD = "Belief: 60%\nAnswer: A\nConfidence: 60%"
 A_FEW_DOZEN = 48

@@ -17,7 +17,7 @@ import arena
 from arena.store.reading import RunReader
 from tasks.revision import PROMPTS
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 
 def test_no_more_calls_are_ever_unrecorded_than_may_be_in_flight():

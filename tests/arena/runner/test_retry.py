@@ -12,7 +12,7 @@ from support import configure, replies_of, steady, wait_until, write_items
 
 import arena
 
-pytestmark = pytest.mark.usefixtures("no_cost_estimate", "no_scoring")
+pytestmark = pytest.mark.usefixtures("no_scoring")
 
 
 class Capacity:

@@ -122,6 +122,6 @@ def test_the_worlds_are_frozen():
 
 
 def test_a_dry_run_takes_no_scripted_turn_for_a_reply_of_any_length():
-    config = configure("openai/gpt-4.1-mini", max_tokens=100_000)
+    config = configure("m@http://127.0.0.1:9/v1", max_tokens=100_000)
     dry_run = arena.dry_run(tasks="knowledge-edit", config=config, limit=1)
     assert dry_run.calls.item() == 10 and dry_run.input_tokens_high.item() < 100_000
