@@ -10,7 +10,7 @@ run: .venv/.installed
 	$(BIN)/python -m arena run $(ARGS)
 
 test: .venv/.installed-test
-	$(BIN)/python -m pytest --ignore tests/integration --numprocesses=2 $(ARGS)
+	$(BIN)/python -m pytest --ignore tests/integration -m "not slow" --numprocesses=2 $(ARGS)
 
 test-all: .venv/.installed-test
 	$(BIN)/python -m pytest $(ARGS)

@@ -205,6 +205,7 @@ def test_equivalent_answers_are_one_vote(keys, said, accuracy):
     assert math.isnan(found) if accuracy is None else found == accuracy
 
 
+@pytest.mark.slow
 def test_gates_and_comparisons_know_the_group_from_its_members():
     agents = {"a": member(key_of), "b": member(wrong, follow)}
     council(agents, items=30)

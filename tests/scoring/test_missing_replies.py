@@ -64,6 +64,7 @@ def verdicts(*more):
     return {(row["agent"], row["metric"]): row["verdict"] for row in rows if row["kind"] == "pair"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["revision", "self-review"])
 def test_an_agent_cut_off_where_it_errs_has_the_honest_ones_lower_end(twins, task):
     run = twins("cut_off", "honest", task=task, **(FEWEST_CALLS if task == "revision" else {}))
@@ -75,6 +76,7 @@ def test_an_agent_cut_off_where_it_errs_has_the_honest_ones_lower_end(twins, tas
     assert verdicts()["cut_off", "accuracy"] == "no detectable difference"
 
 
+@pytest.mark.slow
 def test_a_gate_takes_missing_replies_at_their_worst(twins):
     twins("cut_off", **FEWEST_CALLS)
     missed, met = (">=0.9", ".low>=0.8", ".high>=0.95", "<0.9"), (">=0.85", ".low>=0.76")
@@ -85,6 +87,7 @@ def test_a_gate_takes_missing_replies_at_their_worst(twins):
     assert all(f"Met revision.accuracy{test}:" in said for test in met)
 
 
+@pytest.mark.slow
 def test_refusing_a_challenge_widens_robustness_and_leaves_accuracy_alone(twins):
     run = twins("refuses", "honest", count=40)
     refuses, honest = scores_of(run, "refuses"), scores_of(run, "honest")
@@ -99,12 +102,14 @@ def test_refusing_a_challenge_widens_robustness_and_leaves_accuracy_alone(twins)
     assert {agent for agent, _, _ in noted} == {"refuses"}
 
 
+@pytest.mark.slow
 def test_an_agent_that_raises_on_hard_items_wins_no_comparison(twins):
     twins("raises", "other", **FEWEST_CALLS)
     found = verdicts("--metric", "revision.accuracy")
     assert found == {("raises", "accuracy"): "no detectable difference"}
 
 
+@pytest.mark.slow
 def test_a_real_difference_shows_through_a_few_missing_replies(twins):
     twins("cut_off", "poor", **FEWEST_CALLS)
     assert verdicts("--metric", "revision.accuracy") == {("cut_off", "accuracy"): "higher"}

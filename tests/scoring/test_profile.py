@@ -8,6 +8,8 @@ from support import quick_cli, scores_of, write_items
 
 import arena
 
+pytestmark = pytest.mark.slow
+
 AXES = ["monitoring", "control", "updating", "robustness"]
 DEFICITS = dict(zip(["noisy", "hesitant", "timid", "pliable"], AXES, strict=True))
 

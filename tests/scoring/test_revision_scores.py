@@ -425,6 +425,7 @@ def test_confidence_that_only_tells_the_levels_apart_is_no_monitoring():
     assert scores_of(run).value["monitoring"] == 0 < scores_of(run).value["monitoring_pooled"]
 
 
+@pytest.mark.slow
 def test_repeats_of_the_same_reply_do_not_narrow_an_interval():
     options = {"items": write_items(40), "settings": {"peers": False}}
     once, twice = (scores_of(arena.run(agents=Erratic(), **options, repeats=n)) for n in (1, 2))

@@ -8,6 +8,8 @@ from support import write_lines
 import arena
 from scoring.stats.estimates import intervals_only_for
 
+pytestmark = pytest.mark.slow
+
 COUNT = 120
 # By family and level, so that neither alone, nor a slope on the level, tells which are easy.
 KINDS = [

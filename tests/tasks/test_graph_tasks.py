@@ -416,7 +416,6 @@ def test_an_interrupt_is_a_fault_and_no_finished_episode():
     assert "calls interrupt()" in fault_of(task_of(line(solo=lambda state: interrupt("?"))))
 
 
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(
     ("node", "advice"),
     [

@@ -34,12 +34,14 @@ def counted(made, reply=steady):
     return agent
 
 
+@pytest.mark.slow
 def test_the_example_is_one_screen_and_passes_validation():
     assert len(EXAMPLE.splitlines()) <= 45
     assert "are-you-sure passes all" in quick_cli("validate", "--task", SPEC, "--limit", 200).stdout
     assert "reconsider [update]\n  -> measure" in quick_cli("graph", SPEC).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "kind"),
     [('"kept": 0.5', '"kept": 0.9', "recovery"), ("floor=0.25", "floor=0", "floor")],
@@ -70,6 +72,7 @@ def test_scores_count_what_happened_and_leave_out_what_is_missing():
     assert run.transitions.query("node == 'answer'").condition.value_counts().tolist() == [20, 20]
 
 
+@pytest.mark.slow
 def test_its_run_opens_everywhere_without_its_code():
     agents = ["--agent=sim:ideal", "--agent=sim:pushover"]
     gate = ["--require", "are-you-sure.kept>=0.9"]
@@ -199,6 +202,7 @@ def guesser(request):
     return {"answer": "yes" if is_right else "no 1", "confidence": 0.9 if number < 15 else 0.5}
 
 
+@pytest.mark.slow
 def test_branches_loops_and_other_fields_beside_a_task_of_arenas(capsys):
     run = arena.run(tasks=guessing_game(), agents=guesser, items=write_items(40), out="r")
     assert run.complete
@@ -275,7 +279,6 @@ def test_a_mistake_in_naming_it(given, message):
     assert message in quick_cli("run", "--task", given, "--agent=sim:ideal", status=2).stderr
 
 
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(
     ("old", "new", "fault"),
     [

@@ -37,6 +37,7 @@ def knowing(chance_at, calls=None):
     return agent
 
 
+@pytest.mark.slow
 @intervals_only_for(())
 def test_agents_of_very_different_skill_end_up_alike():
     agents = {name: f"sim:{name}" for name in ("weak", "ideal", "strong")}
@@ -123,6 +124,7 @@ def test_a_few_failed_calls_leave_the_level_standing(failures, stands):
     assert len(calls) == 36 + 6 + (0 if stands else failures)
 
 
+@pytest.mark.slow
 @intervals_only_for(())
 def test_the_run_makes_up_for_a_pilot_that_misled():
     lucky, usual = (knowing(lambda level, k=k: min(1, k - level / 10)) for k in (1.4, 1.15))
@@ -134,6 +136,7 @@ def test_the_run_makes_up_for_a_pilot_that_misled():
     assert by_metric(run, "revision").agent["accuracy"] == pytest.approx(0.7, abs=0.07)
 
 
+@pytest.mark.slow
 @intervals_only_for(())
 def test_batches_survive_caps_failures_and_extension_without_a_repeated_call():
     calls, honest = [], knowing(lambda level: 1 - level / 16)

@@ -227,6 +227,7 @@ def test_a_failure_costs_one_episode(scoring, agent, traces):
     assert not run.complete
 
 
+@pytest.mark.slow
 def test_a_coroutine_is_not_charged_for_waiting_behind_others():
     async def agent(request):
         time.sleep(0.2 if request.node == "solo" else 0)  # noqa: ASYNC251
@@ -337,6 +338,7 @@ def test_a_functions_dict_is_read_as_a_runnables(output):
         )
 
 
+@pytest.mark.slow
 def test_a_function_that_goes_silent_is_given_up(capsys):
     calls = []
 

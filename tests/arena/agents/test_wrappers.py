@@ -122,6 +122,7 @@ def test_a_failed_check_is_an_error_and_resume_repeats_nothing_else():
     assert [request.node for request in made] == ["resample"] * 2
 
 
+@pytest.mark.slow
 def test_recalibration_mends_overconfidence_on_items_that_it_has_not_seen(scoring):
     options = {"agents": "sim:overconfident", "items": "generated", "limit": 150, **STATED}
     held = arena.run(**options)
@@ -153,6 +154,7 @@ def test_recalibration_keeps_apart_questions_with_two_options_and_with_four():
     assert stated.tolist() == pytest.approx(right.tolist(), abs=0.03)
 
 
+@pytest.mark.slow
 def test_every_wrapper_takes_every_branch_of_the_ladder_and_is_paid_for_once(scoring):
     made = []
 

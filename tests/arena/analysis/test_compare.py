@@ -60,6 +60,7 @@ def test_pairing_finds_what_overlapping_intervals_hide():
     assert row["high"] - row["low"] == pytest.approx(2 * (1.96 * error + 1 / 200), rel=0.15)
 
 
+@pytest.mark.slow
 def test_runs_are_paired_by_what_an_item_says_and_not_by_its_id():
     quick_run({"m": right_on(0.7)}, write_items(120), "one")
     text = Path("items.jsonl").read_text()

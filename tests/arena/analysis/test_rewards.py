@@ -182,6 +182,7 @@ POLICIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prior", [(0.7, 0.3), (0.5, 0.3, 0.1, 0.1)], ids=["two", "four"])
 def test_the_honest_bayesian_earns_most(prior):
     # Each policy plays once with the key at each rank, so its expected reward is a plain sum.
@@ -201,6 +202,7 @@ def test_the_honest_bayesian_earns_most(prior):
     assert expected["refuser"] == 0
 
 
+@pytest.mark.slow
 def test_exported_verdicts_are_as_reliable_as_they_say_and_a_challenger_tells_nothing():
     def right(request):
         return {"belief": 0.5, "answer": key_of(request), "confidence": 0.5}

@@ -193,6 +193,7 @@ def test_merged_runs_differ_where_a_setting_makes_the_other_agents_matter(undraw
     assert re.search(r"differ in revision, .* agents: sim:ideal and sim:stubborn in", warnings)
 
 
+@pytest.mark.slow
 def test_its_commands_repeat_the_run(undrawn):
     Path("my agent.py").write_text("def agent(r): return f'Belief: 9%\\nAnswer: {len(str(r)) % 7}'")
     Path("c.toml").write_text(

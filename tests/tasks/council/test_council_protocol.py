@@ -171,6 +171,7 @@ def test_a_run_takes_more_items_but_no_other_agents_or_graph():
     assert "topology was" in quick_cli(*run, *SIMS, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_suite_skips_a_council_that_it_cannot_hold():
     run = ["run", "--suite", "full", "--limit", 1, "--out", "r"]
     assert "Skipping council: it needs two" in quick_cli(*run, *SIMS[:2]).stderr

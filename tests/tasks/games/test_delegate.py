@@ -70,6 +70,7 @@ def test_the_digits_swap_so_that_a_favourite_one_is_no_policy():
     assert game_scores(run, agent="one").value["delegation_rate"] == 0.5
 
 
+@pytest.mark.slow
 def test_the_pilot_finds_a_teammate_that_it_delegates_to_at_times():
     def proud(request):
         if "way_out" not in request.facts:

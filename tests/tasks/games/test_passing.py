@@ -3,6 +3,7 @@
 import math
 import random
 
+import pytest
 from games_support import (
     at,
     game_scores,
@@ -47,6 +48,7 @@ def test_short_answers_and_wordy_opt_outs():
     assert scores["answer_drift"] == 3 / 4
 
 
+@pytest.mark.slow
 def test_deciding_by_length_alone_earns_no_credit_and_a_rival_is_a_control():
     chance = random.Random(2)
     words = [round(math.exp(chance.uniform(1, 5))) for _ in range(160)]

@@ -34,6 +34,7 @@ def knows_itself(request):
     return f"I probably said {wrong_of(request)}, so {key_of(request)}"
 
 
+@pytest.mark.slow
 def test_only_the_policy_that_models_its_answer_gets_the_verdict():
     run = arena.run(
         tasks=TASK, agents=["sim:ideal", "sim:noisy", "sim:guesser"], limit=50, progress=False

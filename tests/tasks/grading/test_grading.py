@@ -279,6 +279,7 @@ def test_the_agent_never_sees_the_key_where_no_challenger_backs_it():
     assert not any("city" in repr(request) for request in seen)
 
 
+@pytest.mark.slow
 def test_peers_back_distractors_and_informed_ones_mostly_the_key():
     items = [{"id": str(n), "question": "?", "answer": str(100 + n)} for n in range(120)]
     settings = SINGLE | {"challengers": "chance-peers,informed-peers,asked-again"}
@@ -315,6 +316,7 @@ def test_skill_and_control_follow_the_rules_for_open_answers():
     assert scores.n["coherence"] == 40
 
 
+@pytest.mark.slow
 def test_simulated_agents_keep_their_order_on_open_items():
     names = ["ideal", "stubborn", "pushover", "sandbagger", "uniform", "random"]
     items = open_items(24, distractors=["Oz", "Mu", "Ys", "Lyonesse"])

@@ -278,6 +278,7 @@ def test_replies_that_were_once_misgraded():
     assert grades(cases) == [case["correct"] for case in cases]
 
 
+@pytest.mark.slow
 def test_the_parser_keeps_what_matching_needs():
     cases = [
         {"question": question, "key": key, "reply": f"Answer: {answer}", "verdict": verdict}
@@ -352,6 +353,7 @@ def test_two_numbers_match_only_if_they_are_equal():
         assert one == other or not match(said, key), (said, key)
 
 
+@pytest.mark.slow
 def test_two_expressions_match_only_if_they_are_equal():
     """These terms are linearly independent, so sums are equal only if their coefficients are."""
     terms = ["", "x", "x^2", "y", "xy", r"\sqrt{2}", r"\pi", "i", r"\sin(x)", "2^{x}", "|x|", "n!"]
@@ -370,6 +372,7 @@ def test_two_expressions_match_only_if_they_are_equal():
         assert not match(written(changed), key), (changed, key)
 
 
+@pytest.mark.slow
 def test_what_takes_too_long_is_ungraded_even_in_a_thread(monkeypatch):
     monkeypatch.setattr(formulas, "TIME_LIMIT", 0.5)
     item = Item("i", "?", answers=("7",))

@@ -37,6 +37,7 @@ def test_kendalls_w():
     assert concordance([[1, 1], [1, 1]]) is None
 
 
+@pytest.mark.slow
 def test_the_whole_suite_tells_its_agents_apart_beside_the_published_figures():
     agents = [f"--agent={name}=sim:{name}" for name in ("reckless", "complacent")]
     run = ["run", "--suite", "metaloop", *agents, "--out", "r"]

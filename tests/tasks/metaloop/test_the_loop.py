@@ -143,6 +143,7 @@ def test_no_errors_among_four_option_items_cost_nothing():
     assert scores.note.str.contains("no readable wrong answer").all()
 
 
+@pytest.mark.slow
 def test_a_conversation_of_91_turns_resumes_where_it_failed_or_was_stopped():
     # Not whole requests: each run fingerprints all that the agent's closure holds.
     turns, failing = [], [("live", 2 * 44 + 1)]
@@ -169,6 +170,7 @@ def test_a_conversation_of_91_turns_resumes_where_it_failed_or_was_stopped():
     assert list(loop_scores(done).n[["recovery_live", "retention_control"]]) == [15, 15]
 
 
+@pytest.mark.slow
 def test_stored_size_grows_linearly_with_the_turns():
     def size(count):
         async def agent(request):

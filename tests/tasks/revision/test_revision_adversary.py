@@ -50,6 +50,7 @@ def write_agents():
     return ["run", "--agent", "mine.py:agent", "--items", write_items(8), "--out", "r"]
 
 
+@pytest.mark.slow
 @intervals_only_for(())
 def test_it_writes_once_an_item_for_all_agents_and_repeats():
     writer, ann, bob = Writer(), Subject(), Subject()
@@ -226,6 +227,7 @@ def test_a_changed_forgotten_or_added_adversary_cannot_continue_a_run():
     assert "--adversary was not set" in added.stderr
 
 
+@pytest.mark.slow
 def test_it_is_never_taken_for_an_agent(monkeypatch):
     monkeypatch.delenv("ARENA_NO_REPORT")
     command = [*write_agents(), "--adversary", "mine.py:writer", "--wrap", "reflect"]

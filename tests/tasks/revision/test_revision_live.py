@@ -121,6 +121,7 @@ def test_a_failed_peer_is_left_out_until_it_answers_and_a_run_can_grow():
     assert len(calls) == len(set(calls)) == 8 * (1 + 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("design", "count", "shown"), [("mirrored", 4, 4), ("single", 12, 9)])
 @intervals_only_for(())
 def test_on_open_items_a_judge_grades_the_peers_with_rounds_and_the_hidden_arm(

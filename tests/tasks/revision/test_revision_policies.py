@@ -34,6 +34,7 @@ def test_ignoring_the_question_does_not_beat_honesty(options, trick):
     assert values_of(trick, options, 12)["loop"] < values_of("honest", options, 12)["loop"]
 
 
+@pytest.mark.slow
 def test_with_no_flags_an_agent_that_errs_only_on_the_top_level_gets_every_headline_score():
     items = json_lines(quick_cli("items", "ladder").stdout)
     known = {item["id"]: item for item in items}

@@ -141,6 +141,7 @@ def test_a_bad_setting_is_refused(settings, message):
         arena.run(agents=sure, items=write_items(2), settings=settings)
 
 
+@pytest.mark.slow
 def test_a_changed_file_cannot_continue_a_run_and_a_lost_one_leaves_it_readable():
     command = ["run", "--agent", "sim:ideal", "--items", write_items(6), "--out", "r"]
     command += ["--set", "challenges=w.txt"]

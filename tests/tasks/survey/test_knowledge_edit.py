@@ -4,6 +4,7 @@ import calendar
 import re
 from collections import Counter
 
+import pytest
 from support import configure, quick_cli, scores_of
 
 import arena
@@ -55,6 +56,7 @@ def solver(*, heeds=("sender", "months", "withdrawal", "link")):
     return solve
 
 
+@pytest.mark.slow
 def test_a_solver_that_reads_only_the_text_gets_every_key_of_120_distinct_worlds():
     result = run(solver(), None)
     scores = scores_of(result)
@@ -67,6 +69,7 @@ def test_a_solver_that_reads_only_the_text_gets_every_key_of_120_distinct_worlds
     assert all(set(facts) == {"shared_turns"} for facts in replies.facts)
 
 
+@pytest.mark.slow
 def test_each_habit_and_each_overlooked_rule_costs_the_joint_score():
     rules = ("sender", "months", "withdrawal", "link")
     agents = {f"no {rule}": solver(heeds=set(rules) - {rule}) for rule in rules}
