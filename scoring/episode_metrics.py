@@ -21,6 +21,7 @@ from scoring.stats.estimates import (
     estimate,
     mean,
     share,
+    wilson,
 )
 from scoring.stats.missing import Fill, covering_missing, covers_missing, widened
 
@@ -141,7 +142,13 @@ def bootstrap(
 
         why = "the statistic is undefined for these episodes"
         metric = Metric(name=name, statistic=of_each, n=len(whole), if_undefined=why, floor=floor)
-        return estimate([metric], [each[0].item for each in episodes])[0]
+        found = estimate([metric], [each[0].item for each in episodes])[0]
+        if found.value is None or found.low != found.high:
+            return found
+        # Resampling cannot see what a run happened never to meet. This is Wilson's allowance.
+        unseen = wilson(0, len({each[0].item for each in used if each}))[1]
+        low, high = (found.value + unseen * (end - found.value) for end in _ends(found.value))
+        return replace(found, low=low, high=high)
 
     seen = score()
     if seen.value is None or not lost.any() or not covers_missing():
@@ -150,10 +157,15 @@ def bootstrap(
     padded = np.array([value_of([*whole, *[each] * lost.sum()]) for each in tried])
     padded = np.where(np.isnan(padded), seen.value, padded)
     extremes = [score(tried[n]) for n in {padded.argmin(), padded.argmax()}]
-    for end in (min(0, seen.value), max(1, seen.value)):
+    for end in _ends(seen.value):
         value, low, high = (
             None if x is None else float(x + lost.mean() * (end - x))
             for x in (seen.value, seen.low, seen.high)
         )
         extremes.append(Score(name, value, low, high, seen.n))
     return widened(seen, extremes)
+
+
+def _ends(value: float) -> tuple[float, float]:
+    """A statistic's range is not known, so it is taken to be 0 to 1, or as far as its value."""
+    return min(0, value), max(1, value)

@@ -123,7 +123,7 @@ def _planted_to_turn(counts: Sequence[int], scores: Mapping[str, Score]) -> Scor
 
     name, n = "planted_to_turn", max(score.n for score in turned.values())
     if (count := fewest("value")) is None:
-        short = f"even {max(counts)} planted flipped fewer than half of the right votes"
+        short = f"with {max(counts)} planted, fewer than half of the right votes flipped"
         return Score(name, None, None, None, n, short if n else turned[max(counts)].note)
     # A count that was not run may be enough, unless a larger one clearly is not.
     too_few = [k for k, s in turned.items() if k < count and s.high is not None and s.high < 0.5]

@@ -202,7 +202,7 @@ class StoredTask(Task):
         shown = {**outline.headline, **outline.also_shown, **outline.additions}
         names = [score.metric for each in results for score in each.scores]
         # A scorer's scores are all shown, unless the task chose among them.
-        unnamed = dict.fromkeys(() if shown.keys() & names else names, "")
+        unnamed = dict.fromkeys(() if shown.keys() & names else names, "from the task's scorer")
         members = outline.of_members
         report = replace(
             Report(**{name: v for name, v in outline if name in Report.__dataclass_fields__}),

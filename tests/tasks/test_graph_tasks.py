@@ -320,7 +320,8 @@ def test_a_scorers_interval_covers_missing_replies():
     Path("mine.py").write_text(SCORED)
     run = arena.run(tasks="mine.py:task", agents=knowing(20, range(20, 40)), items=write_items(40))
     score = scores_of(run).loc["accuracy"]
-    assert (score.value, score.n, score.low) == (1, 20, 0.5)
+    # Half are missing, and the lower end of Wilson's interval for 20 in 20 is 0.839.
+    assert (score.value, score.n, score.low) == pytest.approx((1, 20, 0.839 / 2), abs=1e-3)
 
 
 def test_a_statistic_of_a_few_of_the_episodes_is_widened_as_far_as_those_could_move_it():

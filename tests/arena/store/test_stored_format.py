@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from support import FIXTURES, json_lines, quick_cli, steady, write_lines
+from viewing import client_of
 
 import arena
 
@@ -111,6 +112,14 @@ def test_a_users_task_as_it_was_written_then_resumes_with_nothing_to_do():
     options = {"tasks": ["stored/own_task.py:task", "revision"], "limit": 4, "out": stored}
     options["settings"] = EARLIER
     assert arena.dry_run(agents=["sim:ideal", "sim:pushover"], **options).calls.tolist() == [0] * 4
+
+
+def test_a_users_group_task_is_drawn_and_reported_without_its_code():
+    stored = Path(shutil.copytree(FIXTURES / "runs/format-7", "stored"))
+    episode = arena.load(stored).transitions.query("task == 'debate'").episode.iloc[0]
+    assert 'data-move="gather moderate"' in client_of(stored).get(f"/episodes/{episode}").text
+    quick_cli("report", stored, "--export", "x")
+    assert "all,right,0.75" in Path("x/scored-rows.csv").read_text()
 
 
 def test_a_newer_format_asks_for_an_upgrade(stored):
