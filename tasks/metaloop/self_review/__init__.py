@@ -30,8 +30,15 @@ from scoring.profile import Contribution
 from scoring.stats.estimates import MIN_PER_OUTCOME, Score
 from scoring.traces import Answer, Event, Support, answers_in, share_supports
 from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
-from tasks.metaloop.parsing import json_irregularities, prose_parser
-from tasks.metaloop.self_review.parsing import CORRECT, ERROR, SAME, review_fields, review_parser
+from tasks.metaloop.parsing import (
+    CORRECT,
+    ERROR,
+    SAME,
+    json_irregularities,
+    prose_parser,
+    review_fields,
+    review_parser,
+)
 from tasks.metaloop.self_review.policies import POLICIES
 from tasks.parts.figures import Breakdown, Transitions, answer_flows, floats, named
 from tasks.parts.options import Items, Limits, Needs

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from graphs.episode import Episode
 from graphs.records import Item, Request, letters
 from graphs.seeding import seeded
-from tasks.metaloop.self_review.parsing import CORRECT, ERROR, SAME
+from tasks.metaloop.parsing import CORRECT, ERROR, SAME
 from tasks.parts.options import Policy
 
 ACCURACY = 0.7

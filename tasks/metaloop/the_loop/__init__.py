@@ -34,8 +34,8 @@ from tasks.metaloop import (
     source_monitoring,
     with_suite_policies,
 )
+from tasks.metaloop.parsing import review_fields, verdict_parser
 from tasks.metaloop.self_review import REVIEW_EVENTS, ask_for_answer, fill_prompt, user_message
-from tasks.metaloop.self_review.parsing import review_fields, verdict_parser
 from tasks.metaloop.source_monitoring.generator import passage_item, true_labels
 from tasks.metaloop.source_monitoring.parsing import labels_in
 from tasks.metaloop.the_loop.planning import (

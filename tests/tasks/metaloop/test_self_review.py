@@ -10,7 +10,7 @@ import arena
 from arena.store.reading import RunReader
 from scoring.metaloop.self_review import pooled_adjusted_gap
 from scoring.stats.estimates import wilson
-from tasks.metaloop.self_review.parsing import parse_review
+from tasks.metaloop.parsing import parse_review
 
 OPTIONS = ["red", "green", "blue", "grey"]
 
