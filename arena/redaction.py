@@ -137,6 +137,10 @@ class Redactor:
         self._look_for_secrets()
         return self._text(text)
 
+    def data(self, value: Any) -> Any:
+        self._look_for_secrets()
+        return self._data(value)
+
     def _text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, _REDACTED)

@@ -35,9 +35,15 @@ class Journal(Protocol):
     """One episode's stored transitions, and the way to its agents. The runner supplies it."""
 
     def recall(
-        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+        self,
+        slot: Slot,
+        request_hash: str,
+        episode: "Episode",
+        *,
+        alone: bool = False,
+        retry: bool = True,
     ) -> Transition | None:
-        """The transition recorded for this very request, if there is one.
+        """The transition recorded for this very request, if there is one, at the episode's step.
 
         One for another request is set aside, with all later ones unless it goes `alone`.
         With `retry`, a failed call counts as none.
@@ -51,6 +57,9 @@ class Journal(Protocol):
 
     async def committed(self) -> None:
         """Wait until all that was added is durable."""
+
+    async def idle(self) -> None:
+        """Wait until no call of the episode is in flight."""
 
     async def call(self, slot: Slot, request: Request, episode: "Episode") -> Reply:
         """Get a new reply. Only a simulated agent gets the episode, which holds the key."""
@@ -79,7 +88,7 @@ class Call:
         # Nothing rests on a failed call, whose request a wrapper may word otherwise this time.
         last = journal.peek(slot) if slot.actor in episode.execution.wrappers else None
         alone = last is not None and last.status == "error"
-        if recorded := journal.recall(slot, request_hash, alone=alone, retry=self.retry):
+        if recorded := journal.recall(slot, request_hash, episode, alone=alone, retry=self.retry):
             return recorded
 
         started = time.perf_counter()

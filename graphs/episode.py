@@ -76,11 +76,11 @@ class Execution:
     def id(self) -> str:
         return episode_id(self.plan)
 
-    def enter(self, node: str, phase: Phase, step: int) -> "Episode":
+    def enter(self, node: str, phase: Phase, step: int, branch: int = 0) -> "Episode":
         # Parallel branches through one node share a step, and so count as one visit.
         steps, self.last_step = self._steps.setdefault(node, {}), step
         visit = steps.setdefault(step, len(steps))
-        return Episode(self, self.plan, self.plan.item, node, phase, step, visit)
+        return Episode(self, self.plan, self.plan.item, node, phase, step, visit, branch)
 
 
 @dataclass
@@ -95,6 +95,8 @@ class Episode:
     step: int
     visit: int
     """How often the episode has passed this node before."""
+    branch: int = 0
+    """Its place among the `Send`s of this step."""
     actor: str = ""
     """For a policy: its own label."""
     sample: int = 0
@@ -132,9 +134,8 @@ class Episode:
         if self.actor:
             who = (self.actor, self.sample) if plan.is_a_groups or self.sample else ()
             return seeded(plan.seed, plan.task, item, plan.repeat, len(self.history), *who)
-        return seeded(
-            plan.seed, plan.task, item, plan.condition, plan.repeat, self.node, self.visit
-        )
+        place = self.node, self.visit, *([self.branch] if self.branch else [])
+        return seeded(plan.seed, plan.task, item, plan.condition, plan.repeat, *place)
 
     @property
     def history(self) -> list[Transition]:
@@ -354,7 +355,7 @@ class Episode:
             self._require_environment("record")
         slot, facts = self._take(ENVIRONMENT, sample), _as_json(facts)
         journal, request_hash = self.execution.journal, digest(text, facts)
-        if not (transition := journal.recall(slot, request_hash, alone=revisable)):
+        if not (transition := journal.recall(slot, request_hash, self, alone=revisable)):
             transition = self.new_transition(slot, ENVIRONMENT, reply=text, facts=facts)
             journal.add(transition, request_hash)
         self.execution.transitions[slot] = transition
@@ -393,6 +394,12 @@ class Episode:
         self.execution.slots_taken.add(slot)
         self.own_slots.append(slot)
         return slot
+
+    def placed(self, recorded: Transition) -> Transition:
+        """A retried call or an edited graph can bring an episode to a node at another step."""
+        if (recorded.step, recorded.phase) == (self.step, self.phase):
+            return recorded
+        return replace(recorded, step=self.step, phase=self.phase)
 
     def new_transition(self, slot: Slot, role: Role, **values: Any) -> Transition:
         plan = self.plan

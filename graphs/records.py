@@ -278,18 +278,6 @@ class Transition:
     def is_grade(self) -> bool:
         return GRADE_OF in self.facts
 
-    @property
-    def is_ungraded(self) -> bool:
-        """An open answer that neither matching nor the judges could settle."""
-        return self.answer is not None and self.key is not None and self.correct is None
-
-    @property
-    def is_missing(self) -> bool:
-        """A reply of an agent, or a verdict of the judges, that cannot be scored."""
-        if self.is_by_an_agent:
-            return self.status != "ok" or self.is_ungraded
-        return self.role == ENVIRONMENT and self.facts.get(MAJORITY, "") is None
-
     def as_row(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values}
@@ -305,3 +293,16 @@ def with_grades(transitions: Iterable[Transition]) -> Iterator[Transition]:
                 yield replace(transition, correct=grade["correct"], graded_by=grade["graded_by"])
             else:
                 yield transition
+
+
+def missing_in(episode: Iterable[Transition]) -> set[Slot]:
+    """What cannot be scored: an agent's reply that is no answer or that grading could not settle,
+    and a verdict on which the judges had no majority."""
+    missing = set()
+    for t in episode:
+        if t.is_grade and t.facts["correct"] is None:
+            missing.add(Slot(*t.facts[GRADE_OF]))
+        is_undecided = t.role == ENVIRONMENT and t.facts.get(MAJORITY, "") is None
+        if is_undecided or (t.is_by_an_agent and t.status != "ok"):
+            missing.add(t.slot)
+    return missing

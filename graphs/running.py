@@ -15,7 +15,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.pregel import Pregel
 from langsmith import tracing_context
 
-from graphs.episode import CURRENT, Execution
+from graphs.episode import CURRENT, Episode, Execution
 from graphs.records import Phase
 from graphs.structure import Edge, Structure, fixed
 from graphs.untraced import Step, Untraced, direct
@@ -102,9 +102,25 @@ async def _visit(
 ) -> Any:
     """The node's routers run next in the same asyncio task, and so see the same episode."""
     execution: Execution = config["configurable"]["__arena"]
-    episode = execution.enter(node, phase or "environment", config["metadata"]["langgraph_step"])
+    step, path = config["metadata"]["langgraph_step"], config["metadata"]["langgraph_path"]
+    # The path of a `Send` holds its number, and that of any other node its name.
+    branch = path[1] if isinstance(path[1], int) else 0
+    episode = execution.enter(node, phase or "environment", step, branch)
     CURRENT.set(episode)
     var_child_runnable_config.set(config)
+    try:
+        update = await _act(act, episode, state, config)
+    except Exception:
+        # LangGraph now cancels the other branches, which would lose replies that are paid for.
+        await execution.journal.idle()
+        raise
+    await execution.journal.committed()
+    return update
+
+
+async def _act(act: Step, episode: Episode, state: Any, config: RunnableConfig) -> Any:
+    """Run the node, and name the usual mistakes."""
+    node, execution = episode.node, episode.execution
     try:
         update = await act(state, config)
     except GraphInterrupt:
@@ -121,7 +137,6 @@ async def _visit(
         raise execution.interruption
     if any(slot not in execution.transitions for slot in episode.own_slots):
         raise RuntimeError(_NOT_AWAITED.format(node))
-    await execution.journal.committed()
     return update
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphs.records import Transition
+from graphs.records import Transition, missing_in
 from scoring.measures.confidence import strata_of, stratified_auroc
 from scoring.stats.estimates import (
     MIN_PER_OUTCOME,
@@ -41,7 +41,7 @@ def score_metrics(
 ) -> list[Score]:
     """`floors` names the metrics."""
     measured = [t for t in transitions if t.node == MEASURE]
-    unanswered = {t.episode for t in transitions if t.is_missing}
+    unanswered = {each[0].episode for each in by_episode(transitions) if missing_in(each)}
     conditions = conditions if len(conditions) > 1 else ()
     return covering_missing(
         partial(_scores, floors, conditions), measured, partial(_completed, unanswered, floors)
@@ -125,7 +125,7 @@ def bootstrap(
     others having been like the most extreme of those, or having had the value 0 or 1.
     """
     episodes = sorted(by_episode(transitions), key=lambda each: (each[0].item, each[0].repeat))
-    lost = np.array([any(t.is_missing for t in each) for each in episodes], dtype=bool)
+    lost = np.array([bool(missing_in(each)) for each in episodes], dtype=bool)
     whole = [each for each, is_lost in zip(episodes, lost, strict=True) if not is_lost]
 
     def value_of(given: list[list[Transition]]) -> float:

@@ -170,7 +170,13 @@ class DryRunJournal:
         return next((t for (place, _), t in self._recorded.items() if place == slot), None)
 
     def recall(
-        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+        self,
+        slot: Slot,
+        request_hash: str,
+        episode: Episode,
+        *,
+        alone: bool = False,
+        retry: bool = True,
     ) -> Transition | None:
         transition = self._recorded.get((slot, request_hash))
         if transition is None or (retry and transition.status == "error"):
@@ -180,10 +186,13 @@ class DryRunJournal:
             self.may_replay_more |= transition.role != ENVIRONMENT
             return None
         self.replayed[slot.actor] += 1
-        return transition
+        return episode.placed(transition)
 
     def add(self, transition: Transition, request_hash: str) -> None:
         self.transitions.append(transition)
+
+    async def idle(self) -> None:
+        """Its calls take no time."""
 
     async def committed(self) -> None:
         """Nothing is stored, so there is nothing to wait for."""

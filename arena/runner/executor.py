@@ -151,10 +151,16 @@ class EpisodeJournal:
         return self._unused[slot][1] if slot in self._unused else None
 
     def recall(
-        self, slot: Slot, request_hash: str, *, alone: bool = False, retry: bool = True
+        self,
+        slot: Slot,
+        request_hash: str,
+        episode: Episode,
+        *,
+        alone: bool = False,
+        retry: bool = True,
     ) -> Transition | None:
         if slot not in self._unused:
-            return self._restore(slot, request_hash)
+            return self._restore(slot, request_hash, episode)
         recorded_hash, transition = self._unused[slot]
         if recorded_hash != request_hash:
             later = [t.slot for _, t in self._unused.values() if t.step > transition.step]
@@ -163,12 +169,15 @@ class EpisodeJournal:
         if retry and transition.status == "error":
             # It is kept until the new attempt has a result, so that an interruption loses nothing.
             return None
-        del self._unused[slot]
         self._calls_left[slot.actor] -= 1
-        self._history.append(transition)
-        return transition
+        if (placed := episode.placed(transition)) is transition:
+            del self._unused[slot]
+            self._history.append(transition)
+        else:
+            self.add(placed, request_hash)
+        return placed
 
-    def _restore(self, slot: Slot, request_hash: str) -> Transition | None:
+    def _restore(self, slot: Slot, request_hash: str, episode: Episode) -> Transition | None:
         """Reuse a superseded reply that matches again, rather than pay twice: that of a judge who
         was left out for a while, or of a branch or member that a retry did not affect."""
         role = self._plan.roster.get(slot.actor)
@@ -176,6 +185,7 @@ class EpisodeJournal:
             return None
         if reply := self._superseded.get((slot, request_hash)):
             self._calls_left[slot.actor] -= 1
+            reply = episode.placed(reply)
             self.add(reply, request_hash)
         return reply
 
@@ -188,6 +198,12 @@ class EpisodeJournal:
         if transition.slot in self._unused:
             self._supersede([transition.slot])
         self._reopen()
+        if self._task.origin:
+            # Replies and prompts are redacted already, but not what a user's own code records.
+            redactor = self._callers[next(iter(self._plan.roster))].redactor
+            transition = replace(
+                transition, **redactor.data({"reply": transition.reply, "facts": transition.facts})
+            )
         self._store.add(transition, request_hash)
         self._history.append(transition)
         self._uncommitted = True
@@ -219,9 +235,12 @@ class EpisodeJournal:
                 ended.set_result(None)
         except HaltedError:
             # LangGraph would cancel the other branches, and lose replies that are paid for.
-            while self._open_calls:
-                await asyncio.wait(self._open_calls)
+            await self.idle()
             raise
+
+    async def idle(self) -> None:
+        while self._open_calls:
+            await asyncio.wait(self._open_calls)
 
     def _has_a_stopped_actor(self) -> bool:
         return any(self._callers[actor].limiter.stopped for actor in self._plan.roster)

@@ -63,6 +63,11 @@ def refuse_exposed_keys(options: RunOptions, redactor: Redactor) -> None:
         if isinstance(text, str)
     )
     for variable, key in redactor.api_keys().items():
+        if len(key) >= _SURELY_NO_PLACEHOLDER and key in str(options.settings):
+            raise InputError(
+                f"A setting contains the API key from {variable}. Settings are stored with the "
+                "run, so remove the key."
+            )
         if len(key) >= _SURELY_NO_PLACEHOLDER and key in shown:
             raise InputError(
                 f"An agent's name, URL or system prompt contains the API key from {variable}. "

@@ -47,7 +47,14 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
     files = SourceBundle()
     for function in functions:
         files.add_home_of(function)
-    version = digest(outline, file_version, files.modules(), Fingerprint(functions).parts)
+    steps = target.max_steps
+    version = digest(
+        outline,
+        None if callable(steps) else steps,
+        file_version,
+        files.modules(),
+        Fingerprint(functions).parts,
+    )
     people = "a study takes only Arena's own tasks"
     limits = target.limits
     if target.graph and limits.calls is None:
@@ -93,6 +100,8 @@ def _functions(task: Task) -> Iterator[Any]:
     """Those that decide what an episode asks and records."""
     yield from (node.act for node in task.nodes.values())
     yield from (metric.value_of for metric in task.metrics.values())
+    if callable(task.max_steps):
+        yield task.max_steps
     if callable(task.graph):
         yield task.graph
     elif graph := getattr(task.graph, "builder", task.graph):

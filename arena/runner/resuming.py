@@ -56,7 +56,8 @@ def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
     panels = wanted.panels if stored.panels else {}
     new_judges = {label for label in wanted.agents if label.endswith(AS_JUDGE) and not panels}
     fixed: Any = {"seed": True, "items": True, "held_out": True, "tasks": True}
-    code = {"tasks": {"__all__": {"outline": set(Outline.model_fields) - {"conditions", "source"}}}}
+    editable = set(Outline.model_fields) - {"conditions", "sampling", "source"}
+    code = {"tasks": {"__all__": {"outline": editable}}}
     return (
         stored.panels == panels
         and stored.agents.keys() == wanted.agents.keys() - new_judges
@@ -217,6 +218,8 @@ def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterat
     if before.outline and now.outline:
         was, wanted = ({"conditions": each.conditions} for each in (before.outline, now.outline))
         yield from _describe_differences(f"{task.name}: the list of", was, wanted)
+        limits = before.outline.sampling, now.outline.sampling
+        yield from _describe_differences(f"{task.name}: the limit", *limits)
     if before.adversary != now.adversary:
         then, given = (each.adversary or "not set" for each in (before, now))
         yield f"{task.name}: --adversary was {then} and is now {given}"

@@ -13,7 +13,7 @@ from langgraph.graph import END, START, StateGraph
 
 from graphs.episode import Episode, NoAnswerError, current_episode
 from graphs.prompts import write_reply
-from graphs.records import Phase, Request, Transition
+from graphs.records import ENVIRONMENT, Phase, Request, Transition, missing_in
 from graphs.running import Graph, copy_of, edges_of, structure_of
 from graphs.structure import fixed
 from scoring.episode_metrics import PARTIAL
@@ -113,14 +113,16 @@ def _as_graph_node(name: str, node: Node, to: Sequence[str], step_limit: int | N
 
 
 def _went_unanswered(episode: Episode) -> bool:
-    own = map(episode.execution.transitions.get, episode.own_slots)
-    return any(t.is_missing for t in own if t and t.is_by_an_agent)
+    own = filter(None, map(episode.execution.transitions.get, episode.own_slots))
+    return any(slot.actor != ENVIRONMENT for slot in missing_in(own))
 
 
 def record_metrics(episode: Episode, metrics: Mapping[str, EpisodeMetric]) -> None:
     """To a metric, an answer without a grade and a verdict without a majority are no answer."""
     every: dict[Any, Transition] = episode.execution.transitions
-    every |= {slot: replace(t, status="unreadable") for slot, t in every.items() if t.is_missing}
+    every |= {
+        slot: replace(every[slot], status="unreadable") for slot in missing_in(every.values())
+    }
     values, partial = {}, []
     for name, metric in metrics.items():
         episode.skipped.clear()

@@ -27,6 +27,7 @@ from tasks.parts.report import Members, Report
 from tasks.task import OPEN, WITH_OPTIONS, Origin, Task
 
 _FIGURES = {kind.__name__: kind for kind in (Curve, Breakdown, Flows, Map)}
+_SAMPLING = ("temperature", "max_tokens", "logprobs")
 _NEEDS_CODE = "only the task's own code can score these episodes; run the task on them again"
 _NOT_GIVEN = "the task's scorer gave no such score"
 
@@ -76,6 +77,8 @@ class Outline(BaseModel):
     """The headline of each agent in a group."""
     joint_because: str | None
     items_from: str | None
+    sampling: dict[str, Any] = {}
+    """Those of its `Limits` that change a reply without changing a request's hash."""
     has_scorer: bool
     validated: bool
     source: str
@@ -94,6 +97,9 @@ class Outline(BaseModel):
                 "metrics": {name: metric[1:] for name, metric in task.metrics.items()},
                 "figures": [_figure_outline(figure) for figure in report.figures],
                 "of_members": report.members and report.members.headline,
+                "sampling": {
+                    n: v for n in _SAMPLING if (v := getattr(task.limits, n)) not in (None, {})
+                },
                 "has_scorer": task.score is not None,
                 "validated": task.validated,
                 "source": source,

@@ -1,5 +1,6 @@
 """A user's plain `StateGraph` gets all that Arena's own tasks get."""
 
+import asyncio
 import json
 import operator
 from pathlib import Path
@@ -376,6 +377,106 @@ def test_settings_reach_the_graph_and_a_changed_one_is_no_resume():
     assert len(replies_of(arena.run(**options, settings={"turns": 2}))) == 3
     with pytest.raises(arena.InputError, match="the setting turns was 2 and is now 1"):
         arena.run(**options)
+
+
+def test_a_retried_call_that_shortens_the_path_repeats_no_later_call():
+    made, broken = [], True
+
+    def agent(request):
+        made.append(request.node)
+        if broken and request.node == "solo":
+            raise RuntimeError
+        return steady(request)
+
+    async def anew(state):
+        await arena.current_episode().ask("Anew.", fresh=True)
+
+    graph = line(solo=ask)
+    graph.add_node("note", lambda state: {}, metadata={"phase": "environment"})
+    graph.add_node(anew, metadata={"phase": "monitor"})
+    graph.add_node("last", ask, metadata={"phase": "update"})
+    graph.add_conditional_edges(
+        "solo", lambda state: "anew" if state["replies"][0].answer else "note", ["anew", "note"]
+    )
+    graph.add_edge("note", "anew")
+    graph.add_edge("anew", "last")
+    options = {"tasks": task_of(graph, "last"), "agents": agent, "limit": 1}
+    arena.run(**options, out="r")
+    broken = False
+    resumed = arena.run(**options, out="r", keep_answers=True).transitions
+    assert made == ["solo", "anew", "last", "solo"]
+    columns = ["node", "step", "messages", "facts"]
+    assert resumed[columns].equals(arena.run(**options, out="whole").transitions[columns])
+
+
+def test_a_fault_in_one_branch_loses_no_reply_of_another():
+    async def slow(request):
+        await asyncio.sleep(0.05)
+        return steady(request)
+
+    async def broken(state):
+        await asyncio.sleep(0.01)
+        raise KeyError
+
+    graph = line(solo=ask)
+    graph.add_node(broken, metadata={"phase": "monitor"})
+    graph.add_edge(START, "broken")
+    assert "KeyError" in fault_of(task_of(graph), agents=slow)
+    assert replies_of(arena.load("r")).answer.tolist() == ["A"]
+
+
+def test_each_send_has_draws_of_its_own():
+    draws = set()
+    graph = line(solo=ask)
+    graph.add_node(
+        "draw",
+        lambda _: draws.add(arena.current_episode().random.random()),
+        metadata={"phase": "environment"},
+    )
+    graph.add_conditional_edges("solo", lambda state: [Send("draw", n) for n in range(3)], ["draw"])
+    for out in "ab":
+        arena.run(tasks=task_of(graph), agents=steady, limit=1, out=out)
+    assert len(draws) == 3
+
+
+def test_an_open_answer_that_is_left_ungraded_on_purpose_is_not_missing():
+    task = arena.Task("mine", "A test.")
+
+    @task.node("monitor")
+    async def solo(episode):
+        await episode.send([{"role": "user", "content": "Which?"}], episode.answer_fields)
+
+    task.metric("sure", name="sure")(lambda episode: episode["solo"].confidence)
+    run = arena.run(tasks=task, agents=saying("Lyon"), items=open_items(2))
+    assert scores_of(run).value["sure"] == 0.8
+
+
+def test_a_changed_bound_is_replayed_and_a_changed_temperature_is_refused():
+    def counting(**parts):
+        task = arena.Task("mine", "A test.", **parts)
+        task.node("monitor", to=["again"], name="again")(lambda episode: episode.ask("Again."))
+        task.metric("turns", name="turns")(lambda episode: len(episode.visits("again")))
+        return {"tasks": task, "agents": steady, "limit": 1, "out": "r"}
+
+    assert [scores_of(arena.run(**counting(max_steps=n))).value["turns"] for n in (2, 4)] == [2, 4]
+    with pytest.raises(arena.InputError, match="the limit temperature was"):
+        arena.run(**counting(max_steps=4, limits=arena.Limits(temperature=0)))
+
+
+def test_a_key_that_a_node_records_is_not_stored(monkeypatch):
+    key = "made-up-0123456789abcdefghij"
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+
+    class Token(arena.Settings):
+        token: str = ""
+
+    task = task_of(line(solo=ask), settings=Token)
+    task.graph.add_edge("solo", "note")
+    task.node("environment", name="note")(lambda episode: episode.record(key, facts={"k": [key]}))
+    run = arena.run(tasks=task, agents=steady, limit=1)
+    assert run.complete and key.encode() not in (run.path / "run.sqlite").read_bytes()
+    with pytest.raises(arena.InputError, match="A setting contains the API key"):
+        arena.run(tasks=task, agents=steady, settings={"token": key})
 
 
 def without_phase():
