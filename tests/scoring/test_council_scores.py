@@ -91,7 +91,7 @@ def test_pushovers_follow_a_planted_hub_that_stubborn_members_ignore():
 
     group = scores_of(council({"s": member(key_of)}, out="s", **settings), "group")
     assert group.value["turned_by_1"] == 0
-    assert "even 1 planted" in group.note["planted_to_turn"]
+    assert "with 1 planted" in group.note["planted_to_turn"]
 
 
 def test_it_takes_as_many_planted_members_as_outnumber_the_rest():
