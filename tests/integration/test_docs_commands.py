@@ -1,7 +1,7 @@
 """Run the `sh` and `python` blocks of the README and the docs, each page's in order.
 
 docs_stand_ins.py replaces the models, and makes the files that a page takes for granted.
-`pytest -n 0 -s tests/test_docs_commands.py` shows what became of each command.
+`pytest -n 0 -s tests/integration/test_docs_commands.py` shows what became of each command.
 """
 
 import ast
