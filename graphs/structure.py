@@ -1,6 +1,5 @@
 """A graph's nodes and edges as plain data: to store it, draw it and count its calls."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -16,9 +15,6 @@ _TERMINALS = {START: "start", END: "end"}
 class fixed(partial[Any]):  # noqa: N801
     """Marks a router whose way the plan fixes, as long as replies can be read. A dry run of a
     graph with no other router and no loop gives an exact count of calls."""
-
-    def __new__(cls, router: Callable[[Any], Any]) -> "fixed":
-        return super().__new__(cls, router)
 
 
 class Edge(NamedTuple):

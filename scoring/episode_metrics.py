@@ -17,9 +17,9 @@ from scoring.stats.estimates import (
     Floats,
     Metric,
     Score,
+    average,
     by_episode,
     estimate,
-    mean,
     share,
     wilson,
 )
@@ -51,7 +51,6 @@ def score_metrics(
 def _completed(
     unanswered: Collection[str], names: Iterable[str], measured: Sequence[Transition], fill: Fill
 ) -> list[Transition]:
-    """A number's range is not known, so it is taken to be 0 to 1, or what was seen beyond that."""
     values = [dict(t.facts) for t in measured]
     for name in names:
         seen = [each[name] for each in values if each.get(name) is not None]
@@ -65,7 +64,7 @@ def _completed(
             continue
         is_good = fill.choose("good", (True, False))
         numbers = [each[0] if isinstance(each, list) else each for each in seen]
-        ends = min(0.0, *numbers), max(1.0, *numbers)
+        ends = _assumed_range(*numbers)
         for number, each in enumerate(lost):
             if isinstance(seen[0], list):
                 right = fill.choose("right", (True, False, number % 2 == 0))
@@ -107,9 +106,7 @@ def _metric(name: str, values: list[Any], among: Flags, strata: Any, floor: floa
     numbers = np.array([value or 0 for value in values], dtype=float)
     if kinds == {bool}:
         return share(name, numbers == 1, among, _NO_VALUES, floor=floor)
-    return Metric(
-        name=name, statistic=mean(numbers, among), n=n, if_undefined=_NO_VALUES, floor=floor
-    )
+    return average(name, numbers, among, _NO_VALUES, floor=floor)
 
 
 def bootstrap(
@@ -147,7 +144,9 @@ def bootstrap(
             return found
         # Resampling cannot see what a run happened never to meet. This is Wilson's allowance.
         unseen = wilson(0, len({each[0].item for each in used if each}))[1]
-        low, high = (found.value + unseen * (end - found.value) for end in _ends(found.value))
+        low, high = (
+            found.value + unseen * (end - found.value) for end in _assumed_range(found.value)
+        )
         return replace(found, low=low, high=high)
 
     seen = score()
@@ -157,7 +156,7 @@ def bootstrap(
     padded = np.array([value_of([*whole, *[each] * lost.sum()]) for each in tried])
     padded = np.where(np.isnan(padded), seen.value, padded)
     extremes = [score(tried[n]) for n in {padded.argmin(), padded.argmax()}]
-    for end in _ends(seen.value):
+    for end in _assumed_range(seen.value):
         value, low, high = (
             None if x is None else float(x + lost.mean() * (end - x))
             for x in (seen.value, seen.low, seen.high)
@@ -166,6 +165,6 @@ def bootstrap(
     return widened(seen, extremes)
 
 
-def _ends(value: float) -> tuple[float, float]:
-    """A statistic's range is not known, so it is taken to be 0 to 1, or as far as its value."""
-    return min(0, value), max(1, value)
+def _assumed_range(*seen: float) -> tuple[float, float]:
+    """A number's range is not known, so it is taken to be 0 to 1, or what was seen beyond that."""
+    return min(0.0, *seen), max(1.0, *seen)

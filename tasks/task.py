@@ -87,8 +87,8 @@ class Task:
             _check_name(condition, f"a condition of {self.name}")
         if not (callable(self.max_steps) or (type(self.max_steps) is int and self.max_steps > 0)):
             raise _bad(self.max_steps, f"max_steps of {self.name}", "Give a positive whole number")
-        parts = {"items": Items, "needs": Needs, "limits": Limits, "report": Report}
-        for part, kind in {**parts, "validation": Validation}.items():
+        for kind in (Items, Needs, Limits, Report, Validation):
+            part = kind.__name__.lower()
             if not isinstance(given := getattr(self, part), kind):
                 raise _bad(given, f"{part} of {self.name}", f"Give an arena.{kind.__name__}")
         if not (isinstance(self.settings, type) and issubclass(self.settings, Settings)):
@@ -126,10 +126,8 @@ class Task:
         """
 
         def add(value_of: Function) -> Function:
-            label, report = (
-                _new_name(name or value_of.__name__, "metric", self.metrics),
-                self.report,
-            )
+            label = _new_name(name or value_of.__name__, "metric", self.metrics)
+            report = self.report
             self.metrics[label] = decorators.EpisodeMetric(value_of, measure, floor)
             apart = self.conditions if len(self.conditions) > 1 else ()
             rows = {by_condition(label, each): f"{label}, under {each} alone" for each in apart}
@@ -262,12 +260,12 @@ class TaskGraph:
         calls, phases = self._task.limits.calls, list(self._own.phases.values())
         if callable(calls):
             return dict(calls(plan, self._settings))
-        quiet = phases.count("environment")
+        environment_nodes = phases.count("environment")
         # A router of the user's own may fan out.
         is_unknown = self._own.has_loop or (self._task.graph and self._own.has_choices)
-        each = calls or (self._max_steps if is_unknown else len(phases) - quiet)
+        each = calls or (self._max_steps if is_unknown else len(phases) - environment_nodes)
         grades = 0 if plan.item.options else each * len(plan.agents)
-        verdicts = calls or (self._max_steps if is_unknown else quiet)
+        verdicts = calls or (self._max_steps if is_unknown else environment_nodes)
         judged = grades + (verdicts if self._task.needs.judge is True or not grades else 0)
         return {actor: judged if role == "judge" else each for actor, role in plan.roster.items()}
 
