@@ -42,6 +42,7 @@ class AgentOptions(_Strict):
     max_tokens: int | None = Field(default=None, ge=1)
     logprobs: bool | None = None
     score_options: bool | None = None
+    stateful: bool | None = None
     base_url: str | None = None
     key_env: str | None = None
     price: Price | None = None

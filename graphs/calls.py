@@ -119,6 +119,7 @@ class Call:
             finish=reply.finish,
             omitted=reply.omitted,
             retries=reply.retries,
+            steps=reply.steps,
         )
         transition = amend(transition) if amend else transition
         journal.add(transition, request_hash)

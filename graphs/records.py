@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from string import ascii_uppercase
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, Required, TypedDict
 
 Phase = Literal["monitor", "control", "update", "environment"]
 Role = Literal["subject", "peer", "judge", "adversary", "environment", "inner"]
@@ -52,6 +52,27 @@ def letters(options: Sequence[str]) -> tuple[str, ...]:
 class Message(TypedDict):
     role: str
     content: str
+
+
+StepKind = Literal["agent", "node", "model", "tool", "retriever"]
+
+
+class Step(TypedDict, total=False):
+    """One thing that an agent did on the way to its reply, as JSON data."""
+
+    kind: Required[StepKind]
+    name: Required[str]
+    """Of the sub-agent, graph node, model, tool or retriever."""
+    input: Any
+    output: Any
+    error: str
+    usage: dict[str, float]
+    """Only of a model call, so that a sum over all steps counts nothing twice."""
+    start: float
+    """In seconds since the agent got the request."""
+    seconds: float
+    steps: list["Step"]
+    """Those inside it, in the order in which they began."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +149,10 @@ class Request:
     prefill alone, or else one new sentence."""
     sampling_seed: int = field(default=0, compare=False, repr=False)
     """Differs between draws of one request, and is the same whenever a draw is made again."""
+    episode: str = field(default="", compare=False)
+    """The episode's id, as in the trace."""
+    session: str = field(default="", compare=False)
+    """The same for all turns of one conversation, and never used for another."""
 
     @property
     def shared_turns(self) -> int:
@@ -169,6 +194,7 @@ class Reply:
     usage: Mapping[str, float] = field(default_factory=dict)
     retries: Sequence[str] = ()
     """Why each earlier attempt failed."""
+    steps: Sequence[Step] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,6 +278,8 @@ class Transition:
     graded_by: str | None = None
     """Of an open answer: `match`, `string` or `judge`."""
     likelihoods: Mapping[str, float] = field(default_factory=dict)
+    steps: Sequence[Step] = ()
+    """What the agent did inside."""
 
     @property
     def slot(self) -> Slot:

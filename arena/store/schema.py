@@ -18,7 +18,7 @@ from graphs.records import Item, Message, Plan, Status, Transition
 from tasks.errors import InputError
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 APPLICATION_ID = int.from_bytes(b"Arna")
 
 _FORMAT_1 = f"""

@@ -26,11 +26,11 @@ from arena.agents.python.inner_calls import (
     read_message,
 )
 from arena.agents.python.isolation import CallFailedError, CallTimedOutError, call_isolated
+from arena.agents.python.model_settings import own_temperature
 from arena.agents.python.runnable import (
     REPLY_KEYS,
     as_function,
     check_settings,
-    own_temperature,
     reads_facts,
     reads_sampling,
     reply_in,
