@@ -91,7 +91,7 @@ class Call:
         if recorded := journal.recall(slot, request_hash, episode, alone=alone, retry=self.retry):
             return recorded
 
-        started = time.perf_counter()
+        now, started = time.time(), time.perf_counter()
         reply = instead or await journal.call(slot, request, episode)
         seconds = None if instead else round(time.perf_counter() - started, 4)
         status, reading = self.read(reply)
@@ -115,6 +115,7 @@ class Call:
             model=reply.model,
             sent=reply.sent,
             usage=reply.usage,
+            started=None if instead else round(now, 4),
             seconds=seconds,
             finish=reply.finish,
             omitted=reply.omitted,

@@ -280,6 +280,8 @@ class Transition:
     likelihoods: Mapping[str, float] = field(default_factory=dict)
     steps: Sequence[Step] = ()
     """What the agent did inside."""
+    started: float | None = None
+    """When the call began, in Unix time."""
 
     @property
     def slot(self) -> Slot:

@@ -162,8 +162,7 @@ class Routing:
         given = await _inner_call(call, "fallback", self.fallback).make()
 
         def adopt(own: Transition) -> Transition:
-            return replace(
-                given, **own.slot._asdict(), role=own.role, usage={}, retries=(), seconds=None
-            )
+            no_call = replace(given, usage={}, retries=(), steps=(), started=None, seconds=None)
+            return replace(no_call, **own.slot._asdict(), role=own.role)
 
         return await call.make(instead=Reply(), amend=adopt)

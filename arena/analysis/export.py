@@ -19,7 +19,7 @@ from tasks.errors import InputError
 _COLUMNS = list(Transition.__dataclass_fields__)
 _NUMERIC = {
     **dict.fromkeys(("repeat", "step", "visit", "sample"), "int64"),
-    **dict.fromkeys(("confidence", "seconds"), "float64"),
+    **dict.fromkeys(("confidence", "seconds", "started"), "float64"),
     "correct": "bool",
 }
 _BATCH = 10_000

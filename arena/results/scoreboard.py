@@ -373,7 +373,8 @@ class Run:
         with RunReader.open(self.path) as run:
             rows = [t.as_row() for t in run.transitions(as_of=self._board.moment, inner=True)]
         frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
-        return frame.astype({"confidence": float, "seconds": float, "correct": "boolean"})
+        numbers = dict.fromkeys(["confidence", "seconds", "started"], float)
+        return frame.astype({**numbers, "correct": "boolean"})
 
 
 def _score_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":

@@ -149,5 +149,6 @@ class HumanJournal(EpisodeJournal):
 
     def add(self, transition: Transition, request_hash: str) -> None:
         if self._answer and self._answer.slot == transition.slot:
-            transition = replace(transition, seconds=self._answer.seconds)
+            # The time of day could identify a participant.
+            transition = replace(transition, started=None, seconds=self._answer.seconds)
         super().add(transition, request_hash)

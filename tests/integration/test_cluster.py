@@ -104,7 +104,7 @@ def replies_on_record():
 
 
 def record_of(folder):
-    return arena.load(folder).transitions.drop(columns="seconds")
+    return arena.load(folder).transitions.drop(columns=["started", "seconds"])
 
 
 def check_nothing_was_lost_or_doubled(before, lost):

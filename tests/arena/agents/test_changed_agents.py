@@ -367,7 +367,7 @@ def saying(letter):
 
 
 def record_of(result):
-    rows = result.transitions.drop(columns="seconds")
+    rows = result.transitions.drop(columns=["started", "seconds"])
     return rows.sort_values(["episode", "step", "node", "actor", "sample"], ignore_index=True)
 
 

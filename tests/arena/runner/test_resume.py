@@ -106,7 +106,7 @@ def test_only_a_failed_call_and_what_follows_in_its_branch_is_made_again(
 
 
 def record_of(run):
-    return run.transitions.drop(columns="seconds")
+    return run.transitions.drop(columns=["started", "seconds"])
 
 
 def test_an_adversary_that_failed_in_one_branch_voids_no_reply_in_the_other():
