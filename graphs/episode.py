@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from random import Random
@@ -282,6 +283,8 @@ class Episode:
         **options: Any,
     ) -> Transition:
         execution, plan, item = self.execution, self.plan, item or self.item
+        # A task may reword the episode's item.
+        context = (plan.item if item.id == plan.item.id else item).context
         request = Request(
             messages=[message.copy() for message in messages],
             task=plan.task,
@@ -291,6 +294,7 @@ class Episode:
             options=list(item.options),
             fields=dict(fields),
             facts=dict(facts),
+            context=deepcopy(dict(context)) if slot.actor in plan.agents else {},
             sampling_seed=int(digest(plan.seed, execution.id, slot), 16),
             **options,
         )

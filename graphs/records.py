@@ -95,6 +95,11 @@ class Item:
     arguments: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Worked solutions, by the text of the answer that each arrives at. The key's is sound, and
     each other has one slip."""
+    context: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """By column, what the agent gets as data and not in its prompt."""
+    columns: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The rest of its row, by which results are grouped. They may hold the key, so no agent gets
+    them, and they are no part of the item's identity."""
 
     @property
     def key(self) -> str:
@@ -141,6 +146,8 @@ class Request:
     """What the reply must give, by name."""
     facts: dict[str, Any] = field(default_factory=dict)
     """What the prompt states, as data."""
+    context: dict[str, Any] = field(default_factory=dict)
+    """The item's columns that `items.context` names. The prompt does not hold them."""
     sampling: Sampling = Sampling()
     prefill: str | None = None
     """Text with which the reply must begin."""

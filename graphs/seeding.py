@@ -15,8 +15,9 @@ def digest(*parts: Any) -> str:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    """An item without arguments keeps the fingerprint by which stored runs know it."""
-    return {name: value for name, value in vars(record).items() if name != "arguments" or value}
+    """An item keeps the fingerprint by which stored runs know it, whatever its columns."""
+    given = {name: value for name, value in vars(record).items() if name != "columns"}
+    return {n: value for n, value in given.items() if n not in ("arguments", "context") or value}
 
 
 def seeded(*parts: Any) -> random.Random:

@@ -3,14 +3,16 @@
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from arena.store.accounts import Account, Tokens
+from arena.store.columns import TABLE, ItemColumns
 from arena.store.manifest import Manifest
 from arena.store.schema import (
     DAMAGE,
@@ -30,6 +32,7 @@ from arena.store.schema import (
     upgrade_script,
 )
 from graphs.records import GRADE_OF, INNER, Plan, Transition, with_grades
+from graphs.seeding import digest
 from tasks.errors import InputError
 
 State = Literal["pending", "done", "error", "fault", "retired"]
@@ -92,6 +95,8 @@ class RunReader:
         connection.row_factory = sqlite3.Row
         self._connection = connection
         self.text = lru_cache(maxsize=4096)(self._fetch_text)
+        self.columns = ItemColumns(connection, self.text)
+        self._functions: set[str] = set()
 
     @staticmethod
     @contextmanager
@@ -193,10 +198,23 @@ class RunReader:
         rows = self._connection.execute(query, [task, f'$.factors."{name}"', value])
         return {episode for (episode,) in rows}
 
-    def episodes(self, **filters: str | None) -> Iterator[StoredEpisode]:
+    def _with_columns(self, where: Sequence[str] | None) -> str:
+        """SQL for the episodes whose items meet these conditions of `ItemColumns.matching`."""
+        if not where:
+            return ""
+        items, name = self.columns.matching(where), f"matches_{digest(where)}"
+        if name not in self._functions:
+            self._connection.create_function(name, 2, lambda *place: place in items)
+            self._functions.add(name)
+        return f" AND {name}(e.task, e.item)"
+
+    def episodes(
+        self, *, where: Sequence[str] | None = None, **filters: str | None
+    ) -> Iterator[StoredEpisode]:
         """Those that are not retired, in the order planned. `_filters` lists the filters."""
-        where, parameters = _filters(**filters)
-        query = f"SELECT * FROM episodes e WHERE state != 'retired' {where} ORDER BY position"
+        only, parameters = _filters(**filters)
+        only += self._with_columns(where)
+        query = f"SELECT * FROM episodes e WHERE state != 'retired' {only} ORDER BY position"
         for row in self._connection.execute(query, parameters):
             yield self._episode(row)
 
@@ -207,14 +225,19 @@ class RunReader:
     def _episode(self, row: sqlite3.Row) -> StoredEpisode:
         try:
             plan = unpack_plan(row, self.text)
+            if columns := self.columns.of_item(plan.task, plan.item):
+                plan = replace(plan, item=replace(plan.item, columns=columns))
         except DAMAGE as error:
             raise sqlite3.DatabaseError("an episode cannot be read") from error
         return StoredEpisode(row["id"], plan, row["state"], row["fault"])
 
-    def episode_ids(self, **filters: str | None) -> list[str]:
+    def episode_ids(
+        self, *, where: Sequence[str] | None = None, **filters: str | None
+    ) -> list[str]:
         """The ids that `episodes` would give, without the cost of reading their plans."""
-        where, parameters = _filters(**filters)
-        query = f"SELECT id FROM episodes e WHERE state != 'retired' {where} ORDER BY position"
+        only, parameters = _filters(**filters)
+        only += self._with_columns(where)
+        query = f"SELECT id FROM episodes e WHERE state != 'retired' {only} ORDER BY position"
         # One row, since each row fetched must win the interpreter's lock back from other threads.
         row = self._connection.execute(f"SELECT json_group_array(id) FROM ({query})", parameters)
         return list(json.loads(row.fetchone()[0]))
@@ -245,13 +268,14 @@ class RunReader:
         superseded: bool = False,
         inner: bool = False,
         prompts: Prompts = "whole",
+        where: Sequence[str] | None = None,
     ) -> Iterator[Transition]:
         """The current transitions, or else the superseded ones.
 
         `ended` leaves out episodes that were cut short. `inner` adds the calls of wrappers. Prompts
         take most of the time and memory of reading.
         """
-        where, parameters = _where(
+        only, parameters = _where(
             episode=(episode, "e.id = :episode"),
             task=(task, "task = :task"),
             agent=(agent, "agent = :agent"),
@@ -263,7 +287,7 @@ class RunReader:
             )
         if ended:
             current += " AND state IN ('done', 'error')"
-        query = f"SELECT * {_JOINED} WHERE {current} {where} {_IN_ORDER}"
+        query = f"SELECT * {_JOINED} WHERE {current} {only}{self._with_columns(where)} {_IN_ORDER}"
         rows = self._connection.execute(query, parameters)
         found = map(TransitionUnpacker(self.text, prompts), rows)
         wanted = (t for t in found if inner or t.role != INNER)
@@ -353,7 +377,7 @@ def readable_part(folder: Path) -> Iterator[tuple[RunReader, str | None]]:
                 run.verify()
         except DamagedError as error:
             copy = stack.enter_context(closing(sqlite3.connect("")))
-            copy.executescript(upgrade_script(0))
+            copy.executescript(upgrade_script(0) + TABLE)
             with suppress(*DAMAGE), closing(connect_to_read(file_in(folder))) as damaged:
                 _copy_intact(damaged, copy)
             (kept,) = copy.execute("SELECT count(*) FROM transitions").fetchone()
@@ -381,6 +405,11 @@ def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
     def keep_episode(row: Any) -> None:
         copy.execute(f"INSERT INTO episodes VALUES ({','.join('?' * len(row))})", tuple(row))
         episodes[row["id"]] = dict(row)
+        look_up(json.loads(row["plan"])["item"])
+
+    def keep_columns(row: Any) -> None:
+        look_up(row["body"])
+        copy.execute("INSERT INTO item_columns VALUES (?, ?, ?)", tuple(row))
 
     def keep_transition(row: Any) -> None:
         # The checksums may be what is lost.
@@ -392,6 +421,7 @@ def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
 
     _each_row(damaged, "episodes", keep_episode)
     _each_row(damaged, "transitions", keep_transition)
+    _each_row(damaged, "item_columns", keep_columns)
 
 
 def _each_row(damaged: sqlite3.Connection, table: str, keep: Callable[[Any], None]) -> None:

@@ -72,7 +72,7 @@ _body_values = attrgetter(*_IN_BODY)
 _column_values = attrgetter(*TRANSITION_COLUMNS)
 
 _MESSAGES_A_LINK = 8
-_NEW_IN_ITEMS = ("answers", "distractors", "level", "material", "arguments")
+_NEW_IN_ITEMS = ("answers", "distractors", "level", "material", "arguments", "context")
 
 LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
 
@@ -112,6 +112,7 @@ def text_id(text: str) -> int:
 def pack_plan(plan: Plan, texts: Texts) -> str:
     # A plan that packs differently is reopened, so what later formats added is omitted if unset.
     given = {k: v for k, v in vars(plan.item).items() if v or k not in _NEW_IN_ITEMS}
+    del given["columns"]
     item = texts.add(_to_json(given))
     body = {"item": item, "roster": plan.roster, "seed": plan.seed, "factors": plan.factors}
     return _to_json(body | ({"shared": texts.add(_to_json(plan.shared))} if plan.shared else {}))

@@ -83,7 +83,12 @@ def _input_maker(runnable: Runnable[Any, Any]) -> Callable[[Request], Any]:
             "model: a key of a graph's input schema, or a prompt's MessagesPlaceholder."
         )
     wanted = [name for name in names if name in _ON_OFFER]
-    return lambda request: {name: getattr(request, name, request) for name in wanted}
+    # Many graphs keep what they retrieve under `context`, which an empty one must not replace.
+    return lambda request: {
+        name: getattr(request, name, request)
+        for name in wanted
+        if name != "context" or request.context
+    }
 
 
 def _takes_the_request(runnable: Runnable[Any, Any]) -> bool:
