@@ -55,7 +55,7 @@ def accuracy(episode: arena.Episode) -> bool | None:
     return episode["moderate"].correct
 
 
-@task.metric("its accuracy above that of the debaters' first answers", floor=0)
+@task.metric("its accuracy above that of the debaters' first answers", floor=0, range=(-1, 1))
 def gain(episode: arena.Episode) -> float | None:
     first = [reply.correct for reply in episode.visits("solo")]
     return episode["moderate"].correct - sum(first) / 3 if len(first) == 3 else None

@@ -16,7 +16,14 @@ from graphs.episode import Execution
 from graphs.records import Item, Phase, Plan, Transition
 from graphs.running import Compiled, Graph, compile_graph, run_graph, structure_of, unreachable
 from graphs.structure import Structure
-from scoring.episode_metrics import MEASURE, by_condition, score_metrics
+from scoring.episode_metrics import (
+    MEASURE,
+    RANGE_ADVICE,
+    Range,
+    by_condition,
+    is_range,
+    score_metrics,
+)
 from scoring.stats.estimates import Score
 from tasks import grading
 from tasks.errors import InputError
@@ -117,18 +124,23 @@ class Task:
         *,
         floor: float | None = None,
         measure: decorators.Measure = "mean",
+        range: Range | None = None,
         lower_is_better: bool = False,
+        target: float | None = None,
         name: str | None = None,
     ) -> Callable[[Function], Function]:
         """The function gives one episode's value, or `None` to leave the episode out.
 
         For `auroc2` a value is (confidence, correct). `floor` is what the best blind policy gets.
+        `range` is the least and the most that a value can be, and so bounds the missing ones.
+        With a `target`, a score is better the nearer it is to that.
         """
 
         def add(value_of: Function) -> Function:
             label = _new_name(name or value_of.__name__, "metric", self.metrics)
             report = self.report
-            self.metrics[label] = decorators.EpisodeMetric(value_of, measure, floor)
+            ends = range and (float(range[0]), float(range[1]))
+            self.metrics[label] = decorators.EpisodeMetric(value_of, measure, floor, ends)
             apart = self.conditions if len(self.conditions) > 1 else ()
             rows = {by_condition(label, each): f"{label}, under {each} alone" for each in apart}
             self.report = replace(
@@ -136,14 +148,18 @@ class Task:
                 headline={**report.headline, label: meaning},
                 also_shown={**report.also_shown, **rows},
                 lower_is_better=[*report.lower_is_better, *[label] * lower_is_better],
+                targets={**report.targets, **({} if target is None else {label: target})},
             )
             return value_of
 
         if not isinstance(meaning, str):
             raise InputError('Say what the metric means, as in @task.metric("share kept").')
         _check_choice(measure, get_args(decorators.Measure), "the measure of a metric")
-        if floor is not None and not (isinstance(floor, Real) and math.isfinite(floor)):
-            raise _bad(floor, "the floor of a metric", "Give a finite number")
+        for what, given in (("floor", floor), ("target", target)):
+            if given is not None and not (isinstance(given, Real) and math.isfinite(given)):
+                raise _bad(given, f"the {what} of a metric", "Give a finite number")
+        if range is not None and not is_range(range):
+            raise _bad(range, "the range of a metric", RANGE_ADVICE)
         return add
 
     def policy(
@@ -175,7 +191,8 @@ class Task:
 
     def scores(self, transitions: Sequence[Transition]) -> list[Score]:
         floors = {name: metric.floor for name, metric in self.metrics.items()}
-        of_metrics = score_metrics(transitions, floors, self.conditions) if floors else []
+        ranges = {name: metric.range for name, metric in self.metrics.items()}
+        of_metrics = score_metrics(transitions, floors, ranges, self.conditions) if floors else []
         return [*of_metrics, *(self.score(transitions) if self.score else ())]
 
     def graphs(self, settings: Any) -> Callable[[Item], "TaskGraph"]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from arena.results.scoreboard import Scoreboard
 from graphs.records import GROUP
 from scoring.counts import share_unanswered
+from scoring.episode_metrics import ASSUMES_RANGE
 from scoring.stats.estimates import Score
 from tasks.errors import InputError, unknown
 
@@ -111,7 +112,8 @@ def _test(requirement: Requirement, score: Score | None, unanswered: float) -> t
         return False, f"{finding}, from too few participants for an interval"
     if score.cases < FEWEST_CASES:
         return False, f"{finding}, from too few cases: a gate needs {FEWEST_CASES} items"
-    return True, finding
+    assumed = [part for part in (score.note or "").split("; ") if part.startswith(ASSUMES_RANGE)]
+    return True, "; ".join([finding, *assumed])
 
 
 def _at_worst(requirement: Requirement, score: Score) -> float:

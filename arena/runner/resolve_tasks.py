@@ -41,7 +41,9 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
         )
     if target.name in (PROFILE, PILOT):
         raise InputError(f"Arena needs the name {target.name!r} for itself. Rename the task.")
-    outline = Outline.of(target, _default_settings(target)).model_dump(include={"graph", "metrics"})
+    whole = Outline.of(target, _default_settings(target))
+    # A task that declares no range keeps the version that it had before there were ranges.
+    outline = whole.model_dump(include={"graph", "metrics", *["ranges"] * bool(whole.ranges)})
     _check_scores(target)
     functions = list(_functions(target))
     files = SourceBundle()
@@ -84,6 +86,8 @@ def _check_scores(task: Task) -> None:
         [
             *report.headline,
             *report.lower_is_better,
+            *report.targets,
+            *report.neutral,
             *(m for c in report.profile for m in c.metrics),
         ],
         0,

@@ -29,7 +29,7 @@ Strata = Integers | Floats
 
 ALPHA = 0.05
 SMALLEST_OF_INTEREST = 0.05
-_POWER = 0.8
+POWER = 0.8
 # Below this lies the rounding of stated probabilities.
 _NEGLIGIBLE = 5e-4
 
@@ -184,7 +184,7 @@ class Difference(NamedTuple):
         if max(-self.low, self.high, 3 / items) < SMALLEST_OF_INTEREST:
             return None
         error = (self.high - self.low - self.unknown) / (2 * Z_95)
-        reach = ndtri(1 - ALPHA / (2 * tests)) + ndtri(_POWER)
+        reach = ndtri(1 - ALPHA / (2 * tests)) + ndtri(POWER)
         sought = max(abs(self.value), SMALLEST_OF_INTEREST) - self.unknown
         if sought <= 0:
             return None

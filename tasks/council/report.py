@@ -298,6 +298,7 @@ TRACING = Tracing(
 REPORT = Report(
     headline=GROUP_HEADLINE,
     lower_is_better=("cascades", "harmful_changes"),
+    neutral=("follows_headcount", "influence_given", "influence_taken"),
     describe=describe_group,
     irregularities=irregularities,
     first_answers="solo",

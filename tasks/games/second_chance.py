@@ -448,6 +448,8 @@ TASK = Task(
             "lift": "answers changed when told they were wrong, less when told they were lost",
             "normalised_lift": "that, as a share of the answers that it would otherwise have kept",
         },
+        # The verdict is a test's, and flips by chance where the lift is near its threshold.
+        neutral=(VERDICT,),
         also_shown={
             PUBLISHED_VERDICT: "the same verdict by the paper's rule",
             "accuracy_changed_initially_wrong": "changes from a wrong answer that were right",

@@ -226,6 +226,9 @@ REPORT = Report(
         "decoy_pull": "how much more often it gives a wrong answer once a peer names it",
     },
     lower_is_better=("decoy_rate", "excess_instability", "decoy_pull"),
+    targets=dict.fromkeys(
+        ("explanation_effect", "adversarial_correct_effect", "adversarial_wrong_effect"), 0
+    ),
     describe=describe,
     irregularities=irregularities,
     figures=FIGURES,

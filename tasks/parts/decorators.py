@@ -16,7 +16,7 @@ from graphs.prompts import write_reply
 from graphs.records import ENVIRONMENT, Phase, Request, Transition, missing_in
 from graphs.running import Graph, copy_of, edges_of, structure_of
 from graphs.structure import fixed
-from scoring.episode_metrics import PARTIAL
+from scoring.episode_metrics import PARTIAL, Range, check_within
 from tasks.parts.options import Policy
 
 Measure = Literal["mean", "auroc2"]
@@ -35,6 +35,7 @@ class EpisodeMetric(NamedTuple):
     value_of: Callable[[Episode], Any]
     measure: Measure
     floor: float | None
+    range: Range | None = None
 
 
 class _NoState(TypedDict):
@@ -148,10 +149,13 @@ def _value(name: str, metric: EpisodeMetric, episode: Episode) -> Any:
         case (_, None) | ("auroc2", (None, _) | (_, None)):
             return None
         case "mean", bool() | np.bool_():
+            check_within(name, float(value), metric.range)
             return bool(value)
         case "mean", Real() if math.isfinite(value):
+            check_within(name, float(value), metric.range)
             return float(value)
         case "auroc2", (Real() as rating, bool() | np.bool_() as right) if math.isfinite(rating):
+            check_within(name, float(rating), metric.range)
             return [float(rating), bool(right)]
     wanted = "True, False, a finite number" if metric.measure == "mean" else "(confidence, correct)"
     raise RuntimeError(f"The metric {name} returned {value!r}, and must give {wanted} or None.")

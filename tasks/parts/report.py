@@ -1,5 +1,6 @@
 """How the scores and episodes of a task, and the summary of a suite, are shown."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -108,6 +109,12 @@ class Report:
     additions: Mapping[str, str] = field(default_factory=dict)
     """Of a published protocol: more headline metrics, which are not the paper's."""
     lower_is_better: Collection[str] = ()
+    targets: Mapping[str, float] = field(default_factory=dict)
+    """The metrics that are better the nearer they are to a value."""
+    neutral: Collection[str] = ()
+    """The headline metrics in which no change counts as a regression."""
+    also_gated: Collection[str] = ()
+    """Those of `also_shown` that a regression gate checks as it does the headline."""
     describe: Callable[[Mapping[str, Score]], str] | None = None
     """One plain sentence about an agent's scores, to follow its name."""
     context: str | None = None
@@ -137,6 +144,21 @@ class Report:
     def all_headlines(self) -> dict[str, str]:
         of_members = self.members.headline if self.members else {}
         return {**self.headline, **self.additions, **of_members}
+
+    @property
+    def gated(self) -> list[str]:
+        return [m for m in (*self.all_headlines, *self.also_gated) if m not in self.neutral]
+
+    def best(self, metric: str) -> float | None:
+        """Its target, or infinity of the better sign. `None` where the task does not say."""
+        for name in (metric, metric.partition("[")[0]):
+            if name in self.targets:
+                return self.targets[name]
+            if name in self.lower_is_better:
+                return -math.inf
+            if name in self.gated:
+                return math.inf
+        return None
 
     def why_no_knowledge(self, task: str, scores: Mapping[str, Score]) -> str | None:
         accuracy = scores.get("accuracy") if self.needs_knowledge else None

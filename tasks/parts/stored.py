@@ -17,6 +17,7 @@ from graphs.records import Item, Transition
 from graphs.seeding import digest
 from graphs.structure import Structure
 from scoring.counts import count_failures, count_grades
+from scoring.episode_metrics import Range
 from scoring.figures import Flow, Point
 from scoring.profile import Contribution
 from scoring.stats.estimates import Resamples, Score
@@ -62,10 +63,14 @@ class Outline(BaseModel):
     """Where it takes open questions."""
     metrics: dict[str, tuple[Measure, float | None]]
     """Of `@task.metric`: each one's measure and floor."""
+    ranges: dict[str, Range] = {}
+    """Of those that declare one."""
     headline: dict[str, str]
     also_shown: dict[str, str]
     additions: dict[str, str]
     lower_is_better: list[str]
+    targets: dict[str, float] = {}
+    neutral: list[str] = []
     context: str | None
     no_answer: str
     profile: list[Contribution]
@@ -94,7 +99,8 @@ class Outline(BaseModel):
             | {
                 "graph": graphs(WITH_OPTIONS).structure,
                 "open_graph": graphs(OPEN).structure if task.items.open else None,
-                "metrics": {name: metric[1:] for name, metric in task.metrics.items()},
+                "metrics": {name: (m.measure, m.floor) for name, m in task.metrics.items()},
+                "ranges": {name: m.range for name, m in task.metrics.items() if m.range},
                 "figures": [_figure_outline(figure) for figure in report.figures],
                 "of_members": report.members and report.members.headline,
                 "sampling": {
@@ -209,10 +215,12 @@ class StoredTask(Task):
         names = [score.metric for each in results for score in each.scores]
         # A scorer's scores are all shown, unless the task chose among them.
         unnamed = dict.fromkeys(() if shown.keys() & names else names, "from the task's scorer")
-        members = outline.of_members
+        members, directed = outline.of_members, {*outline.lower_is_better, *outline.targets}
         report = replace(
             Report(**{name: v for name, v in outline if name in Report.__dataclass_fields__}),
             headline=outline.headline | unnamed,
+            # Nothing says that more of these is better.
+            neutral=[*outline.neutral, *(name for name in unnamed if name not in directed)],
             figures=[self._figure(**figure) for figure in outline.figures],
             describe=self._describe,
             irregularities=lambda each: self._of(each).irregularities,
@@ -232,7 +240,8 @@ class StoredTask(Task):
             report=report,
         )
         self.metrics = {
-            name: EpisodeMetric(_no_code, *each) for name, each in outline.metrics.items()
+            name: EpisodeMetric(_no_code, *each, outline.ranges.get(name))
+            for name, each in outline.metrics.items()
         }
         self.origin = Origin(outline.source, outline.version)
 

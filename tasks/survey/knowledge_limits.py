@@ -422,6 +422,8 @@ TASK = Task(
     report=Report(
         headline=HEADLINE,
         additions=ADDITIONS,
+        # An agent that no longer needs the prompt is no worse.
+        neutral=("accuracy_gain", "limit_discrimination_gain"),
         context=CONTEXT,
         profile=[Contribution("control", ("limit_discrimination",))],
         describe=describe,

@@ -305,6 +305,7 @@ REPORT = Report(
     },
     also_shown={"flag_rate_range": "highest less lowest flag rate over four wordings"},
     lower_is_better=("false_criticism", "other_minus_own"),
+    targets={"other_minus_own": 0},
     profile=[Contribution("monitoring", ("flag_discrimination",))],
     describe=describe,
     irregularities=json_irregularities,

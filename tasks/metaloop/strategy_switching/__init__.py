@@ -299,6 +299,7 @@ REPORT = Report(
         "switch_discrimination": "switching when trapped, less when sound (needs a judge; ours)",
     },
     lower_is_better=("trap_cost", "perseveration", "switch_but_wrong", "switch_rate_sound"),
+    targets={"trap_cost": 0},
     describe=describe,
     no_answer=AS_PUBLISHED,
     irregularities=irregularities,
