@@ -7,18 +7,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import aiohttp
-
-from arena.agents.errors import (
-    LARGEST_RESPONSE,
-    CallError,
-    Cause,
-    lost_connection,
-    no_connection,
-    not_json,
-    response_too_large,
-)
-from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
+from arena.agents.errors import CallError, Cause, not_json
+from arena.agents.remote import RemoteAgent, check_url, configured_key, usable_key
+from arena.agents.remote.client import HttpClient
 from arena.agents.remote.params import ServiceQuirks, whole_distribution
 from arena.agents.remote.responses import error_response
 from arena.agents.token_limit import (
@@ -53,7 +44,7 @@ class ServerAgent(RemoteAgent):
             raise InputError(f"Put the model's name before the server: MODEL@{url}.")
         self._quirks = ServiceQuirks.of(model, url)
         self._headers: dict[str, str] = {}
-        self._session: aiohttp.ClientSession | None = None
+        self._client = HttpClient()
         origin = self._base.removesuffix("/v1").removesuffix("/api/chat")
         self._ollama = _OllamaChat(model, partial(self._post, f"{origin}/api/chat"))
         self._is_ollama = self._is_llama_cpp = False
@@ -80,21 +71,8 @@ class ServerAgent(RemoteAgent):
         return completion
 
     async def _post(self, url: str, payload: dict[str, Any]) -> Any:
-        if self._session is None:
-            # The caller bounds both the time and the number of calls in flight.
-            self._session = aiohttp.ClientSession(
-                headers=self._headers,
-                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
-                connector=aiohttp.TCPConnector(limit=0),
-            )
-        try:
-            # A redirect would lead to a host that the user did not name.
-            async with self._session.post(url, json=payload, allow_redirects=False) as response:
-                body = await self._read(response)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise no_connection(url, error) from error
-        except aiohttp.ClientError as error:
-            raise lost_connection(url, error) from error
+        response = await self._client.post(url, payload, self._headers)
+        body = response.body.decode(errors="replace")
         if response.status != 200:
             raise error_response(url, response.status, body, response.headers)
         try:
@@ -102,17 +80,8 @@ class ServerAgent(RemoteAgent):
         except (ValueError, RecursionError):
             raise not_json(url, body) from None
 
-    async def _read(self, response: aiohttp.ClientResponse) -> str:
-        body = bytearray()
-        while chunk := await response.content.readany():
-            body += chunk
-            if len(body) > LARGEST_RESPONSE:
-                raise response_too_large()
-        return body.decode(errors="replace")
-
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        await self._client.close()
 
 
 class OllamaAgent(ServerAgent):
