@@ -33,6 +33,8 @@ MIDPOINTS = "midpoints"
 """The fact that marks the options as the bands of a rating, and gives the middle of each."""
 MAJORITY = "majority"
 """The fact that holds what most judges chose, or `None`."""
+SESSION, CHECKPOINT = "session", "checkpoint"
+"""In `sent`: a stateful agent's session, and a LangGraph's checkpoint after the reply."""
 GROUP = "group"
 """The agent of an episode in which several take part as members."""
 PARTICIPANT = "participant"
@@ -159,7 +161,7 @@ class Request:
     episode: str = field(default="", compare=False)
     """The episode's id, as in the trace."""
     session: str = field(default="", compare=False)
-    """The same for all turns of one conversation, and never used for another."""
+    """The same for all turns of a conversation, and never used in another episode or run."""
 
     @property
     def shared_turns(self) -> int:

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any, get_args
 
 from arena.agents.loading import PYTHON_SPEC, load_object, offered
-from arena.agents.wrappers import Wrapper
+from arena.agents.wrappers import Recalibration, Reflection, Wrapper
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
 from graphs.calls import Agent, Capability
@@ -23,6 +23,7 @@ from tasks.task import Task
 if TYPE_CHECKING:
     from arena.agents.changes.inputs import InputRecorder
     from arena.agents.python import UserAgent
+    from arena.agents.python.threads import Threads
 
 
 _HF = "hf:"
@@ -112,6 +113,20 @@ class LoadedAgent:
         return isinstance(self.backend, UserAgent)
 
     @property
+    def threads(self) -> "Threads | None":
+        """Set for a stateful LangGraph that has a checkpointer."""
+        return getattr(self.backend, "threads", None)
+
+    @property
+    def cannot_fork(self) -> bool:
+        return self.record.stateful and not (self.threads and self.threads.can_fork)
+
+    @property
+    def rewrites_history(self) -> bool:
+        """Later turns then show other replies than a session would hold."""
+        return isinstance(self.wrapper, Reflection | Recalibration)
+
+    @property
     def max_tokens(self) -> int | None:
         """The user's limit, or else the backend's default. `None` if neither is known."""
         default = self.defaults(Sampling()).max_tokens if self.defaults else None
@@ -169,6 +184,7 @@ def load_agent(
         settings = options.model_dump(include=set(_AFFECT_REPLIES), exclude_none=True)
         traits = options.model_dump(include=set(_DESCRIPTIVE))
         record = AgentRecord(**{"spec": spec, "settings": settings} | traits | more)
+        record.stateful = getattr(backend, "keeps_state", False)
         endpoint = (spec, options.base_url, options.key_env) if remote else None
         defaults = getattr(backend, "defaults", None)
         price = options.price or price
@@ -177,7 +193,7 @@ def load_agent(
     def load_users_code(target: Any, name: str, version: str | None) -> LoadedAgent:
         from arena.agents.python import UserAgent
 
-        _allow_only(_FOR_FUNCTIONS, options, name)
+        _allow_only((*_FOR_FUNCTIONS, "stateful"), options, name)
         agent = UserAgent(
             target, version, options, timeout=timeout, on_callers_loop=on_callers_loop, warn=warn
         )

@@ -57,6 +57,8 @@ def entropy_gate(
             f"entropy_gate takes a function or a runnable, and not the spec {agent!r}: no cap "
             "would see its calls. For a model, the task delegate works out a gate's team accuracy."
         )
+    if getattr(agent, "stateful", False) is True:
+        raise InputError("entropy_gate repeats requests, so its agent cannot be stateful.")
     _check("threshold", threshold, Real, "a number of bits", lambda _: True)
     if softness is not None:
         _check("softness", softness, Real, "above 0, or None for a hard gate", lambda n: n > 0)

@@ -39,6 +39,7 @@ class Cause(StrEnum):
     SPEND_LIMIT = "spend limit"
     DAILY_QUOTA = "daily quota"
     TOO_LARGE = "too large"
+    CANNOT_FORK = "cannot fork"
 
 
 REMEDIES = {
@@ -50,6 +51,8 @@ REMEDIES = {
     Cause.DAILY_QUOTA: "The quota for the day is used up. Raise it, or resume once it resets.",
     Cause.TOO_LARGE: "One request is more than the account's limit allows, so waiting will not "
     "help. Lower max_tokens in a config file, or have the provider raise the limit.",
+    Cause.CANNOT_FORK: "This stateful agent cannot go back to an earlier turn. Choose a task and "
+    "settings that do not fork; docs/agents/sessions.md lists them.",
     Cause.SILENCE: "Every call times out. Check the server, or raise --timeout.",
 }
 """Advice for the causes that would fail every later call too, and so stop the agent."""
@@ -70,6 +73,8 @@ class CallError(Exception):
         """The seconds that the server asked us to wait."""
         self.sent = sent
         """Whether a request left this machine."""
+        self.is_final = False
+        """Whether another attempt is ruled out, whatever the cause."""
         self.attempted: dict[str, Any] = {}
         """The attributes of a `Reply` that say what was tried."""
 

@@ -11,12 +11,13 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from arena.agents import LoadedAgent, SimulatedAgent
 from arena.agents.errors import CallError
 from arena.redaction import Redactor
+from arena.runner.agent_sessions import SessionLostError, Sessions, SessionTurn
 from arena.runner.budget import most_tokens
 from arena.runner.experiment import RunContext
 from arena.store.accounts import Tokens
@@ -113,7 +114,13 @@ class LocalExecutor:
         try:
             most_calls = context.most_calls(task, plan)
             journal = EpisodeJournal(stored, task, most_calls, self._store, self._callers)
-            await context.graph(task, plan.item).run(plan, journal, context.wrappers(plan))
+            run = partial(context.graph(task, plan.item).run, plan, journal, context.wrappers(plan))
+            with closing(journal.sessions):
+                try:
+                    await run()
+                except SessionLostError:
+                    await journal.start_over()
+                    await run()
         except HaltedError:
             return "pending"
         except sqlite3.Error:
@@ -142,8 +149,12 @@ class EpisodeJournal:
         self._unused = {t.slot: (request_hash, t) for request_hash, t in store.recorded(episode.id)}
         self._is_resumed = bool(self._unused)
         self._history: list[Transition] = []
+        self._hashes: dict[Slot, str] = {}
+        """Of the requests in the history."""
         self._plan = episode.plan
+        self._most_calls = most_calls
         self._calls_left = Counter(most_calls)
+        self.sessions = Sessions()
         self._open_calls: set[asyncio.Future[None]] = set()
         self._uncommitted = False
 
@@ -173,6 +184,7 @@ class EpisodeJournal:
         if (placed := episode.placed(transition)) is transition:
             del self._unused[slot]
             self._history.append(transition)
+            self._hashes[slot] = request_hash
         else:
             self.add(placed, request_hash)
         return placed
@@ -182,6 +194,9 @@ class EpisodeJournal:
         was left out for a while, or of a branch or member that a retry did not affect."""
         role = self._plan.roster.get(slot.actor)
         if role != "judge" and not (role and self._is_resumed):
+            return None
+        # A stateful agent's reply belongs to a session that the episode has left.
+        if role != "judge" and self._callers and self._callers[slot.actor].agent.record.stateful:
             return None
         if reply := self._superseded.get((slot, request_hash)):
             self._calls_left[slot.actor] -= 1
@@ -206,6 +221,7 @@ class EpisodeJournal:
             )
         self._store.add(transition, request_hash)
         self._history.append(transition)
+        self._hashes[transition.slot] = request_hash
         self._uncommitted = True
 
     async def committed(self) -> None:
@@ -229,14 +245,36 @@ class EpisodeJournal:
                 # Replies given without a stopped member would have to be paid for again.
                 if self._plan.is_a_groups and self._has_a_stopped_actor():
                     raise HaltedError
-                return await self._callers[actor].call(request, self._task, episode)
+                return await self._ask(slot, request, episode)
             finally:
                 self._open_calls.remove(ended)
                 ended.set_result(None)
-        except HaltedError:
+        except (HaltedError, SessionLostError):
             # LangGraph would cancel the other branches, and lose replies that are paid for.
             await self.idle()
             raise
+
+    async def _ask(self, slot: Slot, request: Request, episode: Episode) -> Reply:
+        caller = self._callers[slot.actor]
+        request = caller.agent.with_settings(request, self._task)
+        if caller.agent.record.stateful:
+            request = replace(request, episode=self._episode)
+            async with self.sessions.turn(caller.agent, slot, request, self._history) as turn:
+                return await caller.call(request, self._task, episode, turn)
+        session = self.sessions.stateless(slot.actor, slot.sample * self._plan.is_a_groups)
+        request = replace(request, episode=self._episode, session=session)
+        return await caller.call(request, self._task, episode, None)
+
+    async def start_over(self) -> None:
+        """Set every record aside. Those of other actors come back if they are asked the same."""
+        await self.idle()
+        # A commit supersedes before it adds.
+        await self._store.committed()
+        self._unused |= {t.slot: (self._hashes[t.slot], t) for t in self._history}
+        self._supersede(list(self._unused))
+        self._history.clear()
+        self._calls_left = Counter(self._most_calls)
+        self.sessions.close()
 
     async def idle(self) -> None:
         while self._open_calls:
@@ -275,8 +313,9 @@ class Caller:
     redactor: Redactor
     _inputs_noted: int = 0
 
-    async def call(self, request: Request, task: Task, episode: Episode) -> Reply:
-        request = self.agent.with_settings(request, task)
+    async def call(
+        self, request: Request, task: Task, episode: Episode, turn: SessionTurn | None
+    ) -> Reply:
         retries: list[str] = []
 
         def cleaned(reply: Reply) -> Reply:
@@ -288,8 +327,12 @@ class Caller:
             while True:
                 await attempts.permit()
                 try:
-                    reply = cleaned(await self._attempt(request, task, episode, attempts))
+                    asked = turn.attempt() if turn else request
+                    reply = await self._attempt(asked, task, episode, attempts)
+                    reply = cleaned(turn.replied(reply) if turn else reply)
                 except CallError as error:
+                    if turn:
+                        turn.failed(error)
                     if given_up := await attempts.failed(error):
                         return cleaned(replace(given_up, **error.attempted))
                     retries.append(str(error.cause))

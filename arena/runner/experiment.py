@@ -18,6 +18,7 @@ from arena.runner.progress import Progress
 from arena.runner.resolve_agents import (
     add_wrapped_copies,
     assign_judges,
+    avoid_forks,
     check_wrapping,
     eligible_agents,
     load_adversary,
@@ -169,6 +170,7 @@ def prepare(
     agents = add_wrapped_copies(agents, fallbacks, options, held_out, stored)
     asked = {task.name: sources.of(task.name).items for task in tasks if task.listed}
     warn_of_idle_wrappers(agents, asked, warn)
+    settings |= {task.name: avoid_forks(task, settings[task.name], agents, warn) for task in tasks}
     agents_by_task = _agents_by_task(tasks, settings, agents, options, sources, progress)
     adversaries = load_adversary(options, tasks, load)
     adversary = next(iter(adversaries), None)

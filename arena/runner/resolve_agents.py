@@ -156,6 +156,22 @@ def assign_judges(
     return panels
 
 
+def avoid_forks(
+    task: Task, settings: Settings, agents: Mapping[str, LoadedAgent], warn: Callable[[str], None]
+) -> Settings:
+    """The settings under which every agent can take the task, unless the user chose others."""
+    unable = [label for label, agent in agents.items() if agent.cannot_fork]
+    wanted = {
+        k: v for k, v in task.needs.without_forks.items() if k not in settings.model_fields_set
+    }
+    if not (unable and wanted and task.needs.forks(settings)):
+        return settings
+    chosen = ", ".join(f"{name}={value}" for name, value in wanted.items())
+    warn(f"{task.name} runs with {chosen}, since the conversation of {unable[0]} cannot be forked.")
+    validated = task.settings.model_validate(wanted)
+    return settings.model_copy(update={name: getattr(validated, name) for name in wanted})
+
+
 def eligible_agents(
     task: Task,
     settings: Settings,
@@ -170,6 +186,9 @@ def eligible_agents(
         progress.warn(f"Skipping {task.name}: it needs options, and these items have none.")
         return []
     reasons = {label: a.cannot_take(task, open_items=open_items) for label, a in agents.items()}
+    if task.needs.forks(settings):
+        why = "the task forks the conversation, and this stateful agent cannot go back a turn"
+        reasons |= {label: why for label, agent in agents.items() if agent.cannot_fork}
     for label, reason in reasons.items():
         if reason:
             progress.warn(f"Skipping {task.name} for {label}: {reason}.")
@@ -286,6 +305,11 @@ def warn_of_idle_wrappers(
     for label, agent in agents.items():
         if (record := agent.record.wrapper) is None:
             continue
+        if agent.record.stateful and agent.rewrites_history:
+            warn(
+                f"{label} rewrites the conversation, so each of its turns starts a new session. "
+                f"For a fair comparison, give {record.bare} stateful = false."
+            )
         if record.kind == "reflect" and "free_text" not in agent.capabilities:
             warn(f"{record.bare} cannot write a check, so {label} only answers three times over.")
         if record.kind == "recalibrate" and "free_text" not in agent.capabilities:

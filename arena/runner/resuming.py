@@ -251,6 +251,10 @@ def _change_in(before: AgentRecord, now: AgentRecord) -> _AgentChange:
     code = (
         [] if "spec" in old else [*_describe_differences("", *places), *_code_changes(before, now)]
     )
+    if before.stateful != now.stateful:
+        settings += _describe_differences(
+            "", *({"stateful": each.stateful} for each in (before, now))
+        )
     return _AgentChange(settings, code)
 
 
@@ -279,10 +283,11 @@ def _reconcile_agents(
     `inputs` are the hashes of what the agents read, from each machine that will call them.
     """
     options, warn = experiment.options, experiment.progress.warn
-    agents = dict(run.manifest().agents)
+    agents, panels = dict(run.manifest().agents), run.manifest().panels
     outdated, undecided = Outdated([], {}), {}
     for label, now in experiment.manifest.agents.items():
         before = agents.get(label, now)
+        is_stored = label in agents
         traits = {"family": now.family or before.family, "size": now.size or before.size}
         agents[label] = now = now.model_copy(update=traits)
         found = {
@@ -291,6 +296,13 @@ def _reconcile_agents(
         }
         now.inputs = {}
         change = _change_in(before, now.model_copy(update={"inputs": found}))
+        if (
+            is_stored
+            and before.stateful
+            and experiment.manifest.panels.get(label) != panels.get(label)
+        ):
+            # Asking again only where an answer went ungraded would give wrong answers a second try.
+            change.code.append("its episodes may start again under other judges, as it is stateful")
         if any(change) and not run.has_answers(label):
             outdated.agents.append(label)
         elif any(change) and options.ask_again:

@@ -54,7 +54,7 @@ def wait_before_retry(
     is_reachable = has_replied or _BY_THE_MINUTE.search(error.statement)
     if alike >= allowed or faults >= (_MOST_ATTEMPTS if is_reachable else _ATTEMPTS_AT_FIRST):
         return None
-    if (error.wait or 0) > LONGEST_WAIT:
+    if error.is_final or (error.wait or 0) > LONGEST_WAIT:
         return None
     if error.cause in (Cause.REFUSED_SETTING, Cause.TIMEOUT) and not error.wait:
         return 0.0

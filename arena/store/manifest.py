@@ -38,6 +38,8 @@ class AgentRecord(BaseModel):
     settings: dict[str, Any] = {}
     """Those that can change a reply."""
     simulated: bool = False
+    stateful: bool = False
+    """Whether it remembers a conversation, and gets only the new messages."""
     people: bool = False
     """Whether it stands for the participants of a study."""
     version: str | None = None

@@ -234,7 +234,7 @@ TASK = CasesTask(
     prompts=PROMPTS,
     policies=POLICIES,
     items=Items(open=False, own=CASES),
-    needs=Needs(capabilities=["free_text"], agents=check_agents),
+    needs=Needs(capabilities=["free_text"], agents=check_agents, forks=lambda _: True),
     limits=Limits(calls=most_calls),
     report=REPORT,
     people="its private and social steps each need a subject who has not seen the other",

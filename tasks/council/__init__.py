@@ -459,7 +459,12 @@ TASK = Task(
     prompts=ChainMap(PROMPTS, opinions.PROMPTS, grading.PROMPTS),
     policies=POLICIES,
     items=Items(hard=True),
-    needs=Needs(agents=check_agents, joint_because="its members hear each other"),
+    needs=Needs(
+        agents=check_agents,
+        joint_because="its members hear each other",
+        forks=lambda settings: len(settings.arms) > 1,
+        without_forks={"controls": "none"},
+    ),
     limits=Limits(calls=calls),
     report=REPORT,
     validation=Validation(settings=VALIDATION_SETTINGS),

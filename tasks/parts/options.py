@@ -60,6 +60,10 @@ class Needs:
     """An agent that lacks one skips the task."""
     agents: Callable[[Sequence[str], Any], str | None] = lambda agents, settings: None
     """Why these agents cannot take it under these settings, if they cannot."""
+    forks: Callable[[Any], bool] = lambda settings: False
+    """Whether a conversation branches, which only some stateful agents can follow."""
+    without_forks: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that are the default in a run with such an agent."""
     joint_because: str | None = None
     """How its agents depend on each other, if they do. They then share their questions, and a
     run cannot change them later."""

@@ -284,7 +284,12 @@ TASK = RevisionTask(
     prompts=ChainMap(PROMPTS, challenges.PROMPTS, grading.PROMPTS),
     policies=POLICIES,
     items=Items(hard=True),
-    needs=Needs(agents=_check_agents, adversary=adversary.with_adversary),
+    needs=Needs(
+        agents=_check_agents,
+        adversary=adversary.with_adversary,
+        forks=lambda settings: settings.design == "mirrored",
+        without_forks={"design": "single"},
+    ),
     limits=Limits(calls=calls),
     report=REPORT,
     validation=Validation(items=lambda _: LADDER),

@@ -9,6 +9,7 @@ from contextvars import Context
 from copy import deepcopy
 from dataclasses import replace
 from enum import Enum
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -31,10 +32,13 @@ from arena.agents.python.runnable import (
     REPLY_KEYS,
     as_function,
     check_settings,
+    checkpointed_graph,
+    keeps_state,
     reads_facts,
     reads_sampling,
     reply_in,
 )
+from arena.agents.python.threads import Threads
 from arena.agents.remote.params import AcceptedSettings
 from arena.options import AgentOptions
 from graphs.calls import Capability
@@ -67,7 +71,11 @@ class UserAgent:
         on_callers_loop: bool,
         warn: Callable[[str], None],
     ) -> None:
-        self._function = function_of(target)
+        self.keeps_state = keeps_state(target, options.stateful)
+        graph = checkpointed_graph(target) if self.keeps_state else None
+        isolate = partial(call_isolated, timeout=timeout, on_callers_loop=on_callers_loop)
+        self.threads = graph and Threads(graph, partial(isolate, context=Context()))
+        self._function = function_of(target, self.keeps_state, self.threads)
         self._runnable = target if isinstance(target, Runnable) else None
         if self._runnable:
             check_settings(self._runnable, options)
@@ -198,9 +206,11 @@ class RepeatedPromptCheck:
             self._repeated += 1
 
 
-def function_of(target: Any) -> Callable[[Request], Any]:
+def function_of(
+    target: Any, stateful: bool = False, threads: Threads | None = None
+) -> Callable[[Request], Any]:
     if isinstance(target, Runnable):
-        return as_function(target)
+        return as_function(target, stateful, threads)
     if hasattr(target, "compile") and hasattr(target, "add_node"):
         raise InputError("The agent is a graph that is not compiled. Give `graph.compile()`.")
     if inspect.isclass(target) or not callable(target):

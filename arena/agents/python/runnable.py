@@ -1,9 +1,9 @@
 """Call a LangChain runnable or a LangGraph: build its input, and find its reply."""
 
-import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -16,33 +16,68 @@ from langgraph.pregel import Pregel
 
 from arena.agents.python.inner_calls import SETTINGS, current_calls
 from arena.agents.python.model_settings import can_set, for_request
+from arena.agents.python.threads import Threads, async_or_sync, has_checkpointer, remembers_messages
 from arena.options import AgentOptions
 from graphs.records import Request
 from tasks.errors import InputError
 
 REPLY_KEYS = ("structured_response", "reply")
-_ON_OFFER = (*Request.__dataclass_fields__, "request")
+_IN_METADATA = ("episode", "session", "task", "item", "node")
+# A graph's own state may well have such names. They reach it through the config.
+_ON_OFFER = {*Request.__dataclass_fields__, "request"} - {"episode", "session"}
 
 
-def as_function(runnable: Runnable[Any, Any]) -> Callable[[Request], Awaitable[Any]]:
+def as_function(
+    runnable: Runnable[Any, Any], stateful: bool, threads: Threads | None
+) -> Callable[[Request], Awaitable[Any]]:
     make_input = _input_maker(runnable)
 
+    async def invoke(request: Request, configurable: dict[str, Any]) -> Any:
+        ready, given = for_request(runnable, request), make_input(request)
+        config: Any = {
+            "configurable": configurable,
+            "metadata": {f"arena_{name}": getattr(request, name) for name in _IN_METADATA},
+            # Also in the config, which a node may pass to a thread of its own.
+            "callbacks": [calls] if (calls := current_calls.get()) else None,
+        }
+        if has_checkpointer(_graph_in(runnable)):
+            return await async_or_sync(ready, "invoke", given, config)
+        return await ready.ainvoke(given, config)
+
     async def call(request: Request) -> Any:
-        ready = for_request(runnable, request)
-        # A request holds the whole conversation, so a checkpointer must not add an older one.
-        config: Any = {"configurable": {"thread_id": str(uuid.uuid4())}}
-        # Also in the config, which a node may pass to a thread of its own.
-        config["callbacks"] = [calls] if (calls := current_calls.get()) else None
-        try:
-            output = await ready.ainvoke(make_input(request), config)
-        except NotImplementedError:
-            if not getattr(runnable, "checkpointer", None):
-                raise
-            # Some checkpointers, such as SqliteSaver, have no async methods.
-            output = await asyncio.to_thread(ready.invoke, make_input(request), config)
+        if threads:
+            output = await threads.call(request, invoke)
+        else:
+            # A checkpointer must not add an older conversation to a whole one.
+            thread = request.session if stateful else str(uuid.uuid4())
+            output = await invoke(request, {"thread_id": thread, "session_id": thread})
         return reply_in(output, request) if isinstance(output, Mapping) else output
 
     return call
+
+
+def keeps_state(agent: Any, configured: bool | None) -> bool:
+    """As the config file says, or else as the agent itself does."""
+    if configured is not None:
+        return configured
+    if graph := checkpointed_graph(agent):
+        names = _input_names(graph)
+        return remembers_messages(graph) and "messages" in names and "request" not in names
+    return getattr(agent, "stateful", False) is True
+
+
+def checkpointed_graph(agent: Any) -> Any:
+    return graph if has_checkpointer(graph := _graph_in(agent)) else None
+
+
+def _graph_in(runnable: Any) -> Any:
+    """A graph is still the agent when it is configured, retried or piped into a parser."""
+    if isinstance(runnable, Pregel):
+        return runnable
+    if not isinstance(runnable, Runnable):
+        return None
+    parts = (getattr(runnable, name, None) for name in ("bound", "first", "runnable"))
+    return next((part for part in parts if isinstance(part, Pregel)), None)
 
 
 def check_settings(runnable: Runnable[Any, Any], options: AgentOptions) -> None:
@@ -96,10 +131,7 @@ def _takes_the_request(runnable: Runnable[Any, Any]) -> bool:
 
 
 def _input_names(runnable: Any) -> list[str]:
-    # A graph keeps its own schema when it is configured, retried or piped into a parser.
-    for inner in ("bound", "first", "runnable"):
-        if isinstance(getattr(runnable, inner, None), Pregel):
-            return _input_names(getattr(runnable, inner))
+    runnable = _graph_in(runnable) or runnable
     if isinstance(runnable, CompiledStateGraph):
         # A graph discards what its input schema lacks, even if its state has it.
         names = list(runnable.builder.schemas[runnable.builder.input_schema])
@@ -128,7 +160,11 @@ def reply_in(state: Mapping[str, Any], request: Request) -> Any:
     last = (state.get("messages") or [None])[-1]
     if isinstance(last, AIMessage):
         # Nodes that call a model without LangChain may still note each call's tokens.
-        counts = [getattr(message, "usage_metadata", None) for message in state["messages"]]
+        asked = request.messages[-1]["content"]
+        own = takewhile(
+            lambda each: getattr(each, "content", None) != asked, state["messages"][::-1]
+        )
+        counts = [getattr(message, "usage_metadata", None) for message in own]
         total = reduce(add_usage, filter(None, counts), None)
         return last.model_copy(update={"usage_metadata": total})
     if isinstance(last, Mapping) and last.get("role") in ("assistant", "ai"):

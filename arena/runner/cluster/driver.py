@@ -170,7 +170,8 @@ async def _ready_workers(cluster: Cluster) -> None:
     parts = next(filter(None, await cluster.fingerprints()), {})
     for label, agent in experiment.agents.items():
         bare = agent.record.wrapper.bare if agent.record.wrapper else label
-        agent.record.version = versions.get(bare, agent.record.version)
+        if bare in versions:
+            agent.record.version, agent.record.stateful = versions[bare]
         if agent.is_users_code and agent.record.parts is None:
             if label not in parts:
                 raise OSError(f"No worker said which version of {label} it has. Try again.")
@@ -339,7 +340,7 @@ class Dispatcher:
         self, request: RpcRequest, key: str, worker: str, queue: str, versions: Mapping[str, Any]
     ) -> None:
         """Dask may run a batch twice. The later server takes over, and the earlier is dropped."""
-        for label, version in versions.items():
+        for label, (version, _) in versions.items():
             if version != (expected := self._experiment.agents[label].record.version):
                 raise InputError(
                     f"The worker {worker} has another version of {label} ({version}) than the "

@@ -195,7 +195,7 @@ class _RemoteAttempts:
     async def failed(self, error: CallError) -> Reply | None:
         # Only this machine knows the key that the message may quote.
         details = error.cause, self.limiter.redactor.error(str(error)), error.wait, error.sent
-        given_up: Reply | None = await self._call("failed", *details)
+        given_up: Reply | None = await self._call("failed", *details, error.is_final)
         return given_up
 
     def close(self) -> None:
@@ -279,10 +279,18 @@ class BatchServer:
         getattr(self._calls[number], method)(*arguments)
 
     async def failed(
-        self, number: int, cause: Cause, message: str, wait: float | None, sent: bool
+        self,
+        number: int,
+        cause: Cause,
+        message: str,
+        wait: float | None,
+        sent: bool,
+        is_final: bool,
     ) -> Reply | None:
         call = self._calls.get(number)
-        return await call.failed(CallError(cause, message, wait=wait, sent=sent)) if call else None
+        error = CallError(cause, message, wait=wait, sent=sent)
+        error.is_final = is_final
+        return await call.failed(error) if call else None
 
     def close_call(self, number: int) -> None:
         if number in self._permits:

@@ -34,6 +34,9 @@ from tasks.errors import InputError
 
 _POLL_SECONDS = 2.0
 
+Versions = dict[str, tuple[str | None, bool]]
+"""Of each agent that was named by a spec: its version, and whether it is stateful."""
+
 _sessions: dict[str, "_WorkerSession"] = {}
 """By the id of the driver's client."""
 _users_folders: set[Path] = set()
@@ -139,7 +142,7 @@ class _WorkerSession:
         self._loop = asyncio.get_running_loop()
         self._rpc: asyncio.Future[RpcClient] = self._loop.create_future()
         self._context: RunContext | None = None
-        self._versions: dict[str, str | None] = {}
+        self._versions: Versions = {}
         self._loading = asyncio.Lock()
         self._held = AsyncExitStack()
         self.modules: dict[str, str] = {}
@@ -181,8 +184,7 @@ class _WorkerSession:
             ):
                 raise ConnectionError
 
-    async def get_ready(self, setup: bytes | None = None) -> dict[str, str | None]:
-        """Gives the version of each agent that was named by a spec."""
+    async def get_ready(self, setup: bytes | None = None) -> Versions:
         rpc = await asyncio.shield(self._rpc)
         async with self._loading:
             if self._context is None:
@@ -204,7 +206,7 @@ class _WorkerSession:
         self._context = context
         self._held.push_async_callback(context.close)
         self._versions = {
-            label: context.agents[label].record.version
+            label: (context.agents[label].record.version, context.agents[label].record.stateful)
             for label, agent in setup.agents.items()
             if isinstance(agent.spec, str)
         }

@@ -468,7 +468,12 @@ TASK = Task(
         fixed_because="its conversations are drawn from all of an agent's answers in self-review",
         hard=True,
     ),
-    needs=Needs(capabilities=["free_text"], tasks=[SELF_REVIEW], widest_plan=widest_plan),
+    needs=Needs(
+        capabilities=["free_text"],
+        tasks=[SELF_REVIEW],
+        widest_plan=widest_plan,
+        forks=lambda _: True,
+    ),
     limits=Limits(temperature=TEMPERATURE, calls=calls),
     report=REPORT,
     validation=Validation(settings={"conversations": 1, "summary_feedback": False}),
