@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from arena.analysis.rewards import reward
     from arena.api import arun, dry_run, load, run
     from arena.results.scoreboard import Run
+    from arena.steps.reporting import step
     from graphs.episode import Episode, current_episode
     from graphs.opinions import quote
     from graphs.parsing import read_answer
@@ -58,6 +59,7 @@ __all__ = [
     "read_answer",
     "reward",
     "run",
+    "step",
 ]
 
 _HOMES = {
@@ -89,6 +91,7 @@ _HOMES = {
     "read_answer": "graphs.parsing",
     "reward": "arena.analysis.rewards",
     "run": "arena.api",
+    "step": "arena.steps.reporting",
 }
 
 

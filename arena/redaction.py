@@ -3,15 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from graphs.records import Reply
+from arena.steps.cleaning import REDACTED, Redaction, clean_steps
+from graphs.records import Reply, Step
 
-_REDACTED = "[redacted]"
 _LONGEST_ERROR = 8000
 # Anything shorter could be ordinary text, whether it is a whole value or the start of one.
 _SHORTEST_SECRET = 8
@@ -40,6 +40,17 @@ _ASSIGNED = re.compile(
     r"""(?P<value>[\w.~+/=-]{8,}(?:,[\w.~+/-]{16,})*)(?![\w.~+/=(\[-])""",
     re.I,
 )
+# In steps, these are credentials too.
+_SESSION_NAME = re.compile(
+    r"(?:cookie|passwd|passphrase|^auth|(?:private|subscription)[_-]?key|(?:refresh|id)[_-]?token)s?$",
+    re.I,
+)
+_NAMES_A_SECRET = re.compile("key|token|secret|pass|auth|cookie|credential", re.I)
+_QUOTED_PAIR = re.compile(
+    r"""(?P<name>(?<![\w-])[\w-]{3,60}+)(?:["']: ?|=)(?P<quote>["'])"""
+    r"""(?P<value>(?:(?!(?P=quote))[^\\\n]|\\.){1,4096}+)"""
+)
+_LONGEST_KEY = 256
 
 _found_in_agents: set[str] = set()
 
@@ -69,7 +80,7 @@ def without_credentials(text: str, secrets: Iterable[str] | None = None) -> str:
         return text
     for value in secret_values() if secrets is None else secrets:
         if value in text and not _TOO_PLAIN.fullmatch(value):
-            text = text.replace(value, _REDACTED)
+            text = text.replace(value, REDACTED)
     return without_written_credentials(text)
 
 
@@ -83,11 +94,32 @@ def without_written_credentials(text: str) -> str:
         # A `key` in a data file may be an answer.
         if _CREDENTIAL_NAME.search(name) or name.isupper():
             _found_in_agents.update(_keys_in(value))
-        return match[0].removesuffix(value) + _REDACTED
+        return match[0].removesuffix(value) + REDACTED
 
     _found_in_agents.update(*(_keys_in(match[2]) for match in _URL_PASSWORD.finditer(text)))
-    text = _URL_PASSWORD.sub(rf"\1{_REDACTED}", text)
-    return _KEY_SHAPE.sub(_REDACTED, _ASSIGNED.sub(hidden, text))
+    text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
+    return _KEY_SHAPE.sub(REDACTED, _ASSIGNED.sub(hidden, text))
+
+
+def _is_secret_argument(name: str, value: Any) -> bool:
+    if not _NAMES_A_SECRET.search(name := name[-_LONGEST_KEY:]) or isinstance(value, bool | None):
+        return False
+    start = value[:_LONGEST_KEY] if isinstance(value, str) else ""
+    return bool(_SESSION_NAME.search(name)) or is_credential(name, start)
+
+
+def _without_labelled_keys(text: str) -> str:
+    """For a tool's text, which may be JSON, or prose such as "Your password: navigate to"."""
+
+    def hidden(match: re.Match[str]) -> str:
+        name, value = match["name"], match["value"]
+        is_a_word = match.re is _ASSIGNED and value.rstrip(".").replace("-", "").isalpha()
+        is_secret = not is_a_word and _is_secret_argument(name, value)
+        return match[0].removesuffix(value) + REDACTED if is_secret else match[0]
+
+    if _NAMES_A_SECRET.search(text):
+        text = _ASSIGNED.sub(hidden, _QUOTED_PAIR.sub(hidden, text))
+    return _KEY_SHAPE.sub(REDACTED, _URL_PASSWORD.sub(rf"\1{REDACTED}", text))
 
 
 def secret_values() -> set[str]:
@@ -143,9 +175,9 @@ class Redactor:
 
     def _text(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, _REDACTED)
+            text = text.replace(secret, REDACTED)
         # Half a surrogate pair could be neither stored nor exported.
-        return _LONG_KEY.sub(_REDACTED, text).encode(errors="replace").decode()
+        return _LONG_KEY.sub(REDACTED, text).encode(errors="replace").decode()
 
     def _data(self, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -156,17 +188,25 @@ class Redactor:
 
     def error(self, text: str) -> str:
         """Errors quote headers and source lines, so what only looks like a key goes too."""
-        text = self.text(text)
+        return shorten(self._error(self.text(text)), _LONGEST_ERROR)
+
+    def _error(self, text: str) -> str:
         # A server may quote just the start of a key.
         for secret in self._secrets:
             if secret[:_SHORTEST_SECRET] in text:
                 for length in range(len(secret) - 1, _SHORTEST_SECRET - 1, -1):
-                    text = text.replace(secret[:length], _REDACTED)
+                    text = text.replace(secret[:length], REDACTED)
         for key in self.api_keys().values():
             if len(key) > len("none"):
-                text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", _REDACTED, text)
-        text = _URL_PASSWORD.sub(rf"\1{_REDACTED}", text)
-        return shorten(_KEY_SHAPE.sub(_REDACTED, text), _LONGEST_ERROR)
+                text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", REDACTED, text)
+        text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
+        return _KEY_SHAPE.sub(REDACTED, text)
+
+    def _steps(self, steps: Sequence[Any]) -> list[Step]:
+        def text(text: str) -> str:
+            return _without_labelled_keys(self._text(text))
+
+        return clean_steps(steps, Redaction(text, self._error, _is_secret_argument))
 
     def reply(self, reply: Reply, **additions: Any) -> Reply:
         """The reply, with every text that came from the agent cleaned."""
@@ -179,6 +219,7 @@ class Redactor:
             error=reply.error and self.error(reply.error),
             model=reply.model and self._text(str(reply.model)),
             finish=reply.finish and self._text(reply.finish),
+            steps=reply.steps and self._steps(reply.steps),
             **additions,
         )
 

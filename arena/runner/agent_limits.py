@@ -168,6 +168,10 @@ class LimitedAttempts:
     async def permit_inner(self, name: str, bound: Tokens, can_wait: bool) -> None:
         limiter, attempt = self._limiter, self._held
         self._release_own_reservation()
+        # A name is used again where the call that it was first given to was never made.
+        if unused := self._inner.pop(name, None):
+            unused.sent = unused.billed = False
+            limiter.budget.settle(unused)
         with ExitStack() as held:
             async with limiter.unless_stopped():
                 reservation = await limiter.budget.reserve(

@@ -5,7 +5,7 @@ import json
 import sqlite3
 import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path, PurePath
@@ -72,6 +72,7 @@ _body_values = attrgetter(*_IN_BODY)
 _column_values = attrgetter(*TRANSITION_COLUMNS)
 
 _MESSAGES_A_LINK = 8
+_SHORTEST_SHARED = 100
 _NEW_IN_ITEMS = ("answers", "distractors", "level", "material", "arguments", "context")
 
 LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE superseded > 0"
@@ -81,7 +82,8 @@ DAMAGE = (sqlite3.DatabaseError, ValueError, LookupError, TypeError, AttributeEr
 
 LookUp = Callable[[int], str]
 Prompts = Literal["whole", "last", "none"]
-"""How much of each conversation to read. `last` is its last few messages."""
+"""How much of each conversation to read. `last` is its last few messages. `none` skips the steps
+too."""
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 _intact: set[object] = set()
@@ -144,6 +146,25 @@ def _unpack_messages(packed: list[Any], earlier: int | None, look_up: LookUp) ->
     return [Message(role=role, content=look_up(number)) for role, number in packed]
 
 
+def _pack_step(step: Mapping[str, Any], texts: Texts) -> dict[str, Any]:
+    """A long input or output is a text, so that a tool's repeated result is kept once."""
+    packed = dict(step)
+    for part in ("input", "output"):
+        if len(text := _to_json(step.get(part))) >= _SHORTEST_SHARED:
+            packed[part] = None
+            packed.setdefault("texts", {})[part] = texts.add(text)
+    if "steps" in step:
+        packed["steps"] = [_pack_step(inner, texts) for inner in step["steps"]]
+    return packed
+
+
+def _unpack_steps(steps: list[Any], look_up: LookUp) -> list[Any]:
+    for step in steps:
+        step |= {part: _from_json(look_up(n)) for part, n in step.pop("texts", {}).items()}
+        _unpack_steps(step.get("steps", []), look_up)
+    return steps
+
+
 class PackedTransition(NamedTuple):
     row: tuple[Any, ...]
     """`TRANSITION_COLUMNS`, the request's hash and the body."""
@@ -158,15 +179,18 @@ def pack_transition(transition: Transition, request_hash: str) -> PackedTransiti
     body |= {} if earlier is None else {"earlier_messages": earlier}
     body["reply"] = texts.add(transition.reply)
     body["options"] = texts.add(_to_json(transition.options))
+    if transition.steps:
+        body["steps"] = texts.add(_to_json([_pack_step(each, texts) for each in transition.steps]))
     return PackedTransition((*_column_values(transition), request_hash, _to_json(body)), texts)
 
 
 class TransitionUnpacker:
     """Transitions that follow each other share all that they can, as a run may hold millions."""
 
-    def __init__(self, look_up: LookUp, prompts: Prompts = "whole") -> None:
+    def __init__(self, look_up: LookUp, prompts: Prompts = "whole", steps: bool = True) -> None:
         self._look_up = look_up
         self._prompts = prompts
+        self._reads_steps = steps and prompts != "none"
         self._of_episode: dict[str, Any] = {"episode": None}
         self._options: dict[int, tuple[str, ...]] = {}
 
@@ -187,6 +211,8 @@ class TransitionUnpacker:
         if self._prompts != "none":
             earlier = earlier if self._prompts == "whole" else None
             body["messages"] = _unpack_messages(packed, earlier, look_up)
+        if (steps := body.pop("steps", None)) is not None and self._reads_steps:
+            body["steps"] = _unpack_steps(_from_json(look_up(steps)), look_up)
         if (options := body["options"]) not in self._options:
             self._options[options] = tuple(_from_json(look_up(options)))
         body["reply"], body["options"] = look_up(body["reply"]), self._options[options]

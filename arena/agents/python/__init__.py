@@ -23,7 +23,6 @@ from arena.agents.python.inner_calls import (
     InnerCalls,
     Meter,
     carry_into_threads,
-    current_calls,
     read_message,
 )
 from arena.agents.python.isolation import CallFailedError, CallTimedOutError, call_isolated
@@ -90,7 +89,7 @@ class UserAgent:
         self._reads_sampling = not self._runnable or reads_sampling(self._runnable)
         self._reads_facts = not self._runnable or reads_facts(self._runnable)
         self.repeated_prompts = RepeatedPromptCheck()
-        carry_into_threads(current_calls, current_recorder)
+        carry_into_threads(current_recorder)
 
     def defaults(self, of_the_task: Sampling) -> Sampling:
         """A LangChain model's own settings outrank a task's defaults, as a config file's do."""
@@ -103,10 +102,10 @@ class UserAgent:
         """The user's object is already loaded."""
 
     async def reply(self, request: Request, meter: Meter, recorder: InputRecorder | None) -> Reply:
-        calls = InnerCalls(meter)
+        calls = InnerCalls(meter, request, self._warn, of_a_runnable=bool(self._runnable))
         # An empty context, or else the user's graph would run as a subgraph of the task's.
         context = Context()
-        context.run(current_calls.set, calls)
+        calls.listen_in(context)
         context.run(current_recorder.set, recorder)
         # A copy, since the agent may well append to the messages.
         asked = deepcopy(request)
@@ -121,10 +120,10 @@ class UserAgent:
             reply = as_reply(result, request)
         except CallTimedOutError as failure:
             error = timed_out(f"No reply within {self._timeout:g} seconds.")
+            error.attempted = calls.so_far()
             if error.cause is Cause.SILENCE:
                 raise error from None
-            reply = Reply(status="error", error=str(failure), usage=calls.usage())
-            return replace(reply, model=self._version)
+            return Reply(status="error", error=str(failure), model=self._version, **error.attempted)
         except CallFailedError as failure:
             reply = Reply(status="error", error=str(failure))
         except Exception:
@@ -134,7 +133,7 @@ class UserAgent:
             self._raise_for_the_runner(reply, calls, asked.sampling)
             reply = self._with_inner_calls(reply, calls, request)
             self.repeated_prompts.note(request, reply, calls, reads_facts=self._reads_facts)
-        return replace(reply, model=reply.model or self._version)
+        return replace(reply, model=reply.model or self._version, steps=calls.trace.steps())
 
     def _raise_for_the_runner(self, reply: Reply, calls: InnerCalls, asked: Sampling) -> None:
         """Raise an inner model call's error, if the runner can retry it or must stop the agent."""
@@ -147,7 +146,7 @@ class UserAgent:
         if is_ours and source and self._accepted.learn_from(error, source.sent):
             error.cause = Cause.REFUSED_SETTING
         if lost or error.cause in (*REMEDIES, Cause.EMPTY_REPLY, Cause.REFUSED_SETTING):
-            error.attempted = {"usage": calls.usage()}
+            error.attempted = calls.so_far()
             raise error
 
     def _with_inner_calls(self, reply: Reply, calls: InnerCalls, request: Request) -> Reply:
@@ -157,7 +156,7 @@ class UserAgent:
                 reply = replace(reply, status=inner.status, error=inner.error)
             if reply.text == inner.text and request.sampling.logprobs:
                 reply = replace(reply, **read_logprobs(source.logprobs, reply.text, request))
-            reply = replace(reply, finish=inner.finish, model=inner.model)
+            reply = replace(reply, finish=inner.finish or reply.finish, model=inner.model)
         wanted = {
             "temperature": request.sampling.temperature,
             "max_tokens": self._options.max_tokens and request.sampling.max_tokens,
@@ -194,6 +193,8 @@ class RepeatedPromptCheck:
     def note(self, request: Request, reply: Reply, calls: InnerCalls, *, reads_facts: bool) -> None:
         source = calls.source_of(reply)
         if self._were_seen or reply.status != "ok" or not (source and source.reply):
+            return
+        if any(call.prompt is None for call in calls.ended):
             return
         opening = list(takewhile(lambda each: each["role"] != "assistant", request.messages))
         prompts = digest(sorted(digest(call.prompt) for call in calls.ended))

@@ -1,21 +1,22 @@
-"""Meter the LangChain model calls that a user's agent makes on the way to one reply.
+"""Meter and record the model calls that a user's agent makes on the way to one reply.
 
-A callback handler sees each call. It is found through a context variable, which
-`carry_into_threads` passes on to the agent's own threads and pools.
+A callback handler sees each of LangChain's, and `arena.step` reports the others. Both find it
+through a context variable, which `carry_into_threads` passes on to the agent's threads and pools.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import Context, ContextVar, copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from threading import Thread
+from time import perf_counter
 from typing import Any, Protocol
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
@@ -28,8 +29,13 @@ from arena.agents.token_limit import (
     most_prompt_tokens,
     used_up,
 )
+from arena.agents.python.client_retries import watch_retries
+from arena.agents.python.langchain_steps import LangChainSteps, current_model_call, current_steps
+from arena.steps.reporting import ReportedStep, current_listener
+from arena.steps.trace import UNFINISHED, Span, Trace, current_span
+from arena.steps.values import read_counts
 from arena.store.accounts import Tokens
-from graphs.records import Message, Reply, Status
+from graphs.records import Message, Reply, Request, Status
 
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
@@ -42,6 +48,8 @@ SETTINGS = ("temperature", "max_tokens")
 """Those that Arena passes on to a LangChain model."""
 _NO_ANSWER: dict[Cause, Status] = {Cause.FILTERED: "refused", Cause.OUT_OF_TOKENS: "truncated"}
 _FREE = {"input_tokens": 0, "output_tokens": 0}
+_DETAILS = ("reasoning_tokens", "cached_tokens")
+"""A call that states none of these has none."""
 _LABEL_TOKENS = 16
 """A model with so low a limit is meant to be cut off."""
 
@@ -58,102 +66,208 @@ class NotPermitted(BaseException):
     """A cap was reached. Not an `Exception`, so that the agent's own retries do not catch it."""
 
 
-@dataclass
+@dataclass(eq=False)
 class InnerCall:
-    prompt: list[Message]
+    span: Span
+    bound: Tokens
     sent: dict[str, Any]
-    is_ollama: bool
+    prompt: list[Message] | None = None
+    """`None` for a call that `arena.step` reports, of which Arena knows only what it is told."""
+    is_ollama: bool = False
+    name: str = field(default_factory=lambda: uuid4().hex)
+    """Under which the meter knows it."""
     reply: Reply | None = None
     logprobs: Any = None
     error: CallError | None = None
 
     def lacked(self, setting: str, value: float) -> bool:
         is_untold = self.is_ollama and setting == "max_tokens" and setting not in self.sent
-        return not is_untold and self.sent.get(setting) != value
+        return not (is_untold or self.prompt is None) and self.sent.get(setting) != value
 
 
 class InnerCalls(BaseCallbackHandler):
-    """The inner calls of one attempt. LangChain calls its methods from the agent's threads."""
+    """The inner calls and steps of one attempt. Its methods run in the agent's threads."""
 
     ignore_chain = ignore_agent = ignore_retriever = True
 
-    def __init__(self, meter: Meter) -> None:
+    def __init__(
+        self, meter: Meter, request: Request, warn: Callable[[str], None], *, of_a_runnable: bool
+    ) -> None:
         self.ended: list[InnerCall] = []
         self.has_returned = False
+        self.trace = Trace()
+        self.langchain = LangChainSteps(self.trace, request.messages, of_a_runnable=of_a_runnable)
         self._meter = meter
+        self._request = request
+        self._warn = warn
         self._loop = asyncio.get_running_loop()
-        self._open: dict[UUID, InnerCall] = {}
+        self._open: dict[object, InnerCall] = {}
+        """By LangChain's run id, or else by span."""
+
+    def listen_in(self, context: Context) -> None:
+        context.run(current_calls.set, self)
+        context.run(current_listener.set, self)
+        context.run(current_steps.set, self.langchain)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **details: Any
     ) -> None:
-        prompt = [Message(role=each.type, content=each.text) for each in messages[0]]
-        tools = [getattr(each, "tool_calls", "") for each in messages[0]]
-        self._start(run_id, prompt, tools, details)
+        self._start(run_id, messages[0], serialized, details)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **details: Any
     ) -> None:
-        self._start(run_id, [Message(role="user", content=prompts[0])], [], details)
+        self._start(run_id, [HumanMessage(prompts[0])], serialized, details)
 
-    def _start(self, run: UUID, prompt: list[Message], tools: list[Any], details: Any) -> None:
+    def _start(self, run: UUID, messages: list[BaseMessage], serialized: Any, details: Any) -> None:
         metadata = details.get("metadata") or {}
         settings = {name: metadata.get(f"ls_{name}") for name in SETTINGS}
         sent = {name: value for name, value in settings.items() if value is not None}
+        prompt = [Message(role=each.type, content=each.text) for each in messages]
+        tools = [getattr(each, "tool_calls", "") for each in messages]
         tools = [*filter(None, tools), (details.get("invocation_params") or {}).get("tools")]
         size = most_prompt_tokens([*(each["content"] for each in prompt), str(tools)])
         limit = sent.get("max_tokens", 0)
         bound = Tokens(size, limit if limit > 0 else DEFAULT_MAX_TOKENS)
-        # A blocking call on an event loop holds up the very calls that it would wait for.
-        blocked = asyncio._get_running_loop() or started_from.get()
-        if blocked is not self._loop and not (self.has_returned and in_own_thread.get()):
-            asking = self._meter.permit(str(run), bound, blocked is None)
-            if not asyncio.run_coroutine_threadsafe(asking, self._loop).result():
-                raise NotPermitted
-        self._open[run] = InnerCall(prompt, sent, metadata.get("ls_provider") == "ollama")
+        name = metadata.get("ls_model_name") or (serialized or {}).get("name") or "model"
+        parent = self.langchain.enclosing(details.get("parent_run_id"))
+        span = self.trace.begin("model", name, parent, self.langchain.model_input(messages))
+        is_ollama = metadata.get("ls_provider") == "ollama"
+        self._add(run, InnerCall(span, bound, sent, prompt, is_ollama))
+        self.wait_for_permit(run)
+
+    def begin_reported(self, step: ReportedStep) -> Span:
+        span = self.trace.begin(step.kind, step.name, self.langchain.enclosing(), step.input)
+        if step.kind == "model":
+            # Its input may be only what is new, or the whole prompt.
+            texts = [*(each["content"] for each in self._request.messages), str(step.input)]
+            limit = step.max_tokens or self._request.sampling.max_tokens or DEFAULT_MAX_TOKENS
+            sent = {"max_tokens": step.max_tokens} if step.max_tokens else {}
+            self._add(span, InnerCall(span, Tokens(most_prompt_tokens(texts), limit), sent))
+            current_model_call.set(span)
+        return span
+
+    def _add(self, key: object, call: InnerCall) -> None:
+        """A reported model step around this call is no call itself, and hands over its permit."""
+        watch_retries(_on_retry)
+        for outer in _ancestors(call.span):
+            if around := self._open.pop(outer, None):
+                call.name, outer.kind = around.name, "node"
+        self._open[key] = call
+
+    def wait_for_permit(self, key: object) -> None:
+        if asked := self._ask(key, asyncio._get_running_loop() or started_from.get()):
+            self._proceed(key, asked.result())
+
+    async def await_permit(self, key: object) -> None:
+        if asked := self._ask(key, started_from.get()):
+            self._proceed(key, await asyncio.wrap_future(asked))
+
+    def _ask(self, key: object, blocked: asyncio.AbstractEventLoop | None) -> Future[bool] | None:
+        """A call that blocks an event loop holds up the very calls that it would wait for."""
+        if blocked is self._loop or (self.has_returned and in_own_thread.get()):
+            return None
+        call = self._open[key]
+        asking = self._meter.permit(call.name, call.bound, blocked is None)
+        return asyncio.run_coroutine_threadsafe(asking, self._loop)
+
+    def _proceed(self, key: object, is_permitted: bool) -> None:
+        if not is_permitted:
+            self._open.pop(key).span.end(error=UNFINISHED)
+            raise NotPermitted
+        self._open[key].span.start = perf_counter()
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
         call, first = self._open.pop(run_id), response.generations[0][0]
         if message := getattr(first, "message", None):
-            reply, metadata = read_message(message), message.response_metadata
+            reply, call.logprobs = read_message(message), message.response_metadata.get("logprobs")
         else:
             usage = read_usage((response.llm_output or {}).get("token_usage"))
-            reply, metadata = Reply(text=first.text, usage=usage), {}
-        limit = call.sent.get("max_tokens", 0)
-        if reply.status == "ok" and limit > 0 and used_up(limit, reply.usage, reply.text):
-            reply = replace(reply, status="truncated")
+            reply, message = Reply(text=first.text, usage=usage), AIMessage(first.text)
+        call.reply = reply = _checked_for_cut(reply, call)
         if reply.status == "ok" and not reply.text and reply.usage.get("output_tokens") == 0:
             call.error = CallError(Cause.EMPTY_REPLY, "The model sent an empty reply.")
         if call.is_ollama:
             try:
                 read = reply.usage.get("input_tokens", 0)
-                check_nothing_dropped(call.prompt, read, "Raise the model's num_ctx.")
+                check_nothing_dropped(call.prompt or (), read, "Raise the model's num_ctx.")
             except CallError as error:
                 call.error = error
-        call.reply, call.logprobs = reply, metadata.get("logprobs")
-        self._end(run_id, call, reply.usage)
+        problem = None if reply.status == "ok" else reply.error or f"The reply was {reply.status}."
+        call.span.end(self.langchain.model_output(message), problem, reply.usage)
+        self._end(call, reply.usage)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        call, usage = self._open.pop(run_id, None), {}
-        if call is None or not isinstance(error, Exception):
+        if call := self._open.pop(run_id, None):
+            self._fail(call, error)
+
+    def end_reported(self, span: Span, step: ReportedStep, error: BaseException | None) -> None:
+        call, usage = self._open.pop(span, None), read_counts(step.usage)
+        if step.usage is not None and not (usage and step.kind == "model"):
+            self._warn(
+                f"The usage of arena.step({step.name!r}) is not counted. It needs kind='model', "
+                "and input_tokens and output_tokens as numbers."
+            )
+        if not call and step.kind == "model" and (usage := self._beyond_inner(span, usage)):
+            call, span.kind = InnerCall(span, Tokens(), {}), "model"
+        if not call:
+            span.end(step.output, error)
+        elif error and not usage:
+            self._fail(call, error)
+        else:
+            text = step.output if isinstance(step.output, str) else ""
+            call.reply = _checked_for_cut(Reply(text=text, usage=usage), call)
+            span.end(step.output, error, usage)
+            self._end(call, usage)
+
+    def _beyond_inner(self, span: Span, usage: Mapping[str, float]) -> dict[str, float]:
+        """What a step used apart from the model calls inside it, which are counted already."""
+        inner = [c.reply.usage for c in self.ended if c.reply and span in _ancestors(c.span)]
+        counted = _total_usage(inner)
+        rest = {name: n - counted[name] for name, n in usage.items() if name in counted}
+        return {name: max(n, 0) for name, n in rest.items()} if rest.get("input_tokens", 0) > 0 else {}
+
+    def _fail(self, call: InnerCall, error: BaseException) -> None:
+        if not isinstance(error, Exception):
+            call.span.end(error=error)
             return
         call.error = failure = diagnose(error, "The agent's model")
+        usage = _usage_of_failure(failure)
         if completion := getattr(error, "completion", None):
             # OpenAI's client raises for structured output that was cut off.
             usage = read_usage(completion.model_dump()["usage"])
-        elif not (failure.may_be_billed or failure.cause is Cause.OUT_OF_TOKENS):
-            usage = dict(_FREE)
         if status := _NO_ANSWER.get(failure.cause):
             call.reply = Reply(status=status, error=str(failure), usage=usage)
-        self._end(run_id, call, usage)
+        call.span.end(error=error, usage=call.reply.usage if call.reply else None)
+        self._end(call, usage)
 
-    def _end(self, run: UUID, call: InnerCall, usage: Mapping[str, float]) -> None:
+    def note_retry(self, key: object, failure: CallError) -> bool:
+        """The call's client is about to try again. Whether the call is one of this attempt's."""
+        if not (call := self._open.get(key)):
+            return False
+        failed = self.trace.begin("model", call.span.name, call.span.parent)
+        failed.start = call.span.start
+        failed.end(error=str(failure))
+        call.span.start = perf_counter()
+        # Otherwise the next try takes over its permit.
+        if failure.sent:
+            self._bill(call, _usage_of_failure(failure))
+        return True
+
+    def _end(self, call: InnerCall, usage: Mapping[str, float]) -> None:
         self.ended.append(call)
+        self._bill(call, usage)
+
+    def _bill(self, call: InnerCall, usage: Mapping[str, float]) -> None:
         if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._meter.ended, str(run), usage)
+            self._loop.call_soon_threadsafe(self._meter.ended, call.name, usage)
 
     def usage(self) -> dict[str, float]:
         return _total_usage(call.reply.usage for call in self.ended if call.reply)
+
+    def so_far(self) -> dict[str, Any]:
+        """What a failed reply keeps."""
+        return {"usage": self.usage(), "steps": self.trace.steps()}
 
     def source_of(self, reply: Reply) -> InnerCall | None:
         """The call whose outcome the agent passed on, perhaps through an output parser."""
@@ -175,9 +289,30 @@ current_calls: ContextVar[InnerCalls | None] = ContextVar("current_calls", defau
 register_configure_hook(current_calls, inheritable=True)
 
 
+def _on_retry(failure: CallError) -> tuple[InnerCalls, object] | None:
+    calls, key = current_calls.get(), current_model_call.get()
+    return (calls, key) if calls and calls.note_retry(key, failure) else None
+
+
+def _ancestors(span: Span) -> Iterator[Span]:
+    while span.parent:
+        yield (span := span.parent)
+
+
+def _usage_of_failure(failure: CallError) -> dict[str, float]:
+    return {} if failure.may_be_billed or failure.cause is Cause.OUT_OF_TOKENS else dict(_FREE)
+
+
+def _checked_for_cut(reply: Reply, call: InnerCall) -> Reply:
+    limit = call.sent.get("max_tokens", 0)
+    is_cut = reply.status == "ok" and limit > 0 and used_up(limit, reply.usage, reply.text)
+    return replace(reply, status="truncated") if is_cut else reply
+
+
 @cache
 def carry_into_threads(*variables: ContextVar[Any]) -> None:
-    """Patch threads and pools to inherit these variables. No effect where none is set."""
+    """Patch threads and pools to inherit the attempt and these variables, where any is set."""
+    variables += (current_calls, current_listener, current_steps)
     start, submit = Thread.start, ThreadPoolExecutor.submit
 
     def carrying(work: Callable[..., Any], is_own: bool) -> Callable[..., Any] | None:
@@ -186,6 +321,7 @@ def carry_into_threads(*variables: ContextVar[Any]) -> None:
             return None
         values[started_from] = asyncio._get_running_loop() or started_from.get()
         values[in_own_thread] = is_own
+        values[current_span] = steps.enclosing() if (steps := current_steps.get()) else None
 
         def carried(*args: Any, **kwargs: Any) -> Any:
             context = copy_context()
@@ -243,9 +379,9 @@ def _usage_of(message: Any) -> dict[str, float]:
 
 def _total_usage(usages: Iterable[Mapping[str, float]]) -> dict[str, float]:
     """Empty if any call's usage is unknown, since a partial sum would look like the total."""
-    total: dict[str, float] = {}
-    for usage in usages:
-        if not usage:
-            return {}
-        total |= {name: total.get(name, 0) + count for name, count in usage.items()}
-    return total
+    every = list(usages)
+    if not all(every):
+        return {}
+    names = dict.fromkeys(name for usage in every for name in usage)
+    known = (name for name in names if name in _DETAILS or all(name in each for each in every))
+    return {name: sum(usage.get(name, 0) for usage in every) for name in known}
