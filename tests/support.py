@@ -109,3 +109,15 @@ def configure(spec, **settings):
 
 def replies_of(run):
     return run.transitions.query("role != 'environment'")
+
+
+def every_step(steps):
+    for step in steps:
+        yield step
+        yield from every_step(step.get("steps", ()))
+
+
+def outline(steps):
+    """As in `node:tools(tool:search)`."""
+    parts = ((f"{s['kind']}:{s['name']}", outline(s.get("steps", ()))) for s in steps)
+    return " ".join(f"{own}({inner})" if inner else own for own, inner in parts)

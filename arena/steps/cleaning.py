@@ -38,7 +38,7 @@ class Redaction(NamedTuple):
 
 
 def clean_steps(steps: Sequence[Any], redaction: Redaction) -> list[Step]:
-    """Anything may be given. Over the total, the longest values are cut, so that no step is lost."""
+    """Anything may be given. Over the total the longest values are cut, and no step is lost."""
     first = _Cleaner(redaction, LONGEST_VALUE, set())
     cleaned = first.clean(steps)
     if sum(first.sizes) <= LONGEST_TOTAL and not first.credentials:

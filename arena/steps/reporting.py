@@ -16,7 +16,9 @@ class Listener(Protocol):
 
     async def await_permit(self, key: object) -> None: ...
 
-    def end_reported(self, span: Span, step: "ReportedStep", error: BaseException | None) -> None: ...
+    def end_reported(
+        self, span: Span, step: "ReportedStep", error: BaseException | None
+    ) -> None: ...
 
 
 current_listener: ContextVar[Listener | None] = ContextVar("current_listener", default=None)
@@ -38,7 +40,7 @@ class ReportedStep:
             return
         if self.kind not in (kinds := get_args(StepKind)):
             raise ValueError(
-                f"arena.step({self.name!r}) has kind={self.kind!r}. Choose from: {', '.join(kinds)}."
+                f"arena.step({self.name!r}) has kind={self.kind!r}. Use one of {', '.join(kinds)}."
             )
         limit = self.max_tokens
         if limit is not None and not (isinstance(limit, int) and limit > 0):

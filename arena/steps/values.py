@@ -123,7 +123,9 @@ class RedactingCopier(Copier):
             redacted = redacted[:-_LONGEST_SECRET]
         self.room -= min(len(redacted), room)
         mark = f" [cut: {getattr(start, 'length', len(start)):,} characters in all]"
-        return redacted[:room] + mark if is_partial or len(redacted) > room + len(mark) else redacted
+        return (
+            redacted[:room] + mark if is_partial or len(redacted) > room + len(mark) else redacted
+        )
 
 
 def read_counts(usage: Any) -> dict[str, float]:
@@ -133,7 +135,9 @@ def read_counts(usage: Any) -> dict[str, float]:
         for path in paths:
             value = usage
             for name in path.split("."):
-                value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+                value = (
+                    value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+                )
             if is_amount(value):
                 return value  # type: ignore[no-any-return]
         return None

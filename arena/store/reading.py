@@ -268,6 +268,7 @@ class RunReader:
         superseded: bool = False,
         inner: bool = False,
         prompts: Prompts = "whole",
+        steps: bool = True,
         where: Sequence[str] | None = None,
     ) -> Iterator[Transition]:
         """The current transitions, or else the superseded ones.
@@ -289,14 +290,19 @@ class RunReader:
             current += " AND state IN ('done', 'error')"
         query = f"SELECT * {_JOINED} WHERE {current} {only}{self._with_columns(where)} {_IN_ORDER}"
         rows = self._connection.execute(query, parameters)
-        found = map(TransitionUnpacker(self.text, prompts), rows)
+        found = map(TransitionUnpacker(self.text, prompts, steps), rows)
         wanted = (t for t in found if inner or t.role != INNER)
         yield from wanted if superseded else with_grades(wanted)
 
     def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
         """An agent's ended episodes' transitions, with prompts only if the task reads them."""
-        prompts: Prompts = "whole" if self.manifest().task(task).report.reads_prompts else "none"
-        found = self.transitions(task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts)
+        manifest = self.manifest()
+        prompts: Prompts = "whole" if manifest.task(task).report.reads_prompts else "none"
+        # No built-in scorer reads steps.
+        is_the_users = bool(task in manifest.tasks and manifest.tasks[task].outline)
+        found = self.transitions(
+            task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts, steps=is_the_users
+        )
         return list(found)
 
     def recorded(self, episode: str) -> list[tuple[str, Transition]]:

@@ -138,7 +138,7 @@ class Report:
     tracing: Tracing = field(default_factory=Tracing)
     """For the viewer: its answers and events, and the episodes behind its scores."""
     reads_prompts: bool = False
-    """Whether its scores or figures look at `messages`, which are otherwise left unread."""
+    """Whether its scores or figures look at `messages` or `steps`, which are otherwise not read."""
 
     @property
     def all_headlines(self) -> dict[str, str]:

@@ -21,6 +21,8 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from arena.agents.errors import CallError, Cause
+from arena.agents.python.client_retries import watch_retries
+from arena.agents.python.langchain_steps import LangChainSteps, current_model_call, current_steps
 from arena.agents.remote.responses import diagnose, read_usage
 from arena.agents.token_limit import (
     DEFAULT_MAX_TOKENS,
@@ -29,8 +31,6 @@ from arena.agents.token_limit import (
     most_prompt_tokens,
     used_up,
 )
-from arena.agents.python.client_retries import watch_retries
-from arena.agents.python.langchain_steps import LangChainSteps, current_model_call, current_steps
 from arena.steps.reporting import ReportedStep, current_listener
 from arena.steps.trace import UNFINISHED, Span, Trace, current_span
 from arena.steps.values import read_counts
@@ -225,7 +225,9 @@ class InnerCalls(BaseCallbackHandler):
         inner = [c.reply.usage for c in self.ended if c.reply and span in _ancestors(c.span)]
         counted = _total_usage(inner)
         rest = {name: n - counted[name] for name, n in usage.items() if name in counted}
-        return {name: max(n, 0) for name, n in rest.items()} if rest.get("input_tokens", 0) > 0 else {}
+        return (
+            {name: max(n, 0) for name, n in rest.items()} if rest.get("input_tokens", 0) > 0 else {}
+        )
 
     def _fail(self, call: InnerCall, error: BaseException) -> None:
         if not isinstance(error, Exception):

@@ -58,7 +58,7 @@ class LangChainSteps(BaseCallbackHandler):
         """The step in which a new one begins. By default the run is that of the calling code."""
         callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
         run = self._runs.get(parent_run or getattr(callbacks, "parent_run_id", None))
-        return self._trace.enclosing(run and (run.span or run.parent))
+        return self._trace.enclosing(run.span or run.parent if run else None)
 
     def _begin(self, details: Mapping[str, Any], kind: StepKind | None, input: Any = None) -> _Run:
         name, parent = details.get("name") or "", self.enclosing(details.get("parent_run_id"))
