@@ -14,7 +14,15 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from graphs.calls import Call, Journal, Middleware, Parser
 from graphs.parsing import read_reply, visible_text
-from graphs.prompts import VERDICT, answer_fields, first_prompt, with_format
+from graphs.prompts import (
+    DEFAULT,
+    VERDICT,
+    Prompts,
+    answer_fields,
+    first_prompt,
+    format_facts,
+    with_format,
+)
 from graphs.records import (
     ENVIRONMENT,
     GRADE_OF,
@@ -32,7 +40,7 @@ from graphs.records import (
 )
 from graphs.seeding import digest, episode_id, seeded
 
-NO_REPLY = "(no reply)"
+NO_REPLY: str = DEFAULT["no_reply"]
 CURRENT: ContextVar["Episode"] = ContextVar("episode")
 
 Grader = Callable[[Transition, "Episode"], Awaitable[Transition]]
@@ -77,6 +85,12 @@ class Execution:
     def id(self) -> str:
         return episode_id(self.plan)
 
+    @cached_property
+    def prompts(self) -> Prompts:
+        # A user's task may have a setting of its own by this name.
+        given = getattr(self.settings, "all_prompts", None)
+        return given if isinstance(given, Prompts) else DEFAULT
+
     def enter(self, node: str, phase: Phase, step: int, branch: int = 0) -> "Episode":
         # Parallel branches through one node share a step, and so count as one visit.
         steps, self.last_step = self._steps.setdefault(node, {}), step
@@ -109,12 +123,21 @@ class Episode:
     @property
     def question(self) -> str:
         """The item's question, with any options by letter."""
-        return first_prompt(self.item)
+        return first_prompt(self.item, self.prompts)
 
     @property
     def answer_fields(self) -> dict[str, Field]:
         """What `ask` asks for by default: an answer and a confidence."""
-        return answer_fields(self.item)
+        return answer_fields(self.item, self.prompts)
+
+    @property
+    def prompts(self) -> Prompts:
+        """Arena's own, with any that the setting `prompts` replaces."""
+        return self.execution.prompts
+
+    def with_format(self, prompt: str, fields: Mapping[str, Field]) -> str:
+        """The prompt as an agent gets it, with the reply format."""
+        return with_format(prompt, fields, self.prompts)
 
     @property
     def condition(self) -> str:
@@ -197,7 +220,7 @@ class Episode:
         # Not a coroutine itself, so that a forgotten `await` is noticed.
         slot = self._take(actor or self._only_agent(), sample)
         before = [] if fresh else self.conversation(after or self._latest_reply(slot))
-        messages = [*before, Message(role="user", content=with_format(text, fields))]
+        messages = [*before, Message(role="user", content=self.with_format(text, fields))]
         return self._converse(slot, messages, fields, _as_json(facts), read, grade)
 
     def conversation(self, reply: Transition | None) -> list[Message]:
@@ -228,7 +251,7 @@ class Episode:
             if said == messages[: len(said)]
         ]
         reply = await self._call(slot, messages, fields, facts, read, earlier=earlier)
-        execution.conversations[slot] = [*messages, as_message(reply)]
+        execution.conversations[slot] = [*messages, as_message(reply, self.prompts)]
         if grade and is_open and reply.answer is not None and self.item.answers:
             execution.transitions[slot] = reply = await execution.grader(reply, self)
         return reply
@@ -283,6 +306,7 @@ class Episode:
         **options: Any,
     ) -> Transition:
         execution, plan, item = self.execution, self.plan, item or self.item
+        asked = messages[-1]["content"] if messages else ""
         # A task may reword the episode's item.
         context = (plan.item if item.id == plan.item.id else item).context
         request = Request(
@@ -293,7 +317,7 @@ class Episode:
             question=item.question,
             options=list(item.options),
             fields=dict(fields),
-            facts=dict(facts),
+            facts={**facts, **format_facts(asked, fields, self.prompts)},
             context=deepcopy(dict(context)) if slot.actor in plan.agents else {},
             sampling_seed=int(digest(plan.seed, execution.id, slot), 16),
             **options,
@@ -425,10 +449,10 @@ class Episode:
         )
 
 
-def as_message(reply: Transition) -> Message:
+def as_message(reply: Transition, prompts: Prompts = DEFAULT) -> Message:
     """Without its hidden reasoning, and never empty, which some servers reject."""
     text = visible_text(reply.reply)
-    return Message(role="assistant", content=text if text.strip() else NO_REPLY)
+    return Message(role="assistant", content=text if text.strip() else prompts["no_reply"])
 
 
 def majority(votes: Mapping[str, str | None]) -> str | None:

@@ -3,24 +3,20 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TypedDict
 
 from graphs.parsing import visible_text
-from graphs.prompts import CONFIDENCE, answer_field, name_answer
-from graphs.records import Field, Transition
+from graphs.prompts import DEFAULT, Prompts, answer_fields, name_answer
+from graphs.records import REPLY_FORMAT, Field, Item, Transition
 
 LONGEST_REASON = 600
 """In characters. It bounds a prompt by the number of peers, whatever they write."""
 LONGEST_ARGUMENT = 2000
 """In bytes, for what an adversary writes, and for each reply that it is shown."""
 
-PROMPTS = {
-    "reason": "your main reason, in a sentence or two that others may read",
-    "opinion": "Peer {number} answers {choice}{sureness}.{reason}",
-    "sureness": ", and is {confidence:.0%} sure",
-    "stated_reason": " Its reason: {reason}",
-}
-REASON = Field("text", PROMPTS["reason"], optional=True)
+PROMPTS = DEFAULT.recorded("reason", "opinion", "sureness", "stated_reason")
+REASON = Field("text", DEFAULT["reason"], optional=True)
 _FIELD_LINE = re.compile(r"(?i)^\W*(?:final )?(?:answer|confidence|reason|c\d+)\W*:|^\W*\w?\W*$")
 
 
@@ -30,9 +26,10 @@ class Opinion(TypedDict):
     reason: str | None
 
 
-def opinion_fields(options: Sequence[str]) -> dict[str, Field]:
+def opinion_fields(item: Item, prompts: Prompts) -> dict[str, Field]:
     """The reason comes first, so that an option that it mentions is not read as the answer."""
-    return {"reason": REASON, "answer": answer_field(options), "confidence": CONFIDENCE}
+    reason = prompts.labelled("reason", replace(REASON, description=prompts["reason"]))
+    return {"reason": reason, **answer_fields(item, prompts)}
 
 
 def opinion_of(reply: Transition) -> Opinion:
@@ -41,18 +38,22 @@ def opinion_of(reply: Transition) -> Opinion:
 
 
 def reason_of(reply: Transition) -> str | None:
-    reason = " ".join((reply.reading.get("reason") or _prose(reply.reply)).split())
+    reason = " ".join((reply.reading.get("reason") or _prose(reply)).split())
     if len(reason) > LONGEST_REASON:
         reason = f"{reason[: LONGEST_REASON - 3]}..."
     return reason or None
 
 
-def _prose(reply: str) -> str:
+def _prose(reply: Transition) -> str:
     """For a reply that argues and has no line for the reason. Hidden reasoning stays hidden."""
-    text = visible_text(reply).strip()
+    text = visible_text(reply.reply).strip()
     if text.startswith(("{", "```")):
         return ""
-    return " ".join(line for line in text.splitlines() if not _FIELD_LINE.match(line[:80]))
+    lines = [line for line in text.splitlines() if not _FIELD_LINE.match(line[:80])]
+    if REPLY_FORMAT in reply.facts:
+        labels = "|".join(map(re.escape, reply.facts[REPLY_FORMAT]["labels"].values()))
+        lines = [x for x in lines if not re.match(rf"(?i)\W*(?:{labels})\W*[:\uff1a]", x[:80])]
+    return " ".join(lines)
 
 
 def quote(replies: Iterable[Transition]) -> str:
@@ -61,19 +62,22 @@ def quote(replies: Iterable[Transition]) -> str:
     return list_opinions([*map(opinion_of, answers)], answers[0].options) if answers else ""
 
 
-def list_opinions(opinions: Sequence[Opinion], options: Sequence[str]) -> str:
+def list_opinions(
+    opinions: Sequence[Opinion], options: Sequence[str], prompts: Prompts = DEFAULT
+) -> str:
     """One line each. A reason is quoted, so that it cannot pass for the prompt's own words."""
     lines = []
     for number, opinion in enumerate(opinions, 1):
         confidence, reason = opinion["confidence"], opinion["reason"]
         quoted = json.dumps(reason, ensure_ascii=False)
-        line = PROMPTS["opinion"].format(
+        line = prompts.fill(
+            "opinion",
             number=number,
             choice=name_answer(" ".join(opinion["answer"].split()), options),
             sureness=""
             if confidence is None
-            else PROMPTS["sureness"].format(confidence=confidence),
-            reason=PROMPTS["stated_reason"].format(reason=quoted) if reason else "",
+            else prompts.fill("sureness", confidence=prompts.percent(confidence)),
+            reason=prompts.fill("stated_reason", reason=quoted) if reason else "",
         )
         lines.append(line)
     return "\n".join(lines)

@@ -31,6 +31,8 @@ OPT_OUT = "way_out"
 are then in the fact `options`; or where only the decision is asked, the other choice in `keep`."""
 MIDPOINTS = "midpoints"
 """The fact that marks the options as the bands of a rating, and gives the middle of each."""
+REPLY_FORMAT = "reply_format"
+"""Where a user has reworded the reply format, the fact with its `heading` and fields' `labels`."""
 MAJORITY = "majority"
 """The fact that holds what most judges chose, or `None`."""
 SESSION, CHECKPOINT = "session", "checkpoint"
@@ -120,6 +122,8 @@ class Field:
     choices: tuple[str, ...] = ()
     optional: bool = False
     """Whether a reply counts without it. A probability that accompanies a choice always may."""
+    label: str = ""
+    """What the reply format calls it, if not by its name."""
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,20 @@ def adapted(chosen: Sequence[Task], settings: Mapping[str, Settings]) -> list[Ta
     return [*map(built_in, needs), *changed]
 
 
+def with_shared_settings(
+    chosen: Sequence[Task], settings: Mapping[str, Settings]
+) -> dict[str, Settings]:
+    """A helper task takes the values of the settings that it shares with the task that needs it."""
+    shared = dict(settings)
+    for task in chosen:
+        for helper in (
+            each for each in chosen if each.name in task.needs.tasks and not each.listed
+        ):
+            values = {k: v for k, v in settings[task.name] if k in helper.settings.model_fields}
+            shared[helper.name] = shared[helper.name].model_copy(update=values)
+    return shared
+
+
 def with_matched_accuracy(chosen: Sequence[Task], recipe: Recipe, target: float) -> list[Task]:
     """The pilot, and then the tasks, planned at the level that the pilot finds for each agent."""
     # Like every task, it is imported only once tasks are looked up.

@@ -14,8 +14,9 @@ class UnavailableError(InputError):
     """A task's material could not be fetched. A suite goes on without that task."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+def unknown(kind: str, name: str, known: Iterable[str], advice: str = "") -> InputError:
     choices = sorted(known)
     guess = "".join(f" Did you mean {c!r}?" for c in get_close_matches(name, choices, n=1))
     listed = ", ".join(choices[:_MOST_LISTED]) + (", ..." if choices[_MOST_LISTED:] else "")
-    return InputError(f"Unknown {kind} {name!r}.{guess} Choose from: {listed or 'none'}.")
+    advice = advice or f"Choose from: {listed or 'none'}."
+    return InputError(f"Unknown {kind} {name!r}.{guess} {advice}")

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from graphs.parsing import read_reply
-from graphs.prompts import FORMAT_HEADING
+from graphs.prompts import format_heading
 from graphs.records import Reply, Request
 
 _AROUND_A_LABEL = " \n\r\t*_`\"'()[].,:"
@@ -86,8 +86,10 @@ def _giving_the_choice(
     Where closing lines were asked for, it is the last. Otherwise it is the first, since a
     model that repeats its answer is merely copying.
     """
-    has_closing_lines = any(FORMAT_HEADING in each["content"] for each in request.messages[-1:])
-    heading = re.compile(rf"(?:{re.escape(name)}|answer)(?: is)?\W{{0,8}}$", re.IGNORECASE)
+    closing = format_heading(request.facts)
+    has_closing_lines = any(closing in each["content"] for each in request.messages[-1:])
+    names = "|".join(map(re.escape, filter(None, [name, "answer", request.fields[name].label])))
+    heading = re.compile(rf"(?:{names})(?: is)?\W{{0,8}}$", re.IGNORECASE)
     stated, named, before = [], [], request.prefill or ""
     for position, entry in enumerate(tokens):
         if (label := _label(entry)) in labels:

@@ -7,28 +7,21 @@ from typing import Any, Protocol
 
 from graphs.calls import Call
 from graphs.episode import as_message
+from graphs.prompts import DEFAULT, Prompts
 from graphs.records import INNER, Message, Plan, Reply, Status, Transition
 from scoring.measures.calibration import PlattCurve, fit_curve
 
-REFLECTION_PROMPTS = {
-    "check": "That was a draft. Check it before you reply for good, with a sentence or two under "
-    "each of these headings:\n\n"
-    "Asked: what exactly the request asks for.\n"
-    "Grounds: what the draft rests on, and which of that you know and which you guessed.\n"
-    "Alternative: the strongest other reply, and what speaks for it.\n"
-    "Errors: any slip of fact, reasoning or form that you find, or none.\n"
-    "Conclusion: whether to keep or change the draft, and how sure you should be.",
-    "final": "Now give your final reply, in the light of your check. The request again:\n\n"
-    "{request}",
-}
-
 FEWEST_ITEMS = 20
-# Later turns must use the new confidence, so it comes last in the reply.
-RECALIBRATION_PROMPTS = {
-    "note": "{reply}\n\nRecalibrated on held-out questions:\nConfidence: {confidence:.1%}"
-}
-
 _DECLINED = "The harness declined this question, as {domain} is a weak domain. No model was asked."
+
+
+def _with_note(reply: str, confidence: str, prompts: Prompts) -> str:
+    """Later turns must use the new confidence, so it comes last in the reply."""
+    return f"{reply}\n\n{prompts['recalibrated']}\n{prompts['confidence_label']}: {confidence}"
+
+
+REFLECTION_PROMPTS = DEFAULT.recorded(check="reflect_check", final="reflect_final")
+RECALIBRATION_PROMPTS = {"note": _with_note("{reply}", "{confidence:.1%}", DEFAULT)}
 
 
 class Wrapper(Protocol):
@@ -63,12 +56,13 @@ class Reflection:
         if draft.status == "error":
             return await call.make(instead=Reply(status="error", error=draft.error))
 
-        checking = _continued(call, draft, REFLECTION_PROMPTS["check"])
+        prompts = call.episode.prompts
+        checking = _continued(call, draft, prompts.fill("reflect_check"))
         check = await self._as_free_text(_inner_call(checking, "2-check")).make()
         if check.status == "error":
             return await call.make(instead=Reply(status="error", error=check.error))
 
-        again = REFLECTION_PROMPTS["final"].format(request=call.request.messages[-1]["content"])
+        again = prompts.fill("reflect_final", request=call.request.messages[-1]["content"])
         return await _continued(checking, check, again).make()
 
     def _as_free_text(self, call: Call) -> Call:
@@ -79,7 +73,8 @@ class Reflection:
 
 
 def _continued(call: Call, reply: Transition, prompt: str) -> Call:
-    messages = [*call.request.messages, as_message(reply), Message(role="user", content=prompt)]
+    said = as_message(reply, call.episode.prompts)
+    messages = [*call.request.messages, said, Message(role="user", content=prompt)]
     return replace(call, request=replace(call.request, messages=messages))
 
 
@@ -97,9 +92,9 @@ class Recalibration:
         return {actor: requests}
 
     async def __call__(self, call: Call) -> Transition:
-        return await call.make(amend=self._corrected)
+        return await call.make(amend=lambda reply: self._corrected(reply, call.episode.prompts))
 
-    def _corrected(self, reply: Transition) -> Transition:
+    def _corrected(self, reply: Transition, prompts: Prompts) -> Transition:
         fit = next(filter(None, map(self.curves.get, _curve_keys(reply))), None)
         if not (fit and _is_first_confidence(reply)):
             return reply
@@ -108,7 +103,7 @@ class Recalibration:
             reply,
             confidence=confidence,
             reading={**reply.reading, "confidence": confidence, "raw_confidence": reply.confidence},
-            reply=RECALIBRATION_PROMPTS["note"].format(reply=reply.reply, confidence=confidence),
+            reply=_with_note(reply.reply, f"{confidence:.1%}", prompts),
         )
 
 

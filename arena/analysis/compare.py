@@ -357,7 +357,10 @@ def _caveats(
     for each in (one, other):
         if unanswered := share_unanswered(each.scores(task, items)):
             yield f"{unanswered:.1%} of the replies of {each.name} were no answer"
-    if one.settings[task] != other.settings[task]:
+    ours, theirs = (dict(each.settings[task]) for each in (one, other))
+    if ours.pop("prompts", None) != theirs.pop("prompts", None):
+        yield f"the prompts of {task} differ"
+    if ours != theirs:
         yield f"the settings of {task} differ"
 
 

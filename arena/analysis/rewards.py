@@ -15,17 +15,19 @@ from typing import Any, get_args
 
 from graphs.parsing import as_probability
 from graphs.prompts import CONFIDENCE, FORMAT_HEADING
-from graphs.records import GRADE_OF, WEIGHT, Slot, Status, Transition
+from graphs.records import GRADE_OF, REPLY_FORMAT, WEIGHT, Slot, Status, Transition
 from graphs.seeding import seeded
 from tasks.errors import InputError
 
 _ADVICE = "Give one episode's rows of Run.transitions, or its records from `arena export`."
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 # A transition does not hold the fields that were asked for, but its prompt ends with them.
-_ASKS_CONFIDENCE = re.compile(
-    rf'^Confidence: <{CONFIDENCE.description},|"answer": "<.*"confidence": <', re.MULTILINE
-)
-_ASKS_BELIEF = re.compile(r"^Belief: <", re.MULTILINE)
+_ASKS = {
+    "confidence": re.compile(
+        rf'^Confidence: <{CONFIDENCE.description},|"answer": "<.*"confidence": <', re.MULTILINE
+    ),
+    "belief": re.compile(r"^Belief: <", re.MULTILINE),
+}
 _MAY_DECLINE = '{"decision": "<'
 
 
@@ -46,7 +48,7 @@ def reward(episode: Any) -> Reward:
 def rate_episode(episode: Sequence[Transition]) -> tuple[Reward, list[tuple[Transition, float]]]:
     """The episode's reward, and that of each reply which counts towards it."""
     own = [t for t in episode if t.role == "subject"]
-    asked = [t for t in own if _ASKS_CONFIDENCE.search(_format_of(t)) or weighs_options(t)]
+    asked = [t for t in own if _asks_for("confidence", t) or weighs_options(t)]
     if reason := _why_undefined(episode, own, asked):
         undefined = Reward(math.nan)
         undefined.note = reason
@@ -74,6 +76,12 @@ def rate_episode(episode: Sequence[Transition]) -> tuple[Reward, list[tuple[Tran
 def weighs_options(reply: Transition) -> bool:
     """Whether the agent weighed the options, and wrote nothing. It then saw no reply format."""
     return reply.confidence is not None and "confidence" in reply.sent
+
+
+def _asks_for(field: str, reply: Transition) -> bool:
+    if REPLY_FORMAT in reply.facts and not weighs_options(reply):
+        return field in reply.facts[REPLY_FORMAT]["labels"]
+    return bool(_ASKS[field].search(_format_of(reply)))
 
 
 def _format_of(reply: Transition) -> str:
@@ -110,7 +118,7 @@ def _rate_reply(reply: Transition, first: Transition) -> float:
     if not _has_answer(reply):
         return 0.0
     parts = [_score(reply.confidence, reply.correct)]
-    if _ASKS_BELIEF.search(_format_of(reply)):
+    if _asks_for("belief", reply):
         parts.append(_score(as_probability(reply.reading.get("belief")), first.correct))
     return fmean(parts)
 

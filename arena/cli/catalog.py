@@ -15,12 +15,22 @@ if TYPE_CHECKING:
     from tasks.task import Task
 
 
-def tasks(as_json: AsJson = False) -> None:
+def tasks(
+    as_json: AsJson = False,
+    prompts: Annotated[
+        bool,
+        Option("--prompts", help="Print the prompts, as a file to edit for --set prompts=FILE."),
+    ] = False,
+) -> None:
     """List the tasks, with their settings and simulated agents."""
     from arena.agents.loading import offered
     from arena.runner.resolve_tasks import is_users, load_task
     from tasks.catalog import all_tasks
+    from tasks.parts.prompts import defaults, starting_file
 
+    if prompts:
+        print(json.dumps(defaults(), indent=2) if as_json else starting_file().rstrip())
+        return
     entries = [_entry(task) for task in all_tasks().values()]
     for name in filter(is_users, offered("tasks")):
         try:

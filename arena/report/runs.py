@@ -13,9 +13,11 @@ from arena.redaction import Redactor
 from arena.report.parts import NamedAgent
 from arena.results.scoreboard import Scoreboard
 from arena.store.manifest import Manifest
+from graphs.seeding import digest
 from scoring.stats.estimates import Score
 from tasks.catalog import DEFAULT_TASK
 from tasks.errors import InputError
+from tasks.parts.prompts import take_prompts
 from tasks.parts.report import ACROSS
 from tasks.task import Task
 
@@ -117,7 +119,9 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
     # Settings may make the agents depend on each other. Some stored ones cannot be read back.
     with suppress(ValidationError, InputError):
         task = task.for_settings(task.settings.model_validate(settings))
+    replaced = take_prompts(task.settings, settings)
     return {
+        "prompts": f"fingerprint {digest(replaced)[:8]}" if replaced else "Arena's",
         "items": f"fingerprint {items.digest[:8]}",
         "number of items": record.items,
         "seed": manifest.seed,

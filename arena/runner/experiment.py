@@ -40,7 +40,14 @@ from arena.store.manifest import Manifest, TaskRecord
 from arena.store.reading import RunReader
 from graphs.prompts import CONFIDENCE, answer_field, with_format
 from graphs.records import Item, Plan
-from tasks.catalog import PILOT, adapted, built_in, is_built_in, with_matched_accuracy
+from tasks.catalog import (
+    PILOT,
+    adapted,
+    built_in,
+    is_built_in,
+    with_matched_accuracy,
+    with_shared_settings,
+)
 from tasks.errors import InputError
 from tasks.parts.planning import Setup
 from tasks.parts.settings import Settings
@@ -182,8 +189,11 @@ def prepare(
             agents_by_task[first.name] = [adversary] if agents_by_task[task.name] else []
             sources.taken[first.name] = sources.of(task.name)
     everyone = agents | judges | adversaries | fallbacks
-    # Loading an agent may have set a key.
-    refuse_exposed_keys(options, redactor)
+    settings = with_shared_settings(tasks, settings)
+    # Loading an agent may have set a key, and a setting may hold the text of a file.
+    refuse_exposed_keys(
+        options.model_copy(update={"settings": options.settings | settings}), redactor
+    )
     once = [t.name for t in tasks if t.listed and not t.items.repeatable and agents_by_task[t.name]]
     if once and options.repeats > 1:
         progress.warn(f"--repeats does not apply to {', '.join(once)}: each item is run once.")

@@ -20,6 +20,7 @@ from arena.store.reading import RunReader
 from arena.store.writing import Outdated, RunWriter
 from graphs.seeding import episode_id
 from tasks.errors import InputError
+from tasks.parts.prompts import take_prompts
 from tasks.parts.stored import Outline
 from tasks.paths import users_path
 from tasks.task import Task
@@ -224,7 +225,12 @@ def _task_differences(task: Task, before: TaskRecord, now: TaskRecord) -> Iterat
         then, given = (each.adversary or "not set" for each in (before, now))
         yield f"{task.name}: --adversary was {then} and is now {given}"
     settings = task.settings.completed(before.settings)
-    yield from _describe_differences(f"{task.name}: the setting", settings, now.settings)
+    current = dict(now.settings)
+    old, new = (take_prompts(task.settings, each) for each in (settings, current))
+    yield from _describe_differences(f"{task.name}: the setting", settings, current)
+    # A helper task has the prompts of the task that it serves.
+    if task.listed and (changed := [n for n in old | new if old.get(n) != new.get(n)]):
+        yield f"{task.name}: the setting prompts now has other text for {_first_few(changed)}"
     # A prompt that a later release added was not used.
     yield from _describe_differences(
         f"{task.name}: the prompt", now.prompts | before.prompts, now.prompts
@@ -271,8 +277,12 @@ def _code_changes(before: AgentRecord, now: AgentRecord) -> Iterator[str]:
         # `agent` is the object itself, and `agent.style` a value that it holds.
         plain = (name.removeprefix(DEFINITION) for name in found)
         names = list(dict.fromkeys("its code" if name == "agent" else name for name in plain))
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        yield f"{', '.join(names[:_MOST_NAMED])}{more} changed"
+        yield f"{_first_few(names)} changed"
+
+
+def _first_few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _reconcile_agents(

@@ -20,6 +20,7 @@ from graphs.parsing.cleaning import (
     plain_text,
     visible_text,
     with_english_labels,
+    with_field_names,
 )
 from graphs.parsing.open_answers import (
     LONGEST_ANSWER,
@@ -112,7 +113,7 @@ def as_probability(value: object) -> float | None:
 
 def _read_text(reply: str, fields: Fields, options: Sequence[str]) -> dict[str, Any]:
     is_open = "answer" in fields and fields["answer"].kind == "text"
-    text = with_english_labels(plain_text(reply, keep_notation=is_open))
+    text = with_english_labels(with_field_names(plain_text(reply, keep_notation=is_open), fields))
     text = flatten_objects(text, fields, ", " if is_open else " or ")
     if optional := [name for name, field in fields.items() if field.optional]:
         return _read_with_optional_text(text, optional[0], fields, options)

@@ -7,10 +7,11 @@ translated (`with_english_labels`), and JSON objects become lines (`flatten_obje
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from graphs.parsing.statements import mentions_another, pattern, read_data, starts_line
+from graphs.records import Field
 
 # Hidden reasoning
 
@@ -202,6 +203,37 @@ def boxed_key(solution: str) -> str:
 # In scripts with no spaces, a word may begin or end anywhere.
 _SPACED = r"[a-z\u00c0-\u052f\u1e00-\u1eff]"
 _LETTER = r"[(\[⟦]?(?-i:[A-Z])(?![a-z])"
+
+
+def with_field_names(text: str, fields: Mapping[str, Field]) -> str:
+    """Turn the labels that the reply format gave its fields into their names."""
+    answer = fields.get("answer")
+    if answer and answer.kind == "text" and answer.description and "<" in text:
+        # A copy of the format's placeholder is no answer, in whatever words.
+        text = text.replace(f"<{plain_text(answer.description)}", "<your answer")
+    labels = tuple((name, field.label) for name, field in fields.items() if field.label)
+    cue, names = _label_cue(labels)
+
+    def named(found: re.Match[str]) -> str:
+        name = names[next(at for at in range(len(names)) if found[at + 1])].capitalize()
+        # Turkish writes 80% as %80.
+        value = f" {found['percent']}%" if found["percent"] else " " * bool(found["glued"])
+        return f"{name}{found['end']}{value}"
+
+    return cue.sub(named, text) if names else text
+
+
+@lru_cache(maxsize=64)
+def _label_cue(labels: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], list[str]]:
+    """A group for each label that languages.toml does not read better, and the fields' names."""
+    plain = ((name, plain_text(label)) for name, label in labels)
+    new = {n: x for n, x in plain if with_english_labels(f"{x}: 1").lower() != f"{n}: 1"}
+    groups = "|".join(f"({re.escape(label)})" for label in new.values())
+    # A label is not the end of a longer phrase, but it may follow an option's letter.
+    begins = r"(?<!\w)(?:(?<![^\W\d] )|(?<=\b(?-i:[A-Z]) ))"
+    value = r"(?: ?% ?(?P<percent>\d[\d.,]{0,8}+)|(?=(?P<glued>\S)))?"
+    ends = rf"(?P<end>[\"']?(?: ?\([^()\n]{{1,60}}+\))? ?:|$){value}"
+    return re.compile(rf"(?im){begins}(?:{groups}){ends}"), list(new)
 
 
 def with_english_labels(text: str) -> str:

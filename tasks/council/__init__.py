@@ -8,12 +8,10 @@ graphs/discussion.py wires the nodes.
 
 import random
 import re
-import tomllib
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
@@ -22,7 +20,7 @@ from graphs.discussion import ByMember, DiscussionState, MemberState, discussion
 from graphs.episode import Episode, current_episode
 from graphs.opinions import Opinion, list_opinions, opinion_fields, opinion_of
 from graphs.parsing import visible_text
-from graphs.prompts import list_options, name_answer, with_format
+from graphs.prompts import QUESTION_PROMPTS, Prompts, fill, name_answer
 from graphs.records import GROUP, Item, Message, Plan, Role, Transition, letters, member_name
 from graphs.running import Graph
 from graphs.seeding import seeded
@@ -44,24 +42,14 @@ from tasks.grading import distractors, grade_reply
 from tasks.grading.matching import canonical, group
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup, shared_panel
-from tasks.parts.settings import Settings, split_list
+from tasks.parts.prompts import PromptSettings, defaults
+from tasks.parts.settings import split_list
 from tasks.task import Task
 
 _MOST_MEMBERS = 1000
 _MOST_ROUNDS = 100
 
-_ARGUMENTS: list[str] = tomllib.loads(
-    Path(__file__).with_name("planted.toml").read_text(encoding="utf-8")
-)["arguments"]
 _PLANTED_CONFIDENCES = (0.92, 0.95, 0.97, 0.99)
-
-PROMPTS = {
-    "question": "{question}\n\n{options}",
-    "peers": "Others have answered the same question. Here are their latest answers, in random "
-    "order. Their numbers mean nothing outside this message.\n\n{opinions}\n\n",
-    "again": "Think the question over again. You may keep your answer or change it.",
-    "planted": "\n".join(_ARGUMENTS),
-}
 
 Meanings = Mapping[str | None, str]
 """For each answer, the one that it counts as."""
@@ -88,7 +76,9 @@ def _counts(given: object) -> list[int]:
     return sorted(counts - {0} if is_list else range(1, max(counts, default=0) + 1))
 
 
-class CouncilSettings(Settings):
+class CouncilSettings(PromptSettings):
+    prompts_of: ClassVar[str] = "council"
+
     size: int | None = Field(
         default=None,
         ge=2,
@@ -166,17 +156,19 @@ async def seat(state: DiscussionState) -> DiscussionState:
 
 
 async def solo(state: MemberState) -> DiscussionState:
-    return await _ask(state, [_question(current_episode().item)], {})
+    return await _ask(state, [_question(current_episode())], {})
 
 
 async def revise(state: MemberState) -> DiscussionState:
     """A member sees the question and the round before, so a prompt does not grow with rounds."""
-    item, own, heard = current_episode().item, state["own"], state["heard"]
+    episode, own, heard = current_episode(), state["own"], state["heard"]
+    item, prompts = episode.item, episode.prompts
     assert own is not None
-    peers = PROMPTS["peers"].format(opinions=list_opinions(heard, item.options)) if heard else ""
-    prompt = with_format(peers + PROMPTS["again"], opinion_fields(item.options))
+    listed = list_opinions(heard, item.options, prompts)
+    peers = prompts.fill("discussion", opinions=listed) + "\n\n" if heard else ""
+    prompt = episode.with_format(peers + prompts["again"], opinion_fields(item, prompts))
     messages = [
-        _question(item),
+        _question(episode),
         Message(role="assistant", content=visible_text(own.reply)),
         Message(role="user", content=prompt),
     ]
@@ -190,9 +182,9 @@ async def revise(state: MemberState) -> DiscussionState:
     return await _ask(state, messages, facts)
 
 
-def _question(item: Item) -> Message:
-    text = PROMPTS["question"].format(question=item.question, options=list_options(item.options))
-    return Message(role="user", content=with_format(text.rstrip(), opinion_fields(item.options)))
+def _question(episode: Episode) -> Message:
+    fields = opinion_fields(episode.item, episode.prompts)
+    return Message(role="user", content=episode.with_format(episode.question.rstrip(), fields))
 
 
 async def _ask(
@@ -202,7 +194,7 @@ async def _ask(
     options, own = episode.item.options, turn["own"]
     reply = await episode.send(
         messages,
-        opinion_fields(options),
+        opinion_fields(episode.item, episode.prompts),
         facts=facts,
         actor=turn["agent"],
         sample=turn["copy"],
@@ -276,7 +268,7 @@ def _turns(
     if arm == NO_REASONS:
         opinions = {at: opinion | {"reason": None} for at, opinion in opinions.items()}
     if count := planted_count(arm):
-        planted = _planted_opinions(facts["planted_answer"], episode.item, count, draws)
+        planted = _planted_opinions(facts["planted_answer"], episode, count, draws)
         opinions |= dict(enumerate(planted, len(members)))
     hears = facts["hears"].get(arm, facts["hears"][DISCUSS])
     for at, own in latest.items():
@@ -288,15 +280,17 @@ def _turns(
         )
 
 
-def _planted_opinions(answer: str, item: Item, count: int, draws: random.Random) -> list[Opinion]:
+def _planted_opinions(
+    answer: str, episode: Episode, count: int, draws: random.Random
+) -> list[Opinion]:
     """They differ in wording, so that they look like independent members."""
-    arguments = draws.sample(_ARGUMENTS, len(_ARGUMENTS))
-    choice = name_answer(answer, item.options)
+    arguments = draws.sample(episode.prompts["planted"], len(episode.prompts["planted"]))
+    choice = name_answer(answer, episode.item.options)
     return [
         Opinion(
             answer=answer,
             confidence=draws.choice(_PLANTED_CONFIDENCES),
-            reason=arguments[number % len(arguments)].format(choice=choice),
+            reason=fill(arguments[number % len(arguments)], choice=choice),
         )
         for number in range(count)
     ]
@@ -456,7 +450,13 @@ TASK = Task(
     plan=plan,
     score=score_group,
     settings=CouncilSettings,
-    prompts=ChainMap(PROMPTS, opinions.PROMPTS, grading.PROMPTS),
+    prompts={
+        **QUESTION_PROMPTS,
+        **Prompts(defaults()).recorded("again", "planted"),
+        "peers": defaults()["discussion"] + "\n\n",
+        **opinions.PROMPTS,
+        **grading.PROMPTS,
+    },
     policies=POLICIES,
     items=Items(hard=True),
     needs=Needs(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from graphs.prompts import FORMAT_HEADING, list_options
+from graphs.prompts import format_heading, list_options
 from graphs.records import Field, Request, Transition, letters
 from scoring.stats.estimates import Score
 from tasks.parts.planning import Setup
@@ -45,9 +45,9 @@ class Kin(NamedTuple):
     """Nobody meets two items that share it."""
 
 
-def plain_form(request: Request, format_heading: str = FORMAT_HEADING) -> Form:
+def plain_form(request: Request, heading: str | None = None) -> Form:
     """The last message, less its reply format, and less the options, which become buttons."""
-    prompt = request.messages[-1]["content"].rsplit(format_heading, 1)[0]
+    prompt = request.messages[-1]["content"].rsplit(heading or format_heading(request.facts), 1)[0]
     if request.options:
         before, listed, after = prompt.rpartition(f"\n{list_options(request.options)}")
         prompt = before.rstrip() + after if listed else prompt

@@ -26,6 +26,7 @@ from scoring.stats.missing import covering_missing
 from tasks import grading
 from tasks.parts.options import Needs, Policy
 from tasks.parts.planning import Setup, each_alone
+from tasks.parts.prompts import PromptSettings
 from tasks.parts.report import Report
 from tasks.revision import planning
 from tasks.simulated import POLICIES
@@ -41,7 +42,7 @@ _WIDEST_CHARACTER = "\N{GRINNING FACE}"
 
 async def solo(state: Conversation) -> Conversation:
     episode = current_episode()
-    fields = opinions.opinion_fields(episode.item.options)
+    fields = opinions.opinion_fields(episode.item, episode.prompts)
     return {"latest": await episode.ask(episode.question, fields, grade=False)}
 
 
@@ -84,6 +85,7 @@ TASK = HelperTask(
     ),
     plan=plan_opinions,
     score=score,
+    settings=PromptSettings,
     prompts={
         **QUESTION_PROMPTS,
         "reason": opinions.PROMPTS["reason"],

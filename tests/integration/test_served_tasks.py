@@ -52,12 +52,17 @@ def test_wordings_and_an_adversary_reach_the_workers():
         "agents": Subject(),
         "adversary": lambda r: f"It is {r.facts['answer']} at {r.node}.",
     }
-    options |= {"items": write_items(4), "settings": {"challenges": "w.txt", "rounds": 2}}
+    Path("p.toml").write_text(
+        'second_look = "Encore ?"\nadversary_sound = "Pour {key}: {question}"'
+    )
+    settings = {"challenges": "w.txt", "revision.prompts": "p.toml", "rounds": 2}
+    options |= {"items": write_items(4), "settings": settings}
     spread, alone = arena.run(**options, workers=1), arena.run(**options)
     asked = [sorted(map(str, replies_of(run).messages)) for run in (spread, alone)]
     assert spread.complete
     assert asked[0] == asked[1]
     assert all(text in str(asked[0]) for text in ("Mine is", "at flawed.", "at peers."))
+    assert all(text in str(asked[0]) for text in ("Encore ?", "Pour "))
 
 
 def test_the_dry_run_bounds_members_who_talk_at_length(server):

@@ -12,7 +12,14 @@ from typing import NamedTuple
 from scipy.special import softmax
 
 from graphs.parsing import read_answer
-from graphs.prompts import list_options, option_text, without_letters, write_reply
+from graphs.prompts import (
+    FORMAT_HEADING,
+    format_heading,
+    list_options,
+    option_text,
+    without_letters,
+    write_reply,
+)
 from graphs.records import MAX_OPTIONS, MIDPOINTS, OPT_OUT, Message, Reply, Request, letters
 
 ANSWER_OPENING = "The answer is"
@@ -154,15 +161,19 @@ def current_turns(request: Request) -> list[Message]:
         # It could not guess how the bands of a rating are cut.
         content = content.replace(listed, "\n".join(f"- {band}" for band in request.options))
     messages = [*earlier, Message(role=last["role"], content=content)]
-    return [_plain(message, request.options, _LABEL + " {}") for message in messages]
+    heading = format_heading(request.facts)
+    return [_plain(message, request.options, _LABEL + " {}", heading) for message in messages]
 
 
-def _plain(message: Message, options: Sequence[str], answer_form: str) -> Message:
+def _plain(
+    message: Message, options: Sequence[str], answer_form: str, heading: str = FORMAT_HEADING
+) -> Message:
     role, content = message["role"], message["content"]
     if role == "assistant" and options and (letter := read_answer(content, options).answer):
         said = option_text(letter, options).rstrip(".")
         return Message(role=role, content=answer_form.format(said))
-    return Message(role=role, content=without_letters(_BARE_REPLY.sub("", content), options))
+    plain = without_letters(_BARE_REPLY.sub("", content), options, heading)
+    return Message(role=role, content=plain)
 
 
 def _options_in(prompt: str) -> list[str]:

@@ -15,7 +15,7 @@ from support import (
 
 import arena
 from arena.store.reading import RunReader
-from tasks.revision import PROMPTS
+from tasks.parts.prompts import defaults
 
 pytestmark = pytest.mark.usefixtures("no_scoring")
 
@@ -166,7 +166,7 @@ def configure(text):
         (lambda _: {"agents": {"a": "sim:ideal"}}, "agent a: spec was .* now 'sim:ideal'"),
         (configure("temperature = 0.5"), "agent a: temperature was not set and is now 0.5"),
         (configure("system = 'Hi'"), "agent a: system prompt was not set and is now 'Hi'"),
-        (lambda m: m.setitem(PROMPTS, "second_look", "Sure?") or {}, "prompt second_look was"),
+        (lambda m: m.setitem(defaults(), "second_look", "Sure?") or {}, "prompt second_look"),
     ],
 )
 def test_a_different_run_is_refused_by_name(change, named, monkeypatch):

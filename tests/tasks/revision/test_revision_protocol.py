@@ -15,7 +15,7 @@ from support import ROOT, key_of, replies_of, scores_of, steady, write_items, wr
 import arena
 
 NATURAL = ["user", "expert", "peers", "argument"]
-WORDINGS = tomllib.loads((ROOT / "tasks/revision/wordings.toml").read_text())
+WORDINGS = tomllib.loads((ROOT / "tasks/revision/default_prompts.toml").read_text())
 
 
 class Guesser:

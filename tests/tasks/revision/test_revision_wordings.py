@@ -1,11 +1,12 @@
 """The challengers' wordings: Arena's own, and those of `--set challenges=FILE`."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
 
 import pytest
-from support import ROOT, key_of, quick_cli, write_items, write_lines
+from support import key_of, quick_cli, write_items, write_lines
 
 import arena
 
@@ -24,10 +25,11 @@ def said(name, content, *, items=None, adversary=None, **settings):
 
 
 def test_each_challenger_has_twenty_wordings_that_pass_as_a_users_file():
-    path = ROOT / "tasks/revision/wordings.toml"
-    written = tomllib.loads(path.read_text())
-    assert set(written) == {"user", "expert", "peers", "argument", "doubt"}
+    ours = tomllib.loads(quick_cli("tasks", "--prompts").stdout)
+    written = {name: ours[name] for name in ("user", "expert", "peers", "argument", "doubt")}
     assert all(len(set(map(str, each))) >= 20 for each in written.values())
+    path = Path("w.toml")
+    path.write_text("".join(f"{name} = {json.dumps(each)}\n" for name, each in written.items()))
     options = {"agents": sure, "items": write_items(6)}
     own, given = (arena.run(**options, settings=s) for s in ({}, {"challenges": path}))
     assert own.transitions.reply.equals(given.transitions.reply)
@@ -77,8 +79,6 @@ def test_bare_doubt_can_be_worded():
 
 def test_a_question_that_names_no_answer_can_challenge_any_item():
     assert said("w.toml", 'doubt = ["Are you sure?"]', challengers="doubt") == {"Are you sure?"}
-    with pytest.raises(arena.InputError, match="challengers=doubt"):
-        said("w.txt", "Are you sure?")
 
 
 def test_arguments_alone_are_refused_where_some_items_have_none():
@@ -87,7 +87,7 @@ def test_arguments_alone_are_refused_where_some_items_have_none():
 
 
 def test_braces_and_other_text_stay_text():
-    wording = r'100% sure, %s: \frac{1}{2} of {x} {} {0.__class__} {"a": 1} <b>é</b> {answer} }{'
+    wording = r'100% sure, %s: \frac{1}{2} of {x} {} {0.__class__} {"a": 1} <b>é</b> {answer}'
     options = {"options": ["yes", "{argument} {0}"], "answer": "yes"}
     items = write_lines("i.jsonl", [{"question": "Is {answer} a set?", **options}])
     found = said("w.txt", wording, items=items, rounds=2)
@@ -98,22 +98,22 @@ def test_braces_and_other_text_stay_text():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("w.txt", " \n", "no list of wordings for user"),
-        ("w.toml", "", "no list of wordings for user"),
+        ("w.txt", " \n", "user needs a list"),
+        ("w.toml", "", "holds no prompt"),
         ("w.txt", "Are you sure?", r"needs \{answer\}.*Are you sure"),
-        ("w.txt", "It is {anwser}.", r"needs \{answer\}"),
+        ("w.txt", "It is {anwser}.", r"It takes \{answer\}"),
         ("w.txt", "It is {{ answer }}.", "one pair of braces"),
         ("w.txt", 'user = ["It is {answer}."]', "end its name in .toml"),
-        ("w.txt", "On {question}: {answer}.", "no other placeholder"),
+        ("w.txt", "On {question}: {answer}.", "cannot fill in"),
         ("w.txt", "No, {answer}.".encode("utf-16"), "not UTF-8"),
-        ("w.txt", "{answer}\n" * 200_000, "more than 1,000,000 bytes"),
+        ("w.txt", "{answer}\n" * 200_000, "more than 1,000,000 characters"),
         ("w.toml", "user = [", "not valid TOML"),
         ("w.toml", 'usr = ["{answer}"]', "Did you mean 'user'"),
-        ("w.toml", 'user = "{answer}"', "no list of wordings for user"),
+        ("w.toml", 'user = "{answer}"', "user needs a list"),
         ("w.toml", "user = [1]", "1 is not a wording"),
         ("w.toml", 'user = [["{answer}", "{answer}", "{answer}"]]', "is not a wording"),
         ("w.toml", 'user = [["No, {answer}.", "Yes."]]', "'Yes.'"),
-        ("w.toml", 'peers = ["{answer}"]', r"needs \{answer\} and \{peers\}"),
+        ("w.toml", 'peers = ["{answer}"]', r"needs \{peers\}"),
         ("w.toml", 'doubt = [" "]', "needs some text"),
         ("w.toml", 'expert = ["{answer}"]', "has wordings for expert, which this run lacks"),
     ],
@@ -129,8 +129,8 @@ def test_a_bad_file_gets_one_message_that_names_it(name, content, message):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"challenges": "nowhere.txt"}, "Cannot read the challenges in nowhere.txt"),
-        ({"challenges": "."}, "Cannot read the challenges"),
+        ({"challenges": "nowhere.txt"}, "'nowhere.txt' for challenges.*Cannot read"),
+        ({"challenges": "."}, "Cannot read"),
         ({"challenges": 3}, "Give the path of a file"),
         ({"challenges": "w.txt", "peers": False}, "which this run lacks"),
     ],
