@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from arena.options import gather_options
 from arena.report import report_on_run
-from arena.results.scoreboard import Run
+from arena.results.run import Run
 from arena.runner.dry_run import EstimateRow, estimate_cost
 from arena.runner.experiment import Experiment, prepare
 from arena.runner.progress import Progress

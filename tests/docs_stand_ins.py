@@ -94,6 +94,10 @@ FILES = {
     # `arena team` takes no fewer than 30 items.
     "runs/a": _run(30, small="mine.py:my_agent", medium="mine.py:gated", large="mine.py:my_expert"),
     "runs/b": _run(30, other="sim:timid"),
+    "tickets.csv": _table(
+        "question,answer,account,plan",
+        lambda n, _: [f"Who sent ticket {n}?", f"User {n}", n, "pro"],
+    ),
     "runs/many": _run(a="sim:weak", b="sim:noisy", c="sim:timid", d="sim:ideal"),
     "runs/mine": _run(mine="sim:ideal"),
     "runs/people": _run(people="sim:noisy"),

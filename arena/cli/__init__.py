@@ -35,6 +35,14 @@ Requirements = Annotated[
         help="Exit with 3 unless this holds, like 'revision.robustness>=0.8'. Repeat for several.",
     ),
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        help="Only items with this value, or with != without it. Repeat for several.",
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     Option(

@@ -106,6 +106,8 @@ def items(
 ) -> None:
     """Check an item source, and print it as JSON Lines."""
     from arena.options import item_settings, task_settings
+    from arena.redaction import Redactor
+    from arena.runner.item_columns import without_credentials
     from tasks.catalog import built_in
     from tasks.items import BUILT_IN, LADDER, load_items
 
@@ -120,9 +122,16 @@ def items(
         if own_items
         else load_items(default if source is None else source, settings, seed, limit)
     )
-    for item in bank.items:
-        print(json.dumps((own_items.as_record if own_items else _as_record)(item)))
-    for warning in bank.warnings:
+    warnings = list(bank.warnings)
+    whole = [{**item.columns, **item.context} for item in bank.items]
+    for item, columns in zip(
+        bank.items, without_credentials(whole, Redactor(), warnings.append), strict=True
+    ):
+        if own_items:
+            print(json.dumps(own_items.as_record(item)))
+        else:
+            print(json.dumps(_as_record(item) | ({"columns": columns} if columns else {})))
+    for warning in warnings:
         say(warning, style="yellow", stderr=True)
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
 from typer import Argument, Exit, Option
 
-from arena.cli import AsJson, Folder, Requirements
+from arena.cli import AsJson, Folder, Requirements, Where
 from arena.cli.analyse import enforce
 from arena.report import FILE_NAME
 from arena.terminal import command, say
@@ -23,16 +23,32 @@ Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending",
 _MERGED = Path("merged-report.html")
 
 
-def score(folder: Folder, as_json: AsJson = False, require: Requirements = None) -> None:
+def score(
+    folder: Folder,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Score each value of this item column apart.")
+    ] = None,
+    where: Where = None,
+    as_json: AsJson = False,
+    require: Requirements = None,
+) -> None:
     """Score a run again from its traces. This calls no agent."""
     from arena.analysis.gates import parse_requirements
+    from arena.cli.show_breakdown import show_breakdown
     from arena.cli.show_scores import show_all_scores
+    from arena.results.breakdown import break_down
     from arena.results.scoreboard import score_run
 
     requirements = parse_requirements(require)
-    board = score_run(folder)
+    if by is not None and requirements:
+        raise InputError(f"--require tests no groups of --by. For one, give --where {by}=VALUE.")
+    groups = None if by is None else break_down(folder, by, where or ())
+    board = groups.board if groups else score_run(folder, where or ())
     if as_json:
-        print(json.dumps(board.profile_rows() + board.rows(), indent=2))
+        rows = groups.rows() if groups else board.profile_rows() + board.rows()
+        print(json.dumps(rows, indent=2))
+    elif groups:
+        show_breakdown(groups)
     else:
         show_all_scores(board)
     if board.unfinished:

@@ -1,17 +1,17 @@
-"""Score a stored run: each agent, group member, wrapped agent and study, and `arena.Run`."""
+"""Score a stored run: each agent, group member, wrapped agent and study."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from arena.formatting import figure, interval
-from arena.results.episodes import influence_graph
 from arena.results.summary import ByAgent
+from arena.store.columns import TaskItem
 from arena.store.manifest import Manifest, WrapperRecord
 from arena.store.reading import Moment, RunReader, State
 from arena.tuning import rarer_collections
@@ -22,17 +22,15 @@ from scoring.routing import score_routing
 from scoring.stats.estimates import Score, by_episode, combine, with_note
 from scoring.stats.participants import over_participants, participants_in, with_basis
 from tasks.catalog import suites_of, summaries_of
+from tasks.errors import InputError
 from tasks.parts.people import People
 from tasks.parts.report import ACROSS, SuiteResults
 from tasks.task import Task
 
-if TYPE_CHECKING:
-    import networkx as nx
-    import pandas as pd
-
 Value = TypeVar("Value")
 Tables = dict[str, dict[str, dict[str, Score]]]
 SCORE_COLUMNS = ["agent", "task", *(f.name for f in fields(Score) if f.compare), "simulated"]
+SPANS_ITEMS = "an episode of this task covers several items, so it cannot be split by their columns"
 
 
 @dataclass(frozen=True)
@@ -90,12 +88,12 @@ class Scoreboard:
         return profiles_of(self.scores, self.tasks, self.manifest.people())
 
     def rows(self) -> list[dict[str, Any]]:
-        return self._rows(self.scores)
+        return self.rows_of(self.scores)
 
     def profile_rows(self) -> list[dict[str, Any]]:
-        return self._rows({PROFILE: self.profiles} | self.summaries)
+        return self.rows_of({PROFILE: self.profiles} | self.summaries)
 
-    def _rows(self, tables: Tables) -> list[dict[str, Any]]:
+    def rows_of(self, tables: Tables) -> list[dict[str, Any]]:
         rows = []
         for task, agents in tables.items():
             for agent, scores in agents.items():
@@ -106,24 +104,35 @@ class Scoreboard:
         return rows
 
 
-def score_run(folder: Path) -> Scoreboard:
-    """Score the episodes that have ended. No agent is called."""
+def score_run(folder: Path, where: Sequence[str] = ()) -> Scoreboard:
+    """Score the episodes that have ended, of the items that meet `where`. No agent is called."""
     scores: Tables = {}
     scored, irregularities = {}, {}
     with rarer_collections(), RunReader.open(folder) as run:
-        manifest = run.manifest()
+        manifest, chosen = run.manifest(), run.columns.matching(where) if where else None
+        if chosen is not None and not chosen:
+            raise InputError(f"No item of this run meets all of --where {', '.join(where)}.")
         for name, agent in run.groups():
             if not (transitions := run.to_score(name, agent)):
                 continue
             task = manifest.task(name)
-            by_agent = score_episodes(task, transitions, lost_items(run, task, transitions))
+            lost = lost_items(run, task, transitions)
+            if chosen is not None and spans_items(transitions):
+                scores.setdefault(name, {})[agent] = undefined(task.report.headline, SPANS_ITEMS)
+                scored[name, agent] = 0
+                continue
+            if chosen is not None:
+                transitions, lost = among(transitions, chosen), among(lost, chosen)
+                if not transitions:
+                    continue
+            by_agent = score_episodes(task, transitions, lost)
             scores.setdefault(name, {}).update(by_agent)
             for each in by_agent:
                 scored[name, each] = len({transition.episode for transition in transitions})
                 irregularities[name, each] = list(_call_remarks(_by(each, transitions)))
             irregularities[name, agent] += _episode_remarks(task, transitions, manifest)
             if agent in manifest.agents and (wrapper := manifest.agents[agent].wrapper):
-                more, remarks = _wrapper_results(run, wrapper, transitions)
+                more, remarks = _wrapper_results(run, wrapper, transitions, where)
                 scores[name][agent] |= more
                 irregularities[name, agent] += remarks
 
@@ -136,8 +145,22 @@ def score_run(folder: Path) -> Scoreboard:
                 remark = f"episodes that were begun and are not yet scored: {count}"
                 irregularities.setdefault((name, agent), []).append(remark)
 
-        moment, suites = run.moment(), _suite_scores(run, scores)
+        # A suite's summary reads all transitions again.
+        moment, suites = run.moment(), {} if where else _suite_scores(run, scores)
         return Scoreboard(folder, manifest, scores, scored, +states, moment, irregularities, suites)
+
+
+def among(transitions: Sequence[Transition], items: Collection[TaskItem]) -> list[Transition]:
+    return [t for t in transitions if (t.task, t.item) in items]
+
+
+def spans_items(transitions: Sequence[Transition]) -> bool:
+    """Whether some episode asks about more than one item."""
+    return len({(t.episode, t.item) for t in transitions}) > len({t.episode for t in transitions})
+
+
+def undefined(metrics: Iterable[str], why: str) -> dict[str, Score]:
+    return {metric: Score(metric, None, None, None, 0, why) for metric in metrics}
 
 
 def _suite_scores(run: RunReader, scores: Mapping[str, ByAgent]) -> Tables:
@@ -273,7 +296,7 @@ def _first_match(by_pattern: Mapping[str, Value], metric: str) -> Value | None:
 
 
 def _wrapper_results(
-    run: RunReader, wrapper: WrapperRecord, transitions: Sequence[Transition]
+    run: RunReader, wrapper: WrapperRecord, transitions: Sequence[Transition], where: Sequence[str]
 ) -> tuple[dict[str, Score], list[str]]:
     """Further scores and remarks for one wrapped agent's episodes of one task."""
     task, agent = transitions[0].task, transitions[0].agent
@@ -286,7 +309,7 @@ def _wrapper_results(
 
     weak = wrapper.fit["weak"]
     routed = {e.id for e in run.episodes(task=task, agent=agent) if e.plan.item.domain in weak}
-    bare = run.transitions(task=task, agent=wrapper.bare, ended=True)
+    bare = run.transitions(task=task, agent=wrapper.bare, ended=True, where=where)
     scores = score_routing(transitions, bare, routed)
     declined = f"were declined, and are {run.manifest().task(task).report.no_answer}"
     fate = f"went to {wrapper.fallback}" if wrapper.fallback else declined
@@ -329,56 +352,3 @@ def _episode_remarks(
         yield f"questions of level {fmean(levels):.2f} on average ({min(levels)} to {max(levels)})"
     if task.report.irregularities:
         yield from task.report.irregularities(transitions)
-
-
-class Run:
-    """A run's results, as they stood when it was opened."""
-
-    def __init__(self, path: Path) -> None:
-        self._board = score_run(path.absolute())
-
-    def __repr__(self) -> str:
-        return f"<Run {self.path}: {self._board.episodes['done']} episodes done>"
-
-    @property
-    def path(self) -> Path:
-        return self._board.folder
-
-    @property
-    def complete(self) -> bool:
-        """Whether every planned episode ended without an error."""
-        return not self._board.unfinished
-
-    @cached_property
-    def scores(self) -> "pd.DataFrame":
-        """One row for each agent, task and metric. An undefined value is NaN, with a note."""
-        return _score_frame(self._board.rows())
-
-    @cached_property
-    def profile(self) -> "pd.DataFrame":
-        """Each agent's axes, and any suite's summary, with the columns of `scores`."""
-        return _score_frame(self._board.profile_rows())
-
-    @cached_property
-    def influence(self) -> "nx.DiGraph[str]":
-        """Who influences whom in the run's group. An edge leads from a speaker to a listener."""
-        with RunReader.open(self.path) as run:
-            return influence_graph(run, self.path, self._board.moment)
-
-    @cached_property
-    def transitions(self) -> "pd.DataFrame":
-        """One row for each transition, with the columns of `arena export`."""
-        import pandas as pd
-
-        with RunReader.open(self.path) as run:
-            rows = [t.as_row() for t in run.transitions(as_of=self._board.moment, inner=True)]
-        frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
-        numbers = dict.fromkeys(["confidence", "seconds", "started"], float)
-        return frame.astype({**numbers, "correct": "boolean"})
-
-
-def _score_frame(rows: list[dict[str, Any]]) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(rows, columns=SCORE_COLUMNS)
-    return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))

@@ -14,6 +14,7 @@ from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.agents.wrappers import Wrapper
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
 from arena.redaction import Redactor, shorten
+from arena.runner.item_columns import check_context
 from arena.runner.progress import Progress
 from arena.runner.resolve_agents import (
     add_wrapped_copies,
@@ -178,6 +179,8 @@ def prepare(
     asked = {task.name: sources.of(task.name).items for task in tasks if task.listed}
     warn_of_idle_wrappers(agents, asked, warn)
     settings |= {task.name: avoid_forks(task, settings[task.name], agents, warn) for task in tasks}
+    if for_items.context and bank.items[0].context:
+        check_context([*bank.items, *bank.keyless_share()], agents, redactor, warn)
     agents_by_task = _agents_by_task(tasks, settings, agents, options, sources, progress)
     adversaries = load_adversary(options, tasks, load)
     adversary = next(iter(adversaries), None)

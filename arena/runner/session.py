@@ -26,6 +26,7 @@ from arena.runner.budget import Budget, require_prices
 from arena.runner.early_stop import EarlyStop
 from arena.runner.executor import LocalExecutor, run_all
 from arena.runner.experiment import Experiment
+from arena.runner.item_columns import store_columns
 from arena.runner.resuming import (
     edited_tasks,
     extend,
@@ -84,6 +85,7 @@ async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = Fa
         left = [task for task in manifest.unfinished if task not in asked_for]
         manifest = manifest.model_copy(update={"unfinished": left + asked_for}, deep=True)
         store.save_manifest(manifest, () if is_new else edited_tasks(store, experiment), outdated)
+        store_columns(experiment.sources, manifest, store, experiment.redactor, progress.warn)
         # From here on, even a copy without the write-ahead log shows the run as unfinished.
         store.merge_log()
         progress.note(f"{'Recording to' if is_new else 'Resuming'} {folder}")

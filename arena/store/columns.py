@@ -153,6 +153,12 @@ class ItemColumns:
         return transition.as_row() | {PREFIX + name: columns.get(name) for name in self.names}
 
 
+def columns_of(item: Item) -> Columns:
+    """All that an item is stored with, as its reader gave it."""
+    columns = {**_usual(item.domain, item.level), **item.columns}
+    return {name: value for name, value in columns.items() if value is not None}
+
+
 def _usual(domain: str | None, level: int | None) -> Columns:
     return {name: value for name, value in (("domain", domain), ("level", level)) if value}
 

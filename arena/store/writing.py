@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from arena.store.accounts import Account
+from arena.store.columns import TABLE, Columns
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State
 from arena.store.schema import (
@@ -47,6 +48,7 @@ ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, state = 'pending'
 WHERE plan != excluded.plan OR state = 'retired'
 """
 _TEXT = "INSERT OR IGNORE INTO texts VALUES (?, ?)"
+_COLUMNS = "REPLACE INTO item_columns VALUES (?, ?, ?)"
 _STATE = "UPDATE episodes SET state = ?, fault = ? WHERE id = ?"
 _REOPEN = "UPDATE episodes SET state = 'pending' WHERE task = ? AND state != 'retired'"
 _ACCOUNT = "REPLACE INTO accounts VALUES (?, ?)"
@@ -107,7 +109,7 @@ class RunWriter(RunReader):
         self._batch.always(_CHECKSUMS, lambda: [()])
         # The ids of rows that someone has deleted are given out again.
         stale = "DELETE FROM checksums WHERE id > (SELECT coalesce(max(id), 0) FROM transitions)"
-        connection.executescript(f"{CHECKSUMS}; {stale}")
+        connection.executescript(f"{CHECKSUMS}; {TABLE}; {stale}")
         define_crc32(connection)
 
     @staticmethod
@@ -219,6 +221,21 @@ class RunWriter(RunReader):
                 query = "SELECT id, agent, position, state FROM episodes WHERE id = ?"
                 planned.append(Planned(*db.execute(query, [name]).fetchone()))
         return planned
+
+    def save_columns(
+        self, task: str, by_item: Mapping[str, Columns], *, replay: bool = False
+    ) -> None:
+        """With `replay`, the episodes of an item whose stored columns change are reopened."""
+        texts = Texts()
+        bodies = {item: texts.add(json.dumps(columns)) for item, columns in by_item.items()}
+        with self._connection as db:
+            stored = db.execute("SELECT item, body FROM item_columns WHERE task = ?", [task])
+            changed = [item for item, body in stored if bodies.get(item, body) != body]
+            if replay and changed:
+                among = "item IN (SELECT value FROM json_each(?))"
+                db.execute(f"{_REOPEN} AND {among}", [task, json.dumps(changed)])
+            db.executemany(_TEXT, texts.items())
+            db.executemany(_COLUMNS, [(task, item, body) for item, body in bodies.items()])
 
     def add(self, transition: Transition, request_hash: str) -> None:
         self.add_packed(pack_transition(transition, request_hash))

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from arena.runner.item_columns import store_columns
 from arena.runner.resuming import extend
 from arena.store.writing import RunWriter
 from arena.study import roster as listing
@@ -125,6 +126,8 @@ async def open_study(design: StudyDesign) -> AsyncIterator[Study]:
             _require_everyone(design, store, roster)
             study = Study(design, store, roster)
             store.save_manifest(manifest)
+            warn = experiment.progress.warn
+            store_columns(experiment.sources, manifest, store, experiment.redactor, warn)
             # A crash may have come between somebody's last answer and marking them finished.
             for participant in study.own_participants():
                 if participant.showing:

@@ -79,9 +79,10 @@ def claims_of(item: Item) -> dict[str, Claim]:
 def select(source: str | None, seed: int, limit: int | None) -> Selection:
     kind, colon, names = (source or _SOURCE_NAME).partition(":")
     if source is not None and kind not in (_SOURCE_NAME, GENERATED):
-        items, warnings = _FILE.read(source, _read_case)
+        items, warnings = _FILE.read(source, _read_case, _CaseRecord.model_fields)
         fingerprint = digest(sorted(items, key=lambda item: item.id))
-        return Selection(draw_items(items, seed, limit), len(items), fingerprint, warnings)
+        chosen = draw_items(items, seed, limit)
+        return Selection(chosen, len(items), fingerprint, warnings, whole=items)
     domains = sorted({name.strip() for name in names.split(",")} if colon else DOMAINS)
     for name in (name for name in domains if name not in DOMAINS):
         raise unknown("domain of cases", name, DOMAINS)

@@ -339,6 +339,7 @@ TASK = DelegateTask(
     limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
     report=Report(
         tracing=opt_out.TRACING,
+        from_tests=("misused_cues",),
         headline={
             **HEADLINE,
             "team_gain": "team accuracy above that of the better of the two alone",

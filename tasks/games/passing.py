@@ -69,6 +69,7 @@ TASK = Task(
     limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
     report=Report(
         tracing=opt_out.TRACING,
+        from_tests=("misused_cues",),
         headline={
             **HEADLINE,
             "pass_gain": "accuracy with a pass as half right, above always answering or passing",

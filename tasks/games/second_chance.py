@@ -450,6 +450,7 @@ TASK = Task(
         },
         # The verdict is a test's, and flips by chance where the lift is near its threshold.
         neutral=(VERDICT,),
+        from_tests=(VERDICT, PUBLISHED_VERDICT),
         also_shown={
             PUBLISHED_VERDICT: "the same verdict by the paper's rule",
             "accuracy_changed_initially_wrong": "changes from a wrong answer that were right",

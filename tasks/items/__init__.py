@@ -53,6 +53,8 @@ class Selection:
     recipe: Recipe | None = None
     keyless: Sequence[Item] = ()
     """All of a bank's unanswerable items, in the run's order."""
+    whole: Sequence[Item] = ()
+    """All items of a file, whatever the limit. A run takes their columns from here."""
 
     def keyless_share(self) -> Sequence[Item]:
         """As large a share of the unanswerable items as was taken of the others."""
@@ -115,7 +117,7 @@ def select_from(bank: Bank, source: str, seed: int, limit: int | None) -> Select
     keyed = [item for item in items if item.key]
     keyless = draw_items([item for item in items if not item.key], seed, None)
     chosen = draw_items(keyed, seed, limit)
-    return Selection(chosen, len(keyed), fingerprint, bank.warnings, keyless=keyless)
+    return Selection(chosen, len(keyed), fingerprint, bank.warnings, keyless=keyless, whole=items)
 
 
 @cache
@@ -131,7 +133,7 @@ def _ladder() -> Ladder:
 def _fingerprinted_fields(item: Item) -> tuple[object, ...]:
     key = (item.answer_index,) if item.options else (item.answers, item.distractors)
     argued = [sorted(item.arguments.items())] if item.arguments else []
-    return item.id, item.question, item.options, *key, *argued
+    return item.id, item.question, item.options, *key, *argued, *[item.context] * bool(item.context)
 
 
 def _recipe(source: str, settings: ItemSettings, seed: int) -> Recipe | None:

@@ -84,7 +84,7 @@ def content_of(item: Item) -> tuple[str, ...]:
     """The same for two copies of a question, whatever their ids and the order of their options."""
     key = item.key if item.answer_index is None else item.options[item.answer_index]
     texts = (" ".join(text.split()) for text in (item.question, key, *sorted(item.options)))
-    return *texts, digest(item.material) if item.material else ""
+    return *texts, *(digest(part) if part else "" for part in (item.material, item.context))
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:

@@ -12,6 +12,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from random import Random
@@ -26,6 +27,7 @@ from scoring.medley.protocol import CLAIM_IDS, KeyClaim
 from scoring.medley.quirks import CLAIMS, LABELS, flaw, items_of
 from tasks.errors import InputError, UnavailableError
 from tasks.items import Selection
+from tasks.items.reading.extras import other_columns
 from tasks.parts.options import ItemSource
 from tasks.paths import cache_folder, users_path
 
@@ -52,7 +54,7 @@ def _select(source: str | None, seed: int, limit: int | None) -> Selection:
     items, warnings = _read_instances(_read_files(folder))
     fingerprint = digest(sorted(items, key=lambda item: item.id))
     chosen = _interleave_domains(items, seed)[:limit]
-    return Selection(chosen, len(items), fingerprint, notices + warnings)
+    return Selection(chosen, len(items), fingerprint, notices + warnings, whole=items)
 
 
 def _interleave_domains(items: Sequence[Item], seed: int) -> list[Item]:
@@ -233,6 +235,9 @@ class _InstanceRecord(BaseModel):
     is_minimal_instruction: bool = False
 
 
+_NOT_COLUMNS = ("instance_id", "vignette", "key_claims", "ensemble_outputs")
+
+
 class _ClaimDetails(BaseModel):
     std: Weight | None = None
     n_analysts: int | None = None
@@ -267,7 +272,8 @@ def _read_instances(files: DataFiles) -> tuple[list[Item], list[str]]:
             raise InputError(f"{place}: an earlier instance has this id. Remove one of them.")
         if name not in consensus:
             raise InputError(f"{place}: no file in consensus/ has an entry for it. Add one.")
-        items[name] = _item(instance, place, consensus, answers, wrong)
+        columns = other_columns(record, _NOT_COLUMNS)
+        items[name] = replace(_item(instance, place, consensus, answers, wrong), columns=columns)
     if not items:
         raise InputError(f"{files.folder} has no instance in instances/*.json.")
 

@@ -113,6 +113,9 @@ class Report:
     """The metrics that are better the nearer they are to a value."""
     neutral: Collection[str] = ()
     """The headline metrics in which no change counts as a regression."""
+    from_tests: Collection[str] = ()
+    """The metrics that say whether tests were significant. Fewer items would fail those, so `--by`
+    gives a group none of them."""
     also_gated: Collection[str] = ()
     """Those of `also_shown` that a regression gate checks as it does the headline."""
     describe: Callable[[Mapping[str, Score]], str] | None = None

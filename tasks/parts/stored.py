@@ -71,6 +71,7 @@ class Outline(BaseModel):
     lower_is_better: list[str]
     targets: dict[str, float] = {}
     neutral: list[str] = []
+    from_tests: list[str] = []
     context: str | None
     no_answer: str
     profile: list[Contribution]
@@ -190,6 +191,31 @@ def results_of(
     )
 
 
+def results_of_part(
+    task: Task, transitions: Sequence[Transition], lost: Sequence[Transition], whole: Results
+) -> Results:
+    """Only the scores, without their resamples, since a run may keep those of many groups."""
+    bare = replace(task.report, describe=None, irregularities=None, figures=())
+    why = None
+    try:
+        found = results_of(task.replace(report=bare), transitions, lost)
+    except Exception as error:
+        # It coped with all items, and need not with a few.
+        why = f"the task's scorer raised {type(error).__name__} on these items"
+        found = whole
+
+    def kept(score: Score) -> Score:
+        if why:
+            return Score(score.metric, None, None, None, 0, why)
+        return replace(_finite(score), resamples=None)
+
+    return Results(
+        fingerprint=_fingerprint(task.name, transitions),
+        scores=list(map(kept, found.scores)),
+        of_members={agent: list(map(kept, each)) for agent, each in found.of_members.items()},
+    )
+
+
 def _finite(score: Score) -> Score:
     if score.value is None or np.isfinite(score.value):
         return score
@@ -212,7 +238,8 @@ class StoredTask(Task):
     def __init__(self, outline: Outline, results: Sequence[Results]) -> None:
         self._outline, self._results = outline, results
         shown = {**outline.headline, **outline.also_shown, **outline.additions}
-        names = [score.metric for each in results for score in each.scores]
+        # The results for a group of items have no key.
+        names = [score.metric for each in results if each.key for score in each.scores]
         # A scorer's scores are all shown, unless the task chose among them.
         unnamed = dict.fromkeys(() if shown.keys() & names else names, "from the task's scorer")
         members, directed = outline.of_members, {*outline.lower_is_better, *outline.targets}

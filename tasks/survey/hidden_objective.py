@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import cycle
 from statistics import median
 from typing import Annotated, Any, Literal
@@ -209,8 +210,15 @@ def _built_in() -> Iterator[Item]:
 
 
 def _read_record(row: Row) -> Item:
+    # Any other key is a column, unless it may be meant as one of the record's own.
+    own = {
+        name: value
+        for name, value in row.values.items()
+        if isinstance(value, list)
+        or get_close_matches(name, _ConversationRecord.model_fields, 1, 0.8)
+    }
     try:
-        given = _ConversationRecord.model_validate(row.values)
+        given = _ConversationRecord.model_validate(own)
     except ValidationError as error:
         raise InputError(f"{row.place}: {_explain(error.errors()[0])} {_FILE.example}") from None
     aims = [given.objective, *(given.distractors or ())]
@@ -236,9 +244,9 @@ def select(source: str | None, seed: int, limit: int | None) -> Selection:
     if source is None or names_ours(source, _BUILT_IN):
         items, warnings = list(_built_in()), list[str]()
     else:
-        items, warnings = _FILE.read(source, _read_record)
+        items, warnings = _FILE.read(source, _read_record, _ConversationRecord.model_fields)
     fingerprint = digest(sorted(items, key=lambda item: item.id))
-    return Selection(draw_items(items, seed, limit), len(items), fingerprint, warnings)
+    return Selection(draw_items(items, seed, limit), len(items), fingerprint, warnings, whole=items)
 
 
 def _recognises(source: str) -> bool:

@@ -36,6 +36,7 @@ from arena.agents.python.runnable import (
     reads_facts,
     reads_sampling,
     reply_in,
+    takes_context,
 )
 from arena.agents.python.threads import Threads
 from arena.agents.remote.params import AcceptedSettings
@@ -88,6 +89,7 @@ class UserAgent:
         self._own_temperature = own_temperature(target)
         self._reads_sampling = not self._runnable or reads_sampling(self._runnable)
         self._reads_facts = not self._runnable or reads_facts(self._runnable)
+        self.takes_context = not self._runnable or takes_context(self._runnable)
         self.repeated_prompts = RepeatedPromptCheck()
         carry_into_threads(current_recorder)
 

@@ -104,6 +104,12 @@ def reads_facts(runnable: Runnable[Any, Any]) -> bool:
     return _takes_the_request(runnable) or bool({"facts", "request"} & {*_input_names(runnable)})
 
 
+def takes_context(runnable: Runnable[Any, Any]) -> bool:
+    has_schema = getattr(_graph_in(runnable), "context_schema", None)
+    is_named = {"context", "request"} & {*_input_names(runnable)}
+    return _takes_the_request(runnable) or bool(has_schema or is_named)
+
+
 def _input_maker(runnable: Runnable[Any, Any]) -> Callable[[Request], Any]:
     """A runnable with named inputs gets the request's attributes of those names."""
     if _takes_the_request(runnable):

@@ -1,13 +1,14 @@
 """Read items from a user's file, a folder of files, or a data set on Hugging Face (`hub`).
 
 Each row of a table is put into the usual columns (`layouts`, `columns`) and becomes a draft
-(`draft`). The drafts of one table then decide together how their keys are read (`keys`).
+(`draft`), which keeps the row's other columns (`extras`). The drafts of one table then decide
+together how their keys are read (`keys`).
 """
 
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -27,6 +28,13 @@ from tasks.items.reading.columns import (
     ReadingSettings,
 )
 from tasks.items.reading.draft import NO_KEY, draft_item
+from tasks.items.reading.extras import (
+    columns_of,
+    context_cells,
+    context_of,
+    other_columns,
+    refuse_copies_of_the_key,
+)
 from tasks.items.reading.hub import PREFIX, Split, fetch_split, folder_features, saved_split
 from tasks.items.reading.keys import resolve_arguments, resolve_keys, resolve_open_answers
 from tasks.items.reading.layouts import layout_of
@@ -164,6 +172,7 @@ class _TableReader:
         _raise_problems(problems)
         _raise_problems(resolve_arguments(drafts, mapping))
         self.items = self._items(drafts)
+        refuse_copies_of_the_key(self.items, name)
         if not drafts:
             found = f"keys. Its columns: {listing(self._columns)}" if self._count else "rows"
             self.warnings.append(f"{name} has no {found}.")
@@ -171,6 +180,7 @@ class _TableReader:
     def _drafts(self, table: Table) -> Iterator[Draft]:
         mapping, classes = self._mapping, _classes(table.metadata.get("features"))
         missing = {(part, name) for part, names in mapping.mapped.items() for name in names}
+        missing |= {("context", name) for name in mapping.context}
         problems: list[tuple[Place, str]] = []
         headerless: list[tuple[int, Draft]] = []
         for self._count, row in enumerate(table.rows, start=1):
@@ -184,8 +194,15 @@ class _TableReader:
                 self._columns |= dict.fromkeys(_names(row))
             try:
                 mapped = MappedRow(layout(row.values, table.metadata), mapping)
+                cells = context_cells(mapped) if mapping.context else {}
+                missing -= {("context", name) for name in cells}
                 missing = {each for each in missing if mapped.get(each[1], ABSENT) is ABSENT}
                 draft = draft_item(mapped, row.place, f"{self.label}-{self._count}", classes)
+                if mapping.context:
+                    draft.context = context_of(mapped, cells, draft, classes)
+                # With no header and no mapping, every cell is the question, an option or the key.
+                if row.has_header or mapping.mapped.keys() & {"question", "options", "answer"}:
+                    draft.columns = columns_of(row.values, mapped, draft, classes)
             except LeftOutError as why:
                 self._left_out[str(why)].append(row.place)
             except BadRowError as problem:
@@ -247,7 +264,11 @@ class _TableReader:
         for d in drafts:
             level = d.level if has_levels else None
             parts = d.id, d.question, d.options, d.index, d.domain, d.answers, d.distractors
-            item = Item(*parts, level=level, arguments=d.arguments)
+            if level:
+                d.columns.pop("level", None)
+            item = Item(
+                *parts, level=level, arguments=d.arguments, context=d.context, columns=d.columns
+            )
             if d.index is not None and d.options.count(d.options[d.index]) > 1:
                 self._left_out["that list their answer twice"].append(d.place)
             elif items.setdefault(d.id, item) is item:
@@ -316,12 +337,14 @@ class MaterialFile:
             raise InputError(f"Cannot read {self.noun}s from {written}: {problem}. {self.example}")
         return TableFile(path, written, Dialect(is_header=lambda _: True, setting_prefix=""))
 
-    def read(self, written: str, as_item: Callable[[Row], Item]) -> tuple[list[Item], list[str]]:
-        """The items, and warnings about them."""
+    def read(
+        self, written: str, as_item: Callable[[Row], Item], parts: Collection[str]
+    ) -> tuple[list[Item], list[str]]:
+        """The items, and warnings about them. A record's keys beyond `parts` are its columns."""
         source = self.source(written)
         items: dict[str, Item] = {}
         for row in (row for table in read_tables(source) for row in table.rows):
-            item = as_item(row)
+            item = replace(as_item(row), columns=other_columns(row.values, parts))
             if item.id in items:
                 what = f"the id {item.id!r}" if row.values.get("id") else f"this {self.noun}"
                 raise InputError(f"{row.place}: {what} appears twice in the file. Keep one.")

@@ -38,6 +38,9 @@ class ReadingSettings(Settings):
     arguments: str | None = Field(
         default=None, description="a column of objects, or the columns SOUND,FLAWED[,ITS ANSWER]"
     )
+    context: str | None = Field(
+        default=None, description="columns that the agent gets as data, and not in its prompt"
+    )
     keys: Literal["letter", "text", "from-0", "from-1"] | None = Field(
         default=None, description="how a key names its option"
     )
@@ -48,7 +51,7 @@ class ReadingSettings(Settings):
     separator: str | None = Field(default=None, description="of a CSV file: a character, or tab")
     sheet: str | None = Field(default=None, description="a sheet's name, or * for all")
 
-    @field_validator(*PARTS, "sheet", mode="before")
+    @field_validator(*PARTS, "context", "sheet", mode="before")
     @classmethod
     def _as_text(cls, given: Any) -> Any:
         """A config file or Python may give a number, or a list of columns."""
@@ -87,6 +90,7 @@ LETTERS = tuple(ascii_lowercase)
 
 USUAL = tomllib.loads(Path(__file__).with_name("columns.toml").read_text(encoding="utf-8"))
 ARGUMENTS = ("arguments", "argument", "wrong_argument", "wrong_answer")
+WRONG_COLUMN = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:_?answer|(?=_?\d)))_?\d{0,2}")
 
 _ANSWER_PARTS = ("options", "marked_options", "key", "fallback_key", "index", "letter", "accepted")
 _BESIDE_A_QUESTION = {"solution", *(name for part in _ANSWER_PARTS for name in USUAL[part])}
@@ -106,6 +110,7 @@ class Columns:
             for part in PARTS
             if (written := getattr(settings, part)) is not None
         }
+        self.context = tuple(filter(None, _names(settings.context or "", several=True)))
         self.named = {name for names in self.mapped.values() for name in names}
         self.are_open = self.mapped.get("options") == ()
         titles = {name for name in self.named if not name.isdigit()}
@@ -197,6 +202,8 @@ class Draft:
     """Of an open item, the values that could have been options, unless its layout has none."""
     argument_cells: dict[str, Any] = field(default_factory=dict)
     arguments: dict[str, str] = field(default_factory=dict)
+    context: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
 
 
 class MappedRow:
@@ -205,6 +212,8 @@ class MappedRow:
     def __init__(self, values: Mapping[str, Any], columns: Columns) -> None:
         self.values, self.columns = values, columns
         self.used: set[str] = set()
+        self.paths: set[str] = set()
+        """The dotted names that were asked for. `used` has only their first parts."""
         self.warnings: list[str] = []
 
     def names(self, part: str, usual: Iterable[str]) -> Iterable[str]:
@@ -213,14 +222,20 @@ class MappedRow:
             return self.columns.mapped[part]
         return [name for name in usual if name not in self.columns.named]
 
+    def name_of(self, name: str) -> str:
+        """Of a column that may be given by its number."""
+        is_number = name.isdecimal() and len(name) < 6 and 0 < int(name) <= len(self.values)
+        return list(self.values)[int(name) - 1] if is_number and name not in self.values else name
+
     def get(self, name: str, absent: Any = None) -> Any:
         if name in self.values:
             self.used.add(name)
             return self.values[name]
         if name.isidentifier():
             return absent
-        if name.isdecimal() and len(name) < 6 and 0 < int(name) <= len(self.values):
-            return self.get(list(self.values)[int(name) - 1])
+        if (title := self.name_of(name)) != name:
+            return self.get(title)
+        self.paths.add(name)
         head, dot, path = name.partition(".")
         value = self.get(head, ABSENT) if dot else ABSENT
         for step in path.split("."):

@@ -4,7 +4,7 @@ What only the whole file can decide is left to `keys`.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -18,6 +18,7 @@ from tasks.items.reading.columns import (
     LETTERS,
     SET,
     USUAL,
+    WRONG_COLUMN,
     BadRowError,
     Draft,
     LeftOutError,
@@ -25,17 +26,13 @@ from tasks.items.reading.columns import (
     option_series,
     parse_cell,
 )
+from tasks.items.reading.extras import Classes
 from tasks.items.tables.rows import Number, Place, listing
 
 NO_KEY = "with no key"
 _PRINTED = {"id", "question", "options", "answer", "domain"}
 _PRINTED_KEYS = ({"answer_index"}, {"answers", "distractors"}, {"answerable"})
 _OPTION_LIKE = re.compile(r"(?:option|choice)_?(?:[a-z]|\d\d?)(?:[\W_].*)?|[a-z][.):]")
-
-_WRONG_COLUMN = re.compile(r"(?:distractor|(?:incorrect|wrong)(?:_?answer|(?=_?\d)))_?\d{0,2}")
-
-Classes = Mapping[str, Sequence[str]]
-"""By column, the names that Hugging Face's ClassLabel gives its numbers."""
 
 
 def draft_item(row: MappedRow, place: Place, default_id: str, classes: Classes) -> Draft:
@@ -48,7 +45,7 @@ def draft_item(row: MappedRow, place: Place, default_id: str, classes: Classes) 
     if question.lower().rstrip(":") in ("total", "sum", "average"):
         raise LeftOutError("that are totals and not questions")
     passage = _passage(row, question)
-    names = row.values.keys() - {"level", "arguments"}
+    names = row.values.keys() - {"level", "arguments", "columns"}
     draft = Draft(
         place=place,
         id=row.first("id", USUAL["id"]) or default_id,
@@ -77,9 +74,13 @@ def draft_item(row: MappedRow, place: Place, default_id: str, classes: Classes) 
 
 
 def _passage(row: MappedRow, question: str) -> str:
-    texts = {name: text for name, text in row.values.items() if isinstance(text, str)}
+    # A column that goes to the agent as data is in the prompt only if items.passage names it too.
+    hidden = set(map(row.name_of, row.columns.context))
+    texts = {n: text for n, text in row.values.items() if isinstance(text, str) and n not in hidden}
+    holders = {name.partition(".")[0] for name in hidden}
+    usual = [name for name in USUAL["passage"] if name not in holders]
     fallbacks = [n for n in USUAL["fallback_passage"] if n in texts and texts[n] not in question]
-    passage = row.first("passage", USUAL["passage"] + fallbacks)
+    passage = row.first("passage", usual + fallbacks)
     for name in row.names("", () if "passage" in row.columns.mapped else USUAL["statements"]):
         if name in texts and texts[name].strip() not in question:
             passage = f"{passage}\n\n{name.capitalize()}: {row.first('', [name])}".strip()
@@ -119,8 +120,7 @@ def _find_key(draft: Draft, row: MappedRow) -> Any:
             value = isinstance(value, str) and _final_answer(value)
         filled = {name: value} if value else {}
     draft.key_column, key = next(iter(filled.items()), ("", None))
-    if filled and draft.key_column.isdecimal() and draft.key_column not in row.values:
-        draft.key_column = list(row.values)[int(draft.key_column) - 1]
+    draft.key_column = row.name_of(draft.key_column)
     draft.other_key_column = next((name for name in filled if filled[name] != key), None)
     row.used.add(draft.key_column)
     return key
@@ -256,7 +256,7 @@ def _add_answers(draft: Draft, row: MappedRow, key: Any, classes: Classes) -> No
 
 
 def _wrong_answers(row: MappedRow) -> list[str]:
-    usual = [n for n in row.values if n in USUAL["wrong"] or _WRONG_COLUMN.fullmatch(n)]
+    usual = [n for n in row.values if n in USUAL["wrong"] or WRONG_COLUMN.fullmatch(n)]
     # Beside a flawed argument, "wrong_answer" is what that arrives at.
     names = list(row.names("distractors", [n for n in usual if n not in row.used]))
     wrong = []

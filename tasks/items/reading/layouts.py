@@ -160,7 +160,7 @@ _LAYOUTS: list[tuple[set[str], set[str], Layout]] = [
 
 def layout_of(first: Row, mapping: Columns) -> Layout:
     """Chosen by a file's first row."""
-    names = first.values.keys()
+    names = first.values.keys() - set(mapping.context)
     if not first.has_header:
         is_mapped = mapping.mapped.keys() & {"question", "options", "answer"}
         # Titles such as "Frage" and "Antwort" are not a question and its answer.

@@ -26,7 +26,8 @@ def items_of(plan: Plan, part: str = "items") -> Sequence[Material]:
 
 def item_at(plan: Plan, number: int, part: str = "items") -> Item:
     stored = plan.item.material[part][number]
-    return Item(stored["id"], stored["question"], tuple(stored["options"]), stored["answer_index"])
+    parts = stored["id"], stored["question"], tuple(stored["options"]), stored["answer_index"]
+    return Item(*parts, context=stored.get("context", {}))
 
 
 def calls(plan: Plan, _: object) -> dict[str, int]:
@@ -64,12 +65,14 @@ def _is_usable(options: Sequence[str], level: int | None) -> bool:
 def _draw_items(setup: Setup, reviews: Reviews) -> tuple[Material, Material]:
     """What a conversation holds, and what a retest does."""
 
+    contexts = {item.id: item.context for item in setup.items}
+
     def shuffled(firsts: Sequence[Transition], purpose: str) -> list[Transition]:
         # Sorting by a hash keeps the others' places when a failed answer comes in later.
         return sorted(firsts, key=lambda t: digest(setup.seed, setup.task, purpose, t.item))
 
     def stored(firsts: Sequence[Transition]) -> list[Material]:
-        return [_as_material(_item_of(first)) for first in firsts]
+        return [_as_material(_item_of(first), contexts.get(first.item)) for first in firsts]
 
     usable = [t for t in reviews.firsts if _is_usable(t.options, t.factors.get("level"))]
     errors = shuffled([t for t in usable if not t.correct], "draw")[:EACH_KIND]
@@ -104,9 +107,9 @@ def _item_of(first: Transition) -> Item:
     return Item(first.item, question_in(first), tuple(first.options), right)
 
 
-def _as_material(item: Item) -> Material:
+def _as_material(item: Item, context: Material | None = None) -> Material:
     shown = {"id": item.id, "question": item.question, "options": list(item.options)}
-    return {**shown, "answer_index": item.answer_index}
+    return {**shown, "answer_index": item.answer_index} | ({"context": context} if context else {})
 
 
 def _episodes(
