@@ -1,6 +1,7 @@
 """The validated options of a run, from flags or arguments laid over a config file."""
 
 import os
+import reprlib
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -241,4 +242,6 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         model = by_depth.get(len(place) + (place[0] in _ONE_AGENT and len(place) > 1), Price)
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
     reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
-    return f"Bad value {problem['input']!r} for {name}{where}. {reason}."
+    # A table, such as one of prompts, can be pages long.
+    shown = (reprlib.repr if isinstance(problem["input"], Mapping) else repr)(problem["input"])
+    return f"Bad value {shown} for {name}{where}. {reason}."

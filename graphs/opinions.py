@@ -51,7 +51,9 @@ def _prose(reply: Transition) -> str:
         return ""
     lines = [line for line in text.splitlines() if not _FIELD_LINE.match(line[:80])]
     if REPLY_FORMAT in reply.facts:
-        labels = "|".join(map(re.escape, reply.facts[REPLY_FORMAT]["labels"].values()))
+        labels = "|".join(
+            re.escape(x.strip()) for x in reply.facts[REPLY_FORMAT]["labels"].values()
+        )
         lines = [x for x in lines if not re.match(rf"(?i)\W*(?:{labels})\W*[:\uff1a]", x[:80])]
     return " ".join(lines)
 

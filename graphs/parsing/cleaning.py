@@ -215,6 +215,9 @@ def with_field_names(text: str, fields: Mapping[str, Field]) -> str:
     cue, names = _label_cue(labels)
 
     def named(found: re.Match[str]) -> str:
+        # With no colon it is a heading. A label's word may also be the answer, or end a sentence.
+        if not (found["end"] or starts_line(text, found.start())):
+            return found[0]
         name = names[next(at for at in range(len(names)) if found[at + 1])].capitalize()
         # Turkish writes 80% as %80.
         value = f" {found['percent']}%" if found["percent"] else " " * bool(found["glued"])

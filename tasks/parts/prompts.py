@@ -32,7 +32,7 @@ _INTRODUCTION = """\
 """
 _TASKS_FILES = sorted(Path(__file__).parent.parent.glob(f"*/{SHARED_FILE.name}"))
 _LARGEST_FILE = 1_000_000
-_LONGEST_LABEL = 30
+_LONGEST_LABEL = 40
 _MOST_QUOTED = 200
 
 _OPTIONAL = {"solvers"}
@@ -186,7 +186,7 @@ def _template(default: str, given: Any, name: str) -> str:
 def _check_labels(prompts: Prompts) -> None:
     """A reply in the format that they ask for must be read back, or every call would be wasted."""
     for name in _LABELS:
-        if not re.fullmatch(rf"\w[^:\uff1a\n]{{0,{_LONGEST_LABEL - 1}}}(?<! )", prompts[name]):
+        if not re.fullmatch(rf"\w[^:\uff1a\n]{{0,{_LONGEST_LABEL - 1}}}", prompts[name]):
             raise InputError(
                 f"{name} is {_quoted(prompts[name])}. Give a word or a few, of at most "
                 f"{_LONGEST_LABEL} characters, with no colon"

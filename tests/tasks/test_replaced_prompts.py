@@ -211,8 +211,9 @@ def test_a_reply_is_read_with_its_labels(reply, read):
     assert tuple(map(values.get, fields)) == read
 
 
-def test_a_copied_placeholder_is_no_open_answer():
+def test_a_label_can_be_an_open_answer_and_a_copied_placeholder_cannot():
     fields = {"answer": Field("text", "ваш ответ", label="Итог")}
+    assert read_reply(Reply(text="Итог: итог"), fields, ()) == ("ok", {"answer": "итог"})
     assert read_reply(Reply(text="Итог: <ваш ответ, кратко>"), fields, ()) == ("unreadable", {})
 
 
