@@ -114,8 +114,13 @@ def _without_labelled_keys(text: str) -> str:
     def hidden(match: re.Match[str]) -> str:
         name, value = match["name"], match["value"]
         is_a_word = match.re is _ASSIGNED and value.rstrip(".").replace("-", "").isalpha()
-        is_secret = not is_a_word and _is_secret_argument(name, value)
-        return match[0].removesuffix(value) + REDACTED if is_secret else match[0]
+        if not is_a_word and _is_secret_argument(name, value):
+            return match[0].removesuffix(value) + REDACTED
+        # JSON inside a JSON string.
+        inner = value.replace('\\"', '"')
+        if inner != value and (cleaned := _QUOTED_PAIR.sub(hidden, inner)) != inner:
+            return match[0].removesuffix(value) + cleaned.replace('"', '\\"')
+        return match[0]
 
     if _NAMES_A_SECRET.search(text):
         text = _ASSIGNED.sub(hidden, _QUOTED_PAIR.sub(hidden, text))

@@ -125,7 +125,7 @@ def _dry_run(options: "RunOptions", requirements: list["Requirement"]) -> None:
         experiment = prepare(options, Progress(), dry=True)
         _check_names(requirements, experiment)
         expected = asyncio.run(estimate_cost(experiment, resume_unfinished=True))
-    show_estimate(expected, experiment.tasks, options)
+    show_estimate(expected, experiment)
     require_prices(experiment)
 
 

@@ -1,7 +1,7 @@
 """Show the cost estimate: a table for `--dry-run`, or a line and a question before a real run."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from arena.agents import FREE
 from arena.formatting import dollars
@@ -11,7 +11,6 @@ from arena.runner.dry_run import CostEstimate, EstimateRow, estimate_cost
 from arena.runner.experiment import Experiment
 from arena.terminal import aligned, say
 from tasks.errors import InputError
-from tasks.task import Task
 
 _HEADER = ("agent", "task", "calls", "input tokens", "output tokens", "cost")
 _LEGEND = (
@@ -45,7 +44,7 @@ def confirm(experiment: Experiment, rows: list[EstimateRow]) -> None:
     """Ask before a large run. Call it outside the event loop, so that Ctrl-C ends the wait."""
     if not rows:
         return
-    options, said = experiment.options, _describe_estimate(rows)
+    options, said = experiment.options, _describe_estimate(rows, _own_code(experiment, rows))
     is_large = sum(row.calls for row in rows) > _MANY_CALLS
     is_large |= sum(row.cost_high or 0 for row in rows) > _MANY_DOLLARS
     is_approved = options.yes or options.max_cost is not None or options.max_calls is not None
@@ -61,11 +60,26 @@ def confirm(experiment: Experiment, rows: list[EstimateRow]) -> None:
             )
 
 
-def show_estimate(estimate: CostEstimate, tasks: Sequence[Task], options: RunOptions) -> None:
+def _own_code(experiment: Experiment, rows: Sequence[EstimateRow]) -> list[str]:
+    """The agents that may make any number of model calls for one request."""
+    labels = dict.fromkeys(row.agent for row in rows if row.calls)
+    return [label for label in labels if experiment.agents[label].is_users_code]
+
+
+def _note_on_own_code(labels: Collection[str]) -> str:
+    return (
+        f"That allows one model call for each request to {', '.join(labels)}. Tool turns, "
+        "sub-agents and an agent's own prompts come on top, and count under the caps. "
+        "A run with --limit 5 shows how much."
+    )
+
+
+def show_estimate(estimate: CostEstimate, experiment: Experiment) -> None:
+    tasks, own = experiment.tasks, _own_code(experiment, estimate.rows)
     if estimate.resumes:
         say(f"Left to do in {estimate.resumes}:")
-    cells = [(row.agent, row.task, *_figures([row])) for row in estimate.rows]
-    total = [("total", "", *_figures(estimate.rows))] if len(cells) > 1 else []
+    cells = [(row.agent, row.task, *_figures([row], own)) for row in estimate.rows]
+    total = [("total", "", *_figures(estimate.rows, own))] if len(cells) > 1 else []
     say("\n".join(aligned([_HEADER, *cells, *total])))
     say(f"\n{_LEGEND}", style="dim")
     bounded = {row.task for row in estimate.rows if not row.exact}
@@ -74,20 +88,23 @@ def show_estimate(estimate: CostEstimate, tasks: Sequence[Task], options: RunOpt
         for task in tasks
         if task.name in bounded and task.limits.cost_advice
     )
-    for remark in (*advice, *_notes_on_caps(estimate, options)):
+    on_own_code = [_note_on_own_code(own)] if own else []
+    for remark in (*on_own_code, *advice, *_notes_on_caps(estimate, experiment.options)):
         say(remark)
 
 
-def _describe_estimate(rows: Sequence[EstimateRow]) -> str:
+def _describe_estimate(rows: Sequence[EstimateRow], own: Collection[str]) -> str:
     """In one line, before a run."""
-    calls, _, _, cost = _figures(rows)
+    calls, _, _, cost = _figures(rows, own)
     unpriced = dict.fromkeys(row.agent for row in rows if row.cost_high is None)
     why = f" (no price for {', '.join(unpriced)})" if unpriced else ""
+    if own:
+        return f"Estimate: {calls}, cost {cost}{why}. {_note_on_own_code(own)}"
     noun = "call" if calls == "1" else "calls"
     return f"Estimate: {calls} {noun}, cost {cost}{why}. --dry-run has the details."
 
 
-def _figures(rows: Sequence[EstimateRow]) -> tuple[str, str, str, str]:
+def _figures(rows: Sequence[EstimateRow], own: Collection[str]) -> tuple[str, str, str, str]:
     def total(name: str) -> float:
         return sum(getattr(row, name) or 0 for row in rows)
 
@@ -95,6 +112,8 @@ def _figures(rows: Sequence[EstimateRow]) -> tuple[str, str, str, str]:
         return f"{total(f'{side}_tokens_low'):,} to {total(f'{side}_tokens_high'):,}"
 
     calls = f"{'' if all(row.exact for row in rows) else 'at most '}{total('calls'):,}"
+    if any(row.agent in own for row in rows):
+        calls += " request" if calls == "1" else " requests"
     low, high = dollars(total("cost_low")), dollars(total("cost_high"))
     cost = f"{low} to {high}" if total("cost_high") else "free"
     if any(row.cost_high is None for row in rows):

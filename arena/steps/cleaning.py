@@ -39,11 +39,9 @@ class Redaction(NamedTuple):
 
 def clean_steps(steps: Sequence[Any], redaction: Redaction) -> list[Step]:
     """Anything may be given. Over the total the longest values are cut, and no step is lost."""
-    first = _Cleaner(redaction, LONGEST_VALUE, set())
-    cleaned = first.clean(steps)
-    if sum(first.sizes) <= LONGEST_TOTAL and not first.credentials:
-        return cleaned
-    # A tool may also repeat a credential from its arguments in its result or error.
+    # The first pass only measures, and finds the credentials that a tool may repeat elsewhere.
+    first = _Cleaner(redaction._replace(text=str, error=str), LONGEST_VALUE, set())
+    first.clean(steps)
     return _Cleaner(redaction, _fair_share(first.sizes), first.credentials).clean(steps)
 
 

@@ -60,7 +60,11 @@ class ReportedStep:
     async def __aenter__(self) -> Self:
         self._begin()
         if self._open and self.kind == "model":
-            await self._open[0].await_permit(self._open[1])
+            try:
+                await self._open[0].await_permit(self._open[1])
+            except BaseException as error:
+                self.__exit__(None, error, None)
+                raise
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

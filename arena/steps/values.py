@@ -55,8 +55,10 @@ class Copier:
             case str():
                 return self.text(value)
             case int() if value.bit_length() < 64:
+                self.room -= len(str(value))
                 return int(value)
             case float() if math.isfinite(value):
+                self.room -= len(str(value))
                 return float(value)
             case bytes() | bytearray() | memoryview():
                 return self.text(f"<{len(value):,} bytes>")
@@ -77,8 +79,9 @@ class Copier:
         for key, value in pairs:
             if self._is_full():
                 return copied | {CUT: CUT}
-            name = self.text(key if isinstance(key, str) else str(key))
-            copied[name] = self.named(name, value)
+            name = key if isinstance(key, str) else str(key)
+            shown = self.text(name)
+            copied[shown] = self.named(name, value)
         return copied
 
     def _list(self, values: Iterable[Any]) -> list[Any]:

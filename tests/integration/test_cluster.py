@@ -20,6 +20,7 @@ from support import (
     branch_of,
     configure,
     json_lines,
+    outline,
     quick_cli,
     replies_of,
     steady,
@@ -174,13 +175,16 @@ def test_inner_calls_on_a_worker_keep_to_the_cap(cluster, server):
     Path("agent.py").write_text(
         "from langchain_openai import ChatOpenAI\n"
         f"model = ChatOpenAI(model='fake', base_url='{server.url}', api_key='none')\n"
+        "import arena\n"
         "def agent(request):\n"
-        "    return [model.invoke(request.messages) for _ in range(3)][-1]\n"
+        "    with arena.step('all', kind='model'):\n"
+        "        return [model.invoke(request.messages) for _ in range(3)][-1]\n"
     )
     options = {"items": write_items(4), "settings": SINGLE, "concurrency": 1, "max_calls": 7}
     run = arena.run(agents="agent.py:agent", scheduler=cluster, **options)
     assert len(server.requests) == 7
     assert [each["input_tokens"] for each in replies_of(run).usage] == [30, 30]
+    assert outline(replies_of(run).steps.iloc[0]) == "node:all(model:fake model:fake model:fake)"
 
 
 def test_workers_compare_mathematics(cluster):

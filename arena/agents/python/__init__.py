@@ -158,7 +158,8 @@ class UserAgent:
                 reply = replace(reply, status=inner.status, error=inner.error)
             if reply.text == inner.text and request.sampling.logprobs:
                 reply = replace(reply, **read_logprobs(source.logprobs, reply.text, request))
-            reply = replace(reply, finish=inner.finish or reply.finish, model=inner.model)
+            finish, model = inner.finish or reply.finish, inner.model or reply.model
+            reply = replace(reply, finish=finish, model=model)
         wanted = {
             "temperature": request.sampling.temperature,
             "max_tokens": self._options.max_tokens and request.sampling.max_tokens,
@@ -196,10 +197,10 @@ class RepeatedPromptCheck:
         source = calls.source_of(reply)
         if self._were_seen or reply.status != "ok" or not (source and source.reply):
             return
-        if any(call.prompt is None for call in calls.ended):
+        if any(call.prompt_hash is None for call in calls.ended):
             return
         opening = list(takewhile(lambda each: each["role"] != "assistant", request.messages))
-        prompts = digest(sorted(digest(call.prompt) for call in calls.ended))
+        prompts = digest(sorted(str(call.prompt_hash) for call in calls.ended))
         if len(opening) == len(request.messages):
             self._first_prompts[digest(opening)] = prompts
         elif first := self._first_prompts.get(digest(opening)):

@@ -36,6 +36,7 @@ from arena.steps.trace import UNFINISHED, Span, Trace, current_span
 from arena.steps.values import read_counts
 from arena.store.accounts import Tokens
 from graphs.records import Message, Reply, Request, Status
+from graphs.seeding import digest
 
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
@@ -71,9 +72,10 @@ class InnerCall:
     span: Span
     bound: Tokens
     sent: dict[str, Any]
-    prompt: list[Message] | None = None
+    prompt_hash: str | None = None
     """`None` for a call that `arena.step` reports, of which Arena knows only what it is told."""
-    is_ollama: bool = False
+    ollama_prompt: list[Message] | None = None
+    is_sent: bool = False
     name: str = field(default_factory=lambda: uuid4().hex)
     """Under which the meter knows it."""
     reply: Reply | None = None
@@ -81,8 +83,8 @@ class InnerCall:
     error: CallError | None = None
 
     def lacked(self, setting: str, value: float) -> bool:
-        is_untold = self.is_ollama and setting == "max_tokens" and setting not in self.sent
-        return not (is_untold or self.prompt is None) and self.sent.get(setting) != value
+        is_untold = self.ollama_prompt and setting == "max_tokens" and setting not in self.sent
+        return not (is_untold or self.prompt_hash is None) and self.sent.get(setting) != value
 
 
 class InnerCalls(BaseCallbackHandler):
@@ -132,8 +134,8 @@ class InnerCalls(BaseCallbackHandler):
         name = metadata.get("ls_model_name") or (serialized or {}).get("name") or "model"
         parent = self.langchain.enclosing(details.get("parent_run_id"))
         span = self.trace.begin("model", name, parent, self.langchain.model_input(messages))
-        is_ollama = metadata.get("ls_provider") == "ollama"
-        self._add(run, InnerCall(span, bound, sent, prompt, is_ollama))
+        for_ollama = prompt if metadata.get("ls_provider") == "ollama" else None
+        self._add(run, InnerCall(span, bound, sent, digest(prompt), for_ollama))
         self.wait_for_permit(run)
 
     def begin_reported(self, step: ReportedStep) -> Span:
@@ -165,9 +167,10 @@ class InnerCalls(BaseCallbackHandler):
 
     def _ask(self, key: object, blocked: asyncio.AbstractEventLoop | None) -> Future[bool] | None:
         """A call that blocks an event loop holds up the very calls that it would wait for."""
-        if blocked is self._loop or (self.has_returned and in_own_thread.get()):
-            return None
         call = self._open[key]
+        if blocked is self._loop or (self.has_returned and in_own_thread.get()):
+            call.is_sent = True
+            return None
         asking = self._meter.permit(call.name, call.bound, blocked is None)
         return asyncio.run_coroutine_threadsafe(asking, self._loop)
 
@@ -175,7 +178,8 @@ class InnerCalls(BaseCallbackHandler):
         if not is_permitted:
             self._open.pop(key).span.end(error=UNFINISHED)
             raise NotPermitted
-        self._open[key].span.start = perf_counter()
+        call = self._open[key]
+        call.is_sent, call.span.start = True, perf_counter()
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
         call, first = self._open.pop(run_id), response.generations[0][0]
@@ -187,10 +191,10 @@ class InnerCalls(BaseCallbackHandler):
         call.reply = reply = _checked_for_cut(reply, call)
         if reply.status == "ok" and not reply.text and reply.usage.get("output_tokens") == 0:
             call.error = CallError(Cause.EMPTY_REPLY, "The model sent an empty reply.")
-        if call.is_ollama:
+        if call.ollama_prompt:
             try:
                 read = reply.usage.get("input_tokens", 0)
-                check_nothing_dropped(call.prompt or (), read, "Raise the model's num_ctx.")
+                check_nothing_dropped(call.ollama_prompt, read, "Raise the model's num_ctx.")
             except CallError as error:
                 call.error = error
         problem = None if reply.status == "ok" else reply.error or f"The reply was {reply.status}."
@@ -204,9 +208,10 @@ class InnerCalls(BaseCallbackHandler):
     def end_reported(self, span: Span, step: ReportedStep, error: BaseException | None) -> None:
         call, usage = self._open.pop(span, None), read_counts(step.usage)
         if step.usage is not None and not (usage and step.kind == "model"):
-            self._warn(
+            self._on_the_engines_loop(
+                self._warn,
                 f"The usage of arena.step({step.name!r}) is not counted. It needs kind='model', "
-                "and input_tokens and output_tokens as numbers."
+                "and input_tokens and output_tokens as numbers.",
             )
         if not call and step.kind == "model" and (usage := self._beyond_inner(span, usage)):
             call, span.kind = InnerCall(span, Tokens(), {}), "model"
@@ -215,7 +220,8 @@ class InnerCalls(BaseCallbackHandler):
         elif error and not usage:
             self._fail(call, error)
         else:
-            text = step.output if isinstance(step.output, str) else ""
+            said = step.output.get("content") if isinstance(step.output, Mapping) else step.output
+            text = said if isinstance(said, str) else ""
             call.reply = _checked_for_cut(Reply(text=text, usage=usage), call)
             span.end(step.output, error, usage)
             self._end(call, usage)
@@ -232,6 +238,9 @@ class InnerCalls(BaseCallbackHandler):
     def _fail(self, call: InnerCall, error: BaseException) -> None:
         if not isinstance(error, Exception):
             call.span.end(error=error)
+            # It was cancelled. The agent's next call may be waiting for what it has reserved.
+            if call.is_sent:
+                self._bill(call, {})
             return
         call.error = failure = diagnose(error, "The agent's model")
         usage = _usage_of_failure(failure)
@@ -250,7 +259,7 @@ class InnerCalls(BaseCallbackHandler):
         failed = self.trace.begin("model", call.span.name, call.span.parent)
         failed.start = call.span.start
         failed.end(error=str(failure))
-        call.span.start = perf_counter()
+        call.is_sent, call.span.start = False, perf_counter()
         # Otherwise the next try takes over its permit.
         if failure.sent:
             self._bill(call, _usage_of_failure(failure))
@@ -261,8 +270,11 @@ class InnerCalls(BaseCallbackHandler):
         self._bill(call, usage)
 
     def _bill(self, call: InnerCall, usage: Mapping[str, float]) -> None:
+        self._on_the_engines_loop(self._meter.ended, call.name, usage)
+
+    def _on_the_engines_loop(self, function: Callable[..., None], *arguments: Any) -> None:
         if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._meter.ended, call.name, usage)
+            self._loop.call_soon_threadsafe(function, *arguments, context=Context())
 
     def usage(self) -> dict[str, float]:
         return _total_usage(call.reply.usage for call in self.ended if call.reply)

@@ -153,15 +153,13 @@ class LangChainSteps(BaseCallbackHandler):
         changed = {}
         for name, value in values.items():
             before = state.get(name)
-            if isinstance(value, list | BaseMessage):
-                old = set(map(id, before)) if isinstance(before, list) else {id(before)}
-                given = value if isinstance(value, list) else [value]
-                if new := self._not_yet_shown(each for each in given if id(each) not in old):
-                    # Only a list of messages is read as an addition to what was there.
-                    is_messages = isinstance(given[0], BaseMessage) or name == "messages"
-                    changed[name] = new if is_messages else list(map(_shown_as, given))
-            elif value is not before:
-                changed[name] = _shown_as(value)
+            given, old = (each if isinstance(each, list) else [each] for each in (value, before))
+            if name == "messages" or any(isinstance(each, BaseMessage) for each in given):
+                known = set(map(id, old))
+                new = self._not_yet_shown(each for each in given if id(each) not in known)
+                changed |= {name: new} if new else {}
+            elif list(map(id, given)) != list(map(id, old)):
+                changed[name] = list(map(_shown_as, given)) if given is value else _shown_as(value)
         return changed or None
 
 

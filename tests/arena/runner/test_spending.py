@@ -54,4 +54,11 @@ def test_off_a_terminal_it_prints_what_is_left_and_goes_on(api):
 
 def test_an_unknown_price_is_said_and_free_agents_are_left_out(capsys):
     arena.run(agents=[steady, "sim:ideal"], items=write_items(2))
-    assert "Estimate: 10 calls, cost unknown (no price for steady)" in capsys.readouterr().err
+    assert "Estimate: 10 requests, cost unknown (no price for steady)" in capsys.readouterr().err
+
+
+def test_an_agents_own_code_is_estimated_in_requests():
+    agents = ["--agent=own=support:steady", "--agent=served=m@http://localhost:8000/v1"]
+    shown = quick_cli("run", *agents, "--items", write_items(2), "--dry-run").stdout
+    assert re.search(r"own +revision +10 requests .*\nserved +revision +10  ", shown)
+    assert "one model call for each request to own. Tool turns" in " ".join(shown.split())
