@@ -35,6 +35,7 @@ class _Run:
     name: str
     parent: Span | None
     start: float
+    namespace: str
     span: Span | None = None
     """Set if the run is a step. A graph is known to be one only when its first node starts."""
     is_the_agent: bool = False
@@ -62,7 +63,9 @@ class LangChainSteps(BaseCallbackHandler):
 
     def _begin(self, details: Mapping[str, Any], kind: StepKind | None, input: Any = None) -> _Run:
         name, parent = details.get("name") or "", self.enclosing(details.get("parent_run_id"))
-        run = self._runs[details["run_id"]] = _Run(name, parent, perf_counter())
+        run = self._runs[details["run_id"]] = _Run(
+            name, parent, perf_counter(), _namespace(details)
+        )
         run.span = self._trace.begin(kind, name, parent, input) if kind else None
         return run
 
@@ -72,12 +75,14 @@ class LangChainSteps(BaseCallbackHandler):
 
     def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
         tags, above = details.get("tags") or (), details.get("parent_run_id")
-        if TAG_HIDDEN in tags or not any(tag.startswith(_NODE_TAG) for tag in tags):
+        graph, is_a_node = self._runs.get(above), any(tag.startswith(_NODE_TAG) for tag in tags)
+        # A `@task` of LangGraph's functional API has no such tag, but a namespace of its own.
+        is_a_task = graph and graph.namespace and _namespace(details) not in ("", graph.namespace)
+        if TAG_HIDDEN in tags or not (is_a_node or is_a_task):
             run = self._begin(details, None)
             run.is_the_agent = self._of_a_runnable and not (above or run.parent)
             return
-        graph = self._runs.get(above)
-        if graph and not (graph.span or graph.is_the_agent):
+        if graph and is_a_node and not (graph.span or graph.is_the_agent):
             graph.span = self._trace.begin("agent", graph.name, graph.parent)
             graph.span.start = graph.start
         # A node may change its state in place, and return it.
@@ -149,7 +154,7 @@ class LangChainSteps(BaseCallbackHandler):
             updates = [update for each in output if (update := self._update(each, state))]
             return updates[0] if len(updates) == 1 else updates or None
         if (values := _fields(output)) is None:
-            return _shown_as(output)
+            return next(iter(self._not_yet_shown([output])), None)
         changed = {}
         for name, value in values.items():
             before = state.get(name)
@@ -175,6 +180,10 @@ def as_dict(message: BaseMessage) -> dict[str, Any]:
         "tool_calls": [{"name": call["name"], "args": call["args"]} for call in calls],
     }
     return {"role": role, "content": str(message.text)} | {n: v for n, v in optional.items() if v}
+
+
+def _namespace(details: Mapping[str, Any]) -> str:
+    return str((details.get("metadata") or {}).get("langgraph_checkpoint_ns", ""))
 
 
 def _identity(message: Mapping[str, Any]) -> int:

@@ -20,6 +20,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy
 from pydantic import BaseModel, SecretStr
@@ -160,6 +161,20 @@ def test_a_graphs_nodes_show_what_they_changed():
         {"tries": 2},
         {"reply": ANSWER},
     ]
+
+
+def test_the_functional_apis_tasks_are_nodes():
+    @task
+    def draft(messages):
+        return Model().invoke(messages)
+
+    @entrypoint()
+    def main(messages):
+        return draft(messages).result()
+
+    steps = reply_of(lambda request: main.invoke(request.messages)).steps
+    assert outline(steps) == "agent:LangGraph(node:main(node:draft(model:Model)))"
+    assert ["output" in step for step in every_step(steps)] == [False, False, False, True]
 
 
 def test_a_reply_that_raises_or_times_out_keeps_its_steps():
