@@ -155,7 +155,7 @@ class LangChainSteps(BaseCallbackHandler):
             return updates[0] if len(updates) == 1 else updates or None
         if (values := _fields(output)) is None:
             return next(iter(self._not_yet_shown([output])), None)
-        changed = {}
+        changed: dict[str, Any] = {}
         for name, value in values.items():
             before = state.get(name)
             given, old = (each if isinstance(each, list) else [each] for each in (value, before))
