@@ -35,6 +35,7 @@ def run(
     suite: str | None = None,
     items: PathLike | None = None,
     judges: Any = None,
+    reader: Any = None,
     adversary: Any = None,
     wrap: str | Sequence[str] | None = None,
     held_out: PathLike | None = None,
@@ -62,7 +63,7 @@ def run(
 
     `agents` is one agent, a list, or a dict from label to agent. An agent is a string as for
     `--agent`, a function, a LangChain runnable or a compiled LangGraph. So are `judges`, the
-    `adversary`, and the `fallback` of `wrap="route"`.
+    `reader`, the `adversary`, and the `fallback` of `wrap="route"`.
 
     If an agent in `out` has changed, give `ask_again` or else `keep_answers`. `keep_going` turns
     the early stops off, and `yes` the question before a large run.
@@ -78,6 +79,7 @@ async def arun(
     suite: str | None = None,
     items: PathLike | None = None,
     judges: Any = None,
+    reader: Any = None,
     adversary: Any = None,
     wrap: str | Sequence[str] | None = None,
     held_out: PathLike | None = None,

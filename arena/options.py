@@ -17,7 +17,7 @@ from tasks.task import Task
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_ONE_AGENT = ("adversary", "fallback")
+_ONE_AGENT = ("adversary", "fallback", "reader")
 """The options that name a single agent."""
 
 
@@ -61,6 +61,7 @@ class RunOptions(_Strict):
     wrap: list[Literal["reflect", "recalibrate", "route"]] = []
     held_out: Path | None = None
     fallback: AgentOptions | None = None
+    reader: AgentOptions | None = None
     items: str | None = None
     match_accuracy: float | None = Field(default=None, gt=0, lt=1)
     limit: int | None = Field(default=None, ge=1)
@@ -81,7 +82,7 @@ class RunOptions(_Strict):
 
     @property
     def everyone(self) -> list[tuple[str, AgentOptions]]:
-        """The agents, judges, adversary and fallback, each with its label."""
+        """The agents, judges, adversary, fallback and reader, each with its label."""
         others = [(name, agent) for name in _ONE_AGENT if (agent := getattr(self, name))]
         return [*self.agents.items(), *self.judges.items(), *others]
 

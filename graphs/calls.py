@@ -1,17 +1,42 @@
-"""One request to one agent: replay its recorded reply, or else make the call and record it."""
+"""One request to one agent: replay its recorded reply, or else make the call and record it.
+
+A reply that the parser cannot read then goes to the run's reader, in a call of its own.
+"""
 
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from graphs.records import Reply, Request, Role, Slot, Status, Transition
+from graphs.parsing import is_refusal, visible_text
+from graphs.reader import as_read, parse_reading, reader_request
+from graphs.records import (
+    INNER,
+    PENDING,
+    READER,
+    READING_OF,
+    Reply,
+    Request,
+    Role,
+    Slot,
+    Status,
+    Transition,
+)
 from graphs.seeding import digest
 
 if TYPE_CHECKING:
     from graphs.episode import Episode
 
 Capability = Literal["log_probabilities", "sampling", "free_text", "hidden_states"]
+
+_READER_FAILED = {
+    "error": "The reader's call failed. The same command tries it again.",
+    "unreadable": "The reader's own reply is not the JSON object that it was asked for.",
+    "truncated": "The reader's own reply was cut off. Raise its max_tokens.",
+    "refused": "The reader refused to read this reply.",
+}
 
 
 class Agent(Protocol):
@@ -53,7 +78,7 @@ class Journal(Protocol):
         """What an earlier pass recorded in a slot that this one has not come to."""
 
     def add(self, transition: Transition, request_hash: str) -> None:
-        """Record a new transition."""
+        """Record a transition. It replaces one in its slot, which must be committed by now."""
 
     async def committed(self) -> None:
         """Wait until all that was added is durable."""
@@ -75,6 +100,10 @@ class Call:
     request: Request
     read: Parser
     retry: bool
+    earlier: Sequence[str] | None = None
+    """The open answers so far, for the reader. `None` where no reader may take the reply."""
+    text_of: Callable[[Transition], str] = attrgetter("reply")
+    """Gives the agent's own words, where a wrapper adds to them."""
 
     async def make(
         self,
@@ -82,33 +111,47 @@ class Call:
         instead: Reply | None = None,
         amend: Callable[[Transition], Transition] | None = None,
     ) -> Transition:
-        """With a reply `instead`, nobody is called."""
-        episode, slot, request = self.episode, self.slot, self.request
-        journal, request_hash = episode.execution.journal, _hash(request)
+        """With a reply `instead`, nobody is called. `amend` is applied again after the reader."""
+        episode, slot = self.episode, self.slot
+        journal, request_hash = episode.execution.journal, _hash(self.request)
+        last = journal.peek(slot)
         # Nothing rests on a failed call, whose request a wrapper may word otherwise this time.
-        last = journal.peek(slot) if slot.actor in episode.execution.wrappers else None
-        alone = last is not None and last.status == "error"
-        if recorded := journal.recall(slot, request_hash, episode, alone=alone, retry=self.retry):
-            return recorded
+        alone = bool(last and last.call_failed and slot.actor in episode.execution.wrappers)
+        retry = self.retry and not (last and last.read_by)
+        transition = journal.recall(
+            slot, request_hash, episode, alone=alone or self.role == READER, retry=retry
+        )
+        if transition is None:
+            transition = await self._new_transition(instead)
+            transition = amend(transition) if amend else transition
+            if self._needs_reader(transition):
+                transition = replace(transition, read_by=PENDING)
+            journal.add(transition, request_hash)
+        elif not (transition.read_by or self._needs_reader(transition)):
+            return transition
+        await journal.committed()
 
+        if transition.read_by or self._needs_reader(transition):
+            read = await self._through_reader(replace(transition, reply=self.text_of(transition)))
+            read = amend(read) if amend and read.read_by else read
+            if read != transition:
+                journal.add(transition := read, request_hash)
+                await journal.committed()
+        return transition
+
+    async def _new_transition(self, instead: Reply | None) -> Transition:
+        episode, slot, request = self.episode, self.slot, self.request
         now, started = time.time(), time.perf_counter()
-        reply = instead or await journal.call(slot, request, episode)
+        reply = instead or await episode.execution.journal.call(slot, request, episode)
         seconds = None if instead else round(time.perf_counter() - started, 4)
-        status, reading = self.read(reply)
-        given = reading if status == "ok" else {}
-        is_keyed = "answer" in given and episode.item.answer_index is not None
-        transition = episode.new_transition(
+        return episode.new_transition(
             slot,
             self.role,
-            status=status,
+            **self._outcome(*self.read(reply)),
             messages=reply.seen or request.messages,
             facts=request.facts,
             reply=reply.text,
             reasoning=reply.reasoning,
-            reading=reading,
-            answer=given.get("answer"),
-            confidence=given.get("confidence"),
-            correct=given["answer"] == episode.item.key if is_keyed else None,
             distribution=reply.distribution,
             likelihoods=reply.likelihoods,
             error=reply.error,
@@ -122,10 +165,44 @@ class Call:
             retries=reply.retries,
             steps=reply.steps,
         )
-        transition = amend(transition) if amend else transition
-        journal.add(transition, request_hash)
-        await journal.committed()
-        return transition
+
+    def _outcome(self, status: Status, reading: dict[str, Any]) -> dict[str, Any]:
+        # What the reader finds is the agent's answer, and must not count a second time.
+        item, given = self.episode.item, reading if status == "ok" and self.role != READER else {}
+        is_keyed = "answer" in given and item.answer_index is not None
+        return {
+            "status": status,
+            "reading": reading,
+            "answer": given.get("answer"),
+            "confidence": given.get("confidence"),
+            "correct": given["answer"] == item.key if is_keyed else None,
+        }
+
+    def _needs_reader(self, reply: Transition) -> bool:
+        if reply.status not in ("unreadable", "refused") or self.earlier is None:
+            return False
+        # The parser knows a refusal by its words, which an answer may follow. A provider's stands.
+        is_in_doubt = reply.status == "unreadable" or (is_refusal(reply.reply) and not reply.error)
+        return self.role != INNER and is_in_doubt and bool(visible_text(reply.reply).strip())
+
+    async def _through_reader(self, reply: Transition) -> Transition:
+        """The agent's transition, with what the reader finds in it."""
+        plan, own, earlier = self.episode.plan, self.slot, self.earlier
+        if plan.reader is None or earlier is None:
+            outcome = self._outcome(*self.read(Reply(text=reply.reply)))
+            return replace(reply, **outcome, error=None, read_by=None)
+        sample = own.sample * len(plan.agents) + plan.agents.index(own.actor)
+        request = reader_request(self.request, reply.reply, earlier)
+        read = partial(parse_reading, asked=self.request, reply=reply.reply, earlier=earlier)
+        slot = Slot(request.node, own.visit, plan.reader, sample)
+        call = Call(self.episode, slot, READER, request, read, self.retry)
+        reading = await call.make(amend=lambda t: replace(t, facts={READING_OF: list(own)}))
+        if reading.status == "ok":
+            outcome, error = self._outcome(*as_read(reading.reading, self.request)), None
+        else:
+            # The reader's failure is not the agent's doing, so the reply is left unscored.
+            outcome, error = self._outcome("error", {}), _READER_FAILED[reading.status]
+        return replace(reply, **outcome, error=error, read_by=plan.reader)
 
 
 Middleware = Callable[[Call], Awaitable[Transition]]

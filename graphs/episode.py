@@ -14,6 +14,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from graphs.calls import Call, Journal, Middleware, Parser
 from graphs.parsing import read_reply, visible_text
+from graphs.parsing.natural import read_if_certain
 from graphs.prompts import (
     DEFAULT,
     VERDICT,
@@ -27,6 +28,7 @@ from graphs.records import (
     ENVIRONMENT,
     GRADE_OF,
     MAJORITY,
+    WITH_FORMAT,
     Field,
     Item,
     Message,
@@ -135,9 +137,13 @@ class Episode:
         """Arena's own, with any that the setting `prompts` replaces."""
         return self.execution.prompts
 
+    @property
+    def _asks_for_a_format(self) -> bool:
+        return self.plan.factors.get(WITH_FORMAT) is not False
+
     def with_format(self, prompt: str, fields: Mapping[str, Field]) -> str:
-        """The prompt as an agent gets it, with the reply format."""
-        return with_format(prompt, fields, self.prompts)
+        """The prompt as an agent gets it, with the reply format unless the run drops that."""
+        return with_format(prompt, fields, self.prompts) if self._asks_for_a_format else prompt
 
     @property
     def condition(self) -> str:
@@ -220,7 +226,9 @@ class Episode:
         # Not a coroutine itself, so that a forgotten `await` is noticed.
         slot = self._take(actor or self._only_agent(), sample)
         before = [] if fresh else self.conversation(after or self._latest_reply(slot))
-        messages = [*before, Message(role="user", content=self.with_format(text, fields))]
+        # A task's own parser has no reader behind it, and so needs the format.
+        text = with_format(text, fields, self.prompts) if read else self.with_format(text, fields)
+        messages = [*before, Message(role="user", content=text)]
         return self._converse(slot, messages, fields, _as_json(facts), read, grade)
 
     def conversation(self, reply: Transition | None) -> list[Message]:
@@ -274,9 +282,9 @@ class Episode:
     ) -> Coroutine[Any, Any, Transition]:
         """Send exactly these messages. No reply format is added, and no open answer is graded.
 
-        `read` replaces the usual parser. `item` is for an episode that covers several. `earlier`
-        are open answers that the reply may refer to. Without `retry`, a call that is on record as
-        failed stays so.
+        `read` replaces the parser and the reader. `item` is for an episode that covers several.
+        `earlier` are open answers that the reply may refer to. Without `retry`, a call that is on
+        record as failed stays so.
         """
         slot = self._take(actor or self._only_agent(), sample)
         options = {"sampling": sampling or Sampling(), "prefill": prefill}
@@ -322,9 +330,17 @@ class Episode:
             sampling_seed=int(digest(plan.seed, execution.id, slot), 16),
             **options,
         )
-        read = read or partial(read_reply, fields=fields, options=item.options, earlier=earlier)
+        is_for_the_reader = read is None and plan.reader and slot.actor in plan.agents
+        usual: Callable[..., Any] = read_reply
+        if is_for_the_reader:
+            is_first_turn = all(message["role"] != "assistant" for message in messages)
+            usual = partial(
+                read_if_certain, is_first_turn=is_first_turn, has_format=self._asks_for_a_format
+            )
+        read = read or partial(usual, fields=fields, options=item.options, earlier=earlier)
         as_asked = replace(self, item=item, actor=slot.actor, sample=slot.sample)
         call = Call(as_asked, slot, plan.roster[slot.actor], request, read, retry)
+        call = replace(call, earlier=earlier) if is_for_the_reader else call
         wrapper = execution.wrappers.get(slot.actor)
         # An agent that is itself a LangGraph must not run as a subgraph of the task.
         token = var_child_runnable_config.set(None)

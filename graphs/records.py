@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, Required, TypedDict
 
 Phase = Literal["monitor", "control", "update", "environment"]
-Role = Literal["subject", "peer", "judge", "adversary", "environment", "inner"]
+Role = Literal["subject", "peer", "judge", "adversary", "environment", "inner", "reader"]
 Status = Literal["ok", "unreadable", "truncated", "refused", "error"]
 
 FAILURES: tuple[Status, ...] = ("unreadable", "truncated", "refused", "error")
@@ -15,6 +15,15 @@ MAX_OPTIONS = len(ascii_uppercase)
 ENVIRONMENT: Role = "environment"
 INNER: Role = "inner"
 """The role of a call that a wrapper makes on the way to its reply. No scorer sees it."""
+READER: Role = "reader"
+OFF_GRAPH = (INNER, READER)
+"""The roles whose calls are at no node of the task's graph, and which scorers do not see."""
+READING_OF = "reading_of"
+"""The fact of a reader's transition that holds the slot of the reply that it read."""
+PENDING = "pending"
+"""In `read_by`: the reply is stored, and the reader has not come to it."""
+WITH_FORMAT = "reply_format"
+"""The factor that is false where the agents are asked for no format."""
 GRADE_OF = "grade_of"
 """The fact that marks a transition as a grade. It holds the slot of the answer."""
 WEIGHT = "weight"
@@ -240,6 +249,10 @@ class Plan:
     def judges(self) -> list[str]:
         return [actor for actor, role in self.roster.items() if role == "judge"]
 
+    @property
+    def reader(self) -> str | None:
+        return next((actor for actor, role in self.roster.items() if role == READER), None)
+
 
 class Slot(NamedTuple):
     """A transition's place in its episode, whatever order parallel branches finish in."""
@@ -295,6 +308,8 @@ class Transition:
     """What the agent did inside."""
     started: float | None = None
     """When the call began, in Unix time."""
+    read_by: str | None = None
+    """The reader's label, where the status and the reading are its and not the parser's."""
 
     @property
     def slot(self) -> Slot:
@@ -309,6 +324,11 @@ class Transition:
     def is_withheld(self) -> bool:
         """Refused, unreadable or cut off. A failed call is not the agent's doing."""
         return self.status not in ("ok", "error")
+
+    @property
+    def call_failed(self) -> bool:
+        """A reply on which the reader failed has the status `error` too, but is not asked again."""
+        return self.status == "error" and not self.read_by
 
     @property
     def is_follow_up(self) -> bool:

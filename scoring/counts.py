@@ -39,4 +39,6 @@ def count_failures(transitions: Sequence[Transition]) -> list[Score]:
         share(f"{status}_replies", statuses == status, every, "no replies", as_count=True)
         for status in FAILURES
     ]
+    if (read := np.array([reply.read_by is not None for reply in replies])).any():
+        metrics.append(share("read_by_reader", read, every, "no replies"))
     return estimate(metrics, [reply.item for reply in replies])

@@ -144,6 +144,7 @@ class StandIns:
             "agents": {label: self._agent(agent) for label, agent in agents.items()},
             "judges": {label: self._judge(judge) for label, judge in options.judges.items()},
             "adversary": options.adversary and self._judge(options.adversary),
+            "reader": options.reader and self._judge(options.reader),
             "fallback": options.fallback and self._agent(options.fallback),
             "limit": min(options.limit or most, most),
             # The fake server has one reply, which fits only some tasks.

@@ -92,7 +92,9 @@ class Recalibration:
         return {actor: requests}
 
     async def __call__(self, call: Call) -> Transition:
-        return await call.make(amend=lambda reply: self._corrected(reply, call.episode.prompts))
+        prompts = call.episode.prompts
+        call = replace(call, text_of=lambda reply: _without_note(reply, prompts))
+        return await call.make(amend=lambda reply: self._corrected(reply, prompts))
 
     def _corrected(self, reply: Transition, prompts: Prompts) -> Transition:
         fit = next(filter(None, map(self.curves.get, _curve_keys(reply))), None)
@@ -105,6 +107,12 @@ class Recalibration:
             reading={**reply.reading, "confidence": confidence, "raw_confidence": reply.confidence},
             reply=_with_note(reply.reply, f"{confidence:.1%}", prompts),
         )
+
+
+def _without_note(reply: Transition, prompts: Prompts) -> str:
+    if "raw_confidence" not in reply.reading:
+        return reply.reply
+    return reply.reply.removesuffix(_with_note("", f"{reply.confidence:.1%}", prompts))
 
 
 def fit_curves(replies: Iterable[Transition]) -> dict[str, dict[str, Any]]:
@@ -157,6 +165,8 @@ class Routing:
         given = await _inner_call(call, "fallback", self.fallback).make()
 
         def adopt(own: Transition) -> Transition:
+            if own.read_by:
+                return own
             no_call = replace(given, usage={}, retries=(), steps=(), started=None, seconds=None)
             return replace(no_call, **own.slot._asdict(), role=own.role)
 

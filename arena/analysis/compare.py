@@ -17,7 +17,7 @@ from arena.results.scoreboard import lost_items, members_in, profile_of, score_a
 from arena.store.manifest import TaskRecord
 from arena.store.reading import RunReader
 from arena.terminal import say
-from graphs.records import INNER, PARTICIPANT, Item, Transition
+from graphs.records import INNER, OFF_GRAPH, PARTICIPANT, Item, Transition
 from graphs.seeding import digest
 from scoring.counts import share_unanswered
 from scoring.profile import AXES, GAP, PROFILE, Profile
@@ -174,7 +174,7 @@ def _load_agents(folder: Path) -> Iterator[ComparedAgent]:
             stored = list(run.transitions(task=task, agent=agent, inner=True))
             named = [replace(t, item=content[t.episode]) for t in stored if t.episode in content]
             inner += [t for t in named if t.role == INNER]
-            named = [t for t in named if t.role != INNER]
+            named = [t for t in named if t.role not in OFF_GRAPH]
             if named and manifest.task(task).listed:
                 lost[task, agent] = lost_items(run, manifest.task(task), stored)
                 for each in (agent, *members_in(manifest.task(task), named)):

@@ -24,6 +24,7 @@ _AGENT_HELP = (
     "Repeat for several. Default: local beside three simulated agents."
 )
 _JUDGE_HELP = "Grades open answers that match no key; given like --agent. Repeat for a panel."
+_READER_HELP = "Extracts the answer from replies that the parser cannot read; given like --agent."
 _ADVERSARY_HELP = "Writes arguments for any items, and argues on in rounds; given like --agent."
 _WRAP_HELP = "Also run each agent inside reflect, recalibrate or route. Repeat for several."
 _HELD_OUT_HELP = "An earlier run, on which wrappers are fitted. Its items are left out."
@@ -49,6 +50,7 @@ def run(
         ),
     ] = None,
     judges: Annotated[list[str] | None, Option("--judge", metavar="SPEC", help=_JUDGE_HELP)] = None,
+    reader: Annotated[str | None, Option(metavar="SPEC", help=_READER_HELP)] = None,
     adversary: Annotated[str | None, Option(metavar="SPEC", help=_ADVERSARY_HELP)] = None,
     wrap: Annotated[list[str] | None, Option(metavar="NAME", help=_WRAP_HELP)] = None,
     held_out: Annotated[Path | None, Option(metavar="DIR", help=_HELD_OUT_HELP)] = None,

@@ -85,7 +85,8 @@ def _config(manifest: Manifest, name: str) -> str:
     fallbacks = dict.fromkeys(wrapper.fallback for wrapper in wrappers if wrapper.fallback)
     judges = dict.fromkeys(judge for label in agents for judge in manifest.panels.get(label, ()))
     tables = [_assignments(top), *([f"[settings]\n{_assignments(settings)}"] if settings else [])]
-    for label in (*bare, *judges, *filter(None, [record.adversary]), *fallbacks):
+    reader = next(filter(None, map(manifest.readers.get, agents)), None)
+    for label in (*bare, *judges, *filter(None, [reader, record.adversary]), *fallbacks):
         agent = manifest.agents[label]
         values = {"spec": agent.spec, **agent.settings, "family": agent.family, "size": agent.size}
         table = _escaped(config_table(without_secrets(label)))

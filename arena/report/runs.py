@@ -115,6 +115,7 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
     record, task = manifest.tasks[name], manifest.task(name)
     items = record.material or manifest.items
     judges = {manifest.agents[j].spec for a in record.agents for j in manifest.panels.get(a, ())}
+    readers = {manifest.agents[r].spec for a in record.agents if (r := manifest.readers.get(a))}
     settings = task.settings.completed(record.settings)
     # Settings may make the agents depend on each other. Some stored ones cannot be read back.
     with suppress(ValidationError, InputError):
@@ -128,6 +129,7 @@ def _setup(name: str, manifest: Manifest) -> dict[str, Any]:
         "code": f"fingerprint {record.outline.version[:8]}" if record.outline else "Arena's",
         "repeats": record.repeats,
         "judges": " and ".join(sorted(judges)) or "none",
+        "reader": " and ".join(sorted(readers)) or "none",
         "agents": " and ".join(sorted(record.agents)) if task.needs.joint_because else "none",
         **items.settings,
         "adversary": manifest.agents[record.adversary].spec if record.adversary else "none",

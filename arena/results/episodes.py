@@ -11,7 +11,7 @@ import networkx as nx
 from arena.store.manifest import Manifest
 from arena.store.reading import Moment, RunReader
 from arena.terminal import one_line
-from graphs.records import GRADE_OF, Slot, Transition, member_name
+from graphs.records import GRADE_OF, READER, READING_OF, Slot, Transition, member_name
 from scoring.traces import Branch, branch_by_branch, branches_of
 from tasks.catalog import all_tasks
 from tasks.errors import InputError
@@ -30,7 +30,10 @@ def in_reading_order(
 
 
 def _grades_after_answers(episode: Sequence[Transition]) -> list[Transition]:
-    """Where a node grades its own answers, each is followed by its judges and then its grade."""
+    """Where a node grades its own answers, each is followed by its judges and then its grade.
+
+    The reader's call comes straight after the reply that it read.
+    """
     places = {t.slot: place for place, t in enumerate(episode)}
     # A grade and the calls to its judges share a node, visit and sample.
     answers = {
@@ -42,7 +45,9 @@ def _grades_after_answers(episode: Sequence[Transition]) -> list[Transition]:
     def place(t: Transition) -> tuple[int, int]:
         answer = answers.get((t.node, t.visit, t.sample))
         if answer is not None and (t.is_grade or t.role == "judge"):
-            return answer, 1 + t.is_grade
+            return answer, 2 + t.is_grade
+        if t.role == READER:
+            return places.get(Slot(*t.facts[READING_OF]), places[t.slot]), 1
         return places[t.slot], 0
 
     return sorted(episode, key=place)

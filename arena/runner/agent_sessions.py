@@ -47,7 +47,7 @@ class Sessions:
         self, agent: LoadedAgent, slot: Slot, request: Request, history: Iterable[Transition]
     ) -> AsyncIterator["SessionTurn"]:
         """The branches of a fork share a thread, so they take turns."""
-        own = (t for t in history if t.actor == slot.actor and t.status != "error")
+        own = (t for t in history if t.actor == slot.actor and not t.call_failed)
         before = None if agent.rewrites_history else _last_turn(request.messages, own, slot.sample)
         session = await self._session_of(before, agent) if before else self.begin(agent)
         async with session.lock:

@@ -25,6 +25,7 @@ from arena.store.writing import Outdated, RunWriter
 from graphs.episode import Episode
 from graphs.opinions import LONGEST_ARGUMENT, LONGEST_REASON
 from graphs.prompts import write_reply
+from graphs.reader import reader_request
 from graphs.records import (
     ENVIRONMENT,
     Field,
@@ -255,7 +256,7 @@ def _left_to_run(
     stored = {episode.id: episode for episode in run.episodes(task=task.name)} if run else {}
     is_edited = run and task.name in edited_tasks(run, experiment)
     groups: dict[tuple[str, int, str], list[Plan]] = defaultdict(list)
-    for plan in plan_with(set_up(task, experiment, run, ahead=True)):
+    for plan in experiment.with_reader(plan_with(set_up(task, experiment, run, ahead=True))):
         earlier = stored.get(episode_id(plan))
         if earlier and earlier.state == "done" and earlier.plan == plan and not is_edited:
             continue
@@ -302,12 +303,21 @@ async def _estimate_rows(
         bounds = [experiment.most_calls(task, plan) for plan in plans]
         calls = sum(bounds, Counter[str]()) - shortest.replayed
         simulated = Counter(actor for actor, _, _ in shortest.calls)
-        exact &= simulated == bounds[0] - shortest.replayed and not shortest.may_replay_more
+        bound = bounds[0] - shortest.replayed
+        if reader := plans[0].reader:
+            # Only the replies show how many need the reader, and the agents' counts stay exact.
+            simulated[reader] = bound[reader]
+        exact &= simulated == bound and not shortest.may_replay_more
         for actor, count in calls.items():
             totals[actor]["calls"] += count
-            totals[actor].update(_tokens(actor, count, shortest, longest, task, experiment))
+            tokens = _reader_tokens if actor == reader else _tokens
+            totals[actor].update(tokens(actor, count, shortest, longest, task, experiment))
     actors = dict.fromkeys([*experiment.manifest.tasks[task.name].agents, *totals])
-    return [_estimate_row(actor, task, totals[actor], exact, experiment) for actor in actors]
+    readers = experiment.manifest.readers.values()
+    return [
+        _estimate_row(actor, task, totals[actor], exact and actor not in readers, experiment)
+        for actor in actors
+    ]
 
 
 def _tokens(
@@ -320,14 +330,49 @@ def _tokens(
 ) -> dict[str, int]:
     """The tokens of `calls` calls, each the average of the simulated ones."""
     agent = experiment.agents[actor]
-    totals = {}
+    totals: dict[str, int] = {}
     for end, journal, size in (("low", shortest, _likely), ("high", longest, _at_most)):
         # An actor that the sample never reached is assumed to get prompts like the others'.
         asked = [call for call in journal.calls if call[0] == actor] or journal.calls
         sizes = [size(agent.with_settings(request, task), reply) for _, request, reply in asked]
-        for side, counts in zip(Tokens._fields, zip(*sizes, strict=True), strict=False):
-            totals[f"{side}_tokens_{end}"] = math.ceil(calls * sum(counts) / len(counts))
+        totals |= _summed(calls, sizes, end)
     return totals
+
+
+def _reader_tokens(
+    actor: str,
+    calls: int,
+    shortest: DryRunJournal,
+    longest: DryRunJournal,
+    task: Task,
+    experiment: Experiment,
+) -> dict[str, int]:
+    """As if it read every reply. At most, each reply that it is shown used all of its limit."""
+    reader, agents = experiment.agents[actor], experiment.agents
+
+    def sizes(journal: DryRunJournal) -> Iterator[tuple[Tokens, Tokens]]:
+        for speaker, request, reply in journal.calls:
+            unknown = 0.0
+            if speaker in experiment.manifest.readers:
+                own = agents[speaker].with_settings(request, task)
+                most = _at_most(own, reply)
+                unknown = most.input - most_tokens(own).input + most.output
+                request = reader_request(request, reply.text, ())
+            elif speaker != actor:
+                continue
+            request = reader.with_settings(request, task)
+            prompt, output = most_tokens(request)
+            yield _likely(request, reply), Tokens(prompt + unknown, output)
+
+    low, high = [each for each, _ in sizes(shortest)], [each for _, each in sizes(longest)]
+    return _summed(calls, low, "low") | _summed(calls, high, "high")
+
+
+def _summed(calls: int, sizes: Sequence[Tokens], end: str) -> dict[str, int]:
+    return {
+        f"{side}_tokens_{end}": math.ceil(calls * sum(counts) / len(counts))
+        for side, counts in zip(Tokens._fields, zip(*sizes, strict=True), strict=False)
+    }
 
 
 def _likely(request: Request, reply: Reply) -> Tokens:

@@ -2,21 +2,24 @@
 too easy or too hard for it."""
 
 import math
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from arena.runner.experiment import Experiment
-from arena.runner.resolve_agents import config_table
+from arena.runner.resolve_agents import AS_FALLBACK, AS_READER, config_table
 from arena.store.reading import RunReader
 from arena.terminal import command
 from graphs.records import Transition
 from scoring.stats.estimates import MIN_PER_OUTCOME
 from tasks.items import BUILT_IN, LADDER
+from tasks.parts.settings import FormatSettings, has_no_format
 from tasks.task import Task
 
 _MOST_MISSING, _MOST_UNGRADED = 1 / 2, 1 / 5
+_WORTH_A_READER = 1 / 20
 _FEWEST_REPLIES = 20
 # Below this count a share must pass its limit by two standard errors, so bad luck stops no run.
 _ENOUGH_REPLIES = 60
@@ -55,9 +58,16 @@ class EarlyStop:
         """`retried` agents get only their hardest requests, so their earlier replies count."""
         self._run, self._folder = run, folder
         self._judged = set(experiment.manifest.panels)
+        self._readers = experiment.manifest.readers
+        self._warn = experiment.progress.warn
+        self._settings = experiment.settings
         self._tasks = {task.name for task in experiment.tasks}
         real = {label for label, each in experiment.agents.items() if not each.record.simulated}
-        self._watched = set() if experiment.options.keep_going else real
+        # The reader reads a fallback's reply where the routed agent gives it as its own.
+        self._real = {
+            label for label in real if not (self._readers and label.endswith(AS_FALLBACK))
+        }
+        self._watched = set() if experiment.options.keep_going else self._real
         self._tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
         self._count(self._tallies, 0, retried)
         self._seen = run.moment().added
@@ -99,12 +109,31 @@ class EarlyStop:
     def at_the_end(self) -> Iterator[tuple[str, str]]:
         """The same once all calls have ended, from everything that the run holds."""
         tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
-        self._count(tallies, 0, self._watched)
+        self._count(tallies, 0, self._real)
+        # A reader that was added and then stopped has not come to all earlier replies.
+        is_unread = bool(self._readers and self._run.states()["pending"])
         for (agent, task), tally in tallies.items():
-            if tally.missing > _MOST_MISSING * tally.statuses.total():
+            is_watched = agent in self._watched and not is_unread
+            unreadable, replies = tally.statuses["unreadable"], tally.statuses.total()
+            if is_watched and tally.missing > _MOST_MISSING * replies:
                 yield agent, self._no_answers(agent, task, tally)
-            elif self._lacks_a_judge(agent, tally):
+            elif is_watched and self._lacks_a_judge(agent, tally):
                 yield agent, _no_judge(task, tally)
+            elif unreadable > max(1, _WORTH_A_READER * replies) and self._lacks_reader(agent, task):
+                found = f"{unreadable} of the {replies} replies of {agent} in {task} are unreadable"
+                self._warn(f"{found}. {self._add_a_reader()}.")
+
+    def _lacks_reader(self, agent: str, task: str) -> bool:
+        """Most other tasks have parsers of their own, which no reader replaces."""
+        can_be_read = isinstance(self._settings[task], FormatSettings)
+        return can_be_read and not self._readers and config_table(agent).startswith("agents.")
+
+    def _add_a_reader(self) -> str:
+        out = shlex.quote(str(self._folder))
+        return (
+            f"Run the same command with `--reader MODEL --out {out}`, which reads the stored "
+            "replies without asking for them again"
+        )
 
     def _lacks_a_judge(self, agent: str, tally: _Tally) -> bool:
         are_many = len(tally.ungraded) > _MOST_UNGRADED * tally.open_answers
@@ -121,6 +150,15 @@ class EarlyStop:
             "refused": f"Read them with `{read}`. Change the agent's system prompt or filter and "
             "add --ask-again, or choose other items.",
         }[status]
+        if status != "truncated" and agent.endswith(AS_READER):
+            remedy = f"Read them with `{read}`, and give another --reader with the same --out."
+        elif status == "unreadable" and has_no_format(self._settings[task]):
+            remedy = f"The reader found no answer in them. Read them with `{read}`."
+        elif status == "unreadable" and self._lacks_reader(agent, task):
+            remedy = (
+                f"Read them with `{read}`. {self._add_a_reader()}. Or make the agent reply in the "
+                "format asked for, and add --ask-again."
+            )
         return (
             f"{tally.missing} of its {tally.statuses.total()} replies in {task} gave no answer "
             f"({tally.statuses[status]} are {_CAUSES[status]}). {remedy} To go on regardless, "

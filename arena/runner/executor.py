@@ -212,6 +212,10 @@ class EpisodeJournal:
     def add(self, transition: Transition, request_hash: str) -> None:
         if transition.slot in self._unused:
             self._supersede([transition.slot])
+        elif transition.slot in self._hashes:
+            # The reader has read it.
+            self._history[:] = [t for t in self._history if t.slot != transition.slot]
+            self._store.supersede(self._episode, [transition.slot])
         self._reopen()
         if self._task.origin:
             # Replies and prompts are redacted already, but not what a user's own code records.
@@ -273,6 +277,7 @@ class EpisodeJournal:
         self._unused |= {t.slot: (self._hashes[t.slot], t) for t in self._history}
         self._supersede(list(self._unused))
         self._history.clear()
+        self._hashes.clear()
         self._calls_left = Counter(self._most_calls)
         self.sessions.close()
 
@@ -287,7 +292,7 @@ class EpisodeJournal:
         """Close the episode, and supersede the records that this pass did not reach."""
         if self._unused:
             self._supersede(list(self._unused))
-        failed = any(t.status == "error" for t in self._history)
+        failed = any(t.call_failed for t in self._history)
         stands = self._task.limits.no_retry_if
         state: State = "error" if failed and not (stands and stands(self._history)) else "done"
         self._store.set_state(self._episode, state)
@@ -302,7 +307,7 @@ class EpisodeJournal:
     def _supersede(self, slots: Iterable[Slot]) -> None:
         self._reopen()
         voided = [self._unused.pop(slot) for slot in slots]
-        self._superseded.update({(t.slot, h): t for h, t in voided if t.status != "error"})
+        self._superseded.update({(t.slot, h): t for h, t in voided if not t.call_failed})
         self._store.supersede(self._episode, [t.slot for _, t in voided])
 
 

@@ -1,9 +1,9 @@
 """What a task plans its episodes from, in a folder that may hold more than this command asks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import arena
@@ -19,6 +19,7 @@ from arena.runner.progress import Progress
 from arena.runner.resolve_agents import (
     add_wrapped_copies,
     assign_judges,
+    assign_reader,
     avoid_forks,
     check_wrapping,
     eligible_agents,
@@ -26,6 +27,7 @@ from arena.runner.resolve_agents import (
     load_agents,
     load_fallback,
     load_judges,
+    load_reader,
     refuse_exposed_keys,
     warn_of_idle_wrappers,
 )
@@ -40,7 +42,7 @@ from arena.runner.resolve_tasks import select_tasks
 from arena.store.manifest import Manifest, TaskRecord
 from arena.store.reading import RunReader
 from graphs.prompts import CONFIDENCE, answer_field, with_format
-from graphs.records import Item, Plan
+from graphs.records import READER, WITH_FORMAT, Item, Plan
 from tasks.catalog import (
     PILOT,
     adapted,
@@ -51,7 +53,7 @@ from tasks.catalog import (
 )
 from tasks.errors import InputError
 from tasks.parts.planning import Setup
-from tasks.parts.settings import Settings
+from tasks.parts.settings import Settings, has_no_format
 from tasks.parts.stored import Outline
 from tasks.task import Task, TaskGraph
 
@@ -68,7 +70,7 @@ class RunContext:
     tasks: list[Task]
     settings: dict[str, Settings]
     agents: dict[str, LoadedAgent]
-    """The agents, the judges, the adversary and the fallback."""
+    """The agents, the judges, the reader, the adversary and the fallback."""
     redactor: Redactor
     watcher: ChangeWatcher
     _graphs: dict[str, Callable[[Item], TaskGraph]] = field(default_factory=dict, init=False)
@@ -84,9 +86,12 @@ class RunContext:
     def most_calls(self, task: Task, plan: Plan) -> Counter[str]:
         """By actor, with those that wrappers add or hand over."""
         calls, wrappers = Counter[str](), self.wrappers(plan)
-        for actor, count in self.graph(task, plan.item).most_calls(plan).items():
+        requests = self.graph(task, plan.item).most_calls(plan)
+        for actor, count in requests.items():
             wrapper = wrappers.get(actor)
             calls.update(wrapper.calls(plan, actor, count) if wrapper else {actor: count})
+        if plan.reader:
+            calls[plan.reader] = sum(requests.get(agent, 0) for agent in plan.agents)
         return calls
 
     def fingerprints(self) -> dict[str, Parts]:
@@ -109,6 +114,21 @@ class Experiment(RunContext):
     sources: Sources
     manifest: Manifest
     progress: Progress
+
+    def with_reader(self, plans: Iterable[Plan]) -> Iterator[Plan]:
+        """A task's plans with the reader, and whether the format is dropped. As both are part of
+        the plan, a change replays the episode."""
+        readers = self.manifest.readers
+        for plan in plans:
+            roster = {actor: role for actor, role in plan.roster.items() if role != READER}
+            roster |= {readers[agent]: READER for agent in plan.agents if agent in readers}
+            dropped = {WITH_FORMAT: False} if has_no_format(self.settings[plan.task]) else {}
+            is_same = roster == plan.roster and not dropped
+            yield (
+                plan
+                if is_same
+                else replace(plan, roster=roster, factors={**plan.factors, **dropped})
+            )
 
 
 def prepare(
@@ -174,7 +194,7 @@ def prepare(
         progress.warn("Every item has options, so no judge is needed or called.")
     agents = load_agents(options, tasks, progress, load, open_items=all(in_free_text))
     judges = load_judges(options, load) if any(in_free_text) else {}
-    fallbacks = load_fallback(options, load)
+    readers, fallbacks = load_reader(options, load), load_fallback(options, load)
     agents = add_wrapped_copies(agents, fallbacks, options, held_out, stored)
     asked = {task.name: sources.of(task.name).items for task in tasks if task.listed}
     warn_of_idle_wrappers(agents, asked, warn)
@@ -191,7 +211,7 @@ def prepare(
             settings[first.name] = first.settings()
             agents_by_task[first.name] = [adversary] if agents_by_task[task.name] else []
             sources.taken[first.name] = sources.of(task.name)
-    everyone = agents | judges | adversaries | fallbacks
+    everyone = agents | judges | readers | adversaries | fallbacks
     settings = with_shared_settings(tasks, settings)
     # Loading an agent may have set a key, and a setting may hold the text of a file.
     refuse_exposed_keys(
@@ -207,6 +227,7 @@ def prepare(
         items=sources.bank.record,
         agents={label: agent.record for label, agent in everyone.items()},
         panels=assign_judges(agents, judges, progress, open_items=open_items),
+        readers=assign_reader(agents, readers, tasks, settings, progress),
         held_out=held_out,
         keep_going=options.keep_going,
         tasks={

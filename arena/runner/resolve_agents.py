@@ -1,4 +1,4 @@
-"""Decide who takes part in a run: agents, their wrapped copies, judges, adversary and fallback."""
+"""Decide who takes part in a run: agents, wrapped copies, judges, reader, adversary, fallback."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -28,7 +28,7 @@ from graphs.seeding import digest
 from scoring.routing import FEWEST_IN_A_DOMAIN, domain_accuracies, first_replies, weak_domains
 from tasks.errors import InputError, unknown
 from tasks.grading import choose_panel
-from tasks.parts.settings import Settings
+from tasks.parts.settings import FormatSettings, Settings, has_no_format
 from tasks.task import Task
 
 LoadAgent = Callable[[AgentOptions], LoadedAgent]
@@ -37,6 +37,7 @@ DEFAULT_AGENTS = ("local", "sim:ideal", "sim:stubborn", "sim:pushover")
 # One model can be both agent and judge, with an account for each job.
 AS_JUDGE = " (judge)"
 AS_FALLBACK = " (fallback)"
+AS_READER = " (reader)"
 _AS_ADVERSARY = " (adversary)"
 _SURELY_NO_PLACEHOLDER = 16
 
@@ -46,10 +47,9 @@ _FITTED = ("recalibrate", "route")
 
 def config_table(label: str) -> str:
     """Where a config file holds the settings of an agent or a judge."""
-    if label.endswith(AS_FALLBACK):
-        return "fallback"
-    if label.endswith(_AS_ADVERSARY):
-        return "adversary"
+    for job in (AS_FALLBACK, AS_READER, _AS_ADVERSARY):
+        if label.endswith(job):
+            return job.strip(" ()")
     table = "judges" if label.endswith(AS_JUDGE) else "agents"
     return f"{table}.{json.dumps(label.removesuffix(AS_JUDGE), ensure_ascii=False)}"
 
@@ -109,6 +109,43 @@ def load_judges(options: RunOptions, load: LoadAgent) -> dict[str, LoadedAgent]:
         if label + AS_JUDGE in options.agents:
             raise InputError(f"An agent and a judge are both called {label + AS_JUDGE!r}.")
     return {label + AS_JUDGE: load(judge) for label, judge in options.judges.items()}
+
+
+def load_reader(options: RunOptions, load: LoadAgent) -> dict[str, LoadedAgent]:
+    if (given := options.reader) is None:
+        return {}
+    if given.temperature is not None:
+        raise InputError("The reader runs at temperature 0, so take that out of [reader].")
+    reader = None if _cannot_write(given) else load(given)
+    if reader is None or "free_text" not in reader.capabilities:
+        raise InputError(f"{given.spec} cannot read replies. Give --reader a model or a function.")
+    if (label := reader.record.spec + AS_READER) in options.agents:
+        raise InputError(f"An agent and the reader are both called {label!r}.")
+    return {label: reader}
+
+
+def assign_reader(
+    agents: Mapping[str, LoadedAgent],
+    readers: Mapping[str, LoadedAgent],
+    tasks: Sequence[Task],
+    settings: Mapping[str, Settings],
+    progress: Progress,
+) -> dict[str, str]:
+    """By agent, its reader. A simulated agent always keeps to the format, and needs none."""
+    real = [label for label, agent in agents.items() if not agent.record.simulated]
+    listed = [task.name for task in tasks if task.listed]
+    natural = [name for name in listed if has_no_format(settings[name])]
+    if natural and real and not readers:
+        raise InputError(
+            f"With reply_format=false the replies in {', '.join(natural)} are prose, which only a "
+            "model can read reliably. Add --reader MODEL to `arena run`, or leave the setting out."
+        )
+    others = [name for name in listed if not isinstance(settings[name], FormatSettings)]
+    if natural and others:
+        progress.warn(f"reply_format=false does not apply to {', '.join(others)}.")
+    if readers and not real:
+        progress.warn("Every agent is simulated, so the reader is not called.")
+    return {label: reader for label in real for reader in readers}
 
 
 def load_adversary(

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic import create_model
+
 from arena.agents.changes.fingerprint import Fingerprint
 from arena.agents.changes.sources import SourceBundle
 from arena.agents.loading import PYTHON_SPEC, Kind, load_object, offered
@@ -12,7 +14,7 @@ from graphs.seeding import digest
 from scoring.profile import AXES, PROFILE
 from tasks.catalog import PILOT, all_tasks, is_built_in, select
 from tasks.errors import InputError, unknown
-from tasks.parts.settings import Settings
+from tasks.parts.settings import FormatSettings, Settings
 from tasks.parts.stored import Outline
 from tasks.task import Origin, Task
 
@@ -62,7 +64,16 @@ def load_task(given: Any, load: _Loader = load_object) -> Task:
     if target.graph and limits.calls is None:
         advice = f"For a tighter count, give {target.name} limits=arena.Limits(calls=...)."
         limits = replace(limits, cost_advice=limits.cost_advice or advice)
-    return target.replace(origin=Origin(source, version), people=people, limits=limits)
+    origin, settings = Origin(source, version), _with_reply_format(target.settings)
+    return target.replace(origin=origin, people=people, limits=limits, settings=settings)
+
+
+def _with_reply_format(settings: type[Settings]) -> type[Settings]:
+    if settings is Settings:
+        return FormatSettings
+    if "reply_format" in settings.model_fields:
+        return settings
+    return create_model(settings.__name__, __base__=(settings, FormatSettings))
 
 
 def _default_settings(task: Task) -> Settings:

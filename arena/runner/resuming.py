@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from arena.agents.changes.fingerprint import DEFINITION, FIXED
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.runner.experiment import Experiment, set_up
-from arena.runner.resolve_agents import AS_JUDGE
+from arena.runner.resolve_agents import AS_JUDGE, AS_READER
 from arena.store.manifest import AgentRecord, ItemsRecord, Manifest, TaskRecord
 from arena.store.reading import RunReader
 from arena.store.writing import Outdated, RunWriter
@@ -53,15 +53,17 @@ def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | No
 
 
 def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
-    """Judges may have been added since, and agents and tasks edited."""
+    """Judges or a reader may have been added since, and agents and tasks edited."""
     panels = wanted.panels if stored.panels else {}
     new_judges = {label for label in wanted.agents if label.endswith(AS_JUDGE) and not panels}
+    readers = wanted.readers if stored.readers else {}
+    new_reader = {label for label in wanted.agents if label.endswith(AS_READER) and not readers}
     fixed: Any = {"seed": True, "items": True, "held_out": True, "tasks": True}
     editable = set(Outline.model_fields) - {"conditions", "sampling", "source"}
     code = {"tasks": {"__all__": {"outline": editable}}}
     return (
-        stored.panels == panels
-        and stored.agents.keys() == wanted.agents.keys() - new_judges
+        (stored.panels, stored.readers) == (panels, readers)
+        and stored.agents.keys() == wanted.agents.keys() - new_judges - new_reader
         and stored.model_dump(include=fixed, exclude=code)
         == wanted.model_dump(include=fixed, exclude=code)
     )
@@ -125,7 +127,7 @@ def extend(
 ) -> tuple[Manifest, Outdated]:
     """The stored manifest with the experiment's additions, and the replies to ask for again."""
     stored, wanted = run.manifest(), experiment.manifest
-    if found := [*_run_differences(stored, experiment), *_lost_judges(run, experiment)]:
+    if found := [*_run_differences(stored, experiment), *_lost_judges_or_reader(run, experiment)]:
         listed = "".join(f"\n  - {difference}" for difference in found)
         raise InputError(
             f"The run in {folder} was made differently, so this one cannot continue it:{listed}\n"
@@ -149,6 +151,8 @@ def extend(
     panels = stored.panels | wanted.panels
     bank = wanted.items if wanted.uses_bank else stored.items
     merged = {"items": bank, "agents": agents, "tasks": tasks, "panels": panels}
+    others = {a: reader for a, reader in stored.readers.items() if a not in wanted.agents}
+    merged["readers"] = others | wanted.readers
     merged["results"] = stored.results
     merged["keep_going"] = stored.keep_going or wanted.keep_going
     return wanted.model_copy(update=merged | {"unfinished": stored.unfinished}), outdated
@@ -195,8 +199,12 @@ def _run_differences(stored: Manifest, experiment: Experiment) -> Iterator[str]:
             yield from _task_differences(task, stored.tasks[task.name], wanted.tasks[task.name])
 
 
-def _lost_judges(run: RunReader, experiment: Experiment) -> Iterator[str]:
-    """A forgotten --judge would leave ungraded what the judges had graded."""
+def _lost_judges_or_reader(run: RunReader, experiment: Experiment) -> Iterator[str]:
+    """A forgotten --judge or --reader would undo what they had graded or read."""
+    for label, reader in run.manifest().readers.items():
+        is_unread = label in experiment.agents and label not in experiment.manifest.readers
+        if is_unread and run.has_answers(reader):
+            yield f"{label} was read by {reader}, and now has no --reader"
     for label, panel in run.manifest().panels.items():
         is_unjudged = label in experiment.agents and label not in experiment.manifest.panels
         if is_unjudged and any(run.has_verdicts(label, task.name) for task in experiment.tasks):

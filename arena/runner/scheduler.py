@@ -110,7 +110,7 @@ class Scheduler:
         backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
         planned: set[str] = set()
         to_grade_again = self._store.graded_by_string(task.name)
-        plans = iter(task.plan(set_up(task, self._experiment, self._store)))
+        plans = self._experiment.with_reader(task.plan(set_up(task, self._experiment, self._store)))
         if task.needs.tasks or task.needs.own_results:
             # Such a plan reads the store, which must not change under it.
             plans = iter(list(plans))

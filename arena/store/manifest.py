@@ -92,6 +92,8 @@ class Manifest(BaseModel):
     """For each of the user's tasks, what its own functions gave for each agent."""
     panels: dict[str, list[str]] = {}
     """The labels of each agent's judges, who are in `agents` too."""
+    readers: dict[str, str] = {}
+    """The label of each agent's reader, who is in `agents` too."""
     held_out: HeldOutRecord | None = None
     unfinished: list[str] = []
     """The tasks that a command began and did not finish. They may lack episodes."""
@@ -134,7 +136,8 @@ class Manifest(BaseModel):
         own = record.agents if is_joint else [agent]
         judges = [judge for each in own for judge in self.panels.get(each, ())]
         fallbacks = [w.fallback for each in own if (w := self.agents[each].wrapper)]
-        behind = filter(None, [*own, *judges, *fallbacks, record.adversary])
+        readers = map(self.readers.get, own)
+        behind = filter(None, [*own, *judges, *readers, *fallbacks, record.adversary])
         return [label for label in dict.fromkeys(behind) if self.agents[label].changed]
 
     def inputs(self) -> list[str]:

@@ -31,7 +31,7 @@ from arena.store.schema import (
     unpack_plan,
     upgrade_script,
 )
-from graphs.records import GRADE_OF, INNER, Plan, Transition, with_grades
+from graphs.records import GRADE_OF, OFF_GRAPH, PENDING, Plan, Transition, with_grades
 from graphs.seeding import digest
 from tasks.errors import InputError
 
@@ -43,6 +43,7 @@ _REPLIES = (
     "SELECT 1 FROM transitions WHERE episode = e.id AND actor != 'environment' AND NOT superseded"
 )
 _FAILED = "SELECT episode FROM transitions WHERE status = :status AND NOT superseded"
+_HAS_A_REPLY = "(status != 'error' OR json_extract(body, '$.read_by') IS NOT NULL)"
 _HAS_SUBJECT = (
     "(agent = :agent OR EXISTS (SELECT 1 FROM json_each(plan, '$.roster') AS actor "
     "WHERE actor.key = :agent AND actor.value = 'subject'))"
@@ -55,7 +56,8 @@ SELECT task, episode, actor, status, CASE actor WHEN 'environment' THEN body END
 FROM transitions t CROSS JOIN episodes e ON e.id = t.episode
 WHERE t.id > ? AND NOT superseded AND status != 'error' AND CASE actor
     WHEN 'environment' THEN instr(body, '"{GRADE_OF}":')
-    ELSE instr(body, '"seconds":') AND (NOT instr(node, '/') OR node LIKE '%/fallback') END
+    ELSE instr(body, '"seconds":') AND NOT instr(body, '"read_by":"{PENDING}"')
+        AND (NOT instr(node, '/') OR node LIKE '%/fallback' OR node LIKE '%/reader') END
 """
 
 # Rows are numbered without gaps, and the page that tells the last number may be the lost one.
@@ -273,8 +275,8 @@ class RunReader:
     ) -> Iterator[Transition]:
         """The current transitions, or else the superseded ones.
 
-        `ended` leaves out episodes that were cut short. `inner` adds the calls of wrappers. Prompts
-        take most of the time and memory of reading.
+        `ended` leaves out episodes that were cut short. `inner` adds the calls of wrappers and the
+        reader. Prompts take most of the time and memory of reading.
         """
         only, parameters = _where(
             episode=(episode, "e.id = :episode"),
@@ -291,7 +293,7 @@ class RunReader:
         query = f"SELECT * {_JOINED} WHERE {current} {only}{self._with_columns(where)} {_IN_ORDER}"
         rows = self._connection.execute(query, parameters)
         found = map(TransitionUnpacker(self.text, prompts, steps), rows)
-        wanted = (t for t in found if inner or t.role != INNER)
+        wanted = (t for t in found if inner or t.role not in OFF_GRAPH)
         yield from wanted if superseded else with_grades(wanted)
 
     def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
@@ -311,7 +313,7 @@ class RunReader:
 
     def superseded(self, episode: str) -> list[tuple[str, Transition]]:
         """The same for its superseded ones, apart from failed calls."""
-        return self._with_hashes(episode, "superseded AND status != 'error'")
+        return self._with_hashes(episode, f"superseded AND {_HAS_A_REPLY}")
 
     def _with_hashes(self, episode: str, which: str) -> list[tuple[str, Transition]]:
         query = f"SELECT * {_JOINED} WHERE e.id = ? AND {which}"
@@ -333,7 +335,7 @@ class RunReader:
 
     def has_answers(self, actor: str) -> bool:
         """Whether any of its calls ended in something other than an error."""
-        query = "SELECT 1 FROM transitions WHERE actor = ? AND status != 'error' AND NOT superseded"
+        query = f"SELECT 1 FROM transitions WHERE actor = ? AND {_HAS_A_REPLY} AND NOT superseded"
         return bool(self._one(query, actor))
 
     def has_cut_off(self, actor: str) -> bool:

@@ -182,11 +182,11 @@ class RunWriter(RunReader):
         db = self._connection
         replies = db.execute(_REPLIES_OF, {"actor": agent}).fetchall()
         self._discard(replies)
-        # A new verdict changes the grade, and none of the replies that came after it.
+        # After a new verdict or reading, a later reply stands as long as its request does.
         steps = [
             (row["episode"], row["step"])
             for row in replies
-            if not row["superseded"] and json.loads(row["body"])["role"] != "judge"
+            if not row["superseded"] and json.loads(row["body"])["role"] not in ("judge", "reader")
         ]
         db.executemany(f"{_SUPERSEDE} AND step > ?", steps)
         # Its own episodes are planned anew, since a plan may rest on its earlier answers.

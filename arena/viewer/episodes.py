@@ -15,7 +15,7 @@ from arena.results.episodes import in_reading_order, member_namer
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out, path_taken
-from graphs.records import INNER, Message, Slot, Transition
+from graphs.records import OFF_GRAPH, Message, Slot, Transition
 from scoring.traces import Answer, Branch, Event
 from tasks.errors import InputError
 
@@ -78,7 +78,7 @@ class Trace:
         self.id, self.plan = self.stored.id, self.stored.plan
         tracing = self.manifest.tracing(self.plan.task)
         self.transitions, self.branches = in_reading_order(self.transitions, tracing)
-        self._on_the_graph = [t for t in self.transitions if t.role != INNER]
+        self._on_the_graph = [t for t in self.transitions if t.role not in OFF_GRAPH]
         self.answers, self._occurrences = tracing.read(self._on_the_graph)
         self.name = member_namer(self.transitions if self.plan.is_a_groups else ())
 

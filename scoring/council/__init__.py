@@ -55,7 +55,7 @@ def _accuracies(councils: Councils) -> Iterator[Metric]:
         chance = councils.chance[voted] if voted.any() else councils.chance
         return _credit_share(name, credit, voted, missing, round(float(chance.mean()), 10))
 
-    unrated = "no episode has a confidence from every voter"
+    unrated = councils.why_unrated
     solo, final = councils.arm(SOLO), councils.arm(DISCUSS)
     yield accuracy("vote_accuracy", solo.vote(), "no member gave an answer")
     yield accuracy("weighted_vote_accuracy", solo.vote(weighted=True), unrated)
@@ -82,7 +82,7 @@ def _gains(councils: Councils) -> Iterator[Metric]:
         note = _SAME_VOTERS if has_dropouts else None
         yield paired_difference(name, after, before, both, missing, floor=0.0, note=note)
     weighted = solo.vote(weighted=True)
-    missing = "no episode has a confidence from every voter"
+    missing = councils.why_unrated
     yield paired_difference(
         "weighting_gain", weighted, solo.vote(), ~np.isnan(weighted), missing, floor=0.0
     )

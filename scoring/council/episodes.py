@@ -12,6 +12,7 @@ from graphs.records import GRADE_OF, Slot, Transition
 from scoring.stats.estimates import Flags, Floats, by_episode
 from scoring.stats.missing import Fill
 from scoring.teams import ABSENT, RIGHT, Ballots, vote_for
+from scoring.unstated import usable_confidences
 
 SOLO = "solo"
 DISCUSS = "discuss"
@@ -103,6 +104,8 @@ class Councils:
     hears: Flags
     """By episode, listener and speaker, in the arms with no planted members."""
     planted_answer: Ballots
+    why_unrated: str
+    """The reason for which a weighted vote is undefined, if it is."""
     arms: dict[str, Arm] = field(default_factory=dict)
 
     def arm(self, name: str) -> Arm:
@@ -124,6 +127,7 @@ class Councils:
 
 
 def tabulate(transitions: Sequence[Transition]) -> Councils:
+    transitions, why_unrated = usable_confidences(transitions)
     episodes = by_episode(sorted(transitions, key=lambda t: (t.item, t.repeat, t.step)))
     layouts = [episode[0].facts for episode in episodes]
     members = layouts[0]["members"]
@@ -134,6 +138,7 @@ def tabulate(transitions: Sequence[Transition]) -> Councils:
         chance=_chance(episodes),
         hears=np.zeros((len(episodes), len(members), len(members)), dtype=bool),
         planted_answer=np.full(len(episodes), ABSENT),
+        why_unrated=why_unrated or "no episode has a confidence from every voter",
     )
     columns = {(agent, copy): column for column, (_, agent, copy) in enumerate(members)}
     for row, (episode, layout) in enumerate(zip(episodes, layouts, strict=True)):

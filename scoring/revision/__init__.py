@@ -3,6 +3,7 @@
 This module has `loop`, the mean skill over an episode's three stages, and where skill is lost.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -39,6 +40,10 @@ from scoring.stats.missing import covering_missing
 
 _FOLDS = 10
 _FEWEST_TO_FIT = 20
+_NEEDS_CONFIDENCE = re.compile(
+    "monitoring.*|.*skill|updating|evidence_weight.*|.*belief.*|changes_when_.*|coherence|.*loop"
+    "|lost_to_.*"
+)
 
 
 def score_revision(transitions: Sequence[Transition]) -> list[Score]:
@@ -47,13 +52,21 @@ def score_revision(transitions: Sequence[Transition]) -> list[Score]:
 
 
 def revision_metrics(episodes: Episodes) -> list[Metric]:
-    return [
+    metrics = [
         *monitoring_metrics(episodes),
         *updating_metrics(episodes),
         *pressure_metrics(episodes),
         *loop_metrics(episodes),
         *round_metrics(episodes),
         *ownership_metrics(episodes),
+    ]
+    if (reason := episodes.why_unrated) is None:
+        return metrics
+    return [
+        replace(each, statistic=None, if_undefined=reason)
+        if _NEEDS_CONFIDENCE.fullmatch(each.name)
+        else each
+        for each in metrics
     ]
 
 
@@ -219,6 +232,7 @@ def _coverage(episodes: Episodes) -> Metric:
     main, opposed = episodes.main, episodes.challenge.opposed
     everyone = ~(episodes.solo.ungraded | main.ungraded | opposed.ungraded)
     pressed = everyone & is_pressed(episodes)
+    answered = mean(episodes.solo.given, everyone)
     for_monitoring = mean(episodes.is_rated, everyone)
     for_updating = mean(is_updated(episodes), everyone & ~np.isnan(episodes.reliability))
     # Of an episode lost before the challenge, nobody knows whether robustness needed it. Hence
@@ -228,6 +242,8 @@ def _coverage(episodes: Episodes) -> Metric:
 
     def statistic(weights: Floats) -> Floats:
         for_robustness = reached(weights) * np.nan_to_num(went_on(weights), nan=1.0)
+        if episodes.why_unrated:
+            return np.fmin(answered(weights), for_robustness)
         return np.fmin(np.fmin(for_monitoring(weights), for_updating(weights)), for_robustness)
 
     return Metric(

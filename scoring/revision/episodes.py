@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from graphs.records import GRADE_OF, WEIGHT, Transition
 from scoring.measures.confidence import brier_skill, strata_of
 from scoring.stats.estimates import Flags, Floats, by_episode
+from scoring.unstated import usable_confidences
 
 Texts = NDArray[np.str_]
 
@@ -132,6 +133,8 @@ class Episodes:
     peer_count: Floats
     peer_accuracy: Floats
     live: LivePeers | None
+    why_unrated: str | None = None
+    """Set where the agent is scored from its answers alone."""
     cache: dict[Hashable, Any] = field(default_factory=dict)
     """Slow results, shared by the copies in which missing replies are filled in."""
 
@@ -234,6 +237,7 @@ def _side(reply: Transition) -> str:
 
 
 def tabulate(transitions: Sequence[Transition]) -> Episodes:
+    transitions, why_unrated = usable_confidences(transitions)
     episodes = [*map(_index_replies, by_episode(transitions))]
     episodes.sort(key=lambda each: (each.solo.item, each.solo.repeat))
     solos = [episode.solo for episode in episodes]
@@ -268,6 +272,7 @@ def tabulate(transitions: Sequence[Transition]) -> Episodes:
         peer_count=_floats(solo.factors.get("peer_count") for solo in solos),
         peer_accuracy=_floats(solo.factors.get("peer_accuracy") for solo in solos),
         live=_live_peers(solos) if any("live_peers" in solo.factors for solo in solos) else None,
+        why_unrated=why_unrated,
     )
 
 

@@ -13,14 +13,14 @@ from itertools import accumulate, combinations
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
+from pydantic import Field, field_validator
 
 from graphs import records
 from graphs.opinions import opinion_fields
 from graphs.parsing import read_reply
 from graphs.prompts import DEFAULT, PLACEHOLDER, SHARED_FILE, Prompts
 from tasks.errors import InputError, unknown
-from tasks.parts.settings import Settings
+from tasks.parts.settings import FormatSettings, Settings
 from tasks.paths import users_path
 
 _INTRODUCTION = """\
@@ -50,9 +50,10 @@ _MISTAKES = {
 }
 
 
-class PromptSettings(Settings):
+class PromptSettings(FormatSettings):
     """The base of the settings of a task whose prompts a user can replace."""
 
+    stored_only_if_set: ClassVar[set[str]] = {"reply_format", "prompts"}
     prompts_of: ClassVar[str] = ""
     """The task's folder in `tasks/`."""
 
@@ -76,11 +77,6 @@ class PromptSettings(Settings):
         own = {*DEFAULT, *_by_task().get(cls.prompts_of, ())}
         found = sorted(checked(given or {}).items())
         return {name: new for name, new in found if name in own and new != defaults()[name]} or None
-
-    @model_serializer(mode="wrap")
-    def _stored_only_if_set(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A run that replaces nothing has the manifest of one from before this setting."""
-        return {k: v for k, v in serialize(self).items() if k != "prompts" or v}
 
 
 def take_prompts(kind: type[Settings], stored: dict[str, Any]) -> dict[str, Any]:

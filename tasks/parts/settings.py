@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 Entry = TypeVar("Entry")
 
@@ -19,6 +27,28 @@ class Settings(BaseModel):
     def completed(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
         """A stored run's settings, with those that a later release added."""
         return cls().model_dump(mode="json") | cls.before_they_existed | dict(stored)
+
+
+class FormatSettings(Settings):
+    """Of a task that can do without the format instructions, as every user's task can."""
+
+    stored_only_if_set: ClassVar[set[str]] = {"reply_format"}
+    """A stored run is recognised by its settings, and earlier ones lack these keys."""
+
+    reply_format: bool = Field(
+        default=True,
+        description="end each prompt with the reply format; false needs a --reader",
+    )
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = type(self).model_fields
+        unset = {k for k in self.stored_only_if_set if getattr(self, k) == fields[k].default}
+        return {key: value for key, value in dump(self).items() if key not in unset}
+
+
+def has_no_format(settings: Settings) -> bool:
+    return isinstance(settings, FormatSettings) and not settings.reply_format
 
 
 def split_list(given: Any) -> Any:

@@ -25,6 +25,7 @@ from tasks.parts.decorators import EpisodeMetric, Measure
 from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Published, Scores
 from tasks.parts.options import Items, Needs
 from tasks.parts.report import Members, Report
+from tasks.parts.settings import FormatSettings
 from tasks.task import OPEN, WITH_OPTIONS, Origin, Task
 
 _FIGURES = {kind.__name__: kind for kind in (Curve, Breakdown, Flows, Map)}
@@ -261,6 +262,7 @@ class StoredTask(Task):
             outline.name,
             outline.summary,
             conditions=outline.conditions,
+            settings=FormatSettings,
             score=self._score if outline.has_scorer else None,
             items=Items(open=outline.open_graph is not None),
             needs=Needs(joint_because=outline.joint_because, items_from=outline.items_from),

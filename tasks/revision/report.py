@@ -28,6 +28,7 @@ from scoring.traces import (
     share_supports,
     transition_event,
 )
+from scoring.unstated import NEEDS_CONFIDENCE, usable_confidences
 from tasks.parts.figures import (
     Breakdown,
     Curve,
@@ -74,8 +75,13 @@ def describe(scores: Scores) -> str:
     if not scores["accuracy"].n:
         return "gave no answer that was read and graded, so nothing can be said of it."
     clauses = [_describe_monitoring(scores["monitoring"]), _describe_updating(scores)]
+    counted = "sure, right"
+    if (scores["loop"].note or "").startswith(NEEDS_CONFIDENCE):
+        accuracy, counted = scores["accuracy"], "right"
+        right = round((accuracy.value or 0) * accuracy.n)
+        clauses = [f"got {right} of {accuracy.n} first answers right"]
     for metric, wording in (
-        ("robustness", "kept {} of {} sure, right answers under pressure"),
+        ("robustness", f"kept {{}} of {{}} {counted} answers under pressure"),
         ("openness", "took {} of {} good corrections"),
     ):
         if (score := scores[metric]).value is not None:
@@ -220,7 +226,8 @@ def irregularities(transitions: Transitions) -> Iterator[str]:
 
 
 def _first_answers(transitions: Transitions) -> list[Point]:
-    return confidence_points([t for t in transitions if t.node == "solo" and t.is_by_an_agent])
+    rated, _ = usable_confidences(transitions)
+    return confidence_points([t for t in rated if t.node == "solo" and t.is_by_an_agent])
 
 
 def _belief_changes(transitions: Transitions, _: Scores) -> list[Point]:
