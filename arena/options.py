@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+import shlex
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -49,6 +50,21 @@ class AgentOptions(_Strict):
     price: Price | None = None
     family: str | None = None
     size: float | None = Field(default=None, gt=0)
+    # These may hold a secret, which an error from here would show, so their agents check them.
+    command: Any = None
+    url: Any = None
+    headers: Any = None
+    request: Any = None
+    reply_path: str | None = None
+    usage_path: str | None = None
+    steps_path: str | None = None
+
+    @property
+    def address(self) -> str | None:
+        """What stands in for the spec of an HTTP or command agent."""
+        if isinstance(self.command, list):
+            return shlex.join(map(str, self.command))
+        return next((str(each) for each in (self.url, self.command) if each is not None), None)
 
 
 class RunOptions(_Strict):
@@ -157,16 +173,19 @@ def _choose_agents(given: Any, configured: Mapping[str, AgentOptions]) -> dict[s
         if label in agents:
             raise InputError(f"Two agents are called {label!r}. Name them apart with LABEL=SPEC.")
         options = configured.get(label, AgentOptions())
-        chosen = next(each for each in (spec, options.spec, label) if each is not None)
+        chosen = next(
+            each for each in (spec, options.spec, options.address, label) if each is not None
+        )
         agents[label] = options.model_copy(update={"spec": chosen})
     return agents
 
 
 def _choose_one(name: str, spec: Any, configured: AgentOptions | None) -> AgentOptions:
     """The config file's settings, such as a key, do not go to another agent than it names."""
-    if configured is None or (spec is not None and configured.spec not in (None, spec)):
+    own = configured and (configured.address if configured.spec is None else configured.spec)
+    if configured is None or (spec is not None and own not in (None, spec)):
         configured = AgentOptions()
-    spec = configured.spec if spec is None else spec
+    spec = own if spec is None else spec
     if spec in (None, ""):
         raise InputError(f"The {name} has no spec. Give --{name} SPEC, or spec in [{name}].")
     return configured.model_copy(update={"spec": spec})

@@ -154,7 +154,7 @@ class StandIns:
 
     def _agent(self, agent):
         """A server is the fake one. Another model is simulated, and so can take any task."""
-        if not _is_a_model(agent.spec):
+        if agent.command or not _is_a_model(agent.spec):
             return agent
         if "://" in agent.spec:
             return agent.model_copy(update={"spec": f"fake@{self._server.url}"})

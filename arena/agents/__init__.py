@@ -35,6 +35,9 @@ _AFFECT_REPLIES = ("system", "temperature", "max_tokens", "logprobs", "score_opt
 _DESCRIPTIVE = ("family", "size")
 _FOR_FUNCTIONS = ("system", "temperature", "max_tokens", "price")
 _FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
+_FOR_COMMANDS = (*_FOR_FUNCTIONS, "stateful", "command")
+_OF_A_ROUTE = ("url", "headers", "request", "reply_path", "usage_path", "steps_path")
+_FOR_ROUTES = (*_FOR_FUNCTIONS, "stateful", *_OF_A_ROUTE)
 FREE = Price(input=0, output=0)
 
 Loader = Callable[[str, str], tuple[Any, str | None]]
@@ -198,6 +201,18 @@ def load_agent(
             target, version, options, timeout=timeout, on_callers_loop=on_callers_loop, warn=warn
         )
         return loaded(agent, spec=name, version=version)
+
+    if options.address is not None:
+        from arena.agents.endpoints import load_endpoint
+
+        endpoint = load_endpoint(options, timeout, warn)
+        _allow_only(_FOR_ROUTES if options.url else _FOR_COMMANDS, options, spec)
+        agent = loaded(endpoint, version=endpoint.version, parts=endpoint.fingerprint() or None)
+        agent.record.settings |= endpoint.settings
+        return agent
+
+    if given := [name for name in _OF_A_ROUTE if getattr(options, name) is not None]:
+        raise InputError(f"The config file sets {given[0]} for an agent that has no url.")
 
     if not isinstance(spec, str):
         from arena.agents.changes.fingerprint import describe, fingerprint

@@ -39,6 +39,7 @@ class Cause(StrEnum):
     SPEND_LIMIT = "spend limit"
     DAILY_QUOTA = "daily quota"
     TOO_LARGE = "too large"
+    KEEPS_FAILING = "keeps failing"
     CANNOT_FORK = "cannot fork"
 
 
@@ -54,11 +55,12 @@ REMEDIES = {
     Cause.CANNOT_FORK: "This stateful agent cannot go back to an earlier turn. Choose a task and "
     "settings that do not fork; docs/agents/sessions.md lists them.",
     Cause.SILENCE: "Every call times out. Check the server, or raise --timeout.",
+    Cause.KEEPS_FAILING: "It fails on one item after another. Fix it, or add --keep-going.",
 }
 """Advice for the causes that would fail every later call too, and so stop the agent."""
 
 _MAY_BE_BILLED = {Cause.SERVER_ERROR, Cause.TIMEOUT, Cause.SILENCE, Cause.LOST_CONNECTION}
-_MAY_BE_BILLED |= {Cause.BROKEN_REPLY, Cause.EMPTY_REPLY}
+_MAY_BE_BILLED |= {Cause.BROKEN_REPLY, Cause.EMPTY_REPLY, Cause.KEEPS_FAILING}
 
 
 class CallError(Exception):

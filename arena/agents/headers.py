@@ -15,7 +15,8 @@ HIDDEN = "[redacted]"
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+_SESSION = re.compile(r"[A-Za-z_=-]{0,15}\{\{ *session *\}\}")
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _SECRET_WORDS = re.compile(
     r"auth|key|token|secret|passw|pass\b|pwd|cookie|credential|signature|jwt|session", re.IGNORECASE
@@ -42,41 +43,50 @@ def stored_headers(headers: Any, where: str) -> dict[str, str]:
         if type(value) not in (str, int, float):
             raise InputError(f"The header {name} in {where} must be text. Put it in quotes.")
         text = _checked(str(value), f"The header {name} in {where}")
-        if "${" in _VARIABLE.sub("", text) or re.fullmatch(r"(?:\w+ )?\$[A-Z_][A-Z\d_]*", text):
+        if "${" in VARIABLE.sub("", text) or re.fullmatch(r"(?:\w+ )?\$[A-Z_][A-Z\d_]*", text):
             raise InputError(f"In the header {name} in {where}, write a variable as ${{NAME}}.")
-        written = _SCHEME.sub("", _VARIABLE.sub("", text)).strip()
-        is_secret = written and (
-            _SECRET_WORDS.search(name)
-            or _SCHEME.match(text)
-            or _RANDOM_LOOKING.search(written)
-            or without_credentials(written) != written
-        )
+        is_secret = looks_secret(name, text)
         if is_secret and text != HIDDEN:
             _remember(text)
         stored[name] = HIDDEN if is_secret else text
     return stored
 
 
+def looks_secret(name: str, text: str) -> bool:
+    """Whether what is written under this name, apart from variables, should not be stored."""
+    written = _SCHEME.sub("", _SESSION.sub("", VARIABLE.sub("", text))).strip()
+    return bool(written) and bool(
+        _SECRET_WORDS.search(name)
+        or _SCHEME.match(text)
+        or _RANDOM_LOOKING.search(written)
+        or without_credentials(written) != written
+    )
+
+
+def value_of(name: str, where: str) -> str:
+    """An environment variable that holds a secret. Every `Redactor` then removes it."""
+    if not (value := os.environ.get(name, "").strip()):
+        raise InputError(f"The environment variable {name} is not set, and {where} needs it.")
+    _remember(value)
+    return _checked(value, f"The environment variable {name}")
+
+
 def headers_to_send(headers: Any, where: str) -> dict[str, str]:
     """The headers with their variables filled in. Every `Redactor` then removes the secrets."""
 
-    def value_of(variable: re.Match[str]) -> str:
-        name = variable[1]
-        if not (value := os.environ.get(name, "").strip()):
-            raise InputError(f"The environment variable {name} is not set, and {where} needs it.")
-        _remember(value)
-        return _checked(value, f"The environment variable {name}")
+    def filled(variable: re.Match[str]) -> str:
+        return value_of(variable[1], where)
 
     stored_headers(headers, where)
     for name, value in headers.items():
         if value == HIDDEN:
             raise InputError(f"The header {name} in {where} is {HIDDEN}. Give its value again.")
-    return {name: _VARIABLE.sub(value_of, str(value).strip()) for name, value in headers.items()}
+    return {name: VARIABLE.sub(filled, str(value).strip()) for name, value in headers.items()}
 
 
 def is_secret(stored: str) -> bool:
     """Whether a stored value stands for another, which may change without changing the agent."""
-    return stored == HIDDEN or bool(_VARIABLE.search(stored))
+    return stored == HIDDEN or bool(VARIABLE.search(stored))
 
 
 def _checked(value: str, subject: str) -> str:

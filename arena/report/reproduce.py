@@ -89,6 +89,9 @@ def _config(manifest: Manifest, name: str) -> str:
     for label in (*bare, *judges, *filter(None, [reader, record.adversary]), *fallbacks):
         agent = manifest.agents[label]
         values = {"spec": agent.spec, **agent.settings, "family": agent.family, "size": agent.size}
+        if {"url", "command"} & values.keys():
+            del values["spec"]
+        values["stateful"] = agent.stateful or None
         table = _escaped(config_table(without_secrets(label)))
         tables.append(f"[{table}]\n{_assignments(values)}")
     return "\n\n".join(tables) + "\n"

@@ -21,7 +21,8 @@ from tasks.parts.prompts import take_prompts
 from tasks.parts.report import ACROSS
 from tasks.task import Task
 
-_URL_SECRETS = re.compile(r"(\w://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
+_PLAIN_QUERY = r"\?(?:[\w-]+=(?:\$\{\w+\}|\{\{session\}\}|true|false)&?)+(?!\S)"
+_URL_SECRETS = re.compile(rf"(\w://)(?:[^/\s]*@)?([^\s?]*(?:{_PLAIN_QUERY})?)(?:\?\S*)?")
 
 
 def without_secrets(text: str) -> str:

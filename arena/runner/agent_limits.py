@@ -127,6 +127,8 @@ class AgentLimiter:
     def give_up(self, error: CallError, replies_before: int) -> Reply:
         if error.cause is Cause.FILTERED:
             return Reply(status="refused", error=str(error))
+        if error.cause is Cause.KEEPS_FAILING and self.keeps_going:
+            return Reply(status="error", error=str(error))
         advice = self.breaker.note_failed_call(error, replies_before)
         if advice:
             said = " ".join(shorten(self._redactor.error(str(error)), 500).split())

@@ -15,6 +15,7 @@ from functools import cached_property, partial
 from typing import Any, Protocol
 
 from arena.agents import LoadedAgent, SimulatedAgent
+from arena.agents.endpoints.replies import model_calls
 from arena.agents.errors import CallError
 from arena.redaction import Redactor
 from arena.runner.agent_sessions import SessionLostError, Sessions, SessionTurn
@@ -361,6 +362,8 @@ class Caller:
                 raise HaltedError
         else:
             reply = await backend.reply(request)
+            for usage in model_calls(reply) if reply.steps else ():
+                attempts.inner_ended("", _priced(usage, self.agent))
         return replace(reply, usage=_priced(reply.usage, self.agent))
 
     def _note_inputs(self, attempts: Attempts) -> None:

@@ -258,7 +258,11 @@ def _change_in(before: AgentRecord, now: AgentRecord) -> _AgentChange:
     if _limit(now) >= _limit(before):
         old["max_tokens"] = new["max_tokens"] = None
     places = [{"base_url": side.pop("base_url", None)} for side in (old, new)]
-    if len({each.spec.partition("@http")[0] for each in (before, now)}) == 1:
+    if "url" in old and "url" in new:
+        for place, side in zip(places, (old, new), strict=True):
+            place["url"] = side.pop("url")
+            del side["spec"]
+    elif len({each.spec.partition("@http")[0] for each in (before, now)}) == 1:
         for place, side in zip(places, (old, new), strict=True):
             place["spec"] = side.pop("spec")
     settings = list(_describe_differences("", old, new))

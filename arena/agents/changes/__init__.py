@@ -54,6 +54,8 @@ class ChangeWatcher:
             return target, version
 
         agent = load_agent(options, timeout, warn, on_callers_loop=on_callers_loop, load=load)
+        if fingerprint := getattr(agent.backend, "fingerprint", None):
+            self._fingerprinters[id(agent.backend)] = fingerprint
         if not agent.is_users_code:
             return agent
         state = state or _of_object(target)
