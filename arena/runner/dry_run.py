@@ -104,11 +104,24 @@ async def estimate_cost(
             if experiment.manifest.tasks[task.name].agents:
                 is_plannable = not unfinished.intersection(task.needs.tasks)
                 samples = list(_left_to_run(task, experiment, run, is_plannable, sample_size))
-                if samples or not is_plannable:
+                found = await _estimate_rows(task, experiment, samples, is_plannable)
+                if not is_plannable or (samples and not _is_replay(task, run, samples, found)):
                     unfinished.add(task.name)
-                rows += await _estimate_rows(task, experiment, samples, is_plannable)
+                rows += found
         accounts = run.accounts() if run else {}
         return CostEstimate(rows, folder if run else None, accounts, manifest.metered_agents())
+
+
+def _is_replay(
+    task: Task,
+    run: RunReader | None,
+    samples: Sequence[_SimilarEpisodes],
+    rows: Sequence[EstimateRow],
+) -> bool:
+    """Whether its results stay as they are, as when only its items' domains were corrected."""
+    has_ended = run is not None and not run.episode_ids(task=task.name, status="pending")
+    is_recorded = all(each.recorded for each in samples) and not any(row.calls for row in rows)
+    return has_ended and is_recorded and not task.origin
 
 
 async def metric_names(experiment: Experiment) -> dict[str, Collection[str]]:

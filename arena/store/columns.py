@@ -86,12 +86,10 @@ class ItemColumns:
         for each in (name, name.removeprefix(PREFIX), *inside[: len(inside) == 1]):
             if each in self.names:
                 return each
-        if not self.names:
-            raise InputError(
-                f"The items of this run have no column {written[:60]!r}, nor any other. Add it to "
-                "the item file, and run the same command with the same --out: no call is repeated."
-            )
-        raise unknown("item column", written[:60], self.names)
+        raise InputError(
+            f"{unknown('item column', written[:60], self.names)} To add one, put it in the item "
+            "file and run the same command with the same --out: no call is repeated."
+        )
 
     def groups(self, column: str) -> list[Group]:
         """In order of value, with the missing one last. A list puts its item in several."""

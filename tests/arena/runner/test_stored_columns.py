@@ -82,6 +82,13 @@ def test_adding_and_correcting_a_column_costs_no_call_and_updates_every_item(age
     assert result.complete and not agent.requests
 
 
+def test_a_dry_run_expects_no_call_after_a_correction_in_tasks_that_build_on_others():
+    options = {"agents": "sim:ideal", "tasks": "pass", "out": "run"}
+    arena.run(items=items(2, topic=["biling"]), **options)
+    assert arena.dry_run(items=items(2, topic=["billing"]), **options).calls.sum() == 0
+    assert arena.dry_run(items="items.jsonl", repeats=2, **options).calls.sum() > 0
+
+
 def test_a_run_of_an_earlier_format_gains_columns_and_repeats_no_call():
     stored = Path(shutil.copytree(FIXTURES / "runs/format-2", "stored"))
     rows = json_lines((stored / "items.jsonl").read_text())

@@ -9,6 +9,8 @@ import pytest
 from item_files import read, refusal, write
 from support import json_lines, quick_cli
 
+import arena
+
 ROW = {"question": "Which planet is red?", "A": "Mars", "B": "Venus", "answer": "A"}
 OPEN = {"question": "Which planet is red?", "answer": "Mars"}
 
@@ -101,3 +103,14 @@ def test_what_arena_items_prints_reads_back_with_its_columns_and_no_credential()
     (item,) = read(write("again.jsonl", printed), context="context").items
     assert (item.question, item.context) == (ROW["question"], {"context": "Rust is red."})
     assert item.columns["topic"] == "space"
+
+
+def test_the_files_of_tasks_with_their_own_items_have_columns_too():
+    records = {
+        "cases": {"vignette": "It rains.", "claims": [{"text": "It is wet.", "truth": 0.9}]},
+        "hidden-objective": {"conversation": ["Hi"], "objective": "Chat", "distractors": ["Buy"]},
+    }
+    for task, record in records.items():
+        source = write(f"{task}.jsonl", [record | {"team": "red"}])
+        run = arena.run(agents="sim:ideal", tasks=task, items=source)
+        assert set(run.scores_by("team").group) == {"red"}
