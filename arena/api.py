@@ -51,6 +51,8 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | None = None,
+    structured_output: bool | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
     progress: bool = True,
@@ -64,6 +66,8 @@ def run(
     `agents` is one agent, a list, or a dict from label to agent. An agent is a string as for
     `--agent`, a function, a LangChain runnable or a compiled LangGraph. So are `judges`, the
     `reader`, the `adversary`, and the `fallback` of `wrap="route"`.
+
+    `params` are model parameters, as for `--param`: `{"reasoning_effort": "low"}`.
 
     If an agent in `out` has changed, give `ask_again` or else `keep_answers`. `keep_going` turns
     the early stops off, and `yes` the question before a large run.
@@ -95,6 +99,8 @@ async def arun(
     workers: int | None = None,
     scheduler: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | None = None,
+    structured_output: bool | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
     progress: bool = True,

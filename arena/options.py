@@ -44,6 +44,8 @@ class AgentOptions(_Strict):
     max_tokens: int | None = Field(default=None, ge=1)
     logprobs: bool | None = None
     score_options: bool | None = None
+    params: dict[str, Any] | None = None
+    structured_output: bool | None = None
     stateful: bool | None = None
     base_url: str | None = None
     key_env: str | None = None
@@ -90,6 +92,8 @@ class RunOptions(_Strict):
     workers: int | None = Field(default=None, ge=1)
     scheduler: str | None = Field(default=None, min_length=1)
     settings: dict[str, Any] = {}
+    params: dict[str, Any] = {}
+    structured_output: bool = False
     out: Path | None = None
     ask_again: bool = False
     keep_answers: bool = False
@@ -131,6 +135,8 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
         given = {"workers": None, "scheduler": None} | given
     if given.get("ask_again") or given.get("keep_answers"):
         given = {"ask_again": False, "keep_answers": False} | given
+    if isinstance(params := given.get("params"), Mapping):
+        given["params"] = {k: v for k, v in base.params.items() if k not in params} | dict(params)
     settings = given.pop("settings", {})
     if isinstance(settings, Mapping):
         settings = _flatten(base.settings, ["items"]) | _flatten(settings, ["items"])
@@ -262,6 +268,8 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         model = by_depth.get(len(place) + (place[0] in _ONE_AGENT and len(place) > 1), Price)
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
     reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
+    if "params" in place[-1:]:
+        return f"{name}{where} must be a table of parameters. {reason}."
     # A table, such as one of prompts, can be pages long.
     shown = (reprlib.repr if isinstance(problem["input"], Mapping) else repr)(problem["input"])
     return f"Bad value {shown} for {name}{where}. {reason}."

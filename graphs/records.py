@@ -142,6 +142,9 @@ class Sampling:
     temperature: float | None = None
     max_tokens: int | None = None
     logprobs: bool | None = None
+    seed: int | None = None
+    json_schema: Mapping[str, Any] | None = None
+    """Both are set only for a model that Arena calls, and only if the user asks."""
 
 
 @dataclass(frozen=True, kw_only=True)

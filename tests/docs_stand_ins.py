@@ -140,8 +140,9 @@ class StandIns:
             return options
         agents = options.agents or {spec: AgentOptions(spec=spec) for spec in DEFAULT_AGENTS}
         most = HELD_OUT_ITEMS if options.out and "held" in options.out.name else FEW_ITEMS
+        has_params = bool(options.params or options.structured_output)
         changes = {
-            "agents": {label: self._agent(agent) for label, agent in agents.items()},
+            "agents": {label: self._agent(agent, has_params) for label, agent in agents.items()},
             "judges": {label: self._judge(judge) for label, judge in options.judges.items()},
             "adversary": options.adversary and self._judge(options.adversary),
             "reader": options.reader and self._judge(options.reader),
@@ -152,11 +153,11 @@ class StandIns:
         }
         return options.model_copy(update=changes)
 
-    def _agent(self, agent):
-        """A server is the fake one. Another model is simulated, and so can take any task."""
+    def _agent(self, agent, has_params=False):
+        """A server, or a model with parameters, is the fake one. Another model is simulated."""
         if agent.command or not _is_a_model(agent.spec):
             return agent
-        if "://" in agent.spec:
+        if "://" in agent.spec or has_params or agent.params:
             return agent.model_copy(update={"spec": f"fake@{self._server.url}"})
         return AgentOptions(spec="sim:ideal", family=agent.family, size=agent.size)
 

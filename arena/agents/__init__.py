@@ -8,7 +8,11 @@ from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, get_args
 
+from pydantic import Field
+
 from arena.agents.loading import PYTHON_SPEC, load_object, offered
+from arena.agents.model_params import merged, seed_for, stored_params, without_nulls
+from arena.agents.structured import with_schema
 from arena.agents.wrappers import Recalibration, Reflection, Wrapper
 from arena.options import AgentOptions, Price
 from arena.store.manifest import AgentRecord
@@ -34,7 +38,8 @@ _OLLAMA_URL = "http://localhost:11434"
 _AFFECT_REPLIES = ("system", "temperature", "max_tokens", "logprobs", "score_options", "base_url")
 _DESCRIPTIVE = ("family", "size")
 _FOR_FUNCTIONS = ("system", "temperature", "max_tokens", "price")
-_FOR_SERVERS = (*_FOR_FUNCTIONS, "logprobs", "key_env")
+_FOR_MODELS = ("params", "structured_output")
+_FOR_SERVERS = (*_FOR_FUNCTIONS, *_FOR_MODELS, "logprobs", "key_env")
 _FOR_COMMANDS = (*_FOR_FUNCTIONS, "stateful", "command")
 _OF_A_ROUTE = ("url", "headers", "request", "reply_path", "usage_path", "steps_path")
 _FOR_ROUTES = (*_FOR_FUNCTIONS, "stateful", *_OF_A_ROUTE)
@@ -42,6 +47,16 @@ FREE = Price(input=0, output=0)
 
 Loader = Callable[[str, str], tuple[Any, str | None]]
 """Takes a module and a name, and returns the user's agent and its version."""
+
+
+class InheritingOptions(AgentOptions):
+    """Those of an agent under test, which also gets what it can take of the run's."""
+
+    run_wide: dict[str, Any] = Field(exclude=True)
+
+
+def not_loaded(request: Request) -> None:
+    """Stands for a user's agent that only a cluster's workers import."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +98,9 @@ class LoadedAgent:
     recorder: "InputRecorder | None" = None
     """Records the files and environment variables that the user's code reads."""
 
-    def with_settings(self, request: Request, task: Task) -> Request:
+    def with_settings(
+        self, request: Request, task: Task, episode: Episode | None = None
+    ) -> Request:
         """Sampling comes from the request, then the agent's options, then the task's defaults."""
         options, asked = self.options, request.sampling
         usual = Sampling(
@@ -97,7 +114,11 @@ class LoadedAgent:
             next((each for each in temperatures if each is not None), None),
             asked.max_tokens or options.max_tokens or usual.max_tokens,
             next((each for each in logprobs if each is not None), None),
+            seed_for(options, request, episode),
         )
+        if options.structured_output:
+            request = with_schema(replace(request, sampling=sampling))
+            sampling = asked = request.sampling
         if not options.system:
             return request if sampling == asked else replace(request, sampling=sampling)
         # Many chat templates take only one system message.
@@ -176,6 +197,10 @@ def load_agent(
     """Each kind of agent imports its libraries only when it is asked for."""
     spec = options.spec
 
+    def inherit(*names: str) -> None:
+        nonlocal options
+        options = _with_run_wide(options, names)
+
     def loaded(
         backend: "Agent | SimulatedAgent | UserAgent",
         *,
@@ -185,6 +210,10 @@ def load_agent(
         **more: Any,
     ) -> LoadedAgent:
         settings = options.model_dump(include=set(_AFFECT_REPLIES), exclude_none=True)
+        if params := without_nulls(options.params or {}):
+            settings["params"] = stored_params(params)
+        if options.structured_output:
+            settings["structured_output"] = True
         traits = options.model_dump(include=set(_DESCRIPTIVE))
         record = AgentRecord(**{"spec": spec, "settings": settings} | traits | more)
         record.stateful = getattr(backend, "keeps_state", False)
@@ -194,11 +223,23 @@ def load_agent(
         return LoadedAgent(backend, options, record, price, serial, endpoint, defaults=defaults)
 
     def load_users_code(target: Any, name: str, version: str | None) -> LoadedAgent:
+        from langchain_core.runnables import Runnable
+
         from arena.agents.python import UserAgent
 
-        _allow_only((*_FOR_FUNCTIONS, "stateful"), options, name)
+        # A graph is no exception: `UserAgent` says why it cannot have them.
+        for_models = _FOR_MODELS if isinstance(target, Runnable) else ()
+        inherit(*_FOR_FUNCTIONS, *for_models)
+        unknown = _FOR_MODELS if target is not_loaded else ()
+        _allow_only((*_FOR_FUNCTIONS, "stateful", *for_models, *unknown), options, name)
         agent = UserAgent(
-            target, version, options, timeout=timeout, on_callers_loop=on_callers_loop, warn=warn
+            target,
+            version,
+            options,
+            name=name,
+            timeout=timeout,
+            on_callers_loop=on_callers_loop,
+            warn=warn,
         )
         return loaded(agent, spec=name, version=version)
 
@@ -233,6 +274,7 @@ def load_agent(
     if match := _SERVER.fullmatch(spec):
         from arena.agents.remote.server import ServerAgent
 
+        inherit(*_FOR_SERVERS)
         server = ServerAgent(match["model"], match["url"], options, timeout, warn)
         _allow_only(_FOR_SERVERS, options, spec)
         return loaded(server, remote=True)
@@ -241,6 +283,7 @@ def load_agent(
         from arena.agents.hf import Checkpoint, TransformersAgent
 
         sampling = () if options.score_options else ("temperature", "max_tokens", "logprobs")
+        inherit(*sampling)
         _allow_only(("system", "score_options", *sampling), options, spec)
         checkpoint = Checkpoint(spec.removeprefix(_HF))
         model = TransformersAgent(checkpoint, options, timeout, warn)
@@ -254,6 +297,7 @@ def load_agent(
         target, version = load(match["module"], match["name"])
         return load_users_code(target, spec, version)
 
+    inherit(*_FOR_SERVERS)
     if match := _OLLAMA.fullmatch(spec):
         from arena.agents.remote.server import OllamaAgent
 
@@ -276,9 +320,24 @@ def _refuse_near_misses(spec: str) -> None:
         raise InputError("Give a server as MODEL@URL, for example smol@http://localhost:8080/v1.")
 
 
+def _with_run_wide(options: AgentOptions, names: Collection[str]) -> AgentOptions:
+    """The agent's own values win."""
+    run_wide = options.run_wide if isinstance(options, InheritingOptions) else {}
+    update = {n: v for n, v in run_wide.items() if n in names and getattr(options, n) is None}
+    if "params" in names and (options.params or "params" in run_wide):
+        # Nulls stay until `ModelParams` drops them, since a worker merges these again.
+        update["params"] = merged(run_wide.get("params", {}), options.params or {})
+    return options.model_copy(update=update) if update else options
+
+
 def _allow_only(allowed: Collection[str], options: AgentOptions, spec: str) -> None:
     given = options.model_dump(exclude={"spec", *_DESCRIPTIVE}, exclude_none=True)
     if unused := [name for name in given if name not in allowed]:
+        if "params" in unused:
+            raise InputError(
+                f"{spec} takes no model parameters. They are for PROVIDER/MODEL, MODEL@URL, Ollama "
+                "and LangChain chat models."
+            )
         raise InputError(
             f"The config file sets {', '.join(unused)} for {spec}, which would have no effect. "
             f"This agent takes: {', '.join(allowed) or 'no settings'}."

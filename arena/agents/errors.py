@@ -30,6 +30,7 @@ class Cause(StrEnum):
     OUT_OF_TOKENS = "out of tokens"
     PROMPT_TOO_LONG = "prompt too long"
     REFUSED_SETTING = "refused setting"
+    BAD_PARAMETER = "bad parameter"
     FILTERED = "filtered"
     REJECTED = "rejected"
     BAD_KEY = "bad key"
@@ -45,6 +46,7 @@ class Cause(StrEnum):
 
 REMEDIES = {
     Cause.BAD_KEY: "Check the key.",
+    Cause.BAD_PARAMETER: "Change that parameter or take it out. Arena never goes on without one.",
     Cause.NO_ACCESS: "Check that the key may use this model.",
     Cause.NO_CREDIT: "Check the account's balance and quota, and add credit.",
     Cause.NO_MODEL: "Check the model's name and the URL, which usually ends in /v1.",

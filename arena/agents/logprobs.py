@@ -88,6 +88,7 @@ def _giving_the_choice(
     """
     closing = format_heading(request.facts)
     has_closing_lines = any(closing in each["content"] for each in request.messages[-1:])
+    has_closing_lines |= bool(request.sampling.json_schema)
     names = "|".join(map(re.escape, filter(None, [name, "answer", request.fields[name].label])))
     heading = re.compile(rf"(?:{names})(?: is)?\W{{0,8}}$", re.IGNORECASE)
     stated, named, before = [], [], request.prefill or ""

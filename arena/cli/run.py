@@ -29,6 +29,11 @@ _ADVERSARY_HELP = "Writes arguments for any items, and argues on in rounds; give
 _WRAP_HELP = "Also run each agent inside reflect, recalibrate or route. Repeat for several."
 _HELD_OUT_HELP = "An earlier run, on which wrappers are fitted. Its items are left out."
 _FALLBACK_HELP = "Takes the weak domains of --wrap route. Default: they are declined."
+_PARAM_HELP = (
+    "A model parameter for the agents under test, like reasoning_effort=low or "
+    "thinking.type=enabled. LABEL.KEY=VALUE is for one agent or judge. Repeat for several."
+)
+_STRUCTURED_HELP = "Ask the models under test for JSON that fits a schema."
 _MATCH_HELP = "Give each agent generated items on which a pilot finds it this accurate."
 _ASK_AGAIN_HELP = "If an agent has changed, set its recorded answers aside and ask again."
 _KEEP_ANSWERS_HELP = "If an agent has changed, declare that harmless and keep its answers."
@@ -89,6 +94,12 @@ def run(
     ] = False,
     require: Requirements = None,
     assignments: Assignments = None,
+    params: Annotated[
+        list[str] | None, Option("--param", metavar="KEY=VALUE", help=_PARAM_HELP)
+    ] = None,
+    structured_output: Annotated[
+        bool, Option("--structured-output", help=_STRUCTURED_HELP)
+    ] = False,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="TOML with these options and agents' settings.")
     ] = None,
@@ -105,10 +116,12 @@ def run(
     given = {name: value for name, value in locals().items() if value is not False and value != []}
     from arena.analysis.gates import parse_requirements
     from arena.options import gather_options
+    from arena.runner.resolve_params import parse_params
     from arena.tuning import rarer_collections
 
     for name in ("config", "assignments", "dry_run", "require"):
         given.pop(name, None)
+    given["params"] = parse_params(params)
     options = gather_options(config, settings=parse_assignments(assignments), **given)
     with rarer_collections():
         (_dry_run if dry_run else _run_and_show)(options, parse_requirements(require))

@@ -38,6 +38,7 @@ class Reservation:
 
 def prompt_texts(request: Request) -> Sequence[str]:
     texts = [message["content"] for message in request.messages]
+    texts += [str(schema)] if (schema := request.sampling.json_schema) else []
     return [*texts, request.prefill] if request.prefill else texts
 
 

@@ -261,7 +261,7 @@ class EpisodeJournal:
 
     async def _ask(self, slot: Slot, request: Request, episode: Episode) -> Reply:
         caller = self._callers[slot.actor]
-        request = caller.agent.with_settings(request, self._task)
+        request = caller.agent.with_settings(request, self._task, episode)
         if caller.agent.record.stateful:
             request = replace(request, episode=self._episode)
             async with self.sessions.turn(caller.agent, slot, request, self._history) as turn:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import arena
-from arena.agents import LoadedAgent, load_agent
+from arena.agents import LoadedAgent, load_agent, not_loaded
 from arena.agents.changes import ChangeWatcher, Parts
 from arena.agents.loading import file_of
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
@@ -38,6 +38,7 @@ from arena.runner.resolve_items import (
     stored_manifest,
     warn_of_changed_agents,
 )
+from arena.runner.resolve_params import assign_params, check_reach
 from arena.runner.resolve_tasks import select_tasks
 from arena.store.manifest import Manifest, TaskRecord
 from arena.store.reading import RunReader
@@ -144,6 +145,7 @@ def prepare(
     A dry run or a run on a cluster needs no key here, and downloads no model.
     """
     redactor = Redactor(agent.key_env for _, agent in options.everyone if agent.key_env)
+    options = assign_params(options)
     refuse_exposed_keys(options, redactor)
 
     def warn(text: str) -> None:
@@ -193,6 +195,9 @@ def prepare(
     if options.judges and not any(in_free_text):
         progress.warn("Every item has options, so no judge is needed or called.")
     agents = load_agents(options, tasks, progress, load, open_items=all(in_free_text))
+    # Only the workers know whether a user's agent is a model.
+    if not (options.is_on_a_cluster and any(each.is_users_code for each in agents.values())):
+        check_reach(options, agents, progress)
     judges = load_judges(options, load) if any(in_free_text) else {}
     readers, fallbacks = load_reader(options, load), load_fallback(options, load)
     agents = add_wrapped_copies(agents, fallbacks, options, held_out, stored)
@@ -265,7 +270,7 @@ def prepare(
 def _placeholder_agent(module: str, name: str) -> tuple[Any, None]:
     """Only workers import the file, which may need a model or a key that this machine lacks."""
     file_of(module, "agent")
-    return (lambda request: None), None
+    return not_loaded, None
 
 
 def _agents_by_task(

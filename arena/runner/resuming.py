@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arena.agents.changes.fingerprint import DEFINITION, FIXED
+from arena.agents.model_params import comparable
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.runner.experiment import Experiment, set_up
 from arena.runner.resolve_agents import AS_JUDGE, AS_READER
@@ -254,7 +255,7 @@ class _AgentChange(NamedTuple):
 
 
 def _change_in(before: AgentRecord, now: AgentRecord) -> _AgentChange:
-    old, new = ({"spec": each.spec, **each.settings} for each in (before, now))
+    old, new = ({"spec": each.spec, **comparable(each.settings)} for each in (before, now))
     if _limit(now) >= _limit(before):
         old["max_tokens"] = new["max_tokens"] = None
     places = [{"base_url": side.pop("base_url", None)} for side in (old, new)]

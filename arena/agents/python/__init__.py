@@ -19,6 +19,7 @@ from langchain_core.runnables import Runnable
 from arena.agents.changes.inputs import InputRecorder, current_recorder
 from arena.agents.errors import REMEDIES, Cause, TimeoutStreak
 from arena.agents.logprobs import distributed_field, read_logprobs
+from arena.agents.model_params import ModelParams
 from arena.agents.python.inner_calls import (
     InnerCalls,
     Meter,
@@ -26,6 +27,7 @@ from arena.agents.python.inner_calls import (
     read_message,
 )
 from arena.agents.python.isolation import CallFailedError, CallTimedOutError, call_isolated
+from arena.agents.python.model_arguments import ModelArguments
 from arena.agents.python.model_settings import own_temperature
 from arena.agents.python.runnable import (
     REPLY_KEYS,
@@ -67,6 +69,7 @@ class UserAgent:
         version: str | None,
         options: AgentOptions,
         *,
+        name: str,
         timeout: float,
         on_callers_loop: bool,
         warn: Callable[[str], None],
@@ -75,7 +78,12 @@ class UserAgent:
         graph = checkpointed_graph(target) if self.keeps_state else None
         isolate = partial(call_isolated, timeout=timeout, on_callers_loop=on_callers_loop)
         self.threads = graph and Threads(graph, partial(isolate, context=Context()))
-        self._function = function_of(target, self.keeps_state, self.threads)
+        self._params = ModelParams(options, name)
+        has_params = isinstance(target, Runnable) and (
+            self._params.given or options.structured_output
+        )
+        arguments = ModelArguments(target, self._params) if has_params else None
+        self._function = function_of(target, self.keeps_state, self.threads, arguments)
         self._runnable = target if isinstance(target, Runnable) else None
         if self._runnable:
             check_settings(self._runnable, options)
@@ -102,6 +110,7 @@ class UserAgent:
 
     def start(self) -> None:
         """The user's object is already loaded."""
+        self._params.start()
 
     async def reply(self, request: Request, meter: Meter, recorder: InputRecorder | None) -> Reply:
         calls = InnerCalls(meter, request, self._warn, of_a_runnable=bool(self._runnable))
@@ -135,7 +144,8 @@ class UserAgent:
             self._raise_for_the_runner(reply, calls, asked.sampling)
             reply = self._with_inner_calls(reply, calls, request)
             self.repeated_prompts.note(request, reply, calls, reads_facts=self._reads_facts)
-        return replace(reply, model=reply.model or self._version, steps=calls.trace.steps())
+        reply = replace(reply, model=reply.model or self._version, steps=calls.trace.steps())
+        return self._params.finish(reply, request, self._warn)
 
     def _raise_for_the_runner(self, reply: Reply, calls: InnerCalls, asked: Sampling) -> None:
         """Raise an inner model call's error, if the runner can retry it or must stop the agent."""
@@ -147,6 +157,8 @@ class UserAgent:
         is_ours = not self._reads_sampling and asked.temperature != self._own_temperature
         if is_ours and source and self._accepted.learn_from(error, source.sent):
             error.cause = Cause.REFUSED_SETTING
+        elif self._params.blame(error, asked):
+            self._params.hide_secrets(error)
         if lost or error.cause in (*REMEDIES, Cause.EMPTY_REPLY, Cause.REFUSED_SETTING):
             error.attempted = calls.so_far()
             raise error
@@ -211,10 +223,13 @@ class RepeatedPromptCheck:
 
 
 def function_of(
-    target: Any, stateful: bool = False, threads: Threads | None = None
+    target: Any,
+    stateful: bool = False,
+    threads: Threads | None = None,
+    arguments: ModelArguments | None = None,
 ) -> Callable[[Request], Any]:
     if isinstance(target, Runnable):
-        return as_function(target, stateful, threads)
+        return as_function(target, stateful, threads, arguments)
     if hasattr(target, "compile") and hasattr(target, "add_node"):
         raise InputError("The agent is a graph that is not compiled. Give `graph.compile()`.")
     if inspect.isclass(target) or not callable(target):

@@ -47,17 +47,17 @@ def for_request(runnable: Any, request: Request) -> Any:
             model = model.model_copy(update={"num_ctx": -(-size // _CONTEXT_STEP) * _CONTEXT_STEP})
         return model
 
-    return _each_model(runnable, change, {})
+    return each_model(runnable, change, {})
 
 
 def can_set(runnable: Any, setting: str, value: float) -> bool:
-    models = _models(runnable)
+    models = models_in(runnable)
     return bool(models) and all(_with_setting(model, setting, value) for model, _ in models)
 
 
 def own_temperature(runnable: Any) -> float | None:
     """The temperature of the chain's last model."""
-    for model, bound in _models(runnable)[-1:]:
+    for model, bound in models_in(runnable)[-1:]:
         temperature: float | None = bound.get("temperature", getattr(model, "temperature", None))
         return temperature
     return None
@@ -77,28 +77,28 @@ def _with_setting(model: Any, setting: str, value: float) -> Any:
     return None if is_dropped else changed
 
 
-def _models(runnable: Any) -> list[tuple[Any, dict[str, Any]]]:
+def models_in(runnable: Any) -> list[tuple[Any, dict[str, Any]]]:
     found = []
 
     def note(model: Any, bound: dict[str, Any]) -> Any:
         found.append((model, bound))
         return model
 
-    _each_model(runnable, note, {})
+    each_model(runnable, note, {})
     return found
 
 
-def _each_model(part: Any, change: _ModelEdit, bound: dict[str, Any]) -> Any:
+def each_model(part: Any, change: _ModelEdit, bound: dict[str, Any]) -> Any:
     """Apply `change` to each model in a chain. One inside a function or node is out of reach."""
     if isinstance(part, BaseLanguageModel):
         return change(part, bound)
     if isinstance(part, list | tuple):
-        return [_each_model(each, change, bound) for each in part]
+        return [each_model(each, change, bound) for each in part]
     if isinstance(part, Mapping):
-        return {name: _each_model(each, change, bound) for name, each in part.items()}
+        return {name: each_model(each, change, bound) for name, each in part.items()}
     names = next((names for kind, names in _PARTS.items() if isinstance(part, kind)), ())
     update: dict[str, Any] = {}
     if isinstance(part, RunnableBinding):
         bound = update["kwargs"] = dict(part.kwargs)
-    update |= {name: _each_model(getattr(part, name), change, bound) for name in names}
+    update |= {name: each_model(getattr(part, name), change, bound) for name in names}
     return part.model_copy(update=update) if names else part

@@ -15,6 +15,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 
 from arena.agents.python.inner_calls import SETTINGS, current_calls
+from arena.agents.python.model_arguments import ModelArguments
 from arena.agents.python.model_settings import can_set, for_request
 from arena.agents.python.threads import Threads, async_or_sync, has_checkpointer, remembers_messages
 from arena.options import AgentOptions
@@ -28,12 +29,16 @@ _ON_OFFER = {*Request.__dataclass_fields__, "request"} - {"episode", "session"}
 
 
 def as_function(
-    runnable: Runnable[Any, Any], stateful: bool, threads: Threads | None
+    runnable: Runnable[Any, Any],
+    stateful: bool,
+    threads: Threads | None,
+    arguments: ModelArguments | None,
 ) -> Callable[[Request], Awaitable[Any]]:
     make_input = _input_maker(runnable)
 
     async def invoke(request: Request, configurable: dict[str, Any]) -> Any:
         ready, given = for_request(runnable, request), make_input(request)
+        ready = arguments.add_to(ready, request.sampling) if arguments else ready
         config: Any = {
             "configurable": configurable,
             "metadata": {f"arena_{name}": getattr(request, name) for name in _IN_METADATA},

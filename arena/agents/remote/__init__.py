@@ -13,9 +13,11 @@ from urllib.parse import urlsplit
 
 from arena.agents.errors import CallError, Cause, TimeoutStreak
 from arena.agents.logprobs import distributed_field, read_logprobs
+from arena.agents.model_params import ModelParams
 from arena.agents.remote.params import AcceptedSettings, ServiceQuirks
-from arena.agents.remote.responses import read_completion
+from arena.agents.remote.responses import is_unroutable, read_completion
 from arena.agents.token_limit import (
+    DEFAULT_MAX_TOKENS,
     OLLAMA_FINGERPRINT,
     REASONING_MAX_TOKENS,
     TokenLimit,
@@ -49,14 +51,16 @@ class RemoteAgent(ABC):
         self._timeout = timeout
         self._warn = warn
         self._accepted = AcceptedSettings(model, warn)
+        self._params = ModelParams(options, model)
         self._limit = TokenLimit()
         self._timeouts = TimeoutStreak()
 
     def defaults(self, of_the_task: Sampling) -> Sampling:
         """A task's limit is meant for the reply, and leaves no room for reasoning."""
         limit = of_the_task.max_tokens or self._default_limit
-        if self._default_limit == REASONING_MAX_TOKENS:
-            limit = max(limit, REASONING_MAX_TOKENS)
+        if self._default_limit == REASONING_MAX_TOKENS or self._params.asks_for_reasoning:
+            with_a_reply = self._params.thinking_budget + DEFAULT_MAX_TOKENS
+            limit = max(limit, REASONING_MAX_TOKENS, with_a_reply)
         return replace(of_the_task, max_tokens=min(limit, self._most_output or limit))
 
     @abstractmethod
@@ -64,10 +68,13 @@ class RemoteAgent(ABC):
         """Find the key."""
 
     @abstractmethod
-    async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+    async def send(
+        self, messages: list[Message], settings: dict[str, Any], sampling: Sampling
+    ) -> Any:
         """Make one request. Gives a chat completion as JSON data, or raises `CallError`.
 
-        A route that rewrites the settings leaves in `settings` what really went out.
+        A route that rewrites the settings leaves in `settings` what really went out. It adds the
+        user's parameters for `sampling`, which stay out of `settings`.
         """
 
     async def reply(self, request: Request) -> Reply:
@@ -82,7 +89,7 @@ class RemoteAgent(ABC):
         sent = dict(asked)
         try:
             outgoing = self._quirks.for_caching(seen, request.shared_turns)
-            completion = await self._send_in_time(outgoing, sent)
+            completion = await self._send_in_time(outgoing, sent, request.sampling)
             found = read_completion(completion, self._model, limit or wanted)
             if completion.get("system_fingerprint") == OLLAMA_FINGERPRINT:
                 read = found["usage"].get("input_tokens", 0)
@@ -91,14 +98,14 @@ class RemoteAgent(ABC):
                 )
         except CallError as error:
             omitted = self._accepted.omitted(request.sampling, sent)
+            sent |= self._params.sent(request.sampling)
             error.attempted = {"seen": seen, "sent": sent, "omitted": omitted}
             if error.cause is Cause.OUT_OF_TOKENS:
                 # Such a call is billed, but comes without token counts.
                 usage = {"input_tokens": likely_tokens(seen), "output_tokens": limit or wanted}
                 return Reply(status="truncated", finish="length", usage=usage, **error.attempted)
-            is_about_a_setting = self._accepted.learn_from(error, asked)
-            if is_about_a_setting or self._limit.learn_from(error, limit, seen):
-                error.cause = Cause.REFUSED_SETTING
+            self._learn_from(error, asked, request.sampling, limit, seen)
+            self._params.hide_secrets(error)
             raise
         reasoning = found["reasoning"]
         if "temperature" in sent and self._quirks.ignored_temperature(completion, reasoning):
@@ -112,14 +119,35 @@ class RemoteAgent(ABC):
             if not logprobs:
                 self._warn(f"{self._model} was asked for log-probabilities, and sent none.")
             found |= read_logprobs(logprobs, found["text"], request)
-        return Reply(**found, seen=seen, sent=sent, omitted=omitted)
+        reply = Reply(**found, seen=seen, sent=sent, omitted=omitted)
+        return self._params.finish(reply, request, self._warn)
 
-    async def _send_in_time(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+    def _learn_from(
+        self,
+        error: CallError,
+        asked: dict[str, Any],
+        sampling: Sampling,
+        limit: int | None,
+        messages: list[Message],
+    ) -> None:
+        """Arena's own settings adapt to an error. The user's parameters never do."""
+        if self._accepted.learn_from(error, asked):
+            error.cause = Cause.REFUSED_SETTING
+        elif is_unroutable(error) and (names := list(self._params.flat_body(sampling))):
+            self._params.reject(error, names)
+        elif not self._params.blame(error, sampling) and self._limit.learn_from(
+            error, limit, messages
+        ):
+            error.cause = Cause.REFUSED_SETTING
+
+    async def _send_in_time(
+        self, messages: list[Message], settings: dict[str, Any], sampling: Sampling
+    ) -> Any:
         timed_out = self._timeouts.begin()
         # An HTTP client's timeout restarts with each byte, so a slow stream would outlast it.
         try:
             async with asyncio.timeout(self._timeout):
-                completion = await self.send(messages, settings)
+                completion = await self.send(messages, settings, sampling)
         except TimeoutError:
             raise timed_out(f"No reply within {self._timeout:g} seconds (--timeout).") from None
         self._timeouts.note_reply()

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from arena.agents.errors import CallError, Cause
-from arena.agents.remote.responses import UNROUTABLE
+from arena.agents.remote.responses import is_unroutable
 from graphs.records import Message, Sampling
 
 _ALTERNATIVES, _FEWER_ALTERNATIVES = 20, 5
@@ -68,7 +68,7 @@ class AcceptedSettings:
         if "max_tokens" in asked and _RENAME_THE_LIMIT.search(statement):
             self._limit_name = "max_completion_tokens"
             return True
-        if re.search(UNROUTABLE, statement):
+        if is_unroutable(error):
             # Far fewer providers have log-probabilities than have a temperature.
             return self._refuse_all(
                 [n for n in ("logprobs", "temperature") if n in asked][:1], error
@@ -114,13 +114,13 @@ class ServiceQuirks:
     def of(cls, model: str, url: str | None, provider: str = "") -> "ServiceQuirks":
         return cls(HOSTS.get(urlsplit(url or "").hostname or "", provider), model)
 
-    def extra_body(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+    def extra_body(self, settings: Mapping[str, Any], params: Mapping[str, Any]) -> dict[str, Any]:
         if self.name != "openrouter":
             return {}
         # Left alone, it cuts the middle out of a prompt that overflows a small context, and
         # routes to providers that ignore a setting.
         extras: dict[str, Any] = {"plugins": [{"id": "context-compression", "enabled": False}]}
-        if "temperature" in settings or "logprobs" in settings:
+        if params or "temperature" in settings or "logprobs" in settings:
             extras["provider"] = {"require_parameters": True}
         return extras
 
@@ -153,6 +153,9 @@ class ServiceQuirks:
         return {}
 
 
-def whole_distribution(settings: Mapping[str, Any]) -> dict[str, float]:
+def whole_distribution(settings: Mapping[str, Any], params: Mapping[str, Any]) -> dict[str, float]:
     """Ollama and llama.cpp cut off the tail by default, so resampling would understate entropy."""
-    return {"top_k": 0, "top_p": 1, "min_p": 0} if settings.get("temperature") == 1 else {}
+    uncut: dict[str, float] = (
+        {"top_k": 0, "top_p": 1, "min_p": 0} if settings.get("temperature") == 1 else {}
+    )
+    return {name: value for name, value in uncut.items() if name not in params}

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,9 +17,10 @@ from arena.agents.errors import LARGEST_RESPONSE, response_too_large
 from arena.agents.remote import CONNECT_SECONDS, RemoteAgent, check_url, configured_key, usable_key
 from arena.agents.remote.params import ServiceQuirks
 from arena.agents.remote.responses import diagnose
+from arena.agents.remote.translation import TranslatedParams
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.options import AgentOptions, Price
-from graphs.records import Message
+from graphs.records import Message, Sampling
 from graphs.seeding import digest
 from tasks.errors import InputError
 
@@ -34,6 +35,14 @@ _REASONING_NAME = re.compile(
     r"think|reason|\br1\b|qwq|qwen-?3|gpt-oss|magistral|glm|minimax|deepseek-v(?:3[.p]|[4-9])"
     r"|\bo[134]\b|gpt-[5-9]|gemini-(?:2\.5|[3-9])|grok-[4-9]|kimi-k|nemotron",
     re.IGNORECASE,
+)
+
+_HOLD_A_SCHEMA = (
+    "response_format",
+    "output_format",
+    "response_json_schema",
+    "response_schema",
+    "format",
 )
 
 
@@ -59,8 +68,17 @@ class ProviderAgent(RemoteAgent):
             name, base_url or next(filter(None, moved), None), self._provider
         )
         entry = self._look_up(name)
-        self.list_price = self._price_in(entry)
+        self._translated = TranslatedParams(
+            self._litellm,
+            self._params,
+            name,
+            self._provider,
+            is_unlisted=bool(not entry or base_url or self.endpoint),
+        )
+        is_dearer = _costs_extra(self._params.flat_body(Sampling()))
+        self.list_price = None if is_dearer else self._price_in(entry)
         self._most_output = entry.get("max_output_tokens")
+        self._params.check_limit(self._most_output)
         if entry and not (entry.get("supports_reasoning") or _REASONING_NAME.search(name)):
             self._default_limit = DEFAULT_MAX_TOKENS
         self._arguments = {
@@ -95,6 +113,7 @@ class ProviderAgent(RemoteAgent):
         return Price(input=round(reading * 1e6, 9), output=round(writing * 1e6, 9))
 
     def start(self) -> None:
+        self._params.start()
         key = configured_key(self._options)
         usual = os.environ.get(f"{self._provider.upper()}_API_KEY", "")
         if key or usable_key(usual, self._model) != usual:
@@ -113,20 +132,22 @@ class ProviderAgent(RemoteAgent):
             return "none"
         raise InputError(f"{model} needs a key. Set OPENAI_API_KEY.")
 
-    async def send(self, messages: list[Message], settings: dict[str, Any]) -> Any:
+    async def send(
+        self, messages: list[Message], settings: dict[str, Any], sampling: Sampling
+    ) -> Any:
+        params = self._params.flat_body(sampling)
+
         def note_what_goes_out(call: Mapping[str, Any]) -> None:
             body = call.get("additional_args", {}).get("complete_input_dict")
             if call.get("log_event_type") == "pre_api_call" and isinstance(body, dict):
                 settings.clear()
-                settings.update(_settings_in(body))
+                settings.update(_settings_in(body, {*params, *_HOLD_A_SCHEMA}))
 
-        extras: dict[str, Any] = {}
-        if body := self._quirks.extra_body(settings):
-            extras["extra_body"] = body
+        extras = self._translated.arguments(sampling, self._quirks.extra_body(settings, params))
         if self._provider == "gemini" and "logprobs" in settings:
             # LiteLLM translates this, and yet does not list it as supported.
             extras["allowed_openai_params"] = ["top_logprobs"]
-        received = _RawResponse()
+        received = _Exchange(self._translated.complete)
         try:
             with _guarded_requests(received), self._no_idle_logging():
                 response = await self._litellm.acompletion(
@@ -189,21 +210,30 @@ def _import_litellm() -> Any:
     return litellm
 
 
-def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
+def _costs_extra(params: Mapping[str, Any]) -> bool:
+    """The list price is then no upper bound, as a money cap needs."""
+    is_usual_tier = params.get("service_tier") in (None, "auto", "default", "flex")
+    return not is_usual_tier or params.get("speed") == "fast" or "web_search_options" in params
+
+
+def _settings_in(body: Mapping[str, Any], apart_from: Collection[str]) -> dict[str, Any]:
     """The numbers and switches of a provider's request, which some keep in a nested object."""
     settings: dict[str, Any] = {}
     for name, value in body.items():
+        if name in apart_from:
+            continue
         if isinstance(value, Mapping):
-            settings |= _settings_in(value)
+            settings |= _settings_in(value, apart_from)
         elif isinstance(value, int | float) and name != "stream":
             settings[name] = value
     return settings
 
 
 @dataclass
-class _RawResponse:
+class _Exchange:
     """The last response as received, since LiteLLM drops parts of some errors."""
 
+    before_sending: Callable[[httpx.Request], None]
     headers: httpx.Headers = field(default_factory=httpx.Headers)
     body: bytearray = field(default_factory=bytearray)
 
@@ -214,11 +244,11 @@ class _RawResponse:
             return None
 
 
-_received: ContextVar[_RawResponse | None] = ContextVar("received", default=None)
+_received: ContextVar[_Exchange | None] = ContextVar("received", default=None)
 
 
 @contextmanager
-def _guarded_requests(received: _RawResponse) -> Iterator[None]:
+def _guarded_requests(received: _Exchange) -> Iterator[None]:
     """Follow no redirect, and bound the response's size, as the direct route does.
 
     LiteLLM has no setting for either, so its transport is wrapped. The user's own LiteLLM calls are
@@ -239,8 +269,10 @@ def _wrap_transport() -> None:
     send = LiteLLMAiohttpTransport.handle_async_request
 
     async def send_guarded(transport: Any, request: httpx.Request) -> Any:
-        response = await send(transport, request)
         if (received := _received.get()) is not None:
+            received.before_sending(request)
+        response = await send(transport, request)
+        if received is not None:
             # A redirect would take the prompt, and some providers' keys, to another host.
             response.headers.pop("location", None)
             received.headers, received.body = response.headers, bytearray()

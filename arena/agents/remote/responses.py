@@ -19,7 +19,7 @@ from arena.agents.errors import (
 )
 from arena.agents.token_limit import finish_status, used_up
 
-UNROUTABLE = r"handle the requested parameters|require_parameters"
+_UNROUTABLE = r"handle the requested parameters|require_parameters"
 """OpenRouter has no provider that takes all the settings. It does not say which."""
 
 _BY_STATUS = {
@@ -39,7 +39,7 @@ _ANY, _NOT_429 = range(400, 500), set(range(400, 500)) - {429}
 _BY_PATTERN: list[tuple[Cause, Container[int], str]] = [
     (Cause.RATE_LIMIT, {402}, r"in_flight_budget_exhausted"),
     (Cause.OUT_OF_TOKENS, {400}, r"(?:output|length) limit was reached|max_tokens_exceeded"),
-    (Cause.REJECTED, _ANY, UNROUTABLE),
+    (Cause.REJECTED, _ANY, _UNROUTABLE),
     (
         Cause.FILTERED,
         _NOT_429,
@@ -184,6 +184,10 @@ def error_response(where: str, status: int, body: str, headers: Mapping[str, str
     return CallError(_classify(status, body, wait), message, wait=wait)
 
 
+def is_unroutable(error: CallError) -> bool:
+    return bool(re.search(_UNROUTABLE, error.statement))
+
+
 def error_in_a_reply(where: str, error: str) -> CallError:
     """For a failure that came with status 200, and has no status of its own."""
     cause = _classify(400, error, None)
@@ -244,7 +248,7 @@ def diagnose(error: Exception, model: str, received: Any = None) -> CallError:
     LiteLLM reports a dead server, a reset and broken JSON as 500 or 422, and drops error codes.
     """
     if ours := _cause_of_type(error, CallError.__name__):
-        return CallError(ours.cause, str(ours))
+        return CallError(ours.cause, str(ours), sent=ours.sent)
     if failure := _cause_of_type(error, "ConnectError", "ConnectTimeout", "ClientConnectorError"):
         return no_connection(model, failure)
     if failure := _cause_of_type(error, "HTTPStatusError"):

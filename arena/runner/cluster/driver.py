@@ -26,6 +26,7 @@ from arena.runner.cluster.worker import pack_setup
 from arena.runner.executor import OnEnded
 from arena.runner.experiment import Experiment
 from arena.runner.resolve_items import warn_of_changed_agents
+from arena.runner.resolve_params import check_reach
 from arena.store.reading import StoredEpisode
 from arena.store.writing import RunWriter
 from tasks.errors import InputError
@@ -171,11 +172,13 @@ async def _ready_workers(cluster: Cluster) -> None:
     for label, agent in experiment.agents.items():
         bare = agent.record.wrapper.bare if agent.record.wrapper else label
         if bare in versions:
-            agent.record.version, agent.record.stateful = versions[bare]
+            agent.record.version, agent.record.stateful, settings = versions[bare]
+            agent.record.settings = agent.record.settings | settings
         if agent.is_users_code and agent.record.parts is None:
             if label not in parts:
                 raise OSError(f"No worker said which version of {label} it has. Try again.")
             agent.record.parts = dict(parts[label])
+    check_reach(experiment.options, experiment.agents, progress)
     warn_of_changed_agents(experiment.manifest, progress.warn)
     progress.note(f"Running on {len(found)} worker{'s' * (len(found) > 1)}")
     if len(found) > concurrency:
@@ -340,7 +343,7 @@ class Dispatcher:
         self, request: RpcRequest, key: str, worker: str, queue: str, versions: Mapping[str, Any]
     ) -> None:
         """Dask may run a batch twice. The later server takes over, and the earlier is dropped."""
-        for label, (version, _) in versions.items():
+        for label, (version, *_) in versions.items():
             if version != (expected := self._experiment.agents[label].record.version):
                 raise InputError(
                     f"The worker {worker} has another version of {label} ({version}) than the "

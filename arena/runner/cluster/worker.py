@@ -34,8 +34,8 @@ from tasks.errors import InputError
 
 _POLL_SECONDS = 2.0
 
-Versions = dict[str, tuple[str | None, bool]]
-"""Of each agent that was named by a spec: its version, and whether it is stateful."""
+Versions = dict[str, tuple[str | None, bool, dict[str, Any]]]
+"""Of each agent that was named by a spec: its version, whether it is stateful, and its settings."""
 
 _sessions: dict[str, "_WorkerSession"] = {}
 """By the id of the driver's client."""
@@ -206,8 +206,9 @@ class _WorkerSession:
         self._context = context
         self._held.push_async_callback(context.close)
         self._versions = {
-            label: (context.agents[label].record.version, context.agents[label].record.stateful)
+            label: (record.version, record.stateful, record.settings)
             for label, agent in setup.agents.items()
+            for record in [context.agents[label].record]
             if isinstance(agent.spec, str)
         }
 
