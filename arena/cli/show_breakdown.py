@@ -1,5 +1,6 @@
 """Print `arena score --by`: each headline score by group, the worst first."""
 
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
@@ -67,7 +68,7 @@ def _show_metric(split: Split, metric: str, column: str, worse: set[tuple[str, s
         span = interval(score.low, score.high)
         return _short(label), figure(score.value), span, score.n, ", ".join(marks)
 
-    by_note: dict[str, list[str]] = defaultdict(list)
+    notes: dict[str, list[tuple[str, str]]] = defaultdict(list)
     ranked, worst = split.worst_first(metric), split.worst(metric)
     table: list[tuple[object, ...]] = [(_short(column), "value", "95% interval", "n", "")]
     for each in ranked:
@@ -75,18 +76,18 @@ def _show_metric(split: Split, metric: str, column: str, worse: set[tuple[str, s
         is_few = score.value is not None and score.cases < FEWEST_ITEMS
         mark = ["WORSE"] if (label, metric) in worse else ["worst"] * (label in worst)
         table.append(row(label, score, *mark, *["few items"] * is_few))
-        if score.value is None or not (is_few or score.note == split.overall[metric].note):
-            by_note[score.note or ""].append(_short(label))
+        is_own = not (is_few or score.note == split.overall[metric].note)
+        if score.note and (score.value is None or is_own):
+            # Notes that differ only in their figures are given once.
+            notes[re.sub(r"\d[\d.e-]*", "", score.note)].append((_short(label), score.note))
     table.append(row(_ALL, split.overall[metric]))
     if any(each.scores[metric].value is not None for each in ranked):
         say(indent("\n".join(aligned(table)), "  "))
     elif split.overall[metric].value is not None:
         say(indent("\n".join(aligned([table[0], table[-1]])), "  "))
-    for note, labels in by_note.items():
-        more = f" and {len(labels) - 3} more" if labels[3:] else ""
-        whose = "every group" if len(labels) == len(ranked) > 1 else ", ".join(labels[:3]) + more
-        if note:
-            _say(f"{whose}: {note}", "dim", "  ")
+    for (label, note), *alike in notes.values():
+        others = alike[0][0] if len(alike) == 1 else f"{len(alike)} more"
+        _say(f"{label}: {note}" + (f". Likewise {others}." if alike else ""), "dim", "  ")
 
 
 def _findings(split: Split, worse: set[tuple[str, str]]) -> Iterator[str]:
@@ -95,7 +96,7 @@ def _findings(split: Split, worse: set[tuple[str, str]]) -> Iterator[str]:
     for metric in split.headline:
         found = sorted(label for label, each in worse if each == metric)
         worst = split.worst(metric)
-        for label in found if worse else worst[: len(worst) == 1]:
+        for label in found if worse else worst * (len(worst) <= 2):
             by_label[label].append(metric)
     said = [
         f"{label[:200]}, on {', '.join(metrics)}"

@@ -86,7 +86,7 @@ def test_a_dry_run_expects_no_call_after_a_correction_in_tasks_that_build_on_oth
     options = {"agents": "sim:ideal", "tasks": "pass", "out": "run"}
     arena.run(items=items(2, topic=["biling"]), **options)
     assert arena.dry_run(items=items(2, topic=["billing"]), **options).calls.sum() == 0
-    assert arena.dry_run(items="items.jsonl", repeats=2, **options).calls.sum() > 0
+    assert arena.dry_run(items="items.jsonl", **options | {"out": "new"}).calls.sum() > 0
 
 
 def test_a_run_of_an_earlier_format_gains_columns_and_repeats_no_call():
