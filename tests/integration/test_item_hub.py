@@ -91,6 +91,9 @@ def test_a_repository_that_is_one_csv_file(hub):
     hub.publish("basicv8vc/SimpleQA", {"simple_qa_test_set.csv": saved(rows, ".csv")})
     (item,) = json_lines(cli("items", "hf:basicv8vc/SimpleQA:test", env=hub.env).stdout)
     assert (item["id"], item["answer"], item["domain"]) == ("SimpleQA-default-test-1", "oak", "Art")
+    assert item["columns"] == {
+        f"metadata.{name}": each for name, each in SIMPLE["metadata"].items()
+    }
 
 
 def test_the_first_choice_is_not_always_the_key(hub):

@@ -59,6 +59,9 @@ def columns_of(
         printed = values.get("columns")
         return other_columns(printed if isinstance(printed, dict) else {}, ())
     holders = {path.partition(".")[0] for path in row.paths}
+    is_plain = not (row.columns.mapped or row.columns.context) and _KEPT.isdisjoint(values)
+    if is_plain and values.keys() <= row.used and holders.isdisjoint(values):
+        return {}
     kept = _KEPT | {row.name_of(name) for name in row.columns.mapped.get("domain", ())}
     kept |= set(map(row.name_of, row.columns.context))
     taken = ((row.used - holders) | row.paths | {"question"}) - kept
