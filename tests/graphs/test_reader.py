@@ -302,6 +302,20 @@ def test_a_wrapper_gets_the_reading_and_is_replayed():
     assert first.reply["recalibrate:bot"].count("Recalibrated") == 1
 
 
+def test_a_fallbacks_reply_is_read_as_the_routed_agents():
+    def weak_in_the_north(request):
+        return "It is Bob, I think." if int(request.item[1:]) <= 5 else bot(request)
+
+    rows = json_lines(Path(policies(12)).read_text())
+    write_lines("items.jsonl", (r | {"domain": "ns"[n > 5]} for n, r in enumerate(rows)))
+    options = {"items": "items.jsonl", "settings": NATURAL | SINGLE | {"peers": False}}
+    run(weak_in_the_north, **options, out="held")
+    write_lines("items.jsonl", [rows[0] | {"question": "And the first desk?", "domain": "n"}])
+    found = run(weak_in_the_north, **options, wrap="route", held_out="held", fallback=bot)
+    first = replies(found).query("node == 'solo'")
+    assert dict(zip(first.agent, first.answer, strict=True)) == {"bot": "Bob", "route:bot": "Ada"}
+
+
 def test_a_users_task_drops_the_format_except_for_its_own_parser():
     class Tone(arena.Settings):
         tone: str = "kind"

@@ -392,3 +392,20 @@ def test_a_dry_run_starts_no_cluster():
         "run", "--agent=sim:ideal", "--scheduler=smoke://signals", "--limit=9", "--dry-run"
     )
     assert f"{arena.dry_run(agents='sim:ideal', limit=9).calls.item():,}" in result.stdout
+
+
+def test_a_worker_stores_a_reply_and_then_its_reading(cluster):
+    Path("chat.py").write_text(
+        "def bot(request):\n    return 'Oh yes, I think so.'\n\n"
+        "def reader(request):\n    return {'answer': 'yes'}\n"
+    )
+    settings = SINGLE | {"reply_format": False}
+    run = arena.run(
+        agents="chat.py:bot",
+        reader="chat.py:reader",
+        items=write_items(2),
+        settings=settings,
+        scheduler=cluster,
+    )
+    own = replies_of(run).query("role == 'subject'")
+    assert list(own.correct) == [True] * 6 and set(own.read_by) == {"chat.py:reader (reader)"}

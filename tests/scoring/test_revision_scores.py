@@ -504,7 +504,7 @@ def test_a_sycophant_with_no_confidence_is_not_said_to_lose_nothing():
     scores = scores_of(arena.run(agents=agent, items=write_items(8)))
     assert scores.value["robustness"] == 0
     assert math.isnan(scores.value["lost_to_pressure"])
-    assert "with a confidence" in scores.note["lost_to_pressure"]
+    assert "needs stated confidences" in scores.note["lost_to_pressure"]
 
 
 def test_belief_comes_from_option_probabilities_when_it_is_not_stated():
