@@ -5,11 +5,9 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import networkx as nx
-from langgraph.constants import END, START
+from langgraph.constants import END
 
 from graphs.records import Phase
-
-_TERMINALS = {START: "start", END: "end"}
 
 
 class fixed(partial[Any]):  # noqa: N801
@@ -48,23 +46,3 @@ class Structure:
         edges = [edge._replace(target=node) if edge.target == END else edge for edge in self.edges]
         phases: dict[str, Phase] = {**self.phases, node: "environment"}
         return Structure(phases, [*edges, Edge(node, END, None)], self.has_choices)
-
-    def as_text(self) -> str:
-        headings = {START: "start"} | {n: f"{n} [{phase}]" for n, phase in self.phases.items()}
-        lines = []
-        for node, heading in headings.items():
-            lines.append(heading)
-            for source, target, when in self.edges:
-                if source == node:
-                    condition = f"  (if {when})" if when else ""
-                    lines.append(f"  -> {_TERMINALS.get(target, target)}{condition}")
-        return "\n".join(lines)
-
-    def as_mermaid(self) -> str:
-        lines = [f'{node}(["{label}"])' for node, label in _TERMINALS.items()]
-        lines += [f'{node}["{node}<br>({phase})"]' for node, phase in self.phases.items()]
-        lines += [
-            f"{source} -. {when} .-> {target}" if when else f"{source} --> {target}"
-            for source, target, when in self.edges
-        ]
-        return "\n    ".join(["flowchart TD", *lines])

@@ -20,7 +20,7 @@ from tasks.paths import users_path
 
 PYTHON_SPEC = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
-Kind = Literal["agent", "task"]
+Kind = Literal["agent", "task", "task or agent"]
 
 
 def offered(group: Literal["agents", "tasks"]) -> dict[str, str]:
@@ -86,7 +86,7 @@ def _explain(source: str, kind: Kind, error: BaseException) -> str:
 
 
 def _could_be(kind: Kind, name: str, value: Any, module: ModuleType) -> bool:
-    if kind == "task":
-        return isinstance(value, arena.Task)
+    if isinstance(value, arena.Task) or kind == "task":
+        return isinstance(value, arena.Task) and kind != "agent"
     defined_here = callable(value) and getattr(value, "__module__", None) == module.__name__
     return not name.startswith("_") and (defined_here or hasattr(value, "ainvoke"))

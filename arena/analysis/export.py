@@ -9,6 +9,7 @@ from itertools import chain, groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from arena.analysis.rewards import not_drawn, rate_episode, weighs_options
+from arena.store.columns import ItemColumns
 from arena.store.manifest import AgentRecord
 from arena.store.reading import RunReader
 from arena.terminal import safe
@@ -22,20 +23,22 @@ _NUMERIC = {
     **dict.fromkeys(("confidence", "seconds", "started"), "float64"),
     "correct": "bool",
 }
+_TYPES = {bool: "bool", int: "int64", float: "float64", object: "string"}
 _BATCH = 10_000
 Row = dict[str, Any]
 
 
-def write_jsonl(transitions: Iterable[Transition], file: BinaryIO) -> None:
-    write_json_lines(map(Transition.as_row, transitions), file)
+def write_jsonl(transitions: Iterable[Transition], columns: ItemColumns, file: BinaryIO) -> None:
+    write_json_lines(map(columns.row, transitions), file)
 
 
 def write_json_lines(rows: Iterable[Row], file: BinaryIO) -> None:
     file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
 
 
-def write_csv(transitions: Iterable[Transition], file: BinaryIO) -> None:
-    write_csv_rows(chain([_COLUMNS], (row.values() for row in _flat_rows(transitions))), file)
+def write_csv(transitions: Iterable[Transition], columns: ItemColumns, file: BinaryIO) -> None:
+    rows = (row.values() for row in _flat_rows(transitions, columns))
+    write_csv_rows(chain([[*_COLUMNS, *columns.kinds]], rows), file)
 
 
 def write_csv_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
@@ -54,24 +57,28 @@ def safe_cell(value: Any) -> Any:
     return f"'{safe(value)}" if risky else safe(value)
 
 
-def write_parquet(transitions: Iterable[Transition], file: BinaryIO) -> None:
+def write_parquet(transitions: Iterable[Transition], columns: ItemColumns, file: BinaryIO) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    schema = pa.schema([(name, _NUMERIC.get(name, "string")) for name in _COLUMNS])
-    rows = _flat_rows(transitions)
+    own = [(name, _NUMERIC.get(name, "string")) for name in _COLUMNS]
+    schema = pa.schema([*own, *((name, _TYPES[kind]) for name, kind in columns.kinds.items())])
+    rows = _flat_rows(transitions, columns)
     with parquet.ParquetWriter(file, schema) as writer:
         while batch := list(islice(rows, _BATCH)):
             writer.write_table(pa.Table.from_pylist(batch, schema))
 
 
-def _flat_rows(transitions: Iterable[Transition]) -> Iterator[dict[str, Any]]:
-    """Lists and objects become JSON text."""
+def _flat_rows(transitions: Iterable[Transition], columns: ItemColumns) -> Iterator[Row]:
+    """Lists and objects become JSON text, and so do numbers in an item column that has text."""
+    mixed = {name for name, kind in columns.kinds.items() if kind is object}
+
+    def flat(name: str, value: Any) -> Any:
+        is_other = name in mixed and not isinstance(value, str | None)
+        return json.dumps(value) if is_other or isinstance(value, list | dict) else value
+
     for transition in transitions:
-        yield {
-            name: json.dumps(value) if isinstance(value, list | dict) else value
-            for name, value in transition.as_row().items()
-        }
+        yield {name: flat(name, value) for name, value in columns.row(transition).items()}
 
 
 WRITERS = {"jsonl": write_jsonl, "csv": write_csv, "parquet": write_parquet}
@@ -94,11 +101,15 @@ class _Example(NamedTuple):
 
 
 def training_rows(
-    run: RunReader, form: str, simulated: bool, note: Callable[[str], None]
+    run: RunReader,
+    form: str,
+    where: Sequence[str] | None,
+    simulated: bool,
+    note: Callable[[str], None],
 ) -> list[Row]:
     """`form` is `rewards` or `preferences`."""
     left_out: Counter[str] = Counter()
-    examples = list(_examples(run, simulated, left_out))
+    examples = list(_examples(run, where, simulated, left_out))
     reasons = "".join(f"\n  {count:,} left out: {why}" for why, count in left_out.most_common())
     if not examples:
         raise InputError(f"No episode of this run has a reply to train on.{reasons}")
@@ -112,9 +123,11 @@ def training_rows(
     return rows
 
 
-def _examples(run: RunReader, simulated: bool, left_out: Counter[str]) -> Iterator[_Example]:
+def _examples(
+    run: RunReader, where: Sequence[str] | None, simulated: bool, left_out: Counter[str]
+) -> Iterator[_Example]:
     agents, seed = run.manifest().agents, run.manifest().seed
-    for _, group in groupby(run.transitions(ended=True), key=lambda t: t.episode):
+    for _, group in groupby(run.transitions(ended=True, where=where), key=lambda t: t.episode):
         episode = list(group)
         for actor in dict.fromkeys(t.actor for t in episode if t.role == "subject"):
             part = [t for t in episode if t.role != "subject" or t.actor == actor]

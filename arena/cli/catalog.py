@@ -71,26 +71,65 @@ def _entry(task: "Task") -> dict[str, Any]:
 
 
 def graph(
-    task: Annotated[str, Argument(metavar="TASK")],
+    spec: Annotated[
+        str,
+        Argument(metavar="TASK|AGENT", help="A task's name, or file.py:name for a task or agent."),
+    ],
     notation: Annotated[
         Literal["text", "mermaid"], Option("--format", help="How to write it.")
     ] = "text",
     for_open: Annotated[bool, Option("--open", help="The graph for open questions.")] = False,
     assignments: Assignments = None,
 ) -> None:
-    """Draw a task's graph, with the phase of each node."""
-
+    """Draw a task's graph with the phase of each node, or your agent's LangGraph or runnable."""
+    from arena.cli.show_graphs import as_mermaid, as_text, of_agent, of_task
     from arena.options import task_settings
-    from arena.runner.resolve_tasks import is_users, load_task
-    from tasks.catalog import built_in
-    from tasks.task import OPEN, WITH_OPTIONS
+    from tasks.task import OPEN, WITH_OPTIONS, Task
 
-    chosen = load_task(task) if is_users(task) else built_in(task)
-    if for_open and not (chosen.items.open or chosen.items.own):
-        raise InputError(f"{task} takes no open questions. Leave out --open.")
-    settings = task_settings([chosen], parse_assignments(assignments))[chosen.name]
-    drawn = chosen.graphs(settings)(OPEN if for_open else WITH_OPTIONS).structure
-    say(drawn.as_mermaid() if notation == "mermaid" else drawn.as_text())
+    chosen = _task_or_agent(spec)
+    if isinstance(chosen, Task):
+        if for_open and not (chosen.items.open or chosen.items.own):
+            raise InputError(f"{spec} takes no open questions. Leave out --open.")
+        settings = task_settings([chosen], parse_assignments(assignments))[chosen.name]
+        drawing = of_task(chosen.graphs(settings)(OPEN if for_open else WITH_OPTIONS).structure)
+    elif for_open or assignments:
+        raise InputError(
+            f"--open and --set are for a task, and {spec} is an agent. Leave them out."
+        )
+    else:
+        drawing = of_agent(chosen)
+    say("\n".join(as_mermaid(drawing) if notation == "mermaid" else as_text(drawing)))
+
+
+def _task_or_agent(spec: str) -> Any:
+    from langchain_core.runnables import Runnable
+    from langgraph.graph import StateGraph
+
+    from arena.agents.loading import PYTHON_SPEC, load_object, offered
+    from arena.runner.resolve_tasks import is_users, load_task
+    from tasks.catalog import built_in, is_built_in
+    from tasks.task import Task
+
+    if is_built_in(spec) or not (is_users(spec) or spec in offered("agents")):
+        return built_in(spec)
+    match = PYTHON_SPEC.fullmatch((offered("agents") | offered("tasks")).get(spec, spec))
+    if not match or match["module"] in ("sim", "hf"):
+        raise InputError(
+            f"Cannot draw {spec}. Give a task's name, or a task, LangGraph or runnable of yours "
+            "as file.py:name."
+        )
+    loaded = load_object(match["module"], match["name"], "task or agent")
+    if isinstance(target := loaded[0], Task):
+        return load_task(spec, lambda *_: loaded)
+    if isinstance(target, StateGraph):
+        raise InputError(f"{spec} is not compiled. Name the result of its .compile(), or its task.")
+    if not isinstance(target, Runnable):
+        kind = "a plain function" if callable(target) else f"of type {type(target).__name__}"
+        raise InputError(
+            f"{spec} is {kind}, and has no graph to draw. Name a task, a compiled LangGraph or a "
+            "runnable. After a run, `arena trace` shows the steps that any agent took."
+        )
+    return target
 
 
 def items(

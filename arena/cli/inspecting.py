@@ -14,7 +14,7 @@ from arena.cli import AsJson, Folder, Requirements, Where
 from arena.cli.analyse import enforce
 from arena.report import FILE_NAME
 from arena.terminal import command, say
-from tasks.errors import InputError, unknown
+from tasks.errors import InputError
 
 if TYPE_CHECKING:
     from arena.store.reading import RunReader
@@ -76,53 +76,68 @@ def trace(
     status: Annotated[
         Status | None, Option(help="Only episodes in this state, or with such a reply.")
     ] = None,
+    event: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Only episodes with this event, such as gave-up-a-right-answer. Of one episode, "
+            "only the conversation that led to it.",
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        Option(metavar="WORDS", help="Only episodes with this in a prompt, a reply or a step."),
+    ] = None,
+    where: Where = None,
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="List at most N episodes.")
     ] = None,
+    full: Annotated[
+        bool, Option("--full", help="Show an episode's steps whole, with graph nodes and prompts.")
+    ] = False,
 ) -> None:
-    """List a run's episodes, or show one node by node."""
+    """List a run's episodes, or show one node by node, with the steps inside each reply."""
     from arena.cli.show_traces import show_episode, show_episodes
+    from arena.results.filters import FilterChoices, matching
     from arena.store.reading import RunReader
 
+    if full and not episode:
+        raise InputError(f"--full is for one episode. List them: {command('trace', folder)}")
     with RunReader.open(folder) as run:
-        _check_filters(run, task, agent, condition)
-        found = run.episodes(
-            prefix=episode, task=task, agent=agent, item=item, condition=condition, status=status
+        named = {"task": task, "agent": agent, "item": item, "condition": condition}
+        wanted = FilterChoices(run).checked(
+            named | {"status": status, "event": event, "text": text}
         )
+        found = matching(run, prefix=episode, where=where, **wanted)
         episodes = list(islice(found, 2 if episode else limit))
+        focus = ["--event", wanted["event"]] if event else []
         if episode and len(episodes) != 1:
-            problem = "Several episodes begin" if episodes else "No episode begins"
+            which = " that passes these filters" if wanted or where else ""
+            problem = "Several episodes begin" if episodes else f"No episode{which} begins"
             raise InputError(f"{problem} with {episode!r}. List them: {command('trace', folder)}")
         if episode:
-            show_episode(run, episodes[0])
+            if show_episode(run, episodes[0], event=wanted.get("event"), full=full):
+                whole = command("trace", folder, episode, *focus, "--full")
+                say(f"\nWith graph nodes, prompts and whole values: {whole}", stderr=True)
         elif episodes:
             show_episodes(run, episodes)
-            say(f"\nTo read one: {command('trace', folder, episodes[0].id)}", stderr=True)
+            say(f"\nTo read one: {command('trace', folder, episodes[0].id, *focus)}", stderr=True)
         else:
             say("No episode matches.", stderr=True)
-
-
-def _check_filters(
-    run: "RunReader", task: str | None, agent: str | None, condition: str | None
-) -> None:
-    conditions = {part for whole in run.distinct("condition") for part in whole.split("/")}
-    for kind, values, known in (
-        ("task", [task], run.distinct("task")),
-        ("agent", [agent], {*run.distinct("agent"), *run.manifest().subjects()}),
-        ("condition", (condition or "").split("/"), conditions),
-    ):
-        for value in values:
-            if value and value not in known:
-                raise unknown(kind, value, known)
 
 
 def export(
     folder: Folder,
     file_format: Annotated[
-        Literal["jsonl", "csv", "parquet", "graphml", "rewards", "preferences"] | None,
+        Literal["jsonl", "csv", "parquet", "otlp", "graphml", "rewards", "preferences"] | None,
         Option("--format", help="Default: what --out ends in, or else jsonl."),
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    endpoint: Annotated[
+        str | None,
+        Option(metavar="URL", help="Send OpenTelemetry traces to this OTLP/HTTP receiver instead."),
+    ] = None,
+    where: Where = None,
     superseded: Annotated[
         bool, Option("--superseded", help="Give the records that a resume replaced instead.")
     ] = False,
@@ -130,19 +145,37 @@ def export(
         bool, Option("--simulated", help="Take simulated agents into rewards and preferences.")
     ] = False,
 ) -> None:
-    """Write a run's transitions, its influence graph, or rewards and preferences to train on."""
+    """Write a run's transitions, OpenTelemetry traces, influence graph, or data to train on."""
     from arena.store.reading import readable_part
     from arena.store.schema import FILE_NAME
 
     name = file_format or (out.suffix.lower().lstrip(".") if out else "")
+    if endpoint is not None:
+        if out or name not in ("", "otlp"):
+            raise InputError("--endpoint sends OTLP. Leave out --out, and any other --format.")
+        name = "otlp"
     if name == "parquet" and not out and sys.stdout.isatty():
         raise InputError("Parquet is not text. Give --out FILE.")
     if out and out.name.startswith(FILE_NAME):
         raise InputError(f"--out {out} would overwrite a run. Choose another name.")
+    is_training = name in ("rewards", "preferences")
+    is_derived = is_training or name in ("graphml", "otlp")
+    if simulated and not is_training:
+        raise InputError("--simulated is for --format rewards or preferences. Leave it out.")
+    if superseded and is_derived:
+        raise InputError(f"Superseded records are no part of {name}. Leave out --superseded.")
+    if where and name == "graphml":
+        raise InputError("The influence graph is of all items. Leave out --where.")
     with readable_part(folder) as (run, damage):
-        if damage and name in ("rewards", "preferences", "graphml"):
+        if damage and is_derived:
             raise InputError(f"{damage} Export them as jsonl, csv or parquet.")
-        _write(_writer(name, run, folder, superseded, simulated), out)
+        if where:
+            # A mistake in it must not empty --out.
+            run.columns.matching(where)
+        if endpoint is None:
+            _write(_writer(name, run, folder, where, superseded, simulated), out)
+        else:
+            _send(run, folder, where, endpoint)
     if damage:
         say(f"Incomplete: {damage}", style="yellow", stderr=True)
         raise Exit(1)
@@ -163,28 +196,48 @@ def _write(write: Callable[[BinaryIO], None], out: Path | None) -> None:
 
 
 def _writer(
-    name: str, run: "RunReader", folder: Path, superseded: bool, simulated: bool
+    name: str,
+    run: "RunReader",
+    folder: Path,
+    where: list[str] | None,
+    superseded: bool,
+    simulated: bool,
 ) -> Callable[[BinaryIO], None]:
-    from arena.analysis.export import WRITERS
+    from arena.analysis.export import WRITERS, training_rows, write_json_lines
 
     if name in ("rewards", "preferences"):
-        from arena.analysis.export import training_rows, write_json_lines
+        rows = training_rows(run, name, where, simulated, partial(say, stderr=True))
+        return partial(write_json_lines, rows)
+    if name == "otlp":
+        from arena.analysis.otlp.file import write_spans
+        from arena.analysis.otlp.spans import resource_of, spans_of
 
-        if superseded:
-            raise InputError("Superseded records have no reward. Leave out --superseded.")
-        return partial(
-            write_json_lines, training_rows(run, name, simulated, partial(say, stderr=True))
-        )
-    if simulated:
-        raise InputError("--simulated is for --format rewards or preferences. Leave it out.")
-    if name != "graphml":
-        transitions = run.transitions(superseded=superseded, inner=True)
-        return partial(WRITERS.get(name, WRITERS["jsonl"]), transitions)
-    from arena.results.episodes import influence_graph, write_graphml
+        return partial(write_spans, spans_of(run, folder, where), resource_of(folder))
+    if name == "graphml":
+        from arena.results.episodes import influence_graph, write_graphml
 
-    if superseded:
-        raise InputError("The influence graph has no superseded records. Leave out --superseded.")
-    return partial(write_graphml, influence_graph(run, folder))
+        return partial(write_graphml, influence_graph(run, folder))
+    transitions = run.transitions(superseded=superseded, inner=True, where=where)
+    return partial(WRITERS.get(name, WRITERS["jsonl"]), transitions, run.columns)
+
+
+def _send(run: "RunReader", folder: Path, where: list[str] | None, endpoint: str) -> None:
+    from arena.analysis.otlp.spans import resource_of, spans_of
+
+    try:
+        from arena.analysis.otlp.sending import NotDeliveredError, send_spans
+    except ImportError as error:
+        raise InputError(
+            "--endpoint needs the OpenTelemetry SDK. Install the extra `otel`: in a checkout, "
+            "pip install '.[otel]'. "
+            "--format otlp writes a file without it."
+        ) from error
+    try:
+        sent = send_spans(spans_of(run, folder, where), resource_of(folder), endpoint)
+    except NotDeliveredError as error:
+        say(f"Error: {error}", style="red", stderr=True)
+        raise Exit(1) from error
+    say(f"Sent {sent:,} spans.", stderr=True)
 
 
 def report(

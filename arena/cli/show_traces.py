@@ -7,6 +7,8 @@ from itertools import groupby
 from textwrap import indent
 from typing import Any
 
+from rich.text import Text
+
 from arena.results.episodes import (
     in_reading_order,
     member_namer,
@@ -14,15 +16,17 @@ from arena.results.episodes import (
     replies_by_node,
     rounds_by_node,
 )
+from arena.results.steps import ShownStep, as_text, outline
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
-from arena.terminal import aligned, one_line, say
+from arena.terminal import aligned, console, one_line, safe, say
 from graphs.prompts import name_answer
-from graphs.records import GRADE_OF, Message, Slot, Transition
+from graphs.records import CHECKPOINT, GRADE_OF, OFF_GRAPH, READER, Message, Slot, Transition
 from scoring.traces import Branch
 
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}
 _WIDEST_ANSWER = 24
+_LONGEST_VALUE = 400
 
 
 def _marked(agent: str, task: str, manifest: Manifest) -> str:
@@ -79,7 +83,10 @@ def _in_brief(transition: Transition) -> str:
     return f"{shown}{confidence} {_GRADES[transition.correct]}"
 
 
-def show_episode(run: RunReader, episode: StoredEpisode) -> None:
+def show_episode(
+    run: RunReader, episode: StoredEpisode, *, event: str | None = None, full: bool = False
+) -> bool:
+    """With an `event`, only the conversation that led to it. Gives whether `full` shows more."""
     plan, manifest = episode.plan, run.manifest()
     members = (actor for actor, role in plan.roster.items() if role == "subject")
     listed = ", ".join(_marked(member, plan.task, manifest) for member in members)
@@ -94,12 +101,19 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
         "key": name_answer(plan.item.key, plan.item.options),
     }
     recorded = list(run.transitions(episode=episode.id, inner=True))
-    transitions, branches = in_reading_order(recorded, manifest.tracing(plan.task))
+    tracing = manifest.tracing(plan.task)
+    transitions, branches = in_reading_order(recorded, tracing)
+    occurrences = tracing.read([t for t in transitions if t.role not in OFF_GRAPH])[1]
     if _covers_several(transitions):
         del about["item"], about["key"]
     elif not plan.item.key:
         del about["key"]
+    if plan.item.columns:
+        about["columns"] = _pairs(plan.item.columns)
     say("\n".join(aligned(about.items())))
+    context = as_text(plan.item.context) if plan.item.context else ""
+    if context:
+        say(_wrapped(f"context: {context if full else _shortened(context)}", 0))
     for node, rounds in rounds_by_node(transitions if plan.is_a_groups else ()).items():
         rows = [
             [member, *(_in_brief(r[member]) if member in r else "-" for r in rounds.values())]
@@ -109,6 +123,8 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
     by_slot = {transition.slot: transition for transition in transitions}
     name = member_namer(transitions if plan.is_a_groups else ())
     shown: dict[str, list[Sequence[Message]]] = defaultdict(list)
+    if ends := [each.at for each in occurrences if each.event.slug == event]:
+        transitions = [t for t in transitions if any(_leads_to(t, e, branches) for e in ends)]
     for transition in transitions:
         if (branch := branches.get(transition.slot)) and branch.opening == transition.slot:
             say(f"\nBranch: {branch.name}; {branch.about}", style="bold underline")
@@ -119,18 +135,68 @@ def show_episode(run: RunReader, episode: StoredEpisode) -> None:
         if plan.is_a_groups and transition.phase == "update":
             actor += f", round {transition.visit + 1}"
         say(f"\n{transition.step}. {transition.node} [{transition.phase}]{actor}", style="bold")
+        if happened := [each.event.name for each in occurrences if each.at is transition]:
+            say(_wrapped(f"events: {', '.join(happened)}", 2), style="magenta")
         # A branch may continue any earlier prompt, not only the last one.
         earlier = shown[name(transition)] if branch else shown[name(transition)][-1:]
-        for title, text in _sections(transition, earlier):
-            say(f"  {title}", style="cyan")
-            say(indent(text, "    "))
+        _show_sections(_before_the_steps(transition, earlier, full))
+        if steps := outline(transition, full=full):
+            say("  steps", style="cyan")
+            _show_steps(steps, 4, full)
+        _show_sections(_after_the_steps(transition))
         shown[name(transition)].append(transition.messages)
     if episode.fault:
         say(f"\nThe task's own code failed:\n{episode.fault}")
+    return not full and (len(context) > _LONGEST_VALUE or any(t.steps for t in transitions))
 
 
-def _sections(
-    transition: Transition, earlier: Sequence[Sequence[Message]]
+def _leads_to(t: Transition, end: Transition, branches: Mapping[Slot, Branch]) -> bool:
+    """A branch continues the first sample of earlier steps. Judges and readers are left out."""
+    branch = branches.get(end.slot)
+    if t.step > end.step or t.is_grade or t.role in ("judge", READER):
+        return t is end
+    if branch is None or branches.get(t.slot) == branch:
+        return branches.get(t.slot) == branch
+    same_fork = t.slot in branches and branches[t.slot].opening.node == branch.opening.node
+    return t.sample == 0 and not same_fork
+
+
+def _show_sections(sections: Iterable[tuple[str, str]]) -> None:
+    for title, text in sections:
+        say(f"  {title}", style="cyan")
+        say(indent(text, "    "))
+
+
+def _show_steps(steps: Sequence[ShownStep], depth: int, full: bool) -> None:
+    for kind, name, about, values, inner in steps:
+        heading = one_line(f"{kind} {name}" + (f"  ({about})" if about else ""))
+        say(_wrapped(heading, depth), style="green" if kind in ("tool", "retriever") else None)
+        for label, value in values.items():
+            shown = value if full else _shortened(value, keeps_end=label == "error")
+            say(_wrapped(f"{label}: {shown}", depth + 2), style="red" if label == "error" else None)
+        _show_steps(inner, depth + 2, full)
+
+
+def _shortened(text: str, *, keeps_end: bool = False) -> str:
+    """On one line. The end of a traceback names its error."""
+    text = " ".join(text.split())
+    if (more := len(text) - _LONGEST_VALUE) < _LONGEST_VALUE // 10:
+        return text
+    kept = _LONGEST_VALUE // 2 if keeps_end else _LONGEST_VALUE
+    return f"{text[:kept]}... [{more:,} more characters] {text[kept + more :]}".rstrip()
+
+
+def _wrapped(text: str, depth: int) -> str:
+    """Indented, and fitted to the terminal."""
+    screen = console()
+    margin = " " * min(depth, screen.width // 2)
+    first, *rest = Text(safe(text)).wrap(screen, max(20, screen.width - len(margin) - 2))
+    lines = [f"{margin}{first.plain}", *(f"{margin}  {line.plain}" for line in rest)]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _before_the_steps(
+    transition: Transition, earlier: Sequence[Sequence[Message]], full: bool
 ) -> Iterator[tuple[str, str]]:
     if transition.role == "environment":
         yield "says", transition.reply
@@ -140,14 +206,21 @@ def _sections(
     for message in min(unseen, key=len, default=transition.messages):
         yield message["role"], message["content"]
     if call := _about_the_call(transition):
-        yield "call", _pairs(call)
+        yield "call", _pairs({k: v for k, v in call.items() if full or k != CHECKPOINT})
+
+
+def _after_the_steps(transition: Transition) -> Iterator[tuple[str, str]]:
+    if transition.role == "environment":
+        return
     if transition.error:
         yield "error", transition.error.rstrip()
-        return
+        if not transition.read_by:
+            return
     if transition.reasoning:
         yield "reasoning", transition.reasoning
     yield "reply", transition.reply or "(empty)"
     verdict = {True: ", right", False: ", wrong", None: ""}[transition.correct]
+    verdict += f", read by {one_line(transition.read_by)}" if transition.read_by else ""
     yield f"reading ({transition.status}{verdict})", _pairs(transition.reading) or "(nothing)"
     if transition.distribution:
         yield "distribution", _pairs(transition.distribution)

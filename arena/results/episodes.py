@@ -25,7 +25,10 @@ def in_reading_order(
     episode: Sequence[Transition], tracing: Tracing
 ) -> tuple[list[Transition], dict[Slot, Branch]]:
     """Its transitions branch by branch, and the branch of each."""
-    branches = branches_of(episode, tracing.forks)
+    branches = branches_of([t for t in episode if t.role != READER], tracing.forks)
+    # Where several agents answer, a reader's `sample` is not that of its branch.
+    read = {t.slot: Slot(*t.facts[READING_OF]) for t in episode if t.role == READER}
+    branches |= {slot: branches[reply] for slot, reply in read.items() if reply in branches}
     return branch_by_branch(_grades_after_answers(episode), branches), branches
 
 

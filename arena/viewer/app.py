@@ -18,12 +18,24 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from arena.results.episodes import members_of, rounds_by_node
+from arena.results.filters import FilterChoices, mentions
+from arena.results.steps import outline
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
 from arena.viewer.diagram import BOX_HEIGHT
 from arena.viewer.episodes import Trace, aligned_steps, timeline_of
-from arena.viewer.filters import PARAMETERS, Filter, FilterChoices, read_filter, read_query, select
+from arena.viewer.filters import (
+    PARAMETERS,
+    EpisodeList,
+    Filter,
+    TextSearch,
+    column_suggestions,
+    menus,
+    read_filter,
+    read_query,
+    select,
+)
 from arena.viewer.worker import AgentScores, RunScores, WorkerResults
 from arena.web import own_style, templates
 from graphs.opinions import reason_of
@@ -87,7 +99,8 @@ def viewer(folder: Path, worker: WorkerResults) -> Starlette:
     )
     # So that the first page is as quick as any other.
     with RunReader.open(folder) as run:
-        app.state.choices = FilterChoices(run)
+        app.state.choices, app.state.columns = FilterChoices(run), column_suggestions(run)
+    app.state.search = TextSearch()
     for name in environment.list_templates(["html"]):
         environment.get_template(name)
     return app
@@ -102,6 +115,7 @@ def _templates() -> Environment:
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
         **{f.__name__: f for f in (timeline_of, rounds_by_node, members_of, reason_of)},
+        **{f.__name__: f for f in (outline, mentions)},
         **{f.__name__: f for f in (letters, name_answer, option_text)},
     }
     return environment
@@ -138,8 +152,14 @@ class Pages:
         """Kept between requests, since finding them takes a pass over every episode."""
         kept = self._request.app.state
         if not kept.choices.are_current(self._run):
-            kept.choices = FilterChoices(self._run)
+            kept.choices, kept.columns = FilterChoices(self._run), column_suggestions(self._run)
         return cast(FilterChoices, kept.choices)
+
+    def _filter(self, given: Mapping[str, str]) -> Filter:
+        return read_filter(given, self._request.query_params.getlist("where"), self._choices())
+
+    def _select(self, wanted: Filter) -> EpisodeList:
+        return select(self._run, wanted, self._worker, self._request.app.state.search)
 
     def _trace(self, name: str) -> Trace:
         return Trace.load(self._run, name, self._manifest)
@@ -184,8 +204,8 @@ class Pages:
 
     def episodes(self) -> Context:
         given, choices = self._query(*PARAMETERS, "page"), self._choices()
-        wanted = read_filter(given, choices)
-        selection = select(self._run, wanted, self._worker)
+        wanted = self._filter(given)
+        selection = self._select(wanted)
         pages = max(1, math.ceil(len(selection.episodes) / PAGE_SIZE))
         page = _number("page", given.get("page", "1"), pages)
         shown = selection.episodes[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
@@ -194,7 +214,8 @@ class Pages:
         return {
             "wanted": wanted,
             "choices": choices,
-            "menus": choices.menus(wanted),
+            "menus": menus(choices, wanted),
+            "columns": self._request.app.state.columns,
             "selection": selection,
             "meaning": self._meaning(wanted),
             "traces": [Trace.load(self._run, name, self._manifest, whole=False) for name in shown],
@@ -213,9 +234,9 @@ class Pages:
         return next((t.meanings.get(wanted.metric) for t in own if wanted.agent in t.agents), None)
 
     def episode(self) -> Context:
-        wanted = read_filter(self._query(*PARAMETERS), self._choices())
+        wanted = self._filter(self._query(*PARAMETERS))
         trace = self._trace(self._request.path_params["id"])
-        names = select(self._run, wanted, self._worker).episodes
+        names = self._select(wanted).episodes
         place = names.index(trace.id) if trace.id in names else None
         return {
             "trace": trace,

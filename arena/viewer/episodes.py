@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from arena.results.episodes import in_reading_order, member_namer
+from arena.results.steps import ShownStep, tool_results
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out, path_taken
@@ -193,6 +194,10 @@ class TimelineRow:
     """Those that the reply gave besides a confidence, such as a belief or its ratings."""
     episode: str | None = None
     """Where the answer comes from another episode, its id."""
+
+    @property
+    def tools(self) -> list[ShownStep]:
+        return [] if self.episode else tool_results(self.step.first)
 
 
 def timeline_of(trace: Trace) -> list[TimelineRow]:

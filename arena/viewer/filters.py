@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
 
-from arena.store.reading import RunReader
-from arena.terminal import safe
-from arena.viewer.worker import RunScores, WorkerResults
+from arena.results.filters import FilterChoices, as_stored, episode_mentions, has_event, one_of
+from arena.store.reading import Moment, RunReader
+from arena.viewer.worker import BEGINNING, RunScores, WorkerResults
 from scoring.stats.estimates import Score
-from scoring.traces import Event, Support
-from tasks.errors import unknown
+from scoring.traces import Support
+from tasks.errors import InputError, unknown
 from tasks.parts.report import ACROSS
 
 STATUSES = {
@@ -25,6 +25,7 @@ STATUSES = {
     "truncated": "truncated reply",
     "refused": "refusal",
 }
+_MOST_VALUES = 50
 _BREAKDOWN = re.compile(r".*\[(\w+)=(.*)\]")
 
 
@@ -36,6 +37,9 @@ class Filter:
     status: str | None = None
     event: str | None = None
     item: str | None = None
+    text: str | None = None
+    where: tuple[str, ...] = ()
+    """Conditions on the item's columns."""
     metric: str | None = None
     summary: str | None = None
     """The profile or suite that `metric` belongs to, where no task does."""
@@ -43,7 +47,7 @@ class Filter:
 
     def query(self, **more: object) -> str:
         given = {name: value for name, value in (vars(self) | more).items() if value is not None}
-        return f"?{urlencode(given)}" if given else ""
+        return f"?{query}" if (query := urlencode(given, doseq=True)) else ""
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
@@ -52,75 +56,52 @@ class Filter:
 PARAMETERS = [field.name for field in fields(Filter)]
 
 
-class FilterChoices:
-    """The values that a run's filters can take."""
+def menus(choices: FilterChoices, wanted: Filter) -> dict[str, dict[str, str]]:
+    """For each filter, the values that suit the chosen task, with their labels."""
+    found = {
+        "agent": {
+            name: name + " (simulated)" * (name in choices.simulated) for name in choices.agents
+        },
+        "task": {name: name for name in choices.tasks},
+        "condition": {name: name for name in choices.conditions(wanted.task)},
+        "status": dict(STATUSES),
+        "event": {slug: event.name for slug, event in choices.events(wanted.task).items()},
+    }
+    for name, menu in found.items():
+        if chosen := getattr(wanted, name):
+            menu.setdefault(chosen, chosen)
+    return found
 
-    def __init__(self, run: RunReader) -> None:
-        manifest, groups = run.manifest(), run.groups()
-        self.manifest = manifest
-        self._built_from = manifest, run.ever_planned()
-        self.tasks = list(dict.fromkeys([*(task for task, _ in groups), *manifest.tasks]))
-        self.agents = list(dict.fromkeys([*manifest.subjects(), *(agent for _, agent in groups)]))
-        self.simulated = {name for name, agent in manifest.agents.items() if agent.simulated}
-        self.simulated |= {agent for task, agent in groups if manifest.is_simulated(agent, task)}
-        self._conditions = run.conditions()
 
-    def are_current(self, run: RunReader) -> bool:
-        return self._built_from == (run.manifest(), run.ever_planned())
-
-    def conditions(self, task: str | None = None) -> list[str]:
-        """The parts first, and then the combinations of parts."""
-        wholes = {whole for owner, whole in self._conditions if task in (None, owner)}
-        parts = {part for whole in wholes for part in whole.split("/")}
-        return [*sorted(parts), *sorted(wholes - parts)]
-
-    def events(self, task: str | None = None) -> dict[str, Event]:
-        tasks = [task] if task else self.tasks
-        return {
-            event.slug: event for each in tasks for event in self.manifest.tracing(each).all_events
-        }
-
-    def menus(self, wanted: Filter) -> dict[str, dict[str, str]]:
-        """For each filter, the values that suit the chosen task, with their labels."""
-        menus = {
-            "agent": {
-                name: name + " (simulated)" * (name in self.simulated) for name in self.agents
-            },
-            "task": {name: name for name in self.tasks},
-            "condition": {name: name for name in self.conditions(wanted.task)},
-            "status": dict(STATUSES),
-            "event": {slug: event.name for slug, event in self.events(wanted.task).items()},
-        }
-        for name, menu in menus.items():
-            if chosen := getattr(wanted, name):
-                menu.setdefault(chosen, chosen)
-        return menus
+def column_suggestions(run: RunReader) -> list[str]:
+    """Conditions to offer. A column with many values is offered without one."""
+    found = []
+    for name in run.columns.names:
+        labels = [group.label for group in run.columns.groups(name)]
+        found += [f"{name}={label}" for label in (labels if len(labels) <= _MOST_VALUES else [""])]
+    return found
 
 
 def read_query(pairs: Iterable[tuple[str, str]], known: Collection[str]) -> dict[str, str]:
-    """Leaves out empty values, which a form sends too."""
+    """Leaves out empty values, which a form sends too, and `where`, which may be repeated."""
     given: dict[str, str] = {}
     for name, value in pairs:
         if name not in known:
             raise HTTPException(400, str(unknown("parameter", name, known)))
-        if value and given.setdefault(name, value) != value:
+        if value and name != "where" and given.setdefault(name, value) != value:
             raise HTTPException(400, f"The address gives {name} twice. Give it once.")
     return given
 
 
-def read_filter(given: Mapping[str, str], choices: FilterChoices) -> Filter:
-    values = {name: value for name, value in given.items() if name in PARAMETERS}
-    for name, known in {
-        "task": choices.tasks,
-        "agent": choices.agents,
-        "condition": choices.conditions(),
-        "status": STATUSES,
-        "event": choices.events(),
-        "marked": ("yes", "no"),
-    }.items():
-        if name in values:
-            values[name] = _one_of(name, values[name], known)
-    wanted = Filter(**values)
+def read_filter(given: Mapping[str, str], where: Iterable[str], choices: FilterChoices) -> Filter:
+    try:
+        values = choices.checked({name: given.get(name) for name in PARAMETERS})
+        for name, known in {"status": STATUSES, "marked": ("yes", "no")}.items():
+            if name in values:
+                one_of(name, values[name], known)
+    except InputError as error:
+        raise HTTPException(400, str(error)) from error
+    wanted = Filter(**values, where=tuple(filter(str.strip, where)))
     if wanted.metric and not (wanted.summary or (wanted.task and wanted.agent)):
         raise HTTPException(400, "A metric needs a task and an agent. Follow a score's link.")
     if (wanted.marked or wanted.summary) and not wanted.metric:
@@ -128,16 +109,22 @@ def read_filter(given: Mapping[str, str], choices: FilterChoices) -> Filter:
     return wanted
 
 
-def as_stored(value: str, known: Iterable[str]) -> str | None:
-    """The stored name for one from a form, in which control characters were escaped."""
-    names = list(known)
-    return value if value in names else next((n for n in names if safe(n) == value), None)
+class TextSearch:
+    """Keeps what the last search found, since it reads every episode and each page needs it."""
 
+    def __init__(self) -> None:
+        self._last: tuple[str, Moment, dict[str, bool]] = "", BEGINNING, {}
 
-def _one_of(kind: str, value: str, known: Collection[str]) -> str:
-    if (found := as_stored(value, known)) is None:
-        raise HTTPException(400, str(unknown(kind, value, known)))
-    return found
+    def among(self, run: RunReader, episodes: list[str], text: str) -> list[str]:
+        (last_text, since, known), now = self._last, run.moment()
+        if text != last_text or now.added < since.added or now.superseded < since.superseded:
+            known = {}
+        elif now != since:
+            changed = set(run.touched(since, now))
+            known = {name: found for name, found in known.items() if name not in changed}
+        known |= {name: episode_mentions(run, name, text) for name in episodes if name not in known}
+        self._last = text, now, known
+        return [name for name in episodes if known[name]]
 
 
 @dataclass(frozen=True)
@@ -158,7 +145,9 @@ class EpisodeList:
     """How many episodes each value of `marked` would select."""
 
 
-def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeList:
+def select(
+    run: RunReader, wanted: Filter, worker: WorkerResults, search: TextSearch
+) -> EpisodeList:
     """With a metric, it is empty until the run has been scored."""
     found = _by_columns(run, wanted, wanted.item)
     if wanted.item and not found:
@@ -166,13 +155,11 @@ def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeList
             raise HTTPException(404, f"No episode of this run has the item {wanted.item!r}.")
         found = _by_columns(run, wanted, item)
     if wanted.event:
-        events, slug, agent = worker.events, wanted.event, wanted.agent
-        kinds = {
-            pairs
-            for pairs in set(events.copy().values())
-            if any(event == slug and agent in (None, who) for event, who in pairs)
-        }
+        events = worker.events
+        kinds = {p for p in set(events.copy().values()) if has_event(p, wanted.event, wanted.agent)}
         found = [name for name in found if events.get(name) in kinds]
+    if wanted.text:
+        found = search.among(run, found, wanted.text)
     if not wanted.metric:
         return EpisodeList(found)
     if (scores := worker.scores) is None:
@@ -181,13 +168,17 @@ def select(run: RunReader, wanted: Filter, worker: WorkerResults) -> EpisodeList
 
 
 def _by_columns(run: RunReader, wanted: Filter, item: str | None) -> list[str]:
-    return run.episode_ids(
-        task=wanted.task,
-        agent=wanted.agent,
-        item=item,
-        condition=wanted.condition,
-        status=wanted.status,
-    )
+    try:
+        return run.episode_ids(
+            task=wanted.task,
+            agent=wanted.agent,
+            item=item,
+            condition=wanted.condition,
+            status=wanted.status,
+            where=wanted.where,
+        )
+    except InputError as error:
+        raise HTTPException(400, str(error)) from error
 
 
 def _behind_score(

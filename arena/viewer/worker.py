@@ -20,6 +20,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
+from arena.results.filters import EventPairs, events_in
 from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
@@ -33,8 +34,6 @@ BEGINNING = Moment(0, 0)
 _WORKER_CODE = "from arena.viewer.worker import main; main()"
 _TRANSITIONS_AT_ONCE = 4000
 
-EventPairs = frozenset[tuple[str, str]]
-"""Each event's slug, with the agent to which it happened and with the episode's own agent."""
 Topic = Literal["scores", "events"]
 _PAUSE = 0.5
 _PAUSE_AFTER_FAILURE = 5
@@ -201,8 +200,7 @@ def index_more(folder: Path, since: Moment) -> EventBatch | None:
         tracing_of = cache(run.manifest().tracing)
         for name in run.touched(start, until):
             episode = list(run.transitions(episode=name))
-            found = tracing_of(episode[0].task).read(episode)[1] if episode else ()
-            pairs = frozenset((o.event.slug, who) for o in found for who in (o.actor, o.at.agent))
+            pairs = events_in(episode, tracing_of(episode[0].task)) if episode else frozenset()
             events[name] = shared.setdefault(pairs, pairs)
         return EventBatch(since, until, events)
 

@@ -44,6 +44,7 @@ PARSED_ONLY = {
     r"view ": "serves until interrupted",
     r"validate(?!.* --task )": "takes minutes",
     r".* --scheduler ": "needs a cluster",
+    r"export .*--endpoint ": "needs a receiver, which test_otlp_receiver.py has",
 }
 # On a few items a threshold may well be missed.
 MAY_MISS = r"validate |.* --require "

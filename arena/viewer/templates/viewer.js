@@ -45,7 +45,9 @@ document.getElementById("unfold")?.addEventListener("click", () => {
 
 // A form's empty fields would only clutter the address.
 document.querySelector("form")?.addEventListener("formdata", ({ formData }) => {
-  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+  const fields = [...formData];
+  for (const [name] of fields) formData.delete(name);
+  for (const [name, value] of fields) if (value) formData.append(name, value);
 });
 
 function showTarget() {

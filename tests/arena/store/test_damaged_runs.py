@@ -44,7 +44,9 @@ def test_a_damaged_run_gets_a_clear_error_and_export_gives_the_rest(whole, damag
     saved = json_lines(exported.stdout)
     assert f"{len(saved)} transitions could still be read" in exported.stderr
     assert len(saved) > len(rows) / 10
-    assert all(row in rows for row in saved)
+    # An item's columns are stored apart, and may be lost.
+    known = ({k: v for k, v in row.items() if v or not k.startswith("item_")} for row in saved)
+    assert all(any(row.items() <= each.items() for each in rows) for row in known)
     assert Path("r/run.sqlite").read_bytes() == damage(data)
 
 

@@ -1,0 +1,1 @@
+"""A run as OpenTelemetry traces: build the spans, and write or send them."""
