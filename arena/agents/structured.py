@@ -109,7 +109,9 @@ def with_values(reply: Reply, request: Request, warn: Callable[[str], None]) -> 
         type(given.get(name)) in ((int, float) if field.kind == "probability" else (str,))
         for name, field in request.fields.items()
     ):
-        return replace(reply, values={name: given[name] for name in request.fields})
+        # A small model may copy a placeholder, which the schema allows and which says nothing.
+        own = (n for n, each in request.fields.items() if given[n] != f"<{_description(each)}>")
+        return replace(reply, values={name: given[name] for name in own})
     warn(
         f"{reply.model or 'A model'} was asked for structured output, and did not keep to the "
         "schema. Such replies are read as text."

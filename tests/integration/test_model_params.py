@@ -213,6 +213,20 @@ def test_ollama_gets_its_own_names(agent, server):
     assert (first["body"]["think"], first["headers"]["X-Gateway-Key"]) == ("high", SECRET)
 
 
+@on("direct")
+@pytest.mark.parametrize(
+    ("name", "path"), [("top_p", "/v1/chat/completions"), ("top_k", "/api/chat")]
+)
+def test_ollama_by_its_url_gets_a_parameter_on_an_api_that_takes_it(agent, server, name, path):
+    native, in_openai_style = server.respond, completion() | {"system_fingerprint": "fp_ollama"}
+    server.respond = lambda n, body: (
+        native(n, body) if "options" in body else (200, in_openai_style)
+    )
+    run_of(**agent, params={name: 1})
+    for request in server.requests[-CALLS:]:
+        assert (request["path"], request["body"].get("options", request["body"])[name]) == (path, 1)
+
+
 @on("direct", "openai/fake", "ChatOpenAI")
 @pytest.mark.parametrize(
     ("params", "said"),

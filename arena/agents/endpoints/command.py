@@ -96,6 +96,7 @@ class CommandAgent(EndpointAgent):
     async def _ask(self, request: Request, session: str) -> dict[str, Any]:
         request_id = uuid.uuid4().hex
         data = {name: value for name, value in asdict(request).items() if name not in _NOT_SENT}
+        del data["sampling"]["seed"], data["sampling"]["json_schema"]
         # In ASCII, so that no reader finds a line break or a bad encoding in it.
         line = json.dumps(data | {"request_id": request_id, "session": session}).encode() + b"\n"
         find = partial(_reply_in, request=request, request_id=request_id)

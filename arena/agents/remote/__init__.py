@@ -131,14 +131,16 @@ class RemoteAgent(ABC):
         messages: list[Message],
     ) -> None:
         """Arena's own settings adapt to an error. The user's parameters never do."""
-        if self._accepted.learn_from(error, asked):
+        # A limit that is too low for a thinking budget must not be lowered further.
+        may_be_too_high = "budget_tokens" not in error.statement
+        if self._accepted.learn_from(error, asked) or (
+            may_be_too_high and self._limit.learn_from(error, limit, messages)
+        ):
             error.cause = Cause.REFUSED_SETTING
         elif is_unroutable(error) and (names := list(self._params.flat_body(sampling))):
             self._params.reject(error, names)
-        elif not self._params.blame(error, sampling) and self._limit.learn_from(
-            error, limit, messages
-        ):
-            error.cause = Cause.REFUSED_SETTING
+        else:
+            self._params.blame(error, sampling)
 
     async def _send_in_time(
         self, messages: list[Message], settings: dict[str, Any], sampling: Sampling

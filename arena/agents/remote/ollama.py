@@ -22,6 +22,11 @@ _OPTIONS = (
     *("seed", "stop", "top_k", "top_p", "min_p", "typical_p", "repeat_last_n", "repeat_penalty"),
     *("presence_penalty", "frequency_penalty", "num_keep", "num_batch", "num_gpu", "num_thread"),
 )
+IN_OPENAI_STYLE = {
+    *("reasoning_effort", "reasoning", "response_format", "seed", "stop", "top_p"),
+    *("presence_penalty", "frequency_penalty"),
+}
+"""What Ollama's OpenAI-style API takes. It ignores any other parameter."""
 _SWITCHES = [{"type": "disabled"}, {"type": "enabled"}]
 
 

@@ -11,7 +11,13 @@ from arena.agents.errors import CallError, Cause, not_json
 from arena.agents.model_params import merged
 from arena.agents.remote import RemoteAgent, check_url, configured_key, usable_key
 from arena.agents.remote.client import HttpClient
-from arena.agents.remote.ollama import OllamaChat, is_from_ollama, may_have_overflowed, ollama_body
+from arena.agents.remote.ollama import (
+    IN_OPENAI_STYLE,
+    OllamaChat,
+    is_from_ollama,
+    may_have_overflowed,
+    ollama_body,
+)
 from arena.agents.remote.params import ServiceQuirks, whole_distribution
 from arena.agents.remote.responses import error_response
 from arena.options import AgentOptions
@@ -70,9 +76,10 @@ class ServerAgent(RemoteAgent):
         extras = merged(self._quirks.extra_body(settings, params), params)
         completion = await self._post(self._url, payload | extras)
         self._is_llama_cpp |= isinstance(completion, dict) and "timings" in completion
-        # Its OpenAI-style API also ignores the parameters that it does not know.
-        has_params = bool(self._params.body(Sampling()))
-        if is_from_ollama(completion) and (has_params or may_have_overflowed(completion, messages)):
+        was_ignored = not params.keys() <= IN_OPENAI_STYLE
+        if is_from_ollama(completion) and (
+            was_ignored or may_have_overflowed(completion, messages)
+        ):
             self._is_ollama = True
             raise CallError(Cause.REFUSED_SETTING, "This needs Ollama's own chat API.")
         return completion

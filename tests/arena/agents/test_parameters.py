@@ -145,6 +145,13 @@ def test_resampling_never_repeats_a_seed(api):
     assert len({prompt for prompt, _ in draws}) < len(set(draws)) == len(draws)
 
 
+def test_a_limit_that_is_too_high_is_still_lowered(api):
+    too_high = failure(400, "max_tokens is too large: this reasoning model allows at most 8192.")
+    api.respond = lambda _, body: too_high if body["max_tokens"] > 8192 else (200, completion())
+    run = run_of(agents=f"fake@{api.url}", params={"reasoning_effort": "low"})
+    assert replies_of(run).sent.tolist() == [{"max_tokens": 8192, "reasoning_effort": "low"}] * 3
+
+
 def test_an_overlong_prompt_is_not_blamed_on_a_parameter(api):
     said = "The user message is too long for the context."
     api.respond = lambda n, _: failure(400, said) if n == 1 else (200, completion())
@@ -166,6 +173,18 @@ def test_structured_output_is_never_read_on_a_guessed_scale(api, capsys, text, c
     assert (first.answer, first.reading.get("confidence")) == ("B", confidence)
     if not text.startswith("{"):
         assert "did not keep to the schema" in capsys.readouterr().err
+
+
+def test_a_copied_placeholder_is_missing_and_not_wrong(api):
+    def respond(number, body):
+        form = body["messages"][-1]["content"].splitlines()[-1]
+        return 200, completion(form.rpartition(":")[0] + ": 0.5}")
+
+    api.respond = respond
+    items = write_lines("open.jsonl", [{"question": "The capital?", "answer": "Paris"}])
+    run = arena.run(agents=f"fake@{api.url}", items=items, settings=SINGLE, structured_output=True)
+    first = run.transitions.iloc[0]
+    assert (first.status, first.reading) == ("unreadable", {"confidence": 0.5})
 
 
 def test_free_text_stays_free_and_each_turn_keeps_its_format(api):
