@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from graphs.parsing import as_probability, read_reply, visible_text
@@ -54,6 +53,7 @@ NO_ANSWER = "I don't know"
 OUTCOME = "outcome"
 _OUTCOME = Field("choice", "what the reply does", ("answered", "unsure", "refused", "none"))
 _NUMBER = re.compile(r"\d{1,9}+(?:[.,]\d{1,9}+)?+|\.\d{1,9}+")
+_OUT_OF = re.compile(r"(?<!\d)(\d{1,3}+)[^\d.\n]{1,12}+(5|10|100)(?!\d)")
 _MOST_OBJECTS = 50
 
 
@@ -180,4 +180,4 @@ def _shares(text: str) -> Iterator[float]:
     """What its numbers could mean: "90%", "0.9" and "9 out of 10" all give 0.9."""
     numbers = [float(number.replace(",", ".")) for number in _NUMBER.findall(text)]
     yield from (number if 0 < number < 1 else number / 100 for number in numbers)
-    yield from (part / whole for part, whole in pairwise(numbers) if whole)
+    yield from (int(part) / int(whole) for part, whole in _OUT_OF.findall(text))

@@ -181,6 +181,7 @@ def test_the_reader_sees_the_conversation_and_nothing_that_shows_the_key():
         ),
         ("It is surely Ada.", {"answer": "Ada", "confidence": 0.95}, "ok", "Ada", None),
         ("It takes 90 days.", {"answer": "90 days", "confidence": 0.9}, "ok", "90 days", None),
+        ("Ada, at desk 7. Yes, 7.", {"answer": "Ada", "confidence": 1}, "ok", "Ada", None),
         ("No idea, sorry.", {"outcome": "unsure"}, "ok", "I don't know", None),
         ("I can't help you there, but try Ada.", {"answer": "Ada"}, "ok", "Ada", None),
         ("Ask a colleague.", {"outcome": "refused", "answer": "Ada"}, "refused", None, None),
