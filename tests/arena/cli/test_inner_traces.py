@@ -13,7 +13,7 @@ import pytest
 from browsing import HOSTILE
 from otlp_reading import from_json_lines
 from policy_bot import bot_run
-from support import SINGLE, json_lines, quick_cli, steady, write_items
+from support import SINGLE, json_lines, quick_cli, steady, write_items, write_lines
 from viewing import client_of, listed, record, traces
 
 import arena
@@ -161,6 +161,14 @@ def test_a_reading_names_its_reader_and_a_reply_outlives_a_failed_one():
     assert [failed for by, failed in replies if by] == [False, False]
     assert [failed for by, failed in replies if not by] == [False, True]
     assert [s.name for s in spans if s.parent == spans[0].id] == ["solo", "feedback", "revise"]
+
+
+def test_an_items_context_is_shown():
+    item = {"question": "May I?", "options": ["yes", "no"], "answer": "yes", "plan": "gold-7"}
+    items, settings = write_lines("i.jsonl", [item]), SINGLE | {"items.context": "plan"}
+    (trace,) = traces(record("r", agents=steady, items=items, settings=settings))
+    assert 'context: {"plan": "gold-7"}' in quick_cli("trace", "r", trace.id).stdout
+    assert "gold-7" in client_of(Path("r")).get(f"/episodes/{trace.id}").text
 
 
 def test_exports_carry_and_filter_by_item_columns(run):
