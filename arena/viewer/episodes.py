@@ -85,7 +85,7 @@ class Trace:
 
     @classmethod
     def load(cls, run: RunReader, name: str, manifest: Manifest, *, whole: bool = True) -> "Trace":
-        """`name` may be the first characters of an id. A list needs no `whole` prompts."""
+        """`name` may be the first characters of an id. A list needs no `whole` records."""
         found = run.episodes(prefix=name)
         if (stored := next(found, None)) is None:
             raise HTTPException(404, f"This run has no episode {name!r}, or no longer plans it.")
@@ -93,7 +93,9 @@ class Trace:
             raise HTTPException(404, f"Several episodes begin with {name!r}. Give more of the id.")
         # A grade follows the judges' verdicts, whose step it shares.
         in_order = sorted(
-            run.transitions(episode=stored.id, inner=True, prompts="whole" if whole else "last"),
+            run.transitions(
+                episode=stored.id, inner=True, prompts="whole" if whole else "last", steps=whole
+            ),
             key=lambda t: (t.step, t.role == "environment"),
         )
         return cls(stored, in_order, manifest)

@@ -4,9 +4,10 @@ receivers that fail."""
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 from fake_server import KEY
@@ -68,8 +69,9 @@ def receiver(*options):
     if not (program and shutil.which("tmux")):
         pytest.skip("needs tmux, and otel-tui on PATH or in ARENA_TEST_OTEL_TUI")
     http, grpc = free_ports(2)
-    tmux(
-        *["new-session", "-d", "-x", 240, "-y", 100, "env", f"AUTH_TOKEN={KEY}", "LC_ALL=C.UTF-8"],
+    process = tmux(
+        *["new-session", "-d", "-x", 240, "-y", 100, "-P", "-F", "#{pane_pid}"],
+        *["env", f"AUTH_TOKEN={KEY}", "LC_ALL=C.UTF-8"],
         *[program, "--host", "127.0.0.1", "--http", http, "--grpc", grpc],
         *["--disable-internal-metrics", *options],
     )
@@ -77,7 +79,9 @@ def receiver(*options):
         wait_until(lambda: is_listening(http))
         yield f"http://127.0.0.1:{http}"
     finally:
-        tmux("kill-server")
+        # It would outlive tmux, whose SIGHUP the Collector takes for "reload". tmux ends with it.
+        with suppress(ProcessLookupError):
+            os.kill(int(process), signal.SIGKILL)
 
 
 def shown_nesting():
