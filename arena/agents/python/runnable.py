@@ -45,9 +45,11 @@ def as_function(
             # Also in the config, which a node may pass to a thread of its own.
             "callbacks": [calls] if (calls := current_calls.get()) else None,
         }
+        has_schema = isinstance(runnable, Pregel) and runnable.context_schema
+        runtime: Any = {"context": request.context} if has_schema and request.context else {}
         if has_checkpointer(_graph_in(runnable)):
-            return await async_or_sync(ready, "invoke", given, config)
-        return await ready.ainvoke(given, config)
+            return await async_or_sync(ready, "invoke", given, config, **runtime)
+        return await ready.ainvoke(given, config, **runtime)
 
     async def call(request: Request) -> Any:
         if threads:

@@ -176,7 +176,7 @@ def test_it_is_not_given_a_task_that_forks(asked, capsys):
 
 
 def test_a_fork_that_a_task_did_not_declare_stops_it(capsys):
-    task = arena.Task("forking", "Forks.")
+    task = arena.Task("forking", "Forks.", limits=arena.Limits(calls=3))
 
     @task.node("monitor")
     async def first(episode):
