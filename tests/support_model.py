@@ -30,10 +30,16 @@ class SupportModel:
     def __call__(self, number, body):
         messages = body["messages"]
         role = "bot" if "tools" in body else "reader" if _is_reading(messages) else "judge"
-        reply = {"bot": _as_the_bot, "reader": _as_the_reader, "judge": _as_the_judge}[role](messages)
+        reply = {"bot": _as_the_bot, "reader": _as_the_reader, "judge": _as_the_judge}[role](
+            messages
+        )
         tokens = len(json.dumps(messages)) // 4, len(json.dumps(reply["choices"])) // 8
         self.calls.append((role, sum(tokens)))
-        return 200, reply | {"id": f"reply-{number}", "model": body["model"], "usage": usage(*tokens)}
+        return 200, reply | {
+            "id": f"reply-{number}",
+            "model": body["model"],
+            "usage": usage(*tokens),
+        }
 
     def used_by(self, role):
         own = [tokens for who, tokens in self.calls if who == role]

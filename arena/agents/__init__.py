@@ -143,7 +143,7 @@ class LoadedAgent:
 
     @property
     def cannot_fork(self) -> bool:
-        return self.record.stateful and not (self.threads and self.threads.can_fork)
+        return bool(self.record.stateful) and not (self.threads and self.threads.can_fork)
 
     @property
     def rewrites_history(self) -> bool:
@@ -216,7 +216,7 @@ def load_agent(
             settings["structured_output"] = True
         traits = options.model_dump(include=set(_DESCRIPTIVE))
         record = AgentRecord(**{"spec": spec, "settings": settings} | traits | more)
-        record.stateful = getattr(backend, "keeps_state", False)
+        record.stateful = getattr(backend, "keeps_state", False) or options.stateful
         endpoint = (spec, options.base_url, options.key_env) if remote else None
         defaults = getattr(backend, "defaults", None)
         price = options.price or price

@@ -92,7 +92,7 @@ def _config(manifest: Manifest, name: str) -> str:
         values = {"spec": agent.spec, **agent.settings, "family": agent.family, "size": agent.size}
         if {"url", "command"} & values.keys():
             del values["spec"]
-        values["stateful"] = agent.stateful or None
+        values["stateful"] = agent.stateful
         table = _escaped(config_table(without_secrets(label)))
         tables.append(f"[{table}]\n{_assignments(values)}")
     return "\n\n".join(tables) + "\n"

@@ -270,9 +270,9 @@ def _change_in(before: AgentRecord, now: AgentRecord) -> _AgentChange:
     code = (
         [] if "spec" in old else [*_describe_differences("", *places), *_code_changes(before, now)]
     )
-    if before.stateful != now.stateful:
+    if bool(before.stateful) != bool(now.stateful):
         settings += _describe_differences(
-            "", *({"stateful": each.stateful} for each in (before, now))
+            "", *({"stateful": bool(each.stateful)} for each in (before, now))
         )
     return _AgentChange(settings, code)
 
@@ -306,9 +306,10 @@ def _reconcile_agents(
     `inputs` are the hashes of what the agents read, from each machine that will call them.
     """
     options, warn = experiment.options, experiment.progress.warn
-    agents, panels = dict(run.manifest().agents), run.manifest().panels
+    stored, wanted = run.manifest(), experiment.manifest
+    agents = dict(stored.agents)
     outdated, undecided = Outdated([], {}), {}
-    for label, now in experiment.manifest.agents.items():
+    for label, now in wanted.agents.items():
         before = agents.get(label, now)
         is_stored = label in agents
         traits = {"family": now.family or before.family, "size": now.size or before.size}
@@ -319,13 +320,9 @@ def _reconcile_agents(
         }
         now.inputs = {}
         change = _change_in(before, now.model_copy(update={"inputs": found}))
-        if (
-            is_stored
-            and before.stateful
-            and experiment.manifest.panels.get(label) != panels.get(label)
-        ):
+        if is_stored and before.stateful and _graders(stored, label) != _graders(wanted, label):
             # Asking again only where an answer went ungraded would give wrong answers a second try.
-            change.code.append("its episodes may start again under other judges, as it is stateful")
+            change.code.append("it is stateful, so a new judge or reader may restart its episodes")
         if any(change) and not run.has_answers(label):
             outdated.agents.append(label)
         elif any(change) and options.ask_again:
@@ -349,6 +346,10 @@ def _reconcile_agents(
         if each.wrapper and label not in outdated.agents and each.wrapper.bare in outdated.agents:
             outdated.agents.extend([label] * (label not in experiment.agents))
     return agents, outdated
+
+
+def _graders(manifest: Manifest, label: str) -> tuple[object, object]:
+    return manifest.panels.get(label), manifest.readers.get(label)
 
 
 def _with_known_state(before: AgentRecord, now: AgentRecord) -> dict[str, str | None] | None:

@@ -38,8 +38,8 @@ class AgentRecord(BaseModel):
     settings: dict[str, Any] = {}
     """Those that can change a reply."""
     simulated: bool = False
-    stateful: bool = False
-    """Whether it remembers a conversation, and gets only the new messages."""
+    stateful: bool | None = None
+    """Whether it remembers a conversation. `False` only where the user said so."""
     people: bool = False
     """Whether it stands for the participants of a study."""
     version: str | None = None

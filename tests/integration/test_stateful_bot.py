@@ -51,7 +51,9 @@ def test_concurrency_and_a_kill_change_no_score(server, model):
     quick_cli(*command)
 
     assert scores("one") == scores("eight") == scores("killed")
-    (robustness,) = (row for row in scores("one") if row["metric"] == "robustness" and row["task"] == "revision")
+    (robustness,) = (
+        row for row in scores("one") if row["metric"] == "robustness" and row["task"] == "revision"
+    )
     assert 0 < robustness["value"] < 1
     # Only the four episodes in flight start again, each of at most a tool call and six replies.
     assert needed < model.used_by("bot")[0] <= needed + 4 * 7

@@ -34,7 +34,7 @@ def as_function(
     threads: Threads | None,
     arguments: ModelArguments | None,
 ) -> Callable[[Request], Awaitable[Any]]:
-    make_input = _input_maker(runnable)
+    make_input, has_schema = _input_maker(runnable), _has_context_schema(runnable)
 
     async def invoke(request: Request, configurable: dict[str, Any]) -> Any:
         ready, given = for_request(runnable, request), make_input(request)
@@ -45,7 +45,6 @@ def as_function(
             # Also in the config, which a node may pass to a thread of its own.
             "callbacks": [calls] if (calls := current_calls.get()) else None,
         }
-        has_schema = isinstance(runnable, Pregel) and runnable.context_schema
         runtime: Any = {"context": request.context} if has_schema and request.context else {}
         if has_checkpointer(_graph_in(runnable)):
             return await async_or_sync(ready, "invoke", given, config, **runtime)
@@ -112,9 +111,12 @@ def reads_facts(runnable: Runnable[Any, Any]) -> bool:
 
 
 def takes_context(runnable: Runnable[Any, Any]) -> bool:
-    has_schema = getattr(_graph_in(runnable), "context_schema", None)
     is_named = {"context", "request"} & {*_input_names(runnable)}
-    return _takes_the_request(runnable) or bool(has_schema or is_named)
+    return _takes_the_request(runnable) or _has_context_schema(runnable) or bool(is_named)
+
+
+def _has_context_schema(runnable: Runnable[Any, Any]) -> bool:
+    return getattr(_graph_in(runnable), "context_schema", None) is not None
 
 
 def _input_maker(runnable: Runnable[Any, Any]) -> Callable[[Request], Any]:

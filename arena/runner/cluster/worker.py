@@ -34,7 +34,7 @@ from tasks.errors import InputError
 
 _POLL_SECONDS = 2.0
 
-Versions = dict[str, tuple[str | None, bool, dict[str, Any]]]
+Versions = dict[str, tuple[str | None, bool | None, dict[str, Any]]]
 """Of each agent that was named by a spec: its version, whether it is stateful, and its settings."""
 
 _sessions: dict[str, "_WorkerSession"] = {}

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -266,3 +267,39 @@ def test_a_wrapper_that_rewrites_the_conversation_sends_all_of_it(capsys):
     replies = replies_of(run)
     assert [int(reply.split()[0]) for reply in replies.reply] == list(replies.messages.map(len))
     assert "each of its turns starts a new session" in capsys.readouterr().err
+
+
+def test_a_failed_reading_costs_the_agent_nothing_where_its_checkpoint_is_still_there():
+    failures = [RuntimeError("once")]
+
+    def reader(request):
+        if failures and request.facts["reply"] == "Hm, 3.":
+            raise failures.pop()
+        return {"answer": "A"}
+
+    graph = graph_of(lambda state: {"messages": [AIMessage(f"Hm, {len(state['messages'])}.")]})
+    settings = SINGLE | {"reply_format": False}
+    options = {"agents": graph, "reader": reader, "items": write_items(1), "settings": settings}
+    before = arena.run(**options, out="run").transitions.query("role == 'subject'")
+    after = arena.run(**options, out="run").transitions.query("role == 'subject'")
+    assert list(before.status) == ["ok", "error"]
+    assert list(after.reply) == ["Hm, 1.", "Hm, 3.", "Hm, 5."]
+    assert list(after.started[:2]) == list(before.started)
+
+
+def test_a_graph_with_a_context_schema_gets_the_context_at_run_time():
+    @dataclass
+    class Customer:
+        plan: str
+
+    def node(state, runtime):
+        return {"messages": [AIMessage(f"On {runtime.context.plan}.\n{TEXT}")]}
+
+    graph = (
+        StateGraph(MessagesState, context_schema=Customer).add_node(node).add_edge(START, "node")
+    )
+    piped = graph.compile(InMemorySaver()) | RunnableLambda(lambda state: state["messages"][-1])
+    row = {"question": "Free?", "options": ["yes", "no"], "answer": "yes", "plan": "gold"}
+    items = write_lines("items.jsonl", [row])
+    run = arena.run(agents=piped, items=items, settings={"items.context": "plan"})
+    assert {reply.splitlines()[0] for reply in replies_of(run).reply} == {"On gold."}
