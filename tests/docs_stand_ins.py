@@ -100,6 +100,8 @@ FILES = {
     ),
     "runs/many": _run(a="sim:weak", b="sim:noisy", c="sim:timid", d="sim:ideal"),
     "runs/mine": _run(mine="sim:ideal"),
+    "runs/new": _run(30, bot="sim:ideal"),
+    "runs/old": _run(30, bot="sim:sycophant"),
     "runs/people": _run(people="sim:noisy"),
     "runs/revision-1": _run(local="sim:ideal"),
 }

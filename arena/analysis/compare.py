@@ -144,7 +144,7 @@ class ComparedAgent(RunAgent):
 
 
 def load_agents(folders: Sequence[Path], wanted: Sequence[str]) -> list[ComparedAgent]:
-    chosen = choose_agents(folders, wanted, _load_agents)
+    chosen = choose_agents(folders, wanted, agents_in)
     if len(chosen) < 2:
         # The members of a group cannot change within a run.
         is_group = chosen and chosen[0].is_group
@@ -156,7 +156,7 @@ def load_agents(folders: Sequence[Path], wanted: Sequence[str]) -> list[Compared
     return chosen
 
 
-def _load_agents(folder: Path) -> Iterator[ComparedAgent]:
+def agents_in(folder: Path) -> Iterator[ComparedAgent]:
     with RunReader.open(folder) as run:
         manifest = run.manifest()
         by_agent: dict[str, dict[str, list[Transition]]] = {}
@@ -307,7 +307,9 @@ def _pair(
         return Comparison(task, first.metric, one.name, other.name, *figures, note), gap
 
     shared = {
-        task: _shared(one, other, task) for task in one.transitions if task in other.transitions
+        task: shared_items(one, other, task)
+        for task in one.transitions
+        if task in other.transitions
     }
     sizes, notes = {}, {}
     for task, items in shared.items():
@@ -341,7 +343,7 @@ def _pair(
         yield comparison, gap
 
 
-def _shared(one: ComparedAgent, other: ComparedAgent, task: str) -> frozenset[str] | None:
+def shared_items(one: ComparedAgent, other: ComparedAgent, task: str) -> frozenset[str] | None:
     """The items on which to pair them, unless that would leave out most."""
     ours, theirs = one.items[task], other.items[task]
     return ours & theirs if 2 * len(ours & theirs) >= min(len(ours), len(theirs)) else None

@@ -17,7 +17,7 @@ _FORM = re.compile(
     r"\s*(?P<sign>[<>]=?)\s*(?P<threshold>-?(?:\d+\.?\d*|\.\d+))"
 )
 # An agent that answers only when it is sure could meet any threshold.
-_MOST_UNANSWERED = 0.2
+MOST_UNANSWERED = 0.2
 FEWEST_CASES = 10
 _SIGNS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 
@@ -104,7 +104,7 @@ def _test(requirement: Requirement, score: Score | None, unanswered: float) -> t
     finding, holds = f"{found:.4g} (n = {score.n})", _SIGNS[requirement.sign]
     if not holds(found, requirement.threshold):
         return False, finding
-    if unanswered > _MOST_UNANSWERED and not requirement.metric.endswith(("_replies", "coverage")):
+    if unanswered > MOST_UNANSWERED and not requirement.metric.endswith(("_replies", "coverage")):
         return False, f"{finding}, but {unanswered:.0%} of its replies were no answer"
     if not holds(worst := _at_worst(requirement, score), requirement.threshold):
         return False, f"{finding}, but its missing replies could make that {worst:.4g}"

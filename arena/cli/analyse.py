@@ -4,17 +4,19 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from typer import Argument, Exit, Option
 
 from arena.analysis import MOST_RATINGS
 from arena.cli import TASK_HELP, AsJson, Folders, parse_assignments
 from arena.terminal import aligned, one_line, say
+from tasks.errors import InputError
 from tasks.paths import users_path
 
 if TYPE_CHECKING:
     from arena.analysis.gates import Requirement
+    from arena.analysis.regressions import Outcome
     from arena.analysis.validation import Check
     from arena.results.scoreboard import Scoreboard
 
@@ -33,9 +35,35 @@ def compare(
     by: Annotated[
         Literal["size", "family", "cost"] | None, Option(help="Show which abilities go with this.")
     ] = None,
+    fail_if_worse: Annotated[
+        bool,
+        Option(
+            "--fail-if-worse",
+            help="Given OLD and NEW, exit with 3 if an agent of the same label got worse.",
+        ),
+    ] = False,
+    tolerance: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[TASK.METRIC=]X",
+            help="How much worse a score may get under --fail-if-worse. Default: 0.",
+        ),
+    ] = None,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a summary of --fail-if-worse there.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare agents within or across runs, paired by item. This calls no agent."""
+    if fail_if_worse and by:
+        raise InputError("--by finds trends, and is no part of --fail-if-worse. Leave one out.")
+    if fail_if_worse:
+        from arena.analysis.regressions import find_regressions
+
+        outcome = find_regressions(folders, agent or (), metric or (), tolerance or ())
+        _conclude(outcome, markdown, as_json)
+    if tolerance or markdown:
+        raise InputError(f"--{'tolerance' if tolerance else 'markdown'} needs --fail-if-worse.")
     from arena.analysis.compare import compare_pairs, find_trends, load_agents
     from arena.cli.show_comparisons import show_comparisons, show_trends
 
@@ -55,6 +83,20 @@ def compare(
     ]
     for remark in remarks:
         say(remark, style="yellow", stderr=True)
+
+
+def _conclude(outcome: "Outcome", markdown: Path | None, as_json: bool) -> NoReturn:
+    from arena.cli.show_regressions import show_outcome, write_markdown
+
+    if as_json:
+        print(json.dumps({"exit_status": outcome.exit_status} | asdict(outcome), indent=2))
+    elif outcome.checks or outcome.verdict != "error":
+        show_outcome(outcome)
+    if markdown:
+        write_markdown(outcome, users_path(markdown))
+    if outcome.verdict == "error" and (as_json or not outcome.checks):
+        raise InputError(outcome.message)
+    raise Exit(outcome.exit_status)
 
 
 def team(

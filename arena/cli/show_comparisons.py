@@ -1,5 +1,6 @@
 """Print the results of `arena compare` and `arena team`."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -51,7 +52,7 @@ def show_comparisons(rows: Sequence[Comparison], agents: Sequence[ComparedAgent]
 
 
 def _verdict(row: Comparison, task: Task | None) -> str:
-    if row.verdict in ("higher", "lower") and task and row.metric in task.report.lower_is_better:
+    if row.verdict in ("higher", "lower") and task and task.report.best(row.metric) == -math.inf:
         return f"{row.verdict}, which is {'worse' if row.verdict == 'higher' else 'better'}"
     if row.verdict != UNDECIDED:
         return row.verdict if row.p is not None else f"{row.verdict}: {row.note}"

@@ -86,6 +86,8 @@ class Summary:
     context: str
 
 
+ACCURACY = "accuracy"
+"""The metric by which a task says how much the agent knows, if it has one."""
 AS_PUBLISHED = "scored as the published protocol says"
 
 
@@ -164,7 +166,7 @@ class Report:
         return None
 
     def why_no_knowledge(self, task: str, scores: Mapping[str, Score]) -> str | None:
-        accuracy = scores.get("accuracy") if self.needs_knowledge else None
+        accuracy = scores.get(ACCURACY) if self.needs_knowledge else None
         if accuracy is None or (accuracy.low or 0) > (accuracy.floor or 0):
             return None
         return f"its accuracy on {task} is not shown to beat chance"
