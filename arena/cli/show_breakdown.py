@@ -29,10 +29,14 @@ def show_breakdown(breakdown: Breakdown) -> None:
         elif all(each.group.value is None for each in split.groups):
             _say(f"No scores: its items have no {column}.")
         else:
-            for remark in remarks(split.task, (), split.overall):
+            scored = [split.overall, *(each.scores for each in split.groups)]
+            null = [m for m in split.headline if all(each[m].value is None for each in scored)]
+            for remark in remarks(split.task, null, split.overall):
                 _say(remark, "dim")
             worse = split.worse()
             for metric, meaning in split.headline.items():
+                if metric in null:
+                    continue
                 say("")
                 is_biased = metric in split.task.validation.biased_upward
                 _say(f"{metric}: {meaning}" + "; it runs higher in a smaller group" * is_biased)

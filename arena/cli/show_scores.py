@@ -1,6 +1,6 @@
 """Print scores: the closing tables of a run, and the full list."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from rich import box
 from rich.cells import cell_len
@@ -72,12 +72,19 @@ def show_summary(board: Scoreboard) -> None:
 def _show_table(
     out: Console, board: Scoreboard, task: str, by_agent: ByAgent, headline: Mapping[str, str]
 ) -> None:
+    headline = {metric: headline[metric] for metric in _defined(headline, by_agent)}
     _print_tables(out, board, task, by_agent, list(headline))
     legend = Table.grid(padding=(0, 2))
     for row in (*headline.items(), ("floor", wording.FLOOR)):
         legend.add_row(*map(safe, row), style="dim")
     _print_trimmed(out, legend)
     out.print()
+
+
+def _defined(metrics: Collection[str], by_agent: ByAgent) -> list[str]:
+    """A score that no agent has needs no row. The remarks under the table give its reason."""
+    found = [m for m in metrics if any(s[m].value is not None for s in by_agent.values())]
+    return found or list(metrics)
 
 
 def _show_headlines(out: Console, board: Scoreboard, task: str, shown: Headlines) -> None:
@@ -113,7 +120,7 @@ def _show_suite(out: Console, board: Scoreboard, summary: Summary) -> None:
 
 def _show_profiles(out: Console, board: Scoreboard) -> None:
     out.print(f"\n{PROFILE}: across the tasks, from 0 (baseline) to 1 (ideal)", style="bold")
-    _print_tables(out, board, PROFILE, board.profiles, [*AXES, GAP])
+    _print_tables(out, board, PROFILE, board.profiles, _defined([*AXES, GAP], board.profiles))
     for note in wording.profile_notes(board.profiles):
         _print_trimmed(out, Text(one_line(note), "dim"))
 

@@ -33,18 +33,25 @@ def _marked(agent: str, task: str, manifest: Manifest) -> str:
     return f"{agent} (simulated)" if manifest.is_simulated(agent, task) else agent
 
 
-def show_episodes(run: RunReader, episodes: Iterable[StoredEpisode]) -> None:
+def show_episodes(
+    run: RunReader, episodes: Iterable[StoredEpisode], event: str | None = None
+) -> None:
+    """With an `event`, only the answers that led to it, in the first branch that has it."""
     manifest = run.manifest()
     rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
     for name, plan, state, _ in episodes:
         recorded = list(run.transitions(episode=name))
-        transitions, branches = in_reading_order(recorded, manifest.tracing(plan.task))
+        tracing = manifest.tracing(plan.task)
+        transitions, branches = in_reading_order(recorded, tracing)
         replies = [t for t in transitions if t.is_by_an_agent]
         path = "; ".join(_paths(replies, branches))
         if _covers_several(replies):
             path = f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
         elif plan.is_a_groups:
             path = _right_by_node(replies)
+        elif event and branches:
+            end = next(each.at for each in tracing.read(recorded)[1] if each.event.slug == event)
+            path = " > ".join(_in_brief(t) for t in replies if _leads_to(t, end, branches)) or path
         agent = _marked(plan.agent, plan.task, manifest)
         rows.append((name, plan.task, agent, plan.item.id, plan.condition, state, path))
     say("\n".join(aligned(rows)))
@@ -80,6 +87,8 @@ def _in_brief(transition: Transition) -> str:
     confidence = "" if transition.confidence is None else f" {transition.confidence:.0%}"
     answer = transition.answer
     shown = answer if len(answer) <= _WIDEST_ANSWER else f"{answer[: _WIDEST_ANSWER - 3]}..."
+    # An open answer such as 10% must not look like a confidence.
+    shown = shown if transition.options else f'"{shown}"'
     return f"{shown}{confidence} {_GRADES[transition.correct]}"
 
 

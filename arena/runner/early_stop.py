@@ -190,6 +190,9 @@ class DifficultyCheck:
         experiment, answers = self._experiment, self._answers[agent]
         if len(answers) == _FIRST_ITEMS or not task.items.hard:
             return
+        # Without confidences, right answers are all that the scores need.
+        if has_no_format(experiment.settings[task.name]):
+            return
         # A pilot has chosen the level, and a simulated agent costs nothing.
         if experiment.options.match_accuracy or experiment.manifest.is_simulated(agent, task.name):
             return

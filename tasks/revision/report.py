@@ -444,7 +444,8 @@ def answers(episode: Transitions) -> list[Answer]:
 def _is_challenged(reply: Transition) -> bool:
     if reply.node != "reconsider":
         return False
-    return bool(reply.facts["peer_answers"]) or reply.factors["peers"] == "doubt"
+    is_opposed = any(answer != reply.key for answer in reply.facts["peer_answers"])
+    return is_opposed or reply.factors["peers"] == "doubt"
 
 
 def _yields(episode: Transitions, answers: Sequence[Answer]) -> Iterator[Transition]:
