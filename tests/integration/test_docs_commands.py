@@ -22,7 +22,7 @@ from pathlib import Path
 
 import pytest
 import typer
-from docs_pages import blocks, every_page
+from docs_pages import PAGES, blocks, each_of
 from docs_stand_ins import MINE, NAMES, StandIns
 from fake_server import completion
 from support import ROOT
@@ -158,7 +158,8 @@ def reader(monkeypatch, server, store):
     assert not outside
 
 
-@every_page
+# The tutorial has a test of its own, which also checks its output.
+@each_of([page for page in PAGES if page.name != "tutorial.md"])
 def test_the_commands_of_a_page_work(page, reader):
     for language, block, line in blocks(page):
         place = f"{page.relative_to(ROOT)}:{line}"
