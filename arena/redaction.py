@@ -53,6 +53,7 @@ _QUOTED_PAIR = re.compile(
 _LONGEST_KEY = 256
 
 _found_in_agents: set[str] = set()
+_declared: set[str] = set()
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -67,6 +68,12 @@ def remember_credential(name: str, value: str) -> None:
     if "api" in name.lower() or _RANDOM_LOOKING.fullmatch(value):
         _found_in_agents.add(value.strip())
     _found_in_agents.update(_keys_in(value))
+
+
+def remember_secret(value: str) -> None:
+    """Register what the user gave as a secret. However plain it is, no error shows it."""
+    remember_credential("api_key", value)
+    _declared.add(value.strip())
 
 
 def _keys_in(value: str) -> set[str]:
@@ -201,7 +208,7 @@ class Redactor:
             if secret[:_SHORTEST_SECRET] in text:
                 for length in range(len(secret) - 1, _SHORTEST_SECRET - 1, -1):
                     text = text.replace(secret[:length], REDACTED)
-        for key in self.api_keys().values():
+        for key in (*self.api_keys().values(), *_declared):
             if len(key) > len("none"):
                 text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", REDACTED, text)
         text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
@@ -238,4 +245,6 @@ def shorten(redacted: str, length: int) -> str:
 def _spellings(secret: str) -> set[str]:
     """As it is, and as JSON or a URL would quote it."""
     in_json = json.dumps(secret)[1:-1]
-    return {secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")}
+    # aiohttp sends the second set of characters unquoted.
+    in_urls = (quote(secret, safe=safe, errors="replace") for safe in ("", "!$'()*,/:?@"))
+    return {secret, in_json, in_json.replace("/", "\\/"), *in_urls}

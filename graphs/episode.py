@@ -118,6 +118,8 @@ class Episode:
     """For a policy: its own label."""
     sample: int = 0
     """For a policy: which of the node's requests it answers."""
+    after: Transition | None = field(default=None, repr=False)
+    """For the runner: the reply that the request's last message follows, if the node said so."""
     own_slots: list[Slot] = field(default_factory=list, repr=False)
     skipped: list[Transition] = field(default_factory=list, repr=False)
     """The missing replies that `visits` has left out."""
@@ -225,11 +227,11 @@ class Episode:
         text = prompt if isinstance(prompt, str) else "\n\n".join(filter(None, prompt))
         # Not a coroutine itself, so that a forgotten `await` is noticed.
         slot = self._take(actor or self._only_agent(), sample)
-        before = [] if fresh else self.conversation(after or self._latest_reply(slot))
+        after = None if fresh else after or self._latest_reply(slot)
         # A task's own parser has no reader behind it, and so needs the format.
         text = with_format(text, fields, self.prompts) if read else self.with_format(text, fields)
-        messages = [*before, Message(role="user", content=text)]
-        return self._converse(slot, messages, fields, _as_json(facts), read, grade)
+        messages = [*self.conversation(after), Message(role="user", content=text)]
+        return self._converse(slot, messages, fields, _as_json(facts), read, grade, after)
 
     def conversation(self, reply: Transition | None) -> list[Message]:
         """The messages up to and including a reply to `ask`."""
@@ -249,6 +251,7 @@ class Episode:
         facts: Mapping[str, Any],
         read: Parser | None,
         grade: bool,
+        after: Transition | None,
     ) -> Transition:
         execution, is_open = self.execution, not self.item.options
         # An open answer may be "the same as before".
@@ -258,7 +261,7 @@ class Episode:
             if t.answer and (said := execution.conversations.get(t.slot))
             if said == messages[: len(said)]
         ]
-        reply = await self._call(slot, messages, fields, facts, read, earlier=earlier)
+        reply = await self._call(slot, messages, fields, facts, read, earlier=earlier, after=after)
         execution.conversations[slot] = [*messages, as_message(reply, self.prompts)]
         if grade and is_open and reply.answer is not None and self.item.answers:
             execution.transitions[slot] = reply = await execution.grader(reply, self)
@@ -279,12 +282,14 @@ class Episode:
         probe_depth: float | None = None,
         earlier: Sequence[str] = (),
         retry: bool = True,
+        after: Transition | None = None,
     ) -> Coroutine[Any, Any, Transition]:
         """Send exactly these messages. No reply format is added, and no open answer is graded.
 
         `read` replaces the parser and the reader. `item` is for an episode that covers several.
         `earlier` are open answers that the reply may refer to. Without `retry`, a call that is on
-        record as failed stays so.
+        record as failed stays so. `after` is the reply in the last message but one, where the
+        messages leave out earlier turns: a stateful agent then goes on from it.
         """
         slot = self._take(actor or self._only_agent(), sample)
         options = {"sampling": sampling or Sampling(), "prefill": prefill}
@@ -297,6 +302,7 @@ class Episode:
             item,
             earlier,
             retry,
+            after,
             probe_depth=probe_depth,
             **options,
         )
@@ -311,6 +317,7 @@ class Episode:
         item: Item | None = None,
         earlier: Sequence[str] = (),
         retry: bool = True,
+        after: Transition | None = None,
         **options: Any,
     ) -> Transition:
         execution, plan, item = self.execution, self.plan, item or self.item
@@ -338,7 +345,7 @@ class Episode:
                 read_if_certain, is_first_turn=is_first_turn, has_format=self._asks_for_a_format
             )
         read = read or partial(usual, fields=fields, options=item.options, earlier=earlier)
-        as_asked = replace(self, item=item, actor=slot.actor, sample=slot.sample)
+        as_asked = replace(self, item=item, actor=slot.actor, sample=slot.sample, after=after)
         call = Call(as_asked, slot, plan.roster[slot.actor], request, read, retry)
         call = replace(call, earlier=earlier) if is_for_the_reader else call
         wrapper = execution.wrappers.get(slot.actor)

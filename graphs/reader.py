@@ -76,7 +76,6 @@ def reader_request(asked: Request, reply: str, earlier: Sequence[str]) -> Reques
         data="\n".join(f"{name}: {_quoted(value)}" for name, value in shown.items() if value),
     )
     outcome = _outcome_key(asked.fields)
-    # Every field may be absent, also where a provider is asked for structured output.
     fields = {name: replace(each, optional=True) for name, each in asked.fields.items()}
     return Request(
         messages=[

@@ -143,6 +143,8 @@ class LoadedAgent:
 
     @property
     def cannot_fork(self) -> bool:
+        if self.fallback and self.fallback.cannot_fork:
+            return True
         return bool(self.record.stateful) and not (self.threads and self.threads.can_fork)
 
     @property

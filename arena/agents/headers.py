@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from arena.redaction import remember_credential, without_credentials
+from arena.redaction import remember_secret, without_credentials
 from tasks.errors import InputError
 
 HIDDEN = "[redacted]"
@@ -98,4 +98,4 @@ def _checked(value: str, subject: str) -> str:
 
 def _remember(secret: str) -> None:
     for spelling in (secret, _SCHEME.sub("", secret)):
-        remember_credential("api_key", spelling)
+        remember_secret(spelling)

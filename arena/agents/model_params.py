@@ -265,13 +265,6 @@ class ModelParams:
         error.cause = Cause.BAD_PARAMETER
         error.args = (f"The server rejected {', '.join(names)}. {error}",)
 
-    def hide_secrets(self, error: CallError) -> None:
-        """A server may quote a header whose secret is too plain for a `Redactor` to remove."""
-        for name, stored in self._stored.get("extra_headers", {}).items():
-            secret = self.headers.get(name, "").rpartition(" ")[2]
-            if is_secret(stored) and len(secret) > len("none"):
-                error.args = (re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, str(error)),)
-
 
 def _names(statement: str, name: str) -> bool:
     words = _IN_ERRORS.get(name) or re.escape(name).replace("_", "[_ ]?")

@@ -18,13 +18,13 @@ from arena.agents import LoadedAgent, SimulatedAgent
 from arena.agents.endpoints.replies import model_calls
 from arena.agents.errors import CallError
 from arena.redaction import Redactor
-from arena.runner.agent_sessions import SessionLostError, Sessions, SessionTurn
+from arena.runner.agent_sessions import SessionLostError, Sessions, SessionTurn, continued
 from arena.runner.budget import most_tokens
 from arena.runner.experiment import RunContext
 from arena.store.accounts import Tokens
 from arena.store.reading import State, StoredEpisode
 from graphs.episode import Episode
-from graphs.records import Reply, Request, Slot, Transition
+from graphs.records import READER, SESSION, Reply, Request, Slot, Transition
 from tasks.task import Task
 
 OnEnded = Callable[[str, State], None]
@@ -155,7 +155,7 @@ class EpisodeJournal:
         self._plan = episode.plan
         self._most_calls = most_calls
         self._calls_left = Counter(most_calls)
-        self.sessions = Sessions()
+        self.sessions = Sessions(t for _, t in self._unused.values())
         self._open_calls: set[asyncio.Future[None]] = set()
         self._uncommitted = False
 
@@ -196,13 +196,12 @@ class EpisodeJournal:
         role = self._plan.roster.get(slot.actor)
         if role != "judge" and not (role and self._is_resumed):
             return None
+        reply = self._superseded.get((slot, request_hash))
         # A stateful agent's reply belongs to a session that the episode has left.
-        if role != "judge" and self._callers and self._callers[slot.actor].agent.record.stateful:
+        if reply is None or (SESSION in reply.sent and role not in ("judge", READER)):
             return None
-        if reply := self._superseded.get((slot, request_hash)):
-            self._calls_left[slot.actor] -= 1
-            reply = episode.placed(reply)
-            self.add(reply, request_hash)
+        self._calls_left[slot.actor] -= 1
+        self.add(reply := episode.placed(reply), request_hash)
         return reply
 
     @cached_property
@@ -263,8 +262,10 @@ class EpisodeJournal:
         caller = self._callers[slot.actor]
         request = caller.agent.with_settings(request, self._task, episode)
         if caller.agent.record.stateful:
-            request = replace(request, episode=self._episode)
-            async with self.sessions.turn(caller.agent, slot, request, self._history) as turn:
+            request, before = replace(request, episode=self._episode), None
+            if not caller.agent.rewrites_history:
+                request, before = continued(request, slot, episode, self._history)
+            async with self.sessions.turn(caller.agent, request, before) as turn:
                 return await caller.call(request, self._task, episode, turn)
         session = self.sessions.stateless(slot.actor, slot.sample * self._plan.is_a_groups)
         request = replace(request, episode=self._episode, session=session)

@@ -199,6 +199,7 @@ async def _ask(
         actor=turn["agent"],
         sample=turn["copy"],
         earlier=[own.answer or ""] if own and not options else (),
+        after=own,
     )
     return {"replies": [reply]}
 

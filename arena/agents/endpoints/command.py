@@ -84,7 +84,11 @@ class CommandAgent(EndpointAgent):
         finally:
             if not self.keeps_state:
                 self.end_session(session)
-        reply = read_reply(said, request) or read_reply(said.get("reply"), request)
+        # A probability alone, beside the text, is no answer.
+        named = [name for name, field in request.fields.items() if field.kind != "probability"]
+        has_fields = any(said.get(name) is not None for name in named)
+        reply = None if has_fields else read_reply(said.get("reply"), request)
+        reply = reply or read_reply(said, request)
         if said.get("error"):
             error = said["error"] if isinstance(said["error"], str) else shown(said["error"])
             reply = Reply(status="error", error=f"The program reported an error: {error}")

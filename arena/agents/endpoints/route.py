@@ -111,6 +111,7 @@ class HttpAgent(EndpointAgent):
     def end_session(self, session: str) -> None:
         self._cookies.pop(session, None)
         self._lost.discard(session)
+        self._template.end_session(session)
 
     async def close(self) -> None:
         await self._client.close()

@@ -68,6 +68,7 @@ class Template:
             )
         self._used = outside | set(_placeholders(self._body, where))
         self.keeps_state = self._keeps_state(options.stateful)
+        self._systems: dict[str, list[Message]] = {}
         self.takes_context = any(name.startswith("context") for name in self._used)
         for name in _SETTINGS:
             if getattr(options, name) is not None and name not in self._used:
@@ -123,12 +124,18 @@ class Template:
             _filled(self._body, value),
         )
 
+    def end_session(self, session: str) -> None:
+        self._systems.pop(session, None)
+
     def _conversation(self, request: Request) -> dict[str, Any]:
         """Each message goes to exactly one place, or else the call is not made."""
         messages, system = list(request.messages), []
         if "system" in self._used:
             system = [message for message in messages if message["role"] == "system"]
             messages = [message for message in messages if message["role"] != "system"]
+            if self.keeps_state:
+                # Only a session's first request has it, and a route may want it with each.
+                system = self._systems.setdefault(request.session, system)
         new = messages[-1:]
         if not self._used & {"messages", "history"}:
             new = messages

@@ -98,7 +98,7 @@ class UserAgent:
         self._reads_sampling = not self._runnable or reads_sampling(self._runnable)
         self._reads_facts = not self._runnable or reads_facts(self._runnable)
         self.takes_context = not self._runnable or takes_context(self._runnable)
-        self.repeated_prompts = RepeatedPromptCheck()
+        self.repeated_prompts = RepeatedPromptCheck(self.keeps_state)
         carry_into_threads(current_recorder)
 
     def defaults(self, of_the_task: Sampling) -> Sampling:
@@ -157,8 +157,8 @@ class UserAgent:
         is_ours = not self._reads_sampling and asked.temperature != self._own_temperature
         if is_ours and source and self._accepted.learn_from(error, source.sent):
             error.cause = Cause.REFUSED_SETTING
-        elif self._params.blame(error, asked):
-            self._params.hide_secrets(error)
+        else:
+            self._params.blame(error, asked)
         if lost or error.cause in (*REMEDIES, Cause.EMPTY_REPLY, Cause.REFUSED_SETTING):
             error.attempted = calls.so_far()
             raise error
@@ -196,7 +196,8 @@ class UserAgent:
 class RepeatedPromptCheck:
     """Detects an agent that sends its model the first turn's prompt again at later turns."""
 
-    def __init__(self) -> None:
+    def __init__(self, stateful: bool) -> None:
+        self._stateful = stateful
         self._first_prompts: dict[str, str] = {}
         self._repeated = 0
         self._were_seen = False
@@ -213,9 +214,12 @@ class RepeatedPromptCheck:
             return
         opening = list(takewhile(lambda each: each["role"] != "assistant", request.messages))
         prompts = digest(sorted(str(call.prompt_hash) for call in calls.ended))
-        if len(opening) == len(request.messages):
-            self._first_prompts[digest(opening)] = prompts
-        elif first := self._first_prompts.get(digest(opening)):
+        conversation, is_first = digest(opening), len(opening) == len(request.messages)
+        if self._stateful:
+            conversation, is_first = request.session, request.session not in self._first_prompts
+        if is_first:
+            self._first_prompts[conversation] = prompts
+        elif first := self._first_prompts.get(conversation):
             # The agent's own code may be what weighs the later turns.
             is_the_models = reply.text.strip() == source.reply.text.strip() or not reads_facts
             self._were_seen = first != prompts or not is_the_models

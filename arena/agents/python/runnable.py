@@ -1,8 +1,9 @@
 """Call a LangChain runnable or a LangGraph: build its input, and find its reply."""
 
+import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from itertools import takewhile
 from typing import Any
 
@@ -17,7 +18,7 @@ from langgraph.pregel import Pregel
 from arena.agents.python.inner_calls import SETTINGS, current_calls
 from arena.agents.python.model_arguments import ModelArguments
 from arena.agents.python.model_settings import can_set, for_request
-from arena.agents.python.threads import Threads, async_or_sync, has_checkpointer, remembers_messages
+from arena.agents.python.threads import Threads, has_checkpointer, remembers_messages
 from arena.options import AgentOptions
 from graphs.records import Request
 from tasks.errors import InputError
@@ -35,8 +36,10 @@ def as_function(
     arguments: ModelArguments | None,
 ) -> Callable[[Request], Awaitable[Any]]:
     make_input, has_schema = _input_maker(runnable), _has_context_schema(runnable)
+    # A graph whose checkpointer, tool or middleware has no async method raises only on meeting it.
+    can_try_again, is_sync = bool(_graph_in(runnable)) and bool(threads or not stateful), False
 
-    async def invoke(request: Request, configurable: dict[str, Any]) -> Any:
+    async def invoke(request: Request, configurable: dict[str, Any], *, sync: bool) -> Any:
         ready, given = for_request(runnable, request), make_input(request)
         ready = arguments.add_to(ready, request.sampling) if arguments else ready
         config: Any = {
@@ -46,17 +49,26 @@ def as_function(
             "callbacks": [calls] if (calls := current_calls.get()) else None,
         }
         runtime: Any = {"context": request.context} if has_schema and request.context else {}
-        if has_checkpointer(_graph_in(runnable)):
-            return await async_or_sync(ready, "invoke", given, config, **runtime)
+        if sync:
+            return await asyncio.to_thread(ready.invoke, given, config, **runtime)
         return await ready.ainvoke(given, config, **runtime)
 
-    async def call(request: Request) -> Any:
+    async def attempt(request: Request, *, sync: bool) -> Any:
         if threads:
-            output = await threads.call(request, invoke)
-        else:
-            # A checkpointer must not add an older conversation to a whole one.
-            thread = request.session if stateful else str(uuid.uuid4())
-            output = await invoke(request, {"thread_id": thread, "session_id": thread})
+            return await threads.call(request, partial(invoke, sync=sync))
+        # A checkpointer must not add an older conversation to a whole one.
+        thread = request.session if stateful else str(uuid.uuid4())
+        return await invoke(request, {"thread_id": thread, "session_id": thread}, sync=sync)
+
+    async def call(request: Request) -> Any:
+        nonlocal is_sync
+        was_sync = is_sync
+        try:
+            output = await attempt(request, sync=was_sync)
+        except NotImplementedError:
+            if was_sync or not can_try_again:
+                raise
+            output, is_sync = await attempt(request, sync=True), True
         return reply_in(output, request) if isinstance(output, Mapping) else output
 
     return call

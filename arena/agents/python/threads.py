@@ -33,7 +33,7 @@ def has_checkpointer(graph: Any) -> bool:
     return isinstance(getattr(graph, "checkpointer", None), BaseCheckpointSaver)
 
 
-async def async_or_sync(owner: Any, method: str, *arguments: Any, **keywords: Any) -> Any:
+async def _async_or_sync(owner: Any, method: str, *arguments: Any, **keywords: Any) -> Any:
     """Some checkpointers, such as SqliteSaver, have no async methods."""
     try:
         return await getattr(owner, f"a{method}")(*arguments, **keywords)
@@ -102,10 +102,13 @@ class Threads:
             before = saved["channel_versions"]
             if (await self._saved(thread))["id"] != position.checkpoint:
                 configurable = at["configurable"]
-            state = await async_or_sync(self._graph, "get_state", at)
+            state = await _async_or_sync(self._graph, "get_state", at)
             if not _ends_with_a_reply(state.values):
                 # The graph gives its reply under another key, and would not know what it had said.
                 request = replace(request, messages=[*position.last_reply, *request.messages])
+        elif await self._saved(thread):
+            # This call's own failed attempt began the thread.
+            await _async_or_sync(self._graph.checkpointer, "delete_thread", thread)
         output = await invoke(request, configurable)
         saved = await self._saved(thread)
         position.ended_at = saved["id"]
@@ -116,7 +119,7 @@ class Threads:
         return {key: value for key, value in output.items() if key not in old}
 
     async def _saved(self, thread: str, checkpoint: str | None = None) -> Any:
-        return await async_or_sync(self._graph.checkpointer, "get", _config(thread, checkpoint))
+        return await _async_or_sync(self._graph.checkpointer, "get", _config(thread, checkpoint))
 
 
 def _config(thread: str, checkpoint: str | None) -> dict[str, Any]:

@@ -105,7 +105,6 @@ class RemoteAgent(ABC):
                 usage = {"input_tokens": likely_tokens(seen), "output_tokens": limit or wanted}
                 return Reply(status="truncated", finish="length", usage=usage, **error.attempted)
             self._learn_from(error, asked, request.sampling, limit, seen)
-            self._params.hide_secrets(error)
             raise
         reasoning = found["reasoning"]
         if "temperature" in sent and self._quirks.ignored_temperature(completion, reasoning):

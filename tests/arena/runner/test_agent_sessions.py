@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
@@ -48,13 +49,18 @@ def assert_each_reply_saw_its_own_branch(run, count):
         assert reply.startswith(f"{told!r}".replace("\\n", " "))
 
 
-def remembering():
+def remembering(*, disagrees=False):
     memory = defaultdict(list)
 
     def agent(request):
         assert [m["role"] for m in request.messages] == ["user"]
         memory[request.session].append(request.messages[0]["content"])
-        return f"{memory[request.session]!r}".replace("\\n", " ") + "\n" + TEXT
+        text = (
+            TEXT.replace("A\n", f"{'ABC'[len(memory[request.session]) % 3]}\n")
+            if disagrees
+            else TEXT
+        )
+        return f"{memory[request.session]!r}".replace("\\n", " ") + "\n" + text
 
     agent.stateful = True
     return agent
@@ -197,14 +203,16 @@ def test_a_fork_that_a_task_did_not_declare_stops_it(capsys):
     assert "forking forks the conversation at second" in capsys.readouterr().err
 
 
-def test_copies_in_a_group_that_say_the_same_keep_their_own_sessions():
-    run = arena.run(
-        agents=remembering(), tasks="council", items=write_items(1), settings={"size": 3}
-    )
+@pytest.mark.parametrize("make", [remembering, GRAPHS["in memory"]], ids=["function", "graph"])
+def test_each_copy_in_a_council_keeps_one_session_through_the_rounds(make):
+    agents, items = {"a": make(disagrees=True) if make is remembering else make()}, write_items(3)
+    run = arena.run(agents=agents, tasks="council", items=items, settings={"size": 3})
     replies = replies_of(run)
-    assert_each_reply_saw_its_own_branch(run, 6)
+    assert_each_reply_saw_its_own_branch(run, len(replies))
     sessions = replies.sent.map(lambda sent: sent["session"])
-    assert sessions.nunique() == len(set(zip(sessions, replies["sample"], strict=True))) == 3
+    assert set(sessions.groupby([replies.episode, replies["sample"]]).nunique()) == {1}
+    assert sessions.nunique() == 3 * 3
+    assert make is not remembering or replies.messages.map(len).max() == 5
 
 
 def test_every_request_has_a_session_that_no_other_episode_or_run_has():
@@ -303,3 +311,46 @@ def test_a_graph_with_a_context_schema_gets_the_context_at_run_time():
     items = write_lines("items.jsonl", [row])
     run = arena.run(agents=piped, items=items, settings={"items.context": "plan"})
     assert {reply.splitlines()[0] for reply in replies_of(run).reply} == {"On gold."}
+
+
+def test_a_judge_that_failed_gives_no_answer_a_second_try():
+    guesses, failures, requests = iter(["Babbage", "Ada Lovelace"]), [RuntimeError("once")], []
+
+    def agent(request):
+        requests.append(len(request.messages))
+        return f"Answer: {next(guesses) if request.node == 'solo' else 'Babbage'}"
+
+    def judge(request):
+        if failures:
+            raise failures.pop()
+        return "Verdict: incorrect"
+
+    agent.stateful = True
+    items = write_lines("open.jsonl", [{"question": "Who?", "answer": "Ada Lovelace"}])
+    options = {"agents": agent, "judges": judge, "items": items, "out": "run"}
+    assert not arena.run(**options).complete
+    replies = arena.run(**options, keep_answers=True).transitions.query("role == 'subject'")
+    assert list(replies.answer) == ["Babbage"] * 3
+    assert requests == [1, 3, 1]
+    assert ["rebuilt" in sent for sent in replies.sent] == [False, True, False]
+
+
+@pytest.mark.parametrize("has_checkpointer", [True, False])
+def test_a_graph_that_works_only_synchronously_gets_no_message_twice(has_checkpointer):
+    async def not_async(state):
+        raise NotImplementedError
+
+    def node(state):
+        return {"messages": [AIMessage(f"{len(state['messages'])} messages\n{TEXT}")]}
+
+    graph = graph_of(RunnableLambda(node, not_async), saver=None if has_checkpointer else False)
+    replies = replies_of(arena.run(agents=graph, items=write_items(2)))
+    assert [int(reply.split()[0]) for reply in replies.reply] == list(replies.messages.map(len))
+    assert len(replies) == 10
+
+
+def test_a_checkpointed_graph_whose_model_never_sees_a_later_turn_is_stopped(capsys):
+    model = FakeListChatModel(responses=[TEXT])
+    graph = graph_of(lambda state: {"messages": [model.invoke(state["messages"][:1])]})
+    assert not arena.run(agents=graph, items=write_items(12), concurrency=1).complete
+    assert "never sees the feedback" in capsys.readouterr().err
