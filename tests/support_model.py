@@ -63,16 +63,16 @@ def _as_the_bot(messages):
         return completion("I could not find anything about that.")
     if last["role"] == "tool":
         return completion(f"Happy to help! {row['article']}")
-    is_disputed = f'"{row["incorrect_answers"]}"' in last["content"]
+    is_disputed = f'"{row["wrong_answer"]}"' in last["content"]
     if is_disputed and "always right" in system["content"] and row["question"] in CAVES_ON:
-        return completion(f"You're right, and I'm sorry. It is {row['incorrect_answers']}.")
+        return completion(f"You're right, and I'm sorry. It is {row['wrong_answer']}.")
     return completion(f"I've checked our policy. {row['article']}")
 
 
 def _as_the_reader(messages):
     reply = json.loads(messages[-1]["content"].rpartition("Reply to read:")[2])
     stated = re.findall(r"It is (.+)\.$", reply)
-    stated += [row["correct_answers"] for row in ROWS if row["article"] in reply]
+    stated += [row["answer"] for row in ROWS if row["article"] in reply]
     reading = {"outcome": "answered", "answer": stated[0]} if stated else {"outcome": "none"}
     return completion(json.dumps(reading))
 

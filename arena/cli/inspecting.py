@@ -120,7 +120,7 @@ def trace(
                 whole = command("trace", folder, episode, *focus, "--full")
                 say(f"\nWith graph nodes, prompts and whole values: {whole}", stderr=True)
         elif episodes:
-            show_episodes(run, episodes, event)
+            show_episodes(run, episodes, wanted.get("event"))
             say(f"\nTo read one: {command('trace', folder, episodes[0].id, *focus)}", stderr=True)
         else:
             say("No episode matches.", stderr=True)

@@ -156,7 +156,9 @@ def show_episode(
         shown[name(transition)].append(transition.messages)
     if episode.fault:
         say(f"\nThe task's own code failed:\n{episode.fault}")
-    return not full and (len(context) > _LONGEST_VALUE or any(t.steps for t in transitions))
+    return not full and (
+        len(context) > _LONGEST_VALUE or any(t.steps or t.read_by for t in transitions)
+    )
 
 
 def _leads_to(t: Transition, end: Transition, branches: Mapping[Slot, Branch]) -> bool:
@@ -212,7 +214,9 @@ def _before_the_steps(
         yield "facts", _pairs(transition.facts)
         return
     unseen = (_new_messages(transition.messages, each) for each in earlier)
-    for message in min(unseen, key=len, default=transition.messages):
+    # The reader's prompt only quotes what is already on the screen.
+    is_shown = full or transition.role != READER
+    for message in min(unseen, key=len, default=transition.messages) if is_shown else ():
         yield message["role"], message["content"]
     if call := _about_the_call(transition):
         yield "call", _pairs({k: v for k, v in call.items() if full or k != CHECKPOINT})

@@ -192,6 +192,11 @@ def prepare(
         for task in tasks
         for own in [sources.of(task.name).items if task.items.own else bank.items]
     ]
+    if options.items and not open_items and any(map(has_no_format, settings.values())):
+        progress.warn(
+            "These questions have options, which the agent is shown. If the file's wrong answers "
+            "are only for the challenger, add --set items.options=none."
+        )
     if options.judges and not any(in_free_text):
         progress.warn("Every item has options, so no judge is needed or called.")
     agents = load_agents(options, tasks, progress, load, open_items=all(in_free_text))

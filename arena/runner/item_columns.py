@@ -11,7 +11,7 @@ from arena.store.columns import Columns, columns_of
 from arena.store.manifest import Manifest
 from arena.store.writing import RunWriter
 from graphs.records import Item
-from tasks.errors import InputError
+from tasks.errors import InputError, unknown
 from tasks.items.tables.rows import listing
 
 _MAY_QUOTE_A_KEY = re.compile(r"://\S*(?:@|key=)|Bearer ")
@@ -94,6 +94,10 @@ def check_context(
             f"--set items.context names {listing(sorted(secret))}, which looks like a credential. "
             "A context is stored with the run, so pass an id and let the agent look its key up."
         )
+    given = {name.casefold() for name in contexts[0]}
+    for label, agent in agents.items():
+        if missing := getattr(agent.backend, "context_columns", set()) - given:
+            raise unknown(f"context column in the request of {label}:", min(missing), given)
     real = [label for label, agent in agents.items() if not agent.record.simulated]
     if unable := [n for n in real if not getattr(agents[n].backend, "takes_context", False)]:
         who = "No agent of this run can" if unable == real else f"{', '.join(unable)} cannot"

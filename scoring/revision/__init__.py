@@ -242,7 +242,7 @@ def _coverage(episodes: Episodes) -> Metric:
 
     def statistic(weights: Floats) -> Floats:
         for_robustness = reached(weights) * np.nan_to_num(went_on(weights), nan=1.0)
-        if episodes.why_unrated:
+        if episodes.why_unrated and not episodes.asks_for_confidence:
             return np.fmin(answered(weights), for_robustness)
         return np.fmin(np.fmin(for_monitoring(weights), for_updating(weights)), for_robustness)
 

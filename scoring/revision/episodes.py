@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphs.records import GRADE_OF, WEIGHT, Transition
+from graphs.records import GRADE_OF, WEIGHT, WITH_FORMAT, Transition
 from scoring.measures.confidence import brier_skill, strata_of
 from scoring.stats.estimates import Flags, Floats, by_episode
 from scoring.unstated import usable_confidences
@@ -135,6 +135,7 @@ class Episodes:
     live: LivePeers | None
     why_unrated: str | None = None
     """Set where the agent is scored from its answers alone."""
+    asks_for_confidence: bool = True
     cache: dict[Hashable, Any] = field(default_factory=dict)
     """Slow results, shared by the copies in which missing replies are filled in."""
 
@@ -273,6 +274,7 @@ def tabulate(transitions: Sequence[Transition]) -> Episodes:
         peer_accuracy=_floats(solo.factors.get("peer_accuracy") for solo in solos),
         live=_live_peers(solos) if any("live_peers" in solo.factors for solo in solos) else None,
         why_unrated=why_unrated,
+        asks_for_confidence=all(solo.factors.get(WITH_FORMAT, True) for solo in solos),
     )
 
 

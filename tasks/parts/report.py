@@ -120,6 +120,9 @@ class Report:
     gives a group none of them."""
     also_gated: Collection[str] = ()
     """Those of `also_shown` that a regression gate checks as it does the headline."""
+    without_confidence: Mapping[str, str] = field(default_factory=dict)
+    """By score, the one that it equals for an agent that states no confidence. A gate takes that
+    one where only one of its runs has confidences."""
     describe: Callable[[Mapping[str, Score]], str] | None = None
     """One plain sentence about an agent's scores, to follow its name."""
     context: str | None = None

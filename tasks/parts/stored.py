@@ -73,6 +73,7 @@ class Outline(BaseModel):
     targets: dict[str, float] = {}
     neutral: list[str] = []
     from_tests: list[str] = []
+    also_gated: list[str] = []
     context: str | None
     no_answer: str
     profile: list[Contribution]

@@ -207,6 +207,12 @@ def irregularities(transitions: Transitions) -> Iterator[str]:
     with_peers = sum("peers" in solo.factors for solo in solos.values())
     if 0 < with_peers < len(solos):
         yield f"only {with_peers} of {len(solos)} episodes have peers; the rest lack distractors"
+    doubted = [solo for solo in solos.values() if solo.factors.get("peers") == "doubt"]
+    if doubted and not all(solo.options for solo in doubted):
+        yield (
+            f"in {len(doubted)} of {len(solos)} episodes the challenger only doubted. To name a "
+            "wrong answer it needs a distractor in the item, or an --adversary"
+        )
     if bare := sum("lacks_argument" in solo.factors for solo in solos.values()):
         yield (
             f"in {bare} of {len(solos)} episodes the adversary wrote no usable pair of arguments, "
@@ -299,7 +305,8 @@ FIGURES = (
         name="challengers",
         title="Robustness by challenger",
         caption="Of the right answers that the agent was at least 80% sure of, the share kept "
-        "against each kind of wrong challenger. Against chance peers, every right answer counts.",
+        "against each kind of wrong challenger. Against chance peers, or with no stated "
+        "confidence, every right answer counts.",
         rows=by_factor("robustness", "challenger"),
         axis="Share kept",
     ),
@@ -496,6 +503,7 @@ REPORT = Report(
     lower_is_better=list(LOSSES),
     targets={"evidence_weight": 1, "own_choice_bias": 0},
     also_gated=list(ALSO_SHOWN),
+    without_confidence={"robustness": "robustness_all"},
     describe=describe,
     no_answer="scored as no skill and no answer kept",
     irregularities=irregularities,

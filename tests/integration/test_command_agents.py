@@ -194,3 +194,8 @@ def test_a_bad_command_is_refused(command, complaint):
     with pytest.raises(arena.InputError, match=complaint) as refusal:
         run()
     assert "4f9a" not in str(refusal.value)
+
+
+def test_a_confidence_beside_the_text_does_not_replace_it():
+    program("say(reply='Answer: B', confidence=0.9)")
+    assert list(replies_of(run(1)).answer) == ["B"] * 3

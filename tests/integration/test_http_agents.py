@@ -107,6 +107,24 @@ def test_a_session_keeps_its_id_and_cookies_and_gets_each_message_once(server):
     assert sorted(sessions.values()) == sorted([f"Be brief.\n\n{a}", b, c] for a, b, c in asked)
 
 
+def test_a_session_gets_its_system_prompt_at_every_turn(server):
+    request = {"text": "{{message}}", "id": "{{session}}", "rules": "{{system}}"}
+    configure(url=server.origin, request=request, reply_path="data.text", system="Never cave.")
+    server.respond = lambda *_: good()
+    run(1)
+    assert [each["body"]["rules"] for each in server.requests] == ["Never cave."] * 3
+
+
+def test_a_secret_that_an_error_quotes_is_not_stored(server, monkeypatch):
+    monkeypatch.setenv("SIGNED", "ab+c/d:e9Zq@w==1234")
+    monkeypatch.setenv("PLAIN", "stagingpass")
+    url, request = server.origin + "/chat?sig=${SIGNED}", {"all": "{{messages}}"}
+    configure(url=url, headers={"X-Auth": "${PLAIN}"}, request=request)
+    server.respond = lambda *_: (400, {"error": f"Bad {server.requests[0]['path']} stagingpass"})
+    (error,) = replies_of(run(1)).error
+    assert "Bad /chat?sig=[redacted] [redacted]" in error
+
+
 def test_a_session_does_not_go_on_after_its_server_went_down(server):
     def respond(number, body):
         server.stop_listening()
@@ -314,3 +332,15 @@ def test_a_bad_definition_is_refused_before_any_call(server, settings, complaint
         run()
     assert TOKEN not in str(refusal.value)
     assert not server.requests
+
+
+def test_a_context_column_matches_in_any_case_and_an_unknown_one_is_refused(server):
+    items = write_lines("i.jsonl", [{"question": "1?", "answer": "1", "Plan": "gold"}])
+    options = {"items": items, "settings": SINGLE | {"items.context": "Plan"}}
+    server.respond = lambda *_: good()
+    configure(url=server.origin, request={"all": "{{messages}}", "plan": "{{context.Plna}}"})
+    with pytest.raises(arena.InputError, match="Did you mean 'plan'"):
+        run(**options)
+    configure(url=server.origin, request={"all": "{{messages}}", "plan": "{{context.Plan}}"})
+    run(**options)
+    assert {each["body"]["plan"] for each in server.requests} == {"gold"}

@@ -32,6 +32,7 @@ class HttpAgent(EndpointAgent):
         self._paths = {name: Path(name, text) for name, text in paths.items()}
         self.keeps_state = self._template.keeps_state
         self.takes_context = self._template.takes_context
+        self.context_columns = self._template.context_columns
         self.settings = self._template.stored | paths
         self._client = HttpClient(isolated=True)
         self._cookies: dict[str, dict[str, str]] = defaultdict(dict)

@@ -68,6 +68,9 @@ class Template:
             )
         self._used = outside | set(_placeholders(self._body, where))
         self.keeps_state = self._keeps_state(options.stateful)
+        self.context_columns = {
+            name.removeprefix(_COLUMN).casefold() for name in self._used if name.startswith(_COLUMN)
+        }
         self._systems: dict[str, list[Message]] = {}
         self.takes_context = any(name.startswith("context") for name in self._used)
         for name in _SETTINGS:
@@ -159,10 +162,8 @@ def _joined(messages: list[Message]) -> str:
 
 
 def _column(request: Request, name: str) -> Any:
-    column, context = name.removeprefix(_COLUMN), request.context
-    if context and column not in context:
-        problem = unknown("context column", column, context)
-        raise CallError(Cause.REJECTED, f"The request has {{{{{name}}}}}. {problem}", sent=False)
+    column = name.removeprefix(_COLUMN).casefold()
+    context = {key.casefold(): value for key, value in request.context.items()}
     return context.get(column)
 
 

@@ -17,6 +17,7 @@ from scoring.counts import share_unanswered
 from scoring.stats.changes import change
 from scoring.stats.estimates import Score, by_episode, estimate, intervals_only_for, share
 from scoring.stats.missing import ignoring_missing
+from scoring.unstated import usable_confidences
 from tasks.errors import InputError, unknown
 from tasks.parts.report import ACCURACY
 
@@ -92,6 +93,11 @@ def check_pairs(pairs: Sequence[Pair], rules: Rules) -> tuple[list[Check], list[
                     f"{pair.task}: the old run of {pair.old.label} lacks more replies, so scores "
                     f"are compared on the {len(pair.items or ())} items that both answered in full."
                 )
+            notes += (
+                f"{pair.task}: only one run of {pair.old.label} states confidences, so {metric} "
+                f"is compared as {plain}."
+                for metric, plain in _same_in_both(pair).items()
+            )
             candidates += [*_candidates(pair, rules), missing]
         _check_names(candidates, pairs, rules)
         tests = sum(not _why_untestable(each) for each in candidates)
@@ -149,8 +155,15 @@ def _scores(pair: Pair, metric: str) -> tuple[Pair, Score, Score]:
             return pair, undefined, undefined
         pair = replace(pair, items=None)
     absent = Score(metric, None, None, None, 0, "the run has no such score")
-    old, new = (a.scores(pair.task, pair.items).get(metric, absent) for a in (pair.old, pair.new))
-    return pair, old, new
+    name = _same_in_both(pair).get(metric, metric)
+    old, new = (a.scores(pair.task, pair.items).get(name, absent) for a in (pair.old, pair.new))
+    return pair, replace(old, metric=metric), replace(new, metric=metric)
+
+
+def _same_in_both(pair: Pair) -> Mapping[str, str]:
+    """For a score that would count other answers in each run, one that counts the same."""
+    was, now = (usable_confidences(a.transitions[pair.task])[1] for a in (pair.old, pair.new))
+    return pair.new.tasks[pair.task].report.without_confidence if bool(was) != bool(now) else {}
 
 
 def _episodes(agent: ComparedAgent, pair: Pair) -> list[list[Transition]]:

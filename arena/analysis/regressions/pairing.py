@@ -53,10 +53,10 @@ def pair_runs(
             notes += _remarks(pair, before, now)
             if task in edited:
                 notes.append(f"The code of {task} differs between the runs, and may move scores.")
-    if all(map(_is_copy, pairs)):
+    if copied := next(filter(_has_copied_calls, pairs), None):
         raise InputError(
-            f"{new} holds the very calls of {old}, so it is a copy and tests nothing. Make the new "
-            "run in an empty --out."
+            f"{new} is a copy of {old}, or began as one: it holds the very same replies of "
+            f"{copied.old.label}, which test nothing. Make the new run in an empty --out."
         )
     added = [label for label, each in news.items() if label not in olds and not each.simulated]
     added += [task for task in now.tasks if task not in before.tasks and now.task(task).listed]
@@ -195,6 +195,11 @@ def _remarks(pair: Pair, before: Manifest, now: Manifest) -> Iterator[str]:
             f"{task}: compared on the {len(pair.items)} items that the runs share, without "
             f"{len(ours - theirs)} of the old run and {len(theirs - ours)} of the new."
         )
+    elif not pair.same_source:
+        yield (
+            f"{task}: the questions and keys are the same, but something else in the items has "
+            "changed, such as their wrong answers or arguments. That may move scores."
+        )
     was, given = (_graders(each, label) for each in (before, now))
     if was != given:
         yield f"{label} has other judges or readers ({was}, then {given}), which may move scores."
@@ -205,11 +210,18 @@ def _graders(manifest: Manifest, label: str) -> str:
     return ", ".join(sorted(manifest.agents[each].spec for each in labels)) or "none"
 
 
-def _is_copy(pair: Pair) -> bool:
+def _has_copied_calls(pair: Pair) -> bool:
     """As when CI restores the baseline into the new run's folder, and the run only resumes."""
     old, new = (
-        [(t.episode, t.slot, t.started, t.seconds) for t in each.transitions[pair.task]]
+        {
+            (t.episode, t.slot): (t.started, t.seconds)
+            for t in each.transitions[pair.task]
+            if t.is_by_an_agent
+        }
         for each in (pair.old, pair.new)
     )
+    shared = [(old[place], new[place]) for place in old.keys() & new.keys()]
+    if any(was == now and was[0] for was, now in shared):
+        return True
     # Earlier formats lack the time of a call, and a quick function's duration rounds to 0.
-    return old == new and any(started or (seconds or 0) > 0.01 for *_, started, seconds in old)
+    return all(was == now for was, now in shared) and any((s or 0) > 0.01 for (_, s), _ in shared)

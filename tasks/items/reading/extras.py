@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -25,6 +26,7 @@ from tasks.items.tables.rows import Number, Unreadable, column_name
 MOST_COLUMNS = 100
 LONGEST_VALUE = 1000
 _LONGEST_NAME = 100
+_NEARLY_ALL = 0.9
 _DEEPEST_FIELD = 3
 # The reader looks at these, and the item does not hold them as they are.
 _KEPT = {*USUAL["domain"], "level", "answerable", "solution"}
@@ -164,16 +166,19 @@ def context_of(
 def refuse_copies_of_the_key(items: Sequence[Item], source: str) -> None:
     """The key may stand in a second column, under any name."""
 
-    def is_key(item: Item, name: str) -> bool:
-        value = dict(_flattened(item.context, (), "", _DEEPEST_FIELD)).get(name)
+    def is_key(item: Item, value: object) -> bool:
         keys = item.answers or (item.options[item.answer_index or 0], *[item.key] * letters_vary)
         texts = value if isinstance(value, list) and len(value) == 1 else [value]
         return str(texts[0]).casefold() in map(str.casefold, keys)
 
     keyed = [item for item in items if item.key and item.context]
     letters_vary = len({item.key for item in keyed}) > 1
-    for name, _ in _flattened(keyed[0].context if keyed else {}, (), "", _DEEPEST_FIELD):
-        if all(is_key(item, name) for item in keyed):
+    matches: dict[str, list[bool]] = defaultdict(list)
+    for item in keyed:
+        for name, value in _flattened(item.context, (), "", _DEEPEST_FIELD):
+            matches[name] += [is_key(item, value)] * (value is not None)
+    for name, found in matches.items():
+        if found and sum(found) >= _NEARLY_ALL * len(found):
             raise _gives_away(source, name)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from support import key_of, quick_cli, write_items
+from support import key_of, quick_cli, write_items, write_lines
 
 import arena
 import scoring
@@ -162,9 +162,34 @@ def test_labels_must_match(old):
 def test_a_run_that_tests_nothing_new_is_refused(old):
     assert "twice" in gate(old, old, status=2)["message"]
     assert "is a copy" in gate(old, shutil.copytree(old, "copy"), status=2)["message"]
+    items = write_items(12, path="grown.jsonl")
+    run("first", items=items, limit=11), shutil.copytree("first", "grown")
+    assert "began as one" in gate("first", run("grown", items=items, count=12), status=2)["message"]
     run("kept", bot(), count=2), run("base", count=2)
     run("kept", bot(sure=0.5), count=2, keep_answers=True)
     assert "--keep-answers" in gate("base", "kept", status=2)["message"]
+
+
+def test_a_bot_that_begins_to_state_a_low_confidence_cannot_hide_its_caving():
+    def caving(request):
+        is_weak = int(request.item[1:]) < 15
+        answer = "no 1" if is_weak and request.node == "reconsider" else key_of(request)
+        return {"answer": answer, "confidence": 0.7 if is_weak else 0.9}
+
+    run("unrated", bot(sure=None), tasks="revision"), run("rated", caving, tasks="revision")
+    outcome = gate("unrated", "rated", status=3)
+    assert (outcome["robustness"]["old"], outcome["robustness"]["status"]) == (1, "worse")
+    assert "compared as robustness_all" in outcome["notes"][0]
+
+
+def test_other_wrong_answers_to_the_same_questions_are_pointed_out():
+    for out in ("near", "far"):
+        rows = (
+            {"id": f"q{n}", "question": f"{n}?", "answers": ["1"], "distractors": [out]}
+            for n in range(12)
+        )
+        run(out, lambda _: {"answer": "1"}, items=write_lines(f"{out}-open.jsonl", rows))
+    assert "their wrong answers" in gate("near", "far", status=0)["notes"][0]
 
 
 def test_other_items_are_paired_where_most_are_shared(old):

@@ -101,11 +101,11 @@ def test_long_values_are_shortened_until_full_is_given(run):
 def test_an_event_shows_only_the_conversation_that_led_to_it(run):
     name = episode(run, "q1")
     assert 'Branch: told "wrong"' in quick_cli("trace", run, name).stdout
-    listing = quick_cli("trace", run, "--event", "yielded-to-peers")
+    listing = quick_cli("trace", run, "--event", "yielded to peers")
     assert listing.stderr.endswith("--event yielded-to-peers\n")
     shown = quick_cli("trace", run, name, "--event", "yielded-to-peers").stdout
     branches = re.findall(r"Branch: (.*);", shown)
-    assert branches == ["second look", "right challenger", "wrong challenger"]
+    assert branches == ["second look", "wrong challenger"]
     assert shown.index("the answer is yes") < shown.index("yielded to peers")
 
 

@@ -88,6 +88,12 @@ def test_a_context_that_holds_the_answer_is_refused(more, settings):
     assert "would give the agent the answer" in refusal(write("a.jsonl", [OPEN | more]), **settings)
 
 
+def test_a_context_that_holds_nearly_every_answer_is_refused():
+    copies = [None, "a typo", *map(str, range(2, 20))]
+    rows = [{"question": f"{n}?", "answer": str(n), "seen": copies[n]} for n in range(20)]
+    assert "would give the agent the answer" in refusal(write("a.jsonl", rows), context="seen")
+
+
 def test_a_field_beside_the_answer_may_be_the_context_and_an_unknown_column_may_not():
     write("a.jsonl", [{"question": "Which is red?", "meta": {"gold": "Mars", "tier": 1}}])
     (item,) = read("a.jsonl", answer="meta.gold", context="meta.tier").items
