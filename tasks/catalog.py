@@ -15,6 +15,7 @@ import networkx as nx
 import tasks
 from tasks.errors import InputError, unknown
 from tasks.items.generated import Recipe
+from tasks.parts.prompts import PromptSettings
 from tasks.parts.report import Summary
 from tasks.parts.settings import Settings
 from tasks.task import Task
@@ -112,13 +113,14 @@ def adapted(chosen: Sequence[Task], settings: Mapping[str, Settings]) -> list[Ta
 def with_shared_settings(
     chosen: Sequence[Task], settings: Mapping[str, Settings]
 ) -> dict[str, Settings]:
-    """A helper task takes the values of the settings that it shares with the task that needs it."""
+    """A helper task takes the prompts and the reply format of the task that needs it."""
     shared = dict(settings)
     for task in chosen:
         for helper in (
             each for each in chosen if each.name in task.needs.tasks and not each.listed
         ):
-            values = {k: v for k, v in settings[task.name] if k in helper.settings.model_fields}
+            names = PromptSettings.model_fields.keys() & helper.settings.model_fields.keys()
+            values = {name: value for name, value in settings[task.name] if name in names}
             shared[helper.name] = shared[helper.name].model_copy(update=values)
     return shared
 

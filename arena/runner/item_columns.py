@@ -96,7 +96,7 @@ def check_context(
         )
     given = {name.casefold() for name in contexts[0]}
     for label, agent in agents.items():
-        if missing := getattr(agent.backend, "context_columns", set()) - given:
+        if missing := set[str](getattr(agent.backend, "context_columns", ())) - given:
             raise unknown(f"context column in the request of {label}:", min(missing), given)
     real = [label for label, agent in agents.items() if not agent.record.simulated]
     if unable := [n for n in real if not getattr(agents[n].backend, "takes_context", False)]:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -170,7 +171,11 @@ def test_an_edit_is_a_change_and_a_log_is_none():
 def test_no_process_outlives_arena(number):
     program("import signal; signal.signal(15, signal.SIG_IGN)\nleave_a_child()\ntime.sleep(300)")
     command = [*ARENA, "run", "--config=c.toml", "--items", write_items(2)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A job in the background would ignore Ctrl-C.
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=restore
+    ) as process:
         try:
             wait_until(lambda: len(noted("children")) == 2)
             assert len(still_running()) == 4

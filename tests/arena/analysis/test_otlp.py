@@ -85,7 +85,10 @@ def test_spans_hold_the_conventions_attributes_and_arenas(run):
 
     first, _, last = (span.values for span in named(spans, "invoke_agent bot"))
     assert (first["arena.correct"], first["arena.confidence"]) == (True, 0.9)
-    assert (last["arena.correct"], "yielded-to-peers" in last["arena.events"]) == (False, True)
+    assert (last["arena.correct"], "gave-up-a-right-answer" in last["arena.events"]) == (
+        False,
+        True,
+    )
     roles = [message["role"] for message in json.loads(last["gen_ai.input.messages"])]
     assert roles == ["user", "assistant"] * 2 + ["user"]
     ((name, _, told),) = named(spans, "peers")[0].events
