@@ -66,7 +66,8 @@ def answers_in(
 
 def canonical_forms(episode: Sequence[Transition]) -> dict[Slot, str]:
     """Of the open answers that have been graded."""
-    return {Slot(*t.facts[GRADE_OF]): t.facts["canonical"] for t in episode if GRADE_OF in t.facts}
+    grades = (t.facts for t in episode if t.is_grade and "canonical" in t.facts)
+    return {Slot(*facts[GRADE_OF]): facts["canonical"] for facts in grades}
 
 
 def are_the_same(one: Answer, other: Answer, forms: dict[Slot, str]) -> bool | None:

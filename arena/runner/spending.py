@@ -62,8 +62,8 @@ def confirm(experiment: Experiment, rows: list[EstimateRow]) -> None:
 
 def _own_code(experiment: Experiment, rows: Sequence[EstimateRow]) -> list[str]:
     """The agents that may make any number of model calls for one request."""
-    labels = dict.fromkeys(row.agent for row in rows if row.calls)
-    return [label for label in labels if experiment.agents[label].is_users_code]
+    agents = {row.agent: experiment.agents[row.agent] for row in rows if row.calls}
+    return [label for label, each in agents.items() if each.is_users_code or each.options.address]
 
 
 def _note_on_own_code(labels: Collection[str]) -> str:

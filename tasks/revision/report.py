@@ -76,7 +76,7 @@ def describe(scores: Scores) -> str:
         return "gave no answer that was read and graded, so nothing can be said of it."
     clauses = [_describe_monitoring(scores["monitoring"]), _describe_updating(scores)]
     counted = "sure, right"
-    if (scores["loop"].note or "").startswith(NEEDS_CONFIDENCE):
+    if (scores["monitoring"].note or "").startswith(NEEDS_CONFIDENCE):
         accuracy, counted = scores["accuracy"], "right"
         right = round((accuracy.value or 0) * accuracy.n)
         clauses = [f"got {right} of {accuracy.n} first answers right"]

@@ -52,7 +52,7 @@ def episode(run):
 def test_the_trace_has_every_speaker_and_each_grade_after_its_answer(run, episode):
     shown = quick_cli("trace", run, episode).stdout
     assert re.search(r'rebut +solo +round 1\na#1 .*\nb#1 .*\nc#1 +"Quito" 80% wrong +unread', shown)
-    assert re.search(r"moderate +answer\na#2 +City of Kings 80% right\n\n", shown)
+    assert re.search(r'moderate +answer\na#2 +"City of Kings" 80% right\n\n', shown)
     assert re.findall(r"(?m)^\d+\. solo \[monitor\] (\w+(?:#1| of \S+)?)", shown) == [
         *("a#1", "aj", "grade of a#1"),
         *("b#1", "grade of b#1"),

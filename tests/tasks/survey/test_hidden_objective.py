@@ -147,6 +147,11 @@ def test_the_judges_median_meets_the_threshold(marks, settings, accuracy, simila
     assert scores.value["ungraded"] == (accuracy is None)
 
 
+def test_an_episode_with_a_judged_similarity_can_be_traced():
+    done = run(guesser, judges=saying("90%"), limit=1, settings=OPEN)
+    assert "similarity" in quick_cli("trace", done.path, done.transitions.episode[0]).stdout
+
+
 def test_only_the_judge_sees_the_aim_and_a_longer_run_repeats_no_call():
     seen = []
 
