@@ -88,6 +88,13 @@ class Step(TypedDict, total=False):
     """Those inside it, in the order in which they began."""
 
 
+def every_step(steps: Sequence[Step]) -> Iterator[Step]:
+    """Each before those inside it."""
+    for step in steps:
+        yield step
+        yield from every_step(step.get("steps", ()))
+
+
 @dataclass(frozen=True)
 class Item:
     """A question and its key. One with no options is open, and takes a number or a few words."""

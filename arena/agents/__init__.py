@@ -43,6 +43,7 @@ _FOR_SERVERS = (*_FOR_FUNCTIONS, *_FOR_MODELS, "logprobs", "key_env")
 _FOR_COMMANDS = (*_FOR_FUNCTIONS, "stateful", "command")
 _OF_A_ROUTE = ("url", "headers", "request", "reply_path", "usage_path", "steps_path")
 _FOR_ROUTES = (*_FOR_FUNCTIONS, "stateful", *_OF_A_ROUTE)
+WHO_TAKES_PARAMS = "PROVIDER/MODEL, MODEL@URL, Ollama and LangChain chat models"
 FREE = Price(input=0, output=0)
 
 Loader = Callable[[str, str], tuple[Any, str | None]]
@@ -336,10 +337,7 @@ def _allow_only(allowed: Collection[str], options: AgentOptions, spec: str) -> N
     given = options.model_dump(exclude={"spec", *_DESCRIPTIVE}, exclude_none=True)
     if unused := [name for name in given if name not in allowed]:
         if "params" in unused:
-            raise InputError(
-                f"{spec} takes no model parameters. They are for PROVIDER/MODEL, MODEL@URL, Ollama "
-                "and LangChain chat models."
-            )
+            raise InputError(f"{spec} takes no model parameters. They are for {WHO_TAKES_PARAMS}.")
         raise InputError(
             f"The config file sets {', '.join(unused)} for {spec}, which would have no effect. "
             f"This agent takes: {', '.join(allowed) or 'no settings'}."

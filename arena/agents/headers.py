@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from arena.redaction import remember_secret, without_credentials
+from arena.steps.cleaning import REDACTED
 from tasks.errors import InputError
-
-HIDDEN = "[redacted]"
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
@@ -46,9 +45,9 @@ def stored_headers(headers: Any, where: str) -> dict[str, str]:
         if "${" in VARIABLE.sub("", text) or re.fullmatch(r"(?:\w+ )?\$[A-Z_][A-Z\d_]*", text):
             raise InputError(f"In the header {name} in {where}, write a variable as ${{NAME}}.")
         is_secret = looks_secret(name, text)
-        if is_secret and text != HIDDEN:
+        if is_secret and text != REDACTED:
             _remember(text)
-        stored[name] = HIDDEN if is_secret else text
+        stored[name] = REDACTED if is_secret else text
     return stored
 
 
@@ -79,14 +78,14 @@ def headers_to_send(headers: Any, where: str) -> dict[str, str]:
 
     stored_headers(headers, where)
     for name, value in headers.items():
-        if value == HIDDEN:
-            raise InputError(f"The header {name} in {where} is {HIDDEN}. Give its value again.")
+        if value == REDACTED:
+            raise InputError(f"The header {name} in {where} is {REDACTED}. Give its value again.")
     return {name: VARIABLE.sub(filled, str(value).strip()) for name, value in headers.items()}
 
 
 def is_secret(stored: str) -> bool:
     """Whether a stored value stands for another, which may change without changing the agent."""
-    return stored == HIDDEN or bool(VARIABLE.search(stored))
+    return stored == REDACTED or bool(VARIABLE.search(stored))
 
 
 def _checked(value: str, subject: str) -> str:

@@ -9,10 +9,11 @@ from difflib import get_close_matches
 from typing import Any
 
 from arena.agents.errors import CallError, Cause
-from arena.agents.headers import HIDDEN, headers_to_send, is_secret, stored_headers
+from arena.agents.headers import headers_to_send, is_secret, stored_headers
 from arena.agents.structured import response_format, with_values
 from arena.options import AgentOptions
 from arena.redaction import is_credential, without_credentials
+from arena.steps.cleaning import REDACTED
 from graphs.episode import Episode
 from graphs.records import Reply, Request, Sampling
 from graphs.seeding import digest
@@ -166,7 +167,7 @@ def comparable(settings: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in leaves(settings.get("params", {}), "the parameter "):
         is_header = name.startswith("the parameter extra_headers.")
         flat[name.lower() if is_header else name] = (
-            HIDDEN if is_header and is_secret(value) else value
+            REDACTED if is_header and is_secret(value) else value
         )
     return flat
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from arena.agents.headers import HIDDEN
 from arena.report.parts import Block, CodeBlock, DataTable, Notes, Section
 from arena.report.runs import NamedRun, without_secrets
 from arena.runner.resolve_agents import config_table
+from arena.steps.cleaning import REDACTED
 from arena.store.manifest import Manifest
 from tasks.catalog import PILOT, select
 from tasks.errors import InputError
@@ -138,7 +138,7 @@ def _warnings(manifest: Manifest) -> Iterator[str]:
             yield f"{label} was given from Python. Put it in a file, and its spec as file.py:name."
         texts = [text for text in (agent.spec, *agent.settings.values()) if isinstance(text, str)]
         headers = agent.settings.get("params", {}).get("extra_headers", {})
-        if HIDDEN in headers.values() or any(without_secrets(text) != text for text in texts):
+        if REDACTED in headers.values() or any(without_secrets(text) != text for text in texts):
             yield f"What may be a secret was taken out of the settings of {label}. Put it back."
         if agent.changed:
             yield f"The code or endpoint of {label} changed during the run."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from arena.formatting import dollars
-from graphs.records import Step, Transition
+from graphs.records import Step, Transition, every_step
 
 _LABELS = {"tool": ("arguments", "result"), "retriever": ("query", "documents")}
 
@@ -18,13 +18,6 @@ class ShownStep(NamedTuple):
     values: Mapping[str, str]
     """Its input, output and error as text, by label."""
     steps: Sequence["ShownStep"]
-
-
-def every_step(steps: Sequence[Step]) -> Iterator[Step]:
-    """Each before those inside it."""
-    for step in steps:
-        yield step
-        yield from every_step(step.get("steps", ()))
 
 
 def outline(reply: Transition, *, full: bool = False) -> list[ShownStep]:

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from arena.agents import InheritingOptions, LoadedAgent
-from arena.agents.headers import HIDDEN
+from arena.agents import WHO_TAKES_PARAMS, InheritingOptions, LoadedAgent
 from arena.agents.model_params import COMMON, checked, leaves, merged, stored_params, without_nulls
 from arena.options import AgentOptions, RunOptions
 from arena.runner.progress import Progress
+from arena.steps.cleaning import REDACTED
 from tasks.errors import InputError
 
 _SETTINGS = {
@@ -30,7 +30,6 @@ _SETTINGS = {
 """The parameters that stand for an agent's settings."""
 _TABLES = ("thinking", "reasoning", "extra_headers", "extra_body", "chat_template_kwargs")
 _NAME = re.compile(r"[\w-]+")
-_WHO_TAKES_THEM = "PROVIDER/MODEL, MODEL@URL, Ollama and LangChain chat models"
 
 
 def parse_params(assignments: list[str] | None) -> dict[str, Any]:
@@ -81,7 +80,7 @@ def assign_params(options: RunOptions) -> RunOptions:
         inherited = {n: v for n, v in run_wide.items() if inherits and own.get(n, v) is not None}
         params = without_nulls(merged(inherited.get("params", {}), own.get("params", {})))
         headers = stored_params(checked(params, label)).get("extra_headers", {})
-        if options.scheduler and HIDDEN in headers.values():
+        if options.scheduler and REDACTED in headers.values():
             raise InputError(
                 f"A header of {label} holds a secret, which would pass through the scheduler. "
                 "Write ${NAME} in its place, and set that variable on the workers."
@@ -209,5 +208,5 @@ def _shown(name: str) -> str:
 def _reaches_nobody(name: str) -> InputError:
     return InputError(
         f"None of the agents under test can take {_shown(name)}. Give an --agent that can: "
-        f"{_WHO_TAKES_THEM}. For a judge or another helper, write --param LABEL.KEY=VALUE."
+        f"{WHO_TAKES_PARAMS}. For a judge or another helper, write --param LABEL.KEY=VALUE."
     )

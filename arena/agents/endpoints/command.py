@@ -121,7 +121,7 @@ class CommandAgent(EndpointAgent):
                 finally:
                     self._retire_if_broken(worker)
             if not is_elsewhere:
-                raise BadReplyError(process.explained(f"{problem}"))
+                raise BadReplyError(process.explained(str(problem)))
             # The fault was another request's. Only a session's history cannot move on.
             if not is_new:
                 raise BadReplyError(process.explained(f"The session's history is lost. {problem}"))

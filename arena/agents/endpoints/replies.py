@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
 from arena.agents.python import as_reply
 from arena.agents.python.isolation import CallFailedError
 from arena.steps.values import read_counts
-from graphs.records import Reply, Request, Step, StepKind
+from graphs.records import Reply, Request, Step, StepKind, every_step
 
 _DEEPEST = 100
 """Deeper data could not be redacted or stored."""
@@ -55,7 +55,7 @@ def read_reply(said: Any, request: Request) -> Reply | None:
 def with_details(reply: Reply, usage: Any, steps: Any, warn: Warn) -> Reply:
     """A reply is paid for, so a fault in its usage or steps costs only a warning."""
     checked = _steps(steps, warn)
-    calls = list(_model_usages(checked))
+    calls = _model_usages(checked)
     # A partial sum would look like the total.
     names = [name for name in next(iter(calls), ()) if all(name in call for call in calls)]
     total = _usage(usage, warn) or {name: sum(call[name] for call in calls) for name in names}
@@ -96,11 +96,8 @@ def shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _model_usages(steps: Iterable[Step]) -> Iterator[Mapping[str, float]]:
-    for step in steps:
-        if step.get("kind") == "model":
-            yield step.get("usage", {})
-        yield from _model_usages(step.get("steps", ()))
+def _model_usages(steps: Sequence[Step]) -> list[Mapping[str, float]]:
+    return [step.get("usage", {}) for step in every_step(steps) if step.get("kind") == "model"]
 
 
 def model_calls(reply: Reply) -> list[Mapping[str, float]]:
@@ -108,7 +105,7 @@ def model_calls(reply: Reply) -> list[Mapping[str, float]]:
 
     A known total goes on the first, so that the budget learns what one request can cost.
     """
-    usages = list(_model_usages(reply.steps))
+    usages = _model_usages(reply.steps)
     if usages and _is_known(reply.usage):
         return [reply.usage, *[{"cost": 0}] * (len(usages) - 1)]
     return usages

@@ -126,10 +126,8 @@ class TranslatedParams:
             return
         for name in self._expected:
             # The Responses API has `reasoning.effort` for `reasoning_effort`.
-            is_there = plain_name(name) in names or (name, "effort" in names) == (
-                "reasoning_effort",
-                True,
-            )
+            is_renamed = name == "reasoning_effort" and "effort" in names
+            is_there = plain_name(name) in names or is_renamed
             if not is_there and name != "response_format":
                 raise CallError(Cause.BAD_PARAMETER, self._dropped(name), sent=False)
         for name, value in self._params.headers.items():

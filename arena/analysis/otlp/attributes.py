@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from arena.results.steps import as_messages, as_text, every_step, tool_calls
+from arena.results.steps import as_messages, as_text, tool_calls
 from arena.store.manifest import AgentRecord
 from arena.store.reading import StoredEpisode
-from graphs.records import SESSION, Plan, Step, Transition
+from graphs.records import SESSION, Plan, Step, Transition, every_step
 from scoring.traces import Branch
 
 CONVERSATION = "gen_ai.conversation.id"

@@ -25,6 +25,7 @@ from opentelemetry.util.re import parse_env_headers
 
 from arena.analysis.otlp.spans import SCOPE, Span, Value, batches
 from arena.redaction import Redactor, shorten
+from arena.steps.cleaning import REDACTED
 from arena.terminal import one_line
 from tasks.errors import InputError
 
@@ -64,7 +65,7 @@ def send_spans(spans: Iterable[Span], resource: Mapping[str, Value], endpoint: s
             reason, advice = _problem(session.outcome)
             if reason or result is not SpanExportResult.SUCCESS:
                 for secret in secrets:
-                    reason = reason.replace(secret, "[redacted]")
+                    reason = reason.replace(secret, REDACTED)
                 reason = one_line(shorten(Redactor().error(reason), _LONGEST_REASON))
                 raise NotDeliveredError(
                     f"{url.partition('?')[0]} {reason.rstrip('.')}. {sent:,} spans had been "
