@@ -22,7 +22,7 @@ from graphs.seeding import digest
 from scoring.counts import share_unanswered
 from scoring.profile import AXES, GAP, PROFILE, Profile
 from scoring.stats.correlation import FEWEST_AGENTS, group_effect, rank_correlation
-from scoring.stats.differences import ALPHA, Difference, difference, holm
+from scoring.stats.differences import ALPHA, UNDECIDED, Difference, difference, holm
 from scoring.stats.estimates import Score
 from scoring.stats.missing import COVERS_MISSING
 from tasks.errors import InputError, unknown
@@ -31,7 +31,6 @@ from tasks.parts.stored import Outline
 from tasks.task import Task
 
 _BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])")
-UNDECIDED = "no detectable difference"
 _WHERE_FROM = {
     "size": "Give `size`, in billions of parameters, under [agents.LABEL] in a config file",
     "cost": "It needs a price and token counts",

@@ -4,12 +4,11 @@ import csv
 import io
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from arena.analysis.rewards import not_drawn, rate_episode, weighs_options
-from arena.store.columns import ItemColumns
 from arena.store.manifest import AgentRecord
 from arena.store.reading import RunReader
 from arena.terminal import safe
@@ -26,19 +25,21 @@ _NUMERIC = {
 _TYPES = {bool: "bool", int: "int64", float: "float64", object: "string"}
 _BATCH = 10_000
 Row = dict[str, Any]
+Kinds = Mapping[str, type]
+"""The types of the columns beyond a transition's own."""
 
 
-def write_jsonl(transitions: Iterable[Transition], columns: ItemColumns, file: BinaryIO) -> None:
-    write_json_lines(map(columns.row, transitions), file)
+def write_jsonl(rows: Iterable[Row], kinds: Kinds, file: BinaryIO) -> None:
+    write_json_lines(rows, file)
 
 
 def write_json_lines(rows: Iterable[Row], file: BinaryIO) -> None:
     file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
 
 
-def write_csv(transitions: Iterable[Transition], columns: ItemColumns, file: BinaryIO) -> None:
-    rows = (row.values() for row in _flat_rows(transitions, columns))
-    write_csv_rows(chain([[*_COLUMNS, *columns.kinds]], rows), file)
+def write_csv(rows: Iterable[Row], kinds: Kinds, file: BinaryIO) -> None:
+    header = [*_COLUMNS, *kinds]
+    write_csv_rows(chain([header], (map(row.get, header) for row in _flat(rows, kinds))), file)
 
 
 def write_csv_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
@@ -57,28 +58,28 @@ def safe_cell(value: Any) -> Any:
     return f"'{safe(value)}" if risky else safe(value)
 
 
-def write_parquet(transitions: Iterable[Transition], columns: ItemColumns, file: BinaryIO) -> None:
+def write_parquet(rows: Iterable[Row], kinds: Kinds, file: BinaryIO) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
     own = [(name, _NUMERIC.get(name, "string")) for name in _COLUMNS]
-    schema = pa.schema([*own, *((name, _TYPES[kind]) for name, kind in columns.kinds.items())])
-    rows = _flat_rows(transitions, columns)
+    schema = pa.schema([*own, *((name, _TYPES[kind]) for name, kind in kinds.items())])
+    rows = _flat(rows, kinds)
     with parquet.ParquetWriter(file, schema) as writer:
         while batch := list(islice(rows, _BATCH)):
             writer.write_table(pa.Table.from_pylist(batch, schema))
 
 
-def _flat_rows(transitions: Iterable[Transition], columns: ItemColumns) -> Iterator[Row]:
+def _flat(rows: Iterable[Row], kinds: Kinds) -> Iterator[Row]:
     """Lists and objects become JSON text, and so do numbers in an item column that has text."""
-    mixed = {name for name, kind in columns.kinds.items() if kind is object}
+    mixed = {name for name, kind in kinds.items() if kind is object}
 
     def flat(name: str, value: Any) -> Any:
         is_other = name in mixed and not isinstance(value, str | None)
         return json.dumps(value) if is_other or isinstance(value, list | dict) else value
 
-    for transition in transitions:
-        yield {name: flat(name, value) for name, value in columns.row(transition).items()}
+    for row in rows:
+        yield {name: flat(name, value) for name, value in row.items()}
 
 
 WRITERS = {"jsonl": write_jsonl, "csv": write_csv, "parquet": write_parquet}

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from arena.results.scoreboard import Scoreboard
+from arena.results.sweep import SweepBoard
 from graphs.records import GROUP
 from scoring.counts import share_unanswered
 from scoring.episode_metrics import ASSUMES_RANGE
@@ -83,6 +84,28 @@ def check_requirements(
                 is_met,
                 f"{'Met' if is_met else 'Missed'} {requirement.text}: {agent} has {finding}",
             )
+
+
+def check_cells(
+    requirements: Sequence[Requirement], sweep: SweepBoard
+) -> Iterator[tuple[bool, str]]:
+    """The same in every cell. Only misses are listed one by one."""
+    for requirement in requirements:
+        misses, errors = [], []
+        for each in sweep.cells:
+            agents = each.board.manifest.subjects()
+            try:
+                outcomes = list(check_requirements([requirement], each.board, agents))
+            except InputError as error:
+                # Some metrics exist only under some settings.
+                errors.append(error)
+                outcomes = [(False, f"Missed {requirement.text}: there is no such score")]
+            misses += [f"{each.cell.name}: {words}" for is_met, words in outcomes if not is_met]
+        if errors and len(errors) == len(sweep.cells):
+            raise errors[0]
+        yield from ((False, words) for words in misses)
+        if not misses:
+            yield True, f"Met {requirement.text} in all {len(sweep.cells)} cells"
 
 
 def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -> str | None:

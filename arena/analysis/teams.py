@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.analysis.compare import UNDECIDED, RunAgent, choose_agents, content_of
+from arena.analysis.compare import RunAgent, choose_agents, content_of
 from arena.store.reading import RunReader
 from graphs.records import Item, Transition, letters
+from scoring.stats.differences import UNDECIDED
 from scoring.teams import (
     ABSENT,
     FOLDS,

@@ -54,7 +54,10 @@ def compare(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare agents within or across runs, paired by item. This calls no agent."""
+    """Compare agents within or across runs, or a sweep's levels, paired by item.
+
+    This calls no agent.
+    """
     if fail_if_worse and by:
         raise InputError("--by finds trends, and is no part of --fail-if-worse. Leave one out.")
     if fail_if_worse:
@@ -66,7 +69,17 @@ def compare(
         raise InputError(f"--{'tolerance' if tolerance else 'markdown'} needs --fail-if-worse.")
     from arena.analysis.compare import compare_pairs, find_trends, load_agents
     from arena.cli.show_comparisons import show_comparisons, show_trends
+    from arena.cli.sweep import compare_cells
+    from arena.store.sweep import read_sweep
 
+    if len(folders) == 1 and read_sweep(folders[0]):
+        if by:
+            raise InputError(
+                "--by finds trends across agents. Leave it out to see each factor's effect, or "
+                "give one cell's folder."
+            )
+        compare_cells(folders[0], agent or (), metric or (), as_json)
+        return
     agents = load_agents(folders, agent or ())
     trends, remarks = find_trends(agents, by)
     pairs = compare_pairs(agents, metric or ())
@@ -228,7 +241,10 @@ def enforce(
 ) -> None:
     from arena.analysis.gates import check_requirements
 
-    outcomes = list(check_requirements(requirements, board, agents))
+    conclude_gates(list(check_requirements(requirements, board, agents)))
+
+
+def conclude_gates(outcomes: Sequence[tuple[bool, str]]) -> None:
     for is_met, words in outcomes:
         say(words, style="green" if is_met else "red", stderr=True)
     if not all(is_met for is_met, _ in outcomes):

@@ -26,7 +26,8 @@ _MERGED = Path("merged-report.html")
 def score(
     folder: Folder,
     by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Score each value of this item column apart.")
+        str | None,
+        Option(metavar="COLUMN", help="Score each value of this item column, or factor, apart."),
     ] = None,
     where: Where = None,
     as_json: AsJson = False,
@@ -36,12 +37,17 @@ def score(
     from arena.analysis.gates import parse_requirements
     from arena.cli.show_breakdown import show_breakdown
     from arena.cli.show_scores import show_all_scores
+    from arena.cli.sweep import score_cells
     from arena.results.breakdown import break_down
     from arena.results.scoreboard import score_run
+    from arena.store.sweep import read_sweep
 
     requirements = parse_requirements(require)
     if by is not None and requirements:
         raise InputError(f"--require tests no groups of --by. For one, give --where {by}=VALUE.")
+    if read_sweep(folder):
+        score_cells(folder, by, where or (), as_json, requirements)
+        return
     groups = None if by is None else break_down(folder, by, where or ())
     board = groups.board if groups else score_run(folder, where or ())
     if as_json:
@@ -148,6 +154,7 @@ def export(
     """Write a run's transitions, OpenTelemetry traces, influence graph, or data to train on."""
     from arena.store.reading import readable_part
     from arena.store.schema import FILE_NAME
+    from arena.store.sweep import SWEEP_FILE, read_sweep
 
     name = file_format or (out.suffix.lower().lstrip(".") if out else "")
     if endpoint is not None:
@@ -156,7 +163,7 @@ def export(
         name = "otlp"
     if name == "parquet" and not out and sys.stdout.isatty():
         raise InputError("Parquet is not text. Give --out FILE.")
-    if out and out.name.startswith(FILE_NAME):
+    if out and out.name.startswith((FILE_NAME, SWEEP_FILE)):
         raise InputError(f"--out {out} would overwrite a run. Choose another name.")
     is_training = name in ("rewards", "preferences")
     is_derived = is_training or name in ("graphml", "otlp")
@@ -166,6 +173,11 @@ def export(
         raise InputError(f"Superseded records are no part of {name}. Leave out --superseded.")
     if where and name == "graphml":
         raise InputError("The influence graph is of all items. Leave out --where.")
+    if not is_derived and (sweep := read_sweep(folder)):
+        from arena.cli.sweep import export_cells
+
+        export_cells(folder, sweep, name, where or (), superseded, partial(_write, out=out))
+        return
     with readable_part(folder) as (run, damage):
         if damage and is_derived:
             raise InputError(f"{damage} Export them as jsonl, csv or parquet.")
@@ -218,7 +230,8 @@ def _writer(
 
         return partial(write_graphml, influence_graph(run, folder))
     transitions = run.transitions(superseded=superseded, inner=True, where=where)
-    return partial(WRITERS.get(name, WRITERS["jsonl"]), transitions, run.columns)
+    write = WRITERS.get(name, WRITERS["jsonl"])
+    return partial(write, map(run.columns.row, transitions), run.columns.kinds)
 
 
 def _send(run: "RunReader", folder: Path, where: list[str] | None, endpoint: str) -> None:
@@ -252,22 +265,35 @@ def report(
         Path | None,
         Option(metavar="FOLDER", help="Also write each figure as SVG and each table as CSV."),
     ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="TASK.METRIC", help="For a sweep: show this. Repeat for several."),
+    ] = None,
 ) -> None:
     """Write one offline page of findings and figures, from the traces. No agent is called."""
     from arena.analysis.compare import require_compatible
     from arena.report import page as files
     from arena.report.page import build_report, render
+    from arena.report.sweep import build_sweep_report
     from arena.results.scoreboard import score_run
+    from arena.results.sweep import score_sweep
     from arena.store.schema import FILE_NAME as STORE
+    from arena.store.sweep import read_sweep
     from arena.tuning import rarer_collections
 
     folders = [folder.parent if folder.name == STORE else folder for folder in folders]
-    require_compatible(folders)
+    if not (is_sweep := len(folders) == 1 and read_sweep(folders[0])):
+        require_compatible(folders)
+        if metric:
+            raise InputError("--metric is for a sweep. A run's report has every score.")
     page = out or (folders[0] / FILE_NAME if len(folders) == 1 else _MERGED)
     target = page.resolve()
     _check_target(target, folders)
     with rarer_collections():
-        made = build_report([score_run(folder) for folder in folders])
+        if is_sweep:
+            made = build_sweep_report(score_sweep(folders[0]), metric or ())
+        else:
+            made = build_report([score_run(folder) for folder in folders])
     try:
         files.replace_file(target, render(made).encode())
     except OSError as error:
@@ -287,11 +313,13 @@ def report(
 
 def _check_target(target: Path, folders: list[Path]) -> None:
     from arena.store.schema import FILE_NAME as STORE
+    from arena.store.sweep import SWEEP_FILE
 
     if target.exists() and not target.is_file():
         raise InputError(f"--out {target} is not a file. Give a name that ends in .html.")
-    if target.name.startswith(STORE):
+    if target.name.startswith((STORE, SWEEP_FILE)):
         raise InputError(f"--out {target} would overwrite a run. Choose another name.")
-    is_a_runs_own = target.name == FILE_NAME and target.with_name(STORE).exists()
+    has_run = any(target.with_name(name).exists() for name in (STORE, SWEEP_FILE))
+    is_a_runs_own = target.name == FILE_NAME and has_run
     if is_a_runs_own and [folder.resolve() for folder in folders] != [target.parent]:
         raise InputError(f"--out {target} is that run's own report. Choose another name.")

@@ -59,8 +59,12 @@ def _say(text: str, style: str | None = None, margin: str = "") -> None:
 
 
 def _short(label: str) -> str:
+    return shortened(label, _width() - _BESIDE_A_LABEL)
+
+
+def shortened(label: str, room: int) -> str:
     """Values often differ only at the end, so the middle goes."""
-    label, room = one_line(label), _width() - _BESIDE_A_LABEL
+    label = one_line(label)
     if cell_len(label) <= room:
         return label
     end = set_cell_size(label[::-1], room // 2)[::-1]

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from arena.analysis.compare import UNDECIDED, ComparedAgent, Comparison, TrendRow
+from arena.analysis.compare import ComparedAgent, Comparison, TrendRow
 from arena.analysis.teams import HeldOutResult, TeamResult
 from arena.formatting import dollars, figure, interval
 from arena.terminal import aligned, one_line, say
-from scoring.stats.differences import SMALLEST_OF_INTEREST
+from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED
 from scoring.stats.missing import COVERS_MISSING
 from tasks.task import Task
 

@@ -7,22 +7,25 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from arena.results.scoreboard import Scoreboard
+    from arena.results.sweep import SweepBoard
 
 FILE_NAME = "report.html"
 
 
-def write_report(folder: Path, board: "Scoreboard | None" = None) -> Path:
+def write_report(folder: Path, board: "Scoreboard | SweepBoard | None" = None) -> Path:
     """Write the run's own report. `board` saves scoring it again."""
     from arena.report.page import build_report, render, replace_file
-    from arena.results.scoreboard import score_run
+    from arena.report.sweep import build_sweep_report
+    from arena.results.sweep import SweepBoard, score_folder
 
-    page = render(build_report([board or score_run(folder)]))
-    replace_file(folder / FILE_NAME, page.encode())
+    board = board or score_folder(folder)
+    made = build_sweep_report(board) if isinstance(board, SweepBoard) else build_report([board])
+    replace_file(folder / FILE_NAME, render(made).encode())
     return folder / FILE_NAME
 
 
 def report_on_run(
-    folder: Path, warn: Callable[[str], None], board: "Scoreboard | None" = None
+    folder: Path, warn: Callable[[str], None], board: "Scoreboard | SweepBoard | None" = None
 ) -> Path | None:
     """Write the report at the end of a run. A failure only warns, as the replies are paid for."""
     if os.environ.get("ARENA_NO_REPORT", "") not in ("", "0"):

@@ -33,7 +33,7 @@ _RING_WIDTH, _RING_HEIGHT, _RADIUS, _NODE = 340, 270, 118, 11
 Place = tuple[float, float]
 Box = tuple[float, float, float, float]
 
-_SCATTER_LEFT, _SIDE = 46, 290
+SCATTER_LEFT, SIDE = 46, 290
 _MOST_NAMED, _LONGEST_NAMED = 6, 26
 _SAME_SPOT = 4
 _GAPS = (8, 16, 26)
@@ -43,6 +43,8 @@ class ScoreRow(NamedTuple):
     label: str | NamedAgent
     score: Score
     simulated: bool
+    heading: str = ""
+    """It stands above the first of the rows that have it."""
 
 
 def interval_chart(
@@ -59,8 +61,13 @@ def interval_chart(
     labels = [style.wrapped(row.label, _LABEL_CELLS) for row in each]
     labels += [[*style.wrapped(group, _LABEL_CELLS), "(not comparable)"] for group in published]
     places: list[dict[str, Any]] = []
-    height = 0.0
-    for lines in labels:
+    height, headings = 0.0, []
+    for at, lines in enumerate(labels):
+        heading = each[at].heading if at < len(each) else ""
+        if heading and not (at and each[at - 1].heading == heading):
+            words = style.wrapped(heading, _LABEL_CELLS - 2)
+            headings.append({"x": 4 - _ROWS_LEFT, "y": height + 12, "text": "\n".join(words)})
+            height += LINE * len(words) + 6
         room = LINE * len(lines) + 10
         places.append({"y": height + room / 2, "top": height, "bottom": height + room})
         height += room
@@ -80,8 +87,10 @@ def interval_chart(
     floors = [d for d in data if d["floor"] is not None]
     dashed = {"type": "rule", "color": ORANGE, "strokeWidth": 1.5, "strokeDash": [3, 2]}
     floor_label = {"type": "text", "text": "floor", "color": ORANGE, "fontSize": 10, "dy": -6}
+    zero = [{"zero": 0}] * (shown[0] <= 0 <= shown[1])
     layers = [
-        layer({"type": "rule", "color": style.PALE}, [{"zero": 0}], x=x("zero")),
+        layer({"type": "rule", "color": style.PALE}, zero, x=x("zero")),
+        texts(headings, align="left", fontWeight="bold"),
         layer(dashed, floors, x=x("floor"), y=raw("top"), y2={"field": "bottom"}),
         layer(floor_label, [d | {"top": 0} for d in floors[:1]], x=x("floor"), y=raw("top")),
         texts(names, align="right"),
@@ -312,7 +321,7 @@ def scatter_chart(
 
     def in_plot(x: float | None, y: float | None) -> Place:
         across, up = (((v or 0) - a) / (b - a) for v, (a, b) in zip((x, y), spans, strict=True))
-        return _SIDE * across, _SIDE * (1 - up)
+        return SIDE * across, SIDE * (1 - up)
 
     def x(field: str) -> Spec:
         return style.scaled(field, spans[0], figure.x_title)
@@ -341,7 +350,7 @@ def scatter_chart(
     names = {agent: style.wrapped(agent, _LONGEST_NAMED) for agent in data}
     is_named = len(data) <= _MOST_NAMED and all(len(lines) == 1 for lines in names.values())
     numbers = {agent: number for number, agent in enumerate(data, 1)}
-    agents = _by_spot(
+    agents = by_spot(
         [
             (in_plot(a.value, b.value), names[agent][0] if is_named else str(numbers[agent]))
             for agent, (a, b) in data.items()
@@ -354,29 +363,29 @@ def scatter_chart(
         }
     else:
         agents = {spot: style.wrapped(", ".join(each), 18, 12) for spot, each in agents.items()}
-    crosses = _by_spot([(in_plot(*place), name) for name, place in landmarks.items()])
+    crosses = by_spot([(in_plot(*place), name) for name, place in landmarks.items()])
     taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in (*agents, *crosses)]
     if is_named:
         for a, b in data.values():
             taken.append((*in_plot(a.low, b.value), *in_plot(a.high, b.value)))
             taken.append((*in_plot(a.value, b.high), *in_plot(a.value, b.low)))
     leaders, words = zip(
-        _labels(agents, taken),
-        _labels(crosses, taken, color=ORANGE, fontStyle="italic"),
+        place_labels(agents, taken),
+        place_labels(crosses, taken, color=ORANGE, fontStyle="italic"),
         strict=True,
     )
     layers = [*leaders, *layers, *words]
-    below = _SIDE + 46
+    below = SIDE + 46
     if landmarks:
         told = {
-            "x": 4 - _SCATTER_LEFT,
+            "x": 4 - SCATTER_LEFT,
             "y": below,
             "text": "\N{MULTIPLICATION SIGN} the expected scores of a simulated agent",
         }
         layers.append(texts([told], align="left", color=ORANGE, fontStyle="italic"))
     if not is_named:
-        layers.append(style.number_legend(numbers, 4 - _SCATTER_LEFT, below + LINE))
-    return style.chart("", layers, size=(_SIDE, _SIDE), left=_SCATTER_LEFT, width=WIDE)
+        layers.append(style.number_legend(numbers, 4 - SCATTER_LEFT, below + LINE))
+    return style.chart("", layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=WIDE)
 
 
 def _name_over_mark(name: str) -> list[str]:
@@ -384,7 +393,7 @@ def _name_over_mark(name: str) -> list[str]:
     return [name] if bare == name else [bare, SIMULATED]
 
 
-def _by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
+def by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
     spots: dict[Place, list[str]] = {}
     for place, label in labels:
         near = next((spot for spot in spots if math.dist(spot, place) < _SAME_SPOT), place)
@@ -392,7 +401,7 @@ def _by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
     return spots
 
 
-def _labels(
+def place_labels(
     labels: Mapping[Place, Sequence[str]], taken: list[Box], **look: Any
 ) -> tuple[Spec, Spec]:
     """Put each label where it covers least, with a leader line to its point."""
@@ -403,7 +412,7 @@ def _labels(
             (left, top, left + width, top + height)
             for gap in _GAPS
             for top in (y - gap - height, y + gap, y - height / 2)
-            for left in (x + gap, x - gap - width, min(max(x - width / 2, 0), _SIDE - width))
+            for left in (x + gap, x - gap - width, min(max(x - width / 2, 0), SIDE - width))
         ]
         left, top, right, bottom = best = min(boxes, key=lambda box: _overlap(box, taken))
         taken.append(best)
@@ -420,5 +429,5 @@ def _overlap(box: Box, taken: Sequence[Box]) -> float:
         sides = (min(box[at + 2], other[at + 2]) - max(box[at], other[at]) + 3 for at in (0, 1))
         return math.prod(max(side, 0) for side in sides)
 
-    outside = shared(box) - shared((0, -LINE, _SIDE + 4, _SIDE))
+    outside = shared(box) - shared((0, -LINE, SIDE + 4, SIDE))
     return round(sum(map(shared, taken)) + 2 * outside)

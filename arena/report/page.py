@@ -69,6 +69,10 @@ def build_report(boards: Sequence[Scoreboard]) -> ReportPage:
             settings_section(runs),
         ],
     )
+    return drawn(report)
+
+
+def drawn(report: ReportPage) -> ReportPage:
     svgs = iter(render_svgs([panel.spec for figure in report.figures for panel in figure.panels]))
     for figure in report.figures:
         figure.svgs = list(islice(svgs, len(figure.panels)))
@@ -79,11 +83,11 @@ def _overview(runs: Sequence[NamedRun], tasks: Sequence[str]) -> str:
     agents = [run.agents[label] for run in runs for label in run.board.manifest.subjects()]
     simulated = sum(agent.simulated for agent in agents)
     done = sum(run.board.episodes["done"] for run in runs)
-    who = _counted(len(agents), "agent") + (f" ({simulated} simulated)" if simulated else "")
-    return f"{who}, {_counted(len(tasks), 'task')}, {_counted(done, 'episode')}"
+    who = counted(len(agents), "agent") + (f" ({simulated} simulated)" if simulated else "")
+    return f"{who}, {counted(len(tasks), 'task')}, {counted(done, 'episode')}"
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 

@@ -28,6 +28,21 @@ def settings_section(runs: Sequence[NamedRun]) -> Section:
     blocks: list[Block] = [_ABOUT]
     for number, run in enumerate(runs, 1):
         blocks += _instructions(run, "repeat" if len(runs) == 1 else f"repeat-{number}")
+    return _with_every_setting(blocks, runs)
+
+
+def sweep_settings_section(
+    runs: Sequence[NamedRun], factors: Mapping[str, Sequence[str]]
+) -> Section:
+    """`runs` are its cells."""
+    about = "These repeat the first cell. For the sweep, take its factors out of the file, and add:"
+    flags = (("--sweep", f"{factor}={','.join(levels)}") for factor, levels in factors.items())
+    words = shlex.join(without_secrets(word) for flag in flags for word in flag)
+    blocks = [_ABOUT, *_instructions(runs[0], "repeat"), about, CodeBlock("Its factors", words)]
+    return _with_every_setting(blocks, runs)
+
+
+def _with_every_setting(blocks: Sequence[Block], runs: Sequence[NamedRun]) -> Section:
     rows = [[run.name, *row] for run in runs for row in _settings(run.board.manifest)]
     table = DataTable(
         "settings", ["run", "of", "setting", "value"], rows, "Every setting", folded=True

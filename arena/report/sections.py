@@ -254,7 +254,8 @@ def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
     return Section("failures", "Failures", blocks)
 
 
-def cost_section(runs: Sequence[NamedRun]) -> Section:
+def cost_section(runs: Sequence[NamedRun], together: bool = False) -> Section:
+    """`together` adds up each agent's rows, for the cells of a sweep."""
     rows: list[list[Any]] = []
     for run in runs:
         with RunReader.open(run.board.folder) as reader:
@@ -274,5 +275,17 @@ def cost_section(runs: Sequence[NamedRun]) -> Section:
         "These cover every command that worked on the run, with failed attempts. The last column "
         "takes each call that brought no token counts at its worst. A dash means unknown."
     )
+    if together:
+        about += " A reply that cells share counts once."
+        rows = [
+            _added([r for r in rows if r[0] == name]) for name in dict.fromkeys(r[0] for r in rows)
+        ]
     rows.sort(key=lambda row: row[1])
     return Section("cost", "Cost", [about, DataTable("cost", header, rows)])
+
+
+def _added(rows: Sequence[Sequence[Any]]) -> list[Any]:
+    """One agent's rows of cost. The most that it cost is unknown if that of any part is."""
+    *known, at_most = list(zip(*rows, strict=True))[2:]
+    totals = [None if set(each) == {None} else round(sum(filter(None, each)), 6) for each in known]
+    return [*rows[0][:2], *totals, None if None in at_most else round(sum(at_most), 6)]

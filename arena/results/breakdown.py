@@ -60,11 +60,10 @@ class Split:
 
     def worst_first(self, metric: str) -> list[GroupScores]:
         """In the groups' own order if no value is the better one. Undefined scores go last."""
-        best = self.task.report.best(metric)
 
         def place(each: GroupScores) -> tuple[bool, float]:
             value = each.scores[metric].value
-            return value is None, 0 if value is None or best is None else -_loss(value, best)
+            return value is None, 0 if value is None else -self._loss(metric, value)
 
         return sorted(self.groups, key=place)
 
@@ -108,11 +107,10 @@ class Split:
         # Such an error is larger in a smaller group, whatever the agent does.
         is_biased = metric in self.task.validation.biased_upward
         margin = is_biased / math.sqrt(own.cases)
-        return gap.p, _loss(own.value or 0, best) - _loss(rest.value or 0, best) > margin
+        return gap.p, self._loss(metric, own.value) - self._loss(metric, rest.value) > margin
 
-
-def _loss(value: float, best: float) -> float:
-    return abs(value - best) if math.isfinite(best) else -value if best > 0 else value
+    def _loss(self, metric: str, value: float | None) -> float:
+        return self.task.report.loss(metric, value or 0) or 0
 
 
 @dataclass(frozen=True)

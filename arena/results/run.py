@@ -1,16 +1,29 @@
 """`arena.Run`: a stored run's results as data frames."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from arena.results.breakdown import BREAKDOWN_COLUMNS, break_down
+from arena.results.effects import Effect, find_effects, rows_by
 from arena.results.episodes import influence_graph
-from arena.results.scoreboard import SCORE_COLUMNS, score_run
+from arena.results.scoreboard import SCORE_COLUMNS, Scoreboard
+from arena.results.sweep import (
+    CELL_COLUMNS,
+    Row,
+    ScoredCell,
+    SweepBoard,
+    column_kinds,
+    column_of,
+    level_columns,
+    score_folder,
+    score_sweep,
+)
 from arena.store.reading import RunReader
 from graphs.records import Transition
+from tasks.errors import InputError
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -21,13 +34,15 @@ _DTYPES = {bool: "boolean", int: "Int64", float: "float"}
 
 
 class Run:
-    """A run's results, as they stood when it was opened."""
+    """A run's results, as they stood when it was opened. A sweep adds a column a factor."""
 
     def __init__(self, path: Path) -> None:
-        self._board = score_run(path.absolute())
+        self._board = score_folder(path.absolute())
 
     def __repr__(self) -> str:
-        return f"<Run {self.path}: {self._board.episodes['done']} episodes done>"
+        done = sum(board.episodes["done"] for _, board in self._parts)
+        cells = f" in {self._board.size} cells" if isinstance(self._board, SweepBoard) else ""
+        return f"<Run {self.path}: {done} episodes done{cells}>"
 
     @property
     def path(self) -> Path:
@@ -41,10 +56,10 @@ class Run:
     @cached_property
     def scores(self) -> "pd.DataFrame":
         """One row for each agent, task and metric. An undefined value is NaN, with a note."""
-        return _score_frame(self._board.rows())
+        return self._score_frame(self._board.rows())
 
     def scores_by(self, column: str, where: Mapping[str, Any] | None = None) -> "pd.DataFrame":
-        """`scores` for each value of an item column, as `arena score --by` gives them.
+        """`scores` for each value of an item column or a factor, as `arena score --by` gives them.
 
         `where` keeps the items that have, in each of its columns, that value or one of that list.
         """
@@ -53,17 +68,24 @@ class Run:
             for name, given in (where or {}).items()
             for value in (given if isinstance(given, list | tuple | set) else [given])
         ]
-        found = break_down(self.path, column, conditions, None if conditions else self._board)
-        return _score_frame(found.rows(), BREAKDOWN_COLUMNS)
+        if isinstance(self._board, Scoreboard):
+            found = break_down(self.path, column, conditions, None if conditions else self._board)
+            return self._score_frame(found.rows(), BREAKDOWN_COLUMNS)
+        board = score_sweep(self.path, conditions) if conditions else self._board
+        if factor := board.factor_named(column):
+            return self._score_frame(rows_by(board, column), factors=[factor])
+        return self._score_frame(rows_by(board, column), BREAKDOWN_COLUMNS)
 
     @cached_property
     def profile(self) -> "pd.DataFrame":
         """Each agent's axes, and any suite's summary, with the columns of `scores`."""
-        return _score_frame(self._board.profile_rows())
+        return self._score_frame(self._board.profile_rows())
 
     @cached_property
     def influence(self) -> "nx.DiGraph[str]":
         """Who influences whom in the run's group. An edge leads from a speaker to a listener."""
+        if isinstance(self._board, SweepBoard):
+            raise InputError("Each cell of a sweep has its own graph: use cell(...).influence.")
         with RunReader.open(self.path) as run:
             return influence_graph(run, self.path, self._board.moment)
 
@@ -72,18 +94,67 @@ class Run:
         """One row for each transition, with the columns of `arena export`."""
         import pandas as pd
 
-        with RunReader.open(self.path) as run:
-            rows = list(map(run.columns.row, run.transitions(as_of=self._board.moment, inner=True)))
-            kinds = run.columns.kinds
+        rows, of_cells = [], []
+        for levels, board in self._parts:
+            with RunReader.open(board.folder) as run:
+                found = run.transitions(as_of=board.moment, inner=True)
+                rows += [run.columns.row(transition) | levels for transition in found]
+                of_cells.append(run.columns.kinds)
         frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
-        for name, kind in kinds.items():
-            frame[name] = pd.Series([row[name] for row in rows], dtype=_DTYPES.get(kind))
+        for name, kind in column_kinds(self.factors, of_cells).items():
+            frame[name] = pd.Series([row.get(name) for row in rows], dtype=_DTYPES.get(kind))
         numbers = dict.fromkeys(["confidence", "seconds", "started"], float)
         return frame.astype({**numbers, "correct": "boolean"})
 
+    @property
+    def factors(self) -> dict[str, list[str]]:
+        """A sweep's factors, each with its levels as text. Empty for any other run."""
+        factors = self._board.factors if isinstance(self._board, SweepBoard) else {}
+        return {factor: list(levels) for factor, levels in factors.items()}
 
-def _score_frame(rows: list[dict[str, Any]], columns: list[str] = SCORE_COLUMNS) -> "pd.DataFrame":
-    import pandas as pd
+    @cached_property
+    def cells(self) -> "pd.DataFrame":
+        """One row for each cell of a sweep, task and agent, with the cost of an episode."""
+        import pandas as pd
 
-    frame = pd.DataFrame(rows, columns=columns)
-    return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))
+        columns = [*map(column_of, self.factors), *CELL_COLUMNS]
+        frame = pd.DataFrame(self._sweep.stacked(ScoredCell.cost_rows), columns=columns)
+        return frame.astype({"tokens": float, "dollars": float})
+
+    def cell(self, levels: Mapping[str, Any] | None = None, /, **named: Any) -> "Run":
+        """The ordinary run at one level of each factor, as in `cell(rounds=2)`."""
+        return Run(self._sweep.folder_at({**(levels or {}), **named}))
+
+    @cached_property
+    def effects(self) -> "pd.DataFrame":
+        """The effect of each level of a sweep on the tasks' outcomes, as `arena compare` has it."""
+        return self.effects_on()
+
+    def effects_on(self, *metrics: str) -> "pd.DataFrame":
+        """`effects` for other metrics, which are written TASK.METRIC."""
+        import pandas as pd
+
+        rows = [vars(each) for grid in find_effects(self._sweep, metrics) for each in grid.effects]
+        frame = pd.DataFrame(rows, columns=[field.name for field in fields(Effect)])
+        return frame.astype({f.name: float for f in fields(Effect) if f.type == float | None})
+
+    @property
+    def _sweep(self) -> SweepBoard:
+        if isinstance(self._board, Scoreboard):
+            raise InputError(f"The run in {self.path} is no sweep. Make one with `sweep=`.")
+        return self._board
+
+    @property
+    def _parts(self) -> list[tuple[Row, Scoreboard]]:
+        """The ordinary runs that it is made of, each with its factors' columns."""
+        if isinstance(self._board, Scoreboard):
+            return [({}, self._board)]
+        return [(level_columns(each.cell), each.board) for each in self._board.cells]
+
+    def _score_frame(
+        self, rows: list[Row], columns: Sequence[str] = SCORE_COLUMNS, factors: Sequence[str] = ()
+    ) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = pd.DataFrame(rows, columns=[*map(column_of, factors or self.factors), *columns])
+        return frame.astype(dict.fromkeys(["value", "low", "high", "floor"], float))

@@ -31,6 +31,7 @@ from arena.store.schema import (
     unpack_plan,
     upgrade_script,
 )
+from arena.store.sweep import read_sweep
 from graphs.records import GRADE_OF, OFF_GRAPH, PENDING, Plan, Transition, with_grades
 from graphs.seeding import digest
 from tasks.errors import InputError
@@ -106,6 +107,12 @@ class RunReader:
         """Everything read inside the block comes from one moment."""
         path = file_in(folder)
         advice = "Give the folder that `arena run` wrote to."
+        if not path.is_file() and (sweep := read_sweep(folder)):
+            listed = "".join(f"\n  {folder / cell.folder}  ({cell.name})" for cell in sweep.cells)
+            raise NoRunError(
+                f"{folder} holds a sweep, and this needs an ordinary run. Give the folder of one "
+                f"of its cells:{listed}"
+            )
         if not path.is_file():
             raise NoRunError(f"There is no run in {folder}: it has no {FILE_NAME}. {advice}")
         try:

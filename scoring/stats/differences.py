@@ -28,6 +28,7 @@ _FLIPS = 20_000
 Strata = Integers | Floats
 
 ALPHA = 0.05
+UNDECIDED = "no detectable difference"
 SMALLEST_OF_INTEREST = 0.05
 POWER = 0.8
 # Below this lies the rounding of stated probabilities.
@@ -194,8 +195,11 @@ class Difference(NamedTuple):
         return int(math.ceil(needed / step) * step)
 
 
-def difference(one: Score, other: Score, *, paired: bool) -> Difference | None:
-    """`one` less `other`. The p-value is the one at which the interval would just reach 0."""
+def difference(one: Score, other: Score, *, paired: bool, unit: float = 0) -> Difference | None:
+    """`one` less `other`. The p-value is the one at which the interval would just reach 0.
+
+    `unit` is how far one item can move the total. With it, any score gets the care that shares do.
+    """
     if one.value is None or other.value is None:
         return None
     if one.has_no_real_interval or other.has_no_real_interval:
@@ -204,14 +208,13 @@ def difference(one: Score, other: Score, *, paired: bool) -> Difference | None:
     value, low, high = gap.value or 0.0, gap.low or 0.0, gap.high or 0.0
     beyond_chance = gap.least if value > 0 else -gap.most
     towards_zero = gap.margins[0 if value > 0 else 1]
-    if paired and one.resamples and one.resamples.is_share:
+    is_share = bool(one.resamples and one.resamples.is_share)
+    if paired and (is_share or unit):
         # Few items may tell the two apart: correct for continuity, and apply the rule of three.
-        step = 1 / gap.n
+        step = (1 if is_share else unit) / max(gap.n, 1)
         beyond_chance -= step
-        low, high = (
-            max(-1, min(low - step, gap.least - 3 * step)),
-            min(1, max(high + step, gap.most + 3 * step)),
-        )
+        low, high = min(low - step, gap.least - 3 * step), max(high + step, gap.most + 3 * step)
+        low, high = (max(-1, low), min(1, high)) if is_share else (low, high)
     if beyond_chance < _NEGLIGIBLE:
         return Difference(value, low, high, 1.0, gap.most - gap.least)
     p = 2 * float(ndtr(-Z_95 * beyond_chance / towards_zero)) if towards_zero else 0.0

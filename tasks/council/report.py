@@ -297,6 +297,7 @@ TRACING = Tracing(
 
 REPORT = Report(
     headline=GROUP_HEADLINE,
+    outcomes=("final_accuracy", "cascades"),
     lower_is_better=("cascades", "harmful_changes"),
     neutral=("follows_headcount", "influence_given", "influence_taken"),
     describe=describe_group,

@@ -106,6 +106,8 @@ class Members:
 class Report:
     headline: Mapping[str, str] = field(default_factory=dict)
     """The metrics of the closing table, each with its meaning in plain words."""
+    outcomes: Sequence[str] = ()
+    """The few metrics by which a sweep compares its cells, the main one first."""
     also_shown: Mapping[str, str] = field(default_factory=dict)
     """More rows of that table, for metrics that only some settings give."""
     additions: Mapping[str, str] = field(default_factory=dict)
@@ -153,6 +155,10 @@ class Report:
         of_members = self.members.headline if self.members else {}
         return {**self.headline, **self.additions, **of_members}
 
+    def main_metrics(self, members: Members | None = None) -> list[str]:
+        """Its `outcomes`, or else the first three of its headline, or of that of `members`."""
+        return list(members.headline)[:3] if members else [*self.outcomes] or [*self.headline][:3]
+
     @property
     def gated(self) -> list[str]:
         return [m for m in (*self.all_headlines, *self.also_gated) if m not in self.neutral]
@@ -167,6 +173,12 @@ class Report:
             if name in self.gated:
                 return math.inf
         return None
+
+    def loss(self, metric: str, value: float) -> float | None:
+        """Lower where the value is better. `None` where the task does not say which is."""
+        if (best := self.best(metric)) is None:
+            return None
+        return abs(value - best) if math.isfinite(best) else -value if best > 0 else value
 
     def why_no_knowledge(self, task: str, scores: Mapping[str, Score]) -> str | None:
         accuracy = scores.get(ACCURACY) if self.needs_knowledge else None

@@ -67,6 +67,7 @@ class Outline(BaseModel):
     ranges: dict[str, Range] = {}
     """Of those that declare one."""
     headline: dict[str, str]
+    outcomes: list[str] = []
     also_shown: dict[str, str]
     additions: dict[str, str]
     lower_is_better: list[str]

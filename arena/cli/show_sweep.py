@@ -1,0 +1,146 @@
+"""Print a sweep on one screen: its cells, and each factor's effect."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from textwrap import wrap
+
+from rich.cells import cell_len
+
+from arena.cli.show_breakdown import shortened
+from arena.formatting import figure, interval
+from arena.results.effects import Effect, Grid
+from arena.results.frontier import cost_axis
+from arena.results.summary import UNVALIDATED
+from arena.results.sweep import ScoredCell, SweepBoard
+from arena.terminal import aligned, one_line, say
+from scoring.stats.estimates import Score
+
+# With what `run` prints after them, they make one screen of 40.
+_LINES = 33
+_FEWEST_ROWS = 3
+_LONGEST_LEVEL = 20
+Line = tuple[str, str | None]
+"""Text, and its style."""
+Table = Sequence[Sequence[str]]
+
+
+def show_sweep(board: SweepBoard, grids: Sequence[Grid]) -> None:
+    """The cells give way to the effects, if there is no room for both."""
+    if not grids:
+        return
+    rows = max(len(grid.cells) for grid in grids)
+    while len(lines := list(_screen(board, grids, rows))) > _LINES and rows > _FEWEST_ROWS:
+        rows -= 1
+    for text, style in lines:
+        say(text, style=style)
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((100, 40)).columns, 80), 160)
+
+
+def _prose(text: str, style: str | None = None) -> list[Line]:
+    return [(line, style) for line in wrap(one_line(text), _width(), subsequent_indent="  ")]
+
+
+def _screen(board: SweepBoard, grids: Sequence[Grid], rows: int) -> Iterator[Line]:
+    for grid in grids:
+        sizes = sorted({len(grid.items(cell)) for cell in grid.cells})
+        items = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1)
+        heading = f"{grid.task.name}: {grid.name}, {len(grid.cells)} cells of {items} items"
+        shown = grid.cells if len(grid.cells) <= rows else _best_first(grid)[:rows]
+        if len(shown) < len(grid.cells):
+            which = "first" if grid.task.report.best(grid.metrics[0]) is None else "best"
+            heading += f"; the {which} {len(shown)} (the report has all)"
+        yield from _prose(heading + f" ({UNVALIDATED})" * (not grid.task.validated), "bold")
+        yield from _cells(grid, shown)
+        if grid.effects:
+            yield from [("", None)] * (len(grids) == 1)
+            yield from _side_by_side(_effects(grid), 1)
+        for each in grid.clear_interactions():
+            yield from _prose(each.describe(), "yellow")
+        for note in grid.notes():
+            yield from _prose(note, "dim")
+        yield "", None
+    for context in dict.fromkeys(grid.task.report.context for grid in grids):
+        yield from _prose(context or "", "dim")
+    legend = "Brackets hold 95% intervals. Cost is for one episode."
+    if tests := sum(effect.p is not None for grid in grids for effect in grid.effects):
+        averaged = ", and averaged over the other factors" * (len(board.factors) > 1)
+        legend += (
+            f" An effect is paired by item{averaged}. * marks one that is detectable, allowing "
+            f"for the number of tests, {tests} (Holm)."
+        )
+    yield from _prose(legend, "dim")
+
+
+def _best_first(grid: Grid) -> list[ScoredCell]:
+    def place(cell: ScoredCell) -> tuple[bool, float]:
+        value = grid.score(cell, grid.metrics[0]).value
+        loss = grid.task.report.loss(grid.metrics[0], value or 0)
+        return value is None or cell not in grid.usable, loss or 0
+
+    return sorted(grid.cells, key=place)
+
+
+def _cells(grid: Grid, cells: Sequence[ScoredCell]) -> Iterator[Line]:
+    axis = cost_axis([grid])
+    metrics = (f"{metric} (score)" if metric in grid.factors else metric for metric in grid.metrics)
+    table = [[*grid.factors, *metrics, axis.unit]]
+    for each in cells:
+        levels = (shortened(each.cell.levels[factor], _LONGEST_LEVEL) for factor in grid.factors)
+        scores = (_with_interval(grid.score(each, metric)) for metric in grid.metrics)
+        cost = axis.text(axis.of(grid, each)) + " (incomplete)" * bool(each.board.unfinished)
+        table.append([*levels, *scores, cost])
+    yield from _side_by_side(table, len(grid.factors))
+
+
+def _with_interval(score: Score) -> str:
+    span = interval(score.low, score.high)
+    return figure(score.value) + f" ({span})" * bool(span)
+
+
+def _effects(grid: Grid) -> Table:
+    rows: dict[tuple[str, str], list[str]] = {}
+    for each in grid.effects:
+        level, reference = (shortened(x, _LONGEST_LEVEL) for x in (each.level, each.reference))
+        label = f"{each.factor}={level} vs {reference}"
+        rows.setdefault((each.factor, each.level), [label]).append(_effect(each))
+    return [["effect of", *grid.metrics], *rows.values()]
+
+
+def _effect(effect: Effect) -> str:
+    if effect.difference is None:
+        return effect.verdict
+    value = f"{round(effect.difference, 2) + 0.0:+.2f}"
+    return f"{value} ({interval(effect.low, effect.high)}){'*' * effect.is_clear}"
+
+
+def _side_by_side(table: Table, labels: int) -> Iterator[Line]:
+    """Columns that do not fit go to a further table, which repeats the first `labels`."""
+
+    def lines(columns: Sequence[int]) -> list[str]:
+        return aligned([[row[at] for at in (*range(labels), *columns)] for row in table])
+
+    parts: list[list[int]] = [[]]
+    for at in range(labels, len(table[0])):
+        if parts[-1] and max(map(cell_len, lines([*parts[-1], at]))) > _width():
+            parts.append([])
+        parts[-1].append(at)
+    for header, *body in map(lines, parts):
+        yield header, "dim"
+        yield from ((line, None) for line in body)
+
+
+def show_levels(grids: Sequence[Grid], factor: str) -> None:
+    for grid in grids:
+        say(one_line(f"{grid.task.name} by {factor}: {grid.name}"), style="bold")
+        means = [grid.means(metric, factor) for metric in grid.metrics]
+        rows = [
+            [shortened(level, _LONGEST_LEVEL), *(_with_interval(each[level]) for each in means)]
+            for level in grid.factors[factor]
+        ]
+        for text, style in _side_by_side([[factor, *grid.metrics], *rows], 1):
+            say(text, style=style)
+        say("")
+    say("Each is a mean over the other factors, with its 95% interval.", style="dim")

@@ -1,0 +1,124 @@
+"""The chart of a sweep's cells by cost and outcome, with the Pareto frontier."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+
+from arena.report import chart_style as style
+from arena.report.chart_style import BLACK, BLUE, GREY, LINE, layer, raw, texts
+from arena.report.charts import SCATTER_LEFT, SIDE, Place, by_spot, place_labels
+from arena.report.parts import NamedAgent, Spec
+from scoring.stats.estimates import Score
+from tasks.parts.figures import Span
+
+_SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
+_MOST_LABELS = 16
+_LABEL_CELLS = 20
+_LOG_FROM = 20
+
+
+class CostMark(NamedTuple):
+    levels: Sequence[str]
+    cost: float
+    score: Score
+    is_on_frontier: bool
+
+
+def cost_chart(
+    title: str | NamedAgent,
+    marks: Sequence[CostMark],
+    factors: Sequence[str],
+    span: Span,
+    *,
+    x_title: str,
+    y_title: str,
+) -> Spec:
+    """Of several factors, the first sets a point's shape, and the others its label."""
+    least, most = min(mark.cost for mark in marks), max(mark.cost for mark in marks)
+    is_log = 0 < least < most / _LOG_FROM
+    x_span = (least / 1.5, most * 1.5) if is_log else (0, 1.1 * most or 1)
+    y_span = style.padded(span, 0.06)
+    x = style.scaled("x", x_span, x_title, format=",~r", tickCount=4, labelOverlap="greedy")
+    if is_log:
+        powers = range(math.floor(math.log10(x_span[0])), math.ceil(math.log10(x_span[1])))
+        ticks = [step * 10.0**power for power in powers for step in (1, 3)]
+        x["scale"]["type"] = "log"
+        x["axis"] |= {"values": ticks, "title": f"{x_title}, log scale"}
+
+    def y(field: str) -> Spec:
+        return style.scaled(field, y_span, y_title)
+
+    def in_plot(cost: float, value: float | None) -> Place:
+        at, left, right = map(math.log if is_log else float, (cost, *x_span))
+        up = ((value or 0) - y_span[0]) / (y_span[1] - y_span[0])
+        return SIDE * (at - left) / (right - left), SIDE * (1 - up)
+
+    first = list(dict.fromkeys(mark.levels[0] for mark in marks))
+    has_shapes = len(factors) > 1 and len(first) <= len(_SHAPES)
+    shapes = dict(zip(first, _SHAPES, strict=False)) if has_shapes else {}
+    marks = sorted(marks, key=lambda mark: mark.cost)
+    data = [
+        {"x": m.cost, "y": m.score.value, "low": m.score.low, "high": m.score.high}
+        | {"shape": shapes.get(m.levels[0], _SHAPES[0]), "best": m.is_on_frontier}
+        for m in marks
+    ]
+    best, rest = ([each for each in data if each["best"] == side] for side in (True, False))
+    ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
+
+    named = marks if len(marks) <= _MOST_LABELS else [m for m in marks if m.is_on_frontier]
+    labels = by_spot(
+        [
+            (in_plot(mark.cost, mark.score.value), line)
+            for mark in named[:_MOST_LABELS]
+            for name in [", ".join(mark.levels[has_shapes:])]
+            for line in ["\n".join(style.wrapped(name, _LABEL_CELLS, 2))]
+        ]
+    )
+    lines = {at: "\n".join(dict.fromkeys(each)).split("\n") for at, each in labels.items()}
+    places = [in_plot(mark.cost, mark.score.value) for mark in marks]
+    taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in places]
+    steps = [at for at, mark in zip(places, marks, strict=True) if mark.is_on_frontier]
+    for (a, b), (c, d) in pairwise(steps):
+        taken += [(a, b, c, b), (c, min(b, d), c, max(b, d))]
+    leaders, words = place_labels(lines, taken)
+
+    point = {"type": "point", "size": 60, "opacity": 1, "strokeWidth": 1.3}
+    hollow, shape = point | {"fill": "white", "stroke": BLACK}, raw("shape", "nominal")
+    frontier = {"type": "line", "interpolate": "step-after", "color": BLUE, "strokeWidth": 1.5}
+    bar = {"type": "rule", "color": style.PALE, "strokeWidth": 1}
+    key = f"{'Labels' if named is marks else 'Frontier labels'}: {', '.join(factors[has_shapes:])}"
+    key += ". Filled: the Pareto frontier" * bool(best)
+    legend, names, top = _legend(factors[0], shapes)
+    names += [{"x": 4 - SCATTER_LEFT, "y": top, "text": "\n".join(style.wrapped(f"{key}.", 60))}]
+    layers = [
+        layer(bar, ranged, x=x, y=y("low"), y2={"field": "high"}),
+        layer(frontier, best, x=x, y=y("y")),
+        leaders,
+        layer(hollow, rest, x=x, y=y("y"), shape=shape),
+        layer(point | {"fill": BLUE, "stroke": BLUE}, best, x=x, y=y("y"), shape=shape),
+        words,
+        style.in_pixels(hollow, legend, shape=shape),
+        texts(names, align="left", color=GREY),
+    ]
+    return style.chart(title, layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=style.WIDE)
+
+
+def _legend(
+    factor: str, shapes: dict[str, str]
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]], float]:
+    """Its points, its words, and where the next line goes."""
+    points, names = [], []
+    start, top = 4.0 - SCATTER_LEFT, SIDE + 50.0
+    left = start
+    for name, shape in [(f"{factor}:", ""), *shapes.items()] if shapes else ():
+        lines, indent = style.wrapped(name, 50, 2), 14 * bool(shape)
+        width = indent + style.CELL * max(map(cell_len, lines)) + 10
+        if left > start and (left + width > SIDE or lines[1:]):
+            left, top = start, top + LINE + 3
+        points += [{"x": left + 5, "y": top, "shape": shape}] * bool(shape)
+        names.append({"x": left + indent, "y": top, "text": "\n".join(lines)})
+        left, top = (SIDE if lines[1:] else left + width), top + LINE * len(lines[1:])
+    return points, names, top + (LINE + 3) * bool(shapes)
