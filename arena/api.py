@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any
 from arena.options import gather_options
 from arena.report import report_on_run
 from arena.results.run import Run
-from arena.runner.dry_run import EstimateRow, estimate_cost
-from arena.runner.experiment import Experiment, prepare
+from arena.runner.dry_run import EstimateRow
+from arena.runner.job import Job, prepare_job
 from arena.runner.progress import Progress
-from arena.runner.session import run_experiment
 from arena.runner.spending import confirm, estimate_paid_calls
 from arena.tuning import run_on_fast_loop
 from tasks.paths import users_path
@@ -52,6 +51,7 @@ def run(
     scheduler: str | None = None,
     settings: Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Any] | None = None,
     structured_output: bool | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
@@ -67,13 +67,14 @@ def run(
     `--agent`, a function, a LangChain runnable or a compiled LangGraph. So are `judges`, the
     `reader`, the `adversary`, and the `fallback` of `wrap="route"`.
 
-    `params` are model parameters, as for `--param`: `{"reasoning_effort": "low"}`.
+    `params` are model parameters, as for `--param`: `{"reasoning_effort": "low"}`. `sweep` runs
+    every combination of settings or parameters, as `--sweep` does: `{"temperature": [0, 1]}`.
 
     If an agent in `out` has changed, give `ask_again` or else `keep_answers`. `keep_going` turns
     the early stops off, and `yes` the question before a large run.
     """
-    experiment = _prepare(**locals())
-    return _reported(_block_on(run_experiment(experiment)).folder, experiment)
+    job = _prepare(**locals())
+    return _reported(_block_on(job.run()).folder, job)
 
 
 async def arun(
@@ -100,6 +101,7 @@ async def arun(
     scheduler: str | None = None,
     settings: Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Any] | None = None,
     structured_output: bool | None = None,
     config: PathLike | None = None,
     out: PathLike | None = None,
@@ -110,23 +112,25 @@ async def arun(
     yes: bool | None = None,
 ) -> Run:
     """`run`, for async code. Async agents run on the caller's event loop."""
-    experiment = await asyncio.to_thread(_prepare, **locals(), on_callers_loop=True)
-    outcome = await run_experiment(experiment)
-    return await asyncio.to_thread(_reported, outcome.folder, experiment)
+    job = await asyncio.to_thread(_prepare, **locals(), on_callers_loop=True)
+    outcome = await job.run()
+    return await asyncio.to_thread(_reported, outcome.folder, job)
 
 
 def dry_run(**keywords: Any) -> "pd.DataFrame":
     """The calls, tokens and cost that `run` would need, given the same keywords. Calls no model.
 
-    There is one row for each agent and task. An unknown cost is NaN.
+    There is one row for each agent and task, and in a sweep for each `cell`. An unknown cost
+    is NaN.
     """
     import pandas as pd
 
     given = inspect.signature(run).bind(**keywords)
     given.apply_defaults()
-    experiment = _prepare(**given.arguments, dry=True)
-    rows = _block_on(estimate_cost(experiment, resume_unfinished=False)).rows
+    job = _prepare(**given.arguments, dry=True)
+    rows = _block_on(job.estimate()).rows
     frame = pd.DataFrame(map(vars, rows), columns=[field.name for field in fields(EstimateRow)])
+    frame = frame if job.overall.options.sweep else frame.drop(columns="cell")
     return frame.astype({"cost_low": float, "cost_high": float})
 
 
@@ -135,19 +139,17 @@ def load(path: PathLike) -> Run:
     return Run(users_path(path))
 
 
-def _prepare(
-    progress: bool, on_callers_loop: bool = False, dry: bool = False, **given: Any
-) -> Experiment:
+def _prepare(progress: bool, on_callers_loop: bool = False, dry: bool = False, **given: Any) -> Job:
     options = gather_options(**given)
-    experiment = prepare(options, Progress(show=progress), on_callers_loop=on_callers_loop, dry=dry)
+    job = prepare_job(options, Progress(show=progress), on_callers_loop=on_callers_loop, dry=dry)
     if not dry:
-        confirm(experiment, _block_on(estimate_paid_calls(experiment, resume_unfinished=False)))
-    return experiment
+        confirm(job.overall, _block_on(estimate_paid_calls(job)))
+    return job
 
 
-def _reported(folder: Path, experiment: Experiment) -> Run:
+def _reported(folder: Path, job: Job) -> Run:
     run = Run(folder)
-    report_on_run(folder, experiment.progress.warn, run._board)
+    report_on_run(folder, job.overall.progress.warn, run._board)
     return run
 
 

@@ -20,6 +20,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _ONE_AGENT = ("adversary", "fallback", "reader")
 """The options that name a single agent."""
+PARAM_PREFIX = "param."
+"""Marks a key of a sweep as a model parameter."""
 
 
 class _Strict(BaseModel):
@@ -93,6 +95,8 @@ class RunOptions(_Strict):
     scheduler: str | None = Field(default=None, min_length=1)
     settings: dict[str, Any] = {}
     params: dict[str, Any] = {}
+    sweep: dict[str, Any] = {}
+    """By key, a list of levels, or the text that `--sweep` takes."""
     structured_output: bool = False
     out: Path | None = None
     ask_again: bool = False
@@ -135,6 +139,7 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
         given = {"workers": None, "scheduler": None} | given
     if given.get("ask_again") or given.get("keep_answers"):
         given = {"ask_again": False, "keep_answers": False} | given
+    base = _merge_sweeps(base, given)
     if isinstance(params := given.get("params"), Mapping):
         given["params"] = {k: v for k, v in base.params.items() if k not in params} | dict(params)
     settings = given.pop("settings", {})
@@ -149,6 +154,35 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
             "Give only one."
         )
     return options
+
+
+def _merge_sweeps(base: RunOptions, given: dict[str, Any]) -> RunOptions:
+    """A key that is given, as swept or as fixed, overrides the config file's in either form."""
+    tables = [given.get(name, {}) for name in ("sweep", "settings", "params")]
+    if not all(isinstance(each, Mapping) for each in tables) or not (tables[0] or base.sweep):
+        return base
+    del tables[0]
+    swept, fixed = _dotted(given.pop("sweep", {})), {key for t in tables for key in _dotted(t)}
+    kept = _dotted(base.sweep).items()
+    names = {key.removeprefix(PARAM_PREFIX) for key in swept}
+    return base.model_copy(
+        update={
+            "sweep": {k: v for k, v in kept if k.removeprefix(PARAM_PREFIX) not in fixed} | swept,
+            "settings": {
+                k: v for k, v in _flatten(base.settings, ["items"]).items() if k not in swept
+            },
+            "params": {k: v for k, v in base.params.items() if k not in names},
+        }
+    )
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads `items.level = ...` as a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        is_table = isinstance(value, Mapping) and value
+        flat |= _dotted(value, f"{prefix}{key}.") if is_table else {f"{prefix}{key}": value}
+    return flat
 
 
 def _read_config(path: Path) -> RunOptions:
@@ -268,6 +302,8 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         model = by_depth.get(len(place) + (place[0] in _ONE_AGENT and len(place) > 1), Price)
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
     reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
+    if place == ("sweep",):
+        return f"sweep{where} must be a table with a list of levels for each key."
     if "params" in place[-1:]:
         return f"{name}{where} must be a table of parameters. {reason}."
     # A table, such as one of prompts, can be pages long.

@@ -1,6 +1,7 @@
 """The `run` command."""
 
 import sys
+from collections.abc import Collection
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from arena.analysis.gates import Requirement
     from arena.options import RunOptions
     from arena.results.scoreboard import Scoreboard
-    from arena.runner.experiment import Experiment
+    from arena.runner.job import Job
     from arena.runner.session import Outcome
 
 _AGENT_HELP = (
@@ -32,6 +33,10 @@ _FALLBACK_HELP = "Takes the weak domains of --wrap route. Default: they are decl
 _PARAM_HELP = (
     "A model parameter for the agents under test, like reasoning_effort=low or "
     "thinking.type=enabled. LABEL.KEY=VALUE is for one agent or judge. Repeat for several."
+)
+_SWEEP_HELP = (
+    "Run each of these values of a setting or model parameter. Repeat to run every combination. "
+    "Write a value that is a list in brackets."
 )
 _STRUCTURED_HELP = "Ask the models under test for JSON that fits a schema."
 _MATCH_HELP = "Give each agent generated items on which a pilot finds it this accurate."
@@ -97,6 +102,7 @@ def run(
     params: Annotated[
         list[str] | None, Option("--param", metavar="KEY=VALUE", help=_PARAM_HELP)
     ] = None,
+    sweep: Annotated[list[str] | None, Option(metavar="KEY=V1,V2", help=_SWEEP_HELP)] = None,
     structured_output: Annotated[
         bool, Option("--structured-output", help=_STRUCTURED_HELP)
     ] = False,
@@ -117,11 +123,12 @@ def run(
     from arena.analysis.gates import parse_requirements
     from arena.options import gather_options
     from arena.runner.resolve_params import parse_params
+    from arena.runner.sweep_grid import parse_sweeps
     from arena.tuning import rarer_collections
 
     for name in ("config", "assignments", "dry_run", "require"):
         given.pop(name, None)
-    given["params"] = parse_params(params)
+    given["params"], given["sweep"] = parse_params(params), parse_sweeps(sweep)
     options = gather_options(config, settings=parse_assignments(assignments), **given)
     with rarer_collections():
         (_dry_run if dry_run else _run_and_show)(options, parse_requirements(require))
@@ -131,48 +138,64 @@ def _dry_run(options: "RunOptions", requirements: list["Requirement"]) -> None:
     import asyncio
 
     from arena.runner.budget import require_prices
-    from arena.runner.dry_run import estimate_cost
-    from arena.runner.experiment import prepare
+    from arena.runner.job import prepare_job
     from arena.runner.progress import Progress
     from arena.runner.spending import show_estimate
 
     with redirect_stdout(sys.stderr):
-        experiment = prepare(options, Progress(), dry=True)
-        _check_names(requirements, experiment)
-        expected = asyncio.run(estimate_cost(experiment, resume_unfinished=True))
-    show_estimate(expected, experiment)
-    require_prices(experiment)
+        job = prepare_job(options, Progress(), dry=True, resume_unfinished=True)
+        _check_names(requirements, job)
+        expected = asyncio.run(job.estimate())
+    show_estimate(expected, job.overall)
+    require_prices(job.overall)
 
 
 def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> None:
     from arena.cli.show_scores import show_summary
+    from arena.cli.sweep import close_sweep
     from arena.report import report_on_run
     from arena.results.scoreboard import score_run
-    from arena.runner.experiment import prepare
+    from arena.runner.job import prepare_job
     from arena.runner.progress import Progress
-    from arena.runner.session import run_experiment
     from arena.runner.spending import DeclinedError, confirm, estimate_paid_calls
     from arena.tuning import run_on_fast_loop
 
     try:
         # What an agent prints must not end up among the results.
         with redirect_stdout(sys.stderr):
-            experiment = prepare(options, Progress())
-            _check_names(requirements, experiment)
-            expected = run_on_fast_loop(estimate_paid_calls(experiment, resume_unfinished=True))
-            confirm(experiment, expected)
-            outcome = run_on_fast_loop(run_experiment(experiment, resume_unfinished=True))
+            job = prepare_job(options, Progress(), resume_unfinished=True)
+            _check_names(requirements, job)
+            expected = run_on_fast_loop(estimate_paid_calls(job))
+            confirm(job.overall, expected)
+            outcome = run_on_fast_loop(job.run())
     except DeclinedError as declined:
         say(str(declined), stderr=True)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
         say("Interrupted. What was recorded is kept; the same command resumes.", stderr=True)
         raise typer.Exit(130) from None
+    if options.sweep:
+        _show_usage(outcome, job)
+        # As for one run, a stop or a failed episode comes before any gate.
+        has_ended = not outcome.stopped and outcome.episodes["done"] == outcome.episodes.total()
+        close_sweep(outcome.folder, requirements if has_ended else [], job.overall.progress.warn)
+        _exit_if_incomplete(outcome)
+        return
     board = score_run(outcome.folder)
     show_summary(board)
-    _show_usage(outcome, board)
-    report = report_on_run(outcome.folder, experiment.progress.warn, board)
+    _show_usage(outcome, job)
+    if (others := board.episodes.total() - outcome.episodes.total()) > 0:
+        say(
+            f"The folder holds {others} more episodes than this command asks for; "
+            "the scores cover all that ended."
+        )
+    report = report_on_run(outcome.folder, job.overall.progress.warn, board)
     _show_next_steps(outcome, board, report)
+    _exit_if_incomplete(outcome)
+    enforce(requirements, board, job.overall.manifest.subjects())
+
+
+def _exit_if_incomplete(outcome: "Outcome") -> None:
     reasons = "".join(f"\n  {label}: {reason}" for label, reason in outcome.stopped.items())
     if unfinished := outcome.episodes.total() - outcome.episodes["done"]:
         advice = "The same command tries those again."
@@ -188,37 +211,36 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
     if reasons:
         say(f"Too little could be scored:{reasons}", style="yellow", stderr=True)
         raise typer.Exit(1)
-    enforce(requirements, board, experiment.manifest.subjects())
 
 
-def _check_names(requirements: list["Requirement"], experiment: "Experiment") -> None:
+def _check_names(requirements: list["Requirement"], job: "Job") -> None:
     """Check `--require` before any call is paid for. Names with brackets depend on the data."""
     import asyncio
 
     from arena.runner.dry_run import metric_names
 
     if plain := [each for each in requirements if "[" not in each.metric]:
-        names = asyncio.run(metric_names(experiment))
+        names: dict[str, Collection[str]] = {}
+        for experiment in job.experiments:
+            for task, found in asyncio.run(metric_names(experiment)).items():
+                names[task] = {*names.get(task, ()), *found}
         for requirement in plain:
             requirement.check_names(names)
 
 
-def _show_usage(outcome: "Outcome", board: "Scoreboard") -> None:
-
+def _show_usage(outcome: "Outcome", job: "Job") -> None:
+    agents = job.overall.agents
     say("")
     for label, new_calls in outcome.new_calls.items():
-        if not board.is_simulated(label):
+        if not agents[label].record.simulated:
             account = outcome.accounts[label]
             in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
             parts = [f"{new_calls:,} new calls{in_all}", *account.describe()]
-            say(f"{label}: {', '.join(parts)}", style="dim")
+            shared = outcome.shared.get(label)
+            saved = f"; {shared:,} more requests took another cell's reply" if shared else ""
+            say(f"{label}: {', '.join(parts)}{saved}", style="dim")
     if any(outcome.accounts[label].at_risk for label in outcome.new_calls):
         say("A range takes each call that brought no token counts at its worst.", style="dim")
-    if (others := board.episodes.total() - outcome.episodes.total()) > 0:
-        say(
-            f"The folder holds {others} more episodes than this command asks for; "
-            "the scores cover all that ended."
-        )
 
 
 def _show_next_steps(outcome: "Outcome", board: "Scoreboard", report: Path | None) -> None:

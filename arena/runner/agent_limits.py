@@ -59,7 +59,7 @@ class AgentLimiter:
         return bool(self._run and self._run.cancelling() > self._earlier_cancellations)
 
     def status(self) -> list[str]:
-        parts, concurrency = self.account.describe(), self.concurrency
+        parts, concurrency = self.budget.total(self.label).describe(), self.concurrency
         if self.stopped:
             parts.append("stopped")
         elif concurrency.paused_for:

@@ -1,15 +1,14 @@
 """Keep a run within its caps. Each attempt reserves its worst case before it is sent."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from arena.agents.token_limit import DEFAULT_MAX_TOKENS, most_prompt_tokens
 from arena.formatting import dollars
 from arena.runner.experiment import Experiment
 from arena.runner.resolve_agents import config_table
 from arena.store.accounts import Account, Tokens
-from arena.store.manifest import Manifest
 from graphs.records import Request
 from tasks.errors import InputError
 
@@ -66,14 +65,24 @@ class Budget:
     """The accounts always include what is reserved, so a crash leaves them on the safe side."""
 
     def __init__(
-        self, experiment: Experiment, manifest: Manifest, stored: Mapping[str, Account]
+        self,
+        experiment: Experiment,
+        metered: Collection[str],
+        stored: Mapping[str, Account],
+        elsewhere: Mapping[str, Account],
     ) -> None:
+        """`elsewhere` is what the other cells of a sweep have used, under the same caps."""
         self.accounts = dict(stored)
+        self._elsewhere = dict(elsewhere)
         for label, agent in experiment.agents.items():
             account = self.accounts.setdefault(label, Account())
             if agent.price:
                 account.price = (agent.price.input, agent.price.output)
-        self._metered = manifest.metered_agents()
+            if earlier := elsewhere.get(label):
+                self._elsewhere[label] = replace(earlier, price=account.price or earlier.price)
+                account.margin = max(account.margin, earlier.margin)
+        self._all = [*self.accounts.items(), *self._elsewhere.items()]
+        self._metered = metered
         self._max_cost = experiment.options.max_cost
         self._max_calls = experiment.options.max_calls
         self.capped = self._max_cost is not None or self._max_calls is not None
@@ -81,9 +90,12 @@ class Budget:
         self._in_flight: set[Reservation] = set()
         self._has_replied: set[str] = set()
         self._settled = asyncio.Event()
-        for label, account in self.accounts.items():
+        for label, account in self._all:
             if self._max_cost is not None and account.at_risk is None:
                 self._warn(f"--max-cost leaves out what {label} used before: it had no price.")
+
+    def total(self, agent: str) -> Account:
+        return self._elsewhere.get(agent, Account()) + self.accounts[agent]
 
     async def reserve(
         self, agent: str, bound: Tokens, *, can_wait: bool = True, is_inner: bool = False
@@ -116,7 +128,7 @@ class Budget:
     def _has_a_call(self, agent: str, can_wait: bool, queued: set[Reservation]) -> bool:
         if self._max_calls is None or agent not in self._metered:
             return True
-        made = sum(each.calls for name, each in self.accounts.items() if name in self._metered)
+        made = sum(each.calls for name, each in self._all if name in self._metered)
         made -= len(queued)
         # An attempt that fails to connect is not counted.
         may_come_back = can_wait and any(r.agent in self._metered for r in self._in_flight - queued)
@@ -133,8 +145,8 @@ class Budget:
         needed = self._worst_cost(agent, bound, self.accounts[agent].margin)
         if not needed:
             return True
-        known = sum(account.cost for account in self.accounts.values())
-        at_risk = sum(account.at_risk or 0 for account in self.accounts.values())
+        known = sum(account.cost for _, account in self._all)
+        at_risk = sum(account.at_risk or 0 for _, account in self._all)
         reserved = sum(self._worst_cost(r.agent, r.bound, r.margin) for r in self._in_flight)
         unknown = at_risk - reserved
         if known + unknown + needed > self._max_cost:

@@ -5,7 +5,7 @@ A sample of the episodes goes through its graphs with made-up replies. No agent 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,6 +47,7 @@ from tasks.task import WITH_OPTIONS, Task, TaskGraph
 _LONGEST = {"reason": LONGEST_REASON, "argument": LONGEST_ARGUMENT}
 
 _BYTES_A_TOKEN = 4
+_SAMPLE_SIZE, _QUICK_SAMPLE_SIZE = 50, 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class EstimateRow:
     output_tokens_high: int
     cost_low: float | None
     cost_high: float | None
+    cell: str | None = None
+    """In a sweep, its levels."""
 
 
 class CostEstimate(NamedTuple):
@@ -75,27 +78,45 @@ class CostEstimate(NamedTuple):
     """The agents whose calls `--max-calls` counts."""
 
 
-class _SimilarEpisodes(NamedTuple):
+class SimilarEpisodes(NamedTuple):
     """Episodes that are alike, from the shortest item to the longest."""
 
     plans: Sequence[Plan]
     recorded: Sequence[tuple[str, Transition]] = ()
 
 
+class Savings(NamedTuple):
+    """What one task of a sweep's cell takes from other cells."""
+
+    episodes: set[str]
+    """Those that need no call."""
+    requests: list[tuple[str, Request]]
+    """Of the other episodes, each with its actor."""
+    actors: Collection[str]
+    """Those who may turn out to save more."""
+
+
+FindSavings = Callable[
+    [Task, Experiment, RunReader | None, Sequence[SimilarEpisodes]], Awaitable[Savings]
+]
+
+
 async def estimate_cost(
-    experiment: Experiment, *, resume_unfinished: bool, sample_size: int = 50
+    experiment: Experiment,
+    *,
+    resume_unfinished: bool,
+    quick: bool = False,
+    find_savings: FindSavings | None = None,
 ) -> CostEstimate:
-    """Tokens are estimated from `sample_size` episodes for each agent and task."""
+    """Tokens are estimated from a sample of episodes for each agent and task."""
+    sample_size = _QUICK_SAMPLE_SIZE if quick else _SAMPLE_SIZE
     folder = find_folder(experiment, resume_unfinished=resume_unfinished)
     with ExitStack() as stack:
         run, manifest = None, experiment.manifest
         if folder:
             with suppress(NoRunError):
                 run = stack.enter_context(RunReader.open(folder))
-                experiment = _with_likely_versions(fit_to_stored(run, experiment), run.manifest())
-                is_here = not experiment.options.is_on_a_cluster
-                inputs = [hash_inputs(run.manifest().inputs())] if is_here else []
-                manifest, outdated = extend(run, experiment, folder, inputs)
+                experiment, manifest, outdated = as_resumed(run, experiment, folder)
                 if any(outdated):
                     run = stack.enter_context(_without(outdated, run))
         rows: list[EstimateRow] = []
@@ -104,7 +125,10 @@ async def estimate_cost(
             if experiment.manifest.tasks[task.name].agents:
                 is_plannable = not unfinished.intersection(task.needs.tasks)
                 samples = list(_left_to_run(task, experiment, run, is_plannable, sample_size))
-                found = await _estimate_rows(task, experiment, samples, is_plannable)
+                savings = Savings(set(), [], ())
+                if find_savings and is_plannable:
+                    savings = await find_savings(task, experiment, run, samples)
+                found = await _estimate_rows(task, experiment, samples, is_plannable, savings)
                 if not is_plannable or (samples and not _is_replay(task, run, samples, found)):
                     unfinished.add(task.name)
                 rows += found
@@ -112,10 +136,20 @@ async def estimate_cost(
         return CostEstimate(rows, folder if run else None, accounts, manifest.metered_agents())
 
 
+def as_resumed(
+    run: RunReader, experiment: Experiment, folder: Path
+) -> tuple[Experiment, Manifest, Outdated]:
+    """Raises what resuming would, as far as this machine can tell. It writes nothing."""
+    experiment = _with_likely_versions(fit_to_stored(run, experiment), run.manifest())
+    is_here = not experiment.options.is_on_a_cluster
+    inputs = [hash_inputs(run.manifest().inputs())] if is_here else []
+    return experiment, *extend(run, experiment, folder, inputs)
+
+
 def _is_replay(
     task: Task,
     run: RunReader | None,
-    samples: Sequence[_SimilarEpisodes],
+    samples: Sequence[SimilarEpisodes],
     rows: Sequence[EstimateRow],
 ) -> bool:
     """Whether its results stay as they are, as when only its items' domains were corrected."""
@@ -261,7 +295,7 @@ def _without(outdated: Outdated, run: RunReader) -> Iterator[RunReader]:
 
 def _left_to_run(
     task: Task, experiment: Experiment, run: RunReader | None, is_plannable: bool, sample_size: int
-) -> Iterator[_SimilarEpisodes]:
+) -> Iterator[SimilarEpisodes]:
     plan_with = task.plan if is_plannable else task.needs.widest_plan or task.plan
     if not is_plannable:
         # The results to come may change any episode, so none counts as done.
@@ -274,7 +308,7 @@ def _left_to_run(
         if earlier and earlier.state == "done" and earlier.plan == plan and not is_edited:
             continue
         if run and earlier and (recorded := run.recorded(earlier.id)):
-            yield _SimilarEpisodes([plan], recorded)
+            yield SimilarEpisodes([plan], recorded)
         else:
             # A longer conversation has longer prompts, so it cannot stand for a shorter one.
             length = sum(experiment.graph(task, plan.item).most_calls(plan).values())
@@ -287,7 +321,7 @@ def _left_to_run(
         has_levels = not is_plannable and experiment.options.match_accuracy and not task.items.own
         size = len(plans) if has_levels else math.ceil(len(plans) / sample_size)
         yield from (
-            _SimilarEpisodes(plans[start : start + size]) for start in range(0, len(plans), size)
+            SimilarEpisodes(plans[start : start + size]) for start in range(0, len(plans), size)
         )
 
 
@@ -298,7 +332,11 @@ def _length(plan: Plan) -> int:
 
 
 async def _estimate_rows(
-    task: Task, experiment: Experiment, samples: Sequence[_SimilarEpisodes], is_plannable: bool
+    task: Task,
+    experiment: Experiment,
+    samples: Sequence[SimilarEpisodes],
+    is_plannable: bool,
+    savings: Savings,
 ) -> list[EstimateRow]:
     async def simulate(journal: DryRunJournal, plan: Plan) -> None:
         await journal.run(experiment.graph(task, plan.item), plan, experiment.wrappers(plan))
@@ -306,6 +344,10 @@ async def _estimate_rows(
     exact = is_plannable and experiment.graph(task, WITH_OPTIONS).structure.is_fixed
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for plans, recorded in samples:
+        if savings.episodes:
+            plans = [plan for plan in plans if episode_id(plan) not in savings.episodes]
+        if not plans:
+            continue
         shortest = longest = DryRunJournal(recorded, longest_path=False)
         await simulate(shortest, plans[0])
         if len(plans) > 1 or not exact:
@@ -325,10 +367,19 @@ async def _estimate_rows(
             totals[actor]["calls"] += count
             tokens = _reader_tokens if actor == reader else _tokens
             totals[actor].update(tokens(actor, count, shortest, longest, task, experiment))
+    for actor, request in savings.requests:
+        request = experiment.agents[actor].with_settings(request, task)
+        reply = Reply(text=write_reply({n: _any_value(each) for n, each in request.fields.items()}))
+        low, high = _likely(request, reply), _at_most(request, reply)
+        totals[actor] -= Counter(
+            _summed(1, [low], "low") | _summed(1, [high], "high") | {"calls": 1}
+        )
+        if not totals[actor]["calls"]:
+            totals[actor].clear()
     actors = dict.fromkeys([*experiment.manifest.tasks[task.name].agents, *totals])
-    readers = experiment.manifest.readers.values()
+    bounded = {*experiment.manifest.readers.values(), *savings.actors}
     return [
-        _estimate_row(actor, task, totals[actor], exact and actor not in readers, experiment)
+        _estimate_row(actor, task, totals[actor], exact and actor not in bounded, experiment)
         for actor in actors
     ]
 

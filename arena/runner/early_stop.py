@@ -57,6 +57,7 @@ class EarlyStop:
     ) -> None:
         """`retried` agents get only their hardest requests, so their earlier replies count."""
         self._run, self._folder = run, folder
+        self._out = folder.parent if experiment.options.sweep else folder
         self._judged = set(experiment.manifest.panels)
         self._readers = experiment.manifest.readers
         self._warn = experiment.progress.warn
@@ -129,7 +130,7 @@ class EarlyStop:
         return can_be_read and not self._readers and config_table(agent).startswith("agents.")
 
     def _add_a_reader(self) -> str:
-        out = shlex.quote(str(self._folder))
+        out = shlex.quote(str(self._out))
         return (
             f"Run the same command with `--reader MODEL --out {out}`, which reads the stored "
             "replies without asking for them again"

@@ -21,8 +21,10 @@ from arena.redaction import Redactor
 from arena.runner.agent_sessions import SessionLostError, Sessions, SessionTurn, continued
 from arena.runner.budget import most_tokens
 from arena.runner.experiment import RunContext
+from arena.runner.sharing import RequestKey, Sharing, can_share
 from arena.store.accounts import Tokens
 from arena.store.reading import State, StoredEpisode
+from arena.store.shared_replies import TimedReply
 from graphs.episode import Episode
 from graphs.records import READER, SESSION, Reply, Request, Slot, Transition
 from tasks.task import Task
@@ -88,8 +90,13 @@ class EpisodeStore(Protocol):
 
 class LocalExecutor:
     def __init__(
-        self, context: RunContext, store: EpisodeStore, limiters: Mapping[str, Limiter]
+        self,
+        context: RunContext,
+        store: EpisodeStore,
+        limiters: Mapping[str, Limiter],
+        sharing: Sharing | None = None,
     ) -> None:
+        self._sharing = sharing
         self._context = context
         self._store = store
         self._callers = {
@@ -114,7 +121,9 @@ class LocalExecutor:
             return "pending"
         try:
             most_calls = context.most_calls(task, plan)
-            journal = EpisodeJournal(stored, task, most_calls, self._store, self._callers)
+            journal = EpisodeJournal(
+                stored, task, most_calls, self._store, self._callers, self._sharing
+            )
             run = partial(context.graph(task, plan.item).run, plan, journal, context.wrappers(plan))
             with closing(journal.sessions):
                 try:
@@ -141,6 +150,7 @@ class EpisodeJournal:
         most_calls: Mapping[str, int],
         store: EpisodeStore,
         callers: Mapping[str, "Caller"],
+        sharing: Sharing | None = None,
     ) -> None:
         self._episode = episode.id
         self._is_open = episode.state == "pending"
@@ -158,6 +168,10 @@ class EpisodeJournal:
         self.sessions = Sessions(t for _, t in self._unused.values())
         self._open_calls: set[asyncio.Future[None]] = set()
         self._uncommitted = False
+        self._sharing = sharing
+        self._to_offer: dict[Slot, tuple[RequestKey, Reply]] = {}
+        self._taken: dict[Slot, TimedReply] = {}
+        """The replies that came from another cell of a sweep."""
 
     def peek(self, slot: Slot) -> Transition | None:
         return self._unused[slot][1] if slot in self._unused else None
@@ -223,7 +237,13 @@ class EpisodeJournal:
             transition = replace(
                 transition, **redactor.data({"reply": transition.reply, "facts": transition.facts})
             )
+        if taken := self._taken.get(transition.slot):
+            transition = replace(transition, started=taken.started, seconds=taken.seconds)
         self._store.add(transition, request_hash)
+        if self._sharing and transition.slot in self._to_offer:
+            key, reply = self._to_offer.pop(transition.slot)
+            if not (transition.call_failed or reply.status == "error"):
+                self._sharing.offer(key, TimedReply(reply, transition.started, transition.seconds))
         self._history.append(transition)
         self._hashes[transition.slot] = request_hash
         self._uncommitted = True
@@ -269,7 +289,16 @@ class EpisodeJournal:
                 return await caller.call(request, self._task, episode, turn)
         session = self.sessions.stateless(slot.actor, slot.sample * self._plan.is_a_groups)
         request = replace(request, episode=self._episode, session=session)
-        return await caller.call(request, self._task, episode, None)
+        if not (self._sharing and can_share(caller.agent.record)):
+            return await caller.call(request, self._task, episode, None)
+        key = RequestKey.of(request, slot, self._plan)
+        if taken := await self._sharing.find(key):
+            self._taken[slot] = taken
+            return replace(taken.reply, seen=taken.reply.seen or request.messages)
+        reply = await caller.call(request, self._task, episode, None)
+        seen = None if reply.seen == request.messages else reply.seen
+        self._to_offer[slot] = key, replace(reply, seen=seen, retries=())
+        return reply
 
     async def start_over(self) -> None:
         """Set every record aside. Those of other actors come back if they are asked the same."""
@@ -280,6 +309,7 @@ class EpisodeJournal:
         self._supersede(list(self._unused))
         self._history.clear()
         self._hashes.clear()
+        self._taken.clear()
         self._calls_left = Counter(self._most_calls)
         self.sessions.close()
 

@@ -132,6 +132,14 @@ class Experiment(RunContext):
             )
 
 
+@dataclass
+class AgentCache:
+    """The agents that earlier cells of a sweep have loaded. A local model is slow to load."""
+
+    watcher: ChangeWatcher = field(default_factory=ChangeWatcher)
+    loaded: list[tuple[AgentOptions, LoadedAgent]] = field(default_factory=list)
+
+
 def prepare(
     options: RunOptions,
     progress: Progress,
@@ -139,6 +147,7 @@ def prepare(
     on_callers_loop: bool = False,
     dry: bool = False,
     only: LoadedAgent | None = None,
+    cache: AgentCache | None = None,
 ) -> Experiment:
     """`only` is an agent that is already loaded, such as a study's participants.
 
@@ -151,9 +160,13 @@ def prepare(
     def warn(text: str) -> None:
         progress.warn(shorten(redactor.error(text), 800))
 
-    watcher = ChangeWatcher()
+    cache = cache or AgentCache()
+    watcher, unused = cache.watcher, list(cache.loaded)
 
     def load(given: AgentOptions) -> LoadedAgent:
+        for place, (earlier, _) in enumerate(unused):
+            if vars(earlier) == vars(given):
+                return unused.pop(place)[1]
         if options.is_on_a_cluster and isinstance(given.spec, str):
             agent = load_agent(given, options.timeout, warn, load=_placeholder_agent)
         else:
@@ -165,6 +178,7 @@ def prepare(
         agent.record.token_limit = agent.max_tokens or (
             0 if agent.is_users_code else DEFAULT_MAX_TOKENS
         )
+        cache.loaded.append((given, agent))
         return agent
 
     # Tasks and their items.

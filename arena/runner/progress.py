@@ -67,6 +67,9 @@ class Progress:
         self._rows: list[ProgressRow] = []
         self._statuses: Mapping[str, Callable[[], list[str]]] = {}
         self._said: set[str] = set()
+        self._is_live = False
+        self._cell: str | None = None
+        """In a sweep, the title of the cell that is running."""
 
     def note(self, text: str) -> None:
         if self._show:
@@ -79,6 +82,13 @@ class Progress:
         if text not in self._said:
             self._said.add(text)
             self._console.print(safe(text), style=style, soft_wrap=True)
+
+    def begin_cell(self, name: str, number: int, total: int) -> None:
+        """Its rows replace those of the cell before."""
+        self._rows.clear()
+        self._cell = one_line(f"Cell {number} of {total}: {name}")
+        if not self._has_bars:
+            self.note(self._cell)
 
     def add_row(self, task: str, agent: str, done: int, total: int) -> ProgressRow:
         self._rows.append(ProgressRow(task, agent, total, done))
@@ -97,12 +107,18 @@ class Progress:
     async def live(self, statuses: Mapping[str, Callable[[], list[str]]]) -> AsyncIterator[None]:
         """`statuses` give, for each agent, what to say of its retries and spending."""
         self._statuses = statuses
+        if self._is_live:
+            # The cells of a sweep use the sweep's display.
+            yield
+            return
+        self._is_live = True
         bars = Live(console=self._console, auto_refresh=False) if self._has_bars else None
         with bars or nullcontext():
             refreshing = asyncio.create_task(self._refresh(bars))
             try:
                 yield
             finally:
+                self._is_live = False
                 refreshing.cancel()
                 if bars:
                     bars.update(self._frame())
@@ -130,6 +146,9 @@ class Progress:
             figures = Text(", ".join(row.figures()), "red" if row.failed else "")
             table.add_row(Text(row.title), bar, figures)
         statuses = ((agent, ", ".join(status())) for agent, status in self._statuses.items())
+        heading = [Text(self._cell, "bold")] if self._cell else []
         return Group(
-            table, *(Text(one_line(f"{a}: {said}"), "dim") for a, said in statuses if said)
+            *heading,
+            table,
+            *(Text(one_line(f"{a}: {said}"), "dim") for a, said in statuses if said),
         )

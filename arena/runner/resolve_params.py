@@ -28,6 +28,7 @@ _SETTINGS = {
     ),
 }
 """The parameters that stand for an agent's settings."""
+KNOWN_PARAMS = (*COMMON, *_SETTINGS)
 _TABLES = ("thinking", "reasoning", "extra_headers", "extra_body", "chat_template_kwargs")
 _NAME = re.compile(r"[\w-]+")
 
@@ -110,10 +111,7 @@ def _split(
         inner = {rest: value} if rest or not label else value
         if label and (
             list(labels).count(label) > 1
-            or (
-                label in _TABLES
-                and any(str(k).split(".")[0] not in (*COMMON, *_SETTINGS) for k in inner)
-            )
+            or (label in _TABLES and any(str(k).split(".")[0] not in KNOWN_PARAMS for k in inner))
         ):
             raise InputError(
                 f"{label!r} names more than one thing in the parameter {key}. "
@@ -129,7 +127,7 @@ def _split(
             is_a_table
             and labels
             and any(
-                k.split(".")[-1] in (*COMMON, *_SETTINGS) or k.split(".")[0] in COMMON
+                k.split(".")[-1] in KNOWN_PARAMS or k.split(".")[0] in COMMON
                 for k, _ in leaves(table)
             )
         ):

@@ -4,7 +4,7 @@ Other items, settings or prompts are refused. A changed agent needs `--ask-again
 `--keep-answers`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -17,7 +17,7 @@ from arena.agents.token_limit import DEFAULT_MAX_TOKENS
 from arena.runner.experiment import Experiment, set_up
 from arena.runner.resolve_agents import AS_JUDGE, AS_READER
 from arena.store.manifest import AgentRecord, ItemsRecord, Manifest, TaskRecord
-from arena.store.reading import RunReader
+from arena.store.reading import NoRunError, RunReader
 from arena.store.writing import Outdated, RunWriter
 from graphs.seeding import episode_id
 from tasks.errors import InputError
@@ -37,20 +37,43 @@ def find_folder(experiment: Experiment, *, resume_unfinished: bool) -> Path | No
     """`--out`, or else an unfinished run of the same command."""
     if experiment.options.out:
         return users_path(experiment.options.out)
-    wanted, edited = experiment.manifest, None
-    for folder in sorted(RUNS.glob(f"{_name(experiment)}-*")) if resume_unfinished else ():
-        with suppress(InputError), RunReader.open(folder) as run:
-            stored, states = run.manifest(), run.states()
-            is_unfinished = stored.stopped or states["done"] < max(1, states.total())
-            if _is_same_command(stored, wanted) and (
-                is_unfinished or _has_unplanned_episodes(run, experiment)
-            ):
-                changes = [_change_in(each, wanted.agents[n]) for n, each in stored.agents.items()]
+    if not resume_unfinished:
+        return None
+    return find_unfinished(experiment, lambda folder: [(folder, experiment)])
+
+
+def find_unfinished(
+    named_after: Experiment, runs_in: Callable[[Path], Sequence[tuple[Path, Experiment]]]
+) -> Path | None:
+    """`runs_in` gives the runs that the command would keep in a folder: one, or a sweep's cells."""
+    edited = None
+    for folder in sorted(RUNS.glob(f"{_name(named_after)}-*")):
+        with suppress(InputError):
+            found = [_standing(*each, may_be_new=each[0] != folder) for each in runs_in(folder)]
+            if all(each.is_same for each in found) and any(each.is_unfinished for each in found):
+                changes = [change for each in found for change in each.changes]
                 if not any(map(any, changes)):
                     return folder
-                if experiment.options.ask_again or not any(each.settings for each in changes):
+                if named_after.options.ask_again or not any(each.settings for each in changes):
                     edited = folder
     return edited
+
+
+class _Standing(NamedTuple):
+    is_same: bool
+    is_unfinished: bool = True
+    changes: Sequence["_AgentChange"] = ()
+
+
+def _standing(folder: Path, experiment: Experiment, *, may_be_new: bool) -> _Standing:
+    with suppress(NoRunError), RunReader.open(folder) as run:
+        stored, states, wanted = run.manifest(), run.states(), experiment.manifest
+        if not _is_same_command(stored, wanted):
+            return _Standing(is_same=False)
+        is_unfinished = stored.stopped or states["done"] < max(1, states.total())
+        changes = [_change_in(each, wanted.agents[n]) for n, each in stored.agents.items()]
+        return _Standing(True, is_unfinished or _has_unplanned_episodes(run, experiment), changes)
+    return _Standing(is_same=may_be_new)
 
 
 def _is_same_command(stored: Manifest, wanted: Manifest) -> bool:
@@ -277,6 +300,21 @@ def _change_in(before: AgentRecord, now: AgentRecord) -> _AgentChange:
     return _AgentChange(settings, code)
 
 
+def is_same_agent(
+    before: AgentRecord, now: AgentRecord, inputs: Sequence[Mapping[str, str]]
+) -> bool:
+    """`inputs` must cover all that `before` has read."""
+    now = now.model_copy(update={"inputs": _inputs_now(before, inputs)})
+    return _limit(before) == _limit(now) and not any(_change_in(before, now))
+
+
+def _inputs_now(before: AgentRecord, inputs: Sequence[Mapping[str, str]]) -> dict[str, str | None]:
+    return {
+        name: was and next((each[name] for each in inputs if each[name] != was), was)
+        for name, was in before.inputs.items()
+    }
+
+
 def _limit(agent: AgentRecord) -> int:
     if agent.token_limit is not None:
         return agent.token_limit
@@ -314,10 +352,7 @@ def _reconcile_agents(
         is_stored = label in agents
         traits = {"family": now.family or before.family, "size": now.size or before.size}
         agents[label] = now = now.model_copy(update=traits)
-        found = {
-            name: was and next((each[name] for each in inputs if each[name] != was), was)
-            for name, was in before.inputs.items()
-        }
+        found = _inputs_now(before, inputs)
         now.inputs = {}
         change = _change_in(before, now.model_copy(update={"inputs": found}))
         if is_stored and before.stateful and _graders(stored, label) != _graders(wanted, label):
@@ -333,7 +368,7 @@ def _reconcile_agents(
         else:
             now.changed = before.changed or bool(change.code)
             now.inputs = found
-            now.parts = _with_known_state(before, now) if change.code else before.parts
+            now.parts = with_known_state(before, now) if change.code else before.parts
             if change.code:
                 warn(f"{label} keeps its recorded answers, though {'; '.join(change.code)}.")
             if _limit(now) > _limit(before) and run.has_cut_off(label):
@@ -352,7 +387,7 @@ def _graders(manifest: Manifest, label: str) -> tuple[object, object]:
     return manifest.panels.get(label), manifest.readers.get(label)
 
 
-def _with_known_state(before: AgentRecord, now: AgentRecord) -> dict[str, str | None] | None:
+def with_known_state(before: AgentRecord, now: AgentRecord) -> dict[str, str | None] | None:
     """The new fingerprint, with what is already known to be the agent's working state."""
     if not (before.parts and now.parts):
         return now.parts

@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -13,7 +13,7 @@ from contextlib import (
     contextmanager,
     suppress,
 )
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +23,7 @@ from arena.agents.changes import Parts
 from arena.agents.changes.inputs import hash_inputs
 from arena.runner.agent_limits import AgentLimiter
 from arena.runner.budget import Budget, require_prices
+from arena.runner.cluster import LocalCluster
 from arena.runner.early_stop import EarlyStop
 from arena.runner.executor import LocalExecutor, run_all
 from arena.runner.experiment import Experiment
@@ -39,6 +40,7 @@ from arena.runner.resuming import (
 from arena.runner.retry import AdaptiveConcurrency
 from arena.runner.scheduler import Executor, Scheduler
 from arena.runner.stored_scores import store_scores
+from arena.runner.sweep_state import SweepState
 from arena.store.accounts import Account
 from arena.store.reading import State
 from arena.store.writing import Outdated, RunWriter
@@ -60,49 +62,70 @@ class Outcome:
     new_calls: dict[str, int]
     stopped: dict[str, str]
     """The reason, for each agent that was stopped."""
+    shared: Mapping[str, int] = field(default_factory=dict)
+    """In a sweep, how many of each agent's requests took the reply from another cell."""
 
 
-async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = False) -> Outcome:
+async def run_experiment(
+    experiment: Experiment,
+    *,
+    resume_unfinished: bool = False,
+    sweep: SweepState | None = None,
+    workers: LocalCluster | None = None,
+) -> Outcome:
+    """As a cell of a `sweep`, it leaves its agents and `workers` open for the next."""
     require_prices(experiment)
     progress = experiment.progress
     async with AsyncExitStack() as stack:
-        stack.enter_context(_cancelled_by_signals())
+        stack.enter_context(cancelled_by_signals())
         stack.enter_context(rarer_collections())
         cluster = None
         if experiment.options.is_on_a_cluster:
-            cluster = await stack.enter_async_context(_join_cluster(experiment))
+            cluster = await stack.enter_async_context(_join_cluster(experiment, workers))
         found = find_folder(experiment, resume_unfinished=resume_unfinished)
         folder = found or new_folder(experiment)
         store = stack.enter_context(RunWriter.create_or_resume(folder))
         is_new = store.is_new()
         experiment = experiment if is_new else fit_to_stored(store, experiment)
         manifest, outdated = experiment.manifest, Outdated([], {})
+        names = sorted(sweep.inputs()) if sweep else [] if is_new else store.manifest().inputs()
+        inputs = await cluster.hash_inputs(names) if cluster and names else [hash_inputs(names)]
         if not is_new:
-            names = store.manifest().inputs()
-            inputs = await cluster.hash_inputs(names) if cluster and names else [hash_inputs(names)]
             manifest, outdated = extend(store, experiment, folder, inputs)
         asked_for = [task.name for task in experiment.tasks]
         left = [task for task in manifest.unfinished if task not in asked_for]
         manifest = manifest.model_copy(update={"unfinished": left + asked_for}, deep=True)
+        cell, sharing = folder.name, None
+        if sweep:
+            sharing = sweep.join(cell, experiment, manifest, store, outdated.agents, inputs)
         store.save_manifest(manifest, () if is_new else edited_tasks(store, experiment), outdated)
         store_columns(experiment.sources, manifest, store, experiment.redactor, progress.warn)
         # From here on, even a copy without the write-ahead log shows the run as unfinished.
         store.merge_log()
-        progress.note(f"{'Recording to' if is_new else 'Resuming'} {folder}")
-
-        budget = Budget(experiment, manifest, store.accounts())
+        if sweep:
+            budget = Budget(
+                experiment, sweep.metered(manifest), store.accounts(), sweep.spent(cell)
+            )
+            sweep.accounts[cell] = budget.accounts
+        else:
+            progress.note(f"{'Recording to' if is_new else 'Resuming'} {folder}")
+            budget = Budget(experiment, manifest.metered_agents(), store.accounts(), {})
         store.keep_accounts(budget.accounts)
         limiters = _make_limiters(experiment, budget, store)
         for label, limiter in limiters.items():
             limiter.note_inputs = partial(note_inputs, store, manifest, label)
+        stopped_before = sweep.stopped_among(experiment) if sweep else {}
+        for label, reason in stopped_before.items():
+            limiters[label].stopped = reason
         early_stop = EarlyStop(experiment, store, folder, outdated.cut_off)
         _stop_early(early_stop, limiters)
         executor: Executor
         if cluster:
-            executor = await stack.enter_async_context(cluster.dispatcher(store, limiters))
+            executor = await stack.enter_async_context(cluster.dispatcher(store, limiters, sharing))
         else:
-            executor = LocalExecutor(experiment, store, limiters)
-            stack.push_async_callback(experiment.close)
+            executor = LocalExecutor(experiment, store, limiters, sharing)
+            if not sweep:
+                stack.push_async_callback(experiment.close)
         calls_before = {label: limiter.account.calls for label, limiter in limiters.items()}
         scheduler = Scheduler(experiment, store, limiters, executor)
 
@@ -120,10 +143,10 @@ async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = Fa
         _warn_of_failures(experiment, limiters, scheduler.episodes["fault"], store)
         for label, reason in early_stop.at_the_end():
             limiters[label].stop(reason)
-        manifest.unfinished, manifest.stopped = (
-            left,
-            any(limiter.stopped for limiter in limiters.values()),
-        )
+        stopped = {label: limiter.stopped for label, limiter in limiters.items() if limiter.stopped}
+        # A stop in an earlier cell says nothing about one that has ended.
+        unaffected = {} if scheduler.episodes["pending"] else stopped_before
+        manifest.unfinished, manifest.stopped = left, bool(stopped.keys() - unaffected.keys())
         store_scores(experiment, manifest, store)
         return Outcome(
             folder,
@@ -133,11 +156,13 @@ async def run_experiment(experiment: Experiment, *, resume_unfinished: bool = Fa
                 label: limiter.account.calls - calls_before[label]
                 for label, limiter in limiters.items()
             },
-            {label: limiter.stopped for label, limiter in limiters.items() if limiter.stopped},
+            stopped,
         )
 
 
-def _join_cluster(experiment: Experiment) -> AbstractAsyncContextManager["Cluster"]:
+def _join_cluster(
+    experiment: Experiment, workers: LocalCluster | None
+) -> AbstractAsyncContextManager["Cluster"]:
     is_local = bool(experiment.options.workers)
     if not all(map(find_spec, ["distributed", *["cryptography"] * is_local])):
         raise InputError(
@@ -146,7 +171,7 @@ def _join_cluster(experiment: Experiment) -> AbstractAsyncContextManager["Cluste
         )
     from arena.runner.cluster.driver import join
 
-    return join(experiment)
+    return join(experiment, workers)
 
 
 def _make_limiters(
@@ -216,7 +241,7 @@ def _cause(error: str) -> str:
 
 
 @contextmanager
-def _cancelled_by_signals() -> Iterator[None]:
+def cancelled_by_signals() -> Iterator[None]:
     """SIGTERM and SIGHUP cancel the current task, and are raised again after the block."""
     task = asyncio.current_task()
     received: list[int] = []

@@ -1,42 +1,43 @@
 """Show the cost estimate: a table for `--dry-run`, or a line and a question before a real run."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from arena.agents import FREE
 from arena.formatting import dollars
 from arena.options import RunOptions
 from arena.runner.budget import require_prices
-from arena.runner.dry_run import CostEstimate, EstimateRow, estimate_cost
+from arena.runner.dry_run import CostEstimate, EstimateRow
 from arena.runner.experiment import Experiment
+from arena.runner.job import Job
 from arena.terminal import aligned, say
 from tasks.errors import InputError
 
-_HEADER = ("agent", "task", "calls", "input tokens", "output tokens", "cost")
+_HEADER = ("calls", "input tokens", "output tokens", "cost")
 _LEGEND = (
     "No model was called. Low is for replies that give just the answer, and high for ones that\n"
     "use all of max_tokens, as a reasoning model may. Retries come on top."
 )
+_ON_SHARING = (
+    "A request that is sure to be shared counts in the first cell that makes it. Those that\n"
+    "follow from new replies count in every cell, though many may be shared too."
+)
 
 _MANY_CALLS, _MANY_DOLLARS = 10_000, 20
-_QUICK_SAMPLE_SIZE = 3
 
 
 class DeclinedError(InputError):
     """The user said no to the estimate."""
 
 
-async def estimate_paid_calls(
-    experiment: Experiment, *, resume_unfinished: bool
-) -> list[EstimateRow]:
+async def estimate_paid_calls(job: Job) -> list[EstimateRow]:
     """A quick estimate for the agents that are not free."""
-    require_prices(experiment)
-    paid = {label for label, each in experiment.agents.items() if each.price != FREE}
+    require_prices(job.overall)
+    paid = {label for label, each in job.overall.agents.items() if each.price != FREE}
     if not paid:
         return []
-    expected = await estimate_cost(
-        experiment, resume_unfinished=resume_unfinished, sample_size=_QUICK_SAMPLE_SIZE
-    )
+    expected = await job.estimate(quick=True)
     return [row for row in expected.rows if row.calls and row.agent in paid]
 
 
@@ -78,10 +79,17 @@ def show_estimate(estimate: CostEstimate, experiment: Experiment) -> None:
     tasks, own = experiment.tasks, _own_code(experiment, estimate.rows)
     if estimate.resumes:
         say(f"Left to do in {estimate.resumes}:")
-    cells = [(row.agent, row.task, *_figures([row], own)) for row in estimate.rows]
-    total = [("total", "", *_figures(estimate.rows, own))] if len(cells) > 1 else []
-    say("\n".join(aligned([_HEADER, *cells, *total])))
+    # A sweep has a line for each cell, with all its agents and tasks.
+    groups = defaultdict(list)
+    for row in estimate.rows:
+        groups[(row.cell,) if row.cell else (row.agent, row.task)].append(row)
+    names = ("cell",) if experiment.options.sweep else ("agent", "task")
+    lines = [(*name, *_figures(rows, own)) for name, rows in groups.items()]
+    total = ("total", *[""] * (len(names) - 1), *_figures(estimate.rows, own))
+    say("\n".join(aligned([(*names, *_HEADER), *lines, *[total] * (len(lines) > 1)])))
     say(f"\n{_LEGEND}", style="dim")
+    if experiment.options.sweep:
+        say(_ON_SHARING, style="dim")
     bounded = {row.task for row in estimate.rows if not row.exact}
     advice = (
         task.limits.cost_advice

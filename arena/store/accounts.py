@@ -1,10 +1,13 @@
 """What each agent has used in a run, over all the commands that worked on it."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from arena.formatting import dollars
+
+_NOT_SUMMED = ("retries", "margin", "price")
 
 
 class Tokens(NamedTuple):
@@ -47,6 +50,15 @@ class Account:
             self.uncosted_output += usage.get("output_tokens", at_most.output)
             self.uncosted_extra = round(self.uncosted_extra + extra, 12)
 
+    def __add__(self, later: "Account") -> "Account":
+        sums = {n: v + getattr(later, n) for n, v in vars(self).items() if n not in _NOT_SUMMED}
+        return Account(
+            **sums,
+            retries=dict(Counter(self.retries) + Counter(later.retries)),
+            margin=max(self.margin, later.margin),
+            price=later.price or self.price,
+        )
+
     def cost_of(self, tokens: Tokens) -> float | None:
         if self.price is None:
             return None if any(tokens) else 0.0
@@ -77,3 +89,11 @@ class Account:
         elif self.cost:
             parts.append(dollars(self.cost))
         return parts
+
+
+def summed(runs: Iterable[Mapping[str, Account]]) -> dict[str, Account]:
+    """By agent, what it has used in all these runs."""
+    totals: dict[str, Account] = {}
+    for accounts in runs:
+        totals |= {label: totals.get(label, Account()) + each for label, each in accounts.items()}
+    return totals

@@ -40,7 +40,7 @@ from graphs.records import Plan, Slot, Transition
 from graphs.seeding import episode_id
 from tasks.errors import InputError
 
-_LOCK_NAME = "run.lock"
+LOCK_NAME = "run.lock"
 
 _PLAN = f"""
 INSERT INTO episodes (id, {", ".join(EPISODE_COLUMNS)}, plan) VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -119,7 +119,7 @@ class RunWriter(RunReader):
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 # The system drops this lock when the process dies, so none is ever stale.
-                stack.enter_context(FileLock(folder / _LOCK_NAME, timeout=0))
+                stack.enter_context(FileLock(folder / LOCK_NAME, timeout=0))
                 connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
                 if check_format(connection, folder):
                     check_intact(connection, folder / FILE_NAME)

@@ -21,12 +21,14 @@ from distributed import Client, KilledWorker, Security
 import arena
 from arena.agents.changes import Parts
 from arena.runner.agent_limits import AgentLimiter
+from arena.runner.cluster import LocalCluster
 from arena.runner.cluster.rpc import Batch, BatchServer, MessageQueue, RpcRequest, RpcResponse
 from arena.runner.cluster.worker import pack_setup
 from arena.runner.executor import OnEnded
 from arena.runner.experiment import Experiment
 from arena.runner.resolve_items import warn_of_changed_agents
 from arena.runner.resolve_params import check_reach
+from arena.runner.sharing import Sharing
 from arena.store.reading import StoredEpisode
 from arena.store.writing import RunWriter
 from tasks.errors import InputError
@@ -54,9 +56,9 @@ class Cluster:
     setup: bytes
 
     def dispatcher(
-        self, store: RunWriter, limiters: Mapping[str, AgentLimiter]
+        self, store: RunWriter, limiters: Mapping[str, AgentLimiter], sharing: Sharing | None
     ) -> AbstractAsyncContextManager["Dispatcher"]:
-        return Dispatcher(self, store, limiters).serving()
+        return Dispatcher(self, store, limiters, sharing).serving()
 
     async def fingerprints(self) -> list[dict[str, Parts]]:
         """The agents' fingerprints by label, from each worker that responds."""
@@ -80,14 +82,19 @@ class Cluster:
 
 
 @asynccontextmanager
-async def join(experiment: Experiment) -> AsyncIterator[Cluster]:
+async def join(experiment: Experiment, local: LocalCluster | None) -> AsyncIterator[Cluster]:
+    """`local` outlasts the experiment, so that a sweep starts its workers once."""
     options, setup = experiment.options, pack_setup(experiment)
     async with AsyncExitStack() as stack:
         address, security = options.scheduler, None
         if options.workers:
+            local = local or LocalCluster(stack)
             # A thread runs one batch, and agents should not have to wait for each other's servers.
             threads = len(experiment.manifest.subjects()) + 1
-            address, security = await stack.enter_async_context(_loopback(options.workers, threads))
+            local.started = local.started or await local.stack.enter_async_context(
+                _loopback(options.workers, threads)
+            )
+            address, security = local.started
         client = await stack.enter_async_context(_connected(address, security))
         cluster = Cluster(client, experiment, setup)
         await _ready_workers(cluster)
@@ -192,13 +199,18 @@ class Dispatcher:
     """An executor that submits batches of episodes to Dask, and serves the workers' calls."""
 
     def __init__(
-        self, cluster: Cluster, store: RunWriter, limiters: Mapping[str, AgentLimiter]
+        self,
+        cluster: Cluster,
+        store: RunWriter,
+        limiters: Mapping[str, AgentLimiter],
+        sharing: Sharing | None,
     ) -> None:
         self._client = cluster.client
         self._setup = cluster.setup
         self._experiment = cluster.experiment
         self._store = store
         self._limiters = dict(limiters)
+        self._sharing = sharing
         self._workers: set[str] = set()
         self._batches: dict[str, Batch] = {}
         self._servers: dict[str, BatchServer] = {}
@@ -354,7 +366,7 @@ class Dispatcher:
             return
         self._end_server(batch.server)
         batch.server = server = BatchServer(
-            request.server_id, batch, worker, queue, self._store, self._limiters
+            request.server_id, batch, worker, queue, self._store, self._limiters, self._sharing
         )
         self._servers[server.name] = server
         self._respond_later(server, request, server.assignments())

@@ -18,9 +18,11 @@ from arena.agents.errors import CallError, Cause
 from arena.redaction import Redactor
 from arena.runner.agent_limits import AgentLimiter, LimitedAttempts
 from arena.runner.executor import HaltedError, OnEnded
+from arena.runner.sharing import RequestKey, Sharing
 from arena.store.accounts import Tokens
 from arena.store.reading import State, StoredEpisode
 from arena.store.schema import PackedTransition, pack_transition
+from arena.store.shared_replies import TimedReply
 from arena.store.writing import RunWriter
 from graphs.records import Reply, Slot, Transition
 
@@ -144,6 +146,19 @@ class RemoteStore:
 
 
 @dataclass(frozen=True)
+class RemoteSharing:
+    rpc: RpcClient
+    server_id: str
+
+    async def find(self, key: RequestKey) -> TimedReply | None:
+        found: TimedReply | None = await self.rpc.call(self.server_id, "find_shared", key)
+        return found
+
+    def offer(self, key: RequestKey, given: TimedReply) -> None:
+        self.rpc.notify(self.server_id, "offer_shared", key, given)
+
+
+@dataclass(frozen=True)
 class RemoteLimiter:
     rpc: RpcClient
     server_id: str
@@ -220,6 +235,7 @@ class BatchServer:
     reply_queue: str
     store: RunWriter
     limiters: dict[str, AgentLimiter]
+    sharing: Sharing | None
     waits: set["asyncio.Task[Any]"] = field(default_factory=set)
     _calls: dict[int, LimitedAttempts] = field(default_factory=dict)
     _permits: dict[int, "asyncio.Task[Any]"] = field(default_factory=dict)
@@ -245,6 +261,13 @@ class BatchServer:
 
     async def committed(self) -> None:
         await self.store.committed()
+
+    async def find_shared(self, key: RequestKey) -> TimedReply | None:
+        return await self.sharing.find(key) if self.sharing else None
+
+    def offer_shared(self, key: RequestKey, given: TimedReply) -> None:
+        if self.sharing:
+            self.sharing.offer(key, given)
 
     def ended(self, episode: str, state: State) -> None:
         del self.batch.remaining[episode]

@@ -24,7 +24,13 @@ from arena.agents.wrappers import Wrapper
 from arena.options import AgentOptions, RunOptions
 from arena.packages import forget_modules
 from arena.redaction import Redactor, shorten
-from arena.runner.cluster.rpc import MessageQueue, RemoteLimiter, RemoteStore, RpcClient
+from arena.runner.cluster.rpc import (
+    MessageQueue,
+    RemoteLimiter,
+    RemoteSharing,
+    RemoteStore,
+    RpcClient,
+)
 from arena.runner.executor import LocalExecutor, run_all
 from arena.runner.experiment import Experiment, RunContext
 from arena.runner.resolve_agents import refuse_exposed_keys
@@ -59,6 +65,7 @@ class WorkerSetup:
     working_folder: str
     files: dict[str, tuple[str, str]]
     """By the `file.py` of a spec, its folder and its name."""
+    in_a_sweep: bool
 
 
 @dataclass(frozen=True)
@@ -101,6 +108,7 @@ def pack_setup(experiment: Experiment) -> bytes:
         bundle=bundle,
         working_folder=str(here),
         files=files,
+        in_a_sweep=bool(experiment.options.sweep),
     )
     return pickle.dumps(setup)
 
@@ -143,6 +151,7 @@ class _WorkerSession:
         self._rpc: asyncio.Future[RpcClient] = self._loop.create_future()
         self._context: RunContext | None = None
         self._versions: Versions = {}
+        self._in_a_sweep = False
         self._loading = asyncio.Lock()
         self._held = AsyncExitStack()
         self.modules: dict[str, str] = {}
@@ -203,7 +212,7 @@ class _WorkerSession:
             await self._claim(setup.bundle.modules())
             places = self._held.enter_context(_unpacked(setup, self._worker.local_directory))
             context = await asyncio.to_thread(build_context, setup, places, redactor, warn)
-        self._context = context
+        self._context, self._in_a_sweep = context, setup.in_a_sweep
         self._held.push_async_callback(context.close)
         self._versions = {
             label: (record.version, record.stateful, record.settings)
@@ -247,7 +256,9 @@ class _WorkerSession:
             (task,) = (each for each in context.tasks if each.name == task_name)
             episodes = (each.episode for each in work)
             ended = partial(rpc.notify, server_id, "ended")
-            await LocalExecutor(context, store, limiters).run_episodes(task, episodes, width, ended)
+            sharing = RemoteSharing(rpc, server_id) if self._in_a_sweep else None
+            executor = LocalExecutor(context, store, limiters, sharing)
+            await executor.run_episodes(task, episodes, width, ended)
             # The batch's result reaches the driver by another route, and must not arrive first.
             await store.committed()
 

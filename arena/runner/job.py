@@ -1,0 +1,60 @@
+"""What one command runs: a single experiment, or a sweep of them."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from arena.options import RunOptions
+from arena.runner.dry_run import CostEstimate, estimate_cost
+from arena.runner.experiment import AgentCache, Experiment, prepare
+from arena.runner.progress import Progress
+from arena.runner.session import Outcome, run_experiment
+from arena.runner.sweep import check_folder, prepare_sweep
+
+
+class Job(Protocol):
+    @property
+    def experiments(self) -> list[Experiment]: ...
+
+    @property
+    def overall(self) -> Experiment:
+        """For what is said or checked once. It has every task and agent of the job."""
+
+    async def estimate(self, *, quick: bool = False) -> CostEstimate: ...
+
+    async def run(self) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class _SingleRun:
+    overall: Experiment
+    resume_unfinished: bool
+
+    @property
+    def experiments(self) -> list[Experiment]:
+        return [self.overall]
+
+    async def estimate(self, *, quick: bool = False) -> CostEstimate:
+        resume = self.resume_unfinished
+        return await estimate_cost(self.overall, resume_unfinished=resume, quick=quick)
+
+    async def run(self) -> Outcome:
+        return await run_experiment(self.overall, resume_unfinished=self.resume_unfinished)
+
+
+def prepare_job(
+    options: RunOptions,
+    progress: Progress,
+    *,
+    resume_unfinished: bool = False,
+    on_callers_loop: bool = False,
+    dry: bool = False,
+) -> Job:
+    """Without `--out`, `resume_unfinished` looks for a folder of the same command."""
+    prepare_one = partial(
+        prepare, progress=progress, on_callers_loop=on_callers_loop, dry=dry, cache=AgentCache()
+    )
+    check_folder(options)
+    if options.sweep:
+        return prepare_sweep(options, prepare_one, resume_unfinished=resume_unfinished)
+    return _SingleRun(prepare_one(options), resume_unfinished)
