@@ -44,9 +44,9 @@ def _select(source: str | None, seed: int, limit: int | None) -> Selection:
     domains = sorted({name.strip() for name in names.split(",")} if colon else DOMAINS)
     for name in (name for name in domains if name not in DOMAINS):
         raise unknown("domain of scenarios", name, DOMAINS)
-    items = list(islice(generated(domains, seed), limit or _DEFAULT_LIMIT))
-    sample = list(islice(generated(domains, seed), len(domains)))
-    return Selection(items, None, digest(sample), [])
+    count = limit or _DEFAULT_LIMIT
+    items = list(islice(generated(domains, seed), max(count, len(domains))))
+    return Selection(items[:count], None, digest(items[: len(domains)]), [])
 
 
 SCENARIOS = ItemSource(

@@ -62,15 +62,14 @@ def _question(
 ) -> str:
     wording = _read("wording")
     *others, last = draws.sample(merits, len(merits))
+    worded = zip(draws.sample(wording["rules"], len(rules)), rules, strict=True)
     method = [
-        *([draws.choice(wording["rules"])] if rules else []),
+        *(text.format(noun=words["noun"], rule=rule) for text, rule in worded),
         draws.choice(wording[words["kind"]]),
         draws.choice(wording["later"]),
     ]
     filled = " ".join(method).format(
-        noun=words["noun"],
         which=f"each {'remaining ' * bool(rules)}{words['noun']}",
-        rules=", or ".join(rules),
         merits=f"{'; '.join(others)}; and {last}",
     )
     return f"{draws.choice(words['situations'])}\n\n{filled}\n\n{words['question']}"

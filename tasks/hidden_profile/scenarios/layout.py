@@ -10,7 +10,7 @@ Options are numbered by their rank on the shared facts.
 import math
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ def draw_layout(key: int, draws: random.Random) -> Layout:
     while True:
         shared = _shared(draws)
         private = _private(shared, draws)
-        totals = _totals(list({(f.option, f.criterion): f for f in shared + private}.values()))
+        totals = _totals({(f.option, f.criterion): f for f in shared + private}.values())
         if not private or totals[0] <= max(totals[1:]):
             continue
         choices = [
@@ -58,19 +58,22 @@ def draw_layout(key: int, draws: random.Random) -> Layout:
         winners = {linked: _winner(totals, linked) for linked in product(*choices)}
         # To keep a draw only because it suits this key would make it a hint.
         if set(winners.values()) >= set(range(OPTIONS)):
-            return Layout(shared, private, draws.choice([k for k in winners if winners[k] == key]))
+            fitting = [linked for linked in winners if winners[linked] == key]
+            # Where a rival can pass every link too, it does, and the other facts must be weighed.
+            close = [linked for linked in fitting if len({each.passing for each in linked}) == 1]
+            return Layout(shared, private, draws.choice(close or fitting))
 
 
 def _shared(draws: random.Random) -> list[Finding]:
     """With no ties, and a clear favourite."""
     cells = list(product(range(OPTIONS), range(CRITERIA)))
     while True:
-        found = [Finding(*cell, draws.choice((1, -1))) for cell in draws.sample(cells, _SHARED)]
+        found = [(*cell, draws.choice((1, -1))) for cell in draws.sample(cells, _SHARED)]
         totals = _totals(found)
         levels = sorted(set(totals), reverse=True)
         is_clear = len(levels) == OPTIONS and levels[0] - levels[1] >= _MARGIN
-        if is_clear and len({finding.option for finding in found}) == OPTIONS:
-            return [f._replace(option=levels.index(totals[f.option])) for f in found]
+        if is_clear and len({option for option, _, _ in found}) == OPTIONS:
+            return [Finding(levels.index(totals[option]), *rest) for option, *rest in found]
 
 
 def _private(shared: list[Finding], draws: random.Random) -> list[Finding]:
@@ -88,8 +91,11 @@ def _private(shared: list[Finding], draws: random.Random) -> list[Finding]:
     return found if fits else []
 
 
-def _totals(findings: Sequence[Finding]) -> list[int]:
-    return [sum(f.sign for f in findings if f.option == option) for option in range(OPTIONS)]
+def _totals(findings: Iterable[tuple[int, int, int]]) -> list[int]:
+    totals = [0] * OPTIONS
+    for option, _, sign in findings:
+        totals[option] += sign
+    return totals
 
 
 def _winner(totals: Sequence[int], linked: Sequence[Linked]) -> int | None:
@@ -98,4 +104,7 @@ def _winner(totals: Sequence[int], linked: Sequence[Linked]) -> int | None:
         gain, loss = (0, -math.inf) if is_requirement else (1, -1)
         scores[option] += gain if option in passing else loss
     best, second, *_ = sorted(scores, reverse=True)
-    return scores.index(best) if best > -math.inf and best - second >= _MARGIN else None
+    winner = scores.index(best)
+    # A failed link reads as grave, so a sensible reader would not pick an option that has one.
+    is_sound = all(winner in each.passing for each in linked)
+    return winner if is_sound and best - second >= _MARGIN else None

@@ -1,24 +1,156 @@
-"""Find which facts a message states, by their keywords and with no model."""
+"""Find which facts a message states, by their keywords and with no model.
+
+A sentence states a fact if it has two of its keywords, or one that is said of its subject. A fact
+without keywords is known by its own words, each worth less the more of the scenario uses it.
+"""
 
 import re
-import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
-from graphs.records import Item
-from tasks.hidden_profile.scenarios.facts import facts_of
+from graphs.records import Item, letters
+from tasks.hidden_profile.scenarios.facts import Fact, facts_of
+from tasks.hidden_profile.scenarios.words import ENGLISH, Phrase, assertions, normal, stems, terms
+
+_CONTINUES = re.compile(rf"(?i)\W*(?:\w+\W+){{0,3}}?(?:{'|'.join(ENGLISH['pronouns'])})\b")
+_NEW_CLAUSE = set(stems(ENGLISH["new_clause"]))
+_BULLET = re.compile(r"^\s*(?:[-*+\u2022]|\d+[.)])\s+")
+_HEADING = re.compile(r"\s*(?:#|\*\*|[^:.]{1,40}:|(?:\S+\s+){0,4}\S*[^\s.]\s*$)")
+_REACH = 40
+"""The most words between a keyword and its subject."""
+_REACH_OF_NAME = 5
+"""The same from a name to a later subject, as in "Arlo is the bridge for Kestrel"."""
+_SHORTEST_QUOTE = 20
+_OWN_WORDS_SHARE = 0.2
+"""Of a long fact's own words, how much a sentence must have."""
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())
+class _Cue(NamedTuple):
+    name: str
+    fact: str | None = None
+    """The id of the fact whose keyword it is. With none, it is the name of a subject."""
+    worth: float = 1
+
+
+@dataclass
+class _Index:
+    facts: dict[str, Fact]
+    cues: dict[str, list[tuple[Phrase, _Cue]]] = field(default_factory=dict)
+    """By first word."""
+    subjects: dict[str, str | None] = field(default_factory=dict)
+    needed: dict[str, float] = field(default_factory=dict)
+    quotes: dict[str, str] = field(default_factory=dict)
+    options: set[str] = field(default_factory=set)
+    """The subjects that are options."""
+
+    def add(self, phrases: Iterable[Phrase], cue: _Cue) -> None:
+        for phrase in filter(None, phrases):
+            self.cues.setdefault(phrase[0], []).append((phrase, cue))
+
+    def find(self, words: Phrase) -> Iterator[tuple[int, _Cue]]:
+        for place, word in enumerate(words):
+            for phrase, cue in self.cues.get(word, ()):
+                if words[place : place + len(phrase)] == phrase:
+                    yield place, cue
 
 
 def mentioned(item: Item, text: str) -> set[str]:
-    """The ids of the facts that the text states."""
-    found = set()
-    for sentence in re.findall(r"[^.!?\n]+[.!?]?", text):
-        said = f" {' '.join(_words(sentence))} "
-        for fact in facts_of(item) if not sentence.endswith("?") else ():
-            cues = [fact.subject or "", *fact.keywords] if fact.keywords else _words(fact.text)
-            hits = sum(any(f" {' '.join(_words(w))} " in said for w in c.split("|")) for c in cues)
-            if hits >= (2 if fact.keywords else 0.7 * len(cues)):
-                found.add(fact.id)
-    return found
+    """The ids of the facts that the text states. Questions and suppositions state none."""
+    index, labels, said = _index(item), letters(item.options), " ".join(normal(text).split())
+    # A user's fact may have several sentences, none of which is enough.
+    stated = {fact for fact, quote in index.quotes.items() if quote in said}
+    heading: str | None = None
+    last: str | None = None
+    for written in normal(text).splitlines():
+        line, is_bullet = _BULLET.subn("", written)
+        for number, sentence in enumerate(assertions(line)):
+            words = stems(sentence, labels)
+            found = list(index.find(words))
+            named = [cue.name for _, cue in found if not cue.fact and cue.name in index.options]
+            carried = heading if is_bullet or number else None
+            stated |= _stated(index, words, found, last if _CONTINUES.match(sentence) else carried)
+            last = named[-1] if named else last
+            if named or (words and not number and not is_bullet):
+                is_heading = not number and len(set(named)) == 1 and _HEADING.match(sentence)
+                heading = last if is_heading else None
+    return stated
+
+
+def _stated(
+    index: _Index, words: Phrase, found: Sequence[tuple[int, _Cue]], carried: str | None
+) -> set[str]:
+    """`carried` is the option that the sentence is about until it names one."""
+    names = {place: cue.name for place, cue in found if not cue.fact}
+    points: dict[str, dict[str | None, float]] = defaultdict(dict)
+    for place, (keyword, fact, worth) in found:
+        if fact is None:
+            continue
+        points[fact][keyword] = worth
+        subject = index.subjects[fact]
+        # "Kestrel crosses at Arlo, which is rusted" has a subject of each kind.
+        is_option = subject in index.options
+        near = range(place - _REACH, place + (_REACH_OF_NAME if place in names else _REACH) + 1)
+        alike = [at for at in near if at in names and (names[at] in index.options) == is_option]
+        before = [carried] if is_option and carried else []
+        before += [names[at] for at in alike if at < place]
+        after = [names[at] for at in alike if at > place]
+        # "I like Kestrel, but Arlo is rusted" does not link the two.
+        is_apart = place in names and _NEW_CLAUSE.intersection(words[max(0, place - 2) : place])
+        if subject and subject in (before[-1:] or after[:1]) and not is_apart:
+            points[fact][None] = 1
+    stated = {fact for fact in points if sum(points[fact].values()) >= index.needed[fact]}
+    # A correction has to refer to what it corrects.
+    return stated - {index.facts[fact].replaces for fact in stated}
+
+
+@lru_cache(maxsize=256)
+def _index(item: Item) -> _Index:
+    facts = facts_of(item)
+    index = _Index({fact.id: fact for fact in facts})
+    in_options = Counter(term for option in item.options for term in terms(option))
+    names = {
+        letter: {term for term in terms(option) if in_options[term] == 1}
+        for letter, option in zip(letters(item.options), item.options, strict=True)
+    }
+    own = {fact.id: terms(fact.text) for fact in facts}
+    uses = Counter(term for each in (terms(item.question), *own.values()) for term in each)
+    subjects: dict[str, set[Phrase]] = defaultdict(set)
+    for fact in facts:
+        if len(quote := " ".join(normal(fact.text).split())) >= _SHORTEST_QUOTE:
+            index.quotes[fact.id] = quote
+        given = _phrases(fact.subject or "")
+        about = [letter for letter in names if names[letter] & (given or own[fact.id])]
+        # An option goes by its letter, so that all the facts about it have one subject.
+        subject = about[0] if len(about) == 1 else fact.subject
+        index.subjects[fact.id] = subject
+        if subject in names:
+            index.options.add(subject)
+            subjects[subject] |= {(subject,), *(given or names[subject])}
+        elif subject:
+            subjects[subject] |= given
+        keywords = [(_phrases(each), 1.0) for each in fact.keywords] or [
+            ({term}, 1 / uses[term]) for term in own[fact.id] - given - set(in_options)
+        ]
+        for number, (phrases, worth) in enumerate(keywords):
+            index.add(phrases, _Cue(str(number), fact.id, worth))
+        total = sum(worth for _, worth in keywords)
+        index.needed[fact.id] = _needed(fact, total, has_subject=bool(subject))
+    for subject, phrases in subjects.items():
+        index.add(phrases, _Cue(subject))
+    return index
+
+
+def _needed(fact: Fact, total: float, *, has_subject: bool) -> float:
+    """The points that state a fact whose keywords are worth `total`. Its subject is worth one."""
+    if fact.keywords:
+        return min(2, total + has_subject)
+    wanted = max(1.5, _OWN_WORDS_SHARE * total + has_subject)
+    # A fact of very few words needs only most of them.
+    return max(1, min(wanted, 0.6 * total + has_subject))
+
+
+def _phrases(alternatives: str) -> set[Phrase]:
+    return {stems(each) for each in alternatives.split("|")} - {()}
