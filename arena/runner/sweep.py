@@ -1,6 +1,5 @@
 """Prepare the cells of a sweep, check them all, and run them one after another."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
@@ -21,7 +20,7 @@ from arena.runner.sweep_state import SweepState
 from arena.store.reading import NoRunError, RunReader, State
 from arena.store.schema import FILE_NAME
 from arena.store.shared_replies import SharedReplies
-from arena.store.sweep import SWEEP_FILE, Cell, Sweep, read_sweep, write_sweep
+from arena.store.sweep import Cell, Sweep, read_sweep, write_sweep
 from arena.store.writing import LOCK_NAME
 from graphs.seeding import digest
 from tasks.errors import InputError
@@ -159,19 +158,32 @@ def check_folder(options: RunOptions) -> None:
     if options.out is None:
         return
     folder = users_path(options.out)
-    if os.path.isfile(folder.absolute().parent / SWEEP_FILE):  # noqa: PTH113 (it never raises)
+    sweep = read_sweep(folder) if options.sweep else _sweep_in(folder)
+    if _sweep_in(folder.absolute().parent):
         raise InputError(
             f"{folder} is inside a sweep, whose cells share their caps and replies. Run the "
             f"sweep's own command with --out {folder.parent}, or choose another --out."
         )
-    if options.sweep and os.path.isfile(folder / FILE_NAME):  # noqa: PTH113
-        raise InputError(f"{folder} holds a run that is no sweep. Choose another --out.")
-    if not options.sweep and os.path.isfile(folder / SWEEP_FILE):  # noqa: PTH113
-        sweep = read_sweep(folder)
+    if sweep and not options.sweep:
         raise InputError(
-            f"{folder} holds a sweep over {', '.join(sweep.factors if sweep else ())}. Give "
-            "--sweep for each of those to go on with it, or choose another --out."
+            f"{folder} holds a sweep over {', '.join(sweep.factors)}. Give --sweep for each of "
+            "those to go on with it, or choose another --out."
         )
+    if options.sweep:
+        # The runs in subfolders would be taken for cells.
+        patterns = [FILE_NAME] if sweep else [FILE_NAME, f"*/{FILE_NAME}"]
+        if found := [path for each in patterns for path in folder.glob(each)]:
+            raise InputError(
+                f"{found[0].parent} holds a run that is no sweep, nor part of one. "
+                "Choose another --out."
+            )
+
+
+def _sweep_in(folder: Path) -> Sweep | None:
+    """A file of the user's may have the same name."""
+    with suppress(InputError):
+        return read_sweep(folder)
+    return None
 
 
 @contextmanager

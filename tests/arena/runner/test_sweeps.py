@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fake_server import PRICED, Billing, completion, failure
 from filelock import FileLock
-from support import configure, quick_cli, replies_of, write_items
+from support import configure, quick_cli, replies_of, write_items, write_lines
 
 import arena
 
@@ -213,6 +213,21 @@ def test_wrappers_and_the_reader_share_too(api):
         assert replies(each).read_by.equals(replies("alone").read_by)
 
 
+def test_a_judge_grades_an_answer_once_under_every_parameter_of_the_agent():
+    graded = []
+
+    def judge(request):
+        graded.append(request.item)
+        return {"verdict": request.fields["verdict"].choices[0]}
+
+    rows = [{"question": f"Who wrote book {n}?", "answer": "Ann Lee"} for n in range(2)]
+    options = {"items": write_lines("open.jsonl", rows), "settings": {"design": "single"}}
+    options |= {"agents": lambda request: "Answer: Joe Bloggs\nConfidence: 60%", "judges": judge}
+    swept = arena.run(**options, sweep={"temperature": [0, 1]})
+    assert len(graded) == len(set(graded)) == 2
+    assert (swept.transitions.role == "judge").sum() == 4
+
+
 def test_the_config_file_and_python_give_the_same_cells_as_flags(model):
     Path("c.toml").write_text(
         '[settings]\nrounds = 5\n[sweep]\ncouncil.planted = [[1, 2], 0]\nseats = ["fixed"]\n'
@@ -267,11 +282,13 @@ def test_bad_input_is_refused_before_any_call(model, monkeypatch, arguments, mes
 
 def test_a_folder_holds_one_run_or_one_sweep_and_one_command_at_a_time(model):
     command = [*own_task(), model.agent, "--limit=1"]
-    run(*command, "--out=plain")
+    Path("sweep.json").write_text('{"of": "another tool"}')
+    run(*command, "--out=all/plain")
     run(*command, "--sweep=temperature=1")
     before = Path("r/sweep.json").read_text()
     for arguments, message in [
-        (["--sweep=mark=1", "--out=plain"], "holds a run that is no sweep"),
+        (["--sweep=mark=1", "--out=all/plain"], "all/plain holds a run that is no sweep"),
+        (["--sweep=mark=1", "--out=all"], "all/plain holds a run that is no sweep"),
         ([], "holds a sweep over temperature"),
         (["--out", cells()["1",]], "is inside a sweep"),
         (["--sweep=temperature=0,1", "--seed=1"], "the seed was 0 and is now 1"),
