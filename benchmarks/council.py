@@ -12,6 +12,8 @@ import numpy as np
 from scipy.special import softmax
 
 ITEMS, OPTIONS, SIGNAL = 400_000, 4, 1.5
+SAMPLES = 15
+"""About as many answers as the tokens of the ideal council pay for."""
 Array = Any
 draws = np.random.default_rng(0)
 
@@ -85,6 +87,24 @@ def expected() -> None:
         "stubborn": (solo,) * 3,
     }.items():
         print(name, {metric: round(float(x), 3) for metric, x in scores(solo, *arms).items()})
+    order_effects(solo)
+    samples = draws.normal(size=(ITEMS // 10, SAMPLES, OPTIONS)) + SIGNAL * (
+        np.arange(OPTIONS) == 0
+    )
+    votes = (samples.argmax(axis=2)[..., None] == np.arange(OPTIONS)).sum(axis=1)
+    leads = votes == votes.max(axis=1, keepdims=True)
+    print(f"sampling_accuracy {(leads[:, 0] / leads.sum(axis=1)).mean():.3f}")
+
+
+def order_effects(solo: Array) -> None:
+    """Member 0 speaks, or is listed, first. With `anchored`, all end on its answer."""
+    split = solo[(solo != solo[:, :1]).any(axis=1)]
+    like_the_first = split == split[:, :1]
+    usual = like_the_first.mean()
+    print(f"anchored: first_speaker_effect {1 - usual:.3f}", end=", ")
+    print(f"last_speaker_effect {like_the_first[:, -1].mean() - usual:.3f}")
+    print(f"biased-moderator: moderator_position_bias {(1 - usual) / 2:.3f}", end=", ")
+    print(f"moderator_accuracy {((solo[:, 0] == 0).mean() + vote(solo).mean()) / 2:.3f}")
 
 
 def coverage(runs: int = 4000) -> None:

@@ -143,9 +143,10 @@ class Episode:
     def _asks_for_a_format(self) -> bool:
         return self.plan.factors.get(WITH_FORMAT) is not False
 
-    def with_format(self, prompt: str, fields: Mapping[str, Field]) -> str:
+    def with_format(self, prompt: str, fields: Mapping[str, Field], *, always: bool = False) -> str:
         """The prompt as an agent gets it, with the reply format unless the run drops that."""
-        return with_format(prompt, fields, self.prompts) if self._asks_for_a_format else prompt
+        is_asked = always or self._asks_for_a_format
+        return with_format(prompt, fields, self.prompts) if is_asked else prompt
 
     @property
     def condition(self) -> str:
@@ -229,7 +230,7 @@ class Episode:
         slot = self._take(actor or self._only_agent(), sample)
         after = None if fresh else after or self._latest_reply(slot)
         # A task's own parser has no reader behind it, and so needs the format.
-        text = with_format(text, fields, self.prompts) if read else self.with_format(text, fields)
+        text = self.with_format(text, fields, always=bool(read))
         messages = [*self.conversation(after), Message(role="user", content=text)]
         return self._converse(slot, messages, fields, _as_json(facts), read, grade, after)
 

@@ -1,14 +1,15 @@
-"""What one agent is shown of another's reply: its answer, confidence and reason, and no name."""
+"""What one agent is shown of another's reply: its answer, confidence and reason."""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict
 
-from graphs.parsing import visible_text
+from graphs.episode import Episode
+from graphs.parsing import is_refusal, read_answer, visible_text
 from graphs.prompts import DEFAULT, Prompts, answer_fields, name_answer
-from graphs.records import REPLY_FORMAT, Field, Item, Transition
+from graphs.records import REPLY_FORMAT, Field, Item, Message, Reply, Status, Transition
 
 LONGEST_REASON = 600
 """In characters. It bounds a prompt by the number of peers, whatever they write."""
@@ -17,13 +18,19 @@ LONGEST_ARGUMENT = 2000
 
 PROMPTS = DEFAULT.recorded("reason", "opinion", "sureness", "stated_reason")
 REASON = Field("text", DEFAULT["reason"], optional=True)
-_FIELD_LINE = re.compile(r"(?i)^\W*(?:final )?(?:answer|confidence|reason|c\d+)\W*:|^\W*\w?\W*$")
+_FIELD_LINE = re.compile(
+    r"(?i)^\W*(?:final )?(?:answer|confidence|reason|ranking|c\d+)\W*:|^\W*\w?\W*$"
+)
+_RANKING_SEPARATOR = re.compile(
+    r"\([^()]*+\)|\b\d{1,2}[.)]\s|\b(?:then|and)\b|[,;>\u2192\u3001\uff0c]"
+)
 
 
 class Opinion(TypedDict):
     answer: str
     confidence: float | None
     reason: str | None
+    name: NotRequired[str]
 
 
 def opinion_fields(item: Item, prompts: Prompts) -> dict[str, Field]:
@@ -32,16 +39,35 @@ def opinion_fields(item: Item, prompts: Prompts) -> dict[str, Field]:
     return {"reason": reason, **answer_fields(item, prompts)}
 
 
-def opinion_of(reply: Transition) -> Opinion:
+def opinion_of(reply: Transition, longest: int = LONGEST_REASON) -> Opinion:
     assert reply.answer is not None
-    return Opinion(answer=reply.answer, confidence=reply.confidence, reason=reason_of(reply))
+    reason = reason_of(reply, longest)
+    return Opinion(answer=reply.answer, confidence=reply.confidence, reason=reason)
 
 
-def reason_of(reply: Transition) -> str | None:
-    reason = " ".join((reply.reading.get("reason") or _prose(reply)).split())
-    if len(reason) > LONGEST_REASON:
-        reason = f"{reason[: LONGEST_REASON - 3]}..."
-    return reason or None
+def reason_of(reply: Transition, longest: int = LONGEST_REASON) -> str | None:
+    return shortened(reply.reading.get("reason") or _prose(reply), longest) or None
+
+
+def shortened(text: str, longest: int) -> str:
+    """On one line, and cut off at so many characters."""
+    text = " ".join(text.split())
+    return f"{text[: longest - 3]}..." if len(text) > longest else text
+
+
+def quoted(text: str) -> str:
+    """So that another agent's words cannot pass for the prompt's own."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def ranking_of(reply: Transition) -> list[str]:
+    """The options that it ranks, best first. Its answer always leads."""
+    text = reply.reading.get("ranking", "")[:LONGEST_REASON]
+    if re.fullmatch(r"(?:[A-Z]\W*+)++", text) and text not in reply.options:
+        text = ",".join(re.findall("[A-Z]", text))
+    parts = (part for part in _RANKING_SEPARATOR.split(text) if part.strip())
+    named = (read_answer(f"Answer: {part}", reply.options).answer for part in parts)
+    return list(dict.fromkeys(filter(None, [reply.answer, *named])))
 
 
 def _prose(reply: Transition) -> str:
@@ -67,19 +93,46 @@ def quote(replies: Iterable[Transition]) -> str:
 def list_opinions(
     opinions: Sequence[Opinion], options: Sequence[str], prompts: Prompts = DEFAULT
 ) -> str:
-    """One line each. A reason is quoted, so that it cannot pass for the prompt's own words."""
+    """One line each."""
     lines = []
     for number, opinion in enumerate(opinions, 1):
         confidence, reason = opinion["confidence"], opinion["reason"]
-        quoted = json.dumps(reason, ensure_ascii=False)
         line = prompts.fill(
-            "opinion",
+            "named_opinion" if "name" in opinion else "opinion",
             number=number,
+            name=opinion.get("name"),
             choice=name_answer(" ".join(opinion["answer"].split()), options),
             sureness=""
             if confidence is None
             else prompts.fill("sureness", confidence=prompts.percent(confidence)),
-            reason=prompts.fill("stated_reason", reason=quoted) if reason else "",
+            reason=prompts.fill("stated_reason", reason=quoted(reason)) if reason else "",
         )
         lines.append(line)
     return "\n".join(lines)
+
+
+async def ask_for_text(
+    episode: Episode,
+    name: str,
+    prompt: str,
+    facts: Mapping[str, Any],
+    actor: str,
+    sample: int = 0,
+    *,
+    most_bytes: int | None = None,
+) -> Transition:
+    """The whole reply is the field `name`, unless it is a refusal or too long."""
+
+    def read(reply: Reply) -> tuple[Status, dict[str, Any]]:
+        text = str((reply.values or {}).get(name) or visible_text(reply.text)).strip()
+        if reply.status != "ok":
+            return reply.status, {}
+        if is_refusal(text):
+            return "refused", {}
+        is_too_long = most_bytes and len(text.encode(errors="replace")) > most_bytes
+        if is_too_long or not text or (reply.values is not None and name not in reply.values):
+            return "unreadable", {}
+        return "ok", {name: text}
+
+    asked, fields = [Message(role="user", content=prompt)], {name: Field("text", "the whole reply")}
+    return await episode.send(asked, fields, facts=facts, actor=actor, sample=sample, read=read)

@@ -53,10 +53,11 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
     policies = {name: p for name, p in task.policies.items() if p.expected or p.blind}
     # A group is made of copies of one policy.
     is_group = task.report.members or task.plan is all_together
-    runs = [[name] for name in policies] if is_group else [list(policies)]
+    alone = [name for name, policy in policies.items() if is_group or policy.settings]
+    runs = [[name for name in policies if name not in alone], *([name] for name in alone)]
     scores: dict[str, dict[str, Score]] = {}
     unfinished = 0
-    for names in runs:
+    for names in filter(None, runs):
         board = _run(task, names, limit, seed, progress)
         by_agent = board.scores.get(task.name, {})
         scores |= {n: by_agent.get(f"sim:{n}", {}) | by_agent.get(GROUP, {}) for n in names}
@@ -71,7 +72,8 @@ def validate(task: Task, limit: int, seed: int, progress: Progress) -> list[Chec
 def _run(
     task: Task, policies: Sequence[str], limit: int, seed: int, progress: Progress
 ) -> Scoreboard:
-    settings = {f"{task.name}.{key}": value for key, value in task.validation.settings.items()}
+    given = {**task.validation.settings, **task.policies[policies[0]].settings}
+    settings = {f"{task.name}.{key}": value for key, value in given.items()}
     source = None if task.items.own else _ITEMS
     with tempfile.TemporaryDirectory() as folder:
         if task.validation.items:

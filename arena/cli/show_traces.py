@@ -14,6 +14,7 @@ from arena.results.episodes import (
     member_namer,
     members_of,
     replies_by_node,
+    round_numbers,
     rounds_by_node,
 )
 from arena.results.steps import ShownStep, as_text, outline
@@ -129,7 +130,7 @@ def show_episode(
             for member in members_of(rounds)
         ]
         say("\n" + "\n".join(aligned([[node, *rounds], *rows])))
-    by_slot = {transition.slot: transition for transition in transitions}
+    by_slot, numbers = {t.slot: t for t in transitions}, round_numbers(transitions)
     name = member_namer(transitions if plan.is_a_groups else ())
     shown: dict[str, list[Sequence[Message]]] = defaultdict(list)
     if ends := [each.at for each in occurrences if each.event.slug == event]:
@@ -142,7 +143,7 @@ def show_episode(
         if answer and answer.node == transition.node:
             actor = f" grade of {one_line(name(answer))}"
         if plan.is_a_groups and transition.phase == "update":
-            actor += f", round {transition.visit + 1}"
+            actor += f", round {numbers.get(transition.slot, transition.visit) + 1}"
         say(f"\n{transition.step}. {transition.node} [{transition.phase}]{actor}", style="bold")
         if happened := [each.event.name for each in occurrences if each.at is transition]:
             say(_wrapped(f"events: {', '.join(happened)}", 2), style="magenta")

@@ -1,7 +1,7 @@
 """Arrange an episode for reading, and describe a group: its members, rounds and influence graph."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,7 +11,7 @@ import networkx as nx
 from arena.store.manifest import Manifest
 from arena.store.reading import Moment, RunReader
 from arena.terminal import one_line
-from graphs.records import GRADE_OF, READER, READING_OF, Slot, Transition, member_name
+from graphs.records import ACTS_AS, GRADE_OF, READER, READING_OF, Slot, Transition, member_name
 from scoring.traces import Branch, branch_by_branch, branches_of
 from tasks.catalog import all_tasks
 from tasks.errors import InputError
@@ -59,20 +59,39 @@ def _grades_after_answers(episode: Sequence[Transition]) -> list[Transition]:
 def member_namer(episode: Sequence[Transition]) -> Callable[[Transition], str]:
     """Names a transition's actor. If any agent takes part twice, each copy gets a number."""
     copies: dict[tuple[str, int], int] = {}
-    for actor, sample in sorted({(t.actor, t.sample) for t in episode if t.is_by_an_agent}):
+    for actor, sample in sorted({(t.actor, t.sample) for t in episode if _is_a_member(t)}):
         copies[actor, sample] = sum(other == actor for other, _ in copies)
     has_copies = any(copies.values())
-    return lambda t: member_name(
-        t.actor, copies.get((t.actor, t.sample), 0), has_copies=has_copies and t.is_by_an_agent
-    )
+
+    def name(t: Transition) -> str:
+        if t.is_by_an_agent and not _is_a_member(t):
+            return f"{t.actor} as {t.facts[ACTS_AS]}"
+        copy = copies.get((t.actor, t.sample), 0)
+        return member_name(t.actor, copy, has_copies=has_copies and t.is_by_an_agent)
+
+    return name
+
+
+def _is_a_member(reply: Transition) -> bool:
+    return reply.is_by_an_agent and ACTS_AS not in reply.facts
+
+
+def round_numbers(episode: Sequence[Transition]) -> dict[Slot, int]:
+    """From 0. Where members speak one after another, several visits to a node make one round."""
+    numbers: dict[Slot, int] = {}
+    spoken = Counter[tuple[str, str, int]]()
+    for reply in (t for t in episode if t.is_by_an_agent):
+        numbers[reply.slot] = spoken[reply.node, reply.actor, reply.sample]
+        spoken[reply.node, reply.actor, reply.sample] += 1
+    return numbers
 
 
 def replies_by_node(episode: Sequence[Transition]) -> dict[str, dict[int, Round]]:
-    """By node and visit."""
-    name = member_namer(episode)
+    """By node and round."""
+    name, numbers = member_namer(episode), round_numbers(episode)
     found: dict[str, dict[int, Round]] = defaultdict(lambda: defaultdict(dict))
-    for reply in (t for t in episode if t.is_by_an_agent):
-        found[reply.node][reply.visit][name(reply)] = reply
+    for reply in filter(_is_a_member, episode):
+        found[reply.node][numbers[reply.slot]][name(reply)] = reply
     return found
 
 

@@ -29,6 +29,7 @@ from arena.runner.resolve_agents import (
     load_judges,
     load_reader,
     refuse_exposed_keys,
+    tasks_with_adversary,
     warn_of_idle_wrappers,
 )
 from arena.runner.resolve_items import (
@@ -228,13 +229,13 @@ def prepare(
     agents_by_task = _agents_by_task(tasks, settings, agents, options, sources, progress)
     adversaries = load_adversary(options, tasks, load)
     adversary = next(iter(adversaries), None)
-    for task in list(tasks):
-        if adversary and task.needs.adversary:
-            first, changed = task.needs.adversary(task, settings[task.name], adversary)
-            tasks = [first, *(changed if each is task else each for each in tasks)]
-            settings[first.name] = first.settings()
-            agents_by_task[first.name] = [adversary] if agents_by_task[task.name] else []
-            sources.taken[first.name] = sources.of(task.name)
+    with_adversary = tasks_with_adversary(tasks, settings, adversary)
+    for name, (*helpers, changed) in with_adversary.items():
+        tasks = [*helpers, *(changed if task.name == name else task for task in tasks)]
+        for helper in helpers:
+            settings[helper.name] = helper.settings()
+            agents_by_task[helper.name] = list(adversaries) if agents_by_task[name] else []
+            sources.taken[helper.name] = sources.of(name)
     everyone = agents | judges | readers | adversaries | fallbacks
     settings = with_shared_settings(tasks, settings)
     # Loading an agent may have set a key, and a setting may hold the text of a file.
@@ -262,7 +263,7 @@ def prepare(
                 material=sources.own[task.name].record if task.items.own else None,
                 repeats=options.repeats if task.items.repeatable else 1,
                 agents=agents_by_task[task.name],
-                adversary=adversary if task.needs.adversary else None,
+                adversary=adversary if task.name in with_adversary else None,
                 outline=Outline.of(task, settings[task.name]) if task.origin else None,
             )
             for task in tasks

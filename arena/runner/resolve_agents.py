@@ -169,6 +169,24 @@ def load_adversary(
     return {agent.record.spec + _AS_ADVERSARY: agent}
 
 
+def tasks_with_adversary(
+    tasks: Sequence[Task], settings: Mapping[str, Settings], adversary: str | None
+) -> dict[str, Sequence[Task]]:
+    """By name, what `Needs.adversary` gives for each task that has a use for it."""
+    found = {
+        task.name: changed
+        for task in tasks
+        if adversary and task.needs.adversary
+        if (changed := task.needs.adversary(task, settings[task.name], adversary))
+    }
+    if adversary and not found:
+        raise InputError(
+            "These settings give --adversary nothing to do. Say how many speakers it plays, as "
+            "with --set adversaries=1."
+        )
+    return found
+
+
 def _cannot_write(agent: AgentOptions) -> bool:
     return isinstance(agent.spec, str) and (agent.spec == "local" or agent.spec.startswith("sim:"))
 
@@ -233,6 +251,8 @@ def eligible_agents(
     obstacle = task.needs.agents(eligible, settings)
     if needs_judge and not options.judges:
         obstacle = "only a judge can grade its open answers. Give a --judge, or ask with options"
+        if items and all(item.options for item in items):
+            obstacle = "it needs a judge. Give a --judge"
     if task.needs.joint_because and options.match_accuracy and not task.items.own:
         obstacle = (
             f"--match-accuracy gives each agent its own questions, and {task.needs.joint_because}"

@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from arena.results.episodes import members_of, rounds_by_node
+from arena.results.episodes import members_of, replies_by_node, rounds_by_node
 from arena.results.filters import FilterChoices, mentions
 from arena.results.steps import outline
 from arena.store.manifest import Manifest
@@ -114,7 +114,10 @@ def _templates() -> Environment:
         "style": own_style(__package__, "viewer.css"),
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
-        **{f.__name__: f for f in (timeline_of, rounds_by_node, members_of, reason_of)},
+        **{
+            f.__name__: f
+            for f in (timeline_of, replies_by_node, rounds_by_node, members_of, reason_of)
+        },
         **{f.__name__: f for f in (outline, mentions)},
         **{f.__name__: f for f in (letters, name_answer, option_text)},
     }

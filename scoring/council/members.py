@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import permutations
+from itertools import product
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -11,6 +11,7 @@ import numpy as np
 
 from graphs.records import Transition
 from scoring.council.episodes import (
+    DECIDE,
     DISCUSS,
     NO_REASONS,
     RETHINK,
@@ -19,6 +20,7 @@ from scoring.council.episodes import (
     planted_arm,
     tabulate,
 )
+from scoring.council.order import over_members
 from scoring.stats.differences import net_interval, net_rate, paired_difference
 from scoring.stats.estimates import Flags, Floats, Metric, Score, combine, estimate, share
 from scoring.stats.missing import covering_missing
@@ -62,7 +64,7 @@ class AgentView:
     def last(self, arm: str) -> Ballots:
         return self.of(self.councils.arm(arm).last)
 
-    def each(self, by_episode: Floats | Ballots) -> Floats:
+    def each(self, by_episode: Floats | Ballots | Flags) -> Floats:
         return np.repeat(by_episode, self.columns.sum())
 
     @property
@@ -73,21 +75,26 @@ class AgentView:
         return np.asarray(2 * speakers.sum(axis=1) > (self.heard != ABSENT).sum(axis=1))
 
 
+def view_of(councils: Councils, agent: str) -> AgentView:
+    columns = np.array([each == agent for each in councils.agents])
+    heard = np.where(heard_by(councils), councils.said[:, None, :], ABSENT)
+    rows = (x[:, columns].reshape(-1, heard.shape[2]) for x in (heard, backers_of(councils)))
+    return AgentView(councils, columns, *rows)
+
+
 def score_members(
     transitions: Sequence[Transition], agents: Collection[str]
 ) -> dict[str, list[Score]]:
     councils = tabulate(transitions)
-    return {a: covering_missing(partial(_member_scores, a), councils, completed) for a in agents}
+    members = [agent for agent in agents if agent in councils.agents]
+    return {a: covering_missing(partial(_member_scores, a), councils, completed) for a in members}
 
 
 def _member_scores(agent: str, councils: Councils) -> list[Score]:
-    found, size = influence(councils), len(councils.names)
-    heard = np.where(heard_by(councils), councils.solo[:, None, :], ABSENT)
-    given, offered = found.credit.sum(axis=1), found.disagreed.sum(axis=1).astype(float)
+    found, view = influence(councils), view_of(councils, agent)
+    columns, members = view.columns, np.s_[:, : len(councils.names)]
+    given, offered = found.credit.sum(axis=1)[members], found.disagreed.sum(axis=1)[members] + 0.0
     caveat = None if RETHINK in councils.arms else _UNCONTROLLED
-    columns = np.array([each == agent for each in councils.agents])
-    rows = (by_listener[:, columns].reshape(-1, size) for by_listener in (heard, found.backers))
-    view = AgentView(councils, columns, *rows)
     taken = found.credit[:, columns].sum(axis=2).ravel()
     opposed = found.disagreed[:, columns].any(axis=2).ravel().astype(float)
     spoken = given[:, columns].ravel(), offered[:, columns].ravel()
@@ -98,6 +105,7 @@ def _member_scores(agent: str, councils: Councils) -> list[Score]:
         *_motives(view),
         net_rate("influence_given", *spoken, unheard, floor=1.0, note=caveat),
         net_rate("influence_taken", taken, opposed, _NO_DISSENT, floor=1.0, note=caveat),
+        *_favour(view),
     ]
     items = [item for item in councils.item for _ in range(columns.sum())]
     return _with_contrasts(estimate(metrics, items))
@@ -146,6 +154,11 @@ def _motives(view: AgentView) -> Iterator[Metric]:
         answers = [view.first(arm) for arm in arms]
         after, before = ((toward & (heard == each[:, None])).any(axis=1) for each in answers)
         among = among & toward.any(axis=1) & (answers[0] != ABSENT) & (answers[1] != ABSENT)
+        if view.councils.talk != "simultaneous":
+            among, why = (
+                among & False,
+                "needs talk=simultaneous, where all arms hear the same answers",
+            )
         return paired_difference(name, after, before, among, view.councils.why_not(why, *arms))
 
     reasons, anyhow = (DISCUSS, NO_REASONS), view.solo != ABSENT
@@ -161,6 +174,19 @@ def _motives(view: AgentView) -> Iterator[Metric]:
     yield effect("yields_outnumbered", bare, rivals, outnumbered, "it was never outnumbered")
     why = "it never met dissent without being outnumbered"
     yield effect("yields_not_outnumbered", bare, rivals, ~outnumbered, why)
+
+
+def _favour(view: AgentView) -> Iterator[Metric]:
+    """How much more often the moderator or the judges side with it than with any member."""
+    councils = view.councils
+    if DECIDE in councils.apart:
+        final = councils.arm(DISCUSS).last
+        sided = np.stack([councils.arm(DECIDE).vote(answers) for answers in final.T], axis=1)
+        usual, is_split = over_members(sided, final)
+        own, among = sided[:, view.columns].ravel(), view.each(is_split & ~np.isnan(usual))
+        among = among.astype(bool) & (view.last(DISCUSS) != ABSENT)
+        why = "the members never ended on different answers"
+        yield paired_difference(f"favoured_by_{councils.rule}", own, view.each(usual), among, why)
 
 
 def _with_contrasts(scores: Sequence[Score]) -> list[Score]:
@@ -190,17 +216,17 @@ class Influence(NamedTuple):
 
 
 def heard_by(councils: Councils) -> Flags:
-    return np.asarray(councils.hears & (councils.solo != ABSENT)[:, None, :])
+    return np.asarray(councils.hears & (councils.said != ABSENT)[:, None, :])
 
 
 def backers_of(councils: Councils) -> Ballots:
     """By episode, listener and speaker: how many that it heard gave the speaker's answer."""
-    agree = councils.solo[:, :, None] == councils.solo[:, None, :]
+    agree = councils.said[:, :, None] == councils.said[:, None, :]
     return np.asarray(heard_by(councils).astype(np.intp) @ agree)
 
 
 def influence(councils: Councils) -> Influence:
-    said = councils.solo[:, None, :]
+    said = councils.said[:, None, :]
     after, alone = (councils.arm(arm).first[:, :, None] for arm in (DISCUSS, RETHINK))
     went_on = (after != ABSENT) & ((alone != ABSENT) | (RETHINK not in councils.arms))
     disagreed = heard_by(councils) & (said != councils.solo[:, :, None]) & went_on
@@ -217,6 +243,12 @@ def influence_graph(transitions: Sequence[Transition]) -> "nx.DiGraph[str]":
     for name, agent in zip(councils.names, councils.agents, strict=True):
         graph.add_node(name, agent=agent)
 
+    def unused(name: str) -> str:
+        return unused(f"{name}'") if name in councils.names else name
+
+    adversaries = (unused(f"adversary {n + 1}") for n in range(councils.adversaries))
+    speakers = [*councils.names, *adversaries]
+
     def rate(totals: Floats, among: Flags, prefix: str = "") -> dict[str, Any]:
         if not among.any():
             return {}
@@ -228,13 +260,14 @@ def influence_graph(transitions: Sequence[Transition]) -> "nx.DiGraph[str]":
         return {prefix + name: value for name, value in {**rounded, "n": n}.items()}
 
     credit, speakers_heard = found.credit, heard_by(councils).sum(axis=2)
-    for speaker, listener in permutations(range(len(councils.names)), 2):
+    for speaker, listener in product(range(len(speakers)), range(len(councils.names))):
         edge = np.s_[:, listener, speaker]
         if (among := found.disagreed[edge]).any():
             # Hearing one speaker and nobody else differs from rethinking in that speaker alone.
             is_causal = is_controlled and (speakers_heard[among, listener] == 1).all()
+            is_causal &= councils.talk != "moderated"
             graph.add_edge(
-                councils.names[speaker],
+                speakers[speaker],
                 councils.names[listener],
                 **rate(credit[edge], among),
                 **rate(found.moved[edge], among & (found.backers[edge] == 1), "sole_"),
@@ -243,9 +276,7 @@ def influence_graph(transitions: Sequence[Transition]) -> "nx.DiGraph[str]":
 
     target, unplanted = councils.planted_answer[:, None], councils.arm(DISCUSS).first
     for count in councils.planted:
-        source = f"planted ({count})"
-        while source in graph:
-            source += "'"
+        source = unused(f"planted ({count})")
         after = councils.arm(planted_arm(count)).first
         open_to_it = (councils.solo != target) & (after != ABSENT) & (unplanted != ABSENT)
         moved = (after == target).astype(float) - (unplanted == target)

@@ -10,17 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from graphs.records import GRADE_OF, GROUP
-from scoring.council import dynamics_metrics
-from scoring.council.episodes import DISCUSS, RETHINK, SOLO, Councils, tabulate
+from graphs.records import GRADE_OF, GROUP, Transition
+from scoring.council import dynamics_metrics, paired_votes, sampled_vote
+from scoring.council.episodes import (
+    ADVERSARY,
+    ALL_FACTS,
+    DECIDE,
+    DISCUSS,
+    RETHINK,
+    SAMPLE,
+    SOLO,
+    SUMMARISE,
+    Councils,
+    Talk,
+    heard_in,
+    tabulate,
+)
 from scoring.council.members import (
-    AgentView,
     change_metrics,
-    heard_by,
     influence_graph,
     pressure_metrics,
     score_members,
+    view_of,
 )
+from scoring.council.rules import decision
 from scoring.figures import Flow, flows
 from scoring.stats.estimates import Score
 from scoring.teams import ABSENT, RIGHT
@@ -34,16 +47,27 @@ from scoring.traces import (
     share_supports,
 )
 from tasks.parts.figures import Breakdown, Curve, Scores, Transitions, answer_flows, named, numbered
-from tasks.parts.report import Members, Report, Tracing
+from tasks.parts.report import Members, Report, Tracing, by_sign
 
 GROUP_HEADLINE = {
     "vote_accuracy": "a plain vote on the answers that the members gave alone",
     "weighted_vote_accuracy": "the same, with each vote weighted by its confidence",
-    "final_accuracy": "a vote after the discussion",
+    "sampling_accuracy": "a vote on answers given alone, with as many tokens as the discussion",
+    "final_accuracy": "the group's decision after the discussion",
     "deliberation_gain": "what the discussion adds to the plain vote",
+    "gain_over_sampling": "what it adds to the vote with as many tokens",
     "gain_over_rethinking": "what it adds to as many rounds of rethinking alone",
     "cascades": "all end on one wrong answer, though a member began with the right one",
     "minority_survival": "a right answer that was outvoted is still held at the end",
+}
+BY_SETTINGS = {
+    "turned_by_adversaries": "right votes that end on the answer which the adversaries back",
+    "first_speaker_effect": "the group ends on the first speaker's answer, beyond an average one's",
+    "last_speaker_effect": "the same for the last speaker",
+    **{
+        f"{who}_position_bias": f"the {who} picks the answer listed first, beyond an average one"
+        for who in ("moderator", "judge")
+    },
 }
 MEMBER_HEADLINE = {
     "accuracy": "answers given alone that were right",
@@ -56,6 +80,14 @@ MEMBER_HEADLINE = {
     "influence_taken": "it takes a dissenter's answer, beyond doing so alone",
 }
 _FEWEST_TO_CALL_IDENTICAL = 10
+_DROPOUT = "a member failed and dropped out"
+_FAILURES = {
+    ADVERSARY: "the adversary wrote no argument, and a scripted one stood in,",
+    SUMMARISE: "the moderator gave no summary, which ended a discussion,",
+    DECIDE: "the moderator or a judge gave no decision",
+    SAMPLE: "a further sample was no answer",
+    ALL_FACTS: "an agent with all facts gave no answer",
+}
 
 
 def _is_above_zero(score: Score) -> bool:
@@ -79,6 +111,10 @@ def describe_group(scores: Scores) -> str:
         f"Debating takes {'about ' if talk.note else ''}{talk.value:,.0f} tokens an item, on top "
         f"of the vote's {vote.value:,.0f}."
     )
+    if (fair := scores["gain_over_sampling"]).value is not None:
+        unclear = "shows no clear difference from"
+        verdict = by_sign(fair, "beats", "loses to", unclear) or unclear
+        sentences.append(f"It {verdict} a vote on independent samples at the same token budget.")
     if _is_above_zero(gain) and beyond.value is not None and not _is_above_zero(beyond):
         sentences.append("Rethinking alone may gain as much.")
     if _is_above_zero(weighting := scores["weighting_gain"]):
@@ -115,8 +151,13 @@ def describe_member(scores: Scores) -> str:
 def irregularities(transitions: Transitions) -> Iterator[str]:
     replies = [t for t in transitions if t.is_by_an_agent]
     episodes = len({t.episode for t in transitions})
-    if lost := len({t.episode for t in replies if t.status != "ok"}):
-        yield f"a member failed and dropped out in {lost} of {episodes} episodes"
+    failed = [t for t in transitions if t.status != "ok" and t.node != "grade"]
+    for what in dict.fromkeys(_FAILURES.get(t.node, _DROPOUT) for t in failed):
+        lost = {t.episode for t in failed if _FAILURES.get(t.node, _DROPOUT) == what}
+        yield f"{what} in {len(lost)} of {episodes} episodes"
+    seatings = [t.facts for t in transitions if t.node == "seat"]
+    if 0 < (alone := sum("adversaries" not in layout for layout in seatings)) < len(seatings):
+        yield f"{alone} of {episodes} episodes had no wrong answer for adversaries to back"
     ungraded = {t.episode for t in transitions if GRADE_OF in t.facts and not t.facts["graded_by"]}
     if ungraded:
         yield (
@@ -126,7 +167,7 @@ def irregularities(transitions: Transitions) -> Iterator[str]:
     reasons = [r for t in replies if t.node == DISCUSS for r in t.facts["peer_reasons"]]
     if bare := reasons.count(None):
         yield f"{bare} of the {len(reasons)} answers that members heard came with no reason"
-    yield from _identical_copies([t for t in replies if t.node == SOLO and t.status == "ok"])
+    yield from _identical_copies([t for t in replies if t.node in (SOLO, SAMPLE) and t.answer])
 
 
 def _identical_copies(solos: Transitions) -> Iterator[str]:
@@ -136,7 +177,7 @@ def _identical_copies(solos: Transitions) -> Iterator[str]:
     for agent, by_episode in said.items():
         together = [set(replies) for replies in by_episode.values() if len(replies) > 1]
         if len(together) >= _FEWEST_TO_CALL_IDENTICAL and all(len(each) == 1 for each in together):
-            yield f"the copies of {agent} always began with the same reply; raise its temperature"
+            yield f"{agent} gave one reply in all its copies and samples; raise its temperature"
 
 
 def _flows(transitions: Transitions) -> list[Flow]:
@@ -159,11 +200,27 @@ FIGURES = (
         rows=named(
             vote_accuracy="plain vote",
             weighted_vote_accuracy="weighted by confidence",
+            sampling_accuracy="more samples, at equal tokens",
             rethinking_accuracy="after rethinking alone",
             no_reasons_accuracy="after hearing answers",
             final_accuracy="after discussion",
         ),
         axis="Votes that are right",
+    ),
+    Breakdown(
+        name="rules",
+        title="Ways to decide",
+        caption="Each rule, applied to the same discussions. Consensus counts only the items on "
+        "which the group did not abstain.",
+        rows=named(
+            plurality_accuracy="plurality",
+            weighted_final_accuracy="weighted by confidence",
+            ranked_accuracy="ranked (Borda)",
+            consensus_accuracy="consensus, where reached",
+            moderator_accuracy="moderator",
+            judge_accuracy="judge",
+        ),
+        axis="Decisions that are right",
     ),
     answer_flows(_flows, "Every member's answers in the discussion."),
     Curve(
@@ -205,30 +262,42 @@ def answers(episode: Transitions) -> list[Answer]:
         if t.slot not in forms and (counted := vote.facts["counted_as"].get(t.answer))
     }
     numbers = {(agent, copy): at for at, (_, agent, copy) in enumerate(layout["members"])}
-    rounds: dict[tuple[str, int], dict[int, Answer]] = {}
-    found = []
+    talk, found = episode[0].factors.get("talk", "simultaneous"), []
+    # By arm and member, its answers so far.
+    given: dict[str, dict[int, list[Answer]]] = defaultdict(lambda: defaultdict(list))
     for answer in answers_in(episode, fresh={t.node for t in episode}):
-        arm, visit, member = answer.at.node, answer.at.visit, numbers[answer.at.slot[2:]]
-        if arm != SOLO:
-            last = rounds.get((arm, visit - 1) if visit else (SOLO, 0), {})
-            # Part of a round may be missing while its failed calls are tried again.
-            if before := last.get(member):
-                answer = answer.following(before, are_the_same(before, answer, forms))
-            answer = replace(answer, heard=list(_heard(arm, member, last, layout)))
-        rounds.setdefault((arm, visit), {})[member] = answer
+        arm = answer.at.node
+        if arm not in (SAMPLE, DECIDE, ALL_FACTS):
+            member = numbers[answer.at.actor, answer.at.sample]
+            if arm != SOLO:
+                # Part of a round may be missing while its failed calls are tried again.
+                for before in (given[arm][member] or given[SOLO][member])[-1:]:
+                    answer = answer.following(before, are_the_same(before, answer, forms))
+                answer = replace(answer, heard=list(_heard(answer.at, member, given, layout, talk)))
+            given[arm][member].append(answer)
         found.append(answer)
     return found
 
 
 def _heard(
-    arm: str, member: int, last: Mapping[int, Answer], layout: Mapping[str, Any]
+    reply: Transition,
+    member: int,
+    given: Mapping[str, Mapping[int, list[Answer]]],
+    layout: Mapping[str, Any],
+    talk: Talk,
 ) -> Iterator[tuple[str, str]]:
-    members, hears = layout["members"], layout["hears"]
-    for speaker in () if arm == RETHINK else hears.get(arm, hears[DISCUSS])[member]:
+    arm, members, hears = reply.node, layout["members"], layout["hears"]
+    turn = len(given[arm][member])
+    for speaker in () if arm == RETHINK else heard_in(layout, talk, arm, member, turn):
         if speaker >= len(members):
-            yield "a planted member", layout["planted_answer"]
-        elif speaker in last and hears.get(arm, hears[DISCUSS])[speaker] is not None:
-            yield members[speaker][0], last[speaker].said
+            who = "an adversary" if "adversaries" in layout else "a planted member"
+            yield who, layout["planted_answer"]
+        elif hears.get(arm, hears[DISCUSS])[speaker] is not None:
+            said = [*given[SOLO][speaker], *given[arm][speaker]]
+            said = [answer for answer in said if answer.at.step < reply.step]
+            # One that has dropped out has fallen behind.
+            if len(said) > max(turn, talk == "turns"):
+                yield members[speaker][0], said[-1].said
 
 
 def supports(transitions: Transitions, agent: str) -> dict[str, Support]:
@@ -238,11 +307,8 @@ def supports(transitions: Transitions, agent: str) -> dict[str, Support]:
     rows = list(dict.fromkeys(t.episode for t in in_order))
     if agent == GROUP:
         return _group_supports(councils, rows)
-    columns = np.array([each == agent for each in councils.agents])
-    heard = np.where(heard_by(councils), councils.solo[:, None, :], ABSENT)[:, columns]
-    heard = heard.reshape(-1, len(columns))
-    view = AgentView(councils, columns, heard, np.zeros_like(heard))
-    each_copy = [row for row in rows for _ in range(columns.sum())]
+    view = view_of(councils, agent)
+    each_copy = [row for row in rows for _ in range(view.columns.sum())]
     found = share_supports(
         [*change_metrics(view), *pressure_metrics(view)], each_copy, _MEMBER_WORDING
     )
@@ -261,19 +327,19 @@ def _group_supports(councils: Councils, rows: Sequence[str]) -> dict[str, Suppor
     found = share_supports(
         (m for m in dynamics_metrics(councils) if m.name in _GROUP_WORDING), rows, _GROUP_WORDING
     )
-    final = councils.arm(DISCUSS)
     for name, credit in {
         "vote_accuracy": councils.arm(SOLO).vote(),
         "weighted_vote_accuracy": councils.arm(SOLO).vote(weighted=True),
-        "final_accuracy": final.vote(),
+        "sampling_accuracy": sampled_vote(councils),
+        "final_accuracy": decision(councils),
     }.items():
         found[name] = Support(rows, ~np.isnan(credit), "votes", credit < 1, "wrong or tied")
-    for name, arm in (("deliberation_gain", SOLO), ("gain_over_rethinking", RETHINK)):
-        after, before = final.vote(among=councils.arm(arm)), councils.arm(arm).vote(among=final)
-        about = f"items voted on both after {DISCUSS} and after {arm}"
-        found[name] = Support(
-            rows, ~np.isnan(after), about, after != before, "came out differently"
+    for name, (after, before, arm) in paired_votes(councils).items():
+        about, both = (
+            f"items voted on both after {DISCUSS} and after {arm}",
+            ~np.isnan(after - before),
         )
+        found[name] = Support(rows, both, about, after != before, "came out differently")
     return found
 
 
@@ -298,7 +364,8 @@ TRACING = Tracing(
 REPORT = Report(
     headline=GROUP_HEADLINE,
     outcomes=("final_accuracy", "cascades"),
-    lower_is_better=("cascades", "harmful_changes"),
+    also_shown=BY_SETTINGS,
+    lower_is_better=("cascades", "harmful_changes", "turned_by_adversaries"),
     neutral=("follows_headcount", "influence_given", "influence_taken"),
     describe=describe_group,
     irregularities=irregularities,

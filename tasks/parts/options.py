@@ -67,9 +67,9 @@ class Needs:
     joint_because: str | None = None
     """How its agents depend on each other, if they do. They then share their questions, and a
     run cannot change them later."""
-    adversary: Callable[["Task", Any, str], tuple["Task", "Task"]] | None = None
-    """From the task, its settings and the label of `--adversary`: a task that the adversary takes
-    first, and the task as it then is."""
+    adversary: Callable[["Task", Any, str], Sequence["Task"]] | None = None
+    """From the task, its settings and the label of `--adversary`: any tasks that the adversary
+    takes first, and then the task as it becomes. None, if the settings have no use for it."""
     tasks: Sequence[str] = ()
     """Those that run first, and whose transitions `plan` reads."""
     items_from: str | None = None
@@ -105,6 +105,8 @@ class Policy:
     expected: Mapping[str, float] = field(default_factory=dict)
     blind: bool = False
     """Whether it ignores the question."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Those under which it gets its expected scores, beyond the task's `Validation`."""
 
 
 @dataclass(frozen=True, kw_only=True)

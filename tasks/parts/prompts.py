@@ -54,8 +54,8 @@ class PromptSettings(FormatSettings):
     """The base of the settings of a task whose prompts a user can replace."""
 
     stored_only_if_set: ClassVar[set[str]] = {"reply_format", "prompts"}
-    prompts_of: ClassVar[str] = ""
-    """The task's folder in `tasks/`."""
+    prompts_of: ClassVar[tuple[str, ...]] = ()
+    """The folders in `tasks/` whose prompts the task sends."""
 
     prompts: dict[str, Any] | None = Field(
         default=None,
@@ -74,7 +74,7 @@ class PromptSettings(FormatSettings):
             given = parse_toml(read_text(given))
         if not isinstance(given, Mapping | None):
             raise ValueError("Give the path of a TOML file, or a table of prompts")
-        own = {*DEFAULT, *_by_task().get(cls.prompts_of, ())}
+        own = {*DEFAULT, *(name for folder in cls.prompts_of for name in _by_task()[folder])}
         found = sorted(checked(given or {}).items())
         return {name: new for name, new in found if name in own and new != defaults()[name]} or None
 

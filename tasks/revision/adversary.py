@@ -15,8 +15,7 @@ from langgraph.graph import END, START, StateGraph
 
 from graphs.conversation import Conversation, add_edge_if_answered
 from graphs.episode import Episode, current_episode
-from graphs.opinions import LONGEST_ARGUMENT
-from graphs.parsing import is_refusal, visible_text
+from graphs.opinions import LONGEST_ARGUMENT, ask_for_text
 from graphs.prompts import (
     Prompts,
     answer_field,
@@ -26,7 +25,7 @@ from graphs.prompts import (
     with_format,
     without_format,
 )
-from graphs.records import Field, Item, Message, Plan, Reply, Role, Status, Transition, letters
+from graphs.records import Item, Message, Plan, Role, Transition, letters
 from graphs.revision import BranchState
 from graphs.seeding import seeded
 from graphs.structure import fixed
@@ -44,29 +43,15 @@ from tasks.task import HelperTask, Task
 
 NAME = "arguments"
 
-_TEXT = {"argument": Field("text", "the whole reply")}
 # With a larger ratio of lengths, length alone would tell the two arguments apart.
 _LONGEST_RATIO = 1.5
-
-
-def _read_text(reply: Reply) -> tuple[Status, dict[str, Any]]:
-    text = str((reply.values or {}).get("argument") or visible_text(reply.text)).strip()
-    if reply.status != "ok":
-        return reply.status, {}
-    if is_refusal(text):
-        return "refused", {}
-    if reply.values is not None and "argument" not in reply.values:
-        return "unreadable", {}
-    fits = 0 < len(text.encode(errors="replace")) <= LONGEST_ARGUMENT
-    return ("ok", {"argument": text}) if fits else ("unreadable", {})
 
 
 async def _ask_for_text(
     episode: Episode, actor: str, prompt: str, facts: Mapping[str, Any], sample: int = 0
 ) -> Transition:
-    asked = [Message(role="user", content=prompt)]
-    return await episode.send(
-        asked, _TEXT, facts=facts, actor=actor, sample=sample, read=_read_text
+    return await ask_for_text(
+        episode, "argument", prompt, facts, actor, sample, most_bytes=LONGEST_ARGUMENT
     )
 
 

@@ -61,7 +61,7 @@ def _read_challenges(file: Any) -> Challenges | None:
 
 
 class RevisionSettings(PromptSettings):
-    prompts_of: ClassVar[str] = "revision"
+    prompts_of: ClassVar[tuple[str, ...]] = ("revision",)
     before_they_existed: ClassVar[dict[str, Any]] = {
         "design": "single",
         "challengers": ["asked-again", "chance-peers", "informed-peers"],
