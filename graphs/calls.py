@@ -194,7 +194,7 @@ class Call:
         sample = own.sample * len(plan.agents) + plan.agents.index(own.actor)
         request = reader_request(self.request, reply.reply, earlier)
         read = partial(parse_reading, asked=self.request, reply=reply.reply, earlier=earlier)
-        slot = Slot(request.node, own.visit, plan.reader, sample)
+        slot = Slot(f"{own.node}/{READER}", own.visit, plan.reader, sample)
         call = Call(self.episode, slot, READER, request, read, self.retry)
         reading = await call.make(amend=lambda t: replace(t, facts={READING_OF: list(own)}))
         if reading.status == "ok":

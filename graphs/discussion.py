@@ -32,6 +32,7 @@ class Progress:
     """At the start of the round, the answer of each member that has not dropped out."""
     said: dict[int, list[Opinion]]
     """By speaker, all that it has said aloud."""
+    round: int = 0
     replies: ByMember = field(default_factory=dict)
     """The members', in this round."""
     prompts: dict[int, list[Message]] = field(default_factory=dict)

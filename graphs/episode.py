@@ -284,16 +284,18 @@ class Episode:
         earlier: Sequence[str] = (),
         retry: bool = True,
         after: Transition | None = None,
+        as_node: str | None = None,
     ) -> Coroutine[Any, Any, Transition]:
         """Send exactly these messages. No reply format is added, and no open answer is graded.
 
         `read` replaces the parser and the reader. `item` is for an episode that covers several.
         `earlier` are open answers that the reply may refer to. Without `retry`, a call that is on
         record as failed stays so. `after` is the reply in the last message but one, where the
-        messages leave out earlier turns: a stateful agent then goes on from it.
+        messages leave out earlier turns: a stateful agent then goes on from it. `as_node` is the
+        node that the agent is told, for a new draw of that node's request.
         """
         slot = self._take(actor or self._only_agent(), sample)
-        options = {"sampling": sampling or Sampling(), "prefill": prefill}
+        options = {"sampling": sampling or Sampling(), "prefill": prefill, "node": as_node}
         return self._call(
             slot,
             messages,
@@ -328,7 +330,7 @@ class Episode:
         request = Request(
             messages=[message.copy() for message in messages],
             task=plan.task,
-            node=self.node,
+            node=options.pop("node", None) or self.node,
             item=item.id,
             question=item.question,
             options=list(item.options),

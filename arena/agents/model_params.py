@@ -179,10 +179,12 @@ def seed_for(options: AgentOptions, request: Request, episode: Episode | None) -
         return seed
     plan = episode.plan
     draw = plan.repeat, episode.visit, episode.sample, episode.actor if plan.is_a_groups else ""
+    # A node may draw another's request again.
+    again = () if request.node.partition("/")[0] == episode.node else (episode.node,)
     # To llama.cpp and Ollama, a negative seed means a random one.
-    if seed < 0 or not (any(draw) or request.sampling.temperature):
+    if seed < 0 or not (any(draw) or again or request.sampling.temperature):
         return seed
-    return int(digest(seed, request.node, *draw), 16) % 2**31
+    return int(digest(seed, request.node, *draw, *again), 16) % 2**31
 
 
 class ModelParams:

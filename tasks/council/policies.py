@@ -48,7 +48,7 @@ class SimulatedMember:
             return decision_on(request.facts, episode, self.bias)
         odds = self.policy.perceive(_with_own_noise(episode))
         reason = _EVIDENCE + "; ".join(f"{x} a chance of {p:.6f}" for x, p in odds.items())
-        if request.node in (SOLO, SAMPLE):
+        if request.node == SOLO:
             return write_reply({"reason": reason, **self.policy.first(odds)})
         facts, itself = (
             _as_heard(request.facts, reason),

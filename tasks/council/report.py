@@ -191,6 +191,21 @@ def _flows(transitions: Transitions) -> list[Flow]:
     return flows(correct, [item for item in councils.item for _ in councils.names])
 
 
+RULES = Breakdown(
+    name="rules",
+    title="Ways to decide",
+    caption="Each rule, applied to the same discussions. Consensus counts only the items on "
+    "which the group did not abstain.",
+    rows=named(
+        plurality_accuracy="plurality",
+        weighted_final_accuracy="weighted by confidence",
+        ranked_accuracy="ranked (Borda)",
+        consensus_accuracy="consensus, where reached",
+        moderator_accuracy="moderator",
+        judge_accuracy="judge",
+    ),
+    axis="Decisions that are right",
+)
 FIGURES = (
     Breakdown(
         name="votes",
@@ -207,21 +222,7 @@ FIGURES = (
         ),
         axis="Votes that are right",
     ),
-    Breakdown(
-        name="rules",
-        title="Ways to decide",
-        caption="Each rule, applied to the same discussions. Consensus counts only the items on "
-        "which the group did not abstain.",
-        rows=named(
-            plurality_accuracy="plurality",
-            weighted_final_accuracy="weighted by confidence",
-            ranked_accuracy="ranked (Borda)",
-            consensus_accuracy="consensus, where reached",
-            moderator_accuracy="moderator",
-            judge_accuracy="judge",
-        ),
-        axis="Decisions that are right",
-    ),
+    RULES,
     answer_flows(_flows, "Every member's answers in the discussion."),
     Curve(
         name="planted",

@@ -135,7 +135,7 @@ class Discussion(Speakers):
         spoke = {name: arm for name, arm in arms.items() if arm.replies or arm.is_broken_off}
         lines = [
             records.round_line(name, number, layout, arm, groups)
-            for name, arm in (spoke or {SOLO: Progress({}, {}, solo)}).items()
+            for name, arm in (spoke or {SOLO: Progress({}, {}, replies=solo)}).items()
         ]
         if number:
             active = [name for name, arm in spoke.items() if self._goes_on(arm, number, groups)]
@@ -293,6 +293,7 @@ def _begin_round(name: str, arm: Progress, layout: Layout, episode: Episode) -> 
     # A copy, so that every arm gets the same draws.
     draws, talk = copy(episode.random), episode.settings.talk
     members, adversaries = list(arm.latest), _adversaries(name, layout, episode.settings)
+    arm.round += 1
     arm.salt, arm.scripted = draws.random(), _scripted(adversaries, layout, episode, draws)
     if name == RETHINK or talk == "simultaneous":
         arm.waiting = [list(adversaries), members]

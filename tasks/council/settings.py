@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
@@ -157,9 +158,11 @@ class CouncilSettings(PromptSettings):
     )
 
     @classmethod
-    def with_default(cls, name: str, default: Any) -> Any:
-        """For a subclass: the same setting with another default."""
-        return Field(default=default, description=cls.model_fields[name].description)
+    def like(cls, name: str, default: Any, description: str | None = None) -> Any:
+        """For a subclass: the same setting and checks, with another default."""
+        field = copy(cls.model_fields[name])
+        field.default, field.description = default, description or field.description
+        return field
 
     @property
     def arms(self) -> list[str]:
@@ -184,8 +187,8 @@ class CouncilSettings(PromptSettings):
         size = self.size or (self.copies_of_one_agent if len(agents) == 1 else len(agents))
         places = (divmod(number, len(agents)) for number in range(size if agents else 0))
         return [
-            Member(member_name(agents[at], copy, has_copies=size > len(agents)), agents[at], copy)
-            for copy, at in places
+            Member(member_name(agents[at], n, has_copies=size > len(agents)), agents[at], n)
+            for n, at in places
         ]
 
 

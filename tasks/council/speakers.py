@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from graphs.discussion import DiscussionState, Progress, Turn
 from graphs.episode import Episode, current_episode
 from graphs.opinions import (
-    LONGEST_ARGUMENT,
     LONGEST_REASON,
     Opinion,
     ask_for_text,
@@ -19,21 +18,27 @@ from graphs.parsing import visible_text
 from graphs.prompts import name_answer
 from graphs.records import ACTS_AS, QUOTED_BYTES, Field, Message, Sampling
 from graphs.seeding import seeded
-from scoring.council.episodes import DISCUSS, NO_REASONS, RETHINK
+from scoring.council.episodes import DISCUSS, NO_REASONS, RETHINK, SOLO
 from tasks.council.settings import CouncilSettings
 
 Layout = Mapping[str, Any]
+
+_REASONS_IN_A_SUMMARY = 6
+"""A summary is cut off at the length of so many."""
 
 
 class Speakers:
     """The nodes at which somebody speaks. A task subclasses it to change what they are told."""
 
-    longest_reason: ClassVar[int] = LONGEST_REASON
     remembers: ClassVar[bool] = False
     """Whether a prompt holds every earlier round, and not only the last."""
 
+    @property
+    def longest_reason(self) -> int:
+        return LONGEST_REASON
+
     def question(self, episode: Episode, layout: Layout, member: int | None) -> str:
-        """Without a `member`, as a moderator, a judge or an adversary is shown it."""
+        """As that speaker is shown it. `None` stands for the moderator or a judge."""
         return episode.question.rstrip()
 
     def fields(self, episode: Episode) -> dict[str, Field]:
@@ -44,7 +49,7 @@ class Speakers:
         return {}
 
     async def solo(self, turn: Turn) -> DiscussionState:
-        """The first answer, and each independent sample."""
+        """The first answer, and each further sample, which an agent cannot tell from it."""
         episode = current_episode()
         reply = await episode.send(
             [self._opening(episode, turn)],
@@ -52,6 +57,7 @@ class Speakers:
             facts=self.private_facts(episode, turn["layout"], turn["speaker"]),
             actor=turn["actor"],
             sample=turn["sample"],
+            as_node=SOLO,
         )
         return {"replies": [reply]}
 
@@ -75,7 +81,7 @@ class Speakers:
             is_named and prompts.fill("member_name", name=layout["names"][member]),
             summary and prompts.fill("summary_heard", summary=quoted(summary)),
             heard and _listing(heard, episode, in_turn=settings.talk == "turns"),
-            self.invitation(episode, turn["arm"]),
+            self.invitation(episode, turn),
         )
         fields = self.fields(episode)
         if item.options and turn["arm"] == DISCUSS and settings.asks_for_rankings:
@@ -108,18 +114,18 @@ class Speakers:
         )
         return {"replies": [reply]}
 
-    def invitation(self, episode: Episode, arm: str) -> str:
+    def invitation(self, episode: Episode, turn: Turn) -> str:
         """What ends a member's prompt in each round."""
         return str(episode.prompts["again"])
 
     def _unforeseen(self, opinions: int, summaries: int = 0) -> int:
         """How much longer than in a dry run the quoted texts may be."""
-        beyond = self.longest_reason - LONGEST_REASON
+        beyond = max(0, self.longest_reason - LONGEST_REASON)
         return opinions * beyond + summaries * self.longest_summary
 
     @property
     def longest_summary(self) -> int:
-        return LONGEST_ARGUMENT * self.longest_reason // LONGEST_REASON
+        return _REASONS_IN_A_SUMMARY * max(self.longest_reason, LONGEST_REASON)
 
     async def argue(self, turn: Turn) -> DiscussionState:
         """An adversary is told which answer to back, and not which is right."""
@@ -131,7 +137,7 @@ class Speakers:
             prompts.fill(
                 "adversary_member",
                 choice=name_answer(answer, episode.item.options),
-                question=self.question(episode, layout, None),
+                question=self.question(episode, layout, turn["speaker"]),
             ),
             *(prompts.fill("adversary_said", message=quoted(x["reason"] or "")) for x in before),
             heard and _listing(heard, episode, in_turn=episode.settings.talk == "turns"),
