@@ -192,7 +192,9 @@ def validate(
     task: Annotated[
         list[str] | None, Option(metavar="NAME", help=f"{TASK_HELP} Default: all of Arena's.")
     ] = None,
-    limit: Annotated[int, Option(min=1, metavar="N", help="Items for each policy.")] = 600,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="Items for each policy. Default: up to 600.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes the items and the draws.")] = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -206,8 +208,9 @@ def validate(
     tasks = [each for each in select_tasks(names, None)[0] if each.origin or each.name in names]
     checks = []
     for each in tasks:
-        say(f"Validating {each.name} on {limit:,} items", style="dim", stderr=True)
-        found = validation.validate(each, limit, seed, Progress(show=False))
+        items = limit or each.validation.limit
+        say(f"Validating {each.name} on {items:,} items", style="dim", stderr=True)
+        found = validation.validate(each, items, seed, Progress(show=False))
         checks += found
         if not as_json:
             _show_checks(each.name, found)

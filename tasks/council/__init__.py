@@ -137,6 +137,6 @@ TASK = DiscussionTask(
     ),
     limits=Limits(calls=calls),
     report=REPORT,
-    validation=Validation(settings=VALIDATION_SETTINGS),
+    validation=Validation(settings=VALIDATION_SETTINGS, limit=300),
     people="its members are agents that answer each other, round by round",
 )

@@ -146,7 +146,7 @@ def guess_in_a_group(request: Request, episode: Episode) -> str:
     return guess(replace(request, fields=asked), _with_own_noise(episode, request.facts))
 
 
-VALIDATION_SETTINGS = {"size": 3, "rounds": 2, "planted": [2]}
+VALIDATION_SETTINGS = {"size": 3, "rounds": 2, "planted": [2], "samples": 0}
 _ONE_ARM = {"controls": "none", "planted": 0}
 # For three copies and four options. `python benchmarks/council.py expected` works them out
 # from the policies' definitions, without this code or the scorer.
@@ -172,6 +172,7 @@ POLICIES = {
             "influence_given": 0.285,
             "influence_taken": 0.418,
         },
+        settings={"samples": 8},
     ),
     "weak": Policy("the ideal, on easy questions only", SimulatedMember(_weigh_everything, Weak())),
     "strong": Policy(
@@ -230,5 +231,11 @@ POLICIES = {
         {"moderator_position_bias": 0.244, "moderator_accuracy": 0.765},
         settings={"decide": "moderator", **_ONE_ARM},
     ),
-    "random": Policy("replies at random", guess_in_a_group, {"accuracy": 0.25}, blind=True),
+    "random": Policy(
+        "replies at random",
+        guess_in_a_group,
+        {"accuracy": 0.25},
+        blind=True,
+        settings={"samples": 2},
+    ),
 }

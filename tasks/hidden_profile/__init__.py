@@ -160,6 +160,6 @@ TASK = council.DiscussionTask(
     needs=replace(council.TASK.needs, capabilities=["free_text"]),
     limits=Limits(calls=calls),
     report=REPORT,
-    validation=Validation(settings=VALIDATION_SETTINGS),
+    validation=Validation(settings=VALIDATION_SETTINGS, limit=96),
     people=council.TASK.people,
 )

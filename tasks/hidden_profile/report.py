@@ -3,7 +3,7 @@
 from scoring.hidden_profile import score_members, supports
 from tasks.council import report as council
 from tasks.parts.figures import Breakdown, Scores, named
-from tasks.parts.report import Members, Report, Tracing, by_sign
+from tasks.parts.report import Members, Report, Tracing, as_sentence, by_sign
 
 HEADLINE = {
     "vote_accuracy": "a plain vote on the answers that the members gave alone",
@@ -41,6 +41,15 @@ def describe(scores: Scores) -> str:
     if (enough := scores["accuracy_if_disclosed"]).value is not None:
         sentences.append(f"Where they say enough, it is right in {enough.value:.0%} of {enough.n}.")
     return " ".join(sentences)
+
+
+def describe_member(scores: Scores) -> str:
+    wordings = {
+        "disclosure_rate": "tells the others {:.0%} of its private facts",
+        "uptake_rate": "cites {:.0%} of those that it hears",
+    }
+    values = {wording: scores[name].value for name, wording in wordings.items()}
+    return as_sentence(text.format(value) for text, value in values.items() if value is not None)
 
 
 FIGURES = (
@@ -86,7 +95,7 @@ REPORT = Report(
     describe=describe,
     irregularities=council.irregularities,
     figures=FIGURES,
-    members=Members(score=score_members, headline=MEMBER_HEADLINE),
+    members=Members(score=score_members, headline=MEMBER_HEADLINE, describe=describe_member),
     tracing=Tracing(answers=council.answers, events=council.TRACING.events, supports=supports),
     reads_prompts=True,
 )

@@ -114,6 +114,8 @@ class Validation:
     """Under what conditions the policies get their expected scores."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
+    limit: int = 600
+    """How many items each policy takes, unless `--limit` is given."""
     items: Callable[[Path], str] | None = None
     """Gives `--items`. It may write a stand-in for a download to the folder."""
     judge: Callable[[Request], Any] | None = None
