@@ -115,13 +115,16 @@ def _as_item(given: _ScenarioRecord) -> Item:
 
 
 def _facts(given: _ScenarioRecord) -> list[Fact]:
-    private = list(given.private.values()) if isinstance(given.private, dict) else given.private
-    if not isinstance(private, list) or not any(private):
+    private = given.private
+    if isinstance(private, list) and any(isinstance(each, list) for each in private):
+        private = dict(enumerate(private, 1))
+    held = list(private.values()) if isinstance(private, dict) else private
+    if not isinstance(held, list) or not any(held):
         raise InputError("private must be a list of facts, or such a list for each member.")
     groups: list[tuple[str, int | None, list[Any]]] = [("shared fact", None, given.shared)]
-    if isinstance(given.private, dict) or any(isinstance(each, list) for each in private):
-        hands = [each if isinstance(each, list) else [each] for each in private]
-        groups += [(f"member {n + 1}, fact", n, hand) for n, hand in enumerate(hands)]
+    if isinstance(private, dict):
+        for place, (name, own) in enumerate(sorted(private.items())):
+            groups.append((f"member {name}, fact", place, own if isinstance(own, list) else [own]))
     else:
         groups.append(("private fact", None, private))
     if (count := sum(len(group) for *_, group in groups)) > _MOST_FACTS:
