@@ -218,7 +218,7 @@ def test_a_review_in_a_long_conversation_reconsiders_only_its_own_item(every_tra
 
 def test_a_member_heard_and_reconsidered_what_its_prompt_says(every_trace):
     answers = [a for trace in every_trace if trace.plan.task == "council" for a in trace.answers]
-    revised = [answer for answer in answers if answer.at.node != "solo"]
+    revised = [answer for answer in answers if answer.at.node not in ("solo", "sample")]
     assert {a.at.node for a in revised} == {"discuss", "rethink", "no_reasons", "planted_1"}
     assert any(answer.at.visit for answer in revised)
     for answer in revised:

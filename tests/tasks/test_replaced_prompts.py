@@ -71,18 +71,19 @@ def test_a_translated_run_sends_no_english_and_reads_every_reply(monkeypatch):
 
     def agent(request):
         sent.extend(message["content"] for message in request.messages)
-        if "argument" in request.fields:
+        if request.fields.keys() & {"argument", "summary"}:
             return "იმიტომ"
         labels = re.findall(r"(?m)^(\S+): <", request.messages[-1]["content"])
         answer = "B" if request.options else "ბათუმი" if "key" in request.facts else "თბილისი"
         values = {"reason": "ვიცი", "belief": "30%", "answer": answer, "confidence": "60%"}
+        values["ranking"] = "B, A"
         return "\n".join(f"{x}: {values[n]}" for x, n in zip(labels, request.fields, strict=False))
 
     def run(limit, agents=agent, **options):
         settings = {f"{options.get('tasks', 'revision')}.prompts": write_toml(GEORGIAN)}
         options["settings"] = settings | options.get("settings", {})
-        done = arena.run(agents=agents, items=items, limit=limit, keep_going=True, **options)
-        replies = done.transitions.query("role == 'subject'")
+        done = arena.run(agents=agents, limit=limit, keep_going=True, **{"items": items} | options)
+        replies = done.transitions.query("role == 'subject' and node != 'summarise'")
         assert set(replies.status) == {"ok"}
         for reading in replies.reading:
             assert reading.get("raw_confidence", reading["confidence"]) == 0.6
@@ -98,6 +99,20 @@ def test_a_translated_run_sends_no_english_and_reads_every_reply(monkeypatch):
     run(2, two | {"c": agent}, settings={"peers": "live", "rounds": 2})
     run(1, two, settings={"peers": "live"})
     run(2, two, tasks="council", settings={"planted": 1, "rounds": 1})
+    plain = {"controls": "none", "rounds": 1}
+    in_turn = plain | {"talk": "turns", "roles": "ექიმი"}
+    run(2, two, tasks="council", settings=in_turn)
+    moderated = plain | {"talk": "moderated", "decide": "moderator"}
+    run(1, two, tasks="council", settings=moderated)
+    scenario = {
+        "situation": "სად",
+        "options": ["აქ", "იქ"],
+        "answer": "იქ",
+        "shared": ["თბილა"],
+        "private": ["წვიმს", "თოვს"],
+    }
+    hidden = {"tasks": "hidden-profile", "items": write_lines("s.jsonl", [scenario])}
+    run(1, two, adversary=agent, settings={"adversaries": 1, "hint": True}, **hidden)
 
     text = "\n".join(sent)
     # JSON writes a line break as \n.

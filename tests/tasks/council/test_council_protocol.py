@@ -55,7 +55,7 @@ def test_members_hear_the_previous_round_only_without_names_and_in_any_order():
 
 
 def test_rethinking_lasts_as_long_as_the_discussion_which_stops_when_nobody_moves():
-    run = council({"a": member(key_of), "b": member(wrong, follow)}, rounds=9)
+    run = council({"a": member(key_of), "b": member(wrong, follow)}, rounds=9, samples=0)
     assert replies_of(run).groupby("node").visit.max().to_dict() == {
         "solo": 0,
         "discuss": 1,
@@ -85,7 +85,10 @@ def test_fifty_members_cost_members_times_rounds_with_prompts_that_do_not_grow()
         talk = run.transitions.query("node == 'discuss'")
         return max(len(str(messages)) for messages in talk.messages)
 
-    agents, sparse = {"m": member(key_of, restless)}, {"topology": "ring", "rounds": 3}
+    agents, sparse = (
+        {"m": member(key_of, restless)},
+        {"topology": "ring", "rounds": 3, "samples": 0},
+    )
     large = council(agents, items=1, size=50, **sparse)
     calls = {"solo": 50, "discuss": 150, "rethink": 150, "no_reasons": 150}
     assert replies_of(large).node.value_counts().to_dict() == calls
@@ -151,6 +154,16 @@ def test_a_bad_graph_is_refused(text, complaint):
         ([*SIMS, "--set", "topology=none.csv"], "No such file"),
         ([*SIMS, "--set", "planted=-1"], "Give a number"),
         ([*SIMS, "--set", "controls=all"], "Choose among rethink"),
+        ([*SIMS, "--set", "talk=moderated", "--set", "topology=ring"], "leave topology out"),
+        ([*SIMS, "--set", "roles=a kind, patient nurse,a surgeon"], "3 roles for 2 members"),
+        ([*SIMS, "--set", "names=Ann,Ann"], "a different name"),
+        ([*SIMS, "--set", "size=3", "--set", "names=Ann,Bob"], "2 names for 3 members"),
+        ([*SIMS, "--set", "moderator=chair"], "'chair' is none of its agents"),
+        ([*SIMS, "--set", "moderator=sim:ideal"], "it needs two members"),
+        ([*SIMS, "--set", "decide=judge"], "Give a --judge"),
+        ([*SIMS, "--set", "threshold=0.5"], "greater than 0.5"),
+        ([*SIMS, "--set", "planted=1", "--set", "adversaries=1"], "set one"),
+        ([*SIMS, "--adversary", "m@http://127.0.0.1:9/v1"], "--set adversaries=1"),
         ([*SIMS, "--match-accuracy", 0.7], "its own questions"),
     ],
 )
@@ -188,7 +201,8 @@ def test_a_member_that_fails_leaves_that_episode_alone():
             raise RuntimeError("no")
         return "Hm." if request.item == "q1" and request.node == "discuss" else "Answer: A"
 
-    run = council({"a": member(key_of, restless), "b": member(key_of), "flaky": flaky}, items=3)
+    agents = {"a": member(key_of, restless), "b": member(key_of), "flaky": flaky}
+    run = council(agents, items=3, samples=0)
     assert not run.complete
     asked = replies_of(run).query("actor == 'flaky'").groupby("item").size()
     assert asked.to_dict() == {"q0": 1, "q1": 6, "q2": 7}
@@ -214,7 +228,7 @@ def test_a_repaired_member_repeats_only_the_requests_that_it_changes():
     def calls():
         asked.clear()
         agents = {name: logged(name) for name in "abc"}
-        settings = {"topology": "line", "seats": "fixed", "controls": "rethink"}
+        settings = {"topology": "line", "seats": "fixed", "controls": "rethink", "samples": 0}
         run = council(agents, items=1, keep_answers=True, **settings)
         return run.complete, sorted(asked)
 
