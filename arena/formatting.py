@@ -22,3 +22,7 @@ def figure(value: float | None) -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "" if low is None else f"{figure(low)} to {figure(high)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,7 +7,7 @@ from textwrap import wrap
 from rich.cells import cell_len
 
 from arena.cli.show_breakdown import shortened
-from arena.formatting import figure, interval
+from arena.formatting import counted, figure, interval
 from arena.results.effects import Effect, Grid
 from arena.results.frontier import cost_axis
 from arena.results.summary import UNVALIDATED
@@ -16,22 +16,26 @@ from arena.terminal import aligned, one_line, say
 from scoring.stats.estimates import Score
 
 # With what `run` prints after them, they make one screen of 40.
-_LINES = 33
-_FEWEST_ROWS = 3
+_LINES = 32
+_ROWS_IF_NONE_FIT = 4
 _LONGEST_LEVEL = 20
 Line = tuple[str, str | None]
 """Text, and its style."""
 Table = Sequence[Sequence[str]]
 
 
-def show_sweep(board: SweepBoard, grids: Sequence[Grid]) -> None:
-    """The cells give way to the effects, if there is no room for both."""
+def show_sweep(board: SweepBoard, grids: Sequence[Grid], all_metrics: bool = False) -> None:
+    """To fit one screen it lists fewer cells, and then fewer metrics unless `all_metrics`."""
     if not grids:
         return
-    rows = max(len(grid.cells) for grid in grids)
-    while len(lines := list(_screen(board, grids, rows))) > _LINES and rows > _FEWEST_ROWS:
-        rows -= 1
-    for text, style in lines:
+    cells, metrics = (max(len(getattr(g, part)) for g in grids) for part in ("cells", "metrics"))
+    screens = (
+        list(_screen(board, grids, rows, columns))
+        for columns in range(metrics, metrics - 1 if all_metrics else 0, -1)
+        for rows in range(min(cells, _LINES), 0, -1)
+    )
+    fitting = next((lines for lines in screens if len(lines) <= _LINES), None)
+    for text, style in fitting or _screen(board, grids, _ROWS_IF_NONE_FIT, metrics):
         say(text, style=style)
 
 
@@ -43,20 +47,21 @@ def _prose(text: str, style: str | None = None) -> list[Line]:
     return [(line, style) for line in wrap(one_line(text), _width(), subsequent_indent="  ")]
 
 
-def _screen(board: SweepBoard, grids: Sequence[Grid], rows: int) -> Iterator[Line]:
+def _screen(board: SweepBoard, grids: Sequence[Grid], rows: int, columns: int) -> Iterator[Line]:
     for grid in grids:
         sizes = sorted({len(grid.items(cell)) for cell in grid.cells})
         items = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1)
-        heading = f"{grid.task.name}: {grid.name}, {len(grid.cells)} cells of {items} items"
+        cells = counted(len(grid.cells), "cell")
+        heading = f"{grid.task.name}: {grid.name}, {cells} of {items} items"
         shown = grid.cells if len(grid.cells) <= rows else _best_first(grid)[:rows]
         if len(shown) < len(grid.cells):
             which = "first" if grid.task.report.best(grid.metrics[0]) is None else "best"
             heading += f"; the {which} {len(shown)} (the report has all)"
         yield from _prose(heading + f" ({UNVALIDATED})" * (not grid.task.validated), "bold")
-        yield from _cells(grid, shown)
+        yield from _cells(grid, shown, grid.metrics[:columns])
         if grid.effects:
             yield from [("", None)] * (len(grids) == 1)
-            yield from _side_by_side(_effects(grid), 1)
+            yield from _side_by_side(_effects(grid, grid.metrics[:columns]), 1)
         for each in grid.clear_interactions():
             yield from _prose(each.describe(), "yellow")
         for note in grid.notes():
@@ -65,12 +70,16 @@ def _screen(board: SweepBoard, grids: Sequence[Grid], rows: int) -> Iterator[Lin
     for context in dict.fromkeys(grid.task.report.context for grid in grids):
         yield from _prose(context or "", "dim")
     legend = "Brackets hold 95% intervals. Cost is for one episode."
+    if any(axis.is_estimated and not axis.in_dollars for g in grids for axis in [cost_axis([g])]):
+        legend += " ~ is an estimate."
     if tests := sum(effect.p is not None for grid in grids for effect in grid.effects):
         averaged = ", and averaged over the other factors" * (len(board.factors) > 1)
         legend += (
             f" An effect is paired by item{averaged}. * marks one that is detectable, allowing "
             f"for the number of tests, {tests} (Holm)."
         )
+    if hidden := dict.fromkeys(metric for grid in grids for metric in grid.metrics[columns:]):
+        legend += f" The report also has {', '.join(hidden)}."
     yield from _prose(legend, "dim")
 
 
@@ -83,16 +92,27 @@ def _best_first(grid: Grid) -> list[ScoredCell]:
     return sorted(grid.cells, key=place)
 
 
-def _cells(grid: Grid, cells: Sequence[ScoredCell]) -> Iterator[Line]:
+def _cells(grid: Grid, cells: Sequence[ScoredCell], metrics: Sequence[str]) -> Iterator[Line]:
     axis = cost_axis([grid])
-    metrics = (f"{metric} (score)" if metric in grid.factors else metric for metric in grid.metrics)
-    table = [[*grid.factors, *metrics, axis.unit]]
-    for each in cells:
+    names = [f"{metric} (score)" if metric in grid.factors else metric for metric in metrics]
+
+    def row(each: ScoredCell, intervals: int) -> list[str]:
         levels = (shortened(each.cell.levels[factor], _LONGEST_LEVEL) for factor in grid.factors)
-        scores = (_with_interval(grid.score(each, metric)) for metric in grid.metrics)
+        scores = [grid.score(each, metric) for metric in metrics]
+        bare = (figure(score.value) for score in scores[intervals:])
         cost = axis.text(axis.of(grid, each)) + " (incomplete)" * bool(each.board.unfinished)
-        table.append([*levels, *scores, cost])
-    yield from _side_by_side(table, len(grid.factors))
+        return [*levels, *map(_with_interval, scores[:intervals]), *bare, cost]
+
+    # The later metrics give up their intervals, where that makes the table fit.
+    tables = [
+        [[*grid.factors, *names, axis.unit], *(row(each, intervals) for each in cells)]
+        for intervals in range(len(metrics), 0, -1)
+    ]
+    yield from _side_by_side(next(filter(_fits, tables), tables[0]), len(grid.factors))
+
+
+def _fits(table: Table) -> bool:
+    return max(map(cell_len, aligned(table))) <= _width()
 
 
 def _with_interval(score: Score) -> str:
@@ -100,13 +120,13 @@ def _with_interval(score: Score) -> str:
     return figure(score.value) + f" ({span})" * bool(span)
 
 
-def _effects(grid: Grid) -> Table:
+def _effects(grid: Grid, metrics: Sequence[str]) -> Table:
     rows: dict[tuple[str, str], list[str]] = {}
-    for each in grid.effects:
+    for each in (each for each in grid.effects if each.metric in metrics):
         level, reference = (shortened(x, _LONGEST_LEVEL) for x in (each.level, each.reference))
         label = f"{each.factor}={level} vs {reference}"
         rows.setdefault((each.factor, each.level), [label]).append(_effect(each))
-    return [["effect of", *grid.metrics], *rows.values()]
+    return [["effect of", *metrics], *rows.values()]
 
 
 def _effect(effect: Effect) -> str:
@@ -119,15 +139,15 @@ def _effect(effect: Effect) -> str:
 def _side_by_side(table: Table, labels: int) -> Iterator[Line]:
     """Columns that do not fit go to a further table, which repeats the first `labels`."""
 
-    def lines(columns: Sequence[int]) -> list[str]:
-        return aligned([[row[at] for at in (*range(labels), *columns)] for row in table])
+    def part(columns: Sequence[int]) -> Table:
+        return [[row[at] for at in (*range(labels), *columns)] for row in table]
 
     parts: list[list[int]] = [[]]
     for at in range(labels, len(table[0])):
-        if parts[-1] and max(map(cell_len, lines([*parts[-1], at]))) > _width():
+        if parts[-1] and not _fits(part([*parts[-1], at])):
             parts.append([])
         parts[-1].append(at)
-    for header, *body in map(lines, parts):
+    for header, *body in (aligned(part(columns)) for columns in parts):
         yield header, "dim"
         yield from ((line, None) for line in body)
 

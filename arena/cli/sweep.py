@@ -62,7 +62,7 @@ def compare_cells(
         rows += [{"kind": "interaction", **asdict(each)} for g in grids for each in g.interactions]
         print(json.dumps(rows, indent=2))
     else:
-        show_sweep(board, grids)
+        show_sweep(board, grids, all_metrics=bool(metrics))
     _enforce(board, ())
 
 

@@ -66,8 +66,8 @@ def interval_chart(
         heading = each[at].heading if at < len(each) else ""
         if heading and not (at and each[at - 1].heading == heading):
             words = style.wrapped(heading, _LABEL_CELLS - 2)
-            headings.append({"x": 4 - _ROWS_LEFT, "y": height + 12, "text": "\n".join(words)})
-            height += LINE * len(words) + 6
+            headings.append({"x": -6, "y": height + 13, "text": "\n".join(words)})
+            height += LINE * len(words) + 5
         room = LINE * len(lines) + 10
         places.append({"y": height + room / 2, "top": height, "bottom": height + room})
         height += room
@@ -90,7 +90,7 @@ def interval_chart(
     zero = [{"zero": 0}] * (shown[0] <= 0 <= shown[1])
     layers = [
         layer({"type": "rule", "color": style.PALE}, zero, x=x("zero")),
-        texts(headings, align="left", fontWeight="bold"),
+        texts(headings, align="right", fontWeight="bold"),
         layer(dashed, floors, x=x("floor"), y=raw("top"), y2={"field": "bottom"}),
         layer(floor_label, [d | {"top": 0} for d in floors[:1]], x=x("floor"), y=raw("top")),
         texts(names, align="right"),

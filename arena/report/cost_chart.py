@@ -39,9 +39,13 @@ def cost_chart(
     """Of several factors, the first sets a point's shape, and the others its label."""
     least, most = min(mark.cost for mark in marks), max(mark.cost for mark in marks)
     is_log = 0 < least < most / _LOG_FROM
-    x_span = (least / 1.5, most * 1.5) if is_log else (0, 1.1 * most or 1)
+    # Never so short that a trifle looks large.
+    room = max(0.12 * (most - least), 0.05 * most) or 1
+    x_span = (least / 1.5, most * 1.5) if is_log else (max(0, least - room), most + room)
     y_span = style.padded(span, 0.06)
     x = style.scaled("x", x_span, x_title, format=",~r", tickCount=4, labelOverlap="greedy")
+    # Upright grid lines would pass for intervals.
+    x["axis"] |= {"grid": False, "ticks": True, "domain": True}
     if is_log:
         powers = range(math.floor(math.log10(x_span[0])), math.ceil(math.log10(x_span[1])))
         ticks = [step * 10.0**power for power in powers for step in (1, 3)]
@@ -80,6 +84,8 @@ def cost_chart(
     lines = {at: "\n".join(dict.fromkeys(each)).split("\n") for at, each in labels.items()}
     places = [in_plot(mark.cost, mark.score.value) for mark in marks]
     taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in places]
+    for mark in marks if len(marks) <= _MOST_LABELS else ():
+        taken.append((*in_plot(mark.cost, mark.score.high), *in_plot(mark.cost, mark.score.low)))
     steps = [at for at, mark in zip(places, marks, strict=True) if mark.is_on_frontier]
     for (a, b), (c, d) in pairwise(steps):
         taken += [(a, b, c, b), (c, min(b, d), c, max(b, d))]

@@ -15,6 +15,7 @@ from jinja2 import Template
 from markupsafe import Markup
 
 from arena.analysis.export import write_csv_rows
+from arena.formatting import counted
 from arena.report import sections
 from arena.report import sections as accounting
 from arena.report.parts import CodeBlock, DataTable, FigureBlock, ReportPage
@@ -85,10 +86,6 @@ def _overview(runs: Sequence[NamedRun], tasks: Sequence[str]) -> str:
     done = sum(run.board.episodes["done"] for run in runs)
     who = counted(len(agents), "agent") + (f" ({simulated} simulated)" if simulated else "")
     return f"{who}, {counted(len(tasks), 'task')}, {counted(done, 'episode')}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def render(report: ReportPage) -> str:

@@ -5,11 +5,12 @@ from dataclasses import astuple, fields, replace
 from itertools import groupby
 from typing import Any
 
+from arena.formatting import counted
 from arena.report import sections
 from arena.report.chart_style import labelled
 from arena.report.charts import ScoreRow, interval_chart
 from arena.report.cost_chart import CostMark, cost_chart
-from arena.report.page import counted, drawn
+from arena.report.page import drawn
 from arena.report.parts import (
     SCORE_HEADER,
     Block,
@@ -118,7 +119,7 @@ def _cell_table(grids: Sequence[Grid], metrics: Sequence[str]) -> DataTable:
     return DataTable(name, [*header, "items", "tokens", "dollars"], rows, "Cells")
 
 
-def span_around(scores: Sequence[Score], *more: float) -> Span:
+def _span_around(scores: Sequence[Score], *more: float) -> Span:
     ends = [*more, *(x for s in scores for x in (s.value, s.low, s.high) if x is not None)]
     low, high = min(ends, default=0), max(ends, default=0)
     least = _LEAST_SPAN * (min(1, 10 * max(-low, high)) or 1)
@@ -155,7 +156,7 @@ def _means(grids: Sequence[Grid], metric: str) -> FigureBlock:
         ]
         for grid in grids
     }
-    span = span_around([row.score for rows in by_agent.values() for row in rows])
+    span = _span_around([row.score for rows in by_agent.values() for row in rows])
     panels = [
         Panel(labelled(agent), interval_chart(agent, rows, span=span, axis=metric))
         for agent, rows in by_agent.items()
@@ -179,18 +180,18 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
     by_agent = {
         agent: [
             ScoreRow(
-                without_secrets(each.level) + " *" * each.is_clear,
+                without_secrets(f"{each.level} vs {each.reference}")
+                + " *" * each.is_clear
+                + " †" * bool(each.interacts_with),
                 Score(metric, each.difference, each.low, each.high, each.items),
                 agent.simulated,
-                without_secrets(f"{each.factor}, against {each.reference}")
-                + " †" * bool(each.interacts_with),
+                each.factor,
             )
             for each in own
         ]
         for agent, own in effects.items()
     }
-    by_agent = {agent: _one_heading_a_factor(rows) for agent, rows in by_agent.items()}
-    span = span_around([row.score for rows in by_agent.values() for row in rows], 0)
+    span = _span_around([row.score for rows in by_agent.values() for row in rows], 0)
     panels = [
         Panel(labelled(agent), interval_chart(agent, rows, span=span, axis=f"Change in {metric}"))
         for agent, rows in by_agent.items()
@@ -204,11 +205,6 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
         caption += " † It interacts with another factor, so the average may hold in no cell."
     data = [[*a, *_cleaned(astuple(each)[2:-1])] for a, own in effects.items() for each in own]
     return _figure(grids, metric, "effects", f"Effects on {metric}", caption, panels, _EFFECT, data)
-
-
-def _one_heading_a_factor(rows: Sequence[ScoreRow]) -> list[ScoreRow]:
-    marked = {row.heading for row in rows}
-    return [r._replace(heading=f"{r.heading} †") if f"{r.heading} †" in marked else r for r in rows]
 
 
 def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock:
@@ -231,7 +227,7 @@ def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock:
         "Simulated agents" * grids[0].simulated if several else _who(grids[0]),
         marks,
         ["agent"] * several + factors,
-        span_around([mark.score for mark in marks]),
+        _span_around([mark.score for mark in marks]),
         x_title=unit + " (estimated)" * (axis.is_estimated and not axis.in_dollars),
         y_title=metric,
     )

@@ -158,7 +158,7 @@ class Grid:
         ]
         alike = self._alike(factor, levels).values() if levels else ()
         matched = (self._matched(cells, metric)[0] for cells in alike)
-        whole = [each for each in matched if all(score.low is not None for score in each)]
+        whole = [each for each in matched if all(None not in (s.low, s.high) for s in each)]
         means = dict(zip(levels, map(mean_of, zip(*whole, strict=True)), strict=False))
         means = {x: with_note(s, COVERS_MISSING) if s.bounds else s for x, s in means.items()}
         lacking = Score(metric, None, None, None, 0, "no like cells have a score at every level")
@@ -182,7 +182,8 @@ class Grid:
             if gap := gap_between(*scores, paired=paired, unit=unit_of(scores)):
                 pairs[others] = _Pair(scores, gap, items, paired)
             else:
-                why = next((s.note or "" for s in scores if s.value is None), "too few episodes")
+                reasons = (s.note for s in scores if None in (s.value, s.low, s.high) and s.note)
+                why = next(reasons, "too few episodes for an interval")
         possible = math.prod(len(x) for f, x in self.factors.items() if f != effect.factor)
         if len(pairs) < possible:
             effect.note = f"over {len(pairs)} of {possible} pairs of cells: {why}" if pairs else why

@@ -53,7 +53,9 @@ def cost_points(grids: Sequence[Grid], metric: str, axis: CostAxis) -> list[Cost
     ]
     points = [point for point in points if not point.cell.board.unfinished] or points
     losses = [grids[0].task.report.loss(metric, point.score.value or 0) for point in points]
-    places = [(p.cost, loss) for p, loss in zip(points, losses, strict=True) if loss is not None]
+    # A few tokens less must not put a worse cell on the frontier.
+    costs = (float(f"{point.cost:.3g}") for point in points)
+    places = [(cost, loss) for cost, loss in zip(costs, losses, strict=True) if loss is not None]
     beaten = [any(b != a and b[0] <= a[0] and b[1] <= a[1] for b in places) for a in places]
     marked = zip(points, beaten, strict=False)
     return [point._replace(is_on_frontier=not is_beaten) for point, is_beaten in marked] or points

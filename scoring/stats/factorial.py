@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from scoring.stats.differences import Difference, difference
-from scoring.stats.estimates import Z_95, Score, combine
+from scoring.stats.estimates import MIN_PER_OUTCOME, Z_95, Score, combine
 
-_ZERO = Score("", 0, 0, 0, 10**9)
+_ZERO = Score("", 0, 0, 0, MIN_PER_OUTCOME)
 
 
 def mean_of(scores: Sequence[Score]) -> Score:
@@ -36,13 +36,14 @@ def unit_of(scores: Sequence[Score]) -> float:
 
 def gap_between(one: Score, other: Score, *, paired: bool, unit: float) -> Score | None:
     """`difference` as a score, which can be averaged with others."""
-    if not (found := difference(one, other, paired=paired, unit=unit)):
+    found = difference(one, other, paired=paired, unit=unit)
+    if not found or None in (one.low, one.high, other.low, other.high):
         return None
     gap = combine(one.metric, [(1, one), (-1, other)], paired=paired)
     return replace(gap, low=found.low, high=found.high)
 
 
 def against_zero(gap: Score) -> Difference:
-    found = difference(replace(gap, n=_ZERO.n, lacks_participants=False), _ZERO, paired=False)
+    found = difference(gap, _ZERO, paired=False)
     assert found
     return found
