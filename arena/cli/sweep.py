@@ -1,8 +1,7 @@
 """What `run`, `score`, `compare` and `export` do with a sweep's folder."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from arena.report import report_on_run
 from arena.results.breakdown import break_down
 from arena.results.effects import find_effects, grids_of, rows_by
 from arena.results.sweep import (
+    Row,
     SweepBoard,
     choose_cells,
     column_kinds,
@@ -28,7 +28,7 @@ from arena.results.sweep import (
     score_sweep,
 )
 from arena.store.reading import readable_part
-from arena.store.sweep import Sweep
+from arena.store.sweep import Cell, Sweep
 from arena.terminal import command, one_line, say
 from tasks.errors import InputError
 
@@ -100,23 +100,25 @@ def export_cells(
     write_with: Callable[[Callable[[BinaryIO], None]], None],
 ) -> None:
     cells, on_items = choose_cells(sweep, where)
-    with ExitStack() as stack:
-        opened = list(
-            in_begun_cells(folder, cells, lambda p: stack.enter_context(readable_part(p)))
-        )
-        for _, (run, _) in opened if on_items else ():
+
+    def inspect(path: Path) -> tuple[dict[str, type], str | None]:
+        with readable_part(path) as (run, damage):
             # A mistake in it must not empty --out.
             run.columns.matching(on_items)
-        rows = (
-            run.columns.row(transition) | level_columns(cell)
-            for cell, (run, _) in opened
-            for transition in run.transitions(superseded=superseded, inner=True, where=on_items)
-        )
-        kinds = column_kinds(sweep.factors, (run.columns.kinds for _, (run, _) in opened))
-        write_with(partial(WRITERS.get(file_format, WRITERS["jsonl"]), rows, kinds))
-    if len(opened) < len(cells):
-        say(f"{len(cells) - len(opened)} of {len(cells)} cells have not begun.", stderr=True)
-    if damages := [damage for _, (_, damage) in opened if damage]:
+            return run.columns.kinds, damage
+
+    def rows(cell: Cell) -> Iterator[Row]:
+        with readable_part(folder / cell.folder) as (run, _):
+            for each in run.transitions(superseded=superseded, inner=True, where=on_items):
+                yield run.columns.row(each) | level_columns(cell)
+
+    begun = list(in_begun_cells(folder, cells, inspect))
+    kinds = column_kinds(sweep.factors, (own for _, (own, _) in begun))
+    every = (row for cell, _ in begun for row in rows(cell))
+    write_with(partial(WRITERS.get(file_format, WRITERS["jsonl"]), every, kinds))
+    if len(begun) < len(cells):
+        say(f"{len(cells) - len(begun)} of {len(cells)} cells have not begun.", stderr=True)
+    if damages := [damage for _, (_, damage) in begun if damage]:
         say(f"Incomplete: {' '.join(damages)}", style="yellow", stderr=True)
         raise Exit(1)
 
