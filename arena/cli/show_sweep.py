@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from arena.cli.show_breakdown import shortened
 from arena.formatting import counted, figure, interval
-from arena.results.effects import Effect, Grid
+from arena.results.effects import Effect, Grid, notes_on
 from arena.results.frontier import cost_axis
 from arena.results.summary import UNVALIDATED
 from arena.results.sweep import ScoredCell, SweepBoard
@@ -57,18 +57,18 @@ def _screen(board: SweepBoard, grids: Sequence[Grid], rows: int, columns: int) -
         if len(shown) < len(grid.cells):
             which = "first" if grid.task.report.best(grid.metrics[0]) is None else "best"
             heading += f"; the {which} {len(shown)} (the report has all)"
-        yield from _prose(heading + f" ({UNVALIDATED})" * (not grid.task.validated), "bold")
+        yield from _prose(heading, "bold")
         yield from _cells(grid, shown, grid.metrics[:columns])
         if grid.effects:
             yield from [("", None)] * (len(grids) == 1)
             yield from _side_by_side(_effects(grid, grid.metrics[:columns]), 1)
         for each in grid.clear_interactions():
             yield from _prose(each.describe(), "yellow")
-        for note in grid.notes():
-            yield from _prose(note, "dim")
         yield "", None
-    for context in dict.fromkeys(grid.task.report.context for grid in grids):
-        yield from _prose(context or "", "dim")
+    for name, task in (tasks := {grid.task.name: grid.task for grid in grids}).items():
+        notes = notes_on([grid for grid in grids if grid.task is task])
+        for note in filter(None, [*notes, task.report.context, UNVALIDATED * (not task.validated)]):
+            yield from _prose(f"{name}: " * (len(tasks) > 1) + note, "dim")
     legend = "Brackets hold 95% intervals. Cost is for one episode."
     if any(axis.is_estimated and not axis.in_dollars for g in grids for axis in [cost_axis([g])]):
         legend += " ~ is an estimate."

@@ -25,7 +25,7 @@ from arena.report.parts import (
 )
 from arena.report.reproduce import sweep_settings_section
 from arena.report.runs import NamedRun, name_runs, without_secrets
-from arena.results.effects import Effect, Grid, Interaction, find_effects
+from arena.results.effects import Effect, Grid, Interaction, find_effects, notes_on
 from arena.results.frontier import cost_axis, cost_points
 from arena.results.summary import UNVALIDATED
 from arena.results.sweep import ScoredCell, SweepBoard, column_of
@@ -94,7 +94,7 @@ def _blocks(grids: Sequence[Grid]) -> Iterator[Block]:
         figures = (draw(own, metric) for draw in (_means, _effects, _costs) if own)
         yield from (figure for figure in figures if figure.panels)
     yield _cell_table(grids, metrics)
-    yield Notes(_cleaned([f"{grid.name}: {note}" for grid in grids for note in grid.notes()]))
+    yield Notes(_cleaned(list(notes_on(grids))))
     rows = [[*_who(g), *_cleaned(astuple(each)[2:])] for g in grids for each in g.interactions]
     if rows:
         name, title = f"{task.name}-interactions", "Every test of an interaction"

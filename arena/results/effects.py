@@ -231,36 +231,34 @@ class Grid:
                 found.setdefault((each.factor, each.other_factor), each)
         return list(found.values())
 
-    def notes(self) -> Iterator[str]:
-        """Those that differ only in their figures are given once."""
-        in_cells = [
-            (each.cell.name, note)
-            for each in self.cells
-            for scores in [each.scores(self.task.name, self.agent)]
-            for note in (
-                *each.board.caveats(self.task.name, self.agent),
-                *remarks(self.task, [m for m in self.metrics if m in scores], scores),
-            )
+
+def notes_on(grids: Sequence[Grid]) -> Iterator[str]:
+    """For one task's grids. Notes that differ only in their figures are given once."""
+    task = grids[0].task
+    of_cells: list[tuple[str, str]] = []
+    of_effects: list[tuple[str, str]] = []
+    for grid in grids:
+        who = f"{grid.agent}, " * (len(grids) > 1)
+        for each in grid.cells:
+            scores = each.scores(task.name, grid.agent)
+            found = remarks(task, [metric for metric in grid.metrics if metric in scores], scores)
+            caveats = each.board.caveats(task.name, grid.agent)
+            of_cells += [(who + each.cell.name, note) for note in (*caveats, *found)]
+        of_effects += [
+            (f"{who}effect of {each.factor}={each.level} on {each.metric}", each.note)
+            for each in grid.effects
+            if each.note and each.note != COVERS_MISSING
         ]
-        for (name, note), *alike in _grouped(in_cells):
-            if len(alike) + 1 == len(self.cells) and all(each[1] == note for each in alike):
-                yield note
+    for notes, parts in ((of_cells, "cells"), (of_effects, "effects")):
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for place, note in notes:
+            groups.setdefault(re.sub(r"\d[\d.,]*", "", note), []).append((place, note))
+        for (place, note), *alike in groups.values():
+            is_everywhere = len(alike) + 1 == sum(len(getattr(grid, parts)) for grid in grids)
+            if is_everywhere and all(other == note for _, other in alike):
+                yield f"all {parts}: {note}"
             else:
-                yield f"{name}: {note}" + f" (likewise in {len(alike)} more)" * bool(alike)
-        own = [
-            (f"{e.factor}={e.level} on {e.metric}", e.note)
-            for e in self.effects
-            if e.note and e.note != COVERS_MISSING
-        ]
-        for (name, note), *alike in _grouped(own):
-            yield f"effect of {name}: {note}" + f" (likewise {len(alike)} more)" * bool(alike)
-
-
-def _grouped(notes: Sequence[tuple[str, str]]) -> list[list[tuple[str, str]]]:
-    groups: dict[str, list[tuple[str, str]]] = {}
-    for name, note in notes:
-        groups.setdefault(re.sub(r"\d[\d.,]*", "", note), []).append((name, note))
-    return list(groups.values())
+                yield f"{place}: {note}" + f" (likewise {len(alike)} more)" * bool(alike)
 
 
 def grids_of(

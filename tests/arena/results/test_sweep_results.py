@@ -123,7 +123,7 @@ def test_an_effect_is_a_level_less_the_first_averaged_over_the_other_factors(gri
     assert [r["difference"] for r in rows if r["kind"] == "interaction"] == pytest.approx([0, 0.8])
 
 
-def test_two_cells_differ_as_they_do_when_compared_as_runs(grid):
+def test_two_cells_differ_as_they_do_when_compared_as_runs():
     two = sweep(style=["plain", "hint"])
     folders = (two.cell(style=style).path for style in ("hint", "plain"))
     (pair,) = json.loads(quick_cli("compare", *folders, "--metric=quiz.right", "--json").stdout)
@@ -149,8 +149,11 @@ def test_a_missing_cell_lends_no_effect_to_another_factor(grid, no_charts):
 
 
 def test_cells_of_different_sizes_are_paired_on_the_items_that_both_have():
-    sweep(options={"limit": 20}, style=["plain"])
-    run = sweep(style=["hint"])
+    short = sweep("short", options={"limit": 20}, style=["plain", "hint"]).cell(style="plain").path
+    sweep(style=["plain", "hint"])
+    shutil.rmtree(Path("s", short.name))
+    shutil.copytree(short, Path("s", short.name))
+    run = arena.load("s")
     asked = run.cell(style="plain").transitions.item.unique()
     effect = effects_of(run).loc["hint"]
     assert (effect["items"], effect.paired) == (20, True)
@@ -158,7 +161,7 @@ def test_cells_of_different_sizes_are_paired_on_the_items_that_both_have():
 
 
 def test_withholding_wrong_answers_is_no_effect():
-    run = sweep(style=["plain", "shy"])
+    run = sweep(options={"keep_going": True}, style=["plain", "shy"])
     effect = effects_of(run).loc["shy"]
     assert (effect.level_value, effect.verdict) == (1, "no detectable difference")
     assert effect.low < 0
@@ -228,7 +231,7 @@ def test_cost_is_that_of_a_cell_alone_and_the_bill_that_of_real_calls(api, no_ch
         tokens = {"plain": 100, "hint": 300, "trap": 900}[prompt.split("|")[1]]
         right, wrong = (re.search(rf"(\w)\W+{word}", prompt)[1] for word in ("yes", "no 1"))
         reply = completion(f"Answer: {right if 'hint' in prompt else wrong}\nConfidence: 50")
-        return 200, reply | {"usage": {"prompt_tokens": tokens, "completion_tokens": 0}}
+        return 200, reply | {"usage": {"prompt_tokens": tokens - 9, "completion_tokens": 9}}
 
     api.respond = respond
     config = configure(f"fake@{api.url}", price="{ input = 10, output = 10 }")
