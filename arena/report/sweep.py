@@ -92,7 +92,7 @@ def _blocks(grids: Sequence[Grid]) -> Iterator[Block]:
             and any(grid.score(cell, metric).value is not None for cell in grid.cells)
         ]
         figures = (draw(own, metric) for draw in (_means, _effects, _costs) if own)
-        yield from (figure for figure in figures if figure.panels)
+        yield from (figure for figure in figures if figure and figure.panels)
     yield _cell_table(grids, metrics)
     yield Notes(_cleaned(list(notes_on(grids))))
     rows = [[*_who(g), *_cleaned(astuple(each)[2:])] for g in grids for each in g.interactions]
@@ -207,11 +207,12 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
     return _figure(grids, metric, "effects", f"Effects on {metric}", caption, panels, _EFFECT, data)
 
 
-def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock:
+def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
     # Simulated agents say nothing about what a model costs.
     grids = [grid for grid in grids if not grid.simulated] or grids
     axis, factors = cost_axis(grids), list(grids[0].factors)
-    points = cost_points(grids, metric, axis)
+    if not (points := cost_points(grids, metric, axis)):
+        return None
     several = len(grids) > 1
     marks = [
         CostMark(

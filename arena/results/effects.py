@@ -244,10 +244,11 @@ def notes_on(grids: Sequence[Grid]) -> Iterator[str]:
             found = remarks(task, [metric for metric in grid.metrics if metric in scores], scores)
             caveats = each.board.caveats(task.name, grid.agent)
             of_cells += [(who + each.cell.name, note) for note in (*caveats, *found)]
+        said = [COVERS_MISSING, *(note for _, note in of_cells)]
         of_effects += [
             (f"{who}effect of {each.factor}={each.level} on {each.metric}", each.note)
             for each in grid.effects
-            if each.note and each.note != COVERS_MISSING
+            if each.note and not any(note.endswith(each.note) for note in said)
         ]
     for notes, parts in ((of_cells, "cells"), (of_effects, "effects")):
         groups: dict[str, list[tuple[str, str]]] = {}

@@ -43,15 +43,16 @@ class CostPoint(NamedTuple):
 def cost_points(grids: Sequence[Grid], metric: str, axis: CostAxis) -> list[CostPoint]:
     """A cell is on the frontier if no other is as good and as cheap, and better in one of those.
 
-    An unfinished cell has other items than the rest, so it takes no part unless all are so.
+    A cell that has yet to run some of the items takes no part.
     """
     points = [
         CostPoint(grid, cell, axis.of(grid, cell), score)
         for grid in grids
+        for most in [max(len(grid.items(cell)) for cell in grid.cells)]
         for cell in grid.cells
+        if len(grid.items(cell)) == most or not cell.board.unfinished
         if (score := grid.score(cell, metric)).value is not None
     ]
-    points = [point for point in points if not point.cell.board.unfinished] or points
     losses = [grids[0].task.report.loss(metric, point.score.value or 0) for point in points]
     # A few tokens less must not put a worse cell on the frontier.
     costs = (float(f"{point.cost:.3g}") for point in points)
