@@ -47,7 +47,8 @@ def close_sweep(
         say(f"{'Open the report:':20}{report}")
     if board.cells:
         say(f"{'Read one cell:':20}{command('trace', folder / board.cells[0].cell.folder)}")
-    _enforce(board, requirements)
+    if requirements:
+        _enforce(board, requirements)
 
 
 def compare_cells(

@@ -53,7 +53,7 @@ def cost_chart(
         x["axis"] |= {"values": ticks, "title": f"{x_title}, log scale"}
 
     def y(field: str) -> Spec:
-        return style.scaled(field, y_span, y_title)
+        return style.scaled(field, y_span, y_title, titlePadding=8)
 
     def in_plot(cost: float, value: float | None) -> Place:
         at, left, right = map(math.log if is_log else float, (cost, *x_span))
@@ -92,7 +92,7 @@ def cost_chart(
     leaders, words = place_labels(lines, taken)
 
     point = {"type": "point", "size": 60, "opacity": 1, "strokeWidth": 1.3}
-    hollow, shape = point | {"fill": "white", "stroke": BLACK}, raw("shape", "nominal")
+    hollow, shape = point | {"stroke": BLACK}, raw("shape", "nominal")
     frontier = {"type": "line", "interpolate": "step-after", "color": BLUE, "strokeWidth": 1.5}
     bar = {"type": "rule", "color": style.PALE, "strokeWidth": 1}
     key = f"{'Labels' if named is marks else 'Frontier labels'}: {', '.join(factors[has_shapes:])}"
@@ -103,6 +103,8 @@ def cost_chart(
         layer(bar, ranged, x=x, y=y("low"), y2={"field": "high"}),
         layer(frontier, best, x=x, y=y("y")),
         leaders,
+        # The outlines come after all the fills, so that no point hides another.
+        layer(point | {"fill": "white", "stroke": "white"}, rest, x=x, y=y("y"), shape=shape),
         layer(hollow, rest, x=x, y=y("y"), shape=shape),
         layer(point | {"fill": BLUE, "stroke": BLUE}, best, x=x, y=y("y"), shape=shape),
         words,

@@ -27,7 +27,8 @@ _NOT_IN_A_FILE = re.compile(r"^__main__:|<locals>|<lambda>")
 def settings_section(runs: Sequence[NamedRun]) -> Section:
     blocks: list[Block] = [_ABOUT]
     for number, run in enumerate(runs, 1):
-        blocks += _instructions(run, "repeat" if len(runs) == 1 else f"repeat-{number}")
+        stem = "repeat" if len(runs) == 1 else f"repeat-{number}"
+        blocks += _instructions(run.name, run.board.manifest, stem)
     return _with_every_setting(blocks, runs)
 
 
@@ -35,11 +36,39 @@ def sweep_settings_section(
     runs: Sequence[NamedRun], factors: Mapping[str, Sequence[str]]
 ) -> Section:
     """`runs` are its cells."""
-    about = "These repeat the first cell. For the sweep, take its factors out of the file, and add:"
-    flags = (("--sweep", f"{factor}={','.join(levels)}") for factor, levels in factors.items())
-    words = shlex.join(without_secrets(word) for flag in flags for word in flag)
-    blocks = [_ABOUT, *_instructions(runs[0], "repeat"), about, CodeBlock("Its factors", words)]
-    return _with_every_setting(blocks, runs)
+    flags = []
+    for factor, levels in factors.items():
+        quoted = (f'"{x}"' if "," in x and x[0] not in "[{" else x for x in levels)
+        flags += ["--sweep", without_secrets(f"{factor}={','.join(quoted)}")]
+    manifest = _unswept([run.board.manifest for run in runs])
+    return _with_every_setting(
+        [_ABOUT, *_instructions("the sweep", manifest, "repeat", flags)], runs
+    )
+
+
+def _unswept(cells: Sequence[Manifest]) -> Manifest:
+    """The first, less the settings in which the cells differ, which would override `--sweep`."""
+    manifest = cells[0].model_copy(deep=True)
+    manifest.items.settings = _common([cell.items.settings for cell in cells])
+    for label, agent in manifest.agents.items():
+        agent.settings = _common([c.agents[label].settings for c in cells if label in c.agents])
+    for name, record in manifest.tasks.items():
+        records = [cell.tasks[name] for cell in cells if name in cell.tasks]
+        defaults = manifest.task(name).settings().model_dump(mode="json")
+        swept = record.settings.keys() - _common([each.settings for each in records]).keys()
+        record.settings |= {key: defaults.get(key) for key in swept}
+    return manifest
+
+
+def _common(tables: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    common = {}
+    for key, first in tables[0].items():
+        values: list[Any] = [table.get(key) for table in tables]
+        if all(value == first for value in values):
+            common[key] = first
+        elif all(isinstance(value, dict) for value in values) and (inner := _common(values)):
+            common[key] = inner
+    return common
 
 
 def _with_every_setting(blocks: Sequence[Block], runs: Sequence[NamedRun]) -> Section:
@@ -50,9 +79,10 @@ def _with_every_setting(blocks: Sequence[Block], runs: Sequence[NamedRun]) -> Se
     return Section("settings", "How to repeat it", [*blocks, table])
 
 
-def _instructions(run: NamedRun, stem: str) -> Iterator[Block]:
+def _instructions(
+    run: str, manifest: Manifest, stem: str, flags: Sequence[str] = ()
+) -> Iterator[Block]:
     """Tasks that had the same agents, items and settings share a file."""
-    manifest = run.board.manifest
     commands: dict[tuple[str, int, int], list[str]] = {}
     for name, record in manifest.tasks.items():
         task = manifest.task(name)
@@ -66,11 +96,11 @@ def _instructions(run: NamedRun, stem: str) -> Iterator[Block]:
         given = (manifest.task(name).given_as for name in names)
         words = ["--config", file, *(word for each in given for word in ("--task", each))]
         words += ["--limit", str(limit), *(["--repeats", str(repeats)] if repeats > 1 else [])]
-        lines.append(f"arena run {shlex.join(words)} --out {stem}")
+        lines.append(f"arena run {shlex.join([*words, *flags])} --out {stem}")
     for config, file in files.items():
         yield CodeBlock(file, config, file)
     if lines:
-        title = f"Commands for {run.name}, which was made with Arena {manifest.arena}"
+        title = f"Commands for {run}, which was made with Arena {manifest.arena}"
         yield CodeBlock(title, "\n".join(lines))
     yield Notes([without_secrets(line) for line in dict.fromkeys(_warnings(manifest))])
 

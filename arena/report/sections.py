@@ -23,6 +23,7 @@ from arena.report.runs import NamedRun, ScoredAgent, entries, without_secrets
 from arena.results import summary as wording
 from arena.results.scoreboard import profiles_of
 from arena.results.summary import Headlines, Scores
+from arena.store.accounts import Account
 from arena.store.reading import RunReader, State
 from graphs.records import FAILURES, GROUP
 from scoring.profile import GAP, PROFILE
@@ -254,38 +255,30 @@ def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
     return Section("failures", "Failures", blocks)
 
 
-def cost_section(runs: Sequence[NamedRun], together: bool = False) -> Section:
-    """`together` adds up each agent's rows, for the cells of a sweep."""
-    rows: list[list[Any]] = []
+def cost_section(runs: Sequence[NamedRun]) -> Section:
+    accounts = []
     for run in runs:
         with RunReader.open(run.board.folder) as reader:
-            accounts = reader.accounts()
-        for label, account in accounts.items():
-            if label in run.agents:
-                at_most = None if account.at_risk is None else account.cost + account.at_risk
-                tokens = (account.input_tokens, account.output_tokens, account.reasoning_tokens)
-                dollars = [None if x is None else round(x, 6) for x in (account.cost, at_most)]
-                counted = [round(each) if any(tokens) else None for each in tokens]
-                counts = [account.calls, sum(account.retries.values()), *counted]
-                known = dollars[0] if account.cost or at_most is not None else None
-                rows.append([*run.agents[label], *counts, known, dollars[1]])
+            own = reader.accounts()
+        accounts += [(run.agents[label], own[label]) for label in own if label in run.agents]
+    return accounts_section(accounts)
+
+
+def accounts_section(accounts: Iterable[tuple[NamedAgent, Account]], *more: str) -> Section:
+    rows: list[list[Any]] = []
+    for agent, account in accounts:
+        at_most = None if account.at_risk is None else account.cost + account.at_risk
+        tokens = (account.input_tokens, account.output_tokens, account.reasoning_tokens)
+        dollars = [None if x is None else round(x, 6) for x in (account.cost, at_most)]
+        counted = [round(each) if any(tokens) else None for each in tokens]
+        counts = [account.calls, sum(account.retries.values()), *counted]
+        known = dollars[0] if account.cost or at_most is not None else None
+        rows.append([*agent, *counts, known, dollars[1]])
     header = ["agent", "simulated", "calls", "retries", "input_tokens", "output_tokens"]
     header += ["reasoning_tokens", "dollars_known", "dollars_at_most"]
     about = (
         "These cover every command that worked on the run, with failed attempts. The last column "
         "takes each call that brought no token counts at its worst. A dash means unknown."
     )
-    if together:
-        about += " A reply that cells share counts once."
-        rows = [
-            _added([r for r in rows if r[0] == name]) for name in dict.fromkeys(r[0] for r in rows)
-        ]
     rows.sort(key=lambda row: row[1])
-    return Section("cost", "Cost", [about, DataTable("cost", header, rows)])
-
-
-def _added(rows: Sequence[Sequence[Any]]) -> list[Any]:
-    """One agent's rows of cost. The most that it cost is unknown if that of any part is."""
-    *known, at_most = list(zip(*rows, strict=True))[2:]
-    totals = [None if set(each) == {None} else round(sum(filter(None, each)), 6) for each in known]
-    return [*rows[0][:2], *totals, None if None in at_most else round(sum(at_most), 6)]
+    return Section("cost", "Cost", [about, *more, DataTable("cost", header, rows)])

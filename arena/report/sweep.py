@@ -1,6 +1,7 @@
 """The report on a sweep: its cells, each factor's effect, and outcome against cost."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import astuple, fields, replace
 from itertools import groupby
 from typing import Any
@@ -29,6 +30,9 @@ from arena.results.effects import Effect, Grid, Interaction, find_effects, notes
 from arena.results.frontier import cost_axis, cost_points
 from arena.results.summary import UNVALIDATED
 from arena.results.sweep import ScoredCell, SweepBoard, column_of
+from arena.store.accounts import summed
+from arena.store.reading import NoRunError, RunReader
+from arena.store.schema import FILE_NAME
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
 
@@ -55,7 +59,7 @@ def build_sweep_report(board: SweepBoard, metrics: Sequence[str] = ()) -> Report
         findings=[],
         sections=[
             *(Section(f"task-{name}", name, list(_blocks(list(own)))) for name, own in by_task),
-            sections.cost_section(runs, together=True),
+            _cost_section(board),
             _scores_section(board, runs),
             *([sweep_settings_section(runs, board.factors)] if runs else []),
         ],
@@ -250,6 +254,21 @@ def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
     ]
     title = f"{metric} against cost"
     return _figure(grids, metric, "cost", title, caption, [Panel(title, spec)], header, data)
+
+
+def _cost_section(board: SweepBoard) -> Section:
+    """Cells that the last command left out count too, since they may have paid for the others."""
+    accounts, agents = [], {}
+    for path in sorted(board.folder.glob(f"*/{FILE_NAME}")):
+        with suppress(NoRunError), RunReader.open(path) as run:
+            accounts.append(run.accounts())
+            agents |= run.manifest().agents
+    totals = (
+        (NamedAgent(without_secrets(label), agents[label].simulated), account)
+        for label, account in summed(accounts).items()
+        if label in agents
+    )
+    return sections.accounts_section(totals, "A reply that cells share counts once.")
 
 
 def _scores_section(board: SweepBoard, runs: Sequence[NamedRun]) -> Section:

@@ -243,7 +243,9 @@ def notes_on(grids: Sequence[Grid]) -> Iterator[str]:
             scores = each.scores(task.name, grid.agent)
             found = remarks(task, [metric for metric in grid.metrics if metric in scores], scores)
             caveats = each.board.caveats(task.name, grid.agent)
-            of_cells += [(who + each.cell.name, note) for note in (*caveats, *found)]
+            # Which metrics those are differs from cell to cell, and would fill the screen.
+            brief = (COVERS_MISSING if n.endswith(f": {COVERS_MISSING}") else n for n in found)
+            of_cells += [(who + each.cell.name, note) for note in dict.fromkeys((*caveats, *brief))]
         said = [COVERS_MISSING, *(note for _, note in of_cells)]
         of_effects += [
             (f"{who}effect of {each.factor}={each.level} on {each.metric}", each.note)

@@ -1,9 +1,11 @@
 """Reading a sweep, on grids whose scores, effects and costs can be worked out by hand."""
 
 import csv
+import html
 import io
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -257,6 +259,19 @@ def test_the_report_draws_each_figure_and_a_level_stays_text():
         assert "=1+1" in text and "<img" not in text
     for command in (["compare"], ["score"], ["score", "--by=style"]):
         assert "\x1b" not in quick_cli(*command, "s").stdout
+
+
+def test_the_reports_command_repeats_the_sweep(api, no_charts):
+    api.respond = lambda number, body: (200, completion("Answer: A\nConfidence: 50"))
+    factors = "--sweep=temperature=0,1", "--sweep=design=single,paired"
+    quick_cli("run", f"--agent=m=fake@{api.url}", "--limit=1", "--out=s", *factors)
+    quick_cli("report", "s")
+    page = Path("s/report.html").read_text()
+    config, command = map(html.unescape, re.findall(r"(?s)<pre>(.*?)</pre>", page))
+    Path("repeat.toml").write_text(config)
+    first = [json.dumps(each["body"]) for each in api.requests]
+    quick_cli(*shlex.split(command)[1:])
+    assert sorted(json.dumps(each["body"]) for each in api.requests) == sorted(first * 2)
 
 
 def test_a_council_sweep_ends_in_one_screen():
