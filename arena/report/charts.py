@@ -102,7 +102,7 @@ def interval_chart(
         known = [d for d in own if d["value"] is not None]
         layers.append(layer(line, ranged, x=x("low"), x2={"field": "high"}, y=raw("y")))
         layers.append(layer(style.marker(simulated), known, x=x("value"), y=raw("y")))
-    values = [{"x": _ROWS_WIDTH + 33, "y": d["y"], "text": figure(d["value"])} for d in data]
+    values = [{"x": _ROWS_WIDTH + 33, "y": d["y"], "text": _brief(d["value"])} for d in data]
     ticks = [
         {"value": value, "top": place["y"] - 6, "bottom": place["y"] + 6}
         for group, place in zip(published.values(), places[len(each) :], strict=True)
@@ -113,6 +113,10 @@ def interval_chart(
     layers.append(texts(values, align="right"))
     size = (_ROWS_WIDTH, height)
     return style.chart(title, layers, size=size, left=_ROWS_LEFT, width=WIDE, subtitle=subtitle)
+
+
+def _brief(value: float | None) -> str:
+    return f"{value:,.0f}" if value and abs(value) >= 100 else figure(value)
 
 
 def curve_chart(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len
@@ -11,12 +12,14 @@ from arena.report import chart_style as style
 from arena.report.chart_style import BLACK, BLUE, GREY, LINE, layer, raw, texts
 from arena.report.charts import SCATTER_LEFT, SIDE, Place, by_spot, place_labels
 from arena.report.parts import NamedAgent, Spec
+from arena.results.episodes import xml_safe
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
 
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
 _MOST_LABELS = 16
-_LABEL_CELLS = 20
+_LONGEST_LABEL, _ALL_LABELS = 20, 60
+"""In characters. With more, the points get letters."""
 _LOG_FROM = 20
 
 
@@ -48,7 +51,9 @@ def cost_chart(
     x["axis"] |= {"grid": False, "ticks": True, "domain": True}
     if is_log:
         powers = range(math.floor(math.log10(x_span[0])), math.ceil(math.log10(x_span[1])))
-        ticks = [step * 10.0**power for power in powers for step in (1, 3)]
+        ticks = [
+            step * 10.0**power for power in powers for step in (1, 3)[: 1 + (most < 100 * least)]
+        ]
         x["scale"]["type"] = "log"
         x["axis"] |= {"values": ticks, "title": f"{x_title}, log scale"}
 
@@ -73,15 +78,9 @@ def cost_chart(
     ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
 
     named = marks if len(marks) <= _MOST_LABELS else [m for m in marks if m.is_on_frontier]
-    labels = by_spot(
-        [
-            (in_plot(mark.cost, mark.score.value), line)
-            for mark in named[:_MOST_LABELS]
-            for name in [", ".join(mark.levels[has_shapes:])]
-            for line in ["\n".join(style.wrapped(name, _LABEL_CELLS, 2))]
-        ]
-    )
-    lines = {at: "\n".join(dict.fromkeys(each)).split("\n") for at, each in labels.items()}
+    spots = [(in_plot(m.cost, m.score.value), ", ".join(m.levels[has_shapes:])) for m in named]
+    spots, letters = _lettered(spots[:_MOST_LABELS])
+    lines = {at: list(dict.fromkeys(each)) for at, each in by_spot(spots).items()}
     places = [in_plot(mark.cost, mark.score.value) for mark in marks]
     taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in places]
     for mark in marks if len(marks) <= _MOST_LABELS else ():
@@ -95,10 +94,12 @@ def cost_chart(
     hollow, shape = point | {"stroke": BLACK}, raw("shape", "nominal")
     frontier = {"type": "line", "interpolate": "step-after", "color": BLUE, "strokeWidth": 1.5}
     bar = {"type": "rule", "color": style.PALE, "strokeWidth": 1}
-    key = f"{'Labels' if named is marks else 'Frontier labels'}: {', '.join(factors[has_shapes:])}"
-    key += ". Filled: the Pareto frontier" * bool(best)
+    key = (
+        "Filled: the Pareto frontier. " * bool(best) + f"Labels: {', '.join(factors[has_shapes:])}"
+    )
     legend, names, top = _legend(factors[0], shapes)
-    names += [{"x": 4 - SCATTER_LEFT, "y": top, "text": "\n".join(style.wrapped(f"{key}.", 60))}]
+    told = [line for text in (f"{key}.", *letters) for line in style.wrapped(text, 60, 3)]
+    names.append({"x": 4 - SCATTER_LEFT, "y": top, "text": "\n".join(told)})
     layers = [
         layer(bar, ranged, x=x, y=y("low"), y2={"field": "high"}),
         layer(frontier, best, x=x, y=y("y")),
@@ -112,6 +113,16 @@ def cost_chart(
         texts(names, align="left", color=GREY),
     ]
     return style.chart(title, layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=style.WIDE)
+
+
+def _lettered(labels: list[tuple[Place, str]]) -> tuple[list[tuple[Place, str]], list[str]]:
+    """Labels that would crowd the plot give way to letters, with lines that say what they mean."""
+    sizes = [cell_len(name) for _, name in labels]
+    if sum(sizes) <= _ALL_LABELS and max(sizes, default=0) <= _LONGEST_LABEL:
+        return [(at, xml_safe(name)) for at, name in labels], []
+    letters = dict(zip(dict.fromkeys(name for _, name in labels), ascii_uppercase, strict=False))
+    key = [f"{letter}: {name}" for name, letter in letters.items()]
+    return [(at, letters[name]) for at, name in labels], key
 
 
 def _legend(

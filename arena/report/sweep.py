@@ -31,6 +31,7 @@ from arena.results.frontier import cost_axis, cost_points
 from arena.results.summary import UNVALIDATED
 from arena.results.sweep import ScoredCell, SweepBoard, column_of
 from arena.store.accounts import summed
+from arena.store.manifest import AgentRecord
 from arena.store.reading import NoRunError, RunReader
 from arena.store.schema import FILE_NAME
 from scoring.stats.estimates import Score
@@ -205,6 +206,8 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
         "Each level less its factor's first, paired by item and averaged over the other factors. "
         "Lines are 95% intervals. * Detectable at 5%, after Holm's correction."
     )
+    if any(each.pairs and not each.paired for own in effects.values() for each in own):
+        caption += " Cells that had different items are compared unpaired."
     if any(each.interacts_with for own in effects.values() for each in own):
         caption += " † It interacts with another factor, so the average may hold in no cell."
     data = [[*a, *_cleaned(astuple(each)[2:-1])] for a, own in effects.items() for each in own]
@@ -258,7 +261,8 @@ def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
 
 def _cost_section(board: SweepBoard) -> Section:
     """Cells that the last command left out count too, since they may have paid for the others."""
-    accounts, agents = [], {}
+    accounts = []
+    agents: dict[str, AgentRecord] = {}
     for path in sorted(board.folder.glob(f"*/{FILE_NAME}")):
         with suppress(NoRunError), RunReader.open(path) as run:
             accounts.append(run.accounts())

@@ -11,7 +11,7 @@ from arena.results.breakdown import BREAKDOWN_COLUMNS
 from arena.results.scoreboard import Scoreboard, lost_items, score_agent, score_run
 from arena.store.columns import PREFIX
 from arena.store.reading import NoRunError, RunReader
-from arena.store.sweep import Cell, Sweep, read_sweep
+from arena.store.sweep import SWEEP_FILE, Cell, Sweep, read_sweep
 from graphs.records import ENVIRONMENT, GROUP, Transition
 from scoring.stats.estimates import Score, by_episode
 from tasks.errors import InputError, unknown
@@ -60,6 +60,8 @@ def choose_cells(sweep: Sweep, where: Sequence[str]) -> tuple[list[Cell], list[s
 
     The cells are in the order of the levels, however the sweep grew.
     """
+    if not all(c.levels.get(f) in each for c in sweep.cells for f, each in sweep.factors.items()):
+        raise InputError(f"{SWEEP_FILE} has a cell whose levels it does not list. Run it again.")
     wanted: dict[str, set[str]] = {}
     unwanted, on_items = set(), []
     for text in where:

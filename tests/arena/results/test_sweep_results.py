@@ -263,7 +263,7 @@ def test_the_report_draws_each_figure_and_a_level_stays_text():
 
 def test_the_reports_command_repeats_the_sweep(api, no_charts):
     api.respond = lambda number, body: (200, completion("Answer: A\nConfidence: 50"))
-    factors = "--sweep=temperature=0,1", "--sweep=design=single,paired"
+    factors = "--sweep=temperature=0,1", "--sweep=design=single,mirrored"
     quick_cli("run", f"--agent=m=fake@{api.url}", "--limit=1", "--out=s", *factors)
     quick_cli("report", "s")
     page = Path("s/report.html").read_text()
