@@ -76,8 +76,8 @@ def _screen(board: SweepBoard, grids: Sequence[Grid], rows: int, columns: int) -
         averaged = ", and averaged over the other factors" * (len(board.factors) > 1)
         but = " unless noted" * any(e.pairs and not e.paired for g in grids for e in g.effects)
         legend += (
-            f" An effect is paired by item{but}{averaged}. * marks one that is detectable, allowing "
-            f"for {counted(tests, 'test')} (Holm)."
+            f" An effect is paired by item{but}{averaged}. * marks one that is detectable, "
+            f"allowing for {counted(tests, 'test')} (Holm)."
         )
     if hidden := dict.fromkeys(metric for grid in grids for metric in grid.metrics[columns:]):
         legend += f" The report also has {', '.join(hidden)}."
