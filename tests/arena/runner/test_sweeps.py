@@ -230,14 +230,15 @@ def test_a_judge_grades_an_answer_once_under_every_parameter_of_the_agent():
 
 def test_the_config_file_and_python_give_the_same_cells_as_flags(model):
     Path("c.toml").write_text(
-        '[settings]\nrounds = 5\n[sweep]\ncouncil.planted = [[1, 2], 0]\nseats = ["fixed"]\n'
+        '[settings]\nrounds = 5\ncontrols = "none"\n'
+        '[sweep]\ncouncil.planted = [[1, 2], 0]\nseats = ["fixed"]\n'
     )
     options = {"tasks": "council", "agents": f"fake@{model.url}", "items": "items.jsonl"}
     options |= {"config": "c.toml", "limit": 1, "settings": {"size": 3, "seats": "rotate"}}
     frame = arena.dry_run(**options, sweep={"rounds": range(1, 2)})
     assert frame.cell.tolist() == ["council.planted=[1,2], rounds=1", "council.planted=0, rounds=1"]
-    # Solo answers and five arms; then three arms, since the solo answers are shared.
-    assert frame.calls.tolist() == [3 + 15, 9]
+    # Solo answers and three arms; then one arm, since the solo answers are shared.
+    assert frame.calls.tolist() == [3 + 9, 3]
     run(*COUNCIL, model.agent, "--limit=1", "--sweep=planted=[1,2],'1,3'", "--sweep=rounds=1")
     assert list(cells()) == [("[1,2]", "1"), ("1,3", "1")]
 
