@@ -3,7 +3,7 @@
     python examples/debate_or_vote.py                       # simulated agents; costs nothing
     python examples/debate_or_vote.py a=SPEC b=SPEC c=SPEC --items questions.csv --max-cost 5
 
-docs/tasks/council.md walks through the output.
+docs/debate-or-vote.md explains the scores.
 """
 
 import argparse
@@ -29,15 +29,14 @@ def main() -> None:
     group = run.scores.query("agent == 'group'").set_index("metric")
     if group.empty:
         return
-    shown = ["vote_accuracy", "weighted_vote_accuracy", "final_accuracy", "deliberation_gain"]
-    shown += ["gain_over_rethinking", "vote_tokens", "deliberation_tokens"]
+    shown = ["vote_accuracy", "sampling_accuracy", "final_accuracy", "deliberation_gain"]
+    shown += ["gain_over_sampling", "vote_tokens", "deliberation_tokens"]
     print(group.loc[shown, ["value", "low", "high", "simulated"]].round(2))
 
-    if group.low["deliberation_gain"] > 0 and group.low["gain_over_rethinking"] > 0:
-        tokens = group.value["tokens_per_gain"]
-        print(f"Verdict: debate, if one more right answer is worth {tokens:,.0f} tokens.")
+    if group.low["gain_over_sampling"] > 0:
+        print("Verdict: debate. It beats a vote that gets as many tokens.")
     elif group.low["deliberation_gain"] > 0:
-        print("Verdict: a second look helps, but it may not need the other agents.")
+        print("Verdict: more tokens help, but this run does not show that talking does.")
     else:
         print("Verdict: vote. This run shows no gain from debating.")
 
