@@ -14,13 +14,12 @@ from typing import Any, Literal, NamedTuple
 from arena.store.accounts import Account, Tokens
 from arena.store.columns import TABLE, ItemColumns
 from arena.store.manifest import Manifest
+from arena.store.packing import Prompts, TransitionUnpacker, unpack_plan
 from arena.store.schema import (
     DAMAGE,
     FILE_NAME,
     LAST_SUPERSEDED,
     DamagedError,
-    Prompts,
-    TransitionUnpacker,
     altered_transitions,
     check_format,
     check_intact,
@@ -28,7 +27,6 @@ from arena.store.schema import (
     file_in,
     is_altered_text,
     is_damage,
-    unpack_plan,
     upgrade_script,
 )
 from arena.store.sweep import read_sweep
@@ -306,9 +304,11 @@ class RunReader:
     def to_score(self, task: str, agent: str, as_of: Moment | None = None) -> list[Transition]:
         """An agent's ended episodes' transitions, with prompts only if the task reads them."""
         manifest = self.manifest()
-        prompts: Prompts = "whole" if manifest.task(task).report.reads_prompts else "none"
-        # No built-in scorer reads steps.
+        # No built-in scorer reads steps, or needs the messages to be a list.
         is_the_users = bool(task in manifest.tasks and manifest.tasks[task].outline)
+        prompts: Prompts = "none"
+        if manifest.task(task).report.reads_prompts:
+            prompts = "whole" if is_the_users else "lazy"
         found = self.transitions(
             task=task, agent=agent, ended=True, as_of=as_of, prompts=prompts, steps=is_the_users
         )
@@ -417,6 +417,8 @@ def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
         copy.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (number, text))
         return text
 
+    unpack = TransitionUnpacker(look_up)
+
     def keep_episode(row: Any) -> None:
         copy.execute(f"INSERT INTO episodes VALUES ({','.join('?' * len(row))})", tuple(row))
         episodes[row["id"]] = dict(row)
@@ -431,7 +433,7 @@ def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
         with suppress(sqlite3.DatabaseError):
             if altered_transitions(damaged, row["id"]):
                 return
-        TransitionUnpacker(look_up)(episodes[row["episode"]] | dict(row))
+        unpack(episodes[row["episode"]] | dict(row))
         copy.execute(f"INSERT INTO transitions VALUES ({','.join('?' * len(row))})", tuple(row))
 
     _each_row(damaged, "episodes", keep_episode)

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from arena.store.accounts import Account
 from arena.store.columns import TABLE, Columns
 from arena.store.manifest import Manifest
+from arena.store.packing import PackedTransition, TransitionPacker, pack_plan
 from arena.store.reading import RunReader, State
 from arena.store.schema import (
     CHECKSUM,
@@ -26,16 +27,13 @@ from arena.store.schema import (
     LAST_SUPERSEDED,
     TRANSITION_COLUMNS,
     DamagedError,
-    PackedTransition,
-    Texts,
     check_format,
     check_intact,
     define_crc32,
     is_damage,
-    pack_plan,
-    pack_transition,
     upgrade_script,
 )
+from arena.store.texts import Texts
 from graphs.records import Plan, Slot, Transition
 from graphs.seeding import episode_id
 from tasks.errors import InputError
@@ -105,6 +103,7 @@ class RunWriter(RunReader):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(connection)
         order = (_SUPERSEDE_SLOT, _SUPERSEDE, _TEXT, _TRANSITION, _CHECKSUMS, _STATE, _ACCOUNT)
+        self._pack = TransitionPacker()
         self._batch = WriteBatch(connection, order)
         self._batch.always(_CHECKSUMS, lambda: [()])
         # The ids of rows that someone has deleted are given out again.
@@ -238,7 +237,7 @@ class RunWriter(RunReader):
             db.executemany(_COLUMNS, [(task, item, body) for item, body in bodies.items()])
 
     def add(self, transition: Transition, request_hash: str) -> None:
-        self.add_packed(pack_transition(transition, request_hash))
+        self.add_packed(self._pack(transition, request_hash))
 
     def add_packed(self, packed: PackedTransition) -> None:
         self._batch.add(_TEXT, packed.texts.items())
@@ -249,6 +248,7 @@ class RunWriter(RunReader):
         self._batch.add(_SUPERSEDE_SLOT, [(episode, *slot) for slot in slots])
 
     def set_state(self, episode: str, state: State, fault: str | None = None) -> None:
+        self._pack.forget(episode)
         self._batch.add(_STATE, [(state, fault, episode)])
         if state == "retired":
             self._batch.add(_SUPERSEDE, [(episode,)])

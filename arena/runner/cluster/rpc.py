@@ -20,8 +20,8 @@ from arena.runner.agent_limits import AgentLimiter, LimitedAttempts
 from arena.runner.executor import HaltedError, OnEnded
 from arena.runner.sharing import RequestKey, Sharing
 from arena.store.accounts import Tokens
+from arena.store.packing import PackedTransition, TransitionPacker
 from arena.store.reading import State, StoredEpisode
-from arena.store.schema import PackedTransition, pack_transition
 from arena.store.shared_replies import TimedReply
 from arena.store.writing import RunWriter
 from graphs.records import Reply, Slot, Transition
@@ -125,6 +125,7 @@ class RemoteStore:
         self._rpc = rpc
         self._server_id = server_id
         self._assignments = {each.episode.id: each for each in assignments}
+        self._pack = TransitionPacker()
 
     def recorded(self, episode: str) -> Records:
         return self._assignments[episode].recorded
@@ -133,12 +134,13 @@ class RemoteStore:
         return self._assignments[episode].superseded
 
     def add(self, transition: Transition, request_hash: str) -> None:
-        self._rpc.notify(self._server_id, "add", pack_transition(transition, request_hash))
+        self._rpc.notify(self._server_id, "add", self._pack(transition, request_hash))
 
     def supersede(self, episode: str, slots: Iterable[Slot]) -> None:
         self._rpc.notify(self._server_id, "supersede", episode, list(slots))
 
     def set_state(self, episode: str, state: State, fault: str | None = None) -> None:
+        self._pack.forget(episode)
         self._rpc.notify(self._server_id, "set_state", episode, state, fault)
 
     async def committed(self) -> None:
