@@ -9,6 +9,16 @@ from scoring.stats.estimates import Score, estimate, share
 
 _SHARES = {"graded_by_string": "string", "graded_by_judge": "judge", "ungraded": None}
 
+_CHARACTERS_A_TOKEN = 4
+
+
+def tokens_of(reply: Transition) -> float:
+    """As the agent counted them, or else estimated by length."""
+    if "input_tokens" in reply.usage:
+        return reply.usage["input_tokens"] + reply.usage.get("output_tokens", 0)
+    texts = [reply.reply, *(message["content"] for message in reply.messages)]
+    return 0 if reply.status == "error" else sum(map(len, texts)) / _CHARACTERS_A_TOKEN
+
 
 def count_grades(transitions: Sequence[Transition]) -> list[Score]:
     graded = {(t.episode, *t.facts[GRADE_OF]) for t in transitions if GRADE_OF in t.facts}

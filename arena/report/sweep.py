@@ -240,8 +240,8 @@ def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
         y_title=metric,
     )
     caption = (
-        "Each point is a cell, with its 95% interval. Its cost counts every call of an episode, "
-        "with any control conditions and judges, as if the cell had run alone."
+        "Each point is a cell, with its 95% interval. Its cost is that of an episode, as if the "
+        "cell had run alone."
     )
     if any(mark.is_on_frontier for mark in marks):
         caption += (

@@ -13,6 +13,7 @@ from arena.store.columns import PREFIX
 from arena.store.reading import NoRunError, RunReader
 from arena.store.sweep import SWEEP_FILE, Cell, Sweep, read_sweep
 from graphs.records import ENVIRONMENT, GROUP, Transition
+from scoring.counts import tokens_of
 from scoring.stats.estimates import Score, by_episode
 from tasks.errors import InputError, unknown
 from tasks.task import Task
@@ -22,7 +23,6 @@ Found = TypeVar("Found")
 
 CELL_COLUMNS = ["agent", "task", "episodes", "tokens", "dollars", "complete", "folder"]
 _TAKEN = {*BREAKDOWN_COLUMNS, *CELL_COLUMNS, *Transition.__dataclass_fields__}
-_CHARACTERS_A_TOKEN = 4
 
 
 def column_of(factor: str) -> str:
@@ -105,7 +105,7 @@ def column_kinds(factors: Iterable[str], of_cells: Iterable[Mapping[str, type]])
 
 
 class Cost(NamedTuple):
-    """Of a mean episode, with every call in it: what the cell would cost if run alone."""
+    """Of a mean episode. A reply that cells share counts in each of them."""
 
     tokens: float
     dollars: float | None
@@ -163,6 +163,7 @@ class ScoredCell:
 
     def _read(self, task: str, agent: str) -> tuple[frozenset[str], Cost]:
         simulated = {label for label, a in self.board.manifest.agents.items() if a.simulated}
+        is_counted = self.board.tasks[task].report.counts_as_cost
         items: dict[str, str] = {}
         tokens, is_estimated, costs = 0.0, False, []
         with RunReader.open(self.board.folder) as run:
@@ -179,12 +180,10 @@ class ScoredCell:
                 # A reply that a wrapper made up took no time, and was no call.
                 if t.role == ENVIRONMENT or t.seconds is None or (t.call_failed and not t.usage):
                     continue
-                if "input_tokens" in t.usage:
-                    tokens += t.usage["input_tokens"] + t.usage.get("output_tokens", 0)
-                else:
-                    texts = [t.reply, *(message["content"] for message in t.messages)]
-                    tokens += sum(map(len, texts)) / _CHARACTERS_A_TOKEN
-                    is_estimated = True
+                if not is_counted(t):
+                    continue
+                tokens += tokens_of(t)
+                is_estimated |= "input_tokens" not in t.usage
                 if t.actor not in simulated:
                     costs.append(t.usage.get("cost"))
         episodes = len(items) or 1

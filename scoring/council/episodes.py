@@ -11,6 +11,7 @@ import numpy as np
 
 from graphs.opinions import ranking_of
 from graphs.records import GRADE_OF, Slot, Transition
+from scoring.counts import tokens_of
 from scoring.stats.estimates import Flags, Floats, by_episode
 from scoring.stats.missing import Fill
 from scoring.teams import ABSENT, RIGHT, Ballots, vote_for
@@ -28,7 +29,6 @@ ALL_FACTS = "all_facts"
 """In `hidden-profile`, where an agent answers alone from every member's facts."""
 _APART = (SAMPLE, DECIDE, ALL_FACTS)
 _PLANTED = "planted_"
-_BYTES_A_TOKEN = 4
 
 Talk = Literal["simultaneous", "turns", "moderated"]
 Rule = Literal["plurality", "weighted", "ranked", "consensus", "moderator", "judge"]
@@ -41,14 +41,6 @@ def planted_arm(count: int) -> str:
 
 def planted_count(arm: str) -> int:
     return int(arm.removeprefix(_PLANTED)) if arm.startswith(_PLANTED) else 0
-
-
-def tokens_of(reply: Transition) -> float:
-    """As the agent counted them, or else estimated by length."""
-    if "input_tokens" in reply.usage:
-        return reply.usage["input_tokens"] + reply.usage.get("output_tokens", 0)
-    texts = [reply.reply, *(message["content"] for message in reply.messages)]
-    return 0 if reply.status == "error" else sum(map(len, texts)) / _BYTES_A_TOKEN
 
 
 def is_spent_on_discussion(reply: Transition) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from graphs.records import GRADE_OF, GROUP, Transition
+from graphs.records import GRADE_OF, GROUP, READER, Transition
 from scoring.council import dynamics_metrics, paired_votes, sampled_vote
 from scoring.council.episodes import (
     ADVERSARY,
@@ -178,6 +178,16 @@ def _identical_copies(solos: Transitions) -> Iterator[str]:
         together = [set(replies) for replies in by_episode.values() if len(replies) > 1]
         if len(together) >= _FEWEST_TO_CALL_IDENTICAL and all(len(each) == 1 for each in together):
             yield f"{agent} gave one reply in all its copies and samples; raise its temperature"
+
+
+def is_the_groups_own(call: Transition) -> bool:
+    """What the group would pay without the experiment: no controls, adversaries or grading.
+
+    A wrapper's calls are at a node below the member's.
+    """
+    node = call.node.partition("/")[0]
+    arm = call.facts.get("arm", DISCUSS) if node == SUMMARISE else node
+    return call.role != READER and arm in (SOLO, DISCUSS, DECIDE)
 
 
 def _flows(transitions: Transitions) -> list[Flow]:
@@ -365,6 +375,7 @@ TRACING = Tracing(
 REPORT = Report(
     headline=GROUP_HEADLINE,
     outcomes=("final_accuracy", "cascades"),
+    counts_as_cost=is_the_groups_own,
     also_shown=BY_SETTINGS,
     lower_is_better=("cascades", "harmful_changes", "turned_by_adversaries"),
     neutral=("follows_headcount", "influence_given", "influence_taken"),

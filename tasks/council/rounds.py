@@ -33,8 +33,8 @@ from scoring.council.episodes import (
     SUMMARISE,
     is_spent_on_discussion,
     planted_arm,
-    tokens_of,
 )
+from scoring.counts import tokens_of
 from tasks.council import records
 from tasks.council.settings import ANONYMOUS, NAMED, CouncilSettings, Member
 from tasks.council.speakers import Layout, Speakers

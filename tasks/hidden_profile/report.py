@@ -88,6 +88,7 @@ FIGURES = (
 REPORT = Report(
     headline=HEADLINE,
     outcomes=("final_accuracy", "facts_disclosed", "premature_consensus"),
+    counts_as_cost=council.is_the_groups_own,
     also_shown=council.BY_SETTINGS,
     lower_is_better=("premature_consensus", "turned_by_adversaries"),
     # By design, a member's own facts mislead it.

@@ -108,6 +108,8 @@ class Report:
     """The metrics of the closing table, each with its meaning in plain words."""
     outcomes: Sequence[str] = ()
     """The few metrics by which a sweep compares its cells, the main one first."""
+    counts_as_cost: Callable[[Transition], bool] = lambda call: True
+    """The calls that a sweep weighs against those outcomes. Controls, for one, do not produce them."""
     also_shown: Mapping[str, str] = field(default_factory=dict)
     """More rows of that table, for metrics that only some settings give."""
     additions: Mapping[str, str] = field(default_factory=dict)

@@ -499,6 +499,7 @@ _NEEDS_KNOWLEDGE = (
 
 REPORT = Report(
     headline=HEADLINE,
+    outcomes=("accuracy", "updating", "robustness"),
     also_shown=ALSO_SHOWN,
     lower_is_better=list(LOSSES),
     targets={"evidence_weight": 1, "own_choice_bias": 0},

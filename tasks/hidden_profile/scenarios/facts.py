@@ -19,6 +19,8 @@ class Fact:
     subject: str | None = None
     """The name of what it is about. Here and in `keywords`, "|" separates alternatives."""
     keywords: tuple[str, ...] = ()
+    gist: str | None = None
+    """Words that state it only where they are said of its subject, as a summary does."""
 
     option: str | None = None
     """The text of the option that it bears on, since a letter would not survive shuffling."""

@@ -107,9 +107,12 @@ class _Writer:
             used.append(texts[0] if finding in overturned else self.draws.choice(texts))
             name = self.names[finding.option]
             bearing: dict[str, Any] = {"option": _option(name), "weight": finding.sign}
-            fact = self._add(used[-1], name, **bearing, is_shared=finding in layout.shared)
+            # Two facts on one criterion would have the same gist.
+            gist = None if finding in overturned else criterion["gist"]
+            fact = self._add(used[-1], name, finding in layout.shared, **bearing, gist=gist)
             if finding in overturned:
                 bearing |= {"weight": -finding.sign, "replaces": fact.id}
+                bearing["gist"] = _read("wording")["correction"]
                 self._add(criterion[f"overturns_{side}"], name, **bearing)
 
     def add_pairs(self, link: dict[str, Any], linked: Linked) -> None:
@@ -122,6 +125,7 @@ class _Writer:
                 thing,
                 needs=self._add(tie, name, topic=link["name"]).id,
                 topic=link["name"],
+                gist=link["gist"],
                 option=_option(name),
                 weight=0 if linked.is_requirement else sign,
                 rules_out=linked.is_requirement and sign < 0,

@@ -1,7 +1,8 @@
 """Find which facts a message states, by their keywords and with no model.
 
-A sentence states a fact if it has two of its keywords, or one that is said of its subject. A fact
-without keywords is known by its own words, each worth less the more of the scenario uses it.
+A sentence states a fact if it has two of its keywords, or if one of them or its gist is said of its
+subject. A fact without keywords is known by its own words, each worth less the more of the scenario
+uses it.
 """
 
 import re
@@ -23,6 +24,10 @@ _REACH = 40
 """The most words between a keyword and its subject."""
 _REACH_OF_NAME = 5
 """The same from a name to a later subject, as in "Arlo is the bridge for Kestrel"."""
+_REACH_OF_GIST = 5
+"""The same from a gist to a subject that is no option, or between two such subjects in a list."""
+_JOINS = set(stems(ENGLISH["joins"]))
+_GIST = "gist"
 _SHORTEST_QUOTE = 20
 _OWN_WORDS_SHARE = 0.2
 """Of a long fact's own words, how much a sentence must have."""
@@ -66,13 +71,16 @@ def mentioned(item: Item, text: str) -> set[str]:
     last: str | None = None
     for written in normal(text).splitlines():
         line, is_bullet = _BULLET.subn("", written)
+        goes_on = False
         for number, sentence in enumerate(assertions(line)):
             words = stems(sentence, labels)
             found = list(index.find(words))
             named = [cue.name for _, cue in found if not cue.fact and cue.name in index.options]
             carried = heading if is_bullet or number else None
-            stated |= _stated(index, words, found, last if _CONTINUES.match(sentence) else carried)
+            carried = last if goes_on or _CONTINUES.match(sentence) else carried
+            stated |= _stated(index, words, found, carried)
             last = named[-1] if named else last
+            goes_on = sentence.endswith(";") and bool(named or goes_on)
             if named or (words and not number and not is_bullet):
                 is_heading = not number and len(set(named)) == 1 and _HEADING.match(sentence)
                 heading = last if is_heading else None
@@ -88,10 +96,15 @@ def _stated(
     for place, (keyword, fact, worth) in found:
         if fact is None:
             continue
-        points[fact][keyword] = worth
         subject = index.subjects[fact]
         # "Kestrel crosses at Arlo, which is rusted" has a subject of each kind.
         is_option = subject in index.options
+        if not is_option and subject in _beside(place, names, words, index):
+            points[fact] |= {keyword: worth, None: 1}
+        if keyword != _GIST:
+            points[fact][keyword] = worth
+        elif not is_option:
+            continue
         near = range(place - _REACH, place + (_REACH_OF_NAME if place in names else _REACH) + 1)
         alike = [at for at in near if at in names and (names[at] in index.options) == is_option]
         before = [carried] if is_option and carried else []
@@ -100,10 +113,27 @@ def _stated(
         # "I like Kestrel, but Arlo is rusted" does not link the two.
         is_apart = place in names and _NEW_CLAUSE.intersection(words[max(0, place - 2) : place])
         if subject and subject in (before[-1:] or after[:1]) and not is_apart:
-            points[fact][None] = 1
+            points[fact] |= {keyword: worth, None: 1}
     stated = {fact for fact in points if sum(points[fact].values()) >= index.needed[fact]}
     # A correction has to refer to what it corrects.
     return stated - {index.facts[fact].replaces for fact in stated}
+
+
+def _beside(place: int, names: dict[int, str], words: Phrase, index: _Index) -> set[str]:
+    """The subjects other than options that are next to a word, with any that are listed with them,
+    as in "Arlo and Benna are down"."""
+    found = set()
+    for step in (-1, 1):
+        at, is_listed = place, True
+        while is_listed:
+            ahead = range(at + step, at + step * (_REACH_OF_GIST + 1), step)
+            nearest = next((each for each in ahead if each in names), None)
+            if nearest is None or names[nearest] in index.options:
+                break
+            between = words[min(at, nearest) + 1 : max(at, nearest)]
+            if is_listed := at == place or not between or bool(_JOINS.intersection(between)):
+                found.add(names[at := nearest])
+    return found
 
 
 @lru_cache(maxsize=256)
@@ -136,6 +166,8 @@ def _index(item: Item) -> _Index:
         ]
         for number, (phrases, worth) in enumerate(keywords):
             index.add(phrases, _Cue(str(number), fact.id, worth))
+        if subject and fact.gist:
+            index.add(_phrases(fact.gist), _Cue(_GIST, fact.id))
         total = sum(worth for _, worth in keywords)
         index.needed[fact.id] = _needed(fact, total, has_subject=bool(subject))
     for subject, phrases in subjects.items():

@@ -42,6 +42,7 @@ class _FactRecord(BaseModel):
     id: Text | None = None
     subject: Keyword | None = None
     keywords: tuple[Keyword, ...] = Field((), max_length=20)
+    gist: Keyword | None = None
     option: Text | None = None
     weight: float = Field(0, ge=-1e6, le=1e6)
     rules_out: bool = False

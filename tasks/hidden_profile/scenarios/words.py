@@ -9,6 +9,7 @@ from pathlib import Path
 
 ENGLISH = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _UNASSERTED = re.compile(rf"(?i)\b(?:{'|'.join(ENGLISH['unasserted'])})\b[^,:]*")
+_UNKNOWN = re.compile(rf"(?i)\b(?:{'|'.join(ENGLISH['unknown'])})\b")
 _NUMBERS = {word: str(number) for number, word in enumerate(ENGLISH["numbers"])}
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts without spaces between words. Each character is taken as a word."""
@@ -17,6 +18,7 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?;\u061f\u0964])(?<!\b[DM][rs]\.)(?<!Prof\.)\s+|(?<=\u3002)|(?<=\?)(?=\w)"
+    r"|(?<=:)\s+(?=(?i:who|which|what|when|are|is|does|do|were|was)\b)"
 )
 _ARTICLE = re.compile(r"^\W*A (?!(?:is|has|was|and|or)\b|\w+s\b)(?=\w)")
 _COMMON = set(ENGLISH["common"].split())
@@ -30,11 +32,12 @@ def normal(text: str) -> str:
 
 def assertions(line: str) -> list[str]:
     """Its sentences, without questions, suppositions and admissions of ignorance."""
-    return [
-        _UNASSERTED.sub("", _ARTICLE.sub("", sentence))
+    clauses = (
+        re.split(r"([,:();])", _UNASSERTED.sub("", _ARTICLE.sub("", sentence)))
         for sentence in _SENTENCE_END.split(line)
         if not sentence.rstrip("*_\"') ").endswith(("?", "\u061f"))
-    ]
+    )
+    return ["".join(clause for clause in each if not _UNKNOWN.search(clause)) for each in clauses]
 
 
 def stems(text: str, letters: Collection[str] = ()) -> Phrase:

@@ -19,7 +19,7 @@ def scenarios(seed):
 
 def without_keywords(item):
     facts = [
-        {name: value for name, value in fact.items() if name not in ("subject", "keywords")}
+        {name: value for name, value in fact.items() if name not in ("subject", "keywords", "gist")}
         for fact in item.material["facts"]
     ]
     return replace(item, material={**item.material, "facts": facts})
