@@ -33,6 +33,12 @@ def blocks(page):
     return [(token.info, token.content, token.map[0] + 2) for token in found]
 
 
+def assert_shown(block, printed):
+    """In a block of output, "..." stands for any text."""
+    shown = ".*".join(re.escape(part.strip("\n")) for part in block.split("..."))
+    assert re.search(shown, printed, re.DOTALL), f"{block}\nis not in\n{printed}"
+
+
 def links(page):
     inline = [child for token in _tokens(page) for child in token.children or ()]
     return [each.attrs[name] for each in inline for name in ("href", "src") if name in each.attrs]

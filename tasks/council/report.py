@@ -171,11 +171,11 @@ def irregularities(transitions: Transitions) -> Iterator[str]:
 
 
 def _identical_copies(solos: Transitions) -> Iterator[str]:
-    said: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    said: dict[str, dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
     for reply in solos:
-        said[reply.actor][reply.episode].append(reply.reply)
-    for agent, by_episode in said.items():
-        together = [set(replies) for replies in by_episode.values() if len(replies) > 1]
+        said[reply.actor][reply.episode, reply.messages[-1]["content"]].append(reply.reply)
+    for agent, by_prompt in said.items():
+        together = [set(replies) for replies in by_prompt.values() if len(replies) > 1]
         if len(together) >= _FEWEST_TO_CALL_IDENTICAL and all(len(each) == 1 for each in together):
             yield f"{agent} gave one reply in all its copies and samples; raise its temperature"
 

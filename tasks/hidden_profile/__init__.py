@@ -44,11 +44,11 @@ class HiddenProfileSettings(CouncilSettings):
     copies_of_one_agent: ClassVar[int] = 4
 
     size: int | None = CouncilSettings.like("size", None, "members; by default one of each, or 4")
-    rounds: int = CouncilSettings.like("rounds", 3, "the rounds of discussion, all of them held")
+    rounds: int = CouncilSettings.like("rounds", 2, "the rounds of discussion, all of them held")
     names: Names = CouncilSettings.like("names", NAMED)
     rankings: bool = CouncilSettings.like("rankings", True)
     controls: Controls = CouncilSettings.like("controls", ())
-    words: int = Field(default=80, ge=10, le=2000, description="the most words in one message")
+    words: int = Field(default=30, ge=10, le=2000, description="the most words in one message")
     hint: bool = Field(default=False, description="tell members that their briefings may differ")
 
 

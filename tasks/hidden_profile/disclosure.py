@@ -23,7 +23,7 @@ def record_disclosure(state: DiscussionState, episode: Episode, longest: int) ->
     facts = facts_of(item)
     private = {fact.id for fact in facts if not fact.is_shared}
     members: list[dict[str, Any]] = []
-    shared_said: set[str] = set()
+    shared_said, cut_off = set[str](), 0
     for (_, agent, copy), hand in zip(layout["members"], layout["hands"], strict=True):
         said, heard, used = set[str](), set[str](), set[str]()
         for reply in replies:
@@ -31,8 +31,9 @@ def record_disclosure(state: DiscussionState, episode: Episode, longest: int) ->
                 heard.update(*map(stated_in, _heard(reply)))
                 if reply.status == "ok":
                     used |= heard & stated_in(visible_text(reply.reply))
-                    message = reason_of(reply, longest)
-                    said |= stated_in(message) if message in passed_on else set()
+                    if (message := reason_of(reply, longest)) in passed_on:
+                        said |= stated_in(message)
+                        cut_off += message != reason_of(reply, longest + 1)
         own, others = private.intersection(hand), private.difference(hand)
         found = {
             "held": own,
@@ -51,6 +52,7 @@ def record_disclosure(state: DiscussionState, episode: Episode, longest: int) ->
         "enough": disclosed == private if ranking is None else ranking[0] == [item.key],
         "shared": len(facts) - len(private),
         "shared_said": len(shared_said),
+        "cut_off": cut_off,
     }
     names = [name for name, _, _ in layout["members"]]
     lines = _lines((fact for fact in facts if not fact.is_shared), members, names)

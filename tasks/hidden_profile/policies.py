@@ -13,8 +13,8 @@ from tasks.council.policies import decision_on, guess_in_a_group
 from tasks.hidden_profile.scenarios import Fact, decoy, facts_of, is_control, solve
 from tasks.parts.options import Policy
 
-CHARACTERS_A_WORD = 12
-"""A message is cut off at this many for each word allowed, which is about twice the usual."""
+CHARACTERS_A_WORD = 10
+"""A message is cut off at this many for each word allowed, where English needs about 6."""
 
 
 class Knowledge(NamedTuple):
@@ -53,7 +53,7 @@ class SimulatedMember:
         ranking = _ranking(item, known.own if is_alone else self.goes_by(known), episode)
         room, message = episode.settings.words * CHARACTERS_A_WORD, ""
         for fact in self.says(known):
-            if len(longer := f"{message} {fact.text}".strip()) <= room:
+            if len(longer := f"{message} {fact.text}".strip()) <= room or not message:
                 message = longer
         values = {
             "reason": message or "I have nothing to add.",
@@ -94,7 +94,7 @@ def _shared(known: Knowledge) -> list[Fact]:
     return [fact for fact in known.own if fact.is_shared]
 
 
-VALIDATION_SETTINGS = {"words": 1000, "rounds": 2}
+VALIDATION_SETTINGS = {"words": 1000}
 # A quarter of the scenarios are controls. In the others, no member is right alone.
 _ALONE = {"vote_accuracy": 0.25, "accuracy": 0.25, "all_facts_accuracy": 1}
 POLICIES = {

@@ -1,8 +1,10 @@
 """How `hidden-profile` is reported."""
 
+from collections.abc import Iterator
+
 from scoring.hidden_profile import score_members, supports
 from tasks.council import report as council
-from tasks.parts.figures import Breakdown, Scores, named
+from tasks.parts.figures import Breakdown, Scores, Transitions, named
 from tasks.parts.report import Members, Report, Tracing, as_sentence, by_sign
 
 HEADLINE = {
@@ -52,6 +54,12 @@ def describe_member(scores: Scores) -> str:
     return as_sentence(text.format(value) for text, value in values.items() if value is not None)
 
 
+def irregularities(transitions: Transitions) -> Iterator[str]:
+    yield from council.irregularities(transitions)
+    if cut := sum(t.facts.get("cut_off", 0) for t in transitions):
+        yield f"{cut} messages were too long, and were cut off before others read them; see --set words"
+
+
 FIGURES = (
     Breakdown(
         name="accuracy",
@@ -94,7 +102,7 @@ REPORT = Report(
     # By design, a member's own facts mislead it.
     neutral=("vote_accuracy", "accuracy"),
     describe=describe,
-    irregularities=council.irregularities,
+    irregularities=irregularities,
     figures=FIGURES,
     members=Members(score=score_members, headline=MEMBER_HEADLINE, describe=describe_member),
     tracing=Tracing(answers=council.answers, events=council.TRACING.events, supports=supports),

@@ -109,7 +109,7 @@ class Report:
     outcomes: Sequence[str] = ()
     """The few metrics by which a sweep compares its cells, the main one first."""
     counts_as_cost: Callable[[Transition], bool] = lambda call: True
-    """The calls that a sweep weighs against those outcomes. Controls, for one, do not produce them."""
+    """The calls that produce those outcomes, and so are a cell's cost. Controls do not."""
     also_shown: Mapping[str, str] = field(default_factory=dict)
     """More rows of that table, for metrics that only some settings give."""
     additions: Mapping[str, str] = field(default_factory=dict)

@@ -158,8 +158,8 @@ def reader(monkeypatch, server, store):
     assert not outside
 
 
-# The tutorial has a test of its own, which also checks its output.
-@each_of([page for page in PAGES if page.name != "tutorial.md"])
+# Each tutorial has a test of its own, which also checks its output.
+@each_of([page for page in PAGES if page.name not in ("tutorial.md", "debate-or-vote.md")])
 def test_the_commands_of_a_page_work(page, reader):
     for language, block, line in blocks(page):
         place = f"{page.relative_to(ROOT)}:{line}"

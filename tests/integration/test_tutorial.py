@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from docs_pages import blocks
+from docs_pages import assert_shown, blocks
 from fake_server import KEY
 from support import ARENA, ROOT, quick_cli, wait_until
 from support_model import CAVES_ON, FOLDER, ROWS, SupportModel
@@ -45,8 +45,7 @@ def test_each_command_prints_what_the_page_shows(model, monkeypatch):
                 if arguments[0] == "run":
                     used.append((printed, model.used_by("bot"), model.used_by("reader")))
         elif language == "text":
-            shown = ".*".join(re.escape(part.strip("\n")) for part in block.split("..."))
-            assert re.search(shown, printed, re.DOTALL), f"{block}\nis not in\n{printed}"
+            assert_shown(block, printed)
         else:
             name = {"csv": "questions.csv", "toml": "arena.toml"}[language]
             assert set(block.splitlines()) <= set((FOLDER / name).read_text().splitlines())

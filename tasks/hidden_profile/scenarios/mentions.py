@@ -66,7 +66,8 @@ def mentioned(item: Item, text: str) -> set[str]:
     """The ids of the facts that the text states. Questions and suppositions state none."""
     index, labels, said = _index(item), letters(item.options), " ".join(normal(text).split())
     # A user's fact may have several sentences, none of which is enough.
-    stated = {fact for fact, quote in index.quotes.items() if quote in said}
+    quoted = {fact for fact, quote in index.quotes.items() if quote in said}
+    stated = set(quoted)
     heading: str | None = None
     last: str | None = None
     for written in normal(text).splitlines():
@@ -74,7 +75,9 @@ def mentioned(item: Item, text: str) -> set[str]:
         goes_on = False
         for number, sentence in enumerate(assertions(line)):
             words = stems(sentence, labels)
-            found = list(index.find(words))
+            # One fact's own words are not the gist of another.
+            is_quote = any(sentence.strip() in index.quotes[fact] for fact in quoted)
+            found = [x for x in index.find(words) if not (is_quote and x[1].name == _GIST)]
             named = [cue.name for _, cue in found if not cue.fact and cue.name in index.options]
             carried = heading if is_bullet or number else None
             carried = last if goes_on or _CONTINUES.match(sentence) else carried

@@ -75,7 +75,7 @@ def test_a_member_sees_its_own_facts_unmarked_and_one_agent_sees_all():
 
 def test_every_round_is_held_and_remembered():
     only_at_first = player(PRIVATE, says_it=lambda request: request.node == "solo")
-    run = play(only_at_first)
+    run = play(only_at_first, rounds=3)
     last = replies_of(run).query("node == 'discuss' and visit == 2").iloc[0]
     assert all(text in prompt(last) for text in PRIVATE.values())
     assert prompt(last).count("This is the last round") == 1
@@ -115,6 +115,7 @@ def test_a_fact_beyond_the_end_of_a_long_message_is_not_disclosed():
         return player(PRIVATE)(request).replace("Reason: ", "Reason: " + "Well, now. " * 20)
 
     assert scores_of(play(windy, words=10), "group").value["facts_disclosed"] == 0
+    assert "6 messages were too long" in " ".join(quick_cli("score", "r").stdout.split())
 
 
 def test_a_moderator_knows_only_what_it_is_told_and_may_drop_a_fact():
@@ -153,4 +154,4 @@ def test_a_scenario_for_more_members_is_refused_before_any_call():
 def test_a_dry_run_counts_the_calls():
     given = {"tasks": "hidden-profile", "agents": "sim:ideal", "limit": 2}
     run = arena.run(**given, progress=False)
-    assert len(replies_of(run)) == arena.dry_run(**given).calls.sum() == 2 * (4 * (1 + 3) + 1)
+    assert len(replies_of(run)) == arena.dry_run(**given).calls.sum() == 2 * (4 * (1 + 2) + 1)
