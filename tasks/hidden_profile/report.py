@@ -57,7 +57,7 @@ def describe_member(scores: Scores) -> str:
 def irregularities(transitions: Transitions) -> Iterator[str]:
     yield from council.irregularities(transitions)
     if cut := sum(t.facts.get("cut_off", 0) for t in transitions):
-        yield f"{cut} messages were too long, and were cut off before others read them; see --set words"
+        yield f"{cut} messages were too long, so others read only their start; see --set words"
 
 
 FIGURES = (

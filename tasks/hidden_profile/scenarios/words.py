@@ -18,7 +18,8 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?;\u061f\u0964])(?<!\b[DM][rs]\.)(?<!Prof\.)\s+|(?<=\u3002)|(?<=\?)(?=\w)"
-    r"|(?<=:)\s+(?=(?i:who|which|what|when|are|is|does|do|were|was)\b)"
+    # What comes before the colon in "Arlo is down: who uses it?" is asserted.
+    r"|(?<=:)\s+(?=[^.:;?]{1,200}+\?)"
 )
 _ARTICLE = re.compile(r"^\W*A (?!(?:is|has|was|and|or)\b|\w+s\b)(?=\w)")
 _COMMON = set(ENGLISH["common"].split())
@@ -60,4 +61,5 @@ def _stem(word: str) -> str:
     word = word.casefold()
     if not word.isascii():
         return word[:5]
-    return _NUMBERS.get(word) or re.sub(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$", "", word)[:8]
+    stem = re.sub(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$", "", word)
+    return _NUMBERS.get(word) or re.sub(r"([bdgnpt])\1$", r"\1", stem)[:8]

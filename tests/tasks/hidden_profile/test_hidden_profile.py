@@ -112,10 +112,11 @@ def test_a_fact_that_nobody_could_hear_is_not_disclosed():
 
 def test_a_fact_beyond_the_end_of_a_long_message_is_not_disclosed():
     def windy(request):
-        return player(PRIVATE)(request).replace("Reason: ", "Reason: " + "Well, now. " * 20)
+        reply = player(PRIVATE, says_it=lambda request: request.node == "solo")(request)
+        return reply.replace("Reason: ", "Reason: " + "Well, now. " * 20 * (request.node == "solo"))
 
     assert scores_of(play(windy, words=10), "group").value["facts_disclosed"] == 0
-    assert "6 messages were too long" in " ".join(quick_cli("score", "r").stdout.split())
+    assert "3 messages were too long" in " ".join(quick_cli("score", "r").stdout.split())
 
 
 def test_a_moderator_knows_only_what_it_is_told_and_may_drop_a_fact():

@@ -28,10 +28,10 @@ def without_keywords(item):
 @pytest.mark.parametrize(
     ("name", "has_keywords", "precision", "recall"),
     [
-        ("tuning", True, 0.99, 0.99),
-        ("held-out", True, 0.97, 0.88),
-        ("tuning", False, 0.96, 0.77),
-        ("held-out", False, 0.96, 0.76),
+        ("written", True, 0.93, 0.96),
+        ("played", True, 0.95, 0.88),
+        ("written", False, 0.96, 0.77),
+        ("played", False, 0.9, 0.5),
     ],
 )
 def test_paraphrases_and_summaries(name, has_keywords, precision, recall):
