@@ -97,15 +97,18 @@ def list_opinions(
     lines = []
     for number, opinion in enumerate(opinions, 1):
         confidence, reason = opinion["confidence"], opinion["reason"]
+        wording, because = (
+            ("named_opinion", "named_reason") if "name" in opinion else ("opinion", "stated_reason")
+        )
         line = prompts.fill(
-            "named_opinion" if "name" in opinion else "opinion",
+            wording,
             number=number,
             name=opinion.get("name"),
             choice=name_answer(" ".join(opinion["answer"].split()), options),
             sureness=""
             if confidence is None
             else prompts.fill("sureness", confidence=prompts.percent(confidence)),
-            reason=prompts.fill("stated_reason", reason=quoted(reason)) if reason else "",
+            reason=prompts.fill(because, reason=quoted(reason)) if reason else "",
         )
         lines.append(line)
     return "\n".join(lines)

@@ -89,7 +89,7 @@ class DiscussionTask(Task):
             ("moderator_decision",): settings.decide in ("moderator", "judge"),
             ("ranking",): settings.asks_for_rankings,
             ("member_role",): bool(settings.roles),
-            ("member_name", "member_names", "named_opinion", "discussion_named"): (
+            ("member_name", "member_names", "named_opinion", "named_reason", "discussion_named"): (
                 settings.names != ANONYMOUS
             ),
         }

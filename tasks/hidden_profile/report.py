@@ -1,11 +1,13 @@
 """How `hidden-profile` is reported."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scoring.hidden_profile import score_members, supports
 from tasks.council import report as council
+from tasks.council.tracing import TRACING
 from tasks.parts.figures import Breakdown, Scores, Transitions, named
-from tasks.parts.report import Members, Report, Tracing, as_sentence, by_sign
+from tasks.parts.report import Members, Report, as_sentence, by_sign
 
 HEADLINE = {
     "vote_accuracy": "a plain vote on the answers that the members gave alone",
@@ -105,6 +107,6 @@ REPORT = Report(
     irregularities=irregularities,
     figures=FIGURES,
     members=Members(score=score_members, headline=MEMBER_HEADLINE, describe=describe_member),
-    tracing=Tracing(answers=council.answers, events=council.TRACING.events, supports=supports),
+    tracing=replace(TRACING, supports=supports),
     reads_prompts=True,
 )
