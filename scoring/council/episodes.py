@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from graphs.opinions import ranking_of
-from graphs.records import GRADE_OF, Slot, Transition
+from graphs.records import ENVIRONMENT, GRADE_OF, Slot, Transition
 from scoring.counts import tokens_of
 from scoring.stats.estimates import Flags, Floats, by_episode
 from scoring.stats.missing import Fill
@@ -117,7 +116,6 @@ class Arm:
         self.last[row, column] = code
         self.confidence[row, column] = np.nan if reply.confidence is None else reply.confidence
         self.turns[row, column] += 1
-        self.rankings.pop((row, column), None)
         self.add_usage(row, reply)
 
     def add_usage(self, row: int, reply: Transition) -> None:
@@ -267,10 +265,11 @@ def _add_episode(
         kind = councils.apart if reply.node in _APART else councils.arms
         arm = kind[reply.node] = councils.arm(reply.node)
         arm.add(row, column, reply, code, is_graded)
-        if reply.options and reply.answer and "ranking" in reply.reading:
-            arm.rankings[row, column] = [
-                RIGHT if letter == reply.key else codes.setdefault(letter, len(codes) + 1)
-                for letter in ranking_of(reply)
+    for record in (t for t in episode if t.role == ENVIRONMENT):
+        for member, ranking in record.facts.get("rankings", ()):
+            councils.arms[DISCUSS].rankings[row, member] = [
+                RIGHT if letter == record.key else codes.setdefault(letter, len(codes) + 1)
+                for letter in ranking
             ]
 
 

@@ -17,7 +17,7 @@ from graphs.discussion import (
     discussion_graph,
 )
 from graphs.episode import Episode, current_episode
-from graphs.opinions import Opinion, opinion_of, shortened
+from graphs.opinions import Opinion, opinion_of, ranking_of, shortened
 from graphs.prompts import fill, name_answer
 from graphs.records import Phase, Transition, letters
 from graphs.running import Graph
@@ -206,6 +206,9 @@ class Discussion(Speakers):
         counts = {arm: records.count(each.values(), groups) for arm, each in voters.items()}
         lines = [f"{arm}: {records.vote_line(count, item)}" for arm, count in counts.items()]
         facts: dict[str, Any] = {"votes": {arm: dict(count) for arm, count in counts.items()}}
+        last = voters[DISCUSS].items()
+        if ranked := [[at, ranking_of(reply)] for at, reply in last if "ranking" in reply.reading]:
+            facts["rankings"] = ranked
         if not item.options:
             answers = sorted({reply.answer for reply in state["replies"] if reply.answer})
             facts["counted_as"] = {answer: groups[answer] for answer in answers}
