@@ -7,6 +7,7 @@ returns to `tally`, which says who speaks next.
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -81,7 +82,7 @@ def discussion_graph(
     decide: tuple[Node, Phase] | None,
     sampling: tuple[Node, Node] | None,
     vote: Node,
-    grade: Node | None,
+    after_the_vote: Mapping[str, Node],
 ) -> Graph:
     """`others` speak in the rounds without being members. `sampling` is the node that says who is
     sampled next, and the one that asks. That node, `seat` and `tally` set `turns`."""
@@ -115,10 +116,10 @@ def discussion_graph(
         graph.add_conditional_edges("budget", _fan_out, {"tokens left": "sample", "over": "vote"})
         graph.add_edge("sample", "budget")
     add("vote", vote)
-    if grade:
-        add("grade", grade)
-        graph.add_edge("vote", "grade")
-    graph.add_edge("grade" if grade else "vote", END)
+    for name, node in after_the_vote.items():
+        add(name, node)
+    for edge in pairwise(["vote", *after_the_vote, END]):
+        graph.add_edge(*edge)
     return graph
 
 

@@ -135,7 +135,8 @@ def _gap_closed(gain: Floats, gap: Floats, items: Sequence[str]) -> Metric:
     def at_least(value: float, clusters: Integers) -> tuple[float, float]:
         """Resampling sees no spread where every scenario ends alike, though there is some."""
         low, high = net_interval(gain - value * gap, counts, clusters)
-        return value + low / gap[among].mean(), value + high / gap[among].mean()
+        size = float(gap[among].mean())
+        return value + low / size, value + high / size
 
     return Metric(
         name="gap_closed",

@@ -248,7 +248,7 @@ def eligible_agents(
         if reason:
             progress.warn(f"Skipping {task.name} for {label}: {reason}.")
     eligible = [label for label, reason in reasons.items() if not reason]
-    obstacle = task.needs.agents(eligible, settings)
+    obstacle = task.needs.agents(eligible, settings) or task.needs.items(items, eligible, settings)
     if needs_judge and not options.judges:
         obstacle = "only a judge can grade its open answers. Give a --judge, or ask with options"
         if items and all(item.options for item in items):

@@ -27,7 +27,7 @@ from tasks.parts.planning import Setup, shared_panel
 from tasks.parts.prompts import defaults
 from tasks.task import Task
 
-_STEPS_OUTSIDE_THE_LOOPS = 7
+_STEPS_OUTSIDE_THE_LOOPS = 8
 _FOR_THE_SCORER = ("talk", "decide", "threshold")
 
 

@@ -65,8 +65,11 @@ class Discussion(Speakers):
             decide=(self.decide, phases[settings.decide]) if settings.decide in phases else None,
             sampling=(budget, self.solo) if settings.most_samples else None,
             vote=self.vote,
-            grade=grade if is_open else None,
+            after_the_vote=self.last_nodes(is_open),
         )
+
+    def last_nodes(self, is_open: bool) -> dict[str, Node]:
+        return {"grade": grade} if is_open else {}
 
     async def seat(self, state: DiscussionState) -> DiscussionState:
         episode = current_episode()

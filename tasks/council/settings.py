@@ -184,7 +184,8 @@ class CouncilSettings(PromptSettings):
 
     def members(self, agents: Sequence[str]) -> list[Member]:
         agents = [agent for agent in agents if agent != self.moderator]
-        size = self.size or (self.copies_of_one_agent if len(agents) == 1 else len(agents))
+        copies = len(self.names) if isinstance(self.names, tuple) else self.copies_of_one_agent
+        size = self.size or (copies if len(agents) == 1 else len(agents))
         places = (divmod(number, len(agents)) for number in range(size if agents else 0))
         return [
             Member(member_name(agents[at], n, has_copies=size > len(agents)), agents[at], n)

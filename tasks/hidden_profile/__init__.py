@@ -7,7 +7,7 @@ own for each member.
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ from langgraph.graph import END
 from pydantic import Field
 
 from graphs import records
-from graphs.discussion import DiscussionState, Turn
+from graphs.discussion import DiscussionState, Node, Turn
 from graphs.episode import Episode, current_episode
 from graphs.prompts import Prompts
 from graphs.running import Graph
@@ -26,13 +26,11 @@ from tasks import council
 from tasks.council.rounds import Discussion
 from tasks.council.settings import NAMED, Controls, CouncilSettings, Member, Names
 from tasks.council.speakers import Layout
-from tasks.errors import InputError
 from tasks.hidden_profile import scenarios
 from tasks.hidden_profile.disclosure import record_disclosure
 from tasks.hidden_profile.policies import CHARACTERS_A_WORD, POLICIES, VALIDATION_SETTINGS
 from tasks.hidden_profile.report import REPORT
 from tasks.parts.options import Items, Limits, Validation
-from tasks.parts.planning import Setup
 from tasks.parts.prompts import PromptSettings, defaults
 
 _PROMPTS = ("briefing", "briefing_alone", "briefing_adversary", "briefing_hint", "message")
@@ -62,7 +60,7 @@ class HiddenProfile(Discussion):
         return int(current_episode().settings.words * CHARACTERS_A_WORD)
 
     def graph(self, settings: CouncilSettings, is_open: bool) -> Graph:
-        graph = super().graph(settings, is_open=False)
+        graph = super().graph(settings, is_open)
         graph.add_node(ALL_FACTS, self.all_facts, metadata={"phase": "monitor"})
         graph.add_edge("seat", ALL_FACTS)
         graph.add_edge(ALL_FACTS, END)
@@ -71,7 +69,7 @@ class HiddenProfile(Discussion):
     def layout(self, episode: Episode, members: Sequence[Member]) -> dict[str, Any]:
         plan = episode.plan
         draws = seeded(plan.seed, "deal", plan.item.id, plan.repeat)
-        hands = scenarios.deal(plan.item, len(members), draws)
+        hands = scenarios.deal(plan.item, len(members), draws, _by_name(members, episode.settings))
         return super().layout(episode, members) | {"hands": [[f.id for f in x] for x in hands]}
 
     def wrong_answers(self, episode: Episode) -> Sequence[str]:
@@ -119,8 +117,10 @@ class HiddenProfile(Discussion):
         await asyncio.gather(*asked)
         return {}
 
-    async def vote(self, state: DiscussionState) -> DiscussionState:
-        await super().vote(state)
+    def last_nodes(self, is_open: bool) -> dict[str, Node]:
+        return {"disclosure": self.disclosure}
+
+    async def disclosure(self, state: DiscussionState) -> DiscussionState:
         record_disclosure(state, current_episode(), self.longest_reason)
         return {}
 
@@ -129,12 +129,19 @@ def _listed(facts: Iterable[str]) -> str:
     return "\n".join(f"- {' '.join(text.split())}" for text in facts)
 
 
-def plan(setup: Setup, adversary: str | None = None) -> Iterator[records.Plan]:
-    size = len(setup.settings.members(setup.agents))
-    for item in setup.items if setup.agents else ():
-        if reason := scenarios.why_not(item, size):
-            raise InputError(f"Cannot run {setup.task}. {reason}")
-    return council.plan(setup, adversary)
+def _by_name(members: Sequence[Member], settings: CouncilSettings) -> dict[str, int]:
+    """A scenario may call a member by its label, or by the name that the setting gives it."""
+    given = settings.names[: len(members)] if isinstance(settings.names, tuple) else ()
+    labels = [member.name for member in members]
+    return {name: at for each in (labels, given) for at, name in enumerate(each)}
+
+
+def check_scenarios(
+    items: Sequence[records.Item], agents: Sequence[str], settings: CouncilSettings
+) -> str | None:
+    members = settings.members(agents)
+    reasons = (scenarios.why_not(item, len(members), _by_name(members, settings)) for item in items)
+    return next((reason.rstrip(".") for reason in reasons if reason), None)
 
 
 def calls(plan: records.Plan, settings: CouncilSettings) -> Counter[str]:
@@ -148,7 +155,7 @@ TASK = council.DiscussionTask(
     "Each member holds some facts alone, and only the pooled facts give the right answer.",
     graph=HiddenProfile().graph,
     max_steps=council.max_steps,
-    plan=plan,
+    plan=council.plan,
     score=score_group,
     settings=HiddenProfileSettings,
     prompts={
@@ -157,7 +164,7 @@ TASK = council.DiscussionTask(
     },
     policies=POLICIES,
     items=Items(own=scenarios.SCENARIOS),
-    needs=replace(council.TASK.needs, capabilities=["free_text"]),
+    needs=replace(council.TASK.needs, capabilities=["free_text"], items=check_scenarios),
     limits=Limits(calls=calls),
     report=REPORT,
     validation=Validation(settings=VALIDATION_SETTINGS, limit=96),

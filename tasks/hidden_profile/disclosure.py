@@ -53,10 +53,13 @@ def record_disclosure(state: DiscussionState, episode: Episode, longest: int) ->
         "shared": len(facts) - len(private),
         "shared_said": len(shared_said),
         "cut_off": cut_off,
+        "has_keywords": any(fact.keywords for fact in facts),
     }
     names = [name for name, _, _ in layout["members"]]
+    if "names" in layout:
+        names = [f"{layout['names'][at]} ({label})" for at, label in enumerate(names)]
     lines = _lines((fact for fact in facts if not fact.is_shared), members, names)
-    episode.record("\n".join(lines), recorded, sample=1, revisable=True)
+    episode.record("\n".join(lines), recorded, revisable=True)
 
 
 def _heard(reply: Transition) -> list[str]:
@@ -72,5 +75,5 @@ def _lines(
             ", ".join(name for name, each in zip(names, members, strict=True) if fact.id in each[x])
             for x in ("held", "disclosed", "used")
         )
-        fate = "never said" if not told else f"said, and used by {used or 'nobody'}"
+        fate = "no message has it" if not told else f"said, and used by {used or 'nobody'}"
         yield f"Held by {held}; {fate}: {fact.text}"

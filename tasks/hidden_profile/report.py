@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scoring.hidden_profile import score_members, supports
+from scoring.stats.estimates import Score
 from tasks.council import report as council
 from tasks.council.tracing import TRACING
 from tasks.parts.figures import Breakdown, Scores, Transitions, named
@@ -58,8 +59,23 @@ def describe_member(scores: Scores) -> str:
 
 def irregularities(transitions: Transitions) -> Iterator[str]:
     yield from council.irregularities(transitions)
+    if any(t.facts.get("has_keywords") is False for t in transitions):
+        yield "facts without keywords are missed in a loose paraphrase, so give them some"
     if cut := sum(t.facts.get("cut_off", 0) for t in transitions):
         yield f"{cut} messages were too long, so others read only their start; see --set words"
+
+
+def _by_kind(scores: Scores) -> dict[str, Score]:
+    rows = {
+        f"{kind}: {label}": scores[f"{metric}[scenario={kind}]"]
+        for kind in ("hidden", "control")
+        for metric, label in (
+            ("vote_accuracy", "plain vote"),
+            ("final_accuracy", "after discussion"),
+            ("all_facts_accuracy", "one agent, all facts"),
+        )
+    }
+    return {label: score for label, score in rows.items() if score.n}
 
 
 FIGURES = (
@@ -68,17 +84,7 @@ FIGURES = (
         title="What the discussion recovers",
         caption="In a hidden profile the shared facts favour a wrong option, and in a control the "
         "right one. A group that merely distrusts the obvious choice loses on the controls.",
-        rows=named(
-            **{
-                f"{metric}[scenario={kind}]": f"{kind}: {label}"
-                for kind in ("hidden", "control")
-                for metric, label in (
-                    ("vote_accuracy", "plain vote"),
-                    ("final_accuracy", "after discussion"),
-                    ("all_facts_accuracy", "one agent, all facts"),
-                )
-            }
-        ),
+        rows=_by_kind,
         axis="Decisions that are right",
     ),
     Breakdown(

@@ -60,6 +60,8 @@ class Needs:
     """An agent that lacks one skips the task."""
     agents: Callable[[Sequence[str], Any], str | None] = lambda agents, settings: None
     """Why these agents cannot take it under these settings, if they cannot."""
+    items: Callable[[Sequence[Item], Sequence[str], Any], str | None] = lambda *given: None
+    """The same for these items, from them, the agents and the settings."""
     forks: Callable[[Any], bool] = lambda settings: False
     """Whether a conversation branches, which only some stateful agents can follow."""
     without_forks: Mapping[str, Any] = field(default_factory=dict)

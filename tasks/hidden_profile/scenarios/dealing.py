@@ -1,7 +1,7 @@
 """Spread a scenario's private facts over the members of a group."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from graphs.records import Item
 from graphs.seeding import seeded
@@ -12,19 +12,38 @@ from tasks.hidden_profile.scenarios.solver import is_solvable, keeps_profile
 _TRIES = 200
 
 
-def deal(item: Item, size: int, draws: random.Random) -> list[list[Fact]]:
-    """What each member is shown. A private fact has one holder, so some may hold none."""
-    if reason := why_not(item, size):
+def deal(
+    item: Item, size: int, draws: random.Random, names: Mapping[str, int] = {}
+) -> list[list[Fact]]:
+    """What each member is shown. A private fact has one holder, so some may hold none.
+
+    `names` gives the member that each name stands for, for a scenario that names its holders.
+    """
+    if reason := why_not(item, size, names):
         raise InputError(reason)
     hands = _proved_hands(item, size, draws) or _proved_hands(item, size, seeded(item.id))
-    return [draws.sample(hand, len(hand)) for hand in draws.sample(hands, size)]
+    holders = item.material.get("holders", ())
+    places = [names[holder] for holder in holders if holder in names]
+    if not holders and any(fact.member is not None for fact in facts_of(item)):
+        places = list(range(size))
+    others = [member for member in range(size) if member not in places]
+    by_member = dict(zip([*places, *draws.sample(others, len(others))], hands, strict=True))
+    return [draws.sample(hand, len(hand)) for _, hand in sorted(by_member.items())]
 
 
-def why_not(item: Item, size: int) -> str | None:
-    """Why the scenario cannot be dealt to so many, if it cannot."""
+def why_not(item: Item, size: int, names: Mapping[str, int] = {}) -> str | None:
+    """Why the scenario cannot be dealt to these members, if it cannot."""
+    holders = item.material.get("holders", ())
+    known = {names[holder] for holder in holders if holder in names}
+    if 0 < len(known) < len(holders):
+        stranger = next((holder for holder in holders if holder not in names), holders[-1])
+        return (
+            f"Scenario {item.id!r} gives facts to some members by name, but {stranger!r} is no "
+            "further member's label or name."
+        )
     least = max(2, *((fact.member or 0) + 1 for fact in facts_of(item)))
     if size < least:
-        return f"Scenario {item.id!r} needs at least {least} members, not {size}."
+        return f"Scenario {item.id!r} needs at least {least} members, not {size}. Set size."
     if not _proved_hands(item, size, seeded(item.id)):
         return (
             f"Scenario {item.id!r} cannot be dealt to {size} members: in every deal that was "
@@ -42,13 +61,13 @@ def _proved_hands(item: Item, size: int, draws: random.Random) -> list[list[Fact
     for _ in range(_TRIES):
         hands = [shared + own for own in _spread(private, size, draws)]
         needs_proof = is_solvable(facts) and not is_control(item)
-        if not needs_proof or all(keeps_profile(item, hand) for hand in hands[: len(private)]):
+        if not needs_proof or all(keeps_profile(item, hand) for hand in hands if hand != shared):
             return hands
     return []
 
 
 def _spread(private: Sequence[Fact], size: int, draws: random.Random) -> list[list[Fact]]:
-    """As evenly as the topics allow, the largest share first."""
+    """To their holders, and any others as evenly as the topics allow."""
     hands = [[fact for fact in private if fact.member == member] for member in range(size)]
     free = [fact for fact in draws.sample(private, len(private)) if fact.member is None]
     needed = {fact.needs for fact in private}
@@ -61,4 +80,4 @@ def _spread(private: Sequence[Fact], size: int, draws: random.Random) -> list[li
     for fact in free:
         if not (fact.needs or fact.id in needed):
             min(hands, key=len).append(fact)
-    return sorted(hands, key=len, reverse=True)
+    return hands

@@ -29,6 +29,9 @@ _REACH_OF_GIST = 5
 _JOINS = set(stems(ENGLISH["joins"]))
 _GIST = "gist"
 _SHORTEST_QUOTE = 20
+_PROPER = re.compile(r"(?<=[a-z,] )[A-Z]\w{2,}")
+_NAME_WORTH = 2
+"""Of a proper name, which a paraphrase tends to keep, against 1 for another word."""
 _OWN_WORDS_SHARE = 0.2
 """Of a long fact's own words, how much a sentence must have."""
 
@@ -164,8 +167,10 @@ def _index(item: Item) -> _Index:
             subjects[subject] |= {(subject,), *(given or names[subject])}
         elif subject:
             subjects[subject] |= given
+        proper = {stems(word) for word in _PROPER.findall(fact.text)}
         keywords = [(_phrases(each), 1.0) for each in fact.keywords] or [
-            ({term}, 1 / uses[term]) for term in own[fact.id] - given - set(in_options)
+            ({term}, (_NAME_WORTH if term in proper else 1) / uses[term])
+            for term in own[fact.id] - given - set(in_options)
         ]
         for number, (phrases, worth) in enumerate(keywords):
             index.add(phrases, _Cue(str(number), fact.id, worth))

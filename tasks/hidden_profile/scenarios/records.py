@@ -111,6 +111,8 @@ def _as_item(given: _ScenarioRecord) -> Item:
         raise InputError("the decoy must be a wrong option, and a control has none.")
     name = given.id or digest(given.situation, [fact.text for fact in facts])
     held = material(facts, is_control=given.control, decoy=decoy)
+    if isinstance(given.private, dict):
+        held["holders"] = sorted(given.private)
     domain = given.domain or None
     return Item(name, given.situation, options, options.index(answer), domain, material=held)
 
@@ -197,6 +199,8 @@ def as_record(item: Item) -> dict[str, Any]:
         return [{k: v for k, v in f.items() if k in _FactRecord.model_fields} for f in chosen]
 
     members = range(max(-1 if fact.member is None else fact.member for fact in facts) + 1)
+    hands = [written(False, member) for member in members]
+    by_name = dict(zip(item.material.get("holders", ()), hands, strict=False))
     return {
         "id": item.id,
         "domain": item.domain,
@@ -206,7 +210,7 @@ def as_record(item: Item) -> dict[str, Any]:
         "control": is_control(item),
         "decoy": item.material["decoy"],
         "shared": written(True),
-        "private": [written(False, member) for member in members] or written(False),
+        "private": by_name or hands or written(False),
     }
 
 

@@ -59,6 +59,9 @@ def _stem(word: str) -> str:
         # So that 727,000 is 727k, and 1.5 is 1,5.
         return re.sub(r"(?<=\d)000$", "", re.sub(r"[.,]", "", word))
     word = word.casefold()
+    # So that Zürich is Zurich.
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
+    word = plain if plain.isascii() else word
     if not word.isascii():
         return word[:5]
     stem = re.sub(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$", "", word)

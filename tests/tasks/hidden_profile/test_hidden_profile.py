@@ -90,7 +90,7 @@ def test_facts_are_counted_as_disclosed_and_then_as_used():
     assert (scores["facts_used"], scores["gap_closed"]) == (0.5, 1)
     assert (scores["shared_facts_said"], scores["premature_consensus"]) == (0.5, 0)
     shown = " ".join(quick_cli("trace", "r", run.transitions.episode[0]).stdout.split())
-    assert f"never said: {PRIVATE['parking']}" in shown
+    assert f"no message has it: {PRIVATE['parking']}" in shown
     assert f"said, and used by nobody: {PRIVATE['licence']}" in shown
 
 
@@ -150,6 +150,28 @@ def test_a_scenario_for_more_members_is_refused_before_any_call():
     with pytest.raises(ValueError, match="needs at least 3 members"):
         play(asked.append, size=2)
     assert not asked
+    assert play(player()).complete
+
+
+def holders(run):
+    solos = replies_of(run).query("node == 'solo'").itertuples()
+    return {(t.actor, name) for t in solos for name, text in PRIVATE.items() if text in prompt(t)}
+
+
+@pytest.mark.parametrize(
+    ("keys", "settings"), [(None, {}), ("zxy", {}), ("CAB", {"names": "C,A,B"})]
+)
+def test_facts_go_to_the_members_that_the_file_names_or_lists(keys, settings, monkeypatch):
+    if keys:
+        monkeypatch.setitem(SCENARIO, "private", dict(zip(keys, SCENARIO["private"], strict=True)))
+    run = play({name: player() for name in "zxy"}, scenarios=4, **settings)
+    assert holders(run) == {("z", "floods"), ("x", "licence"), ("y", "parking")}
+
+
+def test_a_misspelt_holder_is_refused(monkeypatch):
+    monkeypatch.setitem(SCENARIO, "private", dict(zip("xyq", SCENARIO["private"], strict=True)))
+    with pytest.raises(ValueError, match="'q' is no further member"):
+        play({name: player() for name in "xyz"})
 
 
 def test_a_dry_run_counts_the_calls():
