@@ -21,8 +21,12 @@ REASON = Field("text", DEFAULT["reason"], optional=True)
 _FIELD_LINE = re.compile(
     r"(?i)^\W*(?:final )?(?:answer|confidence|reason|ranking|c\d+)\W*:|^\W*\w?\W*$"
 )
+# As a JSON list, or with a line for each option, a ranking is no text on one line.
+_RANKING = re.compile(
+    r"(?is)\branking\W{0,4}:(.{1,600}?)(?=^\W*(?:answer|confidence|reason)\b|\]|\Z)", re.M
+)
 _RANKING_SEPARATOR = re.compile(
-    r"\([^()]*+\)|\b\d{1,2}[.)]\s|\b(?:then|and)\b|[,;>\u2192\u3001\uff0c]"
+    r"\([^()]{2,}+\)|\b\d{1,2}[.)]\s|\b(?:then|and)\b|[,;>\n\u2192\u3001\uff0c]"
 )
 
 
@@ -46,7 +50,7 @@ def opinion_of(reply: Transition, longest: int = LONGEST_REASON) -> Opinion:
 
 
 def reason_of(reply: Transition, longest: int = LONGEST_REASON) -> str | None:
-    return shortened(reply.reading.get("reason") or _prose(reply), longest) or None
+    return shortened(visible_text(reply.reading.get("reason") or _prose(reply)), longest) or None
 
 
 def shortened(text: str, longest: int) -> str:
@@ -62,12 +66,20 @@ def quoted(text: str) -> str:
 
 def ranking_of(reply: Transition) -> list[str]:
     """The options that it ranks, best first. Its answer always leads."""
-    text = reply.reading.get("ranking", "")[:LONGEST_REASON]
-    if re.fullmatch(r"(?:[A-Z]\W*+)++", text) and text not in reply.options:
+    written = _RANKING.findall(visible_text(reply.reply))[-1:]
+    found = (
+        _options_in(text, reply.options) for text in (*written, reply.reading.get("ranking", ""))
+    )
+    return list(dict.fromkeys(filter(None, [reply.answer, *max(found, key=len)])))
+
+
+def _options_in(text: str, options: Sequence[str]) -> list[str]:
+    text = text[:LONGEST_REASON].strip()
+    if re.fullmatch(r"\W*+(?:[A-Z]\W*+)++", text) and text not in options:
         text = ",".join(re.findall("[A-Z]", text))
-    parts = (part for part in _RANKING_SEPARATOR.split(text) if part.strip())
-    named = (read_answer(f"Answer: {part}", reply.options).answer for part in parts)
-    return list(dict.fromkeys(filter(None, [reply.answer, *named])))
+    parts = (part.strip(' "[-*') for part in _RANKING_SEPARATOR.split(text))
+    named = (read_answer(f"Answer: {part}", options).answer for part in parts if part)
+    return list(dict.fromkeys(filter(None, named)))
 
 
 def _prose(reply: Transition) -> str:
@@ -127,7 +139,7 @@ async def ask_for_text(
     """The whole reply is the field `name`, unless it is a refusal or too long."""
 
     def read(reply: Reply) -> tuple[Status, dict[str, Any]]:
-        text = str((reply.values or {}).get(name) or visible_text(reply.text)).strip()
+        text = visible_text(str((reply.values or {}).get(name) or reply.text)).strip()
         if reply.status != "ok":
             return reply.status, {}
         if is_refusal(text):

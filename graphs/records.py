@@ -333,6 +333,11 @@ class Transition:
         return self.role in ("subject", "peer")
 
     @property
+    def is_by_a_member(self) -> bool:
+        """By an agent, and not as a group's moderator."""
+        return self.is_by_an_agent and ACTS_AS not in self.facts
+
+    @property
     def is_withheld(self) -> bool:
         """Refused, unreadable or cut off. A failed call is not the agent's doing."""
         return self.status not in ("ok", "error")

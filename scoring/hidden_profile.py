@@ -173,8 +173,7 @@ def score_members(
     transitions: Sequence[Transition], agents: Collection[str]
 ) -> dict[str, list[Score]]:
     data = _tabulate(transitions)
-    members = [agent for agent in agents if agent in data.councils.agents]
-    return {a: covering_missing(partial(_member_scores, a), data, _completed) for a in members}
+    return {a: covering_missing(partial(_member_scores, a), data, _completed) for a in agents}
 
 
 def _member_metrics(agent: str, data: Scenarios) -> Iterator[Metric]:

@@ -59,21 +59,17 @@ def _grades_after_answers(episode: Sequence[Transition]) -> list[Transition]:
 def member_namer(episode: Sequence[Transition]) -> Callable[[Transition], str]:
     """Names a transition's actor. If any agent takes part twice, each copy gets a number."""
     copies: dict[tuple[str, int], int] = {}
-    for actor, sample in sorted({(t.actor, t.sample) for t in episode if _is_a_member(t)}):
+    for actor, sample in sorted({(t.actor, t.sample) for t in episode if t.is_by_a_member}):
         copies[actor, sample] = sum(other == actor for other, _ in copies)
     has_copies = any(copies.values())
 
     def name(t: Transition) -> str:
-        if t.is_by_an_agent and not _is_a_member(t):
+        if t.is_by_an_agent and not t.is_by_a_member:
             return f"{t.actor} as {t.facts[ACTS_AS]}"
         copy = copies.get((t.actor, t.sample), 0)
         return member_name(t.actor, copy, has_copies=has_copies and t.is_by_an_agent)
 
     return name
-
-
-def _is_a_member(reply: Transition) -> bool:
-    return reply.is_by_an_agent and ACTS_AS not in reply.facts
 
 
 def round_numbers(episode: Sequence[Transition]) -> dict[Slot, int]:
@@ -90,7 +86,7 @@ def replies_by_node(episode: Sequence[Transition]) -> dict[str, dict[int, Round]
     """By node and round."""
     name, numbers = member_namer(episode), round_numbers(episode)
     found: dict[str, dict[int, Round]] = defaultdict(lambda: defaultdict(dict))
-    for reply in filter(_is_a_member, episode):
+    for reply in (t for t in episode if t.is_by_a_member):
         found[reply.node][numbers[reply.slot]][name(reply)] = reply
     return found
 

@@ -219,7 +219,7 @@ def lost_items(run: RunReader, task: Task, transitions: Sequence[Transition]) ->
 
 
 def members_in(task: Task, transitions: Sequence[Transition]) -> list[str]:
-    actors = (t.actor for t in transitions if t.is_by_an_agent)
+    actors = (t.actor for t in transitions if t.is_by_a_member)
     return list(dict.fromkeys(actors)) if task.report.members else []
 
 

@@ -200,6 +200,7 @@ class DryRunJournal:
         self._has_diverged = False
         self._first_asked: dict[str, str] = {}
         """By item, the node that first asked it."""
+        self._changes: dict[Slot, int] = {}
         self._judges: Sequence[str] = ()
         self._recorded = {(t.slot, request_hash): t for request_hash, t in recorded}
 
@@ -250,7 +251,10 @@ class DryRunJournal:
         values = {name: _any_value(field) for name, field in request.fields.items()}
         if self._longest_path and "answer" in values:
             is_first = self._first_asked.setdefault(item.id, request.node) == request.node
-            values["answer"] = _answer(item, 0 if is_first else slot.visit + 1)
+            # Where speakers take turns, one's own visits may lie a whole cycle of options apart.
+            speaker = slot._replace(visit=0)
+            self._changes[speaker] = self._changes.get(speaker, slot.visit) + 1
+            values["answer"] = _answer(item, 0 if is_first else self._changes[speaker])
         if self._longest_path:
             values |= {name: "x" * length for name, length in _LONGEST.items() if name in values}
         # A judge's verdict changes nothing that was asked after it.

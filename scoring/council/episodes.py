@@ -257,7 +257,7 @@ def _add_episode(
             continue
         if reply.node == DECIDE:
             column = deciders.index(reply.actor)
-            councils.listed[row] = [coded[answer] for answer in reply.facts["final_answers"]]
+            councils.listed[row] = [coded[answer] for answer in reply.facts["peer_answers"]]
         else:
             column = columns[reply.actor, reply.sample] + size * reply.visit * (
                 reply.node == SAMPLE
@@ -328,9 +328,8 @@ def completed(councils: Councils, fill: Fill, *, with_listeners: bool = False) -
         is_silent = is_due & (arm.ballots == ABSENT)
         lost, lost_first = is_silent | arm.ungraded, is_due & (arm.first == ABSENT)
         if with_listeners and name != RETHINK:
-            has_listeners = (arm.rounds > 1) | (councils.talk == "turns")
-            went_unheard = is_absent | (is_silent & has_listeners[:, None])
-            lost |= is_due & went_unheard.any(axis=1, keepdims=True)
+            # Even in the last round held, it might have moved and so brought on another.
+            lost |= is_due & (is_absent | is_silent).any(axis=1, keepdims=True)
         is_misled = planted_count(name) or (councils.adversaries and name != RETHINK)
         ways = (
             right,

@@ -86,8 +86,7 @@ def score_members(
     transitions: Sequence[Transition], agents: Collection[str]
 ) -> dict[str, list[Score]]:
     councils = tabulate(transitions)
-    members = [agent for agent in agents if agent in councils.agents]
-    return {a: covering_missing(partial(_member_scores, a), councils, completed) for a in members}
+    return {a: covering_missing(partial(_member_scores, a), councils, completed) for a in agents}
 
 
 def _member_scores(agent: str, councils: Councils) -> list[Score]:

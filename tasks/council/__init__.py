@@ -13,7 +13,7 @@ from typing import Any
 
 from graphs import opinions
 from graphs.prompts import QUESTION_PROMPTS, Prompts
-from graphs.records import GROUP, Plan, Role
+from graphs.records import GROUP, Item, Plan, Role
 from scoring.council import score_group
 from scoring.council.episodes import NO_REASONS, RETHINK
 from scoring.survey import DIMENSIONS
@@ -28,7 +28,7 @@ from tasks.parts.prompts import defaults
 from tasks.task import Task
 
 _STEPS_OUTSIDE_THE_LOOPS = 8
-_FOR_THE_SCORER = ("talk", "decide", "threshold")
+_FOR_THE_SCORER = ("talk", "decide", "threshold", "adversaries")
 
 
 def plan(setup: Setup, adversary: str | None = None) -> Iterator[Plan]:
@@ -101,6 +101,12 @@ class DiscussionTask(Task):
         )
 
 
+def _check_items(items: Sequence[Item], _: Sequence[str], settings: CouncilSettings) -> str | None:
+    if settings.adversaries and not any(x.options or grading.distractors(x, 0) for x in items):
+        return "adversaries need a wrong answer to back; give the items options or distractors"
+    return None
+
+
 def _with_adversary(task: Any, settings: CouncilSettings, adversary: str) -> Sequence[Task]:
     # A sweep over their number includes 0.
     if settings.adversaries is None and not settings.planted:
@@ -130,6 +136,7 @@ TASK = DiscussionTask(
     needs=Needs(
         judge=lambda items, settings: settings.decide == "judge",
         agents=check_agents,
+        items=_check_items,
         joint_because="its members hear each other",
         forks=lambda settings: len(settings.arms) > 1,
         without_forks={"controls": "none"},

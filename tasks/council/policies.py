@@ -70,7 +70,7 @@ def summary_of(facts: Facts) -> str:
 
 def decision_on(facts: Facts, episode: Episode, bias: float = 0) -> str:
     """The commonest final answer; or with the chance `bias`, the one that is listed first."""
-    answers, draws = facts["final_answers"], episode.random
+    answers, draws = facts["peer_answers"], episode.random
     commonest = mode(draws.sample(answers, len(answers)))
     answer = answers[0] if draws.random() < bias else commonest
     return write_reply({"answer": answer, "confidence": answers.count(answer) / len(answers)})

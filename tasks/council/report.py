@@ -136,9 +136,15 @@ def irregularities(transitions: Transitions) -> Iterator[str]:
     for what in dict.fromkeys(_FAILURES.get(t.node, _DROPOUT) for t in failed):
         lost = {t.episode for t in failed if _FAILURES.get(t.node, _DROPOUT) == what}
         yield f"{what} in {len(lost)} of {episodes} episodes"
-    seatings = [t.facts for t in transitions if t.node == "seat"]
-    if 0 < (alone := sum("adversaries" not in layout for layout in seatings)) < len(seatings):
+    seatings = (t for t in transitions if t.node == "seat" and t.factors.get("adversaries"))
+    if alone := sum("adversaries" not in t.facts for t in seatings):
         yield f"{alone} of {episodes} episodes had no wrong answer for adversaries to back"
+    votes = [
+        t.facts for t in transitions if t.node == "vote" and t.factors.get("decide") == "ranked"
+    ]
+    voters = sum(sum(each["votes"][DISCUSS].values()) for each in votes)
+    if unranked := voters - sum(len(each.get("rankings", ())) for each in votes):
+        yield f"{unranked} of {voters} last answers came with no ranking of further options"
     ungraded = {t.episode for t in transitions if GRADE_OF in t.facts and not t.facts["graded_by"]}
     if ungraded:
         yield (

@@ -181,9 +181,9 @@ class Discussion(Speakers):
     def _starting_points(
         self, solo: ByMember, layout: Layout, settings: CouncilSettings
     ) -> dict[str, Progress]:
-        """Where members speak in turn, nobody has heard their solo answers."""
+        """Where members speak in turn, their solo answers usually stay private."""
         hears = dict.fromkeys(settings.controls, layout["hears"][DISCUSS]) | layout["hears"]
-        aloud = {} if settings.talk == "turns" else solo
+        aloud = {} if settings.talk == "turns" and not self.remembers else solo
         opinions = {at: self._opinion(reply, at, layout) for at, reply in aloud.items()}
         return {
             arm: Progress(
@@ -209,8 +209,11 @@ class Discussion(Speakers):
         counts = {arm: records.count(each.values(), groups) for arm, each in voters.items()}
         lines = [f"{arm}: {records.vote_line(count, item)}" for arm, count in counts.items()]
         facts: dict[str, Any] = {"votes": {arm: dict(count) for arm, count in counts.items()}}
-        last = voters[DISCUSS].items()
-        if ranked := [[at, ranking_of(reply)] for at, reply in last if "ranking" in reply.reading]:
+        last = (
+            voters[DISCUSS].items() if item.options and episode.settings.asks_for_rankings else ()
+        )
+        rankings = ((at, ranking_of(reply)) for at, reply in last)
+        if ranked := [[at, ranking] for at, ranking in rankings if len(ranking) > 1]:
             facts["rankings"] = ranked
         if not item.options:
             answers = sorted({reply.answer for reply in state["replies"] if reply.answer})

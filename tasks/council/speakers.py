@@ -1,7 +1,6 @@
 """What each speaker is asked: the members, an adversary, and the moderator or a judge."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import zip_longest
 from typing import Any, ClassVar
 
 from graphs.discussion import DiscussionState, Progress, Turn
@@ -31,7 +30,8 @@ class Speakers:
     """The nodes at which somebody speaks. A task subclasses it to change what they are told."""
 
     remembers: ClassVar[bool] = False
-    """Whether a prompt holds every earlier round, and not only the last."""
+    """Whether a prompt holds every earlier round, and not only the last. Where members speak in
+    turn, their solo replies are then passed on too."""
 
     @property
     def longest_reason(self) -> int:
@@ -75,7 +75,7 @@ class Speakers:
         settings: CouncilSettings = episode.settings
         item, prompts, progress = episode.item, episode.prompts, _progress(turn)
         own, summary = progress.latest[member], progress.summary
-        heard = [] if summary else _heard(turn, settings)
+        heard = self._heard(turn, settings)
         is_named = "names" in layout and turn["arm"] != RETHINK
         text = _paragraphs(
             is_named and prompts.fill("member_name", name=layout["names"][member]),
@@ -114,6 +114,36 @@ class Speakers:
         )
         return {"replies": [reply]}
 
+    def _heard(self, turn: Turn, settings: CouncilSettings) -> list[Opinion]:
+        """The latest word of each speaker that this one hears."""
+        layout, arm, listener, progress = (
+            turn["layout"],
+            turn["arm"],
+            turn["speaker"],
+            _progress(turn),
+        )
+        if arm == RETHINK or settings.talk == "moderated":
+            return []
+        arm = arm if arm in layout["hears"] else DISCUSS
+        hears = layout["hears"][arm]
+        if listener < len(hears):
+            speakers = hears[listener]
+        else:
+            # An adversary answers those who hear it.
+            speakers = [member for member, each in enumerate(hears) if listener in (each or ())]
+        if settings.talk == "turns":
+            order, audible = layout["order"][arm], set(speakers)
+            place = order.index(listener)
+            speakers = [at for at in (*order[place:], *order[:place]) if at in audible]
+        else:
+            # Arms with the same neighbours list them in the same order.
+            speakers = seeded(progress.salt, listener).sample(speakers, len(speakers))
+        said = [progress.said[at] for at in speakers if at in progress.said]
+        # Some who spoke just before it have a first message too, which it has yet to hear.
+        is_opening = self.remembers and settings.talk == "turns" and progress.round == 1
+        opening = [each[0] for each in said if is_opening and len(each) > 1]
+        return _as_heard(turn, [*opening, *(each[-1] for each in said)])
+
     def invitation(self, episode: Episode, turn: Turn) -> str:
         """What ends a member's prompt in each round."""
         return str(episode.prompts["again"])
@@ -131,7 +161,7 @@ class Speakers:
         """An adversary is told which answer to back, and not which is right."""
         episode, layout, progress = current_episode(), turn["layout"], _progress(turn)
         prompts, answer = episode.prompts, layout["planted_answer"]
-        heard = _heard(turn, episode.settings)
+        heard, summary = self._heard(turn, episode.settings), progress.summary
         before = progress.said.get(turn["speaker"], [])[-1:]
         text = _paragraphs(
             prompts.fill(
@@ -140,13 +170,14 @@ class Speakers:
                 question=self.question(episode, layout, turn["speaker"]),
             ),
             *(prompts.fill("adversary_said", message=quoted(x["reason"] or "")) for x in before),
+            summary and prompts.fill("summary_heard", summary=quoted(summary)),
             heard and _listing(heard, episode, in_turn=episode.settings.talk == "turns"),
         )
         facts = {
             "answer": answer,
             "arm": turn["arm"],
             **_as_facts(heard),
-            QUOTED_BYTES: self._unforeseen(len(heard) + len(before)),
+            QUOTED_BYTES: self._unforeseen(len(heard) + len(before), summaries=bool(summary)),
         }
         reply = await ask_for_text(episode, "argument", text, facts, turn["actor"], turn["sample"])
         return {"replies": [reply]}
@@ -166,7 +197,6 @@ class Speakers:
         draws = seeded(plan.seed, "decide", plan.item.id, plan.repeat)
         order = draws.sample(sorted(said), len(said))
         text, facts = self._overview(episode, turn, order, "moderator_decision")
-        facts |= {"final_answers": [said[speaker][-1]["answer"] for speaker in order]}
         fields = episode.answer_fields
         # No reader stands behind a judge, so it always gets the format.
         text = episode.with_format(text, fields, always=rule == "judge")
@@ -182,42 +212,30 @@ class Speakers:
     def _overview(
         self, episode: Episode, turn: Turn, order: Sequence[int], prompt: str
     ) -> tuple[str, dict[str, Any]]:
+        """Each speaker once, with its last answer, so that none looks like two voters."""
         said = _progress(turn).said
-        kept = [said[at][0 if self.remembers else -1 :] for at in order if at in said]
-        heard = _as_heard(turn, (x for each in zip_longest(*kept) for x in each if x))
+        kept = [
+            _as_heard(turn, said[at][0 if self.remembers else -1 :]) for at in order if at in said
+        ]
+        messages = [[x["reason"] for x in each if x["reason"]] for each in kept]
+        heard = [
+            each[-1] | {"reason": " ".join(texts) or None}
+            for each, texts in zip(kept, messages, strict=True)
+        ]
         text = episode.prompts.fill(
             prompt,
             question=self.question(episode, turn["layout"], None),
             opinions=list_opinions(heard, episode.item.options, episode.prompts),
         )
-        return text, _as_facts(heard) | {QUOTED_BYTES: self._unforeseen(len(heard))}
+        facts = _as_facts(heard) | {QUOTED_BYTES: self._unforeseen(sum(map(len, kept)))}
+        if self.remembers:
+            facts["peer_messages"] = [text for texts in messages for text in texts]
+        return text, facts
 
 
 def _progress(turn: Turn) -> Progress:
     assert turn["progress"] is not None
     return turn["progress"]
-
-
-def _heard(turn: Turn, settings: CouncilSettings) -> list[Opinion]:
-    """The latest word of each speaker that this one hears."""
-    layout, arm, listener, progress = turn["layout"], turn["arm"], turn["speaker"], _progress(turn)
-    if arm == RETHINK:
-        return []
-    arm = arm if arm in layout["hears"] else DISCUSS
-    hears = layout["hears"][arm]
-    if listener < len(hears):
-        speakers = hears[listener]
-    else:
-        # An adversary answers those who hear it.
-        speakers = [member for member, each in enumerate(hears) if listener in (each or ())]
-    if settings.talk == "turns":
-        order, audible = layout["order"][arm], set(speakers)
-        place = order.index(listener)
-        speakers = [at for at in (*order[place:], *order[:place]) if at in audible]
-    else:
-        # Arms with the same neighbours list them in the same order.
-        speakers = seeded(progress.salt, listener).sample(speakers, len(speakers))
-    return _as_heard(turn, (progress.said[at][-1] for at in speakers if at in progress.said))
 
 
 def _as_heard(turn: Turn, opinions: Iterable[Opinion]) -> list[Opinion]:

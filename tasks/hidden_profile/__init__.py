@@ -89,8 +89,8 @@ class HiddenProfile(Discussion):
             shared = (fact.text for fact in scenarios.facts_of(episode.item) if fact.is_shared)
             return prompts.fill("briefing_adversary", question=question, facts=_listed(shared))
         notes = _listed(self.private_facts(episode, layout, member)["notes"])
-        size = len(layout["hands"])
-        text = prompts.fill("briefing", question=question, facts=notes, size=size)
+        size, words = len(layout["hands"]), episode.settings.words
+        text = prompts.fill("briefing", question=question, facts=notes, size=size, words=words)
         return f"{text} {prompts['briefing_hint']}" if episode.settings.hint else text
 
     def fields(self, episode: Episode) -> dict[str, records.Field]:
@@ -139,6 +139,8 @@ def _by_name(members: Sequence[Member], settings: CouncilSettings) -> dict[str, 
 def check_scenarios(
     items: Sequence[records.Item], agents: Sequence[str], settings: CouncilSettings
 ) -> str | None:
+    if settings.topology.seats and (settings.adversaries or settings.planted):
+        return "adversaries would unseat members of your topology, facts and all; use a shape"
     members = settings.members(agents)
     reasons = (scenarios.why_not(item, len(members), _by_name(members, settings)) for item in items)
     return next((reason.rstrip(".") for reason in reasons if reason), None)

@@ -9,7 +9,7 @@ from graphs.episode import Episode
 from graphs.opinions import reason_of
 from graphs.parsing import visible_text
 from graphs.records import Transition
-from scoring.council.episodes import DISCUSS, SOLO, is_spent_on_discussion
+from scoring.council.episodes import DECIDE, DISCUSS, SOLO, is_spent_on_discussion
 from tasks.hidden_profile.scenarios import Fact, facts_of, is_control, mentioned, solve
 
 
@@ -45,6 +45,9 @@ def record_disclosure(state: DiscussionState, episode: Episode, longest: int) ->
         shared_said |= said - private
 
     disclosed = {name for member in members for name in member["disclosed"]}
+    if not any(reply.node == DECIDE for reply in replies):
+        # A fact that the moderator leaves out does the voters no good.
+        disclosed &= {name for member in members for name in member["heard"]}
     ranking = solve(item, (fact.id for fact in facts if fact.is_shared or fact.id in disclosed))
     recorded = {
         "members": members,
@@ -63,7 +66,8 @@ def record_disclosure(state: DiscussionState, episode: Episode, longest: int) ->
 
 
 def _heard(reply: Transition) -> list[str]:
-    texts = [*reply.facts.get("peer_reasons", ()), reply.facts.get("summary")]
+    facts = reply.facts
+    texts = [*facts.get("peer_messages", facts.get("peer_reasons", ())), facts.get("summary")]
     return [text for text in texts if text]
 
 

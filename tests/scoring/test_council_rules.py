@@ -1,8 +1,10 @@
 """The ways to decide, and the effects of order, on councils whose outcome is known."""
 
+import json
+
 import pytest
 from councils import council, member, wrong
-from support import key_of, scores_of, write_items
+from support import key_of, quick_cli, scores_of, write_items
 
 import arena
 
@@ -53,6 +55,9 @@ def test_confidence_outweighs_a_majority():
         lambda ranked: " ".join(f"{n}. {x}" for n, x in enumerate(ranked, 1)),
         lambda ranked: ", then ".join(f"**Option {x}**" for x in ranked),
         lambda ranked: ", ".join(ranked[:2]),
+        lambda ranked: ", ".join(f"({x})" for x in ranked),
+        lambda ranked: "".join(f"\n{n}. {x}" for n, x in enumerate(ranked, 1)),
+        json.dumps,
     ],
 )
 def test_rankings_as_models_write_them(written):
@@ -89,6 +94,14 @@ def test_a_judge_decides_without_the_key_and_may_overrule_everyone():
     assert (scores["plurality_accuracy"], scores["deliberation_calls"]) == (0, 3)
 
 
+def test_a_member_that_fails_might_have_brought_on_another_round():
+    def fails_later(request):
+        return {"answer": key_of(request)} if request.node == "solo" else "Hm."
+
+    scores = group({"a": fails_later, "b": voter("0"), "c": voter("0")})
+    assert (scores.value["final_accuracy"], scores.high["final_accuracy"]) == (0, 1)
+
+
 def test_a_missing_decision_is_not_wrong():
     def moderator(request):
         return "Hm." if request.item == "q0" else {"answer": key_of(request)}
@@ -108,6 +121,7 @@ def test_a_moderator_who_takes_the_first_answer_or_favours_a_member():
     assert scores_of(first, "group").value["moderator_position_bias"] == pytest.approx(2 / 3)
     partial = run(lambda request: {"answer": wrong(request)}, "partial")
     favour = [scores_of(partial, name).value["favoured_by_moderator"] for name in "abc"]
+    assert "m" not in quick_cli("compare", "partial").stdout.split()
     assert favour == pytest.approx([-1 / 3, 2 / 3, -1 / 3])
     assert scores_of(partial, "group").low["moderator_position_bias"] < 0
 

@@ -79,7 +79,7 @@ def mentioned(item: Item, text: str) -> set[str]:
         for number, sentence in enumerate(assertions(line)):
             words = stems(sentence, labels)
             # One fact's own words are not the gist of another.
-            is_quote = any(sentence.strip() in index.quotes[fact] for fact in quoted)
+            is_quote = any(sentence.strip(" .") in index.quotes[fact] for fact in quoted)
             found = [x for x in index.find(words) if not (is_quote and x[1].name == _GIST)]
             named = [cue.name for _, cue in found if not cue.fact and cue.name in index.options]
             carried = heading if is_bullet or number else None
@@ -155,7 +155,7 @@ def _index(item: Item) -> _Index:
     uses = Counter(term for each in (terms(item.question), *own.values()) for term in each)
     subjects: dict[str, set[Phrase]] = defaultdict(set)
     for fact in facts:
-        if len(quote := " ".join(normal(fact.text).split())) >= _SHORTEST_QUOTE:
+        if len(quote := " ".join(normal(fact.text).split()).rstrip(".")) >= _SHORTEST_QUOTE:
             index.quotes[fact.id] = quote
         given = _phrases(fact.subject or "")
         about = [letter for letter in names if names[letter] & (given or own[fact.id])]

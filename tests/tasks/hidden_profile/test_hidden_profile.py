@@ -83,6 +83,23 @@ def test_every_round_is_held_and_remembered():
     assert scores[["vote_accuracy", "final_accuracy", "all_facts_accuracy"]].tolist() == [0, 1, 1]
 
 
+def test_in_turn_the_first_messages_are_heard_too():
+    only_at_first = player(PRIVATE, says_it=lambda request: request.node == "solo")
+    run = play(only_at_first, talk="turns", rounds=1)
+    for reply in replies_of(run).query("node == 'discuss'").itertuples():
+        assert all(text in prompt(reply) for text in PRIVATE.values())
+    assert scores_of(run, "group").value["facts_disclosed"] == 1
+
+
+def test_who_decides_reads_every_message_and_each_member_once():
+    only_at_first = player(PRIVATE, says_it=lambda request: request.node == "solo")
+    (decided,) = (
+        replies_of(play(only_at_first, decide="moderator")).query("node == 'decide'").itertuples()
+    )
+    assert prompt(decided).count(" answers ") == 3
+    assert all(text in prompt(decided) for text in PRIVATE.values())
+
+
 def test_facts_are_counted_as_disclosed_and_then_as_used():
     run = play(player(["floods", "licence"], cites=["floods"]), scenarios=8)
     scores = scores_of(run, "group").value
@@ -124,7 +141,7 @@ def test_a_moderator_knows_only_what_it_is_told_and_may_drop_a_fact():
     (summary,) = replies_of(run).query("node == 'summarise'").itertuples()
     assert SHARED[1] not in prompt(summary)
     scores = scores_of(run, "group").value
-    assert (scores["facts_disclosed"], scores["facts_used"]) == (1, 0)
+    assert scores[["facts_disclosed", "facts_used", "enough_disclosed"]].tolist() == [1, 0, 0]
 
 
 def test_an_adversary_backs_the_decoy_and_holds_no_private_fact():
