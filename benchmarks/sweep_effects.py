@@ -35,6 +35,8 @@ class Case(NamedTuple):
     """The chance that a cell repeats the item's common draw, as when it reuses a reply."""
     copies: bool = False
     """Whether only the first factor changes any reply."""
+    opposed: bool = False
+    """Whether b=1 turns every draw over, so that pairs of cells correlate negatively."""
     is_share: bool = True
     missing: float = 0
     """The share of wrong answers that go missing at a=1."""
@@ -57,6 +59,8 @@ CASES = [
     Case("independent cells, effect 0.1", 200, shared=0, effect=0.1),
     Case("shared replies, effect 0.1", 100, effect=0.1),
     Case("interaction 0.2", 200, interaction=0.2),
+    Case("opposed cells, effect 0.03", 20, 0.5, shared=0, copies=True, opposed=True, effect=0.03),
+    Case("opposed cells, few items", 6, 0.5, shared=0.5, opposed=True),
 ]
 
 
@@ -98,13 +102,17 @@ def draw(case: Case, generator: np.random.Generator) -> list[Any]:
     for at in sorted(generator.permutation(len(grid))[case.gaps :]):
         key = grid[at]["a"] if case.copies else at
         if key not in drawn:
-            own, kept, lost = generator.random((3, case.items))
-            right = np.where(kept < case.shared, common, own) < truth(case, grid[at])
-            gone = ~right & (lost < case.missing * (grid[at]["a"] == "1"))
-            drawn[key] = scored(right, ~gone)
-            if gone.any():
-                drawn[key] = widened(drawn[key], [scored(right), scored(right | gone)])
-        cells.append(SimulatedCell(Cell.at(grid[at]), drawn[key], items))
+            drawn[key] = generator.random((3, case.items))
+        own, kept, lost = drawn[key]
+        luck = np.where(kept < case.shared, common, own)
+        right = (1 - luck if case.opposed and grid[at]["b"] == "1" else luck) < truth(
+            case, grid[at]
+        )
+        gone = ~right & (lost < case.missing * (grid[at]["a"] == "1"))
+        score = scored(right, ~gone)
+        if gone.any():
+            score = widened(score, [scored(right), scored(right | gone)])
+        cells.append(SimulatedCell(Cell.at(grid[at]), score, items))
     return cells
 
 

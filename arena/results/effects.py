@@ -17,8 +17,8 @@ from arena.results.summary import SIMULATED, is_shown, remarks
 from arena.results.sweep import Row, ScoredCell, SweepBoard, column_of
 from graphs.records import GROUP
 from scoring.stats.differences import ALPHA, UNDECIDED, holm
-from scoring.stats.estimates import Score, with_note
-from scoring.stats.factorial import against_zero, gap_between, mean_of, unit_of
+from scoring.stats.estimates import Score, combine, with_note
+from scoring.stats.factorial import against_zero, gap_between, mean_of
 from scoring.stats.missing import COVERS_MISSING
 from tasks.errors import unknown
 from tasks.task import Task
@@ -179,7 +179,7 @@ class Grid:
         pairs, why = {}, "a cell is missing or has barely begun"
         for others, cells in self._alike(effect.factor, [effect.level, effect.reference]).items():
             scores, items, paired = self._matched(cells, effect.metric)
-            if gap := gap_between(*scores, paired=paired, unit=unit_of(scores)):
+            if gap := gap_between(*scores, paired=paired):
                 pairs[others] = _Pair(scores, gap, items, paired)
             else:
                 reasons = (s.note for s in scores if None in (s.value, s.low, s.high) and s.note)
@@ -191,7 +191,9 @@ class Grid:
 
     def _average(self, effect: Effect, pairs: Sequence[_Pair]) -> None:
         gap = mean_of([pair.gap for pair in pairs])
-        effect.difference, effect.low, effect.high, effect.p, _ = against_zero(gap)
+        scores = [score for pair in pairs for score in pair.scores]
+        found = against_zero(gap, scores, paired=any(pair.paired for pair in pairs))
+        effect.difference, effect.low, effect.high, effect.p, _ = found
         effect.level_value, effect.reference_value = (
             round(fmean(pair.scores[side].value or 0 for pair in pairs), 10) for side in (0, 1)
         )
@@ -203,7 +205,7 @@ class Grid:
 
     def _interactions(self, effect: Effect, pairs: Mapping[Others, _Pair]) -> Iterator[Interaction]:
         """With each later factor, since the other way round gives the same test."""
-        unit = unit_of([score for pair in pairs.values() for score in pair.scores])
+        scores = [score for pair in pairs.values() for score in pair.scores]
         for other in (b for a, b in combinations(self.factors, 2) if a == effect.factor):
             first, *levels = self.factors[other]
             for level in levels:
@@ -214,13 +216,14 @@ class Grid:
                     and (twin := others - {(other, level)} | {(other, first)}) in pairs
                 ]
                 sides = [mean_of(side) for side in zip(*both, strict=True)]
-                if sides and (gap := gap_between(*sides, paired=True, unit=unit)):
+                if sides:
+                    gap = combine(effect.metric, [(1, sides[0]), (-1, sides[1])])
                     yield Interaction(
                         *(effect.task, effect.agent, effect.metric),
                         *(effect.factor, effect.level, effect.reference),
                         *(other, level, first),
                         *(sides[0].value or 0.0, sides[1].value or 0.0),
-                        *against_zero(gap)[:4],
+                        *against_zero(gap, scores, paired=True, order=2)[:4],
                     )
 
     def clear_interactions(self) -> list[Interaction]:
