@@ -64,6 +64,8 @@ _REPLY_FORMATS = {
     for name, options in (("reply_format", "AB"), ("open_reply_format", ""))
 }
 
+NO_JUDGE_NEEDED = "Every item has options, so no judge is needed or called."
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunContext:
@@ -166,7 +168,9 @@ def prepare(
 
     def load(given: AgentOptions) -> LoadedAgent:
         for place, (earlier, _) in enumerate(unused):
-            if vars(earlier) == vars(given):
+            # To Python, 1 equals True.
+            spellings = {repr(vars(each) | {"spec": None}) for each in (earlier, given)}
+            if vars(earlier) == vars(given) and len(spellings) == 1:
                 return unused.pop(place)[1]
         if options.is_on_a_cluster and isinstance(given.spec, str):
             agent = load_agent(given, options.timeout, warn, load=_placeholder_agent)
@@ -212,8 +216,9 @@ def prepare(
             "These questions have options, which the agent is shown. If the file's wrong answers "
             "are only for the challenger, add --set items.options=none."
         )
-    if options.judges and not any(in_free_text):
-        progress.warn("Every item has options, so no judge is needed or called.")
+    # Another cell of a sweep may need one.
+    if options.judges and not (any(in_free_text) or options.sweep):
+        progress.warn(NO_JUDGE_NEEDED)
     agents = load_agents(options, tasks, progress, load, open_items=all(in_free_text))
     # Only the workers know whether a user's agent is a model.
     if not (options.is_on_a_cluster and any(each.is_users_code for each in agents.values())):

@@ -197,7 +197,9 @@ def _describe_differences(
     subject: str, before: Mapping[str, Any], now: Mapping[str, Any]
 ) -> Iterator[str]:
     for name in {**before, **now}:
-        if before.get(name) != now.get(name):
+        was, value = before.get(name), now.get(name)
+        # To Python, 1 equals True.
+        if was != value or isinstance(was, bool) != isinstance(value, bool):
             old, new = (repr(side[name]) if name in side else "not set" for side in (before, now))
             shown = "system prompt" if name == "system" else name
             yield f"{subject} {shown} was {old} and is now {new}".lstrip()

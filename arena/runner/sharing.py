@@ -93,9 +93,10 @@ class CellSharing:
         agents: Mapping[str, AgentRecord],
         tasks: Sequence[Task],
         run: RunReader,
+        taken: Counter[str],
     ) -> None:
-        """`sources` are, by agent, the cells whose replies it may take."""
-        self.taken: Counter[str] = Counter()
+        """`sources` are, by agent, the cells whose replies it may take. `taken` counts those."""
+        self._taken = taken
         self._cell = cell
         self._replies = replies
         self._sources = sources
@@ -110,9 +111,15 @@ class CellSharing:
         if offers and key.task not in self._sole:
             plans = (each.plan for each in self._run.episodes(task=key.task))
             self._sole[key.task] = sole_episodes(self._tasks[key.task], plans)
-        offer = choose(offers, key, self._sole.get(key.task, ()))
-        self.taken[key.actor] += offer is not None
-        return offer.unpack() if offer else None
+        if not (offer := choose(offers, key, self._sole.get(key.task, ()))):
+            return None
+        self._taken[key.actor] += 1
+        given = offer.unpack()
+        if offer.cell != self._cell:
+            # The cell that paid may cease to be a source. Under another condition than its own,
+            # the reply would pass for a second draw.
+            self.offer(key._replace(condition=offer.condition), given)
+        return given
 
     def offer(self, key: RequestKey, given: TimedReply) -> None:
         request = key.for_agent(self._agents[key.actor])

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 from arena.options import RunOptions
 from arena.runner.cluster import LocalCluster
 from arena.runner.dry_run import CostEstimate, as_resumed
-from arena.runner.experiment import Experiment
+from arena.runner.experiment import NO_JUDGE_NEEDED, Experiment
+from arena.runner.resolve_agents import AS_JUDGE
 from arena.runner.resuming import find_unfinished, new_folder
 from arena.runner.session import Outcome, cancelled_by_signals, run_experiment
 from arena.runner.sweep_estimate import estimate_cells
@@ -20,7 +21,7 @@ from arena.runner.sweep_state import SweepState
 from arena.store.reading import NoRunError, RunReader, State
 from arena.store.schema import FILE_NAME
 from arena.store.shared_replies import SharedReplies
-from arena.store.sweep import Cell, Sweep, read_sweep, write_sweep
+from arena.store.sweep import Cell, Sweep, begun_cells, read_sweep, write_sweep
 from arena.store.writing import LOCK_NAME
 from graphs.seeding import digest
 from tasks.errors import InputError
@@ -104,7 +105,7 @@ class SweepJob:
                 episodes.update(outcome.episodes)
                 new_calls.update(outcome.new_calls)
                 stopped = outcome.stopped | stopped
-        return Outcome(folder, episodes, state.spent(), new_calls, stopped, state.shared_requests())
+        return Outcome(folder, episodes, state.spent(), new_calls, stopped, state.taken)
 
 
 def prepare_sweep(
@@ -113,7 +114,7 @@ def prepare_sweep(
     """No call is paid for until every cell is known to be sound."""
     sweep, cell_options = cross(options)
     folder = users_path(options.out) if options.out else None
-    begun = sorted(path.parent for path in folder.glob(f"*/{FILE_NAME}")) if folder else []
+    begun = begun_cells(folder) if folder else []
     experiments = []
     for cell, each in zip(sweep.cells, cell_options, strict=True):
         out = folder / cell.folder if folder else None
@@ -135,6 +136,8 @@ def prepare_sweep(
     if folder is None and resume_unfinished:
         folder = find_unfinished(experiments[0], runs_in)
     job = SweepJob(sweep, experiments, folder)
+    if options.judges and not any(label.endswith(AS_JUDGE) for label in job.overall.agents):
+        job.overall.progress.warn(NO_JUDGE_NEEDED)
     if folder:
         job.check_stored(folder)
     return job
@@ -170,7 +173,6 @@ def check_folder(options: RunOptions) -> None:
             "those to go on with it, or choose another --out."
         )
     if options.sweep:
-        # The runs in subfolders would be taken for cells.
         patterns = [FILE_NAME] if sweep else [FILE_NAME, f"*/{FILE_NAME}"]
         if found := [path for each in patterns for path in folder.glob(each)]:
             raise InputError(

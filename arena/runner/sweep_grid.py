@@ -13,6 +13,7 @@ from arena.redaction import Redactor, is_credential, without_credentials
 from arena.runner.resolve_params import KNOWN_PARAMS, parse_params
 from arena.runner.resolve_tasks import select_tasks
 from arena.store.sweep import Cell, Sweep
+from arena.terminal import one_line
 from graphs.seeding import digest
 from tasks.catalog import PILOT, built_in
 from tasks.errors import InputError, unknown
@@ -30,6 +31,7 @@ class _Factor(NamedTuple):
     key: str
     levels: dict[str, Any]
     """By its text, each level's value."""
+    given: Any
 
 
 def parse_sweeps(assignments: list[str] | None) -> dict[str, str]:
@@ -62,7 +64,8 @@ def cross(options: RunOptions) -> tuple[Sweep, list[RunOptions]]:
         cells.append(Cell.at(chosen))
         cell_options.append(options.model_copy(update=update))
     listed = {each.name: list(each.levels) for each in factors}
-    return Sweep(factors=listed, cells=cells), cell_options
+    given = {each.name: each.given for each in factors}
+    return Sweep(factors=listed, given=given, cells=cells), cell_options
 
 
 def _factors(options: RunOptions) -> Iterator[_Factor]:
@@ -100,11 +103,17 @@ def _factors(options: RunOptions) -> Iterator[_Factor]:
             if len(text) > _LONGEST_LEVEL:
                 text = f"{text[: _LONGEST_LEVEL - 12]}... {digest(text)[:8]}"
             if text in levels:
-                raise InputError(f"--sweep {name} has the level {text} twice. Keep one.")
+                raise InputError(f"--sweep {name} has the level {one_line(text)} twice. Keep one.")
             if option == "params" and isinstance(given, str):
                 value = parse_params([f"{key}={value}"])[key]
             levels[text] = value
-        yield _Factor(name, option, key, levels)
+        yield _Factor(
+            name,
+            option,
+            key,
+            levels,
+            _as_data(given if isinstance(given, str) else [*levels.values()]),
+        )
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -135,11 +144,17 @@ def _split(name: str, text: str) -> list[str]:
     return [part.strip() for part in parts]
 
 
-def _as_text(name: str, value: Any) -> str:
-    """As the command line would write it, so that a config file can resume the same cells."""
+def _as_data(value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         return str(os.fspath(value)).encode(errors="backslashreplace").decode()
-    if isinstance(value, list | tuple):
+    return list(map(_as_data, value)) if isinstance(value, list | tuple) else value
+
+
+def _as_text(name: str, value: Any) -> str:
+    """As the command line would write it, so that a config file can resume the same cells."""
+    if isinstance(value := _as_data(value), str):
+        return value
+    if isinstance(value, list):
         return f"[{','.join(_as_text(name, each) for each in value)}]"
     try:
         return json.dumps(value, separators=(",", ":"))

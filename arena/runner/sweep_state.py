@@ -11,8 +11,8 @@ from arena.runner.sharing import CellSharing, cells_with
 from arena.store.accounts import Account, summed
 from arena.store.manifest import Manifest
 from arena.store.reading import NoRunError, RunReader
-from arena.store.schema import FILE_NAME
 from arena.store.shared_replies import SharedReplies
+from arena.store.sweep import begun_cells
 
 
 class SweepState:
@@ -25,11 +25,12 @@ class SweepState:
         """Both are by the name of a cell's folder."""
         self._stopped: dict[tuple[str, int], str] = {}
         """The reason, by an agent's label and the id of its backend."""
-        self._taken: list[Counter[str]] = []
-        for path in sorted(folder.glob(f"*/{FILE_NAME}")) if folder else ():
-            with suppress(NoRunError), RunReader.open(path.parent) as run:
-                self.manifests[path.parent.name] = run.manifest()
-                self.accounts[path.parent.name] = run.accounts()
+        self.taken: Counter[str] = Counter()
+        """By agent, how many requests of this command took a reply that was already there."""
+        for path in begun_cells(folder) if folder else ():
+            with suppress(NoRunError), RunReader.open(path) as run:
+                self.manifests[path.name] = run.manifest()
+                self.accounts[path.name] = run.accounts()
 
     def spent(self, without: str | None = None) -> dict[str, Account]:
         return summed(each for cell, each in self.accounts.items() if cell != without)
@@ -50,10 +51,6 @@ class SweepState:
         """An agent stays stopped in later cells, unless it has other parameters there."""
         keys = ((label, id(agent.backend)) for label, agent in experiment.agents.items())
         return {key[0]: self._stopped[key] for key in keys if key in self._stopped}
-
-    def shared_requests(self) -> Counter[str]:
-        """By agent, how many requests of this command took a reply that was already there."""
-        return sum(self._taken, Counter[str]())
 
     def join(
         self,
@@ -79,6 +76,6 @@ class SweepState:
                 record.changed |= theirs.changed
             sources[label] = {cell, *others}
         self.manifests[cell] = manifest
-        sharing = CellSharing(cell, self.replies, sources, manifest.agents, experiment.tasks, run)
-        self._taken.append(sharing.taken)
-        return sharing
+        return CellSharing(
+            cell, self.replies, sources, manifest.agents, experiment.tasks, run, self.taken
+        )

@@ -8,13 +8,17 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from arena.store.schema import connect_to_read, is_damage
 from graphs.records import Reply
+from graphs.seeding import digest
 from tasks.errors import InputError
 
 _FILE_NAME = "shared.sqlite"
+_NUMPY = "__numpy__"
 _TABLE = """
 CREATE TABLE IF NOT EXISTS replies (
     request TEXT NOT NULL,
@@ -41,12 +45,25 @@ class Offer(NamedTuple):
     body: str
 
     def unpack(self) -> TimedReply:
-        values, started, seconds = json.loads(self.body)
+        values, started, seconds = json.loads(self.body, object_hook=_from_json)
         return TimedReply(Reply(**values), started, seconds)
+
+
+def _to_json(value: object) -> dict[str, Any]:
+    """With its type, so that every cell reads the very same value."""
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.char in "?bhilqBHILQefdU":
+        return {_NUMPY: [value.tolist(), value.dtype.str]}
+    raise TypeError
+
+
+def _from_json(table: dict[str, Any]) -> Any:
+    return np.array(*table[_NUMPY])[()] if _NUMPY in table else table
 
 
 class SharedReplies:
     def __init__(self, connection: sqlite3.Connection) -> None:
+        # A damaged row must get as far as its checksum.
+        connection.text_factory = lambda data: data.decode(errors="replace")
         self._connection = connection
 
     @staticmethod
@@ -75,20 +92,26 @@ class SharedReplies:
             yield SharedReplies(db)
 
     def offers(self, request: str) -> list[Offer]:
-        """The earliest first."""
+        """The earliest first. A row that fails its checksum is as good as absent."""
         query = "SELECT cell, condition, body FROM replies WHERE request = ? ORDER BY rowid"
-        return [Offer(*row) for row in self._connection.execute(query, [request])]
+        offers = []
+        for row in self._connection.execute(query, [request]):
+            cell, condition, stored = map(str, row)
+            checksum, _, body = stored.partition(" ")
+            if checksum == digest(request, cell, condition, body):
+                offers.append(Offer(cell, condition, body))
+        return offers
 
     def add(self, request: str, cell: str, condition: str, actor: str, given: TimedReply) -> None:
         """It is committed at once, and so before the cell's own record of it."""
         defaults = vars(Reply())
         values = {name: v for name, v in vars(given.reply).items() if v is not defaults[name]}
         try:
-            body = json.dumps([values, given.started, given.seconds], separators=(",", ":"))
+            body = json.dumps([values, *given[1:]], separators=(",", ":"), default=_to_json)
         except (TypeError, ValueError):
             # A user's function may give any object as a field's value.
             return
-        row = request, cell, condition, actor, body
+        row = request, cell, condition, actor, f"{digest(request, cell, condition, body)} {body}"
         self._connection.execute("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", row)
 
     def discard(self, cell: str, actor: str) -> None:

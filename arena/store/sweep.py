@@ -4,9 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, Field
 
+from arena.store.schema import FILE_NAME
+from arena.terminal import one_line
 from graphs.seeding import digest
 from tasks.errors import InputError
 
@@ -34,15 +37,19 @@ class Cell(BaseModel):
 
     @property
     def name(self) -> str:
-        return ", ".join(f"{factor}={level}" for factor, level in self.levels.items())
+        return one_line(", ".join(f"{factor}={level}" for factor, level in self.levels.items()))
 
 
 class Sweep(BaseModel):
     format: int = SWEEP_FORMAT
     factors: dict[str, list[str]]
-    """By factor, its levels in the order given."""
+    """By factor, its levels in the order given. Long ones are shortened."""
+    given: dict[str, Any] = {}
+    """By factor, the text or the list that the levels came from."""
     cells: list[Cell]
-    """Those of every command so far, which need not be all combinations."""
+    """Those of the latest command."""
+    left_out: list[Cell] = []
+    """Those that only earlier commands named."""
 
 
 def read_sweep(folder: Path) -> Sweep | None:
@@ -64,8 +71,19 @@ def read_sweep(folder: Path) -> Sweep | None:
     return sweep
 
 
+def begun_cells(folder: Path) -> list[Path]:
+    """With those left out. Any other run in the folder, such as a backup, is no cell."""
+    sweep = read_sweep(folder)
+    paths = (folder / cell.folder for cell in (sweep.cells + sweep.left_out if sweep else ()))
+    return sorted(path for path in paths if (path / FILE_NAME).exists())
+
+
 def write_sweep(folder: Path, sweep: Sweep) -> None:
     """A reader, or a crash, finds either the old file or the new one."""
+    if before := read_sweep(folder):
+        named = {cell.folder for cell in sweep.cells}
+        left_out = [cell for cell in before.cells + before.left_out if cell.folder not in named]
+        sweep = sweep.model_copy(update={"left_out": left_out})
     partial = folder / f"{SWEEP_FILE}.partial"
     with partial.open("w", encoding="utf-8") as file:
         file.write(sweep.model_dump_json(indent=2) + "\n")

@@ -2,9 +2,13 @@
 
 import json
 import re
+import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from fake_server import PRICED, Billing, completion, failure
 from filelock import FileLock
@@ -121,9 +125,9 @@ def test_repeats_and_conditions_stay_separate_and_each_cell_reads_for_itself(mod
 
 def test_other_parameters_never_share(model):
     run(*own_task(), model.agent, "--limit=2", "--sweep=temperature=0,.7", "--sweep=mark=1,2")
-    run(*own_task(), model.agent, "--limit=2", "--sweep=param.best=[1,2],x", "--out=s")
+    run(*own_task(), model.agent, "--limit=2", "--sweep=param.best=[1,2],x,1,true", "--out=s")
     sent = Counter(str(r["body"].get("best", r["body"].get("temperature"))) for r in model.requests)
-    assert sent == {"0.0": 2, "0.7": 2, "[1, 2]": 2, "x": 2}
+    assert sent == {"0.0": 2, "0.7": 2, "[1, 2]": 2, "x": 2, "1": 2, "True": 2}
 
 
 def test_a_failed_call_is_not_shared_and_its_retry_takes_a_later_cells_reply(model):
@@ -194,6 +198,57 @@ def test_a_changed_agent_never_takes_its_earlier_replies():
     assert said() == {"newest"}
 
 
+def test_a_reply_outlasts_the_cell_that_paid_for_it():
+    command = [*own_task(), "--agent=bot.py:agent", "--limit=2"]
+    code = "def agent(request):\n    print('called')\n    return {!r}\n"
+    Path("bot.py").write_text(code.format("old"))
+    run(*command, "--sweep=mark=1,2")
+    Path("bot.py").write_text(code.format("newer"))
+    assert "called" not in run(*command, "--sweep=mark=2,3", "--keep-answers").stderr
+    assert set(replies(cells()["3",]).reply) == {"old"}
+
+
+def test_numpy_values_are_shared_and_read_alike():
+    asked = []
+
+    def agent(request):
+        asked.append(request.item)
+        return {"answer": np.str_("A"), "confidence": np.float32(0.6), "logits": np.ones(2)}
+
+    options = {"items": "items.jsonl", "settings": {"design": "single"}, "limit": 1}
+    arena.run(agents=agent, **options, sweep={"rounds": [1]}, out="r")
+    alone = len(asked)
+    swept = arena.run(agents=agent, **options, sweep={"rounds": [1, 2]}, out="r")
+    one, two = (replies(swept.cell(rounds=each).path) for each in (1, 2))
+    assert one.confidence[:alone].tolist() == two.confidence[:alone].tolist()
+    assert len(asked) == len(two)
+
+
+@pytest.mark.parametrize(
+    "damage", ["substr(body, 1, 30)", "replace(body, 'draw', 'flaw')", "body || x'ff'"]
+)
+def test_a_damaged_shared_reply_is_asked_for_again(model, damage):
+    command = [*own_task(), model.agent, "--limit=2"]
+    run(*command, "--sweep=mark=1")
+    with closing(sqlite3.connect("r/shared.sqlite")) as db, db:
+        db.execute(f"UPDATE replies SET body = {damage}")
+    run(*command, "--sweep=mark=1,2,3")
+    assert len(model.requests) == 4
+
+
+def test_a_backup_of_a_cell_is_no_spending(model):
+    command = [*own_task(), model.agent, "--limit=2"]
+    run(*command, "--sweep=temperature=0")
+    shutil.copytree(cells()["0",], f"r/old-{cells()['0',].name}")
+    assert "in all 4 calls" in run(*command, "--sweep=temperature=1", "--max-calls=4").stdout
+
+
+def test_a_judge_is_called_idle_only_if_no_cell_needs_it(model):
+    command = [*COUNCIL, model.agent, f"--judge=j@{model.url}", "--limit=1", "--dry-run"]
+    for levels, warnings in (("plurality,judge", 0), ("plurality,weighted", 1)):
+        assert run(*command, f"--sweep=decide={levels}").stderr.count("no judge") == warnings
+
+
 def test_a_stateful_agent_is_asked_in_every_cell():
     Path("bot.py").write_text("def agent(request):\n    print('called')\n    return 'A'\n")
     config = configure("bot.py:agent", stateful="true")
@@ -260,6 +315,7 @@ def test_without_out_an_unfinished_sweep_of_the_same_command_is_resumed(model):
         (["--sweep=rounds"], "Write --sweep KEY=V1,V2"),
         (["--sweep=rounds=1,,2"], "rounds lacks a level"),
         (["--sweep=rounds=1,1"], "has the level 1 twice"),
+        (["--sweep=rounds=1,x\ny"], "found in the cell rounds=x\\ny."),
         (["--sweep=rounds=1,01"], "rounds=1 and rounds=01 would be the same run"),
         (["--sweep=rounds=1", "--sweep=rounds=2"], "given twice"),
         (["--sweep=top_p=1", "--sweep=param.top_p=0.5"], "sweep the same thing"),
