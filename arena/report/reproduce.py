@@ -13,6 +13,8 @@ from arena.report.runs import NamedRun, without_secrets
 from arena.runner.resolve_agents import config_table
 from arena.steps.cleaning import REDACTED
 from arena.store.manifest import Manifest
+from arena.store.sweep import Sweep
+from graphs.seeding import digest
 from tasks.catalog import PILOT, select
 from tasks.errors import InputError
 from tasks.items import BUILT_IN, GENERATED, LADDER
@@ -28,21 +30,22 @@ def settings_section(runs: Sequence[NamedRun]) -> Section:
     blocks: list[Block] = [_ABOUT]
     for number, run in enumerate(runs, 1):
         stem = "repeat" if len(runs) == 1 else f"repeat-{number}"
-        blocks += _instructions(run.name, run.board.manifest, stem)
+        blocks += _instructions(run.name, run.board.manifest, stem, {})
     return _with_every_setting(blocks, runs)
 
 
-def sweep_settings_section(
-    runs: Sequence[NamedRun], factors: Mapping[str, Sequence[str]]
-) -> Section:
+def sweep_settings_section(runs: Sequence[NamedRun], sweep: Sweep) -> Section:
     """`runs` are its cells."""
-    flags = []
-    for factor, levels in factors.items():
-        quoted = (f'"{x}"' if "," in x and x[0] not in "[{" else x for x in levels)
-        flags += ["--sweep", without_secrets(f"{factor}={','.join(quoted)}")]
+    table = {factor: sweep.given.get(factor, ",".join(x)) for factor, x in sweep.factors.items()}
+    for factor, levels in table.items():
+        if isinstance(levels, list) and None in levels:
+            # TOML has no null, but the text that `--sweep` takes has.
+            table[factor] = ",".join(
+                f'"{x}"' if isinstance(x, str) else json.dumps(x) for x in levels
+            )
     manifest = _unswept([run.board.manifest for run in runs])
     return _with_every_setting(
-        [_ABOUT, *_instructions("the sweep", manifest, "repeat", flags)], runs
+        [_ABOUT, *_instructions("the sweep", manifest, "repeat", table)], runs
     )
 
 
@@ -64,7 +67,7 @@ def _common(tables: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     common = {}
     for key, first in tables[0].items():
         values: list[Any] = [table.get(key) for table in tables]
-        if all(value == first for value in values):
+        if len(set(map(digest, values))) == 1:
             common[key] = first
         elif all(isinstance(value, dict) for value in values) and (inner := _common(values)):
             common[key] = inner
@@ -80,7 +83,7 @@ def _with_every_setting(blocks: Sequence[Block], runs: Sequence[NamedRun]) -> Se
 
 
 def _instructions(
-    run: str, manifest: Manifest, stem: str, flags: Sequence[str] = ()
+    run: str, manifest: Manifest, stem: str, sweep: Mapping[str, Any]
 ) -> Iterator[Block]:
     """Tasks that had the same agents, items and settings share a file."""
     commands: dict[tuple[str, int, int], list[str]] = {}
@@ -88,7 +91,8 @@ def _instructions(
         task = manifest.task(name)
         if task.listed and record.items and _agents(manifest, name):
             limit = record.items * (task.items.own.limit_per_item if task.items.own else 1)
-            commands.setdefault((_config(manifest, name), limit, record.repeats), []).append(name)
+            config = _config(manifest, name, sweep)
+            commands.setdefault((config, limit, record.repeats), []).append(name)
     files: dict[str, str] = {}
     lines = []
     for (config, limit, repeats), names in commands.items():
@@ -96,7 +100,7 @@ def _instructions(
         given = (manifest.task(name).given_as for name in names)
         words = ["--config", file, *(word for each in given for word in ("--task", each))]
         words += ["--limit", str(limit), *(["--repeats", str(repeats)] if repeats > 1 else [])]
-        lines.append(f"arena run {shlex.join([*words, *flags])} --out {stem}")
+        lines.append(f"arena run {shlex.join(words)} --out {stem}")
     for config, file in files.items():
         yield CodeBlock(file, config, file)
     if lines:
@@ -109,7 +113,7 @@ def _agents(manifest: Manifest, task: str) -> list[str]:
     return [label for label in manifest.tasks[task].agents if not manifest.agents[label].people]
 
 
-def _config(manifest: Manifest, name: str) -> str:
+def _config(manifest: Manifest, name: str, sweep: Mapping[str, Any]) -> str:
     task, record = manifest.task(name), manifest.tasks[name]
     items = record.material or manifest.items
     settings = dict(items.settings)
@@ -130,7 +134,9 @@ def _config(manifest: Manifest, name: str) -> str:
     bare = dict.fromkeys(w.bare if (w := manifest.agents[a].wrapper) else a for a in agents)
     fallbacks = dict.fromkeys(wrapper.fallback for wrapper in wrappers if wrapper.fallback)
     judges = dict.fromkeys(judge for label in agents for judge in manifest.panels.get(label, ()))
-    tables = [_assignments(top), *([f"[settings]\n{_assignments(settings)}"] if settings else [])]
+    fixed = {key: value for key, value in settings.items() if key not in sweep}
+    tables = [_assignments(top)]
+    tables += [f"[{x}]\n{_assignments(t)}" for x, t in (("settings", fixed), ("sweep", sweep)) if t]
     reader = next(filter(None, map(manifest.readers.get, agents)), None)
     for label in (*bare, *judges, *filter(None, [reader, record.adversary]), *fallbacks):
         agent = manifest.agents[label]

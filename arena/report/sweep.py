@@ -10,7 +10,6 @@ from arena.formatting import counted
 from arena.report import sections
 from arena.report.chart_style import labelled
 from arena.report.charts import ScoreRow, interval_chart
-from arena.report.cost_chart import CostMark, cost_chart
 from arena.report.page import drawn
 from arena.report.parts import (
     SCORE_HEADER,
@@ -26,6 +25,7 @@ from arena.report.parts import (
 )
 from arena.report.reproduce import sweep_settings_section
 from arena.report.runs import NamedRun, name_runs, without_secrets
+from arena.report.sweep_charts import CostMark, cost_chart, interaction_chart
 from arena.results.effects import Effect, Grid, Interaction, find_effects, notes_on
 from arena.results.frontier import cost_axis, cost_points
 from arena.results.summary import UNVALIDATED
@@ -33,7 +33,7 @@ from arena.results.sweep import ScoredCell, SweepBoard, column_of
 from arena.store.accounts import summed
 from arena.store.manifest import AgentRecord
 from arena.store.reading import NoRunError, RunReader
-from arena.store.schema import FILE_NAME
+from arena.store.sweep import begun_cells, read_sweep
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
 
@@ -52,6 +52,7 @@ def build_sweep_report(board: SweepBoard, metrics: Sequence[str] = ()) -> Report
     ]
     factors = " \N{MULTIPLICATION SIGN} ".join(f"{f} ({len(x)})" for f, x in board.factors.items())
     done = sum(each.board.episodes["done"] for each in board.cells)
+    sweep = read_sweep(board.folder)
     by_task = groupby(grids, key=lambda grid: grid.task.name)
     report = ReportPage(
         title=board.folder.resolve().name,
@@ -62,7 +63,7 @@ def build_sweep_report(board: SweepBoard, metrics: Sequence[str] = ()) -> Report
             *(Section(f"task-{name}", name, list(_blocks(list(own)))) for name, own in by_task),
             _cost_section(board),
             _scores_section(board, runs),
-            *([sweep_settings_section(runs, board.factors)] if runs else []),
+            *([sweep_settings_section(runs, sweep)] if runs and sweep else []),
         ],
     )
     return drawn(report)
@@ -96,7 +97,7 @@ def _blocks(grids: Sequence[Grid]) -> Iterator[Block]:
             if metric in grid.metrics
             and any(grid.score(cell, metric).value is not None for cell in grid.cells)
         ]
-        figures = (draw(own, metric) for draw in (_means, _effects, _costs) if own)
+        figures = (draw(own, metric) for draw in (_means, _effects, _interactions, _costs) if own)
         yield from (figure for figure in figures if figure and figure.panels)
     yield _cell_table(grids, metrics)
     yield Notes(_cleaned(list(notes_on(grids))))
@@ -149,7 +150,9 @@ def _figure(
 ) -> FigureBlock:
     name = f"{grids[0].task.name}-{metric}-{kind}"
     data = DataTable(name, [*_WHO, *header], rows)
-    return FigureBlock(name, title, caption, panels, data, is_by_agent=kind != "cost")
+    return FigureBlock(
+        name, title, caption, panels, data, is_by_agent=kind in ("by-factor", "effects")
+    )
 
 
 def _means(grids: Sequence[Grid], metric: str) -> FigureBlock:
@@ -214,6 +217,37 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
     return _figure(grids, metric, "effects", f"Effects on {metric}", caption, panels, _EFFECT, data)
 
 
+def _interactions(grids: Sequence[Grid], metric: str) -> FigureBlock:
+    panels, data = [], []
+    for grid, each in ((g, x) for g in grids for x in g.clear_interactions() if x.metric == metric):
+        # Shapes tell only a few lines apart.
+        factor, other = sorted(
+            (each.factor, each.other_factor), key=lambda f: -len(grid.factors[f])
+        )
+        lines = {}
+        for level in grid.factors[other]:
+            if cells := [cell for cell in grid.usable if cell.cell.levels[other] == level]:
+                means = replace(grid, cells=cells).means(metric, factor)
+                lines[without_secrets(level)] = list(means.values())
+                data += [
+                    [*_who(grid), *_cleaned([factor, x, other, level]), *score_cells(score)]
+                    for x, score in means.items()
+                ]
+        span = _span_around([score for line in lines.values() for score in line])
+        levels = _cleaned(grid.factors[factor])
+        spec = interaction_chart(
+            _who(grid), levels, lines, span, factors=(factor, other), y_title=metric
+        )
+        panels.append(Panel(f"{labelled(_who(grid))}: {factor} and {other}", spec))
+    caption = (
+        "Each point is a mean over any further factors, with its 95% interval. The lines would be "
+        "parallel if the two factors did not interact."
+    )
+    header = ["factor", "level", "other_factor", "other_level", *SCORE_HEADER]
+    title = f"Interactions on {metric}"
+    return _figure(grids, metric, "interactions", title, caption, panels, header, data)
+
+
 def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
     # Simulated agents say nothing about what a model costs.
     grids = [grid for grid in grids if not grid.simulated] or grids
@@ -263,7 +297,7 @@ def _cost_section(board: SweepBoard) -> Section:
     """Cells that the last command left out count too, since they may have paid for the others."""
     accounts = []
     agents: dict[str, AgentRecord] = {}
-    for path in sorted(board.folder.glob(f"*/{FILE_NAME}")):
+    for path in begun_cells(board.folder):
         with suppress(NoRunError), RunReader.open(path) as run:
             accounts.append(run.accounts())
             agents |= run.manifest().agents

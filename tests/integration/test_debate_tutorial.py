@@ -19,4 +19,5 @@ def test_each_command_prints_what_the_page_shows():
     assert len(printed["adversaries=0,2"].splitlines()) <= 40
     assert "4,500" in printed["--dry-run"]
     drawn = {path.name for path in Path("paper").glob("council-final_accuracy-*.svg")}
-    assert drawn == {f"council-final_accuracy-{x}.svg" for x in ("by-factor", "effects", "cost")}
+    kinds = "by-factor", "effects", "interactions", "cost"
+    assert drawn == {f"council-final_accuracy-{kind}.svg" for kind in kinds}

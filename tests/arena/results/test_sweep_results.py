@@ -125,6 +125,35 @@ def test_an_effect_is_a_level_less_the_first_averaged_over_the_other_factors(gri
     assert [r["difference"] for r in rows if r["kind"] == "interaction"] == pytest.approx([0, 0.8])
 
 
+@pytest.mark.parametrize(
+    ("items", "is_right"),
+    [
+        (4, lambda item, step, more: step == 2 and item % 2 == more),
+        (20, lambda item, step, more: item > 0 or step == 1 + more),
+    ],
+)
+def test_pairs_that_vary_in_opposite_ways_give_no_certainty(items, is_right):
+    task = arena.Task("quiz", "Ask.", settings=Settings)
+
+    @task.node("monitor")
+    async def ask(episode):
+        await episode.ask(f"{episode.question}|{episode.settings.step}|{episode.settings.more}|")
+
+    task.metric("share right", name="right")(lambda episode: episode["ask"].correct)
+
+    def opposed(request):
+        step, more = map(int, request.messages[-1]["content"].split("|")[1:3])
+        wrong = next(x for x in request.fields["answer"].choices if x != key_of(request))
+        return {"answer": key_of(request) if is_right(int(request.item[1:]), step, more) else wrong}
+
+    run = sweep("s", items, {"tasks": task, "agents": opposed}, step=[1, 2], more=[0, 1])
+    for row in json.loads(quick_cli("compare", "s", "--json").stdout):
+        assert row["low"] <= row["difference"] - 3 / items + 1e-9
+        assert row["p"] > 0.05
+    means = run.scores_by("step").query("metric == 'right'")
+    assert (means.high - means.low > 1 / items).all()
+
+
 def test_two_cells_differ_as_they_do_when_compared_as_runs():
     two = sweep(style=["plain", "hint"])
     folders = (two.cell(style=style).path for style in ("hint", "plain"))
@@ -261,10 +290,21 @@ def test_the_report_draws_each_figure_and_a_level_stays_text():
         assert "\x1b" not in quick_cli(*command, "s").stdout
 
 
-def test_the_reports_command_repeats_the_sweep(api, no_charts):
+LONG = 'Check "every" claim, twice; ' * 4 + "and say so"
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        {"temperature": "0,1", "design": "single,mirrored"},
+        {"param.note": f"1,true,'{LONG}'"},
+        {"param.note": [1, "1.5", ["a", "b,c"], LONG], "revision.rounds": [1]},
+        {"param.note": [None, "a, " * 40 + "b"]},
+    ],
+)
+def test_the_reports_command_repeats_the_sweep(api, no_charts, factors):
     api.respond = lambda number, body: (200, completion("Answer: A\nConfidence: 50"))
-    factors = "--sweep=temperature=0,1", "--sweep=design=single,mirrored"
-    quick_cli("run", f"--agent=m=fake@{api.url}", "--limit=1", "--out=s", *factors)
+    arena.run(agents={"m": f"fake@{api.url}"}, limit=1, out="s", sweep=factors, progress=False)
     quick_cli("report", "s")
     page = Path("s/report.html").read_text()
     config, command = map(html.unescape, re.findall(r"(?s)<pre>(.*?)</pre>", page))

@@ -1,8 +1,8 @@
-"""The chart of a sweep's cells by cost and outcome, with the Pareto frontier."""
+"""A sweep's own charts: outcome against cost, with the Pareto frontier, and an interaction."""
 
 import math
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from itertools import cycle, pairwise
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from tasks.parts.figures import Span
 
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
 _MOST_LABELS = 16
-_LONGEST_LABEL, _ALL_LABELS = 20, 60
+_LONGEST_LABEL, _ALL_LABELS = 24, 100
 """In characters. With more, the points get letters."""
 _LOG_FROM = 20
 
@@ -78,7 +78,13 @@ def cost_chart(
     ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
 
     named = marks if len(marks) <= _MOST_LABELS else [m for m in marks if m.is_on_frontier]
-    spots = [(in_plot(m.cost, m.score.value), ", ".join(m.levels[has_shapes:])) for m in named]
+    spots = [
+        (
+            in_plot(m.cost, m.score.value),
+            ", ".join(map("{}={}".format, factors[has_shapes:], m.levels[has_shapes:])),
+        )
+        for m in named
+    ]
     spots, letters = _lettered(spots[:_MOST_LABELS])
     lines = {at: list(dict.fromkeys(each)) for at, each in by_spot(spots).items()}
     places = [in_plot(mark.cost, mark.score.value) for mark in marks]
@@ -94,11 +100,9 @@ def cost_chart(
     hollow, shape = point | {"stroke": BLACK}, raw("shape", "nominal")
     frontier = {"type": "line", "interpolate": "step-after", "color": BLUE, "strokeWidth": 1.5}
     bar = {"type": "rule", "color": style.PALE, "strokeWidth": 1}
-    key = (
-        "Filled: the Pareto frontier. " * bool(best) + f"Labels: {', '.join(factors[has_shapes:])}"
-    )
+    key = ["Filled: the Pareto frontier."] * bool(best)
     legend, names, top = _legend(factors[0], shapes)
-    told = [line for text in (f"{key}.", *letters) for line in style.wrapped(text, 60, 3)]
+    told = [line for text in (*key, *letters) for line in style.wrapped(text, 60, 3)]
     names.append({"x": 4 - SCATTER_LEFT, "y": top, "text": "\n".join(told)})
     layers = [
         layer(bar, ranged, x=x, y=y("low"), y2={"field": "high"}),
@@ -113,6 +117,51 @@ def cost_chart(
         texts(names, align="left", color=GREY),
     ]
     return style.chart(title, layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=style.WIDE)
+
+
+def interaction_chart(
+    agent: NamedAgent,
+    levels: Sequence[str],
+    lines: Mapping[str, Sequence[Score]],
+    span: Span,
+    *,
+    factors: tuple[str, str],
+    y_title: str,
+) -> Spec:
+    """The first factor's `levels` run across, and each level of the second has a line."""
+    room, shapes = SIDE / len(levels), dict(zip(lines, cycle(_SHAPES)))
+    # Side by side, so that no interval hides another.
+    aside = min(8, room / 2 / len(lines))
+    data = [
+        {"x": room * (at + 0.5) + aside * (number - (len(lines) - 1) / 2), "y": s.value}
+        | {"low": s.low, "high": s.high, "line": number, "shape": shapes[name]}
+        for number, (name, scores) in enumerate(lines.items())
+        for at, s in enumerate(scores)
+        if s.value is not None
+    ]
+
+    def y(field: str) -> Spec:
+        return style.scaled(field, style.padded(span, 0.06), y_title, titlePadding=8)
+
+    cells = max(3, int(room / style.CELL) - 1)
+    below = [
+        {"x": room * (at + 0.5), "y": SIDE + 10, "text": "\n".join(style.wrapped(level, cells, 2))}
+        for at, level in enumerate(levels)
+    ]
+    below.append({"x": SIDE / 2, "y": SIDE + 35, "text": xml_safe(factors[0])})
+    legend, names, _ = _legend(factors[1], shapes)
+    x, shape = raw("x"), raw("shape", "nominal")
+    point = {"type": "point", "size": 60, "opacity": 1, "fill": BLUE, "stroke": BLUE}
+    line = {"type": "line", "color": BLUE, "strokeWidth": 1.5}
+    layers = [
+        layer({"type": "rule", "color": style.PALE}, data, x=x, y=y("low"), y2={"field": "high"}),
+        layer(line, data, x=x, y=y("y"), detail={"field": "line", "type": "nominal"}),
+        layer(point, data, x=x, y=y("y"), shape=shape),
+        texts(below),
+        style.in_pixels(point, legend, shape=shape),
+        texts(names, align="left", color=GREY),
+    ]
+    return style.chart(agent, layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=style.WIDE)
 
 
 def _lettered(labels: list[tuple[Place, str]]) -> tuple[list[tuple[Place, str]], list[str]]:
