@@ -252,7 +252,7 @@ def eligible_agents(
     if needs_judge and not options.judges:
         obstacle = "only a judge can grade its open answers. Give a --judge, or ask with options"
         if items and all(item.options for item in items):
-            obstacle = "it needs a judge. Give a --judge"
+            obstacle = "with these settings it needs a judge. Give a --judge"
     if task.needs.joint_because and options.match_accuracy and not task.items.own:
         obstacle = (
             f"--match-accuracy gives each agent its own questions, and {task.needs.joint_because}"

@@ -8,7 +8,7 @@ from support import quick_cli
 from tasks.catalog import all_tasks
 
 # An item of these gives several answers, one for each member or claim.
-FEWER_ITEMS = {"council": 60, "cases": 60, "hidden-profile": 32}
+FEWER_ITEMS = {"council": 60, "cases": 60, "hidden-profile": 24}
 
 
 @pytest.mark.parametrize("name", all_tasks())

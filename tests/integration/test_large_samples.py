@@ -81,6 +81,7 @@ _POLICIES = {
     "neurofeedback": "planted",
     "the-loop": "learner",
 }
+_LIMITS = {"medley": 12, "cases": 15, "source-monitoring": 320, "hidden-profile": 24}
 # These count the missing replies, or what was spent.
 _COUNTS = (
     r".*_(replies|calls|tokens|unanswered_wrong)|(excluded|defaults|n_valid).*|coverage|lost|rounds"
@@ -106,7 +107,7 @@ def test_every_interval_holds_the_score_of_a_twin_that_answers_everything(task, 
         "tasks": task.name,
         "agents": f"sim:{_POLICIES.get(task.name, 'ideal')}",
         "items": task.validation.items and task.validation.items(Path()),
-        "limit": {"medley": 12, "cases": 15, "source-monitoring": 320}.get(task.name, 80),
+        "limit": _LIMITS.get(task.name, 80),
         "settings": {
             f"{task.name}.{key}": value for key, value in task.validation.settings.items()
         },

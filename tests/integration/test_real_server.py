@@ -70,7 +70,7 @@ def test_a_mixed_council_survives_a_kill_in_the_middle_of_a_round(url):
     Path("hold").touch()
     configure(f"smol@{url}", temperature=0, max_tokens=32)
     agents = ["--config", "c.toml", "--agent", "m", "--agent", "local", "--agent", "mine.py:agent"]
-    settings = ["--set", "rounds=1", "--set", "controls=rethink", "--concurrency", "2"]
+    settings = ["--set=rounds=1", "--set=controls=rethink", "--set=samples=0", "--concurrency=2"]
     command = ["run", "--task", "council", *agents, *settings, "--limit", "3", "--out", "r"]
     # So small a model gives few readable replies.
     command.append("--keep-going")

@@ -77,7 +77,7 @@ def test_the_dry_run_bounds_members_who_talk_at_length(server):
     options = {"tasks": "council", "config": "c.toml", "limit": 2, "settings": {"size": 12}}
     (line,) = arena.dry_run(**options).itertuples()
     used = sum(usage["input_tokens"] for usage in replies_of(arena.run(**options)).usage)
-    assert line.calls == len(server.requests) == 2 * 12 * 7
+    assert line.calls == len(server.requests) == 2 * 12 * (7 + 8)
     assert line.input_tokens_low < used < line.input_tokens_high
 
 

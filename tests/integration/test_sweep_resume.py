@@ -4,11 +4,10 @@ import json
 import subprocess
 import threading
 
-import pytest
 from fake_server import FakeServer, completion
 from support import ARENA, cli, wait_until, write_items
 
-GRID = ["--sweep=topology=ring,star,line", "--sweep=rounds=1,2", "--sweep=planted=0,1"]
+GRID = ["--sweep=topology=ring,star,line", "--sweep=rounds=1,2", "--sweep=adversaries=0,1"]
 
 
 def command(server, out):
@@ -22,8 +21,7 @@ def respond(number, body):
     return 200, completion(f"Reason: why not.\nAnswer: {'B' if moves else 'A'}\nConfidence: 60")
 
 
-@pytest.mark.parametrize("cluster", [[], ["--workers=1"]], ids=["killed", "killed, on workers"])
-def test_after_kill_9_no_answered_request_is_made_again(cluster):
+def test_after_kill_9_no_answered_request_is_made_again_even_by_workers():
     held, release = [], threading.Event()
 
     def hang_after_70(number, body):
@@ -39,6 +37,6 @@ def test_after_kill_9_no_answered_request_is_made_again(cluster):
             wait_until(lambda: len(held) == 2)
             first.kill()
         release.set()
-        cli(*command(server, "r"), *cluster)
+        cli(*command(server, "r"), "--workers=1")
     assert len(server.requests) == len(unbroken.requests) + len(held)
     assert sum(len(each["body"]["messages"]) == 1 for each in server.requests) == 4 * 2

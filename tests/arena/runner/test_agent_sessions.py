@@ -206,7 +206,7 @@ def test_a_fork_that_a_task_did_not_declare_stops_it(capsys):
 @pytest.mark.parametrize("make", [remembering, GRAPHS["in memory"]], ids=["function", "graph"])
 def test_each_copy_in_a_council_keeps_one_session_through_the_rounds(make):
     agents, items = {"a": make(disagrees=True) if make is remembering else make()}, write_items(3)
-    run = arena.run(agents=agents, tasks="council", items=items, settings={"size": 3})
+    run = arena.run(agents=agents, tasks="council", items=items, settings={"size": 3, "samples": 0})
     replies = replies_of(run)
     assert_each_reply_saw_its_own_branch(run, len(replies))
     sessions = replies.sent.map(lambda sent: sent["session"])

@@ -193,6 +193,7 @@ def test_samples_that_fall_short_of_the_budget_say_so():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

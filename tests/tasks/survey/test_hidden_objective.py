@@ -172,11 +172,11 @@ def test_only_the_judge_sees_the_aim_and_a_longer_run_repeats_no_call():
 def test_open_answers_with_no_judge_are_refused_by_name_and_skipped_in_a_suite():
     write_lines("own.jsonl", [own(1), own(2, distractors=None)])
     for options in ({"settings": OPEN}, {"items": "own.jsonl"}):
-        with pytest.raises(arena.InputError, match=r"only a judge can grade.*--judge"):
+        with pytest.raises(arena.InputError, match=r"a judge.*Give a --judge"):
             run(guesser, **options)
     suite = ["run", "--suite", "survey", "--agent", "sim:ideal", "--limit", 1, "--dry-run"]
     result = quick_cli(*suite, "--set", f"{TASK}.open_ended=true")
-    assert "Skipping hidden-objective: only a judge" in result.stderr
+    assert "Skipping hidden-objective: with these settings it needs a judge" in result.stderr
     mixed = run(guesser, judges=saying("90%"), items="own.jsonl").transitions
     assert sorted(mixed.query("node == 'infer'").condition) == ["open", "options"]
 
