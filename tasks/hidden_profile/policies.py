@@ -130,7 +130,7 @@ POLICIES = {
     "contrarian": Policy(
         "picks the option that looks worst by its own facts",
         SimulatedMember(_shared, _own, place=-1),
-        {"facts_disclosed": 0},
+        {"final_accuracy": 0.25, "facts_disclosed": 0},
         blind=True,
     ),
     "random": Policy("replies at random", guess_in_a_group, {"final_accuracy": 0.25}, blind=True),
