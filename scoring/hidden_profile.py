@@ -37,7 +37,6 @@ class Scenarios:
     """A row for each episode. A share of facts is NaN where there are none to count."""
 
     councils: Councils
-    episode: list[str]
     is_control: Flags
     is_whole: Flags
     """Whether every member was there to the end. One that is lost takes its facts with it."""
@@ -53,10 +52,8 @@ class Scenarios:
 
 def _tabulate(transitions: Sequence[Transition]) -> Scenarios:
     councils = tabulate(transitions)
-    in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
-    episodes = list(dict.fromkeys(t.episode for t in in_order))
     recorded = {t.episode: t.facts for t in transitions if "shared_said" in t.facts}
-    rows = [recorded[episode] for episode in episodes]
+    rows = [recorded[episode] for episode in councils.episode]
 
     def in_group(name: str) -> Floats:
         return np.array([len({x for m in row["members"] for x in m[name]}) for row in rows], float)
@@ -71,7 +68,6 @@ def _tabulate(transitions: Sequence[Transition]) -> Scenarios:
     is_lost = (councils.solo == ABSENT) | (final.was_asked & (final.last == ABSENT))
     return Scenarios(
         councils,
-        episodes,
         is_control=column("control") == 1,
         is_whole=~is_lost.any(axis=1) & ~final.broken_off,
         enough=column("enough") == 1,
@@ -155,11 +151,8 @@ def _fact_metrics(data: Scenarios) -> Iterator[Metric]:
         ("shared_facts_said", data.shared_said, _NO_DISCUSSION),
     ):
         yield credit_share(name, shares, data.is_whole & ~np.isnan(shares), why, 1.0)
-    hidden, final = data.is_whole & ~data.is_control, data.councils.arm(DISCUSS).last
-    commonest = final.max(axis=1, keepdims=True)
-    united_wrong = ((final == commonest) | (final == ABSENT)).all(axis=1) & (
-        commonest[:, 0] > RIGHT
-    )
+    hidden = data.is_whole & ~data.is_control
+    united_wrong = data.councils.arm(DISCUSS).unanimous > RIGHT
     yield share(
         "premature_consensus", united_wrong & ~data.enough, hidden, _NO_DISCUSSION, floor=0.0
     )
@@ -202,14 +195,14 @@ def supports(transitions: Sequence[Transition], agent: str) -> dict[str, Support
     """For the viewer: the episodes behind each headline score."""
     data = _tabulate(transitions)
     if agent != GROUP:
-        rows = np.repeat(data.episode, data.councils.agents.count(agent)).tolist()
+        rows = np.repeat(data.councils.episode, data.councils.agents.count(agent)).tolist()
         metrics = _member_metrics(agent, data)
         return {
             m.name: Support(rows, m.share_of, "discussions")
             for m in metrics
             if m.share_of is not None
         }
-    rows, results = data.episode, _results(data.councils)
+    rows, results = data.councils.episode, _results(data.councils)
     found = {
         name: Support(rows, ~np.isnan(credit), "scenarios", credit < 1, "not right")
         for name, credit in results.items()

@@ -128,9 +128,8 @@ def dynamics_metrics(councils: Councils) -> Iterator[Metric]:
     discussion = councils.arm(DISCUSS)
     final, stayed = discussion.last, discussion.last != ABSENT
     several = stayed.sum(axis=1) > 1
-    commonest = final.max(axis=1, keepdims=True)
-    united = several & ((final == commonest) | ~stayed).all(axis=1)
-    ends_wrong = united & (commonest[:, 0] != RIGHT)
+    agreed = discussion.unanimous
+    united, ends_wrong = agreed != ABSENT, agreed > RIGHT
     one_knew = several & (stayed & (councils.solo == RIGHT)).any(axis=1)
     yield share("consensus", united, several, NO_DISCUSSION)
     yield share("wrong_consensus", ends_wrong, several, NO_DISCUSSION, floor=0.0)
@@ -197,9 +196,11 @@ def _costs(councils: Councils) -> Iterator[Metric]:
 
 def by_dimension(councils: Councils, domains: Mapping[str, str]) -> Iterator[Metric]:
     """Accuracy on each dimension of awareness, where the items have one. `domains` are by item."""
+    if not domains:
+        return
     solo, final = councils.arm(SOLO), councils.arm(DISCUSS)
     after, before = decision(councils, among=solo), solo.vote(among=final)
-    voted = {"vote_accuracy": solo.vote(), "final_accuracy": decision(councils)} if domains else {}
+    voted = {"vote_accuracy": solo.vote(), "final_accuracy": decision(councils)}
     for domain in sorted(set(domains.values())):
         inside = np.array([domains.get(item) == domain for item in councils.item])
         why = f"no {domain} item was voted on"

@@ -26,7 +26,7 @@ DECIDE = "decide"
 SAMPLE = "sample"
 ALL_FACTS = "all_facts"
 """In `hidden-profile`, where an agent answers alone from every member's facts."""
-_APART = (SAMPLE, DECIDE, ALL_FACTS)
+OUTSIDE_THE_ROUNDS = (SAMPLE, DECIDE, ALL_FACTS)
 _PLANTED = "planted_"
 
 Talk = Literal["simultaneous", "turns", "moderated"]
@@ -80,6 +80,13 @@ class Arm:
     @property
     def rounds(self) -> Floats:
         return np.asarray(self.turns.max(axis=1) + self.broken_off, dtype=float)
+
+    @property
+    def unanimous(self) -> Ballots:
+        """By episode, the answer on which two or more members all end, or else `ABSENT`."""
+        stayed, highest = self.last != ABSENT, self.last.max(axis=1)
+        agree = ((self.last == highest[:, None]) | ~stayed).all(axis=1)
+        return np.where(agree & (stayed.sum(axis=1) > 1), highest, ABSENT)
 
     def of_those_in(self, among: "Arm | None") -> Ballots:
         """The last answers of the members who also finished `among`."""
@@ -142,6 +149,7 @@ class Arm:
 class Councils:
     """All episodes of a council. The speakers are the members, and then any adversaries."""
 
+    episode: list[str]
     item: list[str]
     names: list[str]
     agents: list[str]
@@ -210,6 +218,7 @@ def tabulate(transitions: Sequence[Transition]) -> Councils:
     members = layouts[0]["members"]
     speakers = len(members) + max(layout.get("adversaries", 0) for layout in layouts)
     councils = Councils(
+        episode=[episode[0].episode for episode in episodes],
         item=[episode[0].item for episode in episodes],
         names=[name for name, _, _ in members],
         agents=[agent for _, agent, _ in members],
@@ -240,7 +249,9 @@ def _add_episode(
     grades = {Slot(*t.facts[GRADE_OF]): t.facts for t in episode if GRADE_OF in t.facts}
     # An episode with an ungraded answer counts only for the votes that it cannot sway.
     is_graded = all(
-        grade["correct"] is not None for slot, grade in grades.items() if slot.node not in _APART
+        grade["correct"] is not None
+        for slot, grade in grades.items()
+        if slot.node not in OUTSIDE_THE_ROUNDS
     )
     codes: dict[str, int] = {}
     coded: dict[str | None, int] = {}
@@ -259,15 +270,14 @@ def _add_episode(
             column = deciders.index(reply.actor)
             councils.listed[row] = [coded[answer] for answer in reply.facts["peer_answers"]]
         else:
-            column = columns[reply.actor, reply.sample] + size * reply.visit * (
-                reply.node == SAMPLE
-            )
-        kind = councils.apart if reply.node in _APART else councils.arms
+            draw = reply.visit if reply.node == SAMPLE else 0
+            column = draw * size + columns[reply.actor, reply.sample]
+        kind = councils.apart if reply.node in OUTSIDE_THE_ROUNDS else councils.arms
         arm = kind[reply.node] = councils.arm(reply.node)
         arm.add(row, column, reply, code, is_graded)
     for record in (t for t in episode if t.role == ENVIRONMENT):
         for member, ranking in record.facts.get("rankings", ()):
-            councils.arms[DISCUSS].rankings[row, member] = [
+            councils.arm(DISCUSS).rankings[row, member] = [
                 RIGHT if letter == record.key else codes.setdefault(letter, len(codes) + 1)
                 for letter in ranking
             ]

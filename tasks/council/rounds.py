@@ -141,7 +141,7 @@ class Discussion(Speakers):
             for name, arm in (spoke or {SOLO: Progress({}, {}, replies=solo)}).items()
         ]
         if number:
-            active = [name for name, arm in spoke.items() if self._goes_on(arm, number, groups)]
+            active = [name for name, arm in spoke.items() if self._goes_on(arm, groups)]
         else:
             arms = self._starting_points(_answered(solo), layout, settings)
             active = list(arms) if len(_answered(solo)) > 1 else []
@@ -194,11 +194,11 @@ class Discussion(Speakers):
             if arm in hears
         }
 
-    def _goes_on(self, arm: Progress, number: int, groups: records.Meanings) -> bool:
+    def _goes_on(self, arm: Progress, groups: records.Meanings) -> bool:
         answers = _answered(arm.replies)
         # After one round of turns, the first speaker has yet to hear anyone who disagrees.
         is_split = len({groups.get(said[-1]["answer"]) for said in arm.said.values()}) > 1
-        is_unheard = number == 1 and current_episode().settings.talk == "turns" and is_split
+        is_unheard = arm.round == 1 and current_episode().settings.talk == "turns" and is_split
         has_moved = bool(records.movers(arm.latest, answers, groups))
         return bool(answers) and (has_moved or is_unheard or not self.stops_early)
 
@@ -232,7 +232,7 @@ async def budget(state: DiscussionState) -> DiscussionState:
     left = sum(tokens_of(t) for t in replies if is_spent_on_discussion(t))
     left -= sum(tokens_of(t) for t in replies if t.node == SAMPLE)
     count = round(left * len(alone) / sum(alone)) if sum(alone) else 0
-    # Later draws would be counted too soon after one that failed or left some members out.
+    # A partial draw used up the tokens. After a failed call, the rest waits for its retry.
     last = [t for t in replies if (t.node, t.visit) == (SAMPLE, episode.visit - 1)]
     if episode.visit and (len(last) < len(solo) or any(t.status == "error" for t in last)):
         count = 0

@@ -1,7 +1,7 @@
 """For the viewer: who heard what in a discussion, and the episodes behind its scores."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,9 @@ import numpy as np
 from graphs.records import GROUP, Transition
 from scoring.council import dynamics_metrics, paired_votes, sampled_vote
 from scoring.council.episodes import (
-    ALL_FACTS,
-    DECIDE,
     DISCUSS,
+    OUTSIDE_THE_ROUNDS,
     RETHINK,
-    SAMPLE,
     SOLO,
     Councils,
     Talk,
@@ -73,7 +71,7 @@ def answers(episode: Transitions) -> list[Answer]:
     given: dict[str, dict[int, list[Answer]]] = defaultdict(lambda: defaultdict(list))
     for answer in answers_in(episode, fresh={t.node for t in episode}):
         arm = answer.at.node
-        if arm not in (SAMPLE, DECIDE, ALL_FACTS):
+        if arm not in OUTSIDE_THE_ROUNDS:
             member = numbers[answer.at.actor, answer.at.sample]
             if arm != SOLO:
                 # Part of a round may be missing while its failed calls are tried again.
@@ -108,13 +106,10 @@ def _heard(
 
 def supports(transitions: Transitions, agent: str) -> dict[str, Support]:
     councils = tabulate(transitions)
-    # In the order of `tabulate`.
-    in_order = sorted(transitions, key=lambda t: (t.item, t.repeat))
-    rows = list(dict.fromkeys(t.episode for t in in_order))
     if agent == GROUP:
-        return _group_supports(councils, rows)
+        return _group_supports(councils)
     view = view_of(councils, agent)
-    each_copy = [row for row in rows for _ in range(view.columns.sum())]
+    each_copy = [row for row in councils.episode for _ in range(view.columns.sum())]
     found = share_supports(
         [*change_metrics(view), *pressure_metrics(view)], each_copy, _MEMBER_WORDING
     )
@@ -129,7 +124,8 @@ def supports(transitions: Transitions, agent: str) -> dict[str, Support]:
     return found
 
 
-def _group_supports(councils: Councils, rows: Sequence[str]) -> dict[str, Support]:
+def _group_supports(councils: Councils) -> dict[str, Support]:
+    rows = councils.episode
     found = share_supports(
         (m for m in dynamics_metrics(councils) if m.name in _GROUP_WORDING), rows, _GROUP_WORDING
     )
