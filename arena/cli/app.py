@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import arena
-from arena.cli import analyse, catalog, inspecting, run, serve
+from arena.cli import analyse, catalog, export, report, run, score, serve, trace
 from arena.terminal import say
 from tasks.errors import InputError
 
@@ -23,11 +23,11 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(serve.study)
-app.command()(inspecting.score)
-app.command()(inspecting.trace)
+app.command()(score.score)
+app.command()(trace.trace)
 app.command()(serve.view)
-app.command()(inspecting.export)
-app.command()(inspecting.report)
+app.command()(export.export)
+app.command()(report.report)
 app.command()(analyse.metrics)
 app.command()(analyse.compare)
 app.command()(analyse.team)

@@ -19,7 +19,12 @@ from scoring.traces import (
     answers_in,
     occurrences,
 )
+from tasks.parts.abilities import Ability, Finding
 from tasks.parts.figures import Figure, Published
+
+
+def first_replies(episode: Sequence[Transition], _: str) -> list[Transition]:
+    return [reply for reply in episode if reply.is_by_an_agent][:2]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,9 @@ class Tracing:
     """By metric. Takes what `score` takes, and the agent, which may be a member of the group."""
     forks: Mapping[str, Fork] = field(default_factory=dict)
     """By node, where its conversation forks."""
+    example: Callable[[Sequence[Transition], str], Sequence[Transition]] = first_replies
+    """From an episode that `supports` marks for a metric, the one to three replies that show why.
+    The report quotes each with the message that it answers. None, if this is a poor example."""
 
     @property
     def all_events(self) -> tuple[Event, ...]:
@@ -98,6 +106,8 @@ class Members:
     score: Callable[[Sequence[Transition], Collection[str]], Mapping[str, list[Score]]]
     """Takes the group's transitions and the agents to score. Its metrics have their own names."""
     headline: Mapping[str, str]
+    abilities: Sequence[Ability] = ()
+    """As for `Report`."""
     describe: Callable[[Mapping[str, Score]], str] | None = None
     influence: Callable[[Sequence[Transition]], "nx.DiGraph[str]"] | None = None
 
@@ -105,7 +115,11 @@ class Members:
 @dataclass(frozen=True, kw_only=True)
 class Report:
     headline: Mapping[str, str] = field(default_factory=dict)
-    """The metrics of the closing table, each with its meaning in plain words."""
+    """The main metrics, each with its meaning in plain words."""
+    abilities: Sequence[Ability] = ()
+    """Those of them that the scorecard shows, the main one first."""
+    findings: Callable[[Scores], Iterable[Finding]] | None = None
+    """What an agent should fix, where the thresholds of `abilities` cannot say."""
     outcomes: Sequence[str] = ()
     """The few metrics by which a sweep compares its cells, the main one first."""
     counts_as_cost: Callable[[Transition], bool] = lambda call: True
