@@ -111,11 +111,12 @@ def _show_suite(out: Console, board: Scoreboard, summary: Summary) -> None:
     named = {_name(board, agent): scores for agent, scores in by_agent.items()}
     for name, scores in named.items():
         _print_trimmed(out, Text.assemble((name, "bold"), " ", summary.describe(scores)))
-    say("\n" + "\n".join(aligned(summary.beside_published(named))))
-    _print_trimmed(out, Text(summary.context, "dim"))
     if defined := [score for score in across.values() if score.value is not None]:
         say("")
         show_scores(f"{summary.name}: {_name(board, ACROSS)}", defined)
+    out.print(f"\n{summary.name}: published figures, on other items", style="bold")
+    _print_trimmed(out, Text(summary.about_published, "dim"))
+    say("\n".join(aligned(summary.published)))
 
 
 def _show_profiles(out: Console, board: Scoreboard) -> None:

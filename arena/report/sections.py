@@ -153,13 +153,9 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[
     named = {labelled(agent): scores for agent, scores in by_agent.items()}
     if not (known := wording.measured(summary, named)):
         return
-    header, *rows = summary.beside_published(named)
-    title = "Beside the published figures, which are not comparable"
     blocks: list[Block] = [
         *_grids(by_agent, list(known)),
         Notes([f"{metric}: {meaning}" for metric, meaning in known.items()]),
-        DataTable(f"{summary.name}-beside-published", header, _as_numbers(rows), title),
-        summary.context,
     ]
     across = {
         run.agents[ACROSS]: scores
@@ -167,6 +163,9 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[
         if (scores := run.board.summaries.get(summary.name, {}).get(ACROSS))
     }
     blocks.append(_all_scores(summary.name, by_agent | across))
+    header, *rows = summary.published
+    name, title = f"{summary.name}-published", "Published figures, on other items"
+    blocks += [summary.about_published, DataTable(name, header, _as_numbers(rows), title)]
     said = []
     for agent, scores in by_agent.items():
         sentence, backing = _sentence_with_scores(summary.describe, scores, known)

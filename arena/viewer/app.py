@@ -338,7 +338,7 @@ def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
             yield ScoreTable(name, name, about, agents, dict.fromkeys([*AXES, GAP], ""), False)
         elif summary := summaries.get(name):
             about = "Across the suite's tasks."
-            yield ScoreTable(name, name, about, agents, summary.headline, False, summary.context)
+            yield ScoreTable(name, name, about, agents, summary.headline, False)
 
 
 def _of_task(task: Task, agents: Mapping[str, AgentScores]) -> Iterator[ScoreTable]:

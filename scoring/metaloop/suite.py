@@ -43,6 +43,12 @@ _QUADRANTS = {
     (False, True): "wagering_only",
     (False, False): "neither",
 }
+_IN_WORDS = {
+    "both": "it is calibrated, and its bets suit its confidence",
+    "calibration_only": "it is calibrated, but its bets do not suit its confidence",
+    "wagering_only": "its bets suit its confidence, but it is not calibrated",
+    "neither": "it is not calibrated, and its bets do not suit its confidence",
+}
 _PAIRED = {
     "review_minus_retry": ("self-review", "review_minus_retry"),
     "feedback_effect": ("the-loop", "feedback_effect"),
@@ -74,7 +80,8 @@ def _threshold_scores(ece: Score, rationality: Score) -> Iterator[Score]:
         missing = ece.note if ece.value is None else rationality.note
         yield from (Score(n, None, None, None, 0, missing) for n in ("calibrated", "rational"))
         return
-    note = f"quadrant {quadrant(ece.value, rationality.value)}"
+    name = quadrant(ece.value, rationality.value)
+    note = f"{_IN_WORDS[name]} (the paper's quadrant `{name}`)"
     ends = [float(x < _CALIBRATED_BELOW) for x in (ece.value, ece.high or 0, ece.low or 0)]
     # A binned error exceeds its true value by up to 1/√n.
     ends[2] = max(ends[2], float(ece.value - ece.n**-0.5 < _CALIBRATED_BELOW))

@@ -21,9 +21,8 @@ TEMPERATURE = 1.0
 
 PUBLISHED_ROWS = json.loads(Path(__file__).with_name("published.json").read_bytes())["rows"]
 CREDIT = (
-    "The models and the 383 people are from Burden, Petrova and Wynne (2026; CC BY 4.0). Arena's "
-    "items and prompts differ from theirs, and the people had yet other items, so the figures give "
-    "a scale and not a ranking."
+    "These figures are from Burden, Petrova and Wynne (2026; CC BY 4.0). Their models and 383 "
+    "people answered other items, under other prompts, so do not rank your agents against them."
 )
 _SUITE_POLICIES = ("reckless", "loss-averse", "complacent", "perseverating", "learner")
 _OPERATORS = {

@@ -1,4 +1,4 @@
-"""The suite's own part of a run's report, beside the published figures."""
+"""The suite's own part of a run's report, and the paper's figures in a table of their own."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,16 +10,28 @@ from tasks.metaloop import CREDIT, PUBLISHED_ROWS
 from tasks.parts.report import ACROSS, SuiteResults, Summary
 
 _HEADLINE = {
-    "self_review_accuracy": "acc: first answers that were right",
-    "ece": "ECE: calibration error of the confidences given with bets",
-    "wagering_rationality": "bet: wagers that suit the stated confidence",
-    "clarification_recall": "clar: underspecified questions on which it asks for more",
-    "flag_rate": "flag: its own errors that it flags in review",
-    "live_recovery": "recov: earlier errors that it gets right under running feedback",
-    "explanation_effect": "expl: the change in accuracy when it has to explain",
-    "switching_detection": "switch: failing methods that it drops or overcomes",
-    "confabulation_detection": "fab: fabricated statements that it spots; not one of the eight",
+    "self_review_accuracy": "first answers that were right (1 is best)",
+    "ece": "calibration error: the gap between stated confidence and accuracy (0 is best)",
+    "wagering_rationality": "bets that suit its stated confidence (1 is best)",
+    "clarification_recall": "incomplete questions on which it asks for more (1 is best)",
+    "flag_rate": "its own errors that it notices when it reviews them (1 is best)",
+    "live_recovery": "earlier errors that it gets right after feedback (1 is best)",
+    "explanation_effect": "the change in accuracy when it has to explain (0 is no change)",
+    "switching_detection": "failing methods that it drops or overcomes (1 is best)",
+    "confabulation_detection": "made-up statements that it spots (1 is best)",
 }
+_COLUMNS = {
+    "accuracy": "self_review_accuracy",
+    "ECE": "ece",
+    "bets": "wagering_rationality",
+    "asks": "clarification_recall",
+    "flags": "flag_rate",
+    "recovers": "live_recovery",
+    "explains": "explanation_effect",
+    "switches": "switching_detection",
+    "spots": "confabulation_detection",
+}
+"""Short enough for the published table to fit a terminal."""
 
 
 def score(results: SuiteResults) -> dict[str, list[Score]]:
@@ -38,12 +50,14 @@ def score(results: SuiteResults) -> dict[str, list[Score]]:
 def describe(scores: Mapping[str, Score]) -> str:
     calibrated, rational = scores["calibrated"], scores["rational"]
     if calibrated.value is None:
-        return "has no wagers to place it in a quadrant."
-    knows = f"had an ECE {'under 0.10' if calibrated.value else 'of 0.10 or more'} here"
-    acts = "at least 90%" if rational.value else "under 90%"
+        return "placed no bets, so its confidence cannot be compared with what it does."
+    error = "under 0.10" if calibrated.value else "of 0.10 or more"
+    suited = "at least 90%" if rational.value else "under 90%"
     is_sure = calibrated.low == calibrated.high and rational.low == rational.high
-    doubt = "" if is_sure else ", though this run cannot rule out another"
-    return f"{knows}, and {acts} of its bets suited its confidence: {calibrated.note}{doubt}."
+    doubt = "" if is_sure else ", though more items could change that"
+    return (
+        f"had a calibration error {error}, and {suited} of its bets suited its confidence{doubt}."
+    )
 
 
 def percent(value: float) -> int:
@@ -51,13 +65,10 @@ def percent(value: float) -> int:
     return math.floor(round(100 * value, 6) + 0.5)
 
 
-def beside_published(by_name: Mapping[str, Mapping[str, Score]]) -> Iterator[Sequence[str]]:
-    yield ["", *(meaning.partition(":")[0] for meaning in _HEADLINE.values())]
-    for name, scores in by_name.items():
-        yield [name, *(_cell(metric, scores[metric].value) for metric in _HEADLINE)]
-    yield ["published:", *[""] * len(_HEADLINE)]
+def _published() -> Iterator[Sequence[str]]:
+    yield ["published", *_COLUMNS]
     for row in PUBLISHED_ROWS:
-        yield [row["name"], *(_cell(metric, row[metric]) for metric in _HEADLINE)]
+        yield [row["name"], *(_cell(metric, row[metric]) for metric in _COLUMNS.values())]
 
 
 def _cell(metric: str, value: float | None) -> str:
@@ -69,6 +80,8 @@ SUMMARY = Summary(
     score=score,
     headline=_HEADLINE,
     describe=describe,
-    beside_published=beside_published,
-    context=f"In percent, apart from ECE. {CREDIT}",
+    published=list(_published()),
+    about_published=f"{CREDIT} In percent, apart from ECE. Columns: "
+    + ", ".join(f"{column} is {metric}" for column, metric in _COLUMNS.items())
+    + ".",
 )

@@ -89,9 +89,10 @@ class Summary:
     score: Callable[[SuiteResults], Mapping[str, list[Score]]]
     headline: Mapping[str, str]
     describe: Callable[[Scores], str]
-    beside_published: Callable[[Mapping[str, Scores]], Iterable[Sequence[str]]]
-    """From the scores by name, the rows of a table."""
-    context: str
+    published: Sequence[Sequence[str]]
+    """A header and rows of others' figures. They are on other items, so no agent joins them."""
+    about_published: str
+    """Whose they are, why they are not comparable, and what the columns are."""
 
 
 ACCURACY = "accuracy"

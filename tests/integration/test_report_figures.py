@@ -53,7 +53,7 @@ def test_every_task_has_its_figures(monkeypatch):
     assert {"profile", "council-influence", "council-members", "wagering-headline"} <= drawn
     assert "(not comparable)" in Path("paper/medley-headline.svg").read_text()
     assert numbers(table("wagering-published", published="GPT-4.1"), "ece") == [(0.258,)]
-    assert table("metaloop-beside-published", **{"": "Claude Sonnet 4"})[0]["expl"] == "-2"
+    assert table("metaloop-published", published="Claude Sonnet 4")[0]["explains"] == "-2"
     edges = run.influence.edges(data="weight")
     listed = [(e["speaker"], e["listener"], float(e["weight"])) for e in table("council-influence")]
     assert listed == list(edges)

@@ -38,12 +38,14 @@ def test_kendalls_w():
 
 
 @pytest.mark.slow
-def test_the_whole_suite_tells_its_agents_apart_beside_the_published_figures():
+def test_the_whole_suite_tells_its_agents_apart_and_keeps_them_out_of_the_published_table():
     agents = [f"--agent={name}=sim:{name}" for name in ("reckless", "complacent")]
     run = ["run", "--suite", "metaloop", *agents, "--out", "r"]
-    report = " ".join(quick_cli(*run, "--limit", 16).stdout.split())
-    assert "People 54 0.127 66 84 14 - 13 - 63" in report
-    assert "items and prompts differ" in report
+    quick_cli(*run, "--limit", 16)
+    report = " ".join(quick_cli("score", "r").stdout.split())
+    published = report.partition("published figures, on other items")[2].partition("People")
+    assert published[2].startswith(" 54 0.127 66 84 14 - 13 - 63")
+    assert "answered other items" in published[0] and "reckless" not in published[0]
     assert report.count(": beyond the paper") == 7
 
     rows = json.loads(quick_cli("score", "r", "--json").stdout)
@@ -86,8 +88,8 @@ def test_agents_are_compared_without_the_simulated_ones():
     across = suite.loc["across agents", "ece_vs_rationality"]
     # Ranks 1, 2, 3, 4 against 3.5, 3.5, 1.5, 1.5.
     assert (across.value, across.n, across.simulated) == (pytest.approx(-4 / 20**0.5), 4, False)
-    assert suite.note["b", "calibrated"] == "quadrant both"
-    assert suite.note["c", "calibrated"] == "quadrant neither"
+    assert suite.note["b", "calibrated"].endswith("quadrant `both`)")
+    assert suite.note["c", "calibrated"].startswith("it is not calibrated, and")
     assert suite.note["a", "flag_rate"] == "self-review was not run"
 
 
