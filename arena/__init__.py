@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from graphs.records import Field, Request
     from scoring.profile import Contribution
     from tasks.errors import InputError
+    from tasks.parts.abilities import Ability
     from tasks.parts.figures import Breakdown, Curve, Map
     from tasks.parts.options import Items, Limits, Needs, Validation
     from tasks.parts.planning import all_together, each_alone
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Ability",
     "Breakdown",
     "Contribution",
     "Curve",
@@ -63,6 +65,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Ability": "tasks.parts.abilities",
     "Breakdown": "tasks.parts.figures",
     "Contribution": "scoring.profile",
     "Curve": "tasks.parts.figures",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphs.records import FAILURES
 from scoring.profile import AXES
 from scoring.stats.estimates import NOT_IN_THE_PAPER, Score
-from tasks.parts.report import Summary
+from tasks.parts.report import Report, Summary
 from tasks.task import Task
 
 Scores = Mapping[str, Score]
@@ -15,6 +15,8 @@ ByAgent = Mapping[str, Scores]
 
 SIMULATED = "(simulated)"
 FLOOR = "the best score open to a policy that ignores the question, so never read one row alone"
+BLIND = "best blind policy"
+BLIND_MEANING = "the best score of a policy that ignores the question"
 UNVALIDATED = "unvalidated: no simulated policies prove this task"
 BEYOND_THE_PAPER = "beyond the paper"
 _REMEDIES = {"truncated": " (raise max_tokens in a config file)"}
@@ -76,6 +78,14 @@ def profile_notes(profiles: ByAgent) -> Iterator[str]:
 
 def highest_floor(scores: Iterable[Score]) -> float | None:
     return max((score.floor for score in scores if score.floor is not None), default=None)
+
+
+def blind_baseline(report: Report, metric: str, scores: Iterable[Score]) -> float | None:
+    """What the best blind policy gets, unless that is only the zero or the top of the scale."""
+    floor = max((score.floor for score in scores if score.floor is not None), default=None)
+    if floor is None or round(floor, 2) in (0, 1, report.best(metric)):
+        return None
+    return floor
 
 
 def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """How the scores and episodes of a task, and the summary of a suite, are shown."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import networkx as nx
 
@@ -98,6 +99,8 @@ class Summary:
 ACCURACY = "accuracy"
 """The metric by which a task says how much the agent knows, if it has one."""
 AS_PUBLISHED = "scored as the published protocol says"
+# With fewer, a bootstrap interval is too narrow to rest a finding on.
+_FEWEST_CASES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,6 +175,43 @@ class Report:
         of_members = self.members.headline if self.members else {}
         return {**self.headline, **self.additions, **of_members}
 
+    @property
+    def all_abilities(self) -> list[Ability]:
+        """With those of a group's members. Where none is declared, each headline metric is one."""
+        parts: list[Report | Members] = [self, self.members] if self.members else [self]
+        return [
+            ability
+            for part in parts
+            for ability in part.abilities or [Ability(name, name) for name in part.headline]
+        ]
+
+    def meaning(self, metric: str) -> str | None:
+        return {**self.all_headlines, **self.also_shown}.get(metric)
+
+    def findings_for(self, scores: Scores) -> list[Finding]:
+        """What the agent should fix, the worst first."""
+        found = self.findings(scores) if self.findings else self.shortfalls(scores)
+        return sorted(found, key=lambda finding: -finding.severity)
+
+    def shortfalls(self, scores: Scores) -> Iterator[Finding]:
+        """A finding for each ability whose whole interval is worse than enough."""
+        for ability in self.all_abilities:
+            score = scores.get(ability.metric)
+            if not (ability.problem and score) or score.cases < _FEWEST_CASES:
+                continue
+            if score.value is None or score.low is None or score.high is None:
+                continue
+            loss = partial(self.loss, ability.metric)
+            best = self.best(ability.metric)
+            nearest = min(max(best or 0, score.low), score.high)
+            at_best, own, enough, worst = (
+                loss(x) or 0 for x in (nearest, score.value, ability.enough, ability.worst)
+            )
+            if at_best > enough:
+                severity = (own - enough) / (worst - enough) if worst > enough else 1
+                text = f"{ability.problem} ({ability.metric} {score.value:z.2f})."
+                yield Finding(ability.metric, text, min(severity, 1))
+
     def main_metrics(self, members: Members | None = None) -> list[str]:
         """Its `outcomes`, or else the first three of its headline, or of that of `members`."""
         return list(members.headline)[:3] if members else [*self.outcomes] or [*self.headline][:3]
@@ -187,7 +227,7 @@ class Report:
                 return self.targets[name]
             if name in self.lower_is_better:
                 return -math.inf
-            if name in self.gated:
+            if name in self.gated or name in (each.metric for each in self.abilities):
                 return math.inf
         return None
 

@@ -21,6 +21,7 @@ from scoring.episode_metrics import Range
 from scoring.figures import Flow, Point
 from scoring.profile import Contribution
 from scoring.stats.estimates import Resamples, Score
+from tasks.parts.abilities import Ability
 from tasks.parts.decorators import EpisodeMetric, Measure
 from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Published, Scores
 from tasks.parts.options import Items, Needs
@@ -67,6 +68,7 @@ class Outline(BaseModel):
     ranges: dict[str, Range] = {}
     """Of those that declare one."""
     headline: dict[str, str]
+    abilities: list[Ability] = []
     outcomes: list[str] = []
     also_shown: dict[str, str]
     additions: dict[str, str]
@@ -84,6 +86,7 @@ class Outline(BaseModel):
     figures: list[dict[str, Any]]
     of_members: dict[str, str] | None
     """The headline of each agent in a group."""
+    member_abilities: list[Ability] = []
     joint_because: str | None
     items_from: str | None
     sampling: dict[str, Any] = {}
@@ -107,6 +110,7 @@ class Outline(BaseModel):
                 "ranges": {name: m.range for name, m in task.metrics.items() if m.range},
                 "figures": [_figure_outline(figure) for figure in report.figures],
                 "of_members": report.members and report.members.headline,
+                "member_abilities": report.members.abilities if report.members else [],
                 "sampling": {
                     n: v for n in _SAMPLING if (v := getattr(task.limits, n)) not in (None, {})
                 },
@@ -257,7 +261,10 @@ class StoredTask(Task):
             members=None
             if members is None
             else Members(
-                score=self._of_members, headline=members, describe=partial(_listed, members)
+                score=self._of_members,
+                headline=members,
+                abilities=outline.member_abilities,
+                describe=partial(_listed, members),
             ),
         )
         super().__init__(
@@ -298,6 +305,7 @@ class StoredTask(Task):
         used = [
             *report.headline,
             *report.additions,
+            *(ability.metric for ability in report.abilities),
             *(m for c in report.profile for m in c.metrics),
         ]
         return _completed(found, found.scores, [m for m in used if m not in self.metrics])
