@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from arena.agents.entropy_gate import entropy_gate
     from arena.analysis.rewards import reward
     from arena.api import arun, dry_run, load, run
-    from arena.results.run import Run
+    from arena.run_results import Run
     from arena.steps.reporting import step
     from graphs.episode import Episode, current_episode
     from graphs.opinions import quote
@@ -85,7 +85,7 @@ _HOMES = {
     "Field": "graphs.records",
     "InputError": "tasks.errors",
     "Request": "graphs.records",
-    "Run": "arena.results.run",
+    "Run": "arena.run_results",
     "Task": "tasks.task",
     "arun": "arena.api",
     "dry_run": "arena.api",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from arena.options import gather_options
 from arena.report import report_on_run
-from arena.results.run import Run
+from arena.run_results import Run
 from arena.runner.dry_run import EstimateRow
 from arena.runner.job import Job, prepare_job
 from arena.runner.progress import Progress

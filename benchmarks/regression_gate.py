@@ -22,9 +22,9 @@ import numpy as np
 import pandas as pd
 
 import arena
-from arena.analysis.compare import ComparedAgent, agents_in
 from arena.analysis.regressions.checks import MISSING, WORSE, Check, Rules, check_pairs
 from arena.analysis.regressions.pairing import Pair
+from arena.analysis.run_agents import ComparedAgent, agents_in
 from arena.tuning import rarer_collections
 from graphs.records import Transition
 from scoring.stats.estimates import by_episode, intervals_only_for

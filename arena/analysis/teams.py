@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.analysis.compare import RunAgent, choose_agents, content_of
+from arena.analysis.run_agents import RunAgent, choose_agents, content_of
 from arena.store.reading import RunReader
 from graphs.records import Item, Transition, letters
 from scoring.stats.differences import UNDECIDED

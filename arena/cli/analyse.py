@@ -67,7 +67,11 @@ def compare(
         _conclude(outcome, markdown, as_json)
     if tolerance or markdown:
         raise InputError(f"--{'tolerance' if tolerance else 'markdown'} needs --fail-if-worse.")
-    from arena.analysis.compare import compare_pairs, find_trends, load_agents
+    from itertools import combinations
+
+    from arena.analysis.compare import compare_pairs
+    from arena.analysis.run_agents import load_agents
+    from arena.analysis.trends import find_trends
     from arena.cli.show_comparisons import show_comparisons, show_trends
     from arena.cli.sweep import compare_cells
     from arena.store.sweep import read_sweep
@@ -82,7 +86,11 @@ def compare(
         return
     agents = load_agents(folders, agent or ())
     trends, remarks = find_trends(agents, by)
-    pairs = compare_pairs(agents, metric or ())
+    pairs = compare_pairs(list(combinations(agents, 2)), metric or ())
+    if not pairs:
+        raise InputError(
+            "No two of these agents have scores on the same task. Run them with the same --task."
+        )
     if as_json:
         rows = [{"kind": "pair", **asdict(row)} for row in pairs]
         print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))

@@ -30,7 +30,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one offline page of findings and figures, from the traces. No agent is called."""
-    from arena.analysis.compare import require_compatible
+    from arena.analysis.run_agents import require_compatible
     from arena.report import page as files
     from arena.report.page import build_report, render
     from arena.report.sweep import build_sweep_report

@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from arena.analysis.compare import ComparedAgent, Comparison, TrendRow
+from arena.analysis.compare import Comparison
+from arena.analysis.run_agents import ComparedAgent
 from arena.analysis.teams import HeldOutResult, TeamResult
+from arena.analysis.trends import TrendRow
 from arena.formatting import dollars, figure, interval
 from arena.terminal import aligned, one_line, say
 from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from arena.agents import FREE, LoadedAgent
-from arena.analysis.compare import content_of
+from arena.analysis.run_agents import content_of
 from arena.options import AgentOptions, RunOptions, item_settings, task_settings
 from arena.runner.experiment import Experiment, prepare, set_up
 from arena.runner.progress import Progress

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.analysis.compare import ComparedAgent
 from arena.analysis.gates import FEWEST_CASES, MOST_UNANSWERED
 from arena.analysis.regressions.pairing import Pair
+from arena.analysis.run_agents import ComparedAgent
 from arena.results.scoreboard import score_agent
 from graphs.records import Transition, missing_in
 from scoring.counts import share_unanswered

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from arena.analysis.compare import ComparedAgent, agents_in, require_compatible, shared_items
+from arena.analysis.run_agents import ComparedAgent, agents_in, require_compatible, shared_items
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader
 from tasks.errors import InputError, unknown
