@@ -61,10 +61,9 @@ def build_report(boards: Sequence[Scoreboard]) -> ReportPage:
         title=", ".join(run.name for run in runs),
         overview=_overview(runs, [task.name for task in shown if task.listed]),
         warnings=[*accounting.incomplete(runs), *differences(runs)],
-        findings=[findings for findings, _ in parts],
         sections=[
             *sections.profile_section(runs, tasks),
-            *(section for _, section in parts),
+            *parts,
             *([accounting.failure_section(runs, list(tasks))] if tasks else []),
             accounting.cost_section(runs),
             settings_section(runs),

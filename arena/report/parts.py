@@ -77,7 +77,15 @@ class CodeBlock:
     file_name: str | None = None
 
 
-Block = DataTable | ScoreGrid | FigureBlock | Notes | CodeBlock | str
+class Sentence(NamedTuple):
+    """What a task says of one agent's scores."""
+
+    agent: NamedAgent
+    text: str
+    remarks: Sequence[str]
+
+
+Block = DataTable | ScoreGrid | FigureBlock | Notes | CodeBlock | Sentence | str
 
 
 @dataclass(frozen=True)
@@ -87,29 +95,11 @@ class Section:
     blocks: Sequence[Block]
 
 
-class Finding(NamedTuple):
-    agent: NamedAgent
-    sentence: str
-    backing: Sequence[Score]
-    remarks: Sequence[str]
-
-
-class Findings(NamedTuple):
-    """Those of one task."""
-
-    section: str
-    title: str
-    about: str
-    each: Sequence[Finding]
-    context: str | None = None
-
-
 @dataclass(frozen=True)
 class ReportPage:
     title: str
     overview: str
     warnings: Sequence[str]
-    findings: Sequence[Findings]
     sections: Sequence[Section] = field(default_factory=list)
 
     @property

@@ -1,7 +1,7 @@
 """The sections of a report: the profile, each task and suite, failures and cost."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from arena.report.chart_style import labelled
@@ -11,12 +11,11 @@ from arena.report.parts import (
     Block,
     DataTable,
     FigureBlock,
-    Finding,
-    Findings,
     NamedAgent,
     Notes,
     ScoreGrid,
     Section,
+    Sentence,
     score_cells,
 )
 from arena.report.runs import NamedRun, ScoredAgent, entries, without_secrets
@@ -27,7 +26,6 @@ from arena.store.accounts import Account
 from arena.store.reading import RunReader, State
 from graphs.records import FAILURES, GROUP
 from scoring.profile import GAP, PROFILE
-from scoring.stats.estimates import Score
 from tasks.parts.figures import Published
 from tasks.parts.report import ACROSS, Summary
 from tasks.task import Task
@@ -68,23 +66,22 @@ def profile_section(runs: Sequence[NamedRun], tasks: Mapping[str, Task]) -> Iter
     yield Section(PROFILE, "Profile", blocks)
 
 
-def task_section(task: Task, runs: Sequence[NamedRun]) -> tuple[Findings, Section]:
+def task_section(task: Task, runs: Sequence[NamedRun]) -> Section:
     found = entries(runs, task.name)
     by_name = {name: entry.scores for name, entry in found.items()}
     own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
     about = task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
     blocks: list[Block] = [about, *(task.report.context or "").splitlines()]
+    for shown in filter(None, (own, members)):
+        blocks += _sentences(task, shown, found)
     blocks += task_figures(task, [found[name] for name in own.by_agent])
     blocks += _headline_blocks(task, "headline", "Headline scores", own, found)
-    said = list(_findings(task, own, found))
     if members:
         blocks += _headline_blocks(task, "members", "Scores of its members", members, found)
-        said += _findings(task, members, found)
     blocks.append(_all_scores(task.name, {e.agent: e.scores for e in found.values()}))
     if task.report.published:
         blocks.append(_published(task.name, task.report.published))
-    section = Section(f"task-{task.name}", task.name, blocks)
-    return Findings(section.name, task.name, about, said, task.report.context), section
+    return Section(f"task-{task.name}", task.name, blocks)
 
 
 def _headline_blocks(
@@ -106,49 +103,17 @@ def _headline_blocks(
     yield Notes([f"{', '.join(agents)}: {remark}" for remark, agents in agents_by_remark.items()])
 
 
-def _findings(
+def _sentences(
     task: Task, shown: Headlines, entries: Mapping[str, ScoredAgent]
-) -> Iterator[Finding]:
-    headline = [*shown.metrics, *shown.additions]
+) -> Iterator[Sentence]:
     for name, scores in shown.by_agent.items():
         entry = entries[name]
-        sentence, backing = _sentence_with_scores(shown.describe, scores, headline)
-        noted = [score.metric for score in backing if score.metric in headline]
-        remarks = [
-            *entry.run.board.caveats(task.name, entry.label),
-            *wording.remarks(task, noted, scores),
-        ]
-        defined = [score for score in backing if score.value is not None]
-        yield Finding(entry.agent, sentence, defined, list(map(without_secrets, remarks)))
+        caveats = list(map(without_secrets, entry.run.board.caveats(task.name, entry.label)))
+        if shown.describe or caveats:
+            yield Sentence(entry.agent, shown.describe(scores) if shown.describe else "", caveats)
 
 
-class _RecordingScores(Mapping[str, Score]):
-    """Records which scores a sentence reads, so that no task has to list them."""
-
-    def __init__(self, scores: Scores) -> None:
-        self._scores = scores
-        self.read: dict[str, Score] = {}
-
-    def __getitem__(self, metric: str) -> Score:
-        return self.read.setdefault(metric, self._scores[metric])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._scores)
-
-    def __len__(self) -> int:
-        return len(self._scores)
-
-
-def _sentence_with_scores(
-    describe: Callable[[Scores], str] | None, scores: Scores, headline: Iterable[str]
-) -> tuple[str, list[Score]]:
-    """The sentence, and the scores behind it. Without one, the headline scores stand alone."""
-    recording = _RecordingScores(scores)
-    sentence = describe(recording) if describe else "has these scores."
-    return sentence, list(recording.read.values()) or [scores[metric] for metric in headline]
-
-
-def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[Findings, Section]]:
+def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[Section]:
     by_agent = {entry.agent: entry.scores for entry in entries(runs, summary.name).values()}
     named = {labelled(agent): scores for agent, scores in by_agent.items()}
     if not (known := wording.measured(summary, named)):
@@ -166,12 +131,8 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[tuple[
     header, *rows = summary.published
     name, title = f"{summary.name}-published", "Published figures, on other items"
     blocks += [summary.about_published, DataTable(name, header, _as_numbers(rows), title)]
-    said = []
-    for agent, scores in by_agent.items():
-        sentence, backing = _sentence_with_scores(summary.describe, scores, known)
-        said.append(Finding(agent, sentence, [s for s in backing if s.value is not None], []))
-    section = Section(f"suite-{summary.name}", f"{summary.name}, across its tasks", blocks)
-    yield Findings(section.name, summary.name, "The suite, across its tasks.", said), section
+    said = [Sentence(agent, summary.describe(scores), []) for agent, scores in by_agent.items()]
+    yield Section(f"suite-{summary.name}", f"{summary.name}, across its tasks", [*said, *blocks])
 
 
 def _as_numbers(rows: Sequence[Sequence[str]]) -> list[list[object]]:

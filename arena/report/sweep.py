@@ -58,7 +58,6 @@ def build_sweep_report(board: SweepBoard, metrics: Sequence[str] = ()) -> Report
         title=board.folder.resolve().name,
         overview=f"A sweep of {factors}: {counted(board.size, 'cell')}, {counted(done, 'episode')}",
         warnings=[board.why_incomplete] if board.why_incomplete else [],
-        findings=[],
         sections=[
             *(Section(f"task-{name}", name, list(_blocks(list(own)))) for name, own in by_task),
             _cost_section(board),

@@ -46,10 +46,8 @@ def test_it_opens_with_the_network_off(known, new_page, viewport):
 
     assert page.locator("#figure-revision-map svg").get_by_text("sim:stubborn").count() == 1
 
-    first, second, _, last = (each.inner_text() for each in page.locator(".finding").all())
+    first, second, _, last = (each.inner_text() for each in page.locator(".sentence").all())
     assert first.startswith("m tends to know when it is wrong")
-    score = run.scores.query("agent == 'm' and metric == 'monitoring'").iloc[0]
-    assert f"monitoring 0.50 ({score.low:.2f} to {score.high:.2f}, n = 48)" in first
     assert second.startswith(HOSTILE.replace("\x1b", "\\x1b"))
     assert last.startswith("sim:ideal simulated")
 

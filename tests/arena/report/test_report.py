@@ -112,9 +112,7 @@ def test_a_new_task_needs_no_report_code(reporting):
     count = run.scores.query("metric == 'appeals'").value.item()
     page = Path("r/report.html").read_text()
     assert re.search(r'id="figure-appeal-headline".*?<svg.*?items tried again', page, re.S)
-    assert f"steady gets {count:.2f} for appeals. appeals {count:.2f} (no interval" in words(
-        "r/report.html"
-    )
+    assert f"steady gets {count:.2f} for appeals." in words("r/report.html")
     assert "unvalidated" in page
 
 
@@ -134,7 +132,7 @@ def test_an_incomplete_run_says_so_first(reporting, undrawn):
     assert "0 of 6 episodes are done" in words("r/report.html")
     assert "No episode has ended" in words("r/report.html")
     quick_cli(*command, "--max-calls", 16, status=1)
-    assert "This run is incomplete" in words("r/report.html").partition("Findings")[0]
+    assert "This run is incomplete" in words("r/report.html").partition("Failures")[0]
     quick_cli(*command)
     assert "incomplete" not in words("r/report.html")
 
@@ -161,7 +159,7 @@ def test_merged_runs_stay_apart(undrawn):
     rows = table("revision-headline", metric="updating")
     updating = {row["agent"]: round(float(row["value"]), 2) for row in rows}
     assert updating == {"a/run:m": 1, "b/run:m": 0, "n": 1}
-    for said in (result.stderr, words("merged-report.html").partition("Findings")[0]):
+    for said in (result.stderr, words("merged-report.html").partition("Failures")[0]):
         assert "number of items: 12 in a/run, 16 in b/run" in said
         assert "hidden: False in a/run, True in b/run" in said
         assert "seed" not in said
@@ -285,5 +283,5 @@ def test_a_page_too_large_to_send_leaves_out_panels_and_says_so(known, undrawn, 
 def test_stored_runs_of_every_format(stored, undrawn):
     shutil.copytree(stored, "r")
     quick_cli("report", "r")
-    assert "Findings" in words("r/report.html")
+    assert "Every score" in words("r/report.html")
     assert "could not be made" not in words("r/report.html")
