@@ -1,6 +1,6 @@
 """Arena shows whether an LLM agent knows when it is wrong, and what it does about it.
 
-The names in `__all__` are the public API. They load on first use, to keep start-up quick.
+Start with `arena.run`, or with `arena.load` for a stored run.
 """
 
 from importlib import import_module
@@ -99,6 +99,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    """The public names load on first use, to keep start-up quick."""
     if name not in _HOMES:
         raise AttributeError(f"module 'arena' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

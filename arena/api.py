@@ -72,6 +72,10 @@ def run(
 
     If an agent in `out` has changed, give `ask_again` or else `keep_answers`. `keep_going` turns
     the early stops off, and `yes` the question before a large run.
+
+    `settings` is a dict of what `--set` takes, and `progress=False` hides the progress bar. The
+    other keywords are the flags of the same names, and `None` takes the flag's default. Without
+    `out`, a new run starts under `runs/`. Bad input raises `InputError`.
     """
     job = _prepare(**locals())
     return _reported(_block_on(job.run()).folder, job)

@@ -29,10 +29,10 @@ class _Strict(BaseModel):
 
 
 class Price(_Strict):
-    """Dollars for a million tokens."""
-
     input: float = Field(ge=0)
+    """Dollars for a million input tokens."""
     output: float = Field(ge=0)
+    """Dollars for a million output tokens."""
 
     def cost(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
@@ -40,28 +40,48 @@ class Price(_Strict):
 
 class AgentOptions(_Strict):
     spec: Any = None
-    """What `--agent` takes, or a Python object."""
+    """What `--agent` takes."""
     system: str | None = None
+    """A system prompt. It goes before the task's own system message, if there is one."""
     temperature: float | None = Field(default=None, ge=0)
+    """By default the task's. A step whose protocol fixes a temperature keeps its own."""
     max_tokens: int | None = Field(default=None, ge=1)
+    """The most tokens in a reply, reasoning included."""
     logprobs: bool | None = None
+    """Whether to ask a model for log-probabilities. The games ask unless this is `false`."""
     score_options: bool | None = None
+    """For an `hf:` model: answer by the likelihood of each option's text, as `local` does."""
     params: dict[str, Any] | None = None
+    """A table of model parameters, such as `reasoning_effort`."""
     structured_output: bool | None = None
+    """Whether to ask a model for JSON that fits a schema."""
     stateful: bool | None = None
+    """Whether your agent remembers the conversation, and so gets only the new messages."""
     base_url: str | None = None
+    """Another endpoint for a LiteLLM or Ollama model. It gets the provider's key."""
     key_env: str | None = None
+    """The environment variable that holds the API key."""
     price: Price | None = None
+    """A table with `input` and `output`, for cost estimates and `--max-cost`."""
     family: str | None = None
+    """The model's family, for `compare --by`. Judges of that family are kept off its panel."""
     size: float | None = Field(default=None, gt=0)
+    """Billions of parameters, for `compare --by`."""
     # These may hold a secret, which an error from here would show, so their agents check them.
     command: Any = None
+    """In place of `spec`: a program that reads and writes lines of JSON."""
     url: Any = None
+    """In place of `spec`: an HTTP endpoint, which gets a POST of JSON."""
     headers: Any = None
+    """A table of HTTP headers. `${NAME}` stands for an environment variable."""
     request: Any = None
+    """The template of the HTTP body: a table, or JSON in a string."""
     reply_path: str | None = None
+    """The JMESPath of the reply in the response."""
     usage_path: str | None = None
+    """The JMESPath of the token counts in the response."""
     steps_path: str | None = None
+    """The JMESPath of the agent's inner steps in the response."""
 
     @property
     def address(self) -> str | None:
@@ -73,15 +93,21 @@ class AgentOptions(_Strict):
 
 class RunOptions(_Strict):
     tasks: list[Any] = []
-    """What `--task` takes, or `arena.Task` objects."""
+    """A list of what `--task` takes."""
     suite: str | None = None
     agents: dict[str, AgentOptions] = {}
+    """A table for each agent, under its label. `--agent LABEL` picks from them."""
     judges: dict[str, AgentOptions] = {}
+    """A table for each judge, under its label."""
     adversary: AgentOptions | None = None
+    """A table for the agent of `--adversary`."""
     wrap: list[Literal["reflect", "recalibrate", "route"]] = []
+    """A list of what `--wrap` takes."""
     held_out: Path | None = None
     fallback: AgentOptions | None = None
+    """A table for the agent of `--fallback`."""
     reader: AgentOptions | None = None
+    """A table for the agent of `--reader`."""
     items: str | None = None
     match_accuracy: float | None = Field(default=None, gt=0, lt=1)
     limit: int | None = Field(default=None, ge=1)
@@ -94,9 +120,11 @@ class RunOptions(_Strict):
     workers: int | None = Field(default=None, ge=1)
     scheduler: str | None = Field(default=None, min_length=1)
     settings: dict[str, Any] = {}
+    """A table of what `--set` takes."""
     params: dict[str, Any] = {}
+    """A table of what `--param` takes."""
     sweep: dict[str, Any] = {}
-    """By key, a list of levels, or the text that `--sweep` takes."""
+    """For each key, a list of levels, or the text that `--sweep` takes."""
     structured_output: bool = False
     out: Path | None = None
     ask_again: bool = False

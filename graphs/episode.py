@@ -102,11 +102,16 @@ class Execution:
 
 @dataclass
 class Episode:
-    """One item's path through a graph, as a node, a metric or a simulated policy sees it."""
+    """One item's path through a graph, as a node, a metric or a simulated policy sees it.
+
+    `episode["node"]` is that node's latest transition, and `"node" in episode` says whether it
+    has one that is an answer. A transition has the exported columns as attributes.
+    """
 
     execution: Execution = field(repr=False)
     plan: Plan
     item: Item
+    """It has `id`, `question`, `options`, `key`, `domain` and `columns`."""
     node: str
     phase: Phase
     step: int
@@ -150,14 +155,17 @@ class Episode:
 
     @property
     def condition(self) -> str:
+        """The condition that the item was dealt."""
         return self.plan.condition
 
     @property
     def settings(self) -> Any:
+        """The task's settings in this run."""
         return self.execution.settings
 
     @property
     def agents(self) -> list[str]:
+        """The labels of the episode's agents."""
         return self.plan.agents
 
     @cached_property
@@ -172,8 +180,8 @@ class Episode:
 
     @property
     def history(self) -> list[Transition]:
-        """Those of earlier steps, and this node's own. Timing changes neither them nor their
-        order, so that a resumed run asks the same."""
+        """The transitions of earlier steps, and this node's own. Timing changes neither them nor
+        their order, so that a resumed run asks the same."""
         every = self.execution.transitions
         seen = (t for slot, t in every.items() if t.step < self.step or slot in self.own_slots)
         return sorted(seen, key=lambda t: (t.step, t.node, t.sample, t.actor))
@@ -215,10 +223,12 @@ class Episode:
     ) -> Coroutine[Any, Any, Transition]:
         """Add a turn to the actor's conversation, and give its reply.
 
+        Await it. `fields` says what the reply must give, by default an answer and a confidence.
+        `facts` is what the prompt states, as JSON data, and `actor` is whom to ask in a group.
         Each `sample` is a conversation of its own, which forks from that of sample 0. `after`
-        goes on from that earlier reply instead, and `fresh` from nothing. Without `grade`, an
-        open answer is left for a later node to grade.
+        goes on from that earlier reply instead, and `fresh` from nothing.
         """
+        # Without `grade`, an open answer is left for a later node to grade.
         if self.phase == ENVIRONMENT:
             raise RuntimeError(
                 f"{self.node} has the phase environment, and so cannot ask an agent. Give it the "
@@ -286,14 +296,12 @@ class Episode:
         after: Transition | None = None,
         as_node: str | None = None,
     ) -> Coroutine[Any, Any, Transition]:
-        """Send exactly these messages. No reply format is added, and no open answer is graded.
-
-        `read` replaces the parser and the reader. `item` is for an episode that covers several.
-        `earlier` are open answers that the reply may refer to. Without `retry`, a call that is on
-        record as failed stays so. `after` is the reply in the last message but one, where the
-        messages leave out earlier turns: a stateful agent then goes on from it. `as_node` is the
-        node that the agent is told, for a new draw of that node's request.
-        """
+        """Send exactly these messages. No reply format is added, and no open answer is graded."""
+        # `read` replaces the parser and the reader. `item` is for an episode that covers several.
+        # `earlier` are open answers that the reply may refer to. Without `retry`, a call that is on
+        # record as failed stays so. `after` is the reply in the last message but one, where the
+        # messages leave out earlier turns: a stateful agent then goes on from it. `as_node` is the
+        # node that the agent is told, for a new draw of that node's request.
         slot = self._take(actor or self._only_agent(), sample)
         options = {"sampling": sampling or Sampling(), "prefill": prefill, "node": as_node}
         return self._call(
@@ -400,10 +408,8 @@ class Episode:
         sample: int = 0,
         revisable: bool = False,
     ) -> Transition:
-        """Note what the environment did. An agent sees it only if a later prompt says it.
-
-        A `revisable` record may change on resume without voiding the replies that followed it.
-        """
+        """Note what the environment did. An agent sees it only if a later prompt says it."""
+        # A `revisable` record may change on resume without voiding the replies that followed it.
         # The grade that `ask` records stands in the node that asked.
         if GRADE_OF not in (facts or ()):
             self._require_environment("record")

@@ -136,8 +136,11 @@ class Field:
     """One thing that a reply must give."""
 
     kind: Literal["choice", "probability", "text"]
+    """"choice", "probability" or "text"."""
     description: str = ""
+    """What the prompt says about it."""
     choices: tuple[str, ...] = ()
+    """For a choice, the values that it may take."""
     optional: bool = False
     """Whether a reply counts without it. A probability that accompanies a choice always may."""
     label: str = ""
@@ -163,10 +166,13 @@ class Request:
     messages: list[Message]
     """The conversation so far, as OpenAI-style dicts."""
     task: str
+    """The task's name."""
     node: str
+    """The name of the step that asks."""
     item: str
     """The item's id."""
     question: str
+    """The item's question, without its options."""
     options: list[str]
     """The option texts in the order shown, labelled A, B, ... An open question has none."""
     fields: dict[str, Field]
@@ -176,6 +182,7 @@ class Request:
     context: dict[str, Any] = field(default_factory=dict)
     """The item's columns that `items.context` names. The prompt does not hold them."""
     sampling: Sampling = Sampling()
+    """The `temperature`, `max_tokens` and `logprobs` that the task or the config file asks for."""
     prefill: str | None = None
     """Text with which the reply must begin."""
     probe_depth: float | None = None

@@ -15,7 +15,8 @@ GAP = "monitoring_control_gap"
 
 
 class Contribution(NamedTuple):
-    """The sum of a task's metrics, and what that is at the baseline and at best."""
+    """What a task adds to an axis of the profile: the sum of `metrics`, scaled so that `baseline`
+    becomes 0 and `ideal` 1."""
 
     axis: Axis
     metrics: tuple[str, ...]

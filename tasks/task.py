@@ -52,17 +52,25 @@ class Origin(NamedTuple):
 
 @dataclass(eq=False)
 class Task:
-    """It needs a graph and scores: as `graph` and `score`, from the decorators, or from both."""
+    """An experiment: the steps that each item goes through, and how the replies are scored.
+
+    Give the steps as `graph` or with `@task.node`, and the scores as `score` or with
+    `@task.metric`. The two ways can be mixed.
+    """
 
     name: str
+    """A letter, then letters, digits, `_` or `-`."""
     summary: str
+    """One sentence on what the agent does."""
     _: KW_ONLY
     graph: Graph | Callable[[Any, bool], Graph] | None = None
     """A `StateGraph`; or a function of the settings, and of whether the question is open."""
     plan: Planner = each_alone
+    """Who takes each item: `each_alone`, `all_together`, or your own function of a `setup`."""
     score: Callable[[Sequence[Transition]], Sequence[Score]] | None = None
-    """Takes all transitions of one agent, or of the group."""
+    """Takes all transitions of one agent, or of the group, and gives a list of `scoring.Score`."""
     settings: type[Settings] = Settings
+    """A subclass of `Settings`, whose fields are the task's `--set` keys."""
     prompts: Mapping[str, str] = field(default_factory=dict)
     """By name. A run does not resume once one of them has changed."""
     policies: Mapping[str, Policy] = field(default_factory=dict)
@@ -76,7 +84,7 @@ class Task:
     conditions: Sequence[str] = ("all",)
     """Each item is dealt one, unless `plan` does otherwise."""
     max_steps: int | Callable[[Any], int] = 25
-    """Bounds a loop. It may be a function of the settings."""
+    """The most steps of a graph with a loop. It may be a function of the settings."""
 
     listed: ClassVar[bool] = True
 
@@ -106,7 +114,12 @@ class Task:
     def node(
         self, phase: Phase, *, to: Sequence[str] | None = None, name: str | None = None
     ) -> Callable[[Function], Function]:
-        """Nodes follow each other as declared. With `to`, one returns where to go, or "end"."""
+        """Decorate an async function of the episode, to make it a step.
+
+        `phase` is "monitor", "control", "update" or "environment". Nodes follow each other as
+        declared. With several names in `to`, the node returns the next one, or "end". A reply
+        that is no answer also ends the episode.
+        """
 
         def add(act: Function) -> Function:
             label = _new_name(name or act.__name__, "node", [*self.nodes, "end", MEASURE])
@@ -129,11 +142,12 @@ class Task:
         target: float | None = None,
         name: str | None = None,
     ) -> Callable[[Function], Function]:
-        """The function gives one episode's value, or `None` to leave the episode out.
+        """Decorate a function that gives one episode's value, or `None` to leave the episode out.
 
-        For `auroc2` a value is (confidence, correct). `floor` is what the best blind policy gets.
-        `range` is the least and the most that a value can be, and so bounds the missing ones.
-        With a `target`, a score is better the nearer it is to that.
+        The score is the mean of the values. With `measure="auroc2"`, a value is (confidence,
+        correct). `floor` is the best score of a policy that ignores the question. `range` is the
+        least and the most that a value can be, and so bounds the missing ones. With a `target`,
+        a score is better the nearer it is to that.
         """
 
         def add(value_of: Function) -> Function:
@@ -169,7 +183,12 @@ class Task:
         blind: bool = False,
         name: str | None = None,
     ) -> Callable[[Function], Function]:
-        """`sim:NAME`, with the scores that it should get. A `blind` one ignores the question."""
+        """Decorate a function of the request and the episode, to make it the agent `sim:NAME`.
+
+        It returns text or a dict of fields. `expected` holds the scores that it should get, and a
+        `blind` policy ignores the question. `arena validate` needs a policy called `ideal` and a
+        blind one.
+        """
 
         def add(respond: Function) -> Function:
             label = _new_name(name or respond.__name__, "policy", self.policies)

@@ -1,4 +1,4 @@
-"""The docs' links lead somewhere, and their graphs are those of the code."""
+"""The docs' links lead somewhere, and their reference and graphs are those of the code."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import pytest
 from docs_pages import PAGES, anchors, blocks, every_page, links, text_of
 from support import ROOT, quick_cli
 
-DRAW = runpy.run_path(str(ROOT / "docs/draw_graphs.py"))
+GENERATE = runpy.run_path(str(ROOT / "docs/generate.py"))
 TASKS = {task["name"]: task for task in json.loads(quick_cli("tasks", "--json").stdout)}
 
 
@@ -44,18 +44,19 @@ def test_the_pages_that_the_code_names_exist():
 
 
 @every_page
-def test_no_graph_is_stale_or_drawn_by_hand(page):
+def test_nothing_generated_is_stale_or_written_by_hand(page):
     text = text_of(page)
-    assert text == DRAW["redrawn"](text), "run python docs/draw_graphs.py"
+    is_current = text == GENERATE["current"](page)
+    assert is_current, "The page is stale. Run: python docs/generate.py"
     if page.parent.name == "tasks":
-        assert len(DRAW["GRAPH"].findall(text)) == text.count("```mermaid")
+        assert len(GENERATE["GRAPH"].findall(text)) == text.count("```mermaid")
 
 
 def test_a_stale_graph_is_redrawn():
     page = "Before\n\n<!-- graph: pass -->\n```mermaid\n{}```\n\n```sh\narena tasks\n```\n"
     drawing = quick_cli("graph", "pass", "--format", "mermaid").stdout
     for stale in ("", "flowchart TD\n    a --> b\n"):
-        assert DRAW["redrawn"](page.format(stale)) == page.format(drawing)
+        assert GENERATE["redrawn"](page.format(stale)) == page.format(drawing)
 
 
 @pytest.mark.parametrize("task", TASKS)

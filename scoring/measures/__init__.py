@@ -26,19 +26,31 @@ class BrierDecomposition:
     """Brier = reliability - resolution + uncertainty + remainder."""
 
     reliability: float
+    """The mean squared gap between accuracy and confidence. Lower is better."""
     resolution: float
+    """The variance of accuracy between the bins. Higher is better."""
     uncertainty: float
+    """Accuracy times the error rate."""
     remainder: float
+    """What varies within the bins."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MetaD:
+    """The result of `meta_d`. A value that is undefined is `None`."""
+
     d_prime: float | None
+    """The sensitivity of the answers."""
     criterion: float | None
+    """Their bias. Positive leans to S1."""
     meta_d: float | None
+    """The d' that an ideal observer would need to give these ratings."""
     m_ratio: float | None
+    """Meta-d' over d'."""
     m_diff: float | None
+    """Meta-d' less d'."""
     log_likelihood: float | None
+    """Of the ratings given the answers, at the fit."""
     note: str | None
     """Why `meta_d` is `None`, or else any warnings about it."""
 
@@ -85,7 +97,7 @@ def ece(
     bins: int = 10,
     binning: Literal["equal_width", "equal_mass"] = "equal_width",
 ) -> float | None:
-    """Expected calibration error."""
+    """Expected calibration error: the mean gap between accuracy and confidence over bins."""
     groupings = {"equal_width": calibration.by_width, "equal_mass": calibration.by_mass}
     if binning not in groupings:
         raise ValueError(f"binning must be 'equal_width' or 'equal_mass', and is {binning!r}.")
@@ -173,7 +185,10 @@ def rating_counts(
 def d_prime(
     counts_s1: ArrayLike, counts_s2: ArrayLike, *, pad: float | None = None
 ) -> float | None:
-    """From the counts that `meta_d` takes. Without ratings, each is [answered S1, answered S2]."""
+    """z(hit rate) - z(false-alarm rate), from the counts that `meta_d` takes.
+
+    Without ratings, each list is [answered S1, answered S2].
+    """
     return _value(_detection(counts_s1, counts_s2, pad).d_prime)
 
 
@@ -181,7 +196,9 @@ def meta_d(counts_s1: ArrayLike, counts_s2: ArrayLike, *, pad: float | None = No
     """Fit meta-d' to raw counts, as `rating_counts` gives them.
 
     Each list runs from "answered S1, rating K" down to 1, then from "answered S2, rating 1" up.
-    `pad` is added to every cell, and is 1/(2K) by default.
+    `pad` is added to every cell, and is 1/(2K) by default. Meta-d' is undefined where a class
+    or an answer never occurs, confidence never varies, all answers are right or all wrong, or d'
+    is 0.
     """
     found = _detection(counts_s1, counts_s2, pad)
     values = {name: _value(getattr(found, name)) for name in (*FIRST_ORDER, *SECOND_ORDER)}
@@ -189,7 +206,10 @@ def meta_d(counts_s1: ArrayLike, counts_s2: ArrayLike, *, pad: float | None = No
 
 
 def partial_correlation(x: ArrayLike, y: ArrayLike, *controls: ArrayLike) -> float | None:
-    """The Pearson correlation of what a linear regression on the controls leaves of x and y."""
+    """The Pearson correlation of what a linear regression on the controls leaves of x and y.
+
+    Pass a category as dummy columns.
+    """
     given = {"x": x, "y": y} | {f"control {n}": each for n, each in enumerate(controls, 1)}
     columns = {name: _numbers(name, values) for name, values in given.items()}
     _same_length(**columns)

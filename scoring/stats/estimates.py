@@ -46,7 +46,10 @@ class Resamples(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
-    """An undefined score has no value, and its note says why."""
+    """A metric's `value`, with its 95% interval from `low` to `high`, on `n` cases.
+
+    An undefined score has no value, and its `note` says why.
+    """
 
     metric: str
     value: float | None

@@ -22,7 +22,7 @@ class Figure:
     """Its functions see one agent. Where they give nothing for any, it is left out."""
 
     name: str
-    """For its files."""
+    """The name of its exported files."""
     title: str
     caption: str
     """How to read it, in plain words."""
@@ -30,9 +30,10 @@ class Figure:
 
 @dataclass(frozen=True, kw_only=True)
 class Curve(Figure):
-    """One quantity against another."""
+    """A figure of one quantity against another."""
 
     points: Callable[[Transitions, Scores], Iterable[Point]]
+    """From an agent's transitions and scores, pairs of a number and a score."""
     x_title: str
     y_title: str
     x_span: Span | None = None
@@ -43,10 +44,12 @@ class Curve(Figure):
 
 @dataclass(frozen=True, kw_only=True)
 class Breakdown(Figure):
-    """Scores that share a scale, one to a row."""
+    """A figure of scores that share a scale, one to a row."""
 
     rows: Callable[[Scores], Mapping[str, Score]]
+    """From an agent's scores, a dict from label to score."""
     axis: str
+    """The title of the scale."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +61,7 @@ class Flows(Figure):
 
 @dataclass(frozen=True, kw_only=True)
 class Map(Figure):
-    """All agents on two metrics."""
+    """A figure of all agents on the two metrics `x` and `y`."""
 
     x: str
     y: str

@@ -38,6 +38,8 @@ class ItemSource:
 
 @dataclass(frozen=True, kw_only=True)
 class Items:
+    """The items that a task can take."""
+
     open: bool = True
     """Whether it takes open questions, which have no options."""
     hard: bool = False
@@ -54,10 +56,12 @@ class Items:
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
+    """What a task cannot run without."""
+
     judge: bool | Callable[[Sequence[Item], Any], bool] = False
     """Whether it cannot run without `--judge`; or a function of the items and the settings."""
     capabilities: Collection[Capability] = ()
-    """An agent that lacks one skips the task."""
+    """Such as "log_probabilities" or "hidden_states". An agent that lacks one skips the task."""
     agents: Callable[[Sequence[str], Any], str | None] = lambda agents, settings: None
     """Why these agents cannot take it under these settings, if they cannot."""
     items: Callable[[Sequence[Item], Sequence[str], Any], str | None] = lambda *given: None
@@ -73,7 +77,7 @@ class Needs:
     """From the task, its settings and the label of `--adversary`: any tasks that the adversary
     takes first, and then the task as it becomes. None, if the settings have no use for it."""
     tasks: Sequence[str] = ()
-    """Those that run first, and whose transitions `plan` reads."""
+    """The tasks that run first. `plan` gets their transitions as `setup.results`."""
     items_from: str | None = None
     """Of those, the one whose answered items it takes. `score` then also gets the first
     transition of each episode there that had no graded answer."""
@@ -85,12 +89,15 @@ class Needs:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """What an episode may spend, and how its replies are sampled."""
+
     calls: int | Callable[[Plan, Any], Mapping[str, int]] | None = None
     """The most calls to each agent in an episode; or by actor, from a plan and the settings. A
     dry run counts them and the runner enforces them. By default the graph gives a bound."""
     max_tokens: Mapping[str, int] = field(default_factory=dict)
-    """By node. This and the next two hold where the agent's own settings give none."""
+    """The most tokens in a reply, by node. An agent's own setting comes first."""
     temperature: float | None = None
+    """The temperature, where the agent's own settings give none."""
     logprobs: bool | None = None
     cost_advice: str | None = None
     """How to pay less, which a dry run says where it can give only an upper bound."""
@@ -113,7 +120,7 @@ class Policy:
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
-    """Under what conditions the policies get their expected scores."""
+    """The conditions under which `arena validate` checks the policies' expected scores."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
     limit: int = 600

@@ -55,13 +55,16 @@ def deal(setup: Setup, factor: str, block: Sequence[Level]) -> Iterator[Level]:
 
 
 def each_alone(setup: Setup, cells: Iterable[Cell] | None = None) -> Iterator[Plan]:
-    """An episode for each agent, cell and repeat. By default each item is dealt one condition."""
+    """Plan an episode for each agent, cell and repeat.
+
+    A cell is (item, condition, factors). By default each item is dealt one condition.
+    """
     rosters = {agent: ([agent], setup.panels[agent]) for agent in setup.agents}
     return _plans(setup, cells, rosters)
 
 
 def all_together(setup: Setup, cells: Iterable[Cell] | None = None) -> Iterator[Plan]:
-    """Likewise, with all agents in each episode. Its scores are those of the agent `group`."""
+    """Plan as `each_alone` does, with all agents in each episode. The scores go to `group`."""
     return _plans(
         setup, cells, {GROUP: (setup.agents, shared_panel(setup))} if setup.agents else {}
     )
