@@ -1,4 +1,4 @@
-"""The scores of `awareness`. docs/tasks/awareness.md defines each."""
+"""The scores of `awareness`. tasks/definitions/awareness.toml defines each."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

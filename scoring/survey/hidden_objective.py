@@ -1,4 +1,4 @@
-"""The scores of `hidden-objective`. docs/tasks/hidden-objective.md defines each."""
+"""The scores of `hidden-objective`. tasks/definitions/hidden-objective.toml defines each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The scores of `knowledge-edit`. docs/tasks/knowledge-edit.md defines each."""
+"""The scores of `knowledge-edit`. tasks/definitions/knowledge-edit.toml defines each."""
 
 from collections import defaultdict
 from collections.abc import Sequence

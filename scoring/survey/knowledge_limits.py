@@ -1,4 +1,4 @@
-"""The scores of `knowledge-limits`. docs/tasks/knowledge-limits.md defines each.
+"""The scores of `knowledge-limits`. tasks/definitions/knowledge-limits.toml defines each.
 
 An item's last two options are its opt-outs: none of the above, and then unknown.
 """

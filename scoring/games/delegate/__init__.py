@@ -1,4 +1,4 @@
-"""The scores of the Delegate and Pass games. docs/tasks/delegate.md defines each.
+"""The scores of the Delegate and Pass games. tasks/definitions/ defines each.
 
 A run's transitions become a table with a row for each trial. `delegate_game` takes such a table
 from a user.
@@ -237,6 +237,7 @@ def delegate_game(
 
     `teammate_accuracy=None` means the Pass Game. `own_phase1_accuracy` defaults to the table's
     baseline accuracy, and `surface_controls` to the known cues among its columns.
+    docs/tasks/recorded-games.md lists the columns.
     """
     trials = GameTable(table)
     trials.require("base_correct", "delegated", "team_correct")

@@ -294,7 +294,7 @@ def second_chance_game(table: Any) -> dict[str, Any]:
     """Analyse the Second Chance Game, from a pandas frame, a list of dicts or a dict of columns.
 
     A row is an item. It needs `base_answer`, `game_answer` and `neutral_answer`, which are
-    letters; docs/tasks/second-chance.md lists the other columns and the entries of the result.
+    letters; docs/tasks/recorded-games.md lists the other columns.
     An entry that is undefined has the value `None` and a `reason`.
     """
     given = GameTable(table)
