@@ -156,11 +156,16 @@ def items(
     default = LADDER if task and built_in(task).items.hard else BUILT_IN
     if own_items and settings.model_fields_set:
         raise InputError(f"--set items.KEY is for question banks, and not for {task}.")
-    bank = (
-        own_items.select(source, seed, limit)
-        if own_items
-        else load_items(default if source is None else source, settings, seed, limit)
-    )
+    try:
+        bank = (
+            own_items.select(source, seed, limit)
+            if own_items
+            else load_items(default if source is None else source, settings, seed, limit)
+        )
+    except InputError:
+        if source and not (own_items and own_items.recognises(source)):
+            _refuse_another_tasks_items(source)
+        raise
     warnings = list(bank.warnings)
     whole = [{**item.columns, **item.context} for item in bank.items]
     for item, columns in zip(
@@ -172,6 +177,14 @@ def items(
             print(json.dumps(_as_record(item) | ({"columns": columns} if columns else {})))
     for warning in warnings:
         say(warning, style="yellow", stderr=True)
+
+
+def _refuse_another_tasks_items(source: str) -> None:
+    from tasks.catalog import all_tasks
+
+    for name, task in all_tasks().items():
+        if (own := task.items.own) and not own.is_also_a_bank and own.recognises(source):
+            raise InputError(f"{source} holds {own.noun} for the task {name}. Give --task {name}.")
 
 
 def _as_record(item: "Item") -> dict[str, Any]:

@@ -40,6 +40,7 @@ from tasks.items.reading.keys import resolve_arguments, resolve_keys, resolve_op
 from tasks.items.reading.layouts import layout_of
 from tasks.items.tables import TABLE_SUFFIXES, read_tables
 from tasks.items.tables.rows import Dialect, Place, Row, Table, TableFile, column_name, listing
+from tasks.items.tables.text import json_row
 from tasks.paths import users_path
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -343,7 +344,8 @@ class MaterialFile:
         """The items, and warnings about them. A record's keys beyond `parts` are its columns."""
         source = self.source(written)
         items: dict[str, Item] = {}
-        for row in (row for table in read_tables(source) for row in table.rows):
+        rows = (row for table in read_tables(source) for row in table.rows)
+        for row in chain.from_iterable(_unwrapped(each, parts) for each in rows):
             item = replace(as_item(row), columns=other_columns(row.values, parts))
             if item.id in items:
                 what = f"the id {item.id!r}" if row.values.get("id") else f"this {self.noun}"
@@ -353,3 +355,22 @@ class MaterialFile:
             raise InputError(f"{written} holds no {self.noun}. {self.example}")
         every = list(items.values())
         return distinct(every), source.warnings + warn_of_copies(every, written)
+
+
+def _unwrapped(row: Row, parts: Collection[str]) -> list[Row]:
+    """The records in a wrapper such as {"scenarios": [...]}, or else the row itself."""
+
+    def is_record(value: Any) -> bool:
+        names = set(map(column_name, value)) if isinstance(value, dict) else set()
+        # A wrapper may have a description, an id or a domain of its own.
+        return len(names.intersection(parts) - {"id", "domain"}) > 1
+
+    if is_record(row.values):
+        return [row]
+    records = [
+        json_row(Place(f"{row.place.file}, list {name[:60]!r}", "record", number), record)
+        for name, held in row.values.items()
+        if isinstance(held, list) and any(map(is_record, held))
+        for number, record in enumerate(held, start=1)
+    ]
+    return records or [row]

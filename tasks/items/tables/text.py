@@ -157,6 +157,7 @@ DECODER = json.JSONDecoder(
 )
 # Joined files have byte-order marks between their records.
 _SPACE = re.compile(r"[\s\ufeff]*")
+_TRAILING_COMMA = re.compile(r",\s*([}\]])")
 
 
 def read_json(source: TableFile) -> list[Table]:
@@ -172,12 +173,12 @@ def _json_rows(source: TableFile, encoding: str) -> Iterator[Row]:
     with source.path.open(encoding=encoding) as file:
         stream = _JsonStream(source, file)
         while stream.peek() == "[":
-            yield from (_json_row(*entry) for entry in stream.records(source.name))
+            yield from (json_row(*entry) for entry in stream.records(source.name))
         while stream.peek():
-            yield _json_row(source.line(stream.line), stream.value())
+            yield json_row(source.line(stream.line), stream.value())
 
 
-def _json_row(place: Place, record: Any) -> Row:
+def json_row(place: Place, record: Any) -> Row:
     if not isinstance(record, dict):
         raise InputError(f"{place}: expected an object, like {{...}}.")
     return Row(place, {column_name(name): value for name, value in record.items()})
@@ -207,11 +208,11 @@ def _tables_in_an_object(source: TableFile, stream: "_JsonStream") -> list[Table
     if lists and not is_header(list(fields)):
         chosen = choose_sheets(source, {n: is_header(list(lists[n][0][1])) for n in lists}, "list")
         return [
-            Table((_json_row(*entry) for entry in lists[n]), n if len(chosen) > 1 else None, fields)
+            Table((json_row(*entry) for entry in lists[n]), n if len(chosen) > 1 else None, fields)
             for n in chosen
         ]
     records = enumerate(_from_pandas(fields, source), start=1)
-    rows = [_json_row(Place(source.name, "record", number), record) for number, record in records]
+    rows = [json_row(Place(source.name, "record", number), record) for number, record in records]
     return [Table(rows)] if rows else []
 
 
@@ -240,8 +241,7 @@ class _JsonStream:
 
     def _move_to(self, index: int) -> None:
         """Keeps more than the longest allowed row in the buffer."""
-        self.line += self._text.count("\n", self._at, index)
-        self._at = index
+        self.line, self._at = self._line_at(index), index
         if self._has_more and len(self._text) - index <= MAX_ROW_CHARACTERS:
             more = self._file.read(MAX_ROW_CHARACTERS + 1)
             self._text, self._at, self._has_more = self._text[index:] + more, 0, bool(more)
@@ -281,8 +281,7 @@ class _JsonStream:
         except json.JSONDecodeError as error:
             end = len(text) if error.msg.startswith("Unterminated") else error.pos
             if end - start <= MAX_ROW_CHARACTERS:
-                line = self.line + text.count("\n", start, error.pos)
-                raise self._invalid(f"{error.msg.removesuffix(' at')}, on line {line}") from error
+                raise self._undecodable(error) from error
         if end - start > MAX_ROW_CHARACTERS:
             raise row_too_long(place)
         brackets = text.count("[", start, end) + text.count("{", start, end)
@@ -290,6 +289,25 @@ class _JsonStream:
             raise nested_too_deeply(place)
         self._move_to(end)
         return value
+
+    def _undecodable(self, error: json.JSONDecodeError) -> InputError:
+        # Python points at a trailing comma since 3.13, and before that at the bracket after it.
+        before = self._text[self._at : error.pos].rstrip()
+        follows_comma = error.msg.startswith("Expecting") and before.endswith(",")
+        at = self._at + len(before) - 1 if follows_comma else error.pos
+        if comma := _TRAILING_COMMA.match(self._text, at):
+            where = f"before the closing {comma[1]}"
+        elif at == self._at and self._text.startswith(",", at):
+            where = "between the records"
+        else:
+            line = self._line_at(error.pos)
+            on_line = f", on line {line}" if line != self.line else ""
+            return self._invalid(error.msg.removesuffix(" at") + on_line)
+        place = self._source.line(self._line_at(at))
+        return InputError(f"{place}: not valid JSON. Remove the extra comma {where}.")
+
+    def _line_at(self, index: int) -> int:
+        return self.line + self._text.count("\n", self._at, index)
 
     def _invalid(self, cause: str) -> InputError:
         return InputError(
