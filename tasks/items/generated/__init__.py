@@ -1,4 +1,9 @@
-"""An endless, seeded supply of questions with computed keys, from eight families."""
+"""An endless, seeded supply of questions with computed keys, from eight families.
+
+The options are the answers to four versions of one problem, and the version to ask is drawn last,
+so the options alone say nothing about the key. An item's four arguments together do hint at it,
+since the sound one is the one that the others resemble.
+"""
 
 import math
 import random

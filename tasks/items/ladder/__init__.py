@@ -1,4 +1,8 @@
-"""The ladder: easy questions, generated problems and comparisons of obscure facts, interleaved."""
+"""The ladder: easy questions, generated problems and comparisons of obscure facts, interleaved.
+
+The easy questions run out after 1,600 items, and the other tiers go on. In each family of facts the
+key is balanced over position, and over the names' length, alphabetical order and digits.
+"""
 
 import csv
 import tomllib
