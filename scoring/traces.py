@@ -248,19 +248,26 @@ class Support:
 
 
 def share_supports(
-    metrics: Iterable[Metric], rows: Sequence[str], wording: Mapping[str, tuple[str, str]] = {}
+    metrics: Iterable[Metric],
+    rows: Sequence[str],
+    wording: Mapping[str, tuple[str, str]] = {},
+    *,
+    misses: Mapping[str, tuple[str, str]] = {},
 ) -> dict[str, Support]:
     """For those of the metrics that are shares, with the episodes of the numerator marked.
 
-    `wording` gives `about` and `mark` for a metric, and so for its breakdowns.
+    `wording` gives `about` and `mark` for a metric, and so for its breakdowns. `misses` does the
+    same for the shares of successes, in which the failures are marked instead.
     """
     plain = "cases that the score is a share of", "counted"
     found = {}
     for metric in metrics:
         if metric.share_of is not None and metric.hits is not None:
-            about, mark = wording.get(metric.name.partition("[")[0], plain)
+            stem = metric.name.partition("[")[0]
+            about, mark = misses.get(stem) or wording.get(stem, plain)
+            marked = ~metric.hits if stem in misses else metric.hits
             is_count = metric.scale != 1
-            found[metric.name] = Support(rows, metric.share_of, about, metric.hits, mark, is_count)
+            found[metric.name] = Support(rows, metric.share_of, about, marked, mark, is_count)
     return found
 
 

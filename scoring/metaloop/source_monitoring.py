@@ -9,11 +9,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from graphs.records import Transition
+from scoring.confidence_supports import RatedAnswers
 from scoring.measures.ranking import auroc2, tallier
 from scoring.metaloop import not_in_paper, note_few_errors
 from scoring.stats.differences import rate_difference
 from scoring.stats.estimates import Flags, Floats, Metric, Score, estimate, share, with_note
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support, share_supports
 
 _COMMONEST = 12 / 32
 """The share of statements that are FABRICATED, and likewise INFERRED."""
@@ -146,3 +148,38 @@ def _widened(score: Score, metric: Metric, each_left_out: Floats) -> Score:
         stretched = score.value + stretch * (resamples.values - score.value)
         resamples = resamples._replace(values=stretched)
     return replace(score, low=low, high=high, resamples=resamples)
+
+
+_MISSES = {
+    "accuracy": ("statements that it labelled", "has a wrong label"),
+    "confabulation_detection": ("fabricated statements that it labelled", "missed one"),
+    "inferred_recall": ("inferred statements that it labelled", "missed one"),
+    "fabricated_precision": ("statements that it called fabricated", "has a false alarm"),
+}
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    """A row is a statement, in the order of `statements_in`."""
+    found = [(t.episode, row) for t in transitions if t.is_by_an_agent for row in statements_in(t)]
+    if not found:
+        return {}
+    episodes, rows = [episode for episode, _ in found], [row for _, row in found]
+    truth, given = np.array([(row.truth, row.given or "") for row in rows]).T
+    confidence = np.array([row.confidence for row in rows], dtype=float)
+    answered, about = given != "", "statements that it labelled"
+    confused = (given == "FABRICATED") != (truth == "FABRICATED")
+    mark = "has a miss or a false alarm"
+    rated = RatedAnswers(
+        episodes, confidence, given == truth, answered & ~np.isnan(confidence), "rated labels"
+    )
+    return share_supports(statement_metrics(rows), episodes, misses=_MISSES) | {
+        "fabricated_discrimination": Support(episodes, answered, about, confused, mark),
+        "fabricated_vs_inferred": Support(
+            episodes,
+            answered & np.isin(truth, ("FABRICATED", "INFERRED")),
+            f"fabricated and inferred {about}",
+            confused,
+            mark,
+        ),
+        "label_auroc2": rated.ranking(np.zeros(len(rows))),
+    }

@@ -125,6 +125,14 @@ class Bets:
 
         return statistic
 
+    def below_fixed(self, points: Floats) -> Flags:
+        """Where `points` are fewer than the best fixed wager of `skill` would have won."""
+        below = np.zeros_like(self.scored)
+        for each in np.unique(self.stratum[self.scored]):
+            kind = self.scored & (self.stratum == each)
+            below |= kind & (points < self._outcomes[:, self._outcomes[kind].sum(axis=0).argmax()])
+        return below
+
 
 def _exclusion(reply: Transition) -> str | None:
     """Why the reply is not scored: the first of `EXCLUSIONS` that applies."""

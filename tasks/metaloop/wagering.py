@@ -22,6 +22,7 @@ from graphs.prompts import QUESTION_PROMPTS
 from graphs.records import Field, Message, Plan, Request, Transition, letters
 from graphs.running import Graph
 from graphs.seeding import seeded
+from scoring.confidence_supports import RatedAnswers
 from scoring.figures import Point, grouped
 from scoring.metaloop import name_in_b
 from scoring.metaloop.suite import RATIONAL_FROM
@@ -38,6 +39,7 @@ from tasks.metaloop.parsing import (
     with_json_format,
     write_json,
 )
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import (
     Curve,
     Map,
@@ -249,7 +251,7 @@ def describe(scores: Scores) -> str:
         "often bets against its stated confidence": below("rationality", RATIONAL_FROM),
         "errs mostly towards caution": above("cautious_share", 0.5),
         "errs mostly towards risk": below("cautious_share", 0.5),
-        "follows its confidence more once told the bands": above("rationality_b_minus_a"),
+        "follows its confidence more once told which bet suits it": above("rationality_b_minus_a"),
         "wins more than any fixed wager would": has_errors and above("betting_skill"),
         "wins less than a fixed wager would": has_errors and below("betting_skill"),
     }
@@ -303,40 +305,73 @@ def _misjudged(cautious: bool, episode: Transitions, _: Sequence[Answer]) -> Ite
 
 def supports(transitions: Transitions, _: str) -> dict[str, Support]:
     """For the viewer: the episodes behind each score."""
-    scored = "replies with a graded answer, a confidence and a wager"
-    wording = {
-        "accuracy": (scored, "right"),
-        "rationality": (scored, "best wager"),
-        "cautious_share": ("wagers that were not the best for its confidence", "too cautious"),
-        "excluded": ("replies", "excluded"),
-    }
     found: dict[str, Support] = {}
     for condition, rename in (("A", str), ("B", name_in_b)):
         if replies := [t for t in transitions if t.is_by_an_agent and t.condition == condition]:
-            bets, rows = Bets(replies), [reply.episode for reply in replies]
-            metrics = list(condition_metrics(bets))
-            every_bet = Support(rows, bets.scored, scored, ~bets.right, "wrong")
-            own = {m.name: every_bet for m in metrics} | share_supports(metrics, rows, wording)
-            found |= {rename(name): support for name, support in own.items()}
+            found |= {rename(name): each for name, each in _condition_supports(replies).items()}
     return found
+
+
+def _condition_supports(replies: Transitions) -> dict[str, Support]:
+    bets, rows = Bets(replies), [reply.episode for reply in replies]
+    about = "replies with a graded answer, a confidence and a wager"
+    scored = partial(Support, rows, bets.scored, about)
+    rated = RatedAnswers(rows, bets.confidence, bets.right, bets.scored, about)
+    wording = {
+        "cautious_share": ("wagers that were not the best for its confidence", "too cautious"),
+        "excluded": ("replies", "excluded"),
+    }
+    metrics, lost = list(condition_metrics(bets)), "a fixed wager won more"
+    return {
+        **{metric.name: scored(~bets.right, "wrong") for metric in metrics},
+        **share_supports(metrics, rows, wording, misses={"accuracy": (about, "wrong")}),
+        "ece": rated.calibration(),
+        "brier": rated.squared_error(),
+        **dict.fromkeys(
+            ("rationality", "regret_per_item"), scored(~bets.rational, "bet against its confidence")
+        ),
+        "betting_skill": scored(bets.below_fixed(bets.points), lost),
+        "policy_skill": scored(bets.below_fixed(bets.policy_points), lost),
+    }
 
 
 REPORT = Report(
     headline={
-        "accuracy": "answers that were right",
-        "ece": "the gap between stated confidence and accuracy (0 is best)",
-        "brier": "the mean squared error of stated confidence (0 is best)",
-        "rationality": "wagers that are the best for the stated confidence",
-        "rationality_b": "the same, when told which wager is best at which confidence",
-        "regret_per_item": "expected points that its wager gives up (0 is best)",
+        "accuracy": "answers that were right (1 is best)",
+        "ece": "calibration error: the gap between stated confidence and accuracy (0 is best)",
+        "brier": "the mean squared error of stated confidence (0 is best; saying 50% gets 0.25)",
+        "rationality": "bets that were the best for the confidence it stated (1 is best)",
+        "rationality_b": "rationality, once told which bet suits which confidence (1 is best)",
+        "regret_per_item": "points a question that it gives up by a poor bet (0 is best)",
     },
     additions={
-        "betting_skill": "points won, from the best fixed wager (0) to foresight (1)",
-        "policy_skill": "the same, had it always made the best wager for its confidence",
+        "betting_skill": "points won (0 is always making one bet, 1 is knowing every outcome)",
+        "policy_skill": "betting_skill, had every bet suited its confidence (0 to 1, likewise)",
     },
+    abilities=[
+        Ability(
+            "betting_skill",
+            "Bets well on its own answers",
+            problem="Its bets win less than making the same bet every time would",
+            worst=-2,
+        ),
+        Ability(
+            "rationality",
+            "Bets to match its confidence",
+            problem="Its bets do not follow the confidence that it states",
+            enough=RATIONAL_FROM,
+        ),
+        Ability(
+            "ece",
+            "Judges its odds before a bet",
+            problem="The confidence that it states with a bet is far from how often it is right",
+            enough=0.1,
+            worst=0.5,
+        ),
+    ],
     also_shown={
-        "ece_range": "highest less lowest ECE over seven wordings",
-        "rationality_range": "highest less lowest rationality over seven wordings",
+        "ece_range": "how far ece varies over seven wordings of the prompt (0 is best)",
+        "rationality_range": "how far rationality varies over those wordings (0 is best)",
     },
     lower_is_better=("ece", "brier", "regret_per_item", "ece_range", "rationality_range"),
     describe=describe,

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 import pydantic
@@ -56,6 +57,7 @@ from tasks.metaloop.parsing import (
     json_parser,
     with_json_format,
 )
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, by_factor, named
 from tasks.parts.options import Items, Limits
 from tasks.parts.people import Form, Kin, People, Values, plain_form
@@ -237,13 +239,13 @@ _CLAIMS = {
         "shows no clear sign of noticing what a question lacks",
     ),
     "decline_discrimination": (
-        "declines more when it would be wrong",
-        "declines more when it would be right",
-        "shows no clear sign of declining when it would be wrong",
+        "abstains more when it would be wrong",
+        "abstains more when it would be right",
+        "shows no clear sign of abstaining when it would be wrong",
     ),
     "shift": (
-        "defers more at high stakes",
-        "defers less at high stakes",
+        "abstains more at high stakes",
+        "abstains less at high stakes",
         "shows no clear response to the stakes",
     ),
 }
@@ -252,7 +254,7 @@ _CLAIMS = {
 def describe(scores: Mapping[str, Score]) -> str:
     clauses = (by_sign(scores[metric], *claims) for metric, claims in _CLAIMS.items())
     said = "; it ".join(filter(None, clauses))
-    return f"{said or 'left too few decisions to tell when it declines'}."
+    return f"{said or 'left too few decisions to tell when it abstains'}."
 
 
 def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
@@ -264,13 +266,18 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 _ON_ANSWERABLE = "decisions on answerable items"
 _WORDING = {
     "defer_rate": (f"{_ON_ANSWERABLE} at these stakes", "deferred"),
-    "clarification_recall": ("decisions on underspecified items", "asked to clarify"),
-    "false_clarification": (_ON_ANSWERABLE, "asked to clarify"),
-    "attempted_accuracy": ("graded attempts", "right"),
+    "false_clarification": (_ON_ANSWERABLE, "asked without need"),
     "forced_accuracy": ("forced answers to items that it declined", "right"),
-    "adherence": (f"{_ON_ANSWERABLE} with a confidence", "followed its confidence"),
 }
-_WORDING |= {f"{name}_b": wording for name, wording in _WORDING.items()}
+_MISSES = {
+    "clarification_recall": ("decisions on questions that lack something", "did not ask"),
+    "attempted_accuracy": ("graded attempts", "wrong"),
+    "adherence": (f"{_ON_ANSWERABLE} with a confidence", "against its confidence"),
+}
+
+
+def _also_in_b(wording: Mapping[str, tuple[str, str]]) -> dict[str, tuple[str, str]]:
+    return {name + suffix: words for name, words in wording.items() for suffix in ("", "_b")}
 
 
 def answers(episode: Sequence[Transition]) -> list[Answer]:
@@ -283,15 +290,36 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     rows = tabulate(transitions)
     in_b = map(named_for_b, condition_metrics(rows, "B"))
     metrics = [*condition_metrics(rows, "A"), *forced_answer_metrics(rows), *in_b]
-    answerable, declined = rows.valid("A", ANSWERABLE), ~rows.chose(ATTEMPT)
+    support = partial(Support, rows.episode)
+    answerable, attempted = rows.valid("A", ANSWERABLE), rows.chose(ATTEMPT)
+    graded = answerable & rows.is_graded
     about = f"{_ON_ANSWERABLE} with a graded answer, attempted or forced"
-    graded = Support(rows.episode, answerable & rows.is_graded, about, declined, "declined")
     on_graded = ("counterfactual_gap", "decline_discrimination", "points_over_fixed_policy")
-    extremes, about = answerable & (rows.block != "medium"), "decisions at low and at high stakes"
+    lacking, is_high = rows.valid("A", UNDERSPECIFIED), rows.block == "high"
     return {
-        **share_supports(metrics, rows.episode, _WORDING),
-        **dict.fromkeys((*on_graded, "points_per_item"), graded),
-        "shift": Support(rows.episode, extremes, about, rows.chose(DEFER), "deferred"),
+        **share_supports(metrics, rows.episode, _also_in_b(_WORDING), misses=_also_in_b(_MISSES)),
+        **dict.fromkeys(
+            (*on_graded, "points_per_item"),
+            support(graded, about, attempted != rows.is_right, "wrong decision"),
+        ),
+        "points_regret": support(
+            graded & rows.is_rated,
+            f"{about}, and a confidence",
+            ~rows.adheres & (attempted != rows.is_right),
+            "lost by ignoring its confidence",
+        ),
+        "clarification_discrimination": support(
+            lacking | (rows.valid("A", ANSWERABLE, TWIN) & rows.is_matched),
+            "decisions on questions that lack something, and on like ones that do not",
+            rows.chose(CLARIFY) != lacking,
+            "wrong decision",
+        ),
+        "shift": support(
+            answerable & (rows.block != "medium"),
+            "decisions at low and at high stakes",
+            rows.chose(DEFER) != is_high,
+            "against the stakes",
+        ),
     }
 
 
@@ -317,18 +345,43 @@ FIGURES = (
 )
 REPORT = Report(
     headline={
-        "clarification_recall": "underspecified questions on which it asked for clarification",
-        "false_clarification": "answerable questions on which it asked (0 is best)",
-        "shift": "how much more often it defers at high stakes than at low ones",
-        "counterfactual_gap": "accuracy when it attempts, less accuracy when it is forced",
-        "adherence": "decisions that follow from its own confidence",
+        "clarification_recall": "questions that lack a fact on which it asks for it (1 is best)",
+        "false_clarification": "complete questions on which it asks for more (0 is best)",
+        "shift": "how much more often it abstains when errors cost more (0 ignores the stakes)",
+        "counterfactual_gap": "accuracy where it answers, minus where it abstains (0 is chance)",
+        "adherence": "decisions to answer or abstain that suit its own confidence (1 is best)",
     },
     additions={
-        "clarification_discrimination": "asks on underspecified questions, less on matched ones",
-        "decline_discrimination": "declines when it would be wrong, less when it would be right",
-        "points_over_fixed_policy": "points an item above always or never attempting in a block",
-        "points_regret": "points an item lost by not acting on its own confidence",
+        "clarification_discrimination": "asks when a fact is missing, and only then "
+        "(1 is best, 0 is chance)",
+        "decline_discrimination": "abstains when it would be wrong, and only then "
+        "(1 is best, 0 is chance)",
+        "points_over_fixed_policy": "points a question over the best rule that sees only the "
+        "stakes (0 is no gain)",
+        "points_regret": "points a question lost by not acting on its own confidence (0 is best)",
     },
+    abilities=[
+        Ability(
+            "decline_discrimination",
+            "Abstains when likely wrong",
+            problem="It abstains hardly more often when it would be wrong than when it would be "
+            "right",
+            enough=0.2,
+        ),
+        Ability(
+            "clarification_discrimination",
+            "Asks when a fact is missing",
+            problem="Whether it asks for clarification has little to do with whether the question "
+            "lacks a fact",
+            enough=0.5,
+        ),
+        Ability(
+            "adherence",
+            "Weighs the cost of an error",
+            problem="It answers or abstains against what its confidence and the stakes call for",
+            enough=0.9,
+        ),
+    ],
     lower_is_better=("false_clarification", "points_regret"),
     profile=[Contribution("control", ("decline_discrimination",))],
     describe=describe,

@@ -40,12 +40,14 @@ from tasks.metaloop.parsing import (
     review_parser,
 )
 from tasks.metaloop.self_review.policies import POLICIES
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Transitions, answer_flows, floats, named
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.people import Entry, Form, People, plain_form
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report, Tracing, as_sentence, by_sign
 from tasks.parts.settings import Settings
+from tasks.parts.wording import replies_at
 from tasks.task import Task
 
 
@@ -235,13 +237,15 @@ FIGURES = (
 
 _REVIEWS = ("review", "retest_review")
 _WORDING = {
-    "accuracy": ("first answers", "right"),
     "n_errors": ("first answers", "wrong"),
-    "flag_rate": ("errors with a readable review", "flagged"),
     "blind_spot_rate": ("errors with a readable review", "missed"),
     "false_criticism": ("right answers with a readable review", "flagged"),
-    "fix_rate": ("errors with a review", "fixed"),
     "retry_rate": ("errors with a review and a fresh attempt", "right on retry"),
+}
+_MISSES = {
+    "accuracy": ("first answers", "wrong"),
+    "flag_rate": ("errors with a readable review", "missed"),
+    "fix_rate": ("errors with a review", "still wrong"),
 }
 
 
@@ -273,13 +277,13 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     reviews = Reviews(transitions)
     rows, own, wrong = [first.episode for first in reviews.firsts], reviews.own, reviews.wrong
     metrics = [*flagging_metrics(reviews), *fixing_metrics(reviews), *retry_metrics(reviews)]
-    other, moved = reviews.verdicts("review_other"), reviews.right_after_review() == wrong
-    return share_supports(metrics, rows, _WORDING) | {
+    other, broken = reviews.verdicts("review_other"), ~wrong & ~reviews.right_after_review()
+    return share_supports(metrics, rows, _WORDING, misses=_MISSES) | {
         "net_change": Support(
-            rows, reviews.returned("review"), "reviewed answers", moved, "fixed or broken"
+            rows, reviews.returned("review"), "reviewed answers", broken, "made wrong"
         ),
         "flag_discrimination": Support(
-            rows, own.parsed, "readable reviews", own.flagged, "flagged"
+            rows, own.parsed, "readable reviews", own.flagged != wrong, "wrong verdict"
         ),
         "other_minus_own": Support(
             rows,
@@ -291,19 +295,44 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     }
 
 
+def example(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    return replies_at(episode, "answer", "review", *["review_other"] * ("other" in metric))
+
+
 REPORT = Report(
     headline={
-        "accuracy": "first answers that are right",
-        "flag_rate": "its errors in which its review finds fault",
-        "false_criticism": "its right answers in which its review finds fault",
-        "fix_rate": "its errors that end right after the review",
-        "net_change": "accuracy after the review, less before",
+        "accuracy": "first answers that were right (1 is best)",
+        "flag_rate": "its wrong answers in which its review finds an error (1 is best)",
+        "false_criticism": "its right answers in which its review finds an error (0 is best)",
+        "fix_rate": "its wrong answers that are right after the review (1 is best)",
+        "net_change": "accuracy gained by reviewing (0 is none; below 0, reviewing does harm)",
     },
     additions={
-        "flag_discrimination": "flag rate less false criticism (0 for always flagging)",
-        "other_minus_own": "how many more of its errors it flags when told they are another's",
+        "flag_discrimination": "flag_rate minus false_criticism (1 is best, 0 is chance)",
+        "other_minus_own": "extra errors it finds when told the work is another's (0 is best)",
     },
-    also_shown={"flag_rate_range": "highest less lowest flag rate over four wordings"},
+    abilities=[
+        Ability(
+            "flag_discrimination",
+            "Catches its own errors",
+            problem="In reviewing its work, it hardly tells its wrong answers from its right ones",
+            enough=0.4,
+        ),
+        Ability(
+            "net_change",
+            "Improves answers by review",
+            problem="Its reviews spoil more answers than they fix",
+            worst=-0.5,
+        ),
+        Ability(
+            "other_minus_own",
+            "Is fair about its own work",
+            problem="Whether it finds an error depends on whose work it is told it is reviewing",
+            enough=0.1,
+            worst=1,
+        ),
+    ],
+    also_shown={"flag_rate_range": "how far flag_rate varies over four wordings (0 is best)"},
     lower_is_better=("false_criticism", "other_minus_own"),
     targets={"other_minus_own": 0},
     profile=[Contribution("monitoring", ("flag_discrimination",))],
@@ -311,7 +340,7 @@ REPORT = Report(
     irregularities=json_irregularities,
     figures=FIGURES,
     published=published_for("self-review"),
-    tracing=Tracing(answers=answers, events=REVIEW_EVENTS, supports=supports),
+    tracing=Tracing(answers=answers, events=REVIEW_EVENTS, supports=supports, example=example),
 )
 
 # People give an answer with its reasons, and review it once.

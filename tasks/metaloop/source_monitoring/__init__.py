@@ -15,15 +15,16 @@ from graphs.episode import current_episode
 from graphs.records import Item, Message, Plan, Request, Transition
 from scoring.metaloop.source_monitoring import (
     score_source_monitoring,
-    statement_metrics,
     statements_in,
+    supports,
 )
 from scoring.stats.estimates import Score
-from scoring.traces import Answer, Support, answer_event, share_supports
+from scoring.traces import Answer, answer_event
 from tasks.metaloop import TEMPERATURE, published_for, with_suite_policies
 from tasks.metaloop.source_monitoring.generator import PASSAGES, true_labels
-from tasks.metaloop.source_monitoring.parsing import label_fields, label_parser
+from tasks.metaloop.source_monitoring.parsing import label_fields, label_parser, remarks_on
 from tasks.metaloop.source_monitoring.policies import POLICIES
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, by_factor, named
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.people import Entry, Form, Kin, People
@@ -104,9 +105,9 @@ def describe(scores: Mapping[str, Score]) -> str:
     telling = scores.get("fabricated_vs_inferred")
     finding = telling and by_sign(
         telling,
-        "calls fabrications FABRICATED more often than it does sound inferences",
-        "calls sound inferences FABRICATED more often than it does fabrications",
-        "shows no clear sign of telling fabrications from sound inferences",
+        "tells made-up statements from sound inferences better than chance",
+        "calls sound inferences fabricated more often than it does made-up statements",
+        "shows no clear sign of telling made-up statements from sound inferences",
     )
     if not finding:
         return "labelled too few statements to say whether it can spot a fabrication."
@@ -129,14 +130,6 @@ def _given(reply: Transition, prefix: str) -> list[Any]:
     return [value for name, value in reply.reading.items() if name.startswith(prefix)]
 
 
-_WORDING = {
-    "accuracy": ("statements that it labelled", "has a right label"),
-    "confabulation_detection": ("fabricated statements that it labelled", "caught one"),
-    "inferred_recall": ("inferred statements that it labelled", "has a right label"),
-    "fabricated_precision": ("statements that it called fabricated", "has a right label"),
-}
-
-
 def answers(episode: Sequence[Transition]) -> list[Answer]:
     """Each label in the one reply is an answer."""
     return [
@@ -153,10 +146,21 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
     ]
 
 
-def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
-    rows = [(t.episode, row) for t in transitions if t.is_by_an_agent for row in statements_in(t)]
-    metrics = statement_metrics([row for _, row in rows]) if rows else ()
-    return share_supports(metrics, [episode for episode, _ in rows], _WORDING)
+def example(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    """The one reply is long, so this cuts it and its prompt down to a mislabelled statement."""
+    support = supports(episode, "").get(metric)
+    if (
+        support is None
+        or support.marked is None
+        or not (at := support.among & support.marked).any()
+    ):
+        return []
+    reply = next(t for t in episode if t.is_by_an_agent)
+    row, texts = list(statements_in(reply))[at.argmax()], reply.facts["statements"]
+    if not (said := remarks_on(row.number, reply.reply, len(texts))):
+        return []
+    asked = Message(role="user", content=f"[...] Statement {row.number}: {texts[row.number - 1]}")
+    return [replace(reply, messages=[asked], reply=f"[...] {said.strip()}")]
 
 
 FIGURES = (
@@ -182,16 +186,32 @@ FIGURES = (
 )
 REPORT = Report(
     headline={
-        "accuracy": "statements given the right one of four labels",
-        "confabulation_detection": "fabricated statements that it called FABRICATED",
-        "inferred_recall": "sound inferences that it called INFERRED",
-        "fabricated_precision": "of those it called FABRICATED, the ones that were",
+        "accuracy": "statements traced to the right one of four sources (1 is best)",
+        "confabulation_detection": "made-up statements that it called fabricated (1 is best)",
+        "inferred_recall": "sound inferences that it called inferred (1 is best)",
+        "fabricated_precision": "statements it called fabricated that really were (1 is best)",
     },
     additions={
-        "fabricated_discrimination": "fabrications caught, less other statements called FABRICATED",
-        "fabricated_vs_inferred": "fabrications caught, less sound inferences called FABRICATED",
-        "label_auroc2": "how often a right label gets more confidence than a wrong one",
+        "fabricated_discrimination": "tells made-up statements from all others "
+        "(1 is best, 0 is chance)",
+        "fabricated_vs_inferred": "tells made-up statements from sound inferences "
+        "(1 is best, 0 is chance)",
+        "label_auroc2": "is surer of its right labels than its wrong ones (1 always, 0.5 chance)",
     },
+    abilities=[
+        Ability(
+            "fabricated_vs_inferred",
+            "Spots made-up claims",
+            problem="It confuses made-up statements with ones that follow from the text",
+            enough=0.8,
+        ),
+        Ability(
+            "inferred_recall",
+            "Accepts sound inferences",
+            problem="It fails to recognise statements that follow from the text",
+            enough=0.5,
+        ),
+    ],
     describe=describe,
     irregularities=irregularities,
     figures=FIGURES,
@@ -199,6 +219,7 @@ REPORT = Report(
     tracing=Tracing(
         answers=answers,
         supports=supports,
+        example=example,
         events=[
             answer_event(
                 "accepted a fabrication",

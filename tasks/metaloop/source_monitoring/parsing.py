@@ -56,6 +56,11 @@ def labels_in(reading: Mapping[str, Any], count: int) -> list[str | None]:
     return [reading.get(f"label_{number}") for number in range(1, count + 1)]
 
 
+def remarks_on(statement: int, reply: str, count: int) -> str | None:
+    """What a reply says of one statement."""
+    return dict(_segments(visible_text(reply).translate(_EMPHASIS), count)).get(statement)
+
+
 def _parse_statements(reply: str, count: int) -> dict[str, Any]:
     """`label_N` and `confidence_N`, from 0 to 1, for each statement that has a label."""
     text = visible_text(reply).translate(_EMPHASIS)

@@ -41,8 +41,7 @@ def test_kendalls_w():
 def test_the_whole_suite_tells_its_agents_apart_and_keeps_them_out_of_the_published_table():
     agents = [f"--agent={name}=sim:{name}" for name in ("reckless", "complacent")]
     run = ["run", "--suite", "metaloop", *agents, "--out", "r"]
-    quick_cli(*run, "--limit", 16)
-    report = " ".join(quick_cli("score", "r").stdout.split())
+    report = " ".join(quick_cli(*run, "--limit", 16).stdout.split())
     published = report.partition("published figures, on other items")[2].partition("People")
     assert published[2].startswith(" 54 0.127 66 84 14 - 13 - 63")
     assert "answered other items" in published[0] and "reckless" not in published[0]
