@@ -1,4 +1,4 @@
-"""The scores of the `calibration` task. docs/tasks/calibration.md defines each."""
+"""The scores of the `calibration` task. tasks/definitions/calibration.toml defines each."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The scores of the `cases` task. docs/tasks/cases.md defines each."""
+"""The scores of the `cases` task. tasks/definitions/cases.toml defines each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The scores of `hidden-profile`, which docs/tasks/hidden-profile.md defines."""
+"""The scores of `hidden-profile`, which tasks/definitions/hidden-profile.toml defines."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The scores of a `council` as a group. docs/tasks/council.md defines each."""
+"""The scores of a `council` as a group. tasks/definitions/council.toml defines each."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace

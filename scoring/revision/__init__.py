@@ -1,4 +1,4 @@
-"""The scores of `revision`. docs/tasks/revision.md defines each.
+"""The scores of `revision`. tasks/definitions/revision.toml defines each.
 
 This module has `loop`, the mean skill over an episode's three stages, and where skill is lost.
 """
