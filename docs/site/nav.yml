@@ -1,0 +1,25 @@
+# A page in one of the folders finds its own place. A new top-level page needs a line.
+nav:
+  - {glob: "index*.md", ignore_no_matches: true}
+  - Tutorials:
+      - tutorial.md
+      - {glob: "*-tutorial.md", ignore_no_matches: true}
+      - debate-or-vote.md
+  - How to:
+      - Connect an agent: [agents.md, "agents/*.md"]
+      - Choose questions: [items.md, "items/*.md"]
+      - Run experiments: [runs.md, "runs/*.md", scale.md]
+      - Use the scores: [scores.md, "scores/*.md"]
+      - extending.md
+  - Tasks:
+      - tasks.md
+      - Each task: ["tasks/*.md"]
+  - Background:
+      - concepts.md
+      - validity.md
+      - limits.md
+      - performance.md
+  - Reference:
+      - "reference/*.md"
+      - format.md
+      - development.md
