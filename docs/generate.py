@@ -176,7 +176,9 @@ def python() -> Iterator[str]:
 def _entry(name: str, found: Any, heading: str) -> Iterator[str]:
     taken = re.findall(rf"(?m)^{re.escape(name)}\(\**(\w+)", PROMISED)
     held = re.findall(rf"(?m)^{re.escape(name)}\.(\w+)$", PROMISED)
-    yield f"{heading} `{name}`"
+    # `Run` and `run` would get the same anchor.
+    has_a_namesake = found.is_class and f"\n{name.lower()}\n" in PROMISED
+    yield f"{heading} `{name}`{' (class)' * has_a_namesake}"
     if taken or found.is_function:
         yield f"```text\n{_signature(name, found, taken)}\n```"
     yield prose(docstring(found))

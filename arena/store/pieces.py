@@ -3,7 +3,16 @@
 An episode's pieces are numbered as they first occur, and kept in a chain of texts. A message or a
 table of facts is then a sequence of those numbers. Both are ordinary texts, which never change and
 are never deleted, and each is written no later than the first transition that needs it.
-docs/format.md has the layout.
+
+- A piece is a line of text; `[before, after]` for a line around the next number of a list, which
+  counts from 1; an integer, the number to count on from; or a row, with one entry from each of a
+  transition's list facts of one length. A step's JSON is split into lines at each newline escape.
+- A link is the text `[the id of the link before or null, [new pieces]]`. Pieces count from 0.
+- Sequences are the text `[the id of the last link, data]`. The data is JSON, in raw deflate and
+  Base64: for each sequence, the differences between its pieces' numbers, the first from 0.
+- A reference, `[the id of the sequences, index]`, stands in place of a text's id.
+- A transition's `fact_rows` pairs facts' names with a reference, and its `deflated_facts` pairs a
+  long fact's name with a text's id. In `facts` those are null.
 """
 
 import json
