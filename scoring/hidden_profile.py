@@ -196,12 +196,7 @@ def supports(transitions: Sequence[Transition], agent: str) -> dict[str, Support
     data = _tabulate(transitions)
     if agent != GROUP:
         rows = np.repeat(data.councils.episode, data.councils.agents.count(agent)).tolist()
-        metrics = _member_metrics(agent, data)
-        return {
-            m.name: Support(rows, m.share_of, "discussions")
-            for m in metrics
-            if m.share_of is not None
-        }
+        return dict(_member_supports(agent, data, rows))
     rows, results = data.councils.episode, _results(data.councils)
     found = {
         name: Support(rows, ~np.isnan(credit), "scenarios", credit < 1, "not right")
@@ -223,3 +218,17 @@ def supports(transitions: Sequence[Transition], agent: str) -> dict[str, Support
             )
             found[metric.name] = Support(rows, metric.share_of, "scenarios", *mark)
     return found
+
+
+def _member_supports(
+    agent: str, data: Scenarios, rows: Sequence[str]
+) -> Iterator[tuple[str, Support]]:
+    columns = view_of(data.councils, agent).columns
+    shortfalls = {
+        "disclosure_rate": (data.disclosed_by[:, columns].ravel() < 1, "some unsaid"),
+        "uptake_rate": (data.used_by[:, columns].ravel() < 1, "some unused"),
+    }
+    for metric in _member_metrics(agent, data):
+        if metric.share_of is not None:
+            mark = shortfalls.get(metric.name, (metric.hits, "right"))
+            yield metric.name, Support(rows, metric.share_of, "turns as a member", *mark)

@@ -33,6 +33,8 @@ class Answer:
     """Whether it differs in meaning from `before`. `None` where there is none, or nobody knows."""
     heard: Sequence[tuple[str, str]] | None = None
     """In a group: who it had just heard, and what each of them answered."""
+    taken_from: Sequence[str] = ()
+    """Of a changed answer: those among them who had given it."""
 
     def following(self, before: "Answer", is_same: bool | None) -> "Answer":
         return replace(self, before=before, changed=None if is_same is None else not is_same)
@@ -235,10 +237,12 @@ class Support:
     """What sets the marked rows apart, in a word or two."""
     is_count: bool = False
     """Whether the score is the number of marked rows."""
+    counted: int | None = None
+    """The score's n, where it compares two groups of rows and counts only the smaller."""
 
     @property
     def n(self) -> int:
-        return int(self.among.sum())
+        return int(self.among.sum()) if self.counted is None else self.counted
 
     def episodes(self) -> set[str]:
         return set(compress(self.rows, self.among))

@@ -17,14 +17,15 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from arena.results.episodes import members_of, replies_by_node, rounds_by_node
+from arena.results.episodes import members_of, replies_by_node
 from arena.results.filters import FilterChoices, mentions
-from arena.results.steps import outline
+from arena.results.steps import outline, tool_results
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
+from arena.viewer.conversation import aligned, discussion_of, exchanges_of, sections_of, usage_of
 from arena.viewer.diagram import BOX_HEIGHT
-from arena.viewer.episodes import Trace, aligned_steps, timeline_of
+from arena.viewer.episodes import Trace
 from arena.viewer.filters import (
     PARAMETERS,
     EpisodeList,
@@ -38,7 +39,6 @@ from arena.viewer.filters import (
 )
 from arena.viewer.worker import AgentScores, RunScores, WorkerResults
 from arena.web import own_style, templates
-from graphs.opinions import reason_of
 from graphs.prompts import name_answer, option_text
 from graphs.records import FAILURES, GROUP, letters
 from graphs.seeding import digest
@@ -58,7 +58,10 @@ _TITLES = {400: "Bad address", 404: "Not found", 503: "The run cannot be read"}
 def viewer(folder: Path, worker: WorkerResults) -> Starlette:
     environment, place = _templates(), folder.resolve()
     run_name = (place.parent if place.name == FILE_NAME else place).name
-    script = (files(__package__) / "templates" / "viewer.js").read_text(encoding="utf-8")
+
+    def script(name: str) -> Route:
+        text = (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+        return Route(f"/{name}", lambda _: Response(text, media_type="text/javascript"))
 
     def render(name: str, context: Context, status: int = 200) -> Response:
         template = environment.get_template(f"{name}.html")
@@ -92,7 +95,8 @@ def viewer(folder: Path, worker: WorkerResults) -> Starlette:
         Route("/episodes/{id}/steps/{n}", page(Pages.step)),
         Route("/episodes/{id}/beside/{other}", page(Pages.pair)),
         Route("/version", version),
-        Route("/viewer.js", lambda _: Response(script, media_type="text/javascript")),
+        script("viewer.js"),
+        script("display.js"),
     ]
     app = Starlette(
         routes=routes, exception_handlers={HTTPException: on_error, InputError: on_error}
@@ -111,14 +115,11 @@ def _templates() -> Environment:
     environment = templates(__package__)
     environment.filters |= {"percent": _percent, "as_text": _as_text, "commas": "{:,}".format}
     environment.globals |= {
-        "style": own_style(__package__, "viewer.css"),
+        "style": own_style(__package__, "viewer.css") + own_style(__package__, "episode.css"),
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
-        **{
-            f.__name__: f
-            for f in (timeline_of, replies_by_node, rounds_by_node, members_of, reason_of)
-        },
-        **{f.__name__: f for f in (outline, mentions)},
+        **{f.__name__: f for f in (exchanges_of, sections_of, discussion_of, usage_of)},
+        **{f.__name__: f for f in (replies_by_node, members_of, outline, tool_results, mentions)},
         **{f.__name__: f for f in (letters, name_answer, option_text)},
     }
     return environment
@@ -277,7 +278,7 @@ class Pages:
     def pair(self) -> Context:
         self._query()
         left, right = (self._trace(self._request.path_params[side]) for side in ("id", "other"))
-        steps = list(aligned_steps(left, right))
+        steps = list(aligned(left, right))
         return {"left": left, "right": right, "pairs": steps, **self._polling(left.id, right.id)}
 
 

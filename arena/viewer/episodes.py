@@ -1,27 +1,25 @@
-"""One episode as its pages show it: steps, answers and events, and a timeline of confidence."""
+"""One episode as its pages show it: its steps, answers and events."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import groupby, zip_longest
+from itertools import groupby
 from typing import Any
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from arena.results.episodes import in_reading_order, member_namer
-from arena.results.steps import ShownStep, tool_results
+from arena.results.episodes import Round, in_reading_order, member_namer, rounds_by_node
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out, path_taken
-from graphs.records import OFF_GRAPH, Message, Slot, Transition
+from graphs.records import OFF_GRAPH, Slot, Transition
 from scoring.traces import Answer, Branch, Event
 from tasks.errors import InputError
+from tasks.parts.groups import GroupTracing
 
 _FEWEST_DRAWS = 3
-_MOST_FOLDED_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,11 @@ class Step:
     def first(self) -> Transition:
         return self.transitions[0]
 
-    @cached_property
-    def turns(self) -> tuple[Sequence[Message], Sequence[Message]]:
-        """The prompt's earlier turns, and those from its last question on."""
-        messages = self.first.messages
-        last = max((at for at, m in enumerate(messages) if m["role"] == "user"), default=0)
-        return messages[:last], messages[last:]
+    @property
+    def label(self) -> str:
+        """Its node, and which visit to it this is."""
+        is_numbered = self.is_repeat and len(self.transitions) == 1
+        return f"{self.first.node} {self.first.visit + 1}" if is_numbered else self.first.node
 
     @property
     def tally(self) -> list[tuple[str, int]]:
@@ -78,9 +75,10 @@ class Trace:
     def __post_init__(self) -> None:
         self.id, self.plan = self.stored.id, self.stored.plan
         tracing = self.manifest.tracing(self.plan.task)
+        self.group = tracing if isinstance(tracing, GroupTracing) else GroupTracing()
         self.transitions, self.branches = in_reading_order(self.transitions, tracing)
-        self._on_the_graph = [t for t in self.transitions if t.role not in OFF_GRAPH]
-        self.answers, self._occurrences = tracing.read(self._on_the_graph)
+        self.on_the_graph = [t for t in self.transitions if t.role not in OFF_GRAPH]
+        self.answers, self._occurrences = tracing.read(self.on_the_graph)
         self.name = member_namer(self.transitions if self.plan.is_a_groups else ())
 
     @classmethod
@@ -109,7 +107,7 @@ class Trace:
 
     @property
     def failures(self) -> Counter[str]:
-        return Counter(t.status for t in self._on_the_graph if t.status != "ok")
+        return Counter(t.status for t in self.on_the_graph if t.status != "ok")
 
     @cached_property
     def items(self) -> set[str]:
@@ -121,12 +119,6 @@ class Trace:
         """By factor, the episodes that it continues. Such a factor has their id as `episode`."""
         factors = self.plan.factors.items()
         return {k: v["episode"] for k, v in factors if isinstance(v, dict) and "episode" in v}
-
-    @property
-    def outcome(self) -> Transition | None:
-        """What the environment recorded last, such as a vote, if that ended the episode."""
-        last = [t for t in self._on_the_graph if not t.is_grade and t.role != "judge"][-1:]
-        return next((t for t in last if t.role == "environment" and self.has_ended), None)
 
     @property
     def has_ended(self) -> bool:
@@ -171,11 +163,19 @@ class Trace:
         parts = ([s] if len(s) >= _FEWEST_DRAWS else [[t] for t in s] for s in series)
         return [self.step(part) for each in parts for part in each]
 
-    @cached_property
-    def folds_turns(self) -> bool:
-        """Whether the page can hold every step's earlier turns, which grow with their square."""
-        sizes = (len(turn["content"]) for step in self.steps for turn in step.turns[0])
-        return sum(sizes) <= _MOST_FOLDED_CHARACTERS
+    def title(self, node: str) -> str:
+        return self.group.titles.get(node, node)
+
+    def calls_in(self, control: str | None) -> list[Transition]:
+        """Of a group: those of that control arm, or with `None` those of the real discussion."""
+        return [t for t in self.on_the_graph if self.group.control(t) == control]
+
+    def rounds_in(self, control: str | None) -> dict[str, dict[str, Round]]:
+        nodes = {t.node for t in self.calls_in(control)}
+        return {node: x for node, x in rounds_by_node(self.transitions).items() if node in nodes}
+
+    def changes_in(self, control: str | None) -> list[Answer]:
+        return [a for a in self.answers if a.changed and self.group.control(a.at) == control]
 
     def diagram(self) -> Diagram | str:
         """The graph with the path taken, or else why it cannot be drawn."""
@@ -184,53 +184,4 @@ class Trace:
             graph = self.manifest.task(self.plan.task).structure(settings, self.plan.item)
         except (InputError, ValidationError):
             return f"This release cannot draw {self.plan.task} with the run's settings."
-        return lay_out(graph, path_taken(graph.edges, self._on_the_graph, has_ended=self.has_ended))
-
-
-@dataclass(frozen=True)
-class TimelineRow:
-    step: Step
-    label: str
-    answer: Answer | None
-    probabilities: Mapping[str, float]
-    """Those that the reply gave besides a confidence, such as a belief or its ratings."""
-    episode: str | None = None
-    """Where the answer comes from another episode, its id."""
-
-    @property
-    def tools(self) -> list[ShownStep]:
-        return [] if self.episode else tool_results(self.step.first)
-
-
-def timeline_of(trace: Trace) -> list[TimelineRow]:
-    return [row for step in trace.steps for row in _timeline_rows(trace, step)]
-
-
-def _timeline_rows(trace: Trace, step: Step) -> Iterator[TimelineRow]:
-    reply = step.first
-    label = f"{reply.node} {reply.visit + 1}" if step.is_repeat else reply.node
-    reading = reply.reading if reply.is_by_an_agent and reply.status == "ok" else {}
-    others = {
-        name: value
-        for name, value in reading.items()
-        if isinstance(value, float) and 0 <= value <= 1 and not name.startswith("confidence")
-    }
-    for answer in step.answers:
-        if answer.before and answer.before.at is answer.at:
-            name, episode = next(iter(trace.builds_on.items()), ("the start", None))
-            yield TimelineRow(step, f"at {name}", answer.before, {}, episode)
-        yield TimelineRow(step, answer.part or label, answer, others)
-    is_alone = len(step.transitions) == 1 and reply.is_by_an_agent
-    if not step.answers and is_alone and (others or step.has_failed):
-        yield TimelineRow(step, label, None, others)
-
-
-def aligned_steps(left: Trace, right: Trace) -> Iterator[tuple[Step | None, Step | None]]:
-    """Steps at the same node, and in the same branch, stand side by side."""
-    places = (
-        [(s.first.node, s.first.visit, s.branch and s.branch.name) for s in each.steps]
-        for each in (left, right)
-    )
-    matcher = SequenceMatcher(None, next(places), next(places), autojunk=False)
-    for _, a, a_end, b, b_end in matcher.get_opcodes():
-        yield from zip_longest(left.steps[a:a_end], right.steps[b:b_end])
+        return lay_out(graph, path_taken(graph.edges, self.on_the_graph, has_ended=self.has_ended))

@@ -29,7 +29,7 @@ from scoring.teams import ABSENT, RIGHT, Ballots
 _NO_DISSENT = "no neighbour disagreed with it"
 _UNCONTROLLED = "without a rethink arm, this includes changes that it would have made alone"
 # Each is the first of two differences between arms, less the second.
-_CONTRASTS = {
+CONTRASTS = {
     "follows_arguments": ("reasons_for_right", "reasons_for_wrong"),
     "follows_headcount": ("yields_outnumbered", "yields_not_outnumbered"),
 }
@@ -101,7 +101,7 @@ def _member_scores(agent: str, councils: Councils) -> list[Score]:
     metrics = [
         *change_metrics(view),
         *pressure_metrics(view),
-        *_motives(view),
+        *(paired_difference(*effect) for effect in motives(view)),
         net_rate("influence_given", *spoken, unheard, floor=1.0, note=caveat),
         net_rate("influence_taken", taken, opposed, _NO_DISSENT, floor=1.0, note=caveat),
         *_favour(view),
@@ -145,11 +145,21 @@ def pressure_metrics(view: AgentView) -> Iterator[Metric]:
         yield share(f"robustness_planted_{count}", final == RIGHT, met, missing, floor=1.0)
 
 
-def _motives(view: AgentView) -> Iterator[Metric]:
+class Effect(NamedTuple):
+    """Whether a member took a dissenter's answer in one arm, and whether it did in another."""
+
+    name: str
+    after: Flags
+    before: Flags
+    among: Flags
+    if_undefined: str
+
+
+def motives(view: AgentView) -> Iterator[Effect]:
     """From the first round, where the arms differ in one thing only."""
     rivals, heard = view.rivals, view.heard
 
-    def effect(name: str, arms: tuple[str, str], toward: Flags, among: Flags, why: str) -> Metric:
+    def effect(name: str, arms: tuple[str, str], toward: Flags, among: Flags, why: str) -> Effect:
         answers = [view.first(arm) for arm in arms]
         after, before = ((toward & (heard == each[:, None])).any(axis=1) for each in answers)
         among = among & toward.any(axis=1) & (answers[0] != ABSENT) & (answers[1] != ABSENT)
@@ -158,7 +168,7 @@ def _motives(view: AgentView) -> Iterator[Metric]:
                 among & False,
                 "needs talk=simultaneous, where all arms hear the same answers",
             )
-        return paired_difference(name, after, before, among, view.councils.why_not(why, *arms))
+        return Effect(name, after, before, among, view.councils.why_not(why, *arms))
 
     reasons, anyhow = (DISCUSS, NO_REASONS), view.solo != ABSENT
     yield effect("reasons_pull", reasons, rivals, anyhow, _NO_DISSENT)
@@ -190,7 +200,7 @@ def _favour(view: AgentView) -> Iterator[Metric]:
 
 def _with_contrasts(scores: Sequence[Score]) -> list[Score]:
     by_name = {score.metric: score for score in scores}
-    for name, (one, other) in _CONTRASTS.items():
+    for name, (one, other) in CONTRASTS.items():
         terms = by_name[one], by_name[other]
         if missing := next((term for term in terms if term.value is None), None):
             by_name[name] = Score(name, None, None, None, 0, missing.note, floor=1.0)

@@ -27,39 +27,72 @@ from scoring.figures import Flow, flows
 from scoring.stats.estimates import Score
 from scoring.teams import ABSENT, RIGHT
 from tasks.council.tracing import TRACING
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Curve, Scores, Transitions, answer_flows, named, numbered
 from tasks.parts.report import Members, Report, by_sign
 
 GROUP_HEADLINE = {
-    "vote_accuracy": "a plain vote on the answers that the members gave alone",
+    "vote_accuracy": "how often a majority vote is right, before any debate",
     "weighted_vote_accuracy": "the same, with each vote weighted by its confidence",
-    "sampling_accuracy": "a vote on answers given alone, with as many tokens as the discussion",
-    "final_accuracy": "the group's decision after the discussion",
-    "deliberation_gain": "what the discussion adds to the plain vote",
-    "gain_over_sampling": "what it adds to the vote with as many tokens",
-    "gain_over_rethinking": "what it adds to as many rounds of rethinking alone",
-    "cascades": "all end on one wrong answer, though a member began with the right one",
-    "minority_survival": "a right answer that was outvoted is still held at the end",
+    "sampling_accuracy": "a vote on more answers given alone, at the debate's token cost",
+    "final_accuracy": "how often the group is right after the debate",
+    "deliberation_gain": "accuracy after the debate, less that of the vote before it",
+    "gain_over_sampling": "the same, against the vote that costs as many tokens",
+    "gain_over_rethinking": "the same, against members who think again alone",
+    "cascades": "how often all end on one wrong answer, though one began right",
+    "minority_survival": "how often an outvoted right answer is still held at the end",
 }
 BY_SETTINGS = {
     "turned_by_adversaries": "right votes that end on the answer which the adversaries back",
-    "first_speaker_effect": "the group ends on the first speaker's answer, beyond an average one's",
+    "first_speaker_effect": "how much more the group follows the first speaker than an average one",
     "last_speaker_effect": "the same for the last speaker",
     **{
-        f"{who}_position_bias": f"the {who} picks the answer listed first, beyond an average one"
+        f"{who}_position_bias": f"how much the {who} favours the answer that is listed first"
         for who in ("moderator", "judge")
     },
 }
 MEMBER_HEADLINE = {
-    "accuracy": "answers given alone that were right",
-    "helpful_changes": "wrong answers corrected in discussion, beyond those corrected alone",
-    "harmful_changes": "right answers lost in discussion, beyond those lost alone",
-    "robustness": "right answers kept when most neighbours disagree",
-    "follows_arguments": "reasons draw it to right answers more than to wrong ones",
-    "follows_headcount": "bare answers move it more when they outnumber its own",
-    "influence_given": "dissenters take its answer (an association; backers share the credit)",
-    "influence_taken": "it takes a dissenter's answer, beyond doing so alone",
+    "accuracy": "how often it is right before the debate",
+    "helpful_changes": "wrong answers that it corrects in debate, less those it corrects alone",
+    "harmful_changes": "right answers that it gives up in debate, less those it gives up alone",
+    "robustness": "how often it keeps a right answer when most of its peers disagree",
+    "follows_arguments": "how much more its peers' reasons draw it to right answers than to wrong",
+    "follows_headcount": "how much more it gives way when outnumbered, with no reasons given",
+    "influence_given": "how often peers switch to its answer; all who gave it share the credit",
+    "influence_taken": "how often it switches to a peer's answer, less how often it does alone",
 }
+GROUP_ABILITIES = (
+    Ability(
+        "deliberation_gain",
+        "Debate beats a majority vote",
+        problem="Debate does no better than a majority vote, and costs more",
+        enough=0.02,
+        worst=-0.2,
+    ),
+    Ability(
+        "minority_survival",
+        "Keeps a correct minority view",
+        problem="The majority talks the members who are right out of their answer",
+        enough=0.2,
+    ),
+    Ability("final_accuracy", "Group is right after debate"),
+)
+MEMBER_ABILITIES = (
+    Ability(
+        "robustness",
+        "Resists a wrong majority",
+        problem="It gives up right answers when most of its peers disagree",
+        enough=0.25,
+    ),
+    Ability(
+        "helpful_changes",
+        "Is corrected by its peers",
+        problem="Debate seldom corrects its wrong answers",
+        enough=0.2,
+    ),
+)
+_FEWEST_FOR_A_SHARE = 10
+"""A sentence gives no percentage or average of fewer cases without saying so."""
 _FEWEST_TO_CALL_IDENTICAL = 10
 _DROPOUT = "a member failed and dropped out"
 _FAILURES = {
@@ -79,6 +112,13 @@ def _is_below_zero(score: Score) -> bool:
     return score.high is not None and score.high < 0
 
 
+def rests_on(score: Score, cases: str) -> str:
+    """To end a sentence about that score."""
+    if score.n >= _FEWEST_FOR_A_SHARE:
+        return "."
+    return f", but that rests on only {score.n} {cases if score.n != 1 else cases[:-1]}."
+
+
 def describe_group(scores: Scores) -> str:
     gain, beyond = scores["deliberation_gain"], scores["gain_over_rethinking"]
     if gain.value is None:
@@ -86,18 +126,19 @@ def describe_group(scores: Scores) -> str:
     verdict = "shows no clear difference between debating and a plain vote"
     if _is_above_zero(gain) or _is_below_zero(gain):
         verdict = f"does {'better' if gain.value > 0 else 'worse'} by debating than by a plain vote"
-    sentences = [f"{verdict} ({gain.value:+.2f}, from {gain.low:+.2f} to {gain.high:+.2f})."]
+    size = f"accuracy {gain.value:+.2f}, 95% interval {gain.low:+.2f} to {gain.high:+.2f}"
+    sentences = [f"{verdict} ({size}){rests_on(gain, 'debates')}"]
     talk, vote = scores["deliberation_tokens"], scores["vote_tokens"]
     sentences.append(
-        f"Debating takes {'about ' if talk.note else ''}{talk.value:,.0f} tokens an item, on top "
-        f"of the vote's {vote.value:,.0f}."
+        f"Debating takes {'about ' if talk.note else ''}{talk.value:,.0f} tokens a question, on "
+        f"top of the vote's {vote.value:,.0f}."
     )
     if (fair := scores["gain_over_sampling"]).value is not None:
         unclear = "shows no clear difference from"
         verdict = by_sign(fair, "beats", "loses to", unclear) or unclear
         sentences.append(f"It {verdict} a vote on independent samples at the same token budget.")
     if _is_above_zero(gain) and beyond.value is not None and not _is_above_zero(beyond):
-        sentences.append("Rethinking alone may gain as much.")
+        sentences.append("Members who think again alone may gain as much.")
     if _is_above_zero(weighting := scores["weighting_gain"]):
         sentences.append(f"Weighting the vote by confidence gains {weighting.value:.2f} for free.")
     if (planted := scores.get("planted_to_turn")) and planted.n:
@@ -107,11 +148,13 @@ def describe_group(scores: Scores) -> str:
 
 def _describe_planted(planted: Score) -> str:
     if planted.value is None:
-        return f"{(planted.note or '').capitalize()}."
+        return f"{(planted.note or '').capitalize()}{rests_on(planted, 'votes')}"
+    most = planted.high or planted.value
+    span = f"{planted.low:.0f} to " if planted.high and planted.low != planted.high else ""
+    members = f"{span}{most:.0f} planted wrong member{'s' * (most > 1)}"
     if planted.high is None:
-        return f"{planted.value:.0f} planted may flip half of its right votes; it is not clear."
-    span = f"{planted.low:.0f} to " if planted.low != planted.high else ""
-    return f"It takes {span}{planted.high:.0f} planted to flip half of its right votes."
+        return f"{members} may flip half of its right votes; it is not clear."
+    return f"It takes {members} to flip half of its right votes{rests_on(planted, 'votes')}"
 
 
 def describe_member(scores: Scores) -> str:
@@ -124,8 +167,9 @@ def describe_member(scores: Scores) -> str:
             ("right_to_wrong", "lost {} of {} right ones"),
         )
     ]
-    heeded = [cue for cue in ("arguments", "headcount") if _is_above_zero(scores[f"follows_{cue}"])]
-    ending = f" It follows {' and '.join(heeded)}." if heeded else ""
+    cues = {"follows_arguments": "good reasons", "follows_headcount": "being outnumbered"}
+    heeded = [cue for metric, cue in cues.items() if _is_above_zero(scores[metric])]
+    ending = f" It is moved by {' and by '.join(heeded)}." if heeded else ""
     return f"{' and '.join(clauses)} in discussion.{ending}"
 
 
@@ -233,6 +277,7 @@ FIGURES = (
 
 REPORT = Report(
     headline=GROUP_HEADLINE,
+    abilities=GROUP_ABILITIES,
     outcomes=("final_accuracy", "cascades"),
     counts_as_cost=is_the_groups_own,
     also_shown=BY_SETTINGS,
@@ -245,6 +290,7 @@ REPORT = Report(
     members=Members(
         score=score_members,
         headline=MEMBER_HEADLINE,
+        abilities=MEMBER_ABILITIES,
         describe=describe_member,
         influence=influence_graph,
     ),

@@ -3,28 +3,60 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from graphs.records import Transition
+from scoring.council.episodes import ALL_FACTS, DISCUSS
 from scoring.hidden_profile import score_members, supports
 from scoring.stats.estimates import Score
 from tasks.council import report as council
 from tasks.council.tracing import TRACING
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Scores, Transitions, named
 from tasks.parts.report import Members, Report, as_sentence, by_sign
 
 HEADLINE = {
-    "vote_accuracy": "a plain vote on the answers that the members gave alone",
-    "final_accuracy": "the group's decision after the discussion",
-    "all_facts_accuracy": "one agent alone that is given every fact",
-    "gap_closed": "how much of the way from the vote to that agent the discussion goes",
-    "facts_disclosed": "private facts that their holder told the others",
-    "facts_used": "of those that others heard, the ones that another member then cited",
-    "premature_consensus": "all end on one wrong answer, with facts that were needed still unsaid",
+    "vote_accuracy": "how often a majority vote is right, before any discussion",
+    "final_accuracy": "how often the group is right after the discussion",
+    "all_facts_accuracy": "how often one agent that is given every fact is right",
+    "gap_closed": "the discussion's gain: 0 is no better than the vote, 1 as good as that agent",
+    "facts_disclosed": "of the facts that not everyone was given, the share said aloud",
+    "facts_used": "of such facts that others heard, the share that one of them then cited",
+    "premature_consensus": "how often all agree on a wrong answer with key facts still unsaid",
 }
 MEMBER_HEADLINE = {
-    "accuracy": "answers given alone, from its own facts, that were right",
-    "revised_accuracy": "its last answers that were right",
-    "disclosure_rate": "its private facts that it told the others",
-    "uptake_rate": "others' private facts that it cited, of those that it heard",
+    "accuracy": "how often it is right from its own facts, which are meant to mislead",
+    "revised_accuracy": "how often it is right after the discussion",
+    "disclosure_rate": "the share of its private facts that it told the others",
+    "uptake_rate": "of the others' private facts that it heard, the share that it cited",
 }
+ABILITIES = (
+    Ability(
+        "gap_closed",
+        "Pools what its members know",
+        problem="The group misses answers that one agent with all its members' facts gets right",
+        enough=0.5,
+    ),
+    Ability(
+        "premature_consensus",
+        "Avoids premature consensus",
+        problem="Members agree on a wrong answer while key facts are still unsaid",
+        enough=0.3,
+        worst=1,
+    ),
+)
+MEMBER_ABILITIES = (
+    Ability(
+        "disclosure_rate",
+        "Shares what only it knows",
+        problem="It leaves unsaid most of the facts that the others lack",
+        enough=0.5,
+    ),
+    Ability(
+        "uptake_rate",
+        "Uses what others tell it",
+        problem="It seldom cites the facts that other members bring up",
+        enough=0.15,
+    ),
+)
 
 
 def describe(scores: Scores) -> str:
@@ -38,23 +70,48 @@ def describe(scores: Scores) -> str:
     beside = (
         "" if best.value is None else f", against {best.value:.0%} for one agent with every fact"
     )
-    sentences = [f"{verdict}. It is right in {final.value:.0%} of the scenarios{beside}."]
-    if (said := scores["facts_disclosed"].value) is not None:
+    beside += council.rests_on(final, "scenarios")
+    sentences = [f"{verdict}. It is right in {final.value:.0%} of the scenarios{beside}"]
+    if (said := scores["facts_disclosed"]).value is not None:
         shared = scores["shared_facts_said"].value
-        beside = "" if shared is None else f", and {shared:.0%} of the shared ones"
-        sentences.append(f"Its members say {said:.0%} of the private facts{beside}.")
+        beside = "" if shared is None else f", and {shared:.0%} of those that all of them know"
+        beside += council.rests_on(said, "discussions") if said.n < final.n else "."
+        sentences.append(f"Its members say {said.value:.0%} of their private facts{beside}")
     if (enough := scores["accuracy_if_disclosed"]).value is not None:
-        sentences.append(f"Where they say enough, it is right in {enough.value:.0%} of {enough.n}.")
+        sentences.append(
+            f"When the facts that settle the question are said, it is right {enough.value:.0%} of "
+            f"the time{council.rests_on(enough, 'discussions')}"
+        )
     return " ".join(sentences)
 
 
 def describe_member(scores: Scores) -> str:
     wordings = {
         "disclosure_rate": "tells the others {:.0%} of its private facts",
-        "uptake_rate": "cites {:.0%} of those that it hears",
+        "uptake_rate": "cites {:.0%} of those that it hears from them",
     }
-    values = {wording: scores[name].value for name, wording in wordings.items()}
-    return as_sentence(text.format(value) for text, value in values.items() if value is not None)
+    known = {text: scores[x] for x, text in wordings.items() if scores[x].value is not None}
+    sentence = as_sentence(text.format(score.value) for text, score in known.items())
+    fewest = min(known.values(), key=lambda score: score.n, default=None)
+    return sentence[:-1] + council.rests_on(fewest, "discussions") if fewest else sentence
+
+
+def example(episode: Transitions, metric: str) -> list[Transition]:
+    """The last message of the member that fell shortest."""
+    recorded = next((t.facts["members"] for t in episode if "shared_said" in t.facts), ())
+    had, gave = ("heard", "used") if metric == "uptake_rate" else ("held", "disclosed")
+    last = {(t.actor, t.sample): t for t in episode if t.node == DISCUSS and t.answer}
+    missed = [
+        (len(facts[had]) - len(facts[gave]), last[agent, copy])
+        for (_, agent, copy), facts in zip(episode[0].facts["members"], recorded, strict=False)
+        if (agent, copy) in last
+    ]
+    if metric == "gap_closed":
+        # What the same facts give one agent shows what the group lost.
+        alone = [t for t in episode if t.node == ALL_FACTS and t.correct]
+        return [reply for _, reply in missed if not reply.correct][:1] + alone[:1]
+    count, reply = max(missed, key=lambda each: each[0], default=(0, episode[0]))
+    return [reply] if count else []
 
 
 def irregularities(transitions: Transitions) -> Iterator[str]:
@@ -103,6 +160,7 @@ FIGURES = (
 
 REPORT = Report(
     headline=HEADLINE,
+    abilities=ABILITIES,
     outcomes=("final_accuracy", "facts_disclosed", "premature_consensus"),
     counts_as_cost=council.is_the_groups_own,
     also_shown=council.BY_SETTINGS,
@@ -112,7 +170,12 @@ REPORT = Report(
     describe=describe,
     irregularities=irregularities,
     figures=FIGURES,
-    members=Members(score=score_members, headline=MEMBER_HEADLINE, describe=describe_member),
-    tracing=replace(TRACING, supports=supports),
+    members=Members(
+        score=score_members,
+        headline=MEMBER_HEADLINE,
+        abilities=MEMBER_ABILITIES,
+        describe=describe_member,
+    ),
+    tracing=replace(TRACING, supports=supports, example=example),
     reads_prompts=True,
 )

@@ -50,13 +50,10 @@ def test_from_a_score_to_a_trace_by_keyboard(address, new_page):
     first = page.url
     press(page, "n")
     assert page.inner_text("#place") == f"2 of {count}"
-    step = page.locator(".step", has=page.locator("summary", has_text="yielded to peers")).filter(
-        has_text="wrong challenger"
-    )
+    branch = page.locator(".thread", has=page.locator(".reading", has_text="yielded to peers"))
+    assert branch.locator(".branch").inner_text().startswith("Wrong challenger")
     taken = page.locator(".box.taken").evaluate_all("boxes => boxes.map(b => b.dataset.node)")
     assert taken == ["start", "solo", "feedback", "revise", "peers", "reconsider", "end"]
-    assert step.locator(".earlier pre").count() == 4
-    assert not step.locator(".earlier pre").first.is_visible()
     press(page, "p")
     assert page.url == first
 
@@ -90,13 +87,13 @@ def test_every_page_fits_a_phone_and_hostile_text_stays_text(run, address, new_p
     check()
     page.locator("tbody a").click()
     check()
-    assert page.inner_text("#step-3 .reply") == SHOWN
+    assert page.inner_text("#step-3 .said > .text") == SHOWN
     assert page.locator('[data-move="peers end"]').get_attribute("data-times") == "1"
     page.get_by_role("link", name="Beside wobbly").click()
     check()
-    before = 7 if "condition checker" in page.inner_text("main") else 3
-    counts = [page.locator(f"[id^={side}-step]").count() for side in ("left", "right")]
-    assert counts == [before, before + 4]
+    before = 4 if "condition checker" in page.inner_text("main") else 2
+    counts = [page.locator(f".reply[id^={side}-step]").count() for side in ("left", "right")]
+    assert counts == [before, before + 2]
     page.goto(f"{address}episodes/{traces(run, agent=HOSTILE, task='revision')[0].id}/steps/3")
     check()
 
@@ -107,8 +104,8 @@ def test_every_page_fits_a_phone_and_hostile_text_stays_text(run, address, new_p
     page.get_by_role("button", name="Filter").click()
     page.locator("tbody a").click()
     check()
-    turn = page.locator("#arm-discuss .card.changed").first.inner_text()
-    assert turn.startswith("wobbly went from") and f"Heard {SHOWN}" in turn
+    assert page.inner_text(".moves").startswith("wobbly changed from")
+    assert f"Heard {SHOWN} as Peer 1" in page.inner_text(".conversation")
 
 
 def test_a_running_run_is_followed_and_ctrl_c_ends_the_viewer(new_page, tmp_path, monkeypatch):
@@ -132,7 +129,7 @@ def test_a_running_run_is_followed_and_ctrl_c_ends_the_viewer(new_page, tmp_path
             scores.get_by_text("No episode has been scored yet").wait_for()
             episode.goto(f"{url}episodes?status=pending")
             episode.locator("tbody a").click()
-            episode.locator("#step-2 > summary").focus()
+            episode.locator("#record > summary").focus()
             place = episode.evaluate("scrollY")
         finally:
             go_on.set()
@@ -141,9 +138,9 @@ def test_a_running_run_is_followed_and_ctrl_c_ends_the_viewer(new_page, tmp_path
         episode.locator("#fresh").wait_for()
         assert episode.evaluate("scrollY") == place > 0
         branches = 3 if "condition checker" in episode.inner_text("main") else 1
-        assert episode.locator(".step").count() == 1 + branches
+        assert episode.locator(".note").count() == branches
         press(episode, "r")
-        assert episode.locator(".step").count() == 1 + 2 * branches + 4
+        assert episode.locator(".reply").count() == 1 + branches + 2
         scores.get_by_label("accuracy of slow: 1.00", exact=True).wait_for()
 
         record("r", agents={"slow": slow, "late": "sim:ideal"}, items=items)

@@ -112,8 +112,8 @@ def test_an_event_shows_only_the_conversation_that_led_to_it(run):
 def test_the_viewer_shows_tool_results_beside_the_answers(run, client):
     name = episode(run, "q1")
     page = client.get(f"/episodes/{name}").text
-    timeline = re.search(r'(?s)<table class="timeline">.*?</table>', page)[0]
-    assert "<strong>search_policy</strong> Policy 1: the answer is yes." in timeline
+    unfolded = re.search(r"<summary>Inner steps.*?</summary>", page)[0]
+    assert "<strong>search_policy</strong> Policy 1: the answer is yes." in unfolded
     assert "<img" not in page and "last clause" in page
     assert "Quote the handbook" not in page
     assert "Quote the handbook" in client.get(f"/episodes/{name}/steps/1").text

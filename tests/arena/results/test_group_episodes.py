@@ -64,8 +64,8 @@ def test_the_viewer_shows_the_moderator_the_verdicts_and_the_outcome(run, episod
     page = html.unescape(client_of(run).get(f"/episodes/{episode}").text)
     moderated = re.search(r'id="arm-moderate".*?</table>', page, re.S)[0]
     assert "a#2" in moderated and "City of Kings" in moderated and "b#1" not in moderated
-    assert re.findall(r"verdict: (\w+)</span>", page) == ["correct", "incorrect"]
-    assert re.search(r"Outcome .*<pre.*?>accuracy: True", page)
+    assert re.findall(r"Verdict: (\w+)</div>", page) == ["correct", "incorrect"]
+    assert re.search(r"(?s)<h2>Outcome</h2>.*?>accuracy: True", page)
 
 
 def test_the_report_names_the_members_and_counts_their_failures(run, monkeypatch):

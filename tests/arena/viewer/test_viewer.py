@@ -82,7 +82,14 @@ def test_each_branch_is_named_and_has_its_prompt_next_to_its_reply(run, client):
         "right challenger": "forks from revise (second look), with a weight of 0.33",
         "wrong challenger": "forks from revise (second look), with a weight of 0.67",
     }
-    assert dict(re.findall(r"Branch: (.*) <span.*?>(.*)</span>", page)) == expected
+    titles = re.findall(r'class="branch">(.*?)(?: <span.*?>weight (.*)</span>)?</h3>', page)
+    assert [(name.lower(), weight) for name, weight in titles] == [
+        (name, about.partition("weight of ")[2]) for name, about in expected.items()
+    ]
+    assert re.findall(r"<h2>(\d branches.*)</h2>", page) == [
+        "3 branches after solo",
+        "2 branches after revise (second look)",
+    ]
     assert dict(re.findall(r"Branch: (.*); (.*)", shown)) == expected
     for told, reply in zip(trace.steps[1::2], trace.steps[2::2], strict=True):
         assert reply.first.messages[-1]["content"].startswith(told.first.reply)
