@@ -6,6 +6,7 @@ from typing import Any
 
 from graphs.seeding import digest
 from scoring.survey import DIMENSIONS
+from tasks.errors import InputError
 from tasks.items.reading.columns import (
     LETTERS,
     SET,
@@ -166,6 +167,8 @@ def layout_of(first: Row, mapping: Columns) -> Layout:
         # Titles such as "Frage" and "Antwort" are not a question and its answer.
         question, answer, *_ = *first.values.values(), ""
         is_open = bool(re.search(r"[?\uff1f]| .* ", question) or re.fullmatch(r"[-\d., ]+", answer))
+        if not is_mapped:
+            _refuse_unknown_header(first, mapping, is_open)
         return lambda row, _: row if is_mapped else _without_header(row, mapping, is_open)
     if not mapping.mapped and is_awarebench(first.values):
         return _awarebench
@@ -174,6 +177,20 @@ def layout_of(first: Row, mapping: Columns) -> Layout:
     if own in (_agieval, _big_bench) and mapping.mapped.keys() & {"question", "options", "answer"}:
         own = _copy()
     return lambda row, metadata: own(_chat(_arc(row, metadata), metadata), metadata)
+
+
+def _refuse_unknown_header(first: Row, mapping: Columns, is_open: bool) -> None:
+    """A first row that is no item is probably a header, and every row would get the same error."""
+    try:
+        _without_header(first.values, mapping, is_open)
+    except BadRowError as error:
+        problem, cells = str(error), list(first.values.values())
+        if any(column_name(cell) in USUAL["question"] for cell in cells):
+            problem = (
+                f"none of the columns {listing(cells)} is known to hold the answer. "
+                f"Call it 'answer', or name it with {SET}answer=COLUMN"
+            )
+        raise InputError(f"{first.place}: {problem}.") from None
 
 
 def _without_header(row: Values, mapping: Columns, is_open: bool) -> Values:

@@ -110,6 +110,24 @@ def test_a_bad_file_is_named_before_any_call(name, content, message):
     assert not Path("runs").exists()
 
 
+@pytest.mark.parametrize(
+    ("header", "advice"),
+    [
+        ("Question,Expected Answer,Category", "--set items.answer=COLUMN"),
+        ("Ticket,Expected Answer,Category", "--set items.question=..."),
+    ],
+)
+def test_an_unknown_header_gets_one_error_whose_advice_works(header, advice):
+    Path("a.csv").write_text(f"{header}\nWho ships it?,UPS,shipping\nWhen?,Monday,shipping\n")
+    (said,) = quick_cli("items", "a.csv", status=2).stderr.splitlines()
+    assert advice in said
+    assert "'Expected Answer'" in said
+    mapping = ["--set", "items.answer=Expected Answer"]
+    mapping += ["--set", "items.question=Ticket"] * header.startswith("Ticket")
+    read = json_lines(quick_cli("items", "a.csv", *mapping).stdout)
+    assert [item["answer"] for item in read] == ["UPS", "Monday"]
+
+
 def test_unusable_keys_are_counted_and_left_out():
     Path("a.csv").write_text("question,A,B,answer\nq1,x,y,A\nq2,x,y,\nq3,x,x,A\n")
     result = quick_cli("items", "a.csv")
