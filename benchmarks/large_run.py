@@ -5,6 +5,7 @@ It holds copies of real `revision` episodes of simulated agents, each under a ne
 
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import arena
 from arena.store.reading import RunReader
 from arena.store.writing import RunWriter
+from graphs.records import Transition
 from graphs.seeding import episode_id
 
 AGENTS = ["sim:ideal", "sim:pushover", "sim:overconfident", "sim:random"]
@@ -20,8 +22,12 @@ ORIGINAL_ITEMS = 200
 EPISODES_A_COMMIT = 2000
 
 
-def build_large_run(folder: Path, episodes: int = 100_000) -> Path:
-    """A folder that holds a run already is left as it is."""
+def build_large_run(
+    folder: Path,
+    episodes: int = 100_000,
+    rewrite: Callable[[list[Transition]], list[Transition]] = list,
+) -> Path:
+    """A folder that holds a run already is left as it is. `rewrite` takes each episode."""
     if (folder / "run.sqlite").exists():
         return folder
     with tempfile.TemporaryDirectory() as small:
@@ -43,7 +49,8 @@ def build_large_run(folder: Path, episodes: int = 100_000) -> Path:
             store.save_plans(plans)
             for plan, (_, (_, recorded)) in zip(plans, batch, strict=True):
                 name = episode_id(plan)
-                for request_hash, transition in recorded:
+                hashes, transitions = zip(*recorded, strict=True)
+                for request_hash, transition in zip(hashes, rewrite([*transitions]), strict=True):
                     store.add(replace(transition, episode=name, item=plan.item.id), request_hash)
                 store.set_state(name, "done")
     return folder

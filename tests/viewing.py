@@ -9,6 +9,7 @@ from starlette.testclient import TestClient
 from support import key_of, write_lines
 
 from arena.options import gather_options
+from arena.results.index import EpisodeIndex
 from arena.runner.experiment import prepare
 from arena.runner.progress import Progress
 from arena.runner.session import run_experiment
@@ -16,7 +17,7 @@ from arena.store.reading import RunReader
 from arena.tuning import run_on_fast_loop
 from arena.viewer.app import viewer
 from arena.viewer.episodes import Trace
-from arena.viewer.worker import WorkerResults, index_more, score_with_supports
+from arena.viewer.worker import WorkerResults, score_with_supports
 
 
 def start(out, config=None, **options):
@@ -36,8 +37,10 @@ def traces(folder, **filters):
 
 def catch_up(folder, prepared, *, scores=True):
     """What the worker process does."""
-    while indexed := index_more(folder, prepared.indexed):
-        prepared.take(indexed)
+    prepared.index = prepared.index or folder.with_name(f"{folder.name}-index.sqlite").absolute()
+    with RunReader.open(folder) as run, EpisodeIndex.open(folder, prepared.index) as index:
+        while not index.reached().covers(run.moment()):
+            index.extend()
     if scores:
         prepared.take(score_with_supports(folder))
     return prepared

@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from textwrap import indent
 from typing import Any
 
+from rich.cells import cell_len
 from rich.text import Text
 
+from arena.formatting import dollars
 from arena.results.episodes import (
     in_reading_order,
     member_namer,
@@ -17,45 +18,100 @@ from arena.results.episodes import (
     round_numbers,
     rounds_by_node,
 )
+from arena.results.filters import Filter
+from arena.results.index import Measures, measures
+from arena.results.search import Snippet, passages, phrase
 from arena.results.steps import ShownStep, as_text, outline
 from arena.store.manifest import Manifest
+from arena.store.packing import Prompts
 from arena.store.reading import RunReader, StoredEpisode
 from arena.terminal import aligned, console, one_line, safe, say
 from graphs.prompts import name_answer
-from graphs.records import CHECKPOINT, GRADE_OF, OFF_GRAPH, READER, Message, Slot, Transition
+from graphs.records import CHECKPOINT, GRADE_OF, OFF_GRAPH, READER, Message, Plan, Slot, Transition
 from scoring.traces import Branch
+from tasks.parts.report import Tracing
 
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}
 _WIDEST_ANSWER = 24
 _LONGEST_VALUE = 400
+_MOST_ANSWERS = 5
+_FIGURES: dict[str, Callable[[float], str]] = {
+    "confidence": "{:.0%}".format,
+    "tokens": "{:,.0f}".format,
+    "cost": dollars,
+    "time": "{:.2f} s".format,
+}
 
 
 def _marked(agent: str, task: str, manifest: Manifest) -> str:
     return f"{agent} (simulated)" if manifest.is_simulated(agent, task) else agent
 
 
-def show_episodes(
-    run: RunReader, episodes: Iterable[StoredEpisode], event: str | None = None
-) -> None:
-    """With an `event`, only the answers that led to it, in the first branch that has it."""
-    manifest = run.manifest()
-    rows = [("episode", "task", "agent", "item", "condition", "state", "answers")]
-    for name, plan, state, _ in episodes:
-        recorded = list(run.transitions(episode=name))
-        tracing = manifest.tracing(plan.task)
-        transitions, branches = in_reading_order(recorded, tracing)
-        replies = [t for t in transitions if t.is_by_an_agent]
-        path = "; ".join(_paths(replies, branches))
-        if _covers_several(replies):
-            path = f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
-        elif plan.is_a_groups:
-            path = _right_by_node(replies)
-        elif event and branches:
-            end = next(each.at for each in tracing.read(recorded)[1] if each.event.slug == event)
-            path = " > ".join(_in_brief(t) for t in replies if _leads_to(t, end, branches)) or path
-        agent = _marked(plan.agent, plan.task, manifest)
-        rows.append((name, plan.task, agent, plan.item.id, plan.condition, state, path))
-    say("\n".join(aligned(rows)))
+def show_episodes(run: RunReader, names: Iterable[str], wanted: Filter) -> None:
+    """A row each. Below it go the passage that a search found, and what a terminal cannot fit."""
+    manifest, rows, found = run.manifest(), [], []
+    for name, plan, state, _ in map(run.episode, names):
+        reads: Prompts = "whole" if wanted.search else "last"
+        whole = list(run.transitions(episode=name, inner=True, prompts=reads))
+        recorded, tracing = (
+            [t for t in whole if t.role not in OFF_GRAPH],
+            manifest.tracing(plan.task),
+        )
+        row = {
+            "episode": name,
+            "task": plan.task,
+            "agent": _marked(plan.agent, plan.task, manifest),
+        }
+        row |= {"item": plan.item.id, "condition": plan.condition, "state": state}
+        if wanted.sorted_by in Measures._fields:
+            value = getattr(measures(whole, tracing.answers(recorded)), wanted.sorted_by)
+            row[wanted.sorted_by] = "-" if value is None else _FIGURES[wanted.sorted_by](value)
+        rows.append(row | {"answers": _answers(plan, recorded, tracing, wanted.event)})
+        texts = passages(plan.item, whole)
+        found.append(phrase(wanted.search).snippet(texts) if wanted.search else None)
+    is_all_done = all(row["state"] == "done" for row in rows)
+    columns = [name for name in rows[0] if name != "state" or not is_all_done]
+    lines = aligned([columns, *([row[name] for name in columns] for row in rows)])
+    screen = console()
+    is_folded = screen.is_terminal and max(map(cell_len, lines)) > screen.width
+    if is_folded:
+        lines = aligned([columns[:-1], *([row[name] for name in columns[:-1]] for row in rows)])
+    say(lines[0], style="bold")
+    if not (is_folded or wanted.search):
+        say("\n".join(lines[1:]))
+        return
+    for line, row, snippet in zip(lines[1:], rows, found, strict=True):
+        say(line)
+        if is_folded and row["answers"]:
+            say(_wrapped(one_line(row["answers"]), 4), style="dim")
+        if snippet:
+            _show_snippet(snippet)
+
+
+def _show_snippet(snippet: Snippet) -> None:
+    """The marks are for where there are no colours."""
+    start, match = one_line(f"{snippet.source.where}: {snippet.before}"), one_line(snippet.match)
+    text = Text.assemble(start, (f"«{match}»", "bold yellow"), one_line(snippet.after))
+    screen = console()
+    for line in text.wrap(screen, max(20, screen.width - 4)):
+        line.rstrip()
+        screen.print(Text("    ") + line, soft_wrap=True)
+
+
+def _answers(plan: Plan, recorded: list[Transition], tracing: Tracing, event: str | None) -> str:
+    """With an `event`, only those that led to it, in the first branch that has it."""
+    transitions, branches = in_reading_order(recorded, tracing)
+    replies = [t for t in transitions if t.is_by_an_agent]
+    if plan.is_a_groups and not _covers_several(replies):
+        return _right_by_node(replies)
+    if _covers_several(replies) or (len(replies) > _MOST_ANSWERS and not branches):
+        return f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
+    if not (branches and replies):
+        return " > ".join(map(_in_brief, replies))
+    ends = (each.at for each in tracing.read(recorded)[1] if each.event.slug == event)
+    if (end := next(ends, None)) and (path := [t for t in replies if _leads_to(t, end, branches)]):
+        return " > ".join(map(_in_brief, path))
+    return _by_branch(replies, branches)
 
 
 def _right_by_node(replies: Sequence[Transition]) -> str:
@@ -67,22 +123,26 @@ def _right_by_node(replies: Sequence[Transition]) -> str:
     )
 
 
-def _paths(replies: Sequence[Transition], branches: Mapping[Slot, Branch]) -> Iterator[str]:
-    """Only replies that follow one another are joined by an arrow."""
-    for branch, in_branch in groupby(replies, lambda t: branches.get(t.slot)):
-        if branch is None:
-            yield " > ".join(map(_in_brief, in_branch))
-            continue
-        for number, (node, rounds) in enumerate(groupby(in_branch, lambda t: t.node)):
-            name = f"{branch.name} ({node})" if number else branch.name
-            yield f"{name}: {' > '.join(map(_in_brief, rounds))}"
+def _by_branch(replies: Sequence[Transition], branches: Mapping[Slot, Branch]) -> str:
+    """The first answer, and the last of each branch that ends on another."""
+    first = replies[0]
+    last = {branches[t.slot].name: t for t in replies if t.slot in branches}
+    by_answer = defaultdict(list)
+    for name, reply in last.items():
+        if reply.answer is None or reply.answer != first.answer:
+            by_answer[_in_brief(reply, with_confidence=False)].append(name)
+    changes = [
+        f"{'every branch' if len(names) == len(last) > 1 else ', '.join(names)}: {answer}"
+        for answer, names in by_answer.items()
+    ]
+    return "; ".join([_in_brief(first), *(changes or ["kept in every branch"] * bool(last))])
 
 
 def _covers_several(transitions: Sequence[Transition]) -> bool:
     return len({transition.item for transition in transitions}) > 1
 
 
-def _in_brief(transition: Transition) -> str:
+def _in_brief(transition: Transition, *, with_confidence: bool = True) -> str:
     if transition.answer is None:
         return transition.status
     confidence = "" if transition.confidence is None else f" {transition.confidence:.0%}"
@@ -90,7 +150,7 @@ def _in_brief(transition: Transition) -> str:
     shown = answer if len(answer) <= _WIDEST_ANSWER else f"{answer[: _WIDEST_ANSWER - 3]}..."
     # An open answer such as 10% must not look like a confidence.
     shown = shown if transition.options else f'"{shown}"'
-    return f"{shown}{confidence} {_GRADES[transition.correct]}"
+    return f"{shown}{confidence * with_confidence} {_GRADES[transition.correct]}"
 
 
 def show_episode(

@@ -21,8 +21,8 @@ from arena.runner.sweep_state import SweepState
 from arena.store.reading import NoRunError, RunReader, State
 from arena.store.schema import FILE_NAME
 from arena.store.shared_replies import SharedReplies
+from arena.store.status import LOCK_NAME
 from arena.store.sweep import Cell, Sweep, begun_cells, read_sweep, write_sweep
-from arena.store.writing import LOCK_NAME
 from graphs.seeding import digest
 from tasks.errors import InputError
 from tasks.paths import users_path

@@ -50,6 +50,16 @@ class ItemColumns:
 
     def __init__(self, connection: sqlite3.Connection, look_up: Callable[[int], str]) -> None:
         self._connection, self._look_up = connection, look_up
+        self._filtered_by: dict[str, dict[str, Group]] = {}
+
+    def version(self) -> int:
+        """It grows whenever columns are stored."""
+        return sum(n or 0 for (n,) in self._query("SELECT max(rowid) FROM item_columns"))
+
+    def reuse(self, earlier: "ItemColumns") -> None:
+        """Take over what another reader has read of the same items, which is slow to read."""
+        vars(self).update({n: getattr(earlier, n) for n in ("_planned", "_by_item", "names")})
+        self._filtered_by = earlier._filtered_by
 
     def _query(self, query: str, *parameters: str) -> Iterable[Any]:
         exists = "SELECT 1 FROM sqlite_master WHERE name = 'item_columns'"
@@ -107,7 +117,7 @@ class ItemColumns:
                 spellings[fold(text)][text] += 1
         return {
             key: Group(spellings[key].most_common(1)[0][0] if key else None, items[key])
-            for key in sorted(items, key=_in_order)
+            for key in sorted(items, key=natural_order)
         }
 
     def matching(self, where: Sequence[str]) -> set[TaskItem]:
@@ -121,7 +131,9 @@ class ItemColumns:
                     f"one of the columns: {', '.join(self.names) or 'this run has none'}."
                 )
             name, value = self.name_of(condition["name"]), _as_text(condition["value"])
-            groups = self._groups(name)
+            if name not in self._filtered_by:
+                self._filtered_by[name] = self._groups(name)
+            groups = self._filtered_by[name]
             if value and _folded(value) not in groups:
                 known = (group.label[:40] for group in groups.values())
                 raise unknown(f"value of {name}", value[:60], known)
@@ -172,7 +184,7 @@ def _folded(text: str) -> str:
     return "" if text == MISSING else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def _in_order(key: str) -> tuple[object, ...]:
+def natural_order(key: str) -> tuple[object, ...]:
     """Numbers by size, also inside a text such as "level 10"."""
     if re.fullmatch(r"-?\d+(\.\d+)?", key):
         return 0, float(key), key

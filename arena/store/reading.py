@@ -47,6 +47,10 @@ _HAS_SUBJECT = (
     "(agent = :agent OR EXISTS (SELECT 1 FROM json_each(plan, '$.roster') AS actor "
     "WHERE actor.key = :agent AND actor.value = 'subject'))"
 )
+# A part of the condition, with or without its number: `empty` finds `second-look/empty-3`.
+_NUMBERED = "instr('/' || condition, '/' || :condition || '-')"
+_HAS_CONDITION = f"""(instr('/' || condition || '/', '/' || :condition || '/')
+    OR {_NUMBERED} AND substr(condition, {_NUMBERED} + length(:condition) + 1, 1) GLOB '[0-9]')"""
 # A wrapper's calls, whose nodes are NODE/STEP, come before the reply that they lead to.
 _IN_ORDER = "ORDER BY e.position, t.step, NOT instr(t.node, '/'), t.node, t.actor, t.sample, t.id"
 # A reply that a wrapper made up took no time, and its own steps are not replies to the task.
@@ -61,6 +65,7 @@ WHERE t.id > ? AND NOT superseded AND status != 'error' AND CASE actor
 
 # Rows are numbered without gaps, and the page that tells the last number may be the lost one.
 _LONGEST_GAP = 20_000
+_AT_EACH_END = 50
 
 
 class NoRunError(InputError):
@@ -89,6 +94,9 @@ class Moment(NamedTuple):
 
     added: int
     superseded: int
+
+    def covers(self, other: "Moment") -> bool:
+        return self.added >= other.added and self.superseded >= other.superseded
 
 
 class RunReader:
@@ -155,6 +163,14 @@ class RunReader:
         last = "coalesce(max(id), 0), coalesce(max(superseded), 0)"
         query = f"SELECT {last} FROM transitions WHERE episode = ?"
         return Moment(*self._connection.execute(query, [episode]).fetchone())
+
+    def fingerprint(self, moment: Moment) -> str | None:
+        """Of the run up to a moment, from its first and last records. `None` for a later one."""
+        if not self.moment().covers(moment):
+            return None
+        query = "SELECT episode, body FROM transitions WHERE id BETWEEN ? AND ?"
+        ends = (1, min(_AT_EACH_END, moment.added)), (moment.added - _AT_EACH_END, moment.added)
+        return digest([list(row) for end in ends for row in self._connection.execute(query, end)])
 
     def states(self) -> Counter[State]:
         """An unfinished run counts at least one pending episode, even if none is planned yet."""
@@ -225,6 +241,11 @@ class RunReader:
         for row in self._connection.execute(query, parameters):
             yield self._episode(row)
 
+    def episode(self, name: str) -> StoredEpisode:
+        """Even if it is retired."""
+        query = "SELECT * FROM episodes WHERE id = ?"
+        return self._episode(self._connection.execute(query, [name]).fetchone())
+
     def episode_at(self, position: int) -> StoredEpisode:
         query = "SELECT * FROM episodes WHERE position = ?"
         return self._episode(self._connection.execute(query, [position]).fetchone())
@@ -248,6 +269,15 @@ class RunReader:
         # One row, since each row fetched must win the interpreter's lock back from other threads.
         row = self._connection.execute(f"SELECT json_group_array(id) FROM ({query})", parameters)
         return list(json.loads(row.fetchone()[0]))
+
+    def column(self, name: str) -> dict[str, str]:
+        """By episode, one of `EPISODE_COLUMNS`."""
+        return dict(json.loads(self._one(f"SELECT json_group_object(id, {name}) FROM episodes")))
+
+    def latest(self) -> dict[str, int]:
+        """By episode, the number of its last transition."""
+        last = "SELECT episode, max(id) AS last FROM transitions GROUP BY episode"
+        return dict(json.loads(self._one(f"SELECT json_group_object(episode, last) FROM ({last})")))
 
     def touched(self, since: Moment, until: Moment) -> list[str]:
         """The episodes that gained or lost a transition between two moments."""
@@ -372,7 +402,7 @@ def _filters(
         task=(task, "task = :task"),
         agent=(agent, _HAS_SUBJECT),
         item=(item, "item = :item"),
-        condition=(condition, "instr('/' || condition || '/', '/' || :condition || '/')"),
+        condition=(condition, _HAS_CONDITION),
         status=(status, f"(state = :status OR {replied})"),
     )
 

@@ -33,12 +33,11 @@ from arena.store.schema import (
     is_damage,
     upgrade_script,
 )
+from arena.store.status import LOCK_NAME, note_end, note_start
 from arena.store.texts import Texts
 from graphs.records import Plan, Slot, Transition
 from graphs.seeding import episode_id
 from tasks.errors import InputError
-
-LOCK_NAME = "run.lock"
 
 _PLAN = f"""
 INSERT INTO episodes (id, {", ".join(EPISODE_COLUMNS)}, plan) VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -100,8 +99,9 @@ class Outdated(NamedTuple):
 class RunWriter(RunReader):
     """What episodes write is stored by the time that `committed` returns."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         super().__init__(connection)
+        self._folder, self._has_begun = folder, False
         order = (_SUPERSEDE_SLOT, _SUPERSEDE, _TEXT, _TRANSITION, _CHECKSUMS, _STATE, _ACCOUNT)
         self._pack = TransitionPacker()
         self._batch = WriteBatch(connection, order)
@@ -117,8 +117,9 @@ class RunWriter(RunReader):
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                # The system drops this lock when the process dies, so none is ever stale.
-                stack.enter_context(FileLock(folder / LOCK_NAME, timeout=0))
+                # The system drops this lock when the process dies, so none is ever stale. A
+                # viewer holds it for an instant, to see whether the run is alive.
+                stack.enter_context(FileLock(folder / LOCK_NAME, timeout=0.3))
                 connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
                 if check_format(connection, folder):
                     check_intact(connection, folder / FILE_NAME)
@@ -140,7 +141,8 @@ class RunWriter(RunReader):
                 ) from error
             stack.callback(_leave_one_file, connection)
             try:
-                writer = RunWriter(connection)
+                writer = RunWriter(connection, folder)
+                stack.callback(writer._note_end)
                 try:
                     yield writer
                 finally:
@@ -153,6 +155,14 @@ class RunWriter(RunReader):
                     "safe; fix the cause and run the same command again."
                 ) from error
 
+    def _note_end(self) -> None:
+        if not self._has_begun:
+            return
+        is_complete = False
+        with suppress(sqlite3.Error):
+            is_complete = self.states().keys() <= {"done"} and not self.manifest().stopped
+        note_end(self._folder, is_complete=is_complete)
+
     def sync_every_commit(self) -> None:
         """For replies that cannot be had again: a commit then outlasts even a power cut."""
         self._connection.execute("PRAGMA synchronous = FULL")
@@ -164,6 +174,10 @@ class RunWriter(RunReader):
         self, manifest: Manifest, reopen: Iterable[str] = (), outdated: Outdated | None = None
     ) -> None:
         """The episodes of the tasks in `reopen` count again only once they have been replayed."""
+        # Not before, or a command that is refused would pass for the one that resumes the run.
+        if not self._has_begun:
+            self._has_begun = True
+            note_start(self._folder)
         self._batch.commit()
         with self._connection as db:
             db.executemany(_REOPEN, [(task,) for task in reopen])

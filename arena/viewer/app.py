@@ -2,56 +2,51 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
 
 from jinja2 import Environment
+from markupsafe import Markup, escape
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from arena.formatting import dollars
 from arena.results.episodes import members_of, replies_by_node
-from arena.results.filters import FilterChoices, mentions
+from arena.results.filters import LATEST, PARAMETERS, Filter, FilterChoices, NotFoundError, select
+from arena.results.index import BEGINNING, EpisodeIndex, Measures, UnusableIndexError, measures
+from arena.results.search import Snippet, mentions, passages, phrase
 from arena.results.steps import outline, tool_results
-from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
+from arena.store.status import Writer
 from arena.viewer.conversation import aligned, discussion_of, exchanges_of, sections_of, usage_of
 from arena.viewer.diagram import BOX_HEIGHT
 from arena.viewer.episodes import Trace
-from arena.viewer.filters import (
-    PARAMETERS,
-    EpisodeList,
-    Filter,
-    TextSearch,
-    column_suggestions,
-    menus,
-    read_filter,
-    read_query,
-    select,
-)
-from arena.viewer.worker import AgentScores, RunScores, WorkerResults
+from arena.viewer.filters import ColumnMenus, EpisodeList, behind_score, menus, read_query
+from arena.viewer.scores import ScoreTable, tables_of
+from arena.viewer.worker import WorkerResults
 from arena.web import own_style, templates
 from graphs.prompts import name_answer, option_text
-from graphs.records import FAILURES, GROUP, letters
+from graphs.records import letters
 from graphs.seeding import digest
-from scoring.profile import AXES, GAP, PROFILE
-from scoring.stats.estimates import NOT_IN_THE_PAPER
-from tasks.catalog import summaries_of
 from tasks.errors import InputError
 from tasks.parts.report import ACROSS
-from tasks.task import Task
 
 PAGE_SIZE = 50
+_INDEXED_ON_REQUEST = 500
+"""So many transitions take a moment. More are left to the worker."""
 
 Context = dict[str, Any]
+_STYLES = ("viewer", "episode", "lists")
 _TITLES = {400: "Bad address", 404: "Not found", 503: "The run cannot be read"}
 
 
@@ -67,26 +62,34 @@ def viewer(folder: Path, worker: WorkerResults) -> Starlette:
         template = environment.get_template(f"{name}.html")
         return HTMLResponse(template.render(context, run_name=run_name), status)
 
+    @contextmanager
+    def pages_for(request: Request) -> Iterator[Pages]:
+        writer = Writer.of(folder)
+        with RunReader.open(folder) as run:
+            yield Pages(request, folder, run, writer, worker)
+
     def page(make: Callable[["Pages"], Context]) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
-            with RunReader.open(folder) as run:
-                context = make(Pages(request, run, worker))
+            with pages_for(request) as pages:
+                context = pages.status() | make(pages)
             return render(make.__name__, context)
 
         return respond
 
     def version(request: Request) -> Response:
-        with RunReader.open(folder) as run:
-            return PlainTextResponse(Pages(request, run, worker).version())
+        with pages_for(request) as pages:
+            return PlainTextResponse(pages.version())
 
     def on_error(request: Request, error: Exception) -> Response:
         status, reason = 503, str(error)
         if isinstance(error, HTTPException):
+            if error.status_code < 400:
+                return Response(status_code=error.status_code, headers=error.headers)
             status, reason = error.status_code, error.detail
         if reason == "Not Found":
             reason = f"The viewer has no page at {request.scope['path']}."
         context = {"title": _TITLES.get(status, "Refused"), "reason": reason, "topics": None}
-        return render("error", context, status)
+        return render("error", context | {"status": None}, status)
 
     routes = [
         Route("/", page(Pages.scores)),
@@ -94,6 +97,7 @@ def viewer(folder: Path, worker: WorkerResults) -> Starlette:
         Route("/episodes/{id}", page(Pages.episode)),
         Route("/episodes/{id}/steps/{n}", page(Pages.step)),
         Route("/episodes/{id}/beside/{other}", page(Pages.pair)),
+        Route("/status", page(Pages.status)),
         Route("/version", version),
         script("viewer.js"),
         script("display.js"),
@@ -103,8 +107,7 @@ def viewer(folder: Path, worker: WorkerResults) -> Starlette:
     )
     # So that the first page is as quick as any other.
     with RunReader.open(folder) as run:
-        app.state.choices, app.state.columns = FilterChoices(run), column_suggestions(run)
-    app.state.search = TextSearch()
+        app.state.choices, app.state.columns = FilterChoices(run), ColumnMenus(run)
     for name in environment.list_templates(["html"]):
         environment.get_template(name)
     return app
@@ -114,8 +117,10 @@ def viewer(folder: Path, worker: WorkerResults) -> Starlette:
 def _templates() -> Environment:
     environment = templates(__package__)
     environment.filters |= {"percent": _percent, "as_text": _as_text, "commas": "{:,}".format}
+    environment.filters["with_code"] = _with_code
     environment.globals |= {
-        "style": own_style(__package__, "viewer.css") + own_style(__package__, "episode.css"),
+        "style": Markup().join(own_style(__package__, f"{name}.css") for name in _STYLES),
+        "dollars": dollars,
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
         **{f.__name__: f for f in (exchanges_of, sections_of, discussion_of, usage_of)},
@@ -133,6 +138,11 @@ def _percent(value: float) -> str:
     return "<1%" if rounded == "0%" and value > 0 else rounded
 
 
+def _with_code(definition: str) -> Markup:
+    """Definitions put names in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(definition)))
+
+
 def _as_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
@@ -142,11 +152,14 @@ def _as_text(value: Any) -> str:
 class Pages:
     """For one request. Each page's method returns the variables of the template of that name."""
 
-    def __init__(self, request: Request, run: RunReader, worker: WorkerResults) -> None:
-        self._request, self._run, self._worker = request, run, worker
+    def __init__(
+        self, request: Request, folder: Path, run: RunReader, writer: Writer, worker: WorkerResults
+    ) -> None:
+        self._request, self._folder, self._run = request, folder, run
+        self._writer, self._worker = writer, worker
         self._manifest, self._moment = run.manifest(), run.moment()
         # Read first, so that the page counts as out of date if more arrives while it is made.
-        self._scores, self._indexed = worker.scores, worker.indexed
+        self._scores, self._indexed = worker.scores, BEGINNING
         self._failures = dict(worker.failures)
 
     def _query(self, *known: str) -> dict[str, str]:
@@ -156,14 +169,35 @@ class Pages:
         """Kept between requests, since finding them takes a pass over every episode."""
         kept = self._request.app.state
         if not kept.choices.are_current(self._run):
-            kept.choices, kept.columns = FilterChoices(self._run), column_suggestions(self._run)
+            kept.columns, kept.choices = ColumnMenus(self._run), FilterChoices(self._run)
         return cast(FilterChoices, kept.choices)
 
     def _filter(self, given: Mapping[str, str]) -> Filter:
-        return read_filter(given, self._request.query_params.getlist("where"), self._choices())
+        named = {name: given.get(name) for name in PARAMETERS}
+        choices = self._choices()
+        self._run.columns.reuse(choices.columns)
+        with _as_a_bad_address():
+            return choices.checked(named, self._request.query_params.getlist("where"))
 
     def _select(self, wanted: Filter) -> EpisodeList:
-        return select(self._run, wanted, self._worker, self._request.app.state.search)
+        """With a metric, it is empty until the run has been scored."""
+        with ExitStack() as stack:
+            index = None
+            if wanted.needs_index:
+                index = stack.enter_context(self._index())
+                self._indexed = index.reached()
+                is_near = self._moment.added - self._indexed.added <= _INDEXED_ON_REQUEST
+                if is_near and not self._indexed.covers(self._moment):
+                    index.extend()
+                    self._indexed = index.reached()
+            with _as_a_bad_address():
+                found = select(self._run, wanted, None if self._indexed == BEGINNING else index)
+                if wanted.metric and self._scores:
+                    return behind_score(self._run, wanted, self._scores, found)
+        return EpisodeList([] if wanted.metric else found)
+
+    def _index(self) -> AbstractContextManager[EpisodeIndex]:
+        return EpisodeIndex.open(self._folder, self._worker.index)
 
     def _trace(self, name: str) -> Trace:
         return Trace.load(self._run, name, self._manifest)
@@ -179,8 +213,10 @@ class Pages:
         for topic in topics:
             if topic == "run":
                 parts += [self._moment, sorted(self._states.items())]
-            elif topic in ("scores", "events"):
-                parts += [scores if topic == "scores" else self._indexed, topic in self._failures]
+            elif topic == "scores":
+                parts += [scores, topic in self._failures]
+            elif topic == "index":
+                parts += [self._indexed, topic in self._failures]
             else:
                 stored = next(self._run.episodes(prefix=topic), None)
                 parts += [stored and stored.state, self._run.moment_of(topic)]
@@ -190,7 +226,16 @@ class Pages:
         return {"topics": ",".join(topics), "version": self._version(topics)}
 
     def version(self) -> str:
-        return self._version(filter(None, self._query("topics").get("topics", "").split(",")))
+        topics = [each for each in self._query("topics").get("topics", "").split(",") if each]
+        if "index" in topics:
+            with self._index() as index:
+                self._indexed = index.reached()
+        return self._version(topics)
+
+    def status(self) -> Context:
+        """Every page has it."""
+        status = self._writer.status(self._states, has_stopped_agents=self._manifest.stopped)
+        return {"status": status, "states": self._states}
 
     def _progress(self) -> Context:
         scores, states = self._scores, self._states
@@ -204,25 +249,37 @@ class Pages:
     def scores(self) -> Context:
         self._query()
         tables = list(tables_of(self._scores, self._manifest)) if self._scores else []
-        return {"tables": tables, **self._progress(), **self._polling("scores")}
+        return {"tables": tables, **self._progress(), **self._polling("scores", "run")}
 
     def episodes(self) -> Context:
         given, choices = self._query(*PARAMETERS, "page"), self._choices()
         wanted = self._filter(given)
+        if self._writer.is_alive and not (wanted.sort or wanted.metric or "page" in given):
+            # In the order planned, a running run's first page would soon never change.
+            newest_first = f"/episodes{wanted.but(sort=f'-{LATEST}').query()}"
+            raise HTTPException(307, headers={"Location": newest_first})
         selection = self._select(wanted)
         pages = max(1, math.ceil(len(selection.episodes) / PAGE_SIZE))
         page = _number("page", given.get("page", "1"), pages)
         shown = selection.episodes[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
-        topics = ["scores" if wanted.metric else "run", *["events"] * bool(wanted.event)]
-        is_indexed = self._indexed == self._moment
+        topics = ["scores" if wanted.metric else "run", *["index"] * wanted.needs_index]
+        is_indexed = not wanted.needs_index or self._indexed.covers(self._moment)
+        accounts = self._run.accounts().values()
+        figures = {
+            "confidence": True,
+            "tokens": any(each.input_tokens or each.output_tokens for each in accounts),
+            "cost": any(each.cost for each in accounts),
+            "time": True,
+        }
         return {
             "wanted": wanted,
             "choices": choices,
             "menus": menus(choices, wanted),
             "columns": self._request.app.state.columns,
             "selection": selection,
-            "meaning": self._meaning(wanted),
-            "traces": [Trace.load(self._run, name, self._manifest, whole=False) for name in shown],
+            "table": self._table(wanted),
+            "rows": [self._row(name, wanted.search) for name in shown],
+            "figures": [name for name, has in figures.items() if has or name == wanted.sorted_by],
             "page": page,
             "pages": pages,
             "indexed": None if is_indexed else self._indexed.added / max(1, self._moment.added),
@@ -230,12 +287,19 @@ class Pages:
             **self._polling(*topics),
         }
 
-    def _meaning(self, wanted: Filter) -> str | None:
+    def _row(self, name: str, search: str | None) -> tuple[Trace, Measures, Snippet | None]:
+        trace = Trace.load(self._run, name, self._manifest, whole=bool(search))
+        texts = passages(trace.plan.item, trace.transitions)
+        snippet = phrase(search).snippet(texts) if search else None
+        return trace, measures(trace.transitions, trace.answers), snippet
+
+    def _table(self, wanted: Filter) -> ScoreTable | None:
+        """The one that the filter's metric is in."""
         if not (wanted.metric and self._scores):
             return None
         tables = tables_of(self._scores, self._manifest)
-        own = (t for t in tables if t.name in (wanted.task, wanted.summary))
-        return next((t.meanings.get(wanted.metric) for t in own if wanted.agent in t.agents), None)
+        own = (t for t in tables if t.name == (wanted.summary or wanted.task))
+        return next((t for t in own if (wanted.agent or ACROSS) in t.agents), None)
 
     def episode(self) -> Context:
         wanted = self._filter(self._query(*PARAMETERS))
@@ -282,72 +346,19 @@ class Pages:
         return {"left": left, "right": right, "pairs": steps, **self._polling(left.id, right.id)}
 
 
+@contextmanager
+def _as_a_bad_address() -> Iterator[None]:
+    try:
+        yield
+    except UnusableIndexError:
+        raise
+    except InputError as error:
+        raise HTTPException(404 if isinstance(error, NotFoundError) else 400, str(error)) from error
+
+
 def _number(kind: str, given: str, most: int) -> int:
     if not (given.isascii() and given.isdigit() and len(given) < 12 and int(given)):
         raise HTTPException(400, f"A {kind} is a whole number from 1, and not {given!r}.")
     if int(given) > most:
         raise HTTPException(404, f"There is no {kind} {given}: the last is {most}.")
     return int(given)
-
-
-@dataclass(frozen=True)
-class ScoreTable:
-    name: str
-    title: str
-    about: str
-    agents: Mapping[str, AgentScores]
-    meanings: Mapping[str, str]
-    """Of its headline metrics."""
-    is_task: bool = True
-    context: str | None = None
-
-    @property
-    def metrics(self) -> list[str]:
-        return list(dict.fromkeys(m for each in self.agents.values() for m in each.scores))
-
-    @property
-    def headline(self) -> list[str]:
-        """With any kind of failure that occurred."""
-        known = self.metrics
-        failures = [f"{status}_replies" for status in FAILURES]
-        return [m for m in self.meanings if m in known] + [
-            metric
-            for metric in failures
-            if any(metric in a.scores and a.scores[metric].value for a in self.agents.values())
-        ]
-
-    def link(self, agent: str, metric: str) -> str:
-        support, score = self.agents[agent].supports.get(metric), self.agents[agent].scores[metric]
-        wanted = Filter(
-            task=self.name if self.is_task else None,
-            summary=None if self.is_task else self.name,
-            agent=None if agent == ACROSS else agent,
-            metric=metric,
-            marked="yes" if support and support.is_count and score.value else None,
-        )
-        return f"/episodes{wanted.query()}"
-
-
-def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
-    tasks = {name: manifest.task(name) for name in scores.tables if name in manifest.tasks}
-    summaries = summaries_of(tasks.values())
-    for name, agents in scores.tables.items():
-        if name in tasks:
-            yield from _of_task(tasks[name], agents)
-        elif name == PROFILE:
-            about = "Across the tasks, from 0 (baseline) to 1 (ideal)."
-            yield ScoreTable(name, name, about, agents, dict.fromkeys([*AXES, GAP], ""), False)
-        elif summary := summaries.get(name):
-            about = "Across the suite's tasks."
-            yield ScoreTable(name, name, about, agents, summary.headline, False)
-
-
-def _of_task(task: Task, agents: Mapping[str, AgentScores]) -> Iterator[ScoreTable]:
-    name, report = task.name, task.report
-    own = {agent: each for agent, each in agents.items() if agent == GROUP or not report.members}
-    added = {metric: f"{words} ({NOT_IN_THE_PAPER})" for metric, words in report.additions.items()}
-    meanings = {**report.headline, **report.also_shown, **added}
-    yield ScoreTable(name, name, task.summary, own, meanings, context=report.context)
-    if report.members and (members := {a: each for a, each in agents.items() if a != GROUP}):
-        about = "Each agent's part in the group."
-        yield ScoreTable(name, f"{name}: its members", about, members, report.members.headline)

@@ -1,4 +1,4 @@
-"""Score a run and index its events in a second process, so that no page waits for the GIL.
+"""Score a run and index its episodes in a second process, so that no page waits for the GIL.
 
 The process writes pickled updates to standard output, and ends when standard input closes.
 """
@@ -14,13 +14,12 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from arena.results.filters import EventPairs, events_in
+from arena.results.index import INDEX_NAME, EpisodeIndex, kept_index
 from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
@@ -30,11 +29,9 @@ from tasks.catalog import summaries_of
 from tasks.errors import InputError
 from tasks.task import Task
 
-BEGINNING = Moment(0, 0)
 _WORKER_CODE = "from arena.viewer.worker import main; main()"
-_TRANSITIONS_AT_ONCE = 4000
 
-Topic = Literal["scores", "events"]
+Topic = Literal["scores", "index"]
 _PAUSE = 0.5
 _PAUSE_AFTER_FAILURE = 5
 
@@ -57,12 +54,8 @@ class RunScores:
     """By task, suite or profile, and then by agent."""
 
 
-@dataclass(frozen=True)
-class EventBatch:
-    since: Moment
+class Indexed(NamedTuple):
     until: Moment
-    events: dict[str, EventPairs]
-    """Of every episode that changed between the two."""
 
 
 class WorkerFailure(NamedTuple):
@@ -70,16 +63,15 @@ class WorkerFailure(NamedTuple):
     reason: str
 
 
-Update = RunScores | EventBatch | WorkerFailure
+Update = RunScores | Indexed | WorkerFailure
 
 
 class WorkerResults:
     """What the process has sent so far. One thread updates it, and any may read."""
 
-    def __init__(self) -> None:
+    def __init__(self, index: Path | None = None) -> None:
+        self.index = index
         self.scores: RunScores | None = None
-        self.events: dict[str, EventPairs] = {}
-        self.indexed = BEGINNING
         self.failures: dict[Topic, str] = {}
 
     def take(self, update: Update) -> None:
@@ -89,36 +81,36 @@ class WorkerResults:
             self.scores = update
             self.failures.pop("scores", None)
         else:
-            if update.since == BEGINNING:
-                self.events = {}
-            self.events.update(update.events)
-            self.indexed = update.until
-            self.failures.pop("events", None)
+            self.failures.pop("index", None)
 
     def follow(self, worker: IO[bytes]) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 self.take(pickle.load(worker))
         reason = "The background process ended, perhaps for want of memory. Start the viewer again."
-        self.failures = {"scores": reason, "events": reason}
+        self.failures = {"scores": reason, "index": reason}
 
 
 @contextmanager
 def start_worker(folder: Path) -> Iterator[WorkerResults]:
-    results = WorkerResults()
-    with (
-        tempfile.TemporaryDirectory(prefix="arena-view-", ignore_cleanup_errors=True) as scratch,
-        subprocess.Popen(
+    with ExitStack() as stack:
+        # Only this user can enter it, and the worker removes it even if the server is killed.
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="arena-view-", ignore_cleanup_errors=True)
+        )
+        index = (kept_index(folder) or Path(scratch, INDEX_NAME)).absolute()
+        results = WorkerResults(index)
+        worker = subprocess.Popen(
             # -P, or a file in the user's folder could hide a module. Under -m, the classes that
             # it pickles would belong to __main__.
-            [sys.executable, "-P", "-c", _WORKER_CODE, folder.absolute(), scratch],
+            [sys.executable, "-P", "-c", _WORKER_CODE, folder.absolute(), scratch, index],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             # Ctrl-C is for the server, which then ends the worker.
             start_new_session=True,
-        ) as worker,
-    ):
+        )
+        stack.enter_context(worker)
         follower = threading.Thread(target=results.follow, args=[worker.stdout], daemon=True)
         follower.start()
         try:
@@ -129,7 +121,7 @@ def start_worker(folder: Path) -> Iterator[WorkerResults]:
 
 
 def main() -> None:
-    folder, scratch = map(Path, sys.argv[1:])
+    folder, scratch, index = map(Path, sys.argv[1:])
     out, lock = sys.stdout.buffer, threading.Lock()
     sys.stdout = sys.stderr
 
@@ -145,7 +137,7 @@ def main() -> None:
             except BrokenPipeError:
                 exit_now()
 
-    jobs = {"events": lambda: _indexing(folder), "scores": lambda: _scoring(folder, scratch)}
+    jobs = {"index": lambda: _indexing(folder, index), "scores": lambda: _scoring(folder, scratch)}
     for topic, work in jobs.items():
         threading.Thread(target=_run_forever, args=(topic, work, send), daemon=True).start()
     sys.stdin.buffer.read()
@@ -171,38 +163,19 @@ def _run_forever(
         time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, time.monotonic() - started)))
 
 
-def _indexing(folder: Path) -> Iterator[Update]:
-    reached = BEGINNING
+def _indexing(folder: Path, path: Path) -> Iterator[Update]:
+    reported = None
     while True:
-        if indexed := index_more(folder, reached):
-            reached = indexed.until
-            yield indexed
-        else:
-            time.sleep(_PAUSE)
-
-
-def index_more(folder: Path, since: Moment) -> EventBatch | None:
-    """The next batch, if any. Each call holds the run open for only a fraction of a second."""
-    with RunReader.open(folder) as run:
-        now = run.moment()
-        if now == since:
-            return None
-        if now.added < since.added or now.superseded < since.superseded:
-            # The folder holds another run than before.
-            since = BEGINNING
-        start = Moment(0, now.superseded) if since == BEGINNING else since
-        until = Moment(
-            min(now.added, start.added + _TRANSITIONS_AT_ONCE),
-            min(now.superseded, start.superseded + _TRANSITIONS_AT_ONCE),
-        )
-        events: dict[str, EventPairs] = {}
-        shared: dict[EventPairs, EventPairs] = {}
-        tracing_of = cache(run.manifest().tracing)
-        for name in run.touched(start, until):
-            episode = list(run.transitions(episode=name))
-            pairs = events_in(episode, tracing_of(episode[0].task)) if episode else frozenset()
-            events[name] = shared.setdefault(pairs, pairs)
-        return EventBatch(since, until, events)
+        with EpisodeIndex.open(folder, path) as index:
+            while True:
+                reached = index.reached()
+                if reached != reported:
+                    yield Indexed(reported := reached)
+                with RunReader.open(folder) as run:
+                    if reached.covers(run.moment()):
+                        break
+                index.extend()
+        time.sleep(_PAUSE)
 
 
 def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:

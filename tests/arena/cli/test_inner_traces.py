@@ -46,16 +46,17 @@ def steps_in(shown):
         ({"event": "yielded-to-peers"}, ["q1", "q3"]),
         ({"event": "gave up a right answer", "where": "topic=shipping"}, ["q3"]),
         ({"event": "took-a-correction"}, []),
-        ({"text": "GRÖSSE  =1+1"}, ["q1"]),
-        ({"text": "index is offline"}, ["q2"]),
-        ({"text": "quote the handbook", "where": "topic!=shipping"}, ["q0", "q1"]),
-        ({"text": "Question 3"}, ["q3"]),
-        ({"text": "input_tokens"}, []),
+        ({"search": "GRÖSSE  =1+1"}, ["q1"]),
+        ({"search": "index is offline"}, ["q2"]),
+        ({"search": "quote the handbook", "where": "topic!=shipping"}, ["q0", "q1"]),
+        ({"search": "Question 3"}, ["q3"]),
+        ({"search": "input_tokens"}, []),
     ],
 )
 def test_the_terminal_and_the_viewer_select_alike(run, client, filters, items):
     flags = [word for name, value in filters.items() for word in (f"--{name}", value)]
-    rows = [row.split() for row in quick_cli("trace", run, *flags).stdout.splitlines()[1:]]
+    lines = quick_cli("trace", run, *flags).stdout.splitlines()[1:]
+    rows = [line.split() for line in lines if not line.startswith(" ")]
     assert sorted(row[3] for row in rows) == items
     assert listed(client, f"/episodes?{urlencode(filters)}") == [row[0] for row in rows]
 
@@ -118,7 +119,7 @@ def test_the_viewer_shows_tool_results_beside_the_answers(run, client):
     assert "Quote the handbook" not in page
     assert "Quote the handbook" in client.get(f"/episodes/{name}/steps/1").text
     for text in ("quote the handbook", "last clause"):
-        found = client.get(f"/episodes/{name}?text={text}").text
+        found = client.get(f"/episodes/{name}?search={text}").text
         assert text in html.unescape(re.search(r'(?s)<dd class="found">.*?</dd>', found)[0]).lower()
     assert '<option value="topic=refunds">' in client.get("/episodes").text
 
@@ -134,10 +135,10 @@ def test_a_search_follows_a_run_that_grows():
 
     is_down, options = True, {"agents": agent, "items": write_items(2), "settings": SINGLE}
     client = client_of(record("r", **options))
-    assert listed(client, "/episodes?text=needle") == []
+    assert listed(client, "/episodes?search=needle") == []
     is_down = False
     record("r", **options, keep_answers=True)
-    assert len(listed(client, "/episodes?text=needle")) == 2
+    assert len(listed(client, "/episodes?search=needle")) == 2
 
 
 def test_a_reading_names_its_reader_and_a_reply_outlives_a_failed_one():

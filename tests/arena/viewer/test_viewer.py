@@ -24,7 +24,6 @@ from viewing import (
 )
 
 from arena import InputError
-from arena.viewer import worker
 from arena.viewer.worker import WorkerFailure, WorkerResults, score_with_supports
 
 ITEMS = 30
@@ -63,7 +62,7 @@ def test_a_score_leads_to_exactly_its_episodes(run, client, prepared):
     yielded = [trace for trace in pressed if is_odd(trace)]
     assert 0 < len(yielded) < len(pressed) < len(own)
     link = where(task="revision", agent="wobbly", metric="robustness")
-    assert link in links(client.get("/"), "/episodes")
+    assert f"{link}&marked=yes" in links(client.get("/"), "/episodes")
     assert listed(client, link) == ids(pressed)
     assert listed(client, f"{link}&marked=yes") == ids(yielded)
     assert client.get(link).text.count("<mark>yielded</mark>") == len(yielded)
@@ -101,7 +100,7 @@ def test_each_branch_is_named_and_has_its_prompt_next_to_its_reply(run, client):
     assert re.findall(r"^  (user|assistant)$", shown, re.M) == ["user"] * 6
 
     listing = quick_cli("trace", run, "--agent", "wobbly", "--item", trace.plan.item.id).stdout
-    assert re.search(r'right; told "wrong": \w \d+% right; .* challenger: \w \d+% wrong', listing)
+    assert re.search(r"  \w \d+% right; right challenger, wrong challenger: \w wrong\n", listing)
     assert "wrong challenger:" in client.get(where(item=trace.plan.item.id)).text
 
 
@@ -176,7 +175,8 @@ def test_pages_say_what_is_still_being_prepared_or_has_failed(run):
 
 
 def test_events_are_found_in_parts_and_again_after_a_retry(monkeypatch):
-    monkeypatch.setattr(worker, "_TRANSITIONS_AT_ONCE", 3)
+    monkeypatch.setattr("arena.results.index.TRANSITIONS_AT_ONCE", 3)
+    monkeypatch.setattr("arena.viewer.app._INDEXED_ON_REQUEST", 0)
     is_down = True
 
     def agent(request):
@@ -249,7 +249,3 @@ def test_a_reply_with_no_answer_is_listed_by_what_it_said():
     agents = {"m": lambda request: declining if request.node == "decide" else "Hm."}
     folder = record("r", tasks="deferral", agents=agents, limit=2, keep_going=True)
     assert "decision: DEFER" in client_of(folder).get("/episodes").text
-
-
-def test_a_folder_without_a_run_is_refused():
-    assert "There is no run in" in quick_cli("view", ".", status=2).stderr
