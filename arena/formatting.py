@@ -1,6 +1,7 @@
 """Money, durations and scores as text."""
 
 import math
+from collections.abc import Sequence
 
 
 def dollars(amount: float) -> str:
@@ -26,3 +27,11 @@ def interval(low: float | None, high: float | None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(words: Sequence[str], most: int | None = None) -> str:
+    """As "a, b and c", or beyond `most` as "a, b and 5 others"."""
+    if most is not None and len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} others"]
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.text import Text
 
 # Control characters, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,6 +31,20 @@ def console(*, stderr: bool = False) -> Console:
 def say(text: object, *, style: str | None = None, stderr: bool = False) -> None:
     """Print without wrapping, so that a path or a command can be copied whole."""
     console(stderr=stderr).print(safe(text), style=style, soft_wrap=True)
+
+
+def wrapped(text: object, *, first: str = "", rest: str = "", style: str = "") -> list[Text]:
+    """Prose as lines of the terminal's width, after these indents."""
+    out = console()
+    lines = Text(" ".join(safe(text).split()), style).wrap(out, out.width - len(rest))
+    return [Text(rest if place else first) + line for place, line in enumerate(lines)]
+
+
+def show(lines: Iterable[Text]) -> None:
+    out = console()
+    for line in lines:
+        line.rstrip()
+        out.print(line, soft_wrap=True)
 
 
 def command(*words: object) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -25,6 +25,8 @@ class AgentScores:
     tasks: Mapping[str, Task]
     scores: Mapping[str, Mapping[str, Score]]
     """By task and metric."""
+    caveats: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By task, how its episodes departed from the protocol."""
 
     @cached_property
     def profile(self) -> Profile:

@@ -11,12 +11,11 @@ from typer import Option
 
 from arena.cli import SOURCE_HELP, TASK_HELP, Assignments, Requirements, parse_assignments
 from arena.cli.analyse import enforce
-from arena.terminal import command, say
+from arena.terminal import say, show
 
 if TYPE_CHECKING:
     from arena.analysis.gates import Requirement
     from arena.options import RunOptions
-    from arena.results.scoreboard import Scoreboard
     from arena.runner.job import Job
     from arena.runner.session import Outcome
 
@@ -43,6 +42,7 @@ _MATCH_HELP = "Give each agent generated items on which a pilot finds it this ac
 _ASK_AGAIN_HELP = "If an agent has changed, set its recorded answers aside and ask again."
 _KEEP_ANSWERS_HELP = "If an agent has changed, declare that harmless and keep its answers."
 _KEEP_GOING_HELP = "Go on though most replies are no answer, or many answers are ungraded."
+_VERBOSE_HELP = "End with every headline score of every task, and every warning."
 _YES_HELP = "Do not ask before a run of over 10,000 calls or $20."
 
 
@@ -116,6 +116,7 @@ def run(
     keep_answers: Annotated[bool, Option("--keep-answers", help=_KEEP_ANSWERS_HELP)] = False,
     keep_going: Annotated[bool, Option("--keep-going", help=_KEEP_GOING_HELP)] = False,
     yes: Annotated[bool, Option("--yes", "-y", help=_YES_HELP)] = False,
+    verbose: Annotated[bool, Option("--verbose", "-v", help=_VERBOSE_HELP)] = False,
 ) -> None:
     """Run agents on tasks, and score them. The same command resumes an unfinished run."""
     # The parameters have the names of `RunOptions`. What is left out must not override --config.
@@ -126,12 +127,15 @@ def run(
     from arena.runner.sweep_grid import parse_sweeps
     from arena.tuning import rarer_collections
 
-    for name in ("config", "assignments", "dry_run", "require"):
+    for name in ("config", "assignments", "dry_run", "require", "verbose"):
         given.pop(name, None)
     given["params"], given["sweep"] = parse_params(params), parse_sweeps(sweep)
     options = gather_options(config, settings=parse_assignments(assignments), **given)
     with rarer_collections():
-        (_dry_run if dry_run else _run_and_show)(options, parse_requirements(require))
+        if dry_run:
+            _dry_run(options, parse_requirements(require))
+        else:
+            _run_and_show(options, parse_requirements(require), verbose)
 
 
 def _dry_run(options: "RunOptions", requirements: list["Requirement"]) -> None:
@@ -150,8 +154,8 @@ def _dry_run(options: "RunOptions", requirements: list["Requirement"]) -> None:
     require_prices(job.overall)
 
 
-def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> None:
-    from arena.cli.show_scores import show_summary
+def _run_and_show(options: "RunOptions", requirements: list["Requirement"], verbose: bool) -> None:
+    from arena.cli.closing import show_closing, usage_lines
     from arena.cli.sweep import close_sweep
     from arena.report import report_on_run
     from arena.results.scoreboard import score_run
@@ -175,22 +179,15 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"]) -> N
         say("Interrupted. What was recorded is kept; the same command resumes.", stderr=True)
         raise typer.Exit(130) from None
     if options.sweep:
-        _show_usage(outcome, job)
+        show(usage_lines(outcome, job))
         # As for one run, a stop or a failed episode comes before any gate.
         has_ended = not outcome.stopped and outcome.episodes["done"] == outcome.episodes.total()
         close_sweep(outcome.folder, requirements if has_ended else [], job.overall.progress.warn)
         _exit_if_incomplete(outcome)
         return
     board = score_run(outcome.folder)
-    show_summary(board)
-    _show_usage(outcome, job)
-    if (others := board.episodes.total() - outcome.episodes.total()) > 0:
-        say(
-            f"The folder holds {others} more episodes than this command asks for; "
-            "the scores cover all that ended."
-        )
     report = report_on_run(outcome.folder, job.overall.progress.warn, board)
-    _show_next_steps(outcome, board, report)
+    show_closing(board, outcome, job, report, verbose)
     _exit_if_incomplete(outcome)
     enforce(requirements, board, job.overall.manifest.subjects())
 
@@ -226,41 +223,3 @@ def _check_names(requirements: list["Requirement"], job: "Job") -> None:
                 names[task] = {*names.get(task, ()), *found}
         for requirement in plain:
             requirement.check_names(names)
-
-
-def _show_usage(outcome: "Outcome", job: "Job") -> None:
-    agents = job.overall.agents
-    say("")
-    for label, new_calls in outcome.new_calls.items():
-        if not agents[label].record.simulated:
-            account = outcome.accounts[label]
-            in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
-            parts = [f"{new_calls:,} new calls{in_all}", *account.describe()]
-            shared = outcome.shared.get(label)
-            saved = f"; {shared:,} more requests took another cell's reply" if shared else ""
-            say(f"{label}: {', '.join(parts)}{saved}", style="dim")
-    if any(outcome.accounts[label].at_risk for label in outcome.new_calls):
-        say("A range takes each call that brought no token counts at its worst.", style="dim")
-
-
-def _show_next_steps(outcome: "Outcome", board: "Scoreboard", report: Path | None) -> None:
-    from tasks.catalog import DEFAULT_TASK
-
-    failed = "error" if outcome.episodes["error"] else "fault" if outcome.episodes["fault"] else ""
-    steps = {
-        **({"Open the report": str(report)} if report else {}),
-        "Read what failed" if failed else "Read the episodes": command(
-            "trace", outcome.folder, *(["--status", failed] if failed else [])
-        ),
-        "See every score": command("score", outcome.folder),
-    }
-    if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
-        named = [task for task in board.tasks.values() if task.name != DEFAULT_TASK and task.listed]
-        only = named[0] if len(named) == 1 else None
-        task = ["--task", only.given_as] if only and not only.needs.joint_because else []
-        steps["Try your own model"] = command(
-            "run", *task, "--agent", "openai/gpt-4.1-mini", "--limit", 72
-        )
-    say("Next:", style="bold")
-    for purpose, line in steps.items():
-        say(f"  {purpose + ':':20}{line}")

@@ -48,7 +48,7 @@ def show_scores(heading: str, scores: Iterable[Score]) -> None:
     say("\n".join(aligned([header, *rows])) + "\n")
 
 
-def show_summary(board: Scoreboard) -> None:
+def show_headlines(board: Scoreboard) -> None:
     out = console()
     for name, by_agent in board.scores.items():
         task = board.tasks[name]

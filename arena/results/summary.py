@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from graphs.records import FAILURES
+from scoring.counts import share_unanswered
 from scoring.profile import AXES
 from scoring.stats.estimates import NOT_IN_THE_PAPER, Score
 from tasks.parts.report import Report, Summary
@@ -19,7 +20,6 @@ BLIND = "best blind policy"
 BLIND_MEANING = "the best score of a policy that ignores the question"
 UNVALIDATED = "unvalidated: no simulated policies prove this task"
 BEYOND_THE_PAPER = "beyond the paper"
-_REMEDIES = {"truncated": " (raise max_tokens in a config file)"}
 _ON_GRADES = {
     "graded_by_string": "matched no key, and an earlier release took that for wrong; add --judge",
     "ungraded": "are ungraded: no match settled them, nor any judges; see --judge",
@@ -88,16 +88,31 @@ def blind_baseline(report: Report, metric: str, scores: Iterable[Score]) -> floa
     return floor
 
 
-def remarks(task: Task, headline: Iterable[str], scores: Mapping[str, Score]) -> Iterator[str]:
-    for status in FAILURES:
-        count = scores.get(f"{status}_replies")
-        if count and count.value:
-            remedy = _REMEDIES.get(status, "")
-            fate = "left unscored" if status == "error" else task.report.no_answer
-            yield f"{status}: {count.value:.0f} of {count.n} replies, {fate}{remedy}"
+def fate(task: Task, status: str) -> str:
+    """What becomes of a reply that is no answer, to follow "they are"."""
+    return "left unscored" if status == "error" else task.report.no_answer
+
+
+def remedy(status: str) -> str:
+    return " (raise max_tokens in a config file)" if status == "truncated" else ""
+
+
+def has_no_answer(scores: Scores) -> bool:
+    return share_unanswered(scores) > 1 - 1e-9
+
+
+def grading_remarks(scores: Scores) -> Iterator[str]:
     for metric, meaning in _ON_GRADES.items():
         if (part := scores.get(metric)) and part.value:
             yield f"{part.value * part.n:.0f} of {part.n} answers ({part.value:.0%}) {meaning}"
+
+
+def remarks(task: Task, headline: Iterable[str], scores: Scores) -> Iterator[str]:
+    for status in FAILURES:
+        if (count := scores.get(f"{status}_replies")) and count.value:
+            what = f"{fate(task, status)}{remedy(status)}"
+            yield f"{status}: {count.value:.0f} of {count.n} replies, {what}"
+    yield from grading_remarks(scores)
     metrics_by_note: dict[str, list[str]] = defaultdict(list)
     for metric in headline:
         # The table's heading already says which metrics are not in the paper.

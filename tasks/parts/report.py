@@ -1,6 +1,7 @@
 """How the scores and episodes of a task, and the summary of a suite, are shown."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -242,3 +243,8 @@ class Report:
         if accuracy is None or (accuracy.low or 0) > (accuracy.floor or 0):
             return None
         return f"its accuracy on {task} is not shown to beat chance"
+
+    def is_guessable(self, metric: str, scores: Scores) -> bool:
+        """Whether a blind policy can be perfect at it, and this agent is not shown to be none."""
+        matches = re.fullmatch(self.needs_knowledge or "", metric.partition("[")[0])
+        return bool(matches and self.why_no_knowledge("", scores))

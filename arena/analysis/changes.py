@@ -1,0 +1,106 @@
+"""Two runs of the same agents: what got better, and what got worse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from arena.analysis.compare import Comparison, compare_pairs, scores_of
+from arena.analysis.run_agents import ComparedAgent
+from arena.analysis.scorecard import Row, is_guessable, row_for
+from arena.formatting import figure, listed
+from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED
+from scoring.stats.missing import COVERS_MISSING
+
+BETTER, WORSE = "better", "worse"
+
+
+class ScoreChange(NamedTuple):
+    row: Row
+    test: Comparison
+    """The later agent less the earlier one."""
+    is_guessable: bool
+
+    @property
+    def is_ability(self) -> bool:
+        return self.row.ability in self.row.report.all_abilities
+
+    @property
+    def outcome(self) -> str:
+        """In a word or a few."""
+        test = self.test
+        if test.better == test.agent and self.is_guessable:
+            return f"{test.verdict}, but it may be guessing"
+        if test.better:
+            return BETTER if test.better == test.agent else WORSE
+        if test.verdict != UNDECIDED:
+            return test.verdict
+        is_small = max(-(test.low or 0), test.high or 0) < SMALLEST_OF_INTEREST
+        return "about the same" if is_small else "no clear difference"
+
+    @property
+    def remedy(self) -> str:
+        """What would settle a difference that is large enough to matter."""
+        test = self.test
+        if test.verdict != UNDECIDED or abs(test.difference or 0) < SMALLEST_OF_INTEREST:
+            return ""
+        if test.items_needed:
+            return f"needs about {test.items_needed:,} items"
+        return "replies are missing" if COVERS_MISSING in (test.note or "") else "needs more people"
+
+
+@dataclass(frozen=True)
+class Change:
+    before: ComparedAgent
+    after: ComparedAgent
+    scores: list[ScoreChange]
+
+    def statement(self, name: str) -> str:
+        """What changed, the abilities with their values and any other score by its name."""
+        clauses = []
+        for outcome in (WORSE, BETTER):
+            changed = [each for each in self.scores if each.outcome == outcome]
+            named = [_with_values(each) for each in changed if each.is_ability]
+            others = [each.row.metric for each in changed if not each.is_ability]
+            # A gain in a minor score mostly repeats an ability's. A loss is never left out.
+            if parts := named + others if outcome == WORSE else named or others:
+                clauses.append(f"got {outcome} at {listed(parts)}")
+        if clauses:
+            return f"{name} {', and '.join(clauses)}."
+        if not any(each.test.p is not None for each in self.scores):
+            return f"{name} has no score that can be compared."
+        return f"{name} did not get detectably better or worse."
+
+
+def _with_values(change: ScoreChange) -> str:
+    before, after = figure(change.test.other_value), figure(change.test.agent_value)
+    return f'"{change.row.ability.label}" (from {before} to {after})'
+
+
+def before_and_after(agents: Sequence[ComparedAgent]) -> list[tuple[ComparedAgent, ComparedAgent]]:
+    """Each agent in the first run and in the second, if there are two with the same agents."""
+    real = [each for each in agents if not each.simulated] or agents
+    folders = dict.fromkeys(each.folder for each in real)
+    runs = [{each.label: each for each in real if each.folder == folder} for folder in folders]
+    if len(runs) != 2 or runs[0].keys() != runs[1].keys():
+        return []
+    return [(before, runs[1][label]) for label, before in runs[0].items()]
+
+
+def find_changes(
+    pairs: Sequence[tuple[ComparedAgent, ComparedAgent]], metrics: Sequence[str] = ()
+) -> list[Change]:
+    tests = compare_pairs([(after, before) for before, after in pairs], metrics)
+    found = []
+    for before, after in pairs:
+        both = scores_of(before), scores_of(after)
+        own = [
+            ScoreChange(
+                row_for(both, test.task, test.metric),
+                test,
+                is_guessable(both[1], test.task, test.metric),
+            )
+            for test in tests
+            if (test.agent, test.other) == (after.name, before.name)
+        ]
+        found.append(Change(before, after, own))
+    return found

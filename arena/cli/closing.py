@@ -1,0 +1,76 @@
+"""The closing output of a run: the scorecard, what was spent, and the next commands."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from arena.analysis.scorecard import scorecard_of
+from arena.analysis.warnings import warnings_of
+from arena.cli.show_scorecard import advice_lines, table_lines, warning_lines
+from arena.cli.show_scores import show_headlines
+from arena.results.scoreboard import Scoreboard
+from arena.runner.job import Job
+from arena.runner.session import Outcome
+from arena.terminal import command, one_line, show
+from tasks.catalog import DEFAULT_TASK
+
+_MOST_LINES = 40
+_FEWEST_FOR_WARNINGS = 6
+
+
+def show_closing(
+    board: Scoreboard, outcome: Outcome, job: Job, report: Path | None, verbose: bool
+) -> None:
+    if verbose:
+        show_headlines(board)
+    card = scorecard_of(board)
+    top = [Text(), *table_lines(card), *advice_lines(card)] if card.rows else []
+    bottom = [*usage_lines(outcome, job), *_next_steps(outcome, board, report)]
+    warnings = warnings_of(card)
+    if (others := board.episodes.total() - outcome.episodes.total()) > 0:
+        warnings.insert(
+            0,
+            f"The folder holds {others} more episodes than this command asks for; "
+            "the scores cover all that ended.",
+        )
+    room = None if verbose else max(_MOST_LINES - len(top) - len(bottom), _FEWEST_FOR_WARNINGS)
+    where = "see the report, or add --verbose." if report else "add --verbose."
+    show([*top, *warning_lines(warnings, room, where), *bottom])
+
+
+def usage_lines(outcome: Outcome, job: Job) -> Iterator[Text]:
+    yield Text()
+    for label, new_calls in outcome.new_calls.items():
+        if not job.overall.agents[label].record.simulated:
+            account = outcome.accounts[label]
+            in_all = "" if account.calls == new_calls else f"; in all {account.calls:,} calls"
+            parts = [f"{new_calls:,} new calls{in_all}", *account.describe()]
+            shared = outcome.shared.get(label)
+            saved = f"; {shared:,} more requests took another cell's reply" if shared else ""
+            yield Text(one_line(f"{label}: {', '.join(parts)}{saved}"), "dim")
+    if any(outcome.accounts[label].at_risk for label in outcome.new_calls):
+        yield Text("A range takes each call that brought no token counts at its worst.", "dim")
+
+
+def _next_steps(outcome: Outcome, board: Scoreboard, report: Path | None) -> Iterator[Text]:
+    steps = {"Open the report": str(report)} if report else {}
+    if failed := next((state for state in ("error", "fault") if outcome.episodes[state]), None):
+        steps["Read what failed"] = command("trace", outcome.folder, "--status", failed)
+    else:
+        steps["Read the episodes"] = command("view", outcome.folder)
+    if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
+        steps["Try your own model"] = command("run", *_same_tasks(board), "--limit", 72)
+    else:
+        steps["See every score"] = command("score", outcome.folder)
+    return (Text(one_line(f"{purpose + ':':20}{line}")) for purpose, line in steps.items())
+
+
+def _same_tasks(board: Scoreboard) -> list[str]:
+    """The flags that put a model through the tasks of this run."""
+    tasks = [task for task in board.tasks.values() if task.listed]
+    names = [] if [task.name for task in tasks] == [DEFAULT_TASK] else [t.given_as for t in tasks]
+    flags = [word for name in names for word in ("--task", name)]
+    if any(task.needs.joint_because for task in tasks):
+        return [*flags, "--agent", "a=openai/gpt-4.1-mini", "--agent", "b=openai/gpt-4.1"]
+    return [*flags, "--agent", "openai/gpt-4.1-mini"]

@@ -1,0 +1,137 @@
+"""Print a scorecard: one table, what each agent should fix first, and the warnings."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from textwrap import wrap
+
+from rich.cells import cell_len, chop_cells
+from rich.text import Text
+
+from arena.analysis.compare import AgentScores
+from arena.analysis.scorecard import STANDINGS, Row, Scorecard
+from arena.formatting import counted, figure, interval, listed
+from arena.results import summary as wording
+from arena.terminal import console, one_line, wrapped
+from scoring.profile import PROFILE
+
+_WIDEST_NAME = 22
+_STYLES = {"best": "bold green", "worse": "bold red", None: "bold"}
+
+
+def table_lines(card: Scorecard) -> list[Text]:
+    """With a column for each agent if that fits the terminal, and else as a ranking."""
+    lines = _columns(*_agents_across(card))
+    if len(card.agents) > 2 and lines[0].cell_len > console().width:
+        return ranking_lines(card)
+    marked = {standing for row in card.rows for standing in row.standings.values()}
+    legend = [f"{name}: {meaning}." for name, meaning in STANDINGS.items() if name in marked]
+    title = Text(f"{_subject(card)}: scores with 95% intervals", "bold")
+    return [title, *lines, *_legend(card, legend)]
+
+
+def ranking_lines(card: Scorecard) -> list[Text]:
+    agents, by = card.order
+    titles = [
+        wrap(one_line(row.ability.label), 10, break_long_words=False, break_on_hyphens=False)
+        for row in card.rows
+    ]
+    body = [
+        [Text(_name(agent)), *(_ranked_cell(row, agent.name) for row in card.rows)]
+        for agent in agents
+    ]
+    is_marked = any(row.standings for row in card.rows)
+    legend = [f"*: {STANDINGS['best']}."] * is_marked + ["`arena score` has the intervals."]
+    order = f", best first by {one_line(by)}" if by else ""
+    title = Text(f"{_subject(card)}: {counted(len(agents), 'agent')}{order}", "bold")
+    return [title, *_columns([[""], *titles], body), *_legend(card, legend)]
+
+
+def _subject(card: Scorecard) -> str:
+    if card.spans_tasks:
+        means = "Means over " if all(row.task == PROFILE for row in card.rows) else ""
+        return f"{means}{len(card.tasks)} tasks"
+    return one_line(*card.tasks)
+
+
+def _name(agent: AgentScores) -> str:
+    return (
+        f"{one_line(agent.name)} {wording.SIMULATED}" if agent.simulated else one_line(agent.name)
+    )
+
+
+def _agents_across(card: Scorecard) -> tuple[list[list[str]], list[list[Text]]]:
+    titles = [
+        [*chop_cells(one_line(each.name), _WIDEST_NAME), *[wording.SIMULATED] * each.simulated]
+        for each in card.agents
+    ]
+    body = []
+    for row in card.rows:
+        source = row.task if card.spans_tasks and row.task != PROFILE else row.metric
+        values = [Text(one_line(row.ability.label))]
+        intervals = [Text("" if source == row.ability.label else f"  {one_line(source)}", "dim")]
+        for agent in card.agents:
+            score, standing = row.scores.get(agent.name), row.standings.get(agent.name)
+            value = figure(score.value) if score else ""
+            values.append(Text(f"{standing} {value}" if standing else value, _STYLES[standing]))
+            intervals.append(Text(interval(score.low, score.high) if score else "", "dim"))
+        body += [values, intervals]
+    return [[""], *titles], body
+
+
+def _ranked_cell(row: Row, agent: str) -> Text:
+    value = figure(row.scores[agent].value) if agent in row.scores else ""
+    return Text(f"*{value}", _STYLES["best"]) if row.standings.get(agent) == "best" else Text(value)
+
+
+def _columns(titles: Sequence[Sequence[str]], body: Sequence[Sequence[Text]]) -> list[Text]:
+    """Each title is a list of lines. All columns but the first are aligned right."""
+    header = [[*map(Text, line)] for line in zip_longest(*map(reversed, titles), fillvalue="")]
+    rows = [*reversed(header), *body]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            cell.align("right" if place else "left", width)
+    lines = [Text("  ").join(row) for row in rows]
+    lines.insert(len(header), Text("─" * lines[0].cell_len, "dim"))
+    return lines
+
+
+def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
+    parts = list(marks)
+    if card.has_tests and not any(row.standings for row in card.rows):
+        who = "The real agents" if len(card.ranked) < len(card.agents) else "The agents"
+        parts.insert(0, f"{who} do not differ detectably.")
+    if blind := [f"{row.metric} {figure(row.blind)}" for row in card.rows if row.blind is not None]:
+        parts.append(f"The {wording.BLIND}, which ignores the question, gets {listed(blind)}.")
+    return wrapped(" ".join(parts), style="dim") if parts else []
+
+
+def advice_lines(card: Scorecard) -> Iterator[Text]:
+    """Among many agents, those with the same advice share a line."""
+    names_by_advice = defaultdict(list)
+    for agent in card.agents:
+        if advice := card.advice(agent):
+            names_by_advice[advice, agent.name * (len(card.agents) <= 6)].append(agent.name)
+    if not names_by_advice:
+        return
+    yield from (Text(), Text("What to fix first" if card.gives_advice else "In short", "bold"))
+    for (advice, _), names in names_by_advice.items():
+        who = one_line(listed(names))
+        lines = wrapped(f"{who}: {advice}", first="  ", rest="    ")
+        lines[0].stylize("bold", 2, 2 + cell_len(who))
+        yield from lines
+
+
+def warning_lines(warnings: Sequence[str], room: int | None, rest_in: str) -> list[Text]:
+    """As many as fit in `room` lines, and always the first. `rest_in` says where the others are."""
+    if not warnings:
+        return []
+    lines = [Text(), Text("Warnings", "bold yellow")]
+    for place, warning in enumerate(warnings):
+        more = wrapped(warning, first="  ", rest="    ")
+        left = len(warnings) - place
+        if place and room is not None and len(lines) + len(more) + (left > 1) > room:
+            return [*lines, Text(f"  And {left} more: {rest_in}")]
+        lines += more
+    return lines
