@@ -21,6 +21,10 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
 
 
+def signed(value: float | None) -> str:
+    return "-" if value is None else f"{value:+z.2f}"
+
+
 def interval(low: float | None, high: float | None) -> str:
     return "" if low is None else f"{figure(low)} to {figure(high)}"
 

@@ -44,6 +44,15 @@ class Run:
         cells = f" in {self._board.size} cells" if isinstance(self._board, SweepBoard) else ""
         return f"<Run {self.path}: {done} episodes done{cells}>"
 
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the scorecard. A sweep has one for each cell, and so shows none."""
+        from arena.report.first_screen import notebook_view
+        from arena.report.runs import name_runs
+
+        if isinstance(self._board, SweepBoard) or not self._board.scores:
+            return None
+        return str(notebook_view(*name_runs([self._board])))
+
     @property
     def path(self) -> Path:
         return self._board.folder

@@ -174,7 +174,7 @@ def _tests(
 
     for task, basis in bases.items():
         ours, theirs, report = one.scores[task], other.scores[task], one.tasks[task].report
-        usual = [*report.all_headlines, *(ability.metric for ability in report.all_abilities)]
+        usual = [*(ability.metric for ability in report.all_abilities), *report.all_headlines]
         for metric in chosen(task, usual):
             if metric in ours and metric in theirs:
                 yield test(task, ours[metric], theirs[metric], basis, report.best(metric))

@@ -111,13 +111,9 @@ def check_cells(
 def _why_no_knowledge(requirement: Requirement, board: Scoreboard, agent: str) -> str | None:
     if requirement.task not in board.scores:
         return None
-    task = board.tasks[requirement.task]
-    is_guessable = re.fullmatch(task.report.needs_knowledge or "", requirement.metric)
-    return (
-        task.report.why_no_knowledge(task.name, board.scores[task.name][agent])
-        if is_guessable
-        else None
-    )
+    report, scores = board.tasks[requirement.task].report, board.scores[requirement.task][agent]
+    is_guessable = report.is_guessable(requirement.metric, scores)
+    return report.why_no_knowledge(requirement.task, scores) if is_guessable else None
 
 
 def _test(requirement: Requirement, score: Score | None, unanswered: float) -> tuple[bool, str]:

@@ -13,6 +13,8 @@ from typing import Literal, NamedTuple
 from arena.analysis.compare import AgentScores, Comparison, compare_scores
 from arena.results import summary as wording
 from arena.results.scoreboard import Scoreboard
+from graphs.records import FAILURES
+from scoring.counts import share_unanswered
 from scoring.profile import AXES, PROFILE
 from scoring.stats.estimates import Score
 from tasks.catalog import DEFAULT_TASK
@@ -23,6 +25,7 @@ from tasks.task import Task
 Standing = Literal["best", "worse"]
 MOST_ROWS = 8
 """More would not fit one screen."""
+_MANY_MISSING = 0.2
 STANDINGS = {
     "best": "detectably better than another agent, and beaten by none",
     "worse": "another agent is detectably better",
@@ -128,6 +131,9 @@ class Scorecard:
         if all(row.scores[agent.name].value is None for row in mine):
             return TOO_LITTLE
         if any(_gives_advice(report, agent.scores[name]) for name, report in own.items()):
+            doubtful = (row for row in mine if _looks_weak(row, agent.name))
+            if row := next(doubtful, None):
+                return f'Nothing is certain yet, but "{row.ability.label}" looks weak.'
             return NOTHING_TO_FIX
         said = (_sentence(report, agent.scores[name]) for name, report in own.items())
         return " ".join(f"It {sentence}" for sentence in said if sentence)
@@ -255,7 +261,27 @@ def _fixes(agent: AgentScores, tasks: Mapping[str, Task]) -> list[Fix]:
         if name in agent.scores
         for finding in task.report.findings_for(agent.scores[name])
     ]
-    return sorted(found, key=lambda fix: -fix.finding.severity)
+    return [*_unanswered(agent), *sorted(found, key=lambda fix: -fix.finding.severity)]
+
+
+def _unanswered(agent: AgentScores) -> list[Fix]:
+    """No score means much while so many replies are missing."""
+    shares = {task: share_unanswered(scores) for task, scores in agent.scores.items()}
+    if shares[task := max(shares, key=shares.__getitem__)] < _MANY_MISSING:
+        return []
+    counts = (agent.scores[task][f"{status}_replies"] for status in FAILURES)
+    metric = max(counts, key=lambda count: count.value or 0).metric
+    where = f" in {task}" if len(shares) > 1 else ""
+    text = (
+        f"{shares[task]:.0%} of its replies{where} were no answer (mostly {metric.split('_')[0]})."
+    )
+    return [Fix(task, Finding(metric, text, 1))]
+
+
+def _looks_weak(row: Row, agent: str) -> bool:
+    """Whether its value falls short, whatever its interval allows."""
+    enough = row.report.loss(row.metric, row.ability.enough) or 0
+    return bool(row.ability.problem) and row.losses.get(agent, enough) > enough
 
 
 def _gives_advice(report: Report, scores: Mapping[str, Score]) -> bool:

@@ -17,8 +17,16 @@ _MOST_NAMES = 3
 
 def warnings_of(card: Scorecard) -> list[str]:
     """Simulated agents that stand beside real ones get none."""
-    checks = (_missing_replies, _ungraded, _guessing, _notes_on_scores, _caveats)
-    found = [line for check in checks for line in _by_agent(card, check)]
+    return [*serious_warnings(card), *other_warnings(card)]
+
+
+def serious_warnings(card: Scorecard) -> list[str]:
+    checks = (_missing_replies, _ungraded, _guessing)
+    return [line for check in checks for line in _by_agent(card, check)]
+
+
+def other_warnings(card: Scorecard) -> list[str]:
+    found = [*_by_agent(card, _notes_on_scores), *_by_agent(card, _caveats)]
     if any(row.task == PROFILE for row in card.rows):
         found += _unlike_profiles(card)
     for name, task in card.tasks.items():

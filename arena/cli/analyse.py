@@ -35,6 +35,9 @@ def compare(
     by: Annotated[
         Literal["size", "family", "cost"] | None, Option(help="Show which abilities go with this.")
     ] = None,
+    all_pairs: Annotated[
+        bool, Option("--pairs", help="Show every pair of agents on every score, with p-values.")
+    ] = False,
     fail_if_worse: Annotated[
         bool,
         Option(
@@ -54,9 +57,9 @@ def compare(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare agents within or across runs, or a sweep's levels, paired by item.
+    """Rank agents, or show what changed between two runs or across a sweep's levels.
 
-    This calls no agent.
+    Scores are paired by item. This calls no agent.
     """
     if fail_if_worse and by:
         raise InputError("--by finds trends, and is no part of --fail-if-worse. Leave one out.")
@@ -69,10 +72,11 @@ def compare(
         raise InputError(f"--{'tolerance' if tolerance else 'markdown'} needs --fail-if-worse.")
     from itertools import combinations
 
+    from arena.analysis.changes import before_and_after, find_changes
     from arena.analysis.compare import compare_pairs
     from arena.analysis.run_agents import load_agents
     from arena.analysis.trends import find_trends
-    from arena.cli.show_comparisons import show_comparisons, show_trends
+    from arena.cli.show_comparisons import show_changes, show_ranking, show_trends
     from arena.cli.sweep import compare_cells
     from arena.store.sweep import read_sweep
 
@@ -86,17 +90,24 @@ def compare(
         return
     agents = load_agents(folders, agent or ())
     trends, remarks = find_trends(agents, by)
-    pairs = compare_pairs(list(combinations(agents, 2)), metric or ())
+    pairs = [(a, b) for a, b in combinations(agents, 2) if a.tasks.keys() & b.tasks.keys()]
     if not pairs:
         raise InputError(
             "No two of these agents have scores on the same task. Run them with the same --task."
         )
     if as_json:
-        rows = [{"kind": "pair", **asdict(row)} for row in pairs]
+        tests = compare_pairs(list(combinations(agents, 2)), metric or ())
+        rows = [{"kind": "pair", **asdict(row)} for row in tests]
         print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))
+    elif not all_pairs and (over_time := before_and_after(agents)):
+        show_changes(find_changes(over_time, metric or ()), is_over_time=True, in_full=False)
+        trends = trends if by else []
+    elif all_pairs or len(agents) == 2:
+        changes = find_changes([(other, one) for one, other in pairs], metric or ())
+        show_changes(changes, is_over_time=False, in_full=all_pairs)
     else:
-        show_comparisons(pairs, agents)
-        show_trends(trends)
+        show_ranking(agents, compare_pairs(pairs, metric or ()), metric or ())
+    show_trends([] if as_json else trends)
     remarks += [
         f"Incomplete: {each.unfinished} episodes of {each.name} failed or have not run."
         for each in agents

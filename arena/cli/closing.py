@@ -9,24 +9,30 @@ from arena.analysis.scorecard import scorecard_of
 from arena.analysis.warnings import warnings_of
 from arena.cli.show_scorecard import advice_lines, table_lines, warning_lines
 from arena.cli.show_scores import show_headlines
+from arena.options import RunOptions
 from arena.results.scoreboard import Scoreboard
 from arena.runner.job import Job
 from arena.runner.session import Outcome
 from arena.terminal import command, one_line, show
-from tasks.catalog import DEFAULT_TASK
+from tasks.catalog import DEFAULT_TASK, QUICK
 
 _MOST_LINES = 40
 _FEWEST_FOR_WARNINGS = 6
 
 
 def show_closing(
-    board: Scoreboard, outcome: Outcome, job: Job, report: Path | None, verbose: bool
+    board: Scoreboard,
+    outcome: Outcome,
+    job: Job,
+    options: RunOptions,
+    report: Path | None,
+    verbose: bool,
 ) -> None:
     if verbose:
         show_headlines(board)
     card = scorecard_of(board)
     top = [Text(), *table_lines(card), *advice_lines(card)] if card.rows else []
-    bottom = [*usage_lines(outcome, job), *_next_steps(outcome, board, report)]
+    bottom = [*usage_lines(outcome, job), *_next_steps(outcome, board, options, report)]
     warnings = warnings_of(card)
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
         warnings.insert(
@@ -53,24 +59,27 @@ def usage_lines(outcome: Outcome, job: Job) -> Iterator[Text]:
         yield Text("A range takes each call that brought no token counts at its worst.", "dim")
 
 
-def _next_steps(outcome: Outcome, board: Scoreboard, report: Path | None) -> Iterator[Text]:
+def _next_steps(
+    outcome: Outcome, board: Scoreboard, options: RunOptions, report: Path | None
+) -> Iterator[Text]:
     steps = {"Open the report": str(report)} if report else {}
     if failed := next((state for state in ("error", "fault") if outcome.episodes[state]), None):
         steps["Read what failed"] = command("trace", outcome.folder, "--status", failed)
     else:
         steps["Read the episodes"] = command("view", outcome.folder)
     if all(agent.simulated or agent.spec == "local" for agent in board.manifest.agents.values()):
-        steps["Try your own model"] = command("run", *_same_tasks(board), "--limit", 72)
+        steps["Try your own model"] = command("run", *_for_a_model(board, options))
     else:
         steps["See every score"] = command("score", outcome.folder)
     return (Text(one_line(f"{purpose + ':':20}{line}")) for purpose, line in steps.items())
 
 
-def _same_tasks(board: Scoreboard) -> list[str]:
+def _for_a_model(board: Scoreboard, options: RunOptions) -> list[str]:
     """The flags that put a model through the tasks of this run."""
-    tasks = [task for task in board.tasks.values() if task.listed]
-    names = [] if [task.name for task in tasks] == [DEFAULT_TASK] else [t.given_as for t in tasks]
-    flags = [word for name in names for word in ("--task", name)]
-    if any(task.needs.joint_because for task in tasks):
-        return [*flags, "--agent", "a=openai/gpt-4.1-mini", "--agent", "b=openai/gpt-4.1"]
-    return [*flags, "--agent", "openai/gpt-4.1-mini"]
+    flags = ["--suite", options.suite] if options.suite else []
+    named = [name for name in options.tasks if name != DEFAULT_TASK or flags or options.tasks[1:]]
+    flags += [word for name in named for word in ("--task", str(name))]
+    is_joint = any(task.needs.joint_because for task in board.tasks.values())
+    models = ["openai/gpt-4.1-mini", *["openai/gpt-4.1"] * (is_joint and bool(flags))]
+    flags += [word for model in models for word in ("--agent", model)]
+    return flags if options.suite == QUICK else [*flags, "--limit", "72"]

@@ -28,6 +28,10 @@ def report(
         list[str] | None,
         Option(metavar="TASK.METRIC", help="For a sweep: show this. Repeat for several."),
     ] = None,
+    examples: Annotated[
+        bool,
+        Option("--examples", help="Quote a real exchange for each finding on your own items too."),
+    ] = False,
 ) -> None:
     """Write one offline page of findings and figures, from the traces. No agent is called."""
     from arena.analysis.run_agents import require_compatible
@@ -52,7 +56,7 @@ def report(
         if is_sweep:
             made = build_sweep_report(score_sweep(folders[0]), metric or ())
         else:
-            made = build_report([score_run(folder) for folder in folders])
+            made = build_report([score_run(folder) for folder in folders], examples)
     try:
         files.replace_file(target, render(made).encode())
     except OSError as error:

@@ -187,7 +187,7 @@ def _run_and_show(options: "RunOptions", requirements: list["Requirement"], verb
         return
     board = score_run(outcome.folder)
     report = report_on_run(outcome.folder, job.overall.progress.warn, board)
-    show_closing(board, outcome, job, report, verbose)
+    show_closing(board, outcome, job, options, report, verbose)
     _exit_if_incomplete(outcome)
     enforce(requirements, board, job.overall.manifest.subjects())
 

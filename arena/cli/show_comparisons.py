@@ -1,19 +1,25 @@
 """Print the results of `arena compare` and `arena team`."""
 
-import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from arena.analysis.compare import Comparison
+from arena.analysis.changes import Change
+from arena.analysis.compare import Comparison, scores_of
 from arena.analysis.run_agents import ComparedAgent
+from arena.analysis.scorecard import build_scorecard
 from arena.analysis.teams import HeldOutResult, TeamResult
 from arena.analysis.trends import TrendRow
-from arena.formatting import dollars, figure, interval
-from arena.terminal import aligned, one_line, say
-from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED
-from scoring.stats.missing import COVERS_MISSING
-from tasks.task import Task
+from arena.analysis.warnings import warnings_of
+from arena.cli.show_scorecard import table_lines, warning_lines
+from arena.formatting import dollars, figure, interval, listed, signed
+from arena.results.summary import SIMULATED
+from arena.terminal import aligned, one_line, say, show, wrapped
+from scoring.profile import PROFILE
+from scoring.stats.differences import SMALLEST_OF_INTEREST
 
+_MOST_TABLES = 3
+_LINES_FOR_WARNINGS = 10
 _TEAM_VERDICTS = {
     "higher": "A team chosen this way beats the best single agent on held-out items.",
     "lower": "A team chosen this way does worse than the best single agent on held-out items.",
@@ -25,46 +31,87 @@ _SEARCHES = {
 }
 
 
-def show_comparisons(rows: Sequence[Comparison], agents: Sequence[ComparedAgent]) -> None:
-    simulated = {each.name for each in agents if each.simulated}
-    tasks = {each.name: each.tasks for each in agents}
-    header = ("metric", "first", "second", "difference", "95% interval", "p (Holm)", "the first is")
-    for pair, group in groupby(rows, key=lambda row: (row.agent, row.other)):
-        names = (f"{name} (simulated)" if name in simulated else name for name in pair)
-        say(one_line(" against ".join(names)), style="bold")
-        table: list[Sequence[str]] = [header]
-        notes: dict[str, str] = {}
-        for row in group:
-            values = map(figure, (row.agent_value, row.other_value, row.difference))
-            verdict = _verdict(row, tasks[row.agent].get(row.task))
-            cells = (*values, interval(row.low, row.high), _p(row.p_holm), verdict)
-            table.append((f"{row.task}.{row.metric}", *cells))
-            if row.p is not None and COVERS_MISSING not in notes.get(row.task, ""):
-                notes[row.task] = "; ".join(
-                    filter(None, [f"paired on {row.items} items" * row.paired, row.note])
-                )
-        say("\n".join(aligned(table)))
-        say("".join(f"{task}: {note}\n" for task, note in notes.items()), style="dim")
-    tests = sum(row.p is not None for row in rows)
-    say(
-        f"Verdicts allow for the number of tests, {tests} (Holm), and the intervals do not. "
-        "--metric and --agent make fewer.",
-        style="dim",
+def show_ranking(
+    agents: Sequence[ComparedAgent], rows: Sequence[Comparison], metrics: Sequence[str]
+) -> None:
+    card = build_scorecard(map(scores_of, agents), rows, metrics)
+    warnings = [*_pairing_notes(rows), *warnings_of(card)]
+    show([*table_lines(card)] if card.rows else [])
+    show(warning_lines(warnings, _LINES_FOR_WARNINGS, "see --pairs, or the report."))
+    say("\nFor the size of each difference, add --pairs, or choose two with --agent.", style="dim")
+
+
+def show_changes(changes: Sequence[Change], *, is_over_time: bool, in_full: bool) -> None:
+    """Without `in_full`, many agents get their statements alone."""
+    for change in changes:
+        names = [_name(change.before), _name(change.after)]
+        if is_over_time:
+            show(wrapped(change.statement, rest="  ", style="bold"))
+            if len(changes) > _MOST_TABLES and not in_full:
+                continue
+            say(f"before: {one_line(names[0])}\nafter:  {one_line(names[1])}")
+        else:
+            say(one_line(f"A: {names[1]}"), style="bold")
+            say(one_line(f"B: {names[0]}"), style="bold")
+        say("\n".join(aligned(_change_rows(change, is_over_time, in_full))))
+        tests = [each.test for each in change.scores]
+        notes = [*_paired_on(tests), *_pairing_notes(tests), *_untested(tests)]
+        show(line for note in notes for line in wrapped(note, rest="  ", style="dim"))
+        say("")
+    count = sum(each.test.p is not None for change in changes for each in change.scores)
+    legend = (
+        f"A verdict allows for the number of tests, {count} (Holm), and an interval does not. "
+        f'"About the same" is within {SMALLEST_OF_INTEREST:g}.'
     )
+    show(wrapped(legend, style="dim"))
 
 
-def _verdict(row: Comparison, task: Task | None) -> str:
-    if row.verdict in ("higher", "lower") and task and task.report.best(row.metric) == -math.inf:
-        return f"{row.verdict}, which is {'worse' if row.verdict == 'higher' else 'better'}"
-    if row.verdict != UNDECIDED:
-        return row.verdict if row.p is not None else f"{row.verdict}: {row.note}"
-    if row.items_needed is None and max(-(row.low or 0), row.high or 0) >= SMALLEST_OF_INTEREST:
-        if COVERS_MISSING in (row.note or ""):
-            return f"{UNDECIDED}; the missing replies leave it open"
-        return f"{UNDECIDED}; more participants may settle it"
-    if row.items_needed is None:
-        return f"{UNDECIDED}; any is below {SMALLEST_OF_INTEREST:g}"
-    return f"{UNDECIDED}; about {row.items_needed:,} items would settle it"
+def _name(agent: ComparedAgent) -> str:
+    return f"{agent.name} {SIMULATED}" if agent.simulated else agent.name
+
+
+def _change_rows(change: Change, is_over_time: bool, in_full: bool) -> Iterator[Sequence[str]]:
+    titles = ("before", "after", "change") if is_over_time else ("A", "B", "A - B")
+    yield "", *titles, "95% interval", *["p (Holm)"] * in_full, "" if is_over_time else "A is"
+    spans_tasks = len({each.test.task for each in change.scores} - {PROFILE}) > 1
+    for each in change.scores:
+        test = each.test
+        if test.p is None and not in_full:
+            continue
+        values = [figure(test.other_value), figure(test.agent_value)]
+        name = f"{test.task}.{test.metric}" if spans_tasks or test.task == PROFILE else test.metric
+        yield (
+            name,
+            *(values if is_over_time else reversed(values)),
+            signed(test.difference),
+            interval(test.low, test.high),
+            *[_p(test.p_holm)] * in_full,
+            "; ".join(filter(None, [each.outcome, each.remedy])),
+        )
+
+
+def _paired_on(rows: Sequence[Comparison]) -> Iterator[str]:
+    counts = sorted({row.items for row in rows if row.paired and row.p is not None})
+    if counts:
+        span = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
+        yield f"Paired on {span} items."
+
+
+def _pairing_notes(rows: Sequence[Comparison]) -> Iterator[str]:
+    tasks_by_note: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        if row.p is not None and row.task != PROFILE:
+            for note in filter(None, (row.note or "").split("; ")):
+                tasks_by_note[note][row.task] = None
+    return (f"{listed(list(tasks), 3)}: {note}." for note, tasks in tasks_by_note.items())
+
+
+def _untested(rows: Sequence[Comparison]) -> Iterator[str]:
+    metrics_by_reason = defaultdict(list)
+    for row in rows:
+        if row.p is None and row.task != PROFILE:
+            metrics_by_reason[row.note].append(row.metric)
+    return (f"Not compared: {listed(m)} ({why})." for why, m in metrics_by_reason.items())
 
 
 def _p(value: float | None) -> str:

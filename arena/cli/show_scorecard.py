@@ -54,6 +54,11 @@ def _subject(card: Scorecard) -> str:
     return one_line(*card.tasks)
 
 
+def _source(card: Scorecard, row: Row) -> str:
+    """The name under which `arena score` has it."""
+    return row.task if card.spans_tasks and row.task != PROFILE else row.metric
+
+
 def _name(agent: AgentScores) -> str:
     return (
         f"{one_line(agent.name)} {wording.SIMULATED}" if agent.simulated else one_line(agent.name)
@@ -67,7 +72,7 @@ def _agents_across(card: Scorecard) -> tuple[list[list[str]], list[list[Text]]]:
     ]
     body = []
     for row in card.rows:
-        source = row.task if card.spans_tasks and row.task != PROFILE else row.metric
+        source = _source(card, row)
         values = [Text(one_line(row.ability.label))]
         intervals = [Text("" if source == row.ability.label else f"  {one_line(source)}", "dim")]
         for agent in card.agents:
@@ -102,7 +107,8 @@ def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
     if card.has_tests and not any(row.standings for row in card.rows):
         who = "The real agents" if len(card.ranked) < len(card.agents) else "The agents"
         parts.insert(0, f"{who} do not differ detectably.")
-    if blind := [f"{row.metric} {figure(row.blind)}" for row in card.rows if row.blind is not None]:
+    informed = [row for row in card.rows if row.blind is not None]
+    if blind := [f"{figure(row.blind)} on {_source(card, row)}" for row in informed]:
         parts.append(f"The {wording.BLIND}, which ignores the question, gets {listed(blind)}.")
     return wrapped(" ".join(parts), style="dim") if parts else []
 

@@ -18,6 +18,7 @@ from arena.analysis.export import write_csv_rows
 from arena.formatting import counted
 from arena.report import sections
 from arena.report import sections as accounting
+from arena.report.first_screen import first_screen
 from arena.report.parts import CodeBlock, DataTable, FigureBlock, ReportPage
 from arena.report.reproduce import settings_section
 from arena.report.runs import NamedRun, differences, name_runs, tasks_of
@@ -50,7 +51,7 @@ _SIZE_LIMITS = (
 )
 
 
-def build_report(boards: Sequence[Scoreboard]) -> ReportPage:
+def build_report(boards: Sequence[Scoreboard], examples: bool = False) -> ReportPage:
     runs = name_runs(boards)
     tasks = tasks_of(runs)
     shown = [task for task in tasks.values() if wording.is_shown(task)]
@@ -61,6 +62,7 @@ def build_report(boards: Sequence[Scoreboard]) -> ReportPage:
         title=", ".join(run.name for run in runs),
         overview=_overview(runs, [task.name for task in shown if task.listed]),
         warnings=[*accounting.incomplete(runs), *differences(runs)],
+        first_screen=first_screen(runs, examples),
         sections=[
             *sections.profile_section(runs, tasks),
             *parts,

@@ -101,6 +101,8 @@ class ReportPage:
     overview: str
     warnings: Sequence[str]
     sections: Sequence[Section] = field(default_factory=list)
+    first_screen: str = ""
+    """As markup."""
 
     @property
     def figures(self) -> list[FigureBlock]:
