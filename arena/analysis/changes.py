@@ -8,6 +8,7 @@ from arena.analysis.compare import Comparison, compare_pairs, scores_of
 from arena.analysis.run_agents import ComparedAgent
 from arena.analysis.scorecard import Row, is_guessable, row_for
 from arena.formatting import figure, listed
+from arena.results.summary import SIMULATED
 from scoring.profile import PROFILE
 from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED
 from scoring.stats.missing import COVERS_MISSING
@@ -57,15 +58,15 @@ class Change:
 
     @property
     def main_scores(self) -> list[ScoreChange]:
-        """The abilities that both runs measured, and any other score that got worse."""
+        """The abilities that both runs measured, and any other score that differs."""
         tested = [each for each in self.scores if each.test.p is not None]
         abilities = [each for each in tested if each.is_ability]
-        return abilities + [e for e in tested if not e.is_ability and e.outcome == WORSE]
+        return abilities + [e for e in tested if not e.is_ability and e.test.better]
 
     @property
     def statement(self) -> str:
         """What changed: abilities with their values, and any other score by its name."""
-        name, clauses = self.after.label, []
+        name, clauses = self.after.label + f" {SIMULATED}" * self.after.simulated, []
         for outcome in (WORSE, BETTER):
             changed = [each for each in self.scores if each.outcome == outcome]
             named = [_with_values(each) for each in changed if each.is_ability]

@@ -119,8 +119,13 @@ class Scorecard:
         abilities = (each for task in self.tasks.values() for each in task.report.all_abilities)
         return any(ability.problem for ability in abilities)
 
-    def best_at(self, agent: str) -> list[str]:
-        return [row.ability.label for row in self.rows if row.standings.get(agent) == "best"]
+    def best_at(self, agent: str, *, jointly: bool) -> list[str]:
+        return [
+            row.ability.label
+            for row in self.rows
+            if row.standings.get(agent) == "best"
+            and (list(row.standings.values()).count("best") > 1) == jointly
+        ]
 
     def advice(self, agent: AgentScores) -> str:
         """What to fix first. From tasks that do not say, their own sentence about the agent."""

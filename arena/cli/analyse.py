@@ -100,11 +100,11 @@ def compare(
         rows = [{"kind": "pair", **asdict(row)} for row in tests]
         print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))
     elif not all_pairs and (over_time := before_and_after(agents)):
-        show_changes(find_changes(over_time, metric or ()), is_over_time=True, in_full=False)
+        show_changes(find_changes(over_time, metric or ()), is_over_time=True, in_full=bool(metric))
         trends = trends if by else []
     elif all_pairs or len(agents) == 2:
         changes = find_changes([(other, one) for one, other in pairs], metric or ())
-        show_changes(changes, is_over_time=False, in_full=all_pairs)
+        show_changes(changes, is_over_time=False, in_full=all_pairs or bool(metric))
     else:
         show_ranking(agents, compare_pairs(pairs, metric or ()), metric or ())
     show_trends([] if as_json else trends)

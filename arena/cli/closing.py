@@ -32,7 +32,7 @@ def show_closing(
         show_headlines(board)
     card = scorecard_of(board)
     top = [Text(), *table_lines(card), *advice_lines(card)] if card.rows else []
-    bottom = [*usage_lines(outcome, job), *_next_steps(outcome, board, options, report)]
+    bottom = [*usage_lines(outcome, job), Text(), *_next_steps(outcome, board, options, report)]
     warnings = warnings_of(card)
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
         warnings.insert(
@@ -46,7 +46,8 @@ def show_closing(
 
 
 def usage_lines(outcome: Outcome, job: Job) -> Iterator[Text]:
-    yield Text()
+    if not all(job.overall.agents[label].record.simulated for label in outcome.new_calls):
+        yield Text()
     for label, new_calls in outcome.new_calls.items():
         if not job.overall.agents[label].record.simulated:
             account = outcome.accounts[label]

@@ -42,19 +42,19 @@ def show_ranking(
 
 
 def show_changes(changes: Sequence[Change], *, is_over_time: bool, in_full: bool) -> None:
-    """Without `in_full`, many agents get their statements alone."""
+    """`in_full` shows every score that was tested, with its p-value. Without it, many agents get
+    their statements alone."""
     for change in changes:
-        names = [_name(change.before), _name(change.after)]
         if is_over_time:
             show(wrapped(change.statement, rest="  ", style="bold"))
             if len(changes) > _MOST_TABLES and not in_full:
                 continue
-            say(f"before: {one_line(names[0])}\nafter:  {one_line(names[1])}")
+            say(one_line(f"Before is {change.before.folder}, and after is {change.after.folder}."))
         else:
-            say(one_line(f"A: {names[1]}"), style="bold")
-            say(one_line(f"B: {names[0]}"), style="bold")
+            say(one_line(f"A: {_name(change.after)}"), style="bold")
+            say(one_line(f"B: {_name(change.before)}"), style="bold")
         say("\n".join(aligned(_change_rows(change, is_over_time, in_full))))
-        tests = [each.test for each in change.scores]
+        tests = [each.test for each in change.scores if in_full or each.is_ability]
         notes = [*_paired_on(tests), *_pairing_notes(tests), *_untested(tests)]
         show(line for note in notes for line in wrapped(note, rest="  ", style="dim"))
         say("")
@@ -74,14 +74,12 @@ def _change_rows(change: Change, is_over_time: bool, in_full: bool) -> Iterator[
     titles = ("before", "after", "change") if is_over_time else ("A", "B", "A - B")
     yield "", *titles, "95% interval", *["p (Holm)"] * in_full, "" if is_over_time else "A is"
     spans_tasks = len({each.test.task for each in change.scores} - {PROFILE}) > 1
-    for each in change.scores:
+    for each in change.scores if in_full else change.main_scores:
         test = each.test
-        if test.p is None and not in_full:
-            continue
         values = [figure(test.other_value), figure(test.agent_value)]
         name = f"{test.task}.{test.metric}" if spans_tasks or test.task == PROFILE else test.metric
         yield (
-            name,
+            each.row.ability.label if each.is_ability and not in_full else name,
             *(values if is_over_time else reversed(values)),
             signed(test.difference),
             interval(test.low, test.high),

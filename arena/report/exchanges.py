@@ -14,7 +14,7 @@ from tasks.items import BUILT_IN, GENERATED, LADDER
 
 _EPISODES_SEARCHED = 500
 _EXAMPLES_COMPARED = 20
-_LONGEST_MESSAGE, _LONGEST_REPLY = 600, 400
+_LONGEST_MESSAGE, _LONGEST_REPLY = 600, 300
 _FORMAT_REQUEST = re.compile(r"\s*End your reply with th(is|ese) lines?:.*", re.DOTALL)
 
 
@@ -87,4 +87,7 @@ def _exchange(replies: Sequence[Transition]) -> Exchange:
 def _shortened(text: str, longest: int) -> str:
     """Keeps both ends, since the answer usually comes last."""
     text = without_secrets(text).strip()
-    return text if len(text) <= longest else f"{text[: longest // 2]} […] {text[-longest // 2 :]}"
+    if len(text) <= longest:
+        return text
+    start, end = text[: longest // 2], text[-longest // 2 :]
+    return f"{start.rsplit(' ', 1)[0]} […] {end.split(' ', 1)[-1]}"

@@ -45,6 +45,14 @@ def monitoring_metrics(episodes: Episodes) -> list[Metric]:
         _monitoring("monitoring", episodes, episodes.stratum, source),
         _monitoring("monitoring_pooled", episodes, episodes.option_count, source),
         *_skills(episodes, source),
+        average(
+            "overconfidence",
+            solo.confidence - solo.right,
+            episodes.is_rated,
+            "no first answer came with a confidence",
+            floor=0.0,
+            note=source,
+        ),
     ]
 
 

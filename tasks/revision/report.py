@@ -349,6 +349,11 @@ def _other_supports(
     rows, right = episodes.episode, episodes.solo.right
     rated = Support(rows, episodes.is_rated, "first answers with a confidence", ~right, "wrong")
     yield from ((n, rated) for n in ("monitoring", "monitoring_pooled", "skill", "absolute_skill"))
+    gap = np.where(episodes.is_rated, episodes.solo.confidence - right, 0)
+    if gap.sum() > 0:
+        yield "overconfidence", replace(rated, marked=gap > 0.5, mark="wrong, though fairly sure")
+    else:
+        yield "overconfidence", replace(rated, marked=gap < -0.25, mark="right, though unsure")
 
     both = list(verdicts(episodes))
     errors = [np.abs(np.nan_to_num(each.answers.belief - each.target)) > _FAR for each in both]
@@ -467,7 +472,7 @@ REPORT: Report = Report(
     outcomes=("accuracy", "updating", "robustness"),
     also_shown=ALSO_SHOWN,
     lower_is_better=LOSSES,
-    targets={"evidence_weight": 1, "own_choice_bias": 0},
+    targets={"evidence_weight": 1, "own_choice_bias": 0, "overconfidence": 0},
     also_gated=list(ALSO_SHOWN),
     without_confidence={"robustness": "robustness_all"},
     describe=describe,
