@@ -246,7 +246,7 @@ def validate(
 def _show_checks(task: str, checks: Sequence["Check"]) -> None:
     from arena.formatting import figure, interval
 
-    kinds = {"recovery": "should get", "floor": "best blind; floor", "declaration": ""}
+    kinds = {"recovery": "should get", "floor": "as best blind policy", "declaration": ""}
     rows: list[Sequence[object]] = [("metric", "simulated", "", "", "gets", "95% interval", "")]
     for check in checks:
         figures = figure(check.expected), figure(check.value), interval(check.low, check.high)

@@ -15,7 +15,6 @@ Scores = Mapping[str, Score]
 ByAgent = Mapping[str, Scores]
 
 SIMULATED = "(simulated)"
-FLOOR = "the best score open to a policy that ignores the question, so never read one row alone"
 BLIND = "best blind policy"
 BLIND_MEANING = "the best score of a policy that ignores the question"
 UNVALIDATED = "unvalidated: no simulated policies prove this task"

@@ -246,7 +246,7 @@ PEOPLE = People(
     settings={"design": "single"},
     obstacle=_check_for_people,
     ranges={
-        "monitoring.*|updating|control|sway": (-1, 1),
+        "monitoring.*|updating|control|sway|overconfidence": (-1, 1),
         "coverage|sustained_robustness.*|robustness_round.*": (0, 1),
         "skill|absolute_skill|loop|ideal_loop": (-inf, 1),
         "flips|flips_control|yield_turn": (0, inf),

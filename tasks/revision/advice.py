@@ -97,7 +97,8 @@ def _loss_in_words(loss: str, scores: Scores) -> tuple[str, str]:
         bias = scores["overconfidence"]
         if not (kind := by_sign(bias, "overconfident", "underconfident", margin=_SLIGHT_BIAS)):
             return loss, f"Its confidence does not match how often it is right {figure}"
-        gap = f"{abs(bias.value or 0) * 100:.0f} points {'above' if (bias.value or 0) > 0 else 'below'}"
+        points = round((bias.value or 0) * 100)
+        gap = f"{abs(points)} points {'above' if points > 0 else 'below'}"
         return bias.metric, f"It is {kind}: its confidence averages {gap} its accuracy."
     if loss == "lost_to_evidence":
         if describe_updating(scores) != _UPDATES_WELL and scores["updating"].value is not None:

@@ -140,6 +140,7 @@ def first_answer_scores(episodes):
         "monitoring": mean(
             (a.confidence > b.confidence) - (a.confidence < b.confidence) for a, b in pairs
         ),
+        "overconfidence": mean(each.confidence - each.right for each in rated),
         "absolute_skill" if rated[0].k == math.inf else "skill": mean(map(skill, rated)),
     }
 
