@@ -22,7 +22,11 @@ def report(
     ] = None,
     export: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Also write each figure as SVG and each table as CSV."),
+        Option(
+            metavar="FOLDER",
+            help="Also write each figure as SVG and each table as CSV, in place of any "
+            "earlier export there.",
+        ),
     ] = None,
     metric: Annotated[
         list[str] | None,
@@ -35,8 +39,8 @@ def report(
 ) -> None:
     """Write one offline page of findings and figures, from the traces. No agent is called."""
     from arena.analysis.run_agents import require_compatible
-    from arena.report import page as files
-    from arena.report.page import build_report, render
+    from arena.report import files
+    from arena.report.page import build_report, draw, render
     from arena.report.sweep import build_sweep_report
     from arena.results.scoreboard import score_run
     from arena.results.sweep import score_sweep
@@ -57,6 +61,7 @@ def report(
             made = build_sweep_report(score_sweep(folders[0]), metric or ())
         else:
             made = build_report([score_run(folder) for folder in folders], examples)
+    draw(made, for_export=bool(export))
     try:
         files.replace_file(target, render(made).encode())
     except OSError as error:
@@ -66,12 +71,14 @@ def report(
     say(page)
     if export:
         try:
-            figures, tables = files.export(made, export)
+            replaced = files.export(made, export)
         except OSError as error:
             raise InputError(
                 f"Cannot write to --export {export}: {error.strerror}. Choose another folder."
             ) from error
-        say(f"{export}: {figures} figures as SVG and {tables} tables as CSV")
+        wrote = f"{len(made.figures)} figures as SVG and {len(made.tables)} tables as CSV"
+        earlier = f", in place of the {replaced} files of an earlier export" if replaced else ""
+        say(f"{export}: {wrote}{earlier}")
 
 
 def _check_target(target: Path, folders: list[Path]) -> None:

@@ -14,7 +14,8 @@ FILE_NAME = "report.html"
 
 def write_report(folder: Path, board: "Scoreboard | SweepBoard | None" = None) -> Path:
     """Write the run's own report. `board` saves scoring it again."""
-    from arena.report.page import build_report, render, replace_file
+    from arena.report.files import replace_file
+    from arena.report.page import build_report, render
     from arena.report.sweep import build_sweep_report
     from arena.results.sweep import SweepBoard, score_folder
 

@@ -1,4 +1,4 @@
-"""Vega-Lite specs for a report's panels.
+"""Vega-Lite specs for a report's panels: rows of scores, curves and flows.
 
 Text from users and models enters a spec only as a value in its data or as a title. It is never a
 field's name, a scale's domain or part of an expression.
@@ -7,42 +7,30 @@ field's name, a scale's domain or part of an expression.
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
-
-from rich.cells import cell_len
 
 from arena.formatting import figure
 from arena.report import chart_style as style
-from arena.report.chart_style import GREY, LINE, ORANGE, WIDE, in_pixels, layer, raw, texts
-from arena.report.parts import NamedAgent, Spec
-from arena.results.summary import SIMULATED
+from arena.report.chart_style import GREY, LINE, Look, in_pixels, layer, raw, texts
+from arena.report.parts import BLIND, NamedAgent, Spec
 from scoring.figures import MISSING, RIGHT, STATES, WRONG, Flow, Point
 from scoring.stats.estimates import Score
-from tasks.parts.figures import Curve, Map, Span
+from tasks.parts.figures import Curve, Span
 
-_ROWS_LEFT, _ROWS_WIDTH = 136, 170
-_LABEL_CELLS = 24
-_CURVE_LEFT, _CURVE_WIDTH, _CURVE_HEIGHT = 46, 208, 190
+_BLIND_LOOK = Look(style.ORANGE, None, (3, 2))
+_VALUES_WIDTH = 50
 _MOST_TICKS = 8
 _COLOURS = {RIGHT: style.BLUE, WRONG: style.VERMILION, MISSING: style.PALE}
-_FLOW_LEFT, _FLOW_WIDTH, _FLOW_HEIGHT = 40, 182, 190
+_FLOW_LEFT, _FLOW_HEIGHT = 44, 200
 _BAR, _GAP = 10, 22
-MOST_EDGES = 30
-_MOST_MEMBERS = 30
-_RING_WIDTH, _RING_HEIGHT, _RADIUS, _NODE = 340, 270, 118, 11
-Place = tuple[float, float]
-Box = tuple[float, float, float, float]
-
-SCATTER_LEFT, SIDE = 46, 290
-_MOST_NAMED, _LONGEST_NAMED = 6, 26
-_SAME_SPOT = 4
-_GAPS = (8, 16, 26)
 
 
 class ScoreRow(NamedTuple):
     label: str | NamedAgent
+    """Rows that follow each other with the same label share it."""
     score: Score
-    simulated: bool
+    look: Look
     heading: str = ""
     """It stands above the first of the rows that have it."""
 
@@ -50,69 +38,65 @@ class ScoreRow(NamedTuple):
 def interval_chart(
     title: str | NamedAgent,
     each: Sequence[ScoreRow],
+    width: int,
     *,
     span: Span,
     axis: str | None = None,
     subtitle: str = "",
-    published: Mapping[str, Sequence[float]] | None = None,
+    key: Mapping[NamedAgent, Look] | None = None,
 ) -> Spec:
-    """A row for each score, with its value, interval and floor."""
-    published = published or {}
-    labels = [style.wrapped(row.label, _LABEL_CELLS) for row in each]
-    labels += [[*style.wrapped(group, _LABEL_CELLS), "(not comparable)"] for group in published]
-    places: list[dict[str, Any]] = []
-    height, headings = 0.0, []
-    for at, lines in enumerate(labels):
-        heading = each[at].heading if at < len(each) else ""
-        if heading and not (at and each[at - 1].heading == heading):
-            words = style.wrapped(heading, _LABEL_CELLS - 2)
-            headings.append({"x": -6, "y": height + 13, "text": "\n".join(words)})
-            height += LINE * len(words) + 5
-        room = LINE * len(lines) + 10
-        places.append({"y": height + room / 2, "top": height, "bottom": height + room})
-        height += room
-    names = [
-        {"x": -6, "y": place["y"] - LINE * (len(lines) - 1) / 2, "text": "\n".join(lines)}
-        for lines, place in zip(labels, places, strict=True)
-    ]
-    data = [
-        place | {key: getattr(row.score, key) for key in ("value", "low", "high", "floor")}
-        for row, place in zip(each, places, strict=False)
-    ]
-    shown = style.padded(span)
+    """A row for each score, with its value, its interval and any floor that it has."""
+    most = int(0.38 * width / style.CELL)
+    names, headings, dividers = [], [], []
+    data: list[dict[str, Any]] = []
+    height, left, above = 0.0, 0.0, ""
+    for (heading, label), group in groupby(each, lambda row: (row.heading, row.label)):
+        if heading and heading != above:
+            words = style.wrapped(heading, most - 2)
+            headings.append({"x": -6, "y": height + 14, "text": "\n".join(words)})
+            height += LINE * len(words) + 6
+            left = max(left, 1.1 * style.text_width(words))
+        rows, lines, above = list(group), style.wrapped(label, most, 5), heading
+        room = LINE * max(len(lines), len(rows)) + 12
+        middle = height + room / 2
+        names.append({"x": -6, "y": middle - LINE * (len(lines) - 1) / 2, "text": "\n".join(lines)})
+        for at, row in enumerate(rows):
+            y, reach = middle + LINE * (at - (len(rows) - 1) / 2), LINE / 2 if rows[1:] else 11
+            scores = {name: getattr(row.score, name) for name in ("value", "low", "high", "floor")}
+            data.append(row.look.fields | scores | {"y": y, "top": y - reach, "bottom": y + reach})
+        dividers += [height] if key and height else []
+        height, left = height + room, max(left, style.text_width(lines))
+    left += 8
+    across, shown = width - left - _VALUES_WIDTH, style.padded(span)
 
     def x(field: str) -> Spec:
-        return style.scaled(field, shown, axis, tickCount=4 if span[1] - span[0] >= 1 else 3)
+        ticks = int(across / (42 if span[1] - span[0] >= 1 else 60))
+        return style.scaled(field, shown, None, tickCount=min(ticks, 6), labelOverlap="greedy")
 
-    floors = [d for d in data if d["floor"] is not None]
-    dashed = {"type": "rule", "color": ORANGE, "strokeWidth": 1.5, "strokeDash": [3, 2]}
-    floor_label = {"type": "text", "text": "floor", "color": ORANGE, "fontSize": 10, "dy": -6}
+    floors = [d | _BLIND_LOOK.fields for d in data if d["floor"] is not None]
     zero = [{"zero": 0}] * (shown[0] <= 0 <= shown[1])
+    lines_across = [{"x": -left, "x2": across + 38, "y": y} for y in dividers]
+    values = [{"x": across + 38, "y": d["y"], "text": _brief(d["value"])} for d in data]
+    # An axis would neither wrap its title nor keep it inside the panel.
+    words = style.wrapped(axis, int((across + 70) / style.CELL)) if axis else []
+    below = [{"x": across / 2, "y": height + 29, "text": "\n".join(words)}] * bool(words)
+    entries: list[tuple[str | NamedAgent, Look]] = [
+        *((agent, look._replace(dash=None)) for agent, look in (key or {}).items()),
+        *[(BLIND, _BLIND_LOOK)] * bool(floors),
+    ]
     layers = [
+        in_pixels({"type": "rule", "color": style.GRID}, lines_across),
         layer({"type": "rule", "color": style.PALE}, zero, x=x("zero")),
         texts(headings, align="right", fontWeight="bold"),
-        layer(dashed, floors, x=x("floor"), y=raw("top"), y2={"field": "bottom"}),
-        layer(floor_label, [d | {"top": 0} for d in floors[:1]], x=x("floor"), y=raw("top")),
-        texts(names, align="right"),
+        style.strokes("rule", floors, x=x("floor"), y=raw("top"), y2={"field": "bottom"}),
+        style.bars(data, x=x("low"), x2={"field": "high"}, y=raw("y")),
+        style.points([d for d in data if d["value"] is not None], x=x("value"), y=raw("y")),
+        texts([*names, *values], align="right"),
+        texts(below),
+        *style.legend(entries, -left, height + 37 + LINE * len(words), width),
     ]
-    for simulated in (True, False):
-        own = [d for d, row in zip(data, each, strict=True) if row.simulated == simulated]
-        line = {"type": "rule", "color": style.colour_for(simulated), "strokeWidth": 1.5}
-        ranged = [d for d in own if d["low"] is not None and d["high"] is not None]
-        known = [d for d in own if d["value"] is not None]
-        layers.append(layer(line, ranged, x=x("low"), x2={"field": "high"}, y=raw("y")))
-        layers.append(layer(style.marker(simulated), known, x=x("value"), y=raw("y")))
-    values = [{"x": _ROWS_WIDTH + 33, "y": d["y"], "text": _brief(d["value"])} for d in data]
-    ticks = [
-        {"value": value, "top": place["y"] - 6, "bottom": place["y"] + 6}
-        for group, place in zip(published.values(), places[len(each) :], strict=True)
-        for value in group
-    ]
-    tick = {"type": "rule", "color": GREY, "strokeWidth": 1.2}
-    layers.append(layer(tick, ticks, x=x("value"), y=raw("top"), y2={"field": "bottom"}))
-    layers.append(texts(values, align="right"))
-    size = (_ROWS_WIDTH, height)
-    return style.chart(title, layers, size=size, left=_ROWS_LEFT, width=WIDE, subtitle=subtitle)
+    size = (across, height)
+    return style.chart(title, layers, size=size, left=left, width=width, subtitle=subtitle)
 
 
 def _brief(value: float | None) -> str:
@@ -120,9 +104,16 @@ def _brief(value: float | None) -> str:
 
 
 def curve_chart(
-    figure: Curve, agent: NamedAgent, subtitle: str, points: Sequence[Point], every: Sequence[Point]
+    figure: Curve,
+    title: str | NamedAgent,
+    curves: Mapping[NamedAgent, Sequence[Point]],
+    width: int,
+    *,
+    looks: Mapping[NamedAgent, Look],
+    every: Sequence[Point],
+    subtitle: str = "",
 ) -> Spec:
-    """One agent's curve. `every` has the points of all panels, which share their scales."""
+    """`every` has the points of all panels, which share their scales."""
     xs = sorted({point.x for point in every})
     x_span: Span = figure.x_span or (xs[0], xs[-1])
     y_span = figure.y_span or style.span_of(point.y for point in every)
@@ -132,46 +123,44 @@ def curve_chart(
         x_span = y_span = (-reach, reach)
     are_counts = len(xs) <= _MOST_TICKS and all(float(x).is_integer() for x in xs)
     ticks: dict[str, Any] = {"values": xs} if are_counts and not figure.diagonal else {}
-    ticks |= {"tickCount": 3} if x_span[0] < 0 else {}
-    x = style.scaled(
-        "x",
-        style.padded(x_span, 0.08 if "values" in ticks else 0.04),
-        figure.x_title,
-        **ticks,
-    )
+    across, height = style.plot_width(width), 160 + width // 5
+    x_shown, y_shown = style.padded(x_span, 0.08 if ticks else 0.04), style.padded(y_span)
+    x = style.scaled("x", x_shown, figure.x_title, labelOverlap="greedy", **ticks)
 
     def y(field: str) -> Spec:
-        return style.scaled(field, style.padded(y_span), figure.y_title, titlePadding=7)
+        return style.scaled(field, y_shown, figure.y_title, titlePadding=7)
 
     layers = []
     if figure.diagonal:
         ends_of_line = [{"x": end, "y": end} for end in x_span]
-        dashed = {
-            "type": "line",
-            "color": style.PALE,
-            "strokeDash": [4, 3],
-            "strokeWidth": 1.2,
-        }
-        label = {"type": "text", "text": figure.diagonal, "color": GREY, "fontSize": 10}
-        label |= {"align": "left", "angle": 317.6, "dx": 8, "dy": -7}
+        slope = height / across * (x_shown[1] - x_shown[0]) / (y_shown[1] - y_shown[0])
+        label = {"type": "text", "text": figure.diagonal, "color": GREY, "fontSize": 11}
+        label |= {"align": "left", "angle": 360 - math.degrees(math.atan(slope)), "dx": 8, "dy": -7}
         layers += [
-            layer(dashed, ends_of_line, x=x, y=y("y")),
+            layer(
+                {"type": "line", "color": style.PALE, "strokeWidth": 1}, ends_of_line, x=x, y=y("y")
+            ),
             layer(label, ends_of_line[:1], x=x, y=y("y")),
         ]
-    data = [{"x": p.x, "y": p.y.value, "low": p.y.low, "high": p.y.high} for p in points]
-    ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
-    line = {"color": style.colour_for(agent.simulated), "strokeWidth": 1.5}
-    layers += [
-        layer(
-            {"type": "rule", **line, "opacity": 0.6}, ranged, x=x, y=y("low"), y2={"field": "high"}
-        ),
-        layer({"type": "line", **line}, data, x=x, y=y("y")),
-        layer(style.marker(agent.simulated), data, x=x, y=y("y")),
+    # Counts are set side by side, so that no interval hides another. Other values cannot be.
+    aside = 6 * (x_shown[1] - x_shown[0]) / across if ticks else 0
+    data = [
+        looks[agent].fields
+        | {"x": p.x + aside * (at - (len(curves) - 1) / 2), "y": p.y.value}
+        | {"low": p.y.low, "high": p.y.high}
+        for at, (agent, points) in enumerate(curves.items())
+        for p in points
     ]
-    counted = ", ".join(filter(None, [subtitle, _sizes(points)]))
-    size = (_CURVE_WIDTH, _CURVE_HEIGHT)
+    key = [(agent, looks[agent]) for agent in curves if agent != title]
+    counted = [(_sizes([p for points in curves.values() for p in points]), None)]
+    layers += [
+        style.bars(data, 0.45, x=x, y=y("low"), y2={"field": "high"}),
+        style.strokes("line", data, x=x, y=y("y")),
+        style.points(data, x=x, y=y("y")),
+        *style.legend([*key, *counted], -style.AXIS_LEFT, height + style.BELOW_AXIS, width),
+    ]
     return style.chart(
-        agent, layers, size=size, left=_CURVE_LEFT, width=style.NARROW, subtitle=counted
+        title, layers, size=(across, height), left=style.AXIS_LEFT, width=width, subtitle=subtitle
     )
 
 
@@ -181,7 +170,7 @@ def _sizes(points: Sequence[Point]) -> str:
     return f"n = {min(sizes):,}{most} per point"
 
 
-def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> Spec:
+def flow_chart(agent: NamedAgent, flows: Sequence[Flow], width: int) -> Spec:
     """A Sankey diagram of right and wrong answers from step to step."""
     steps = list(dict.fromkeys(step for flow in flows for step in (flow.step, flow.next_step)))
     sizes: Counter[tuple[str, str]] = Counter()
@@ -191,7 +180,8 @@ def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> Spec:
             sizes[flow.step, flow.state] += flow.number
     states = [state for state in STATES if any(sizes[step, state] for step in steps)]
     unit = (_FLOW_HEIGHT - _GAP * len(states)) / (sizes.total() / len(steps))
-    x = {step: _FLOW_WIDTH * at / (len(steps) - 1) for at, step in enumerate(steps)}
+    across = width - 2 * _FLOW_LEFT - 10
+    x = {step: across * at / (len(steps) - 1) for at, step in enumerate(steps)}
 
     tops, bars, labels = {}, [], []
     for step in steps:
@@ -241,197 +231,6 @@ def flow_chart(agent: NamedAgent, flows: Sequence[Flow]) -> Spec:
         in_pixels({"type": "rect"}, bars, fill=colour),
         texts(labels),
         texts(names, color=style.GREY),
-        texts(counts, align="left", fontWeight="bold", fontSize=10),
+        texts(counts, align="left", fontWeight="bold", fontSize=11),
     ]
-    plot = (_FLOW_WIDTH, _FLOW_HEIGHT)
-    return style.chart(agent, layers, size=plot, left=_FLOW_LEFT, width=style.NARROW)
-
-
-class InfluenceEdge(NamedTuple):
-    speaker: NamedAgent
-    listener: NamedAgent
-    weight: Score
-    evidence: str
-
-    @property
-    def is_clear(self) -> bool:
-        return (self.weight.low or 0) * (self.weight.high or 0) > 0
-
-
-def number_members(
-    members: Sequence[NamedAgent], edges: Sequence[InfluenceEdge]
-) -> dict[NamedAgent, int]:
-    """Of a large group, only those at the end of an edge."""
-    joined = {member for edge in edges for member in (edge.speaker, edge.listener)}
-    shown = [member for member in members if len(members) <= _MOST_MEMBERS or member in joined]
-    return {member: number for number, member in enumerate(shown, 1)}
-
-
-def network_chart(
-    group: NamedAgent, numbers: Mapping[NamedAgent, int], edges: Sequence[InfluenceEdge]
-) -> Spec:
-    """A group's members in a ring, with an arrow from each speaker to those it influences."""
-    centre = complex(_RING_WIDTH / 2, _RING_HEIGHT / 2)
-    turn = 2 * math.pi / len(numbers)
-    places = {
-        member: centre + _RADIUS * complex(math.sin(turn * (n - 1)), -math.cos(turn * (n - 1)))
-        for member, n in numbers.items()
-    }
-    clear: list[dict[str, Any]] = []
-    unclear: list[dict[str, Any]] = []
-    heads = []
-    for edge in reversed(edges):
-        weight, start, end = edge.weight.value or 0, places[edge.speaker], places[edge.listener]
-        way = (end - start) / abs(end - start)
-        # Each keeps to its own side, so that two members' arrows do not cover each other.
-        start, end = start + way * (_NODE + 2 + 5j), end - way * (_NODE + 9 - 5j)
-        colour = (style.BLUE if weight > 0 else style.VERMILION) if edge.is_clear else style.PALE
-        line = {**_at(start), "x2": end.real, "y2": end.imag, "colour": colour}
-        (clear if edge.is_clear else unclear).append(line | {"width": 1 + 4 * abs(weight)})
-        angle = math.degrees(math.atan2(way.imag, way.real)) + 90
-        heads.append({**_at(end), "angle": angle % 360, "colour": colour})
-    colour_of, width = raw("colour", "nominal"), raw("width")
-    head = {"type": "point", "shape": "triangle", "size": 110, "opacity": 1, "filled": True}
-    node = {"type": "point", "size": (2 * _NODE) ** 2, "fill": "white", "opacity": 1}
-    nodes = [_at(place) | {"colour": style.colour_for(m.simulated)} for m, place in places.items()]
-    legend = "Solid: clearly sways (blue) or repels (red). Dotted: unclear."
-    layers = [
-        in_pixels({"type": "rule", "strokeDash": [2, 3]}, unclear, stroke=colour_of),
-        in_pixels({"type": "rule"}, clear, stroke=colour_of, strokeWidth=width),
-        in_pixels(head, heads, fill=colour_of, angle=raw("angle")),
-        in_pixels(node, nodes, stroke=colour_of),
-        texts([_at(places[member]) | {"text": str(number)} for member, number in numbers.items()]),
-        texts([{"x": 0, "y": _RING_HEIGHT + 8, "text": legend}], align="left", color=GREY),
-        style.number_legend(numbers, 0, _RING_HEIGHT + 20),
-    ]
-    return style.chart(group, layers, size=(_RING_WIDTH, _RING_HEIGHT), left=0, width=WIDE)
-
-
-def _at(place: complex) -> dict[str, Any]:
-    return {"x": place.real, "y": place.imag}
-
-
-def scatter_chart(
-    figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], landmarks: Mapping[str, Place]
-) -> Spec:
-    """All agents on two metrics, beside the expected scores of simulated ones."""
-    spans = [
-        style.padded(
-            style.span_of([s[at] for s in data.values()], [p[at] for p in landmarks.values()], [1]),
-            pad,
-        )
-        for at, pad in enumerate((0.07, 0.15))
-    ]
-
-    def in_plot(x: float | None, y: float | None) -> Place:
-        across, up = (((v or 0) - a) / (b - a) for v, (a, b) in zip((x, y), spans, strict=True))
-        return SIDE * across, SIDE * (1 - up)
-
-    def x(field: str) -> Spec:
-        return style.scaled(field, spans[0], figure.x_title)
-
-    def y(field: str) -> Spec:
-        return style.scaled(field, spans[1], figure.y_title)
-
-    cross = {"type": "point", "shape": "M-1,-1L1,1M-1,1L1,-1", "size": 170, "opacity": 1}
-    marks = [{"x": across, "y": up} for across, up in landmarks.values()]
-    layers = [layer(cross | {"stroke": ORANGE}, marks, x=x("x"), y=y("y"))]
-    for simulated in (True, False):
-        own = [
-            {"x": a.value, "left": a.low, "right": a.high}
-            | {"y": b.value, "low": b.low, "high": b.high}
-            for agent, (a, b) in data.items()
-            if agent.simulated == simulated
-        ]
-        line = {"type": "rule", "color": style.colour_for(simulated), "strokeWidth": 1.5}
-        line["opacity"] = 0.6 if len(data) <= _MOST_NAMED else 0.25
-        layers += [
-            layer(line, own, x=x("left"), x2={"field": "right"}, y=y("y")),
-            layer(line, own, x=x("x"), y=y("low"), y2={"field": "high"}),
-            layer(style.marker(simulated), own, x=x("x"), y=y("y")),
-        ]
-
-    names = {agent: style.wrapped(agent, _LONGEST_NAMED) for agent in data}
-    is_named = len(data) <= _MOST_NAMED and all(len(lines) == 1 for lines in names.values())
-    numbers = {agent: number for number, agent in enumerate(data, 1)}
-    agents = by_spot(
-        [
-            (in_plot(a.value, b.value), names[agent][0] if is_named else str(numbers[agent]))
-            for agent, (a, b) in data.items()
-        ]
-    )
-    if is_named:
-        agents = {
-            spot: [line for name in each for line in _name_over_mark(name)]
-            for spot, each in agents.items()
-        }
-    else:
-        agents = {spot: style.wrapped(", ".join(each), 18, 12) for spot, each in agents.items()}
-    crosses = by_spot([(in_plot(*place), name) for name, place in landmarks.items()])
-    taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in (*agents, *crosses)]
-    if is_named:
-        for a, b in data.values():
-            taken.append((*in_plot(a.low, b.value), *in_plot(a.high, b.value)))
-            taken.append((*in_plot(a.value, b.high), *in_plot(a.value, b.low)))
-    leaders, words = zip(
-        place_labels(agents, taken),
-        place_labels(crosses, taken, color=ORANGE, fontStyle="italic"),
-        strict=True,
-    )
-    layers = [*leaders, *layers, *words]
-    below = SIDE + 46
-    if landmarks:
-        told = {
-            "x": 4 - SCATTER_LEFT,
-            "y": below,
-            "text": "\N{MULTIPLICATION SIGN} the expected scores of a simulated agent",
-        }
-        layers.append(texts([told], align="left", color=ORANGE, fontStyle="italic"))
-    if not is_named:
-        layers.append(style.number_legend(numbers, 4 - SCATTER_LEFT, below + LINE))
-    return style.chart("", layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=WIDE)
-
-
-def _name_over_mark(name: str) -> list[str]:
-    bare = name.removesuffix(f" {SIMULATED}")
-    return [name] if bare == name else [bare, SIMULATED]
-
-
-def by_spot(labels: Sequence[tuple[Place, str]]) -> dict[Place, list[str]]:
-    spots: dict[Place, list[str]] = {}
-    for place, label in labels:
-        near = next((spot for spot in spots if math.dist(spot, place) < _SAME_SPOT), place)
-        spots.setdefault(near, []).append(label)
-    return spots
-
-
-def place_labels(
-    labels: Mapping[Place, Sequence[str]], taken: list[Box], **look: Any
-) -> tuple[Spec, Spec]:
-    """Put each label where it covers least, with a leader line to its point."""
-    placed, leaders = [], []
-    for (x, y), lines in labels.items():
-        width, height = style.CELL * max(map(cell_len, lines)), LINE * len(lines)
-        boxes = [
-            (left, top, left + width, top + height)
-            for gap in _GAPS
-            for top in (y - gap - height, y + gap, y - height / 2)
-            for left in (x + gap, x - gap - width, min(max(x - width / 2, 0), SIDE - width))
-        ]
-        left, top, right, bottom = best = min(boxes, key=lambda box: _overlap(box, taken))
-        taken.append(best)
-        placed.append({"x": left + width / 2, "y": top + LINE / 2, "text": "\n".join(lines)})
-        leaders.append(
-            {"x": x, "y": y, "x2": min(max(x, left), right), "y2": min(max(y, top), bottom)}
-        )
-    leader = {"type": "rule", "color": look.get("color", style.BLACK), "strokeWidth": 0.5}
-    return style.in_pixels(leader, leaders), texts(placed, **look)
-
-
-def _overlap(box: Box, taken: Sequence[Box]) -> float:
-    def shared(other: Box) -> float:
-        sides = (min(box[at + 2], other[at + 2]) - max(box[at], other[at]) + 3 for at in (0, 1))
-        return math.prod(max(side, 0) for side in sides)
-
-    outside = shared(box) - shared((0, -LINE, SIDE + 4, SIDE))
-    return round(sum(map(shared, taken)) + 2 * outside)
+    return style.chart(agent, layers, size=(across, _FLOW_HEIGHT), left=_FLOW_LEFT, width=width)

@@ -1,5 +1,6 @@
 """Turn each kind of figure that a task declares into panels, and the table behind them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -7,37 +8,46 @@ from typing import Any
 import networkx as nx
 
 from arena.report import charts
-from arena.report.chart_style import labelled, span_of
-from arena.report.charts import InfluenceEdge, ScoreRow, interval_chart
+from arena.report.chart_style import FEW, Look, labelled, looks_of, span_of
+from arena.report.charts import ScoreRow, interval_chart
+from arena.report.influence import influence_figure
+from arena.report.map_chart import map_chart
 from arena.report.parts import (
+    BLIND_MEANS,
     SCORE_HEADER,
+    Block,
     DataTable,
     FigureBlock,
+    Fold,
     NamedAgent,
     Notes,
     Panel,
+    in_rows,
     score_cells,
 )
 from arena.report.runs import ScoredAgent, without_secrets
+from arena.report.score_tables import as_shown
 from arena.results.episodes import mark_simulated
 from arena.results.summary import Scores
 from arena.store.reading import RunReader
 from scoring.figures import Flow, Point, over_people
 from scoring.stats.estimates import Score
-from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Published, Transitions
+from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Transitions
 from tasks.task import Task
 
-_EDGE = ("weight", "low", "high", "n", "evidence")
-_EDGES_IN_ROWS = 12
+_OPEN_ROWS = 2
 _WHO = ("agent", "simulated")
 _INTERVALS = "Lines are 95% intervals."
-_FLOOR = "The floor is the best score open to a policy that ignores the question."
+_Looks = Mapping[NamedAgent, Look]
 _FigureParts = tuple[list[Panel], Sequence[str], list[list[Any]], str]
 """Panels, the table's own columns, its rows, and more for the caption."""
 
 
-def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[FigureBlock | Notes]:
-    """Only one agent's transitions are in memory at a time."""
+def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[Block]:
+    """The first rows of figures, and the others folded.
+
+    Only one agent's transitions are in memory at a time.
+    """
     data: dict[str, dict[NamedAgent, Any]] = {figure.name: {} for figure in task.report.figures}
     faults, graphs = [], []
     influence = task.report.members and task.report.members.influence
@@ -53,12 +63,21 @@ def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[FigureB
         if influence:
             graph = mark_simulated(influence(transitions), entry.run.board.manifest)
             graphs.append((agent, nx.relabel_nodes(graph, without_secrets)))
+    made = []
     for number, (group, graph) in enumerate(graphs, 1):
         suffix = f"-{number}" if len(graphs) > 1 else ""
-        yield _influence_figure(f"{task.name}-influence{suffix}", group, graph)
-    for figure in task.report.figures:
-        if data[figure.name]:
-            yield _figure_block(task, figure, data[figure.name], entries)
+        if graph.edges:
+            made.append(influence_figure(f"{task.name}-influence{suffix}", group, graph))
+        else:
+            faults.append(f"{group.name} has no influence graph, since no member heard dissent.")
+    own = [
+        _figure_block(task, f, data[f.name], entries) for f in task.report.figures if data[f.name]
+    ]
+    rows = [*in_rows(made), *in_rows(own)]
+    yield from rows[:_OPEN_ROWS]
+    if rest := rows[_OPEN_ROWS:]:
+        titles = "; ".join(figure.title for row in rest for figure in row.figures)
+        yield Fold(f"More figures: {titles}", rest)
     if faults:
         yield Notes(faults)
 
@@ -88,13 +107,14 @@ def _data(figure: Figure, transitions: Transitions, scores: Scores) -> Any:
 def _figure_block(
     task: Task, figure: Figure, data: dict[NamedAgent, Any], entries: Sequence[ScoredAgent]
 ) -> FigureBlock:
+    looks = looks_of([entry.agent for entry in entries])
     match figure:
         case Curve():
-            panels, header, rows, more = _curves(figure, data)
+            panels, header, rows, more = _curves(figure, data, looks)
         case Breakdown():
-            panels, header, rows, more = _breakdowns(figure, data)
+            panels, header, rows, more = _breakdowns(figure, data, looks, task)
         case Map():
-            panels, header, rows, more = _map(figure, data, task)
+            panels, header, rows, more = _map(figure, data, looks, task)
         case _:
             panels, header, rows, more = _flows(data)
     is_pooled = isinstance(figure, Curve | Flows)
@@ -104,45 +124,74 @@ def _figure_block(
         more += f" Left out for lack of data: {', '.join(absent)}."
     name, caption = f"{task.name}-{figure.name}", f"{figure.caption} {more}".strip()
     table = DataTable(name, [*_WHO, *header], rows)
-    return FigureBlock(
-        name, figure.title, caption, panels, table, is_wide=not is_pooled, is_by_agent=True
-    )
+    is_by_agent = isinstance(figure, Flows) or len(looks) > FEW
+    return FigureBlock(name, figure.title, caption, panels, table, is_by_agent)
 
 
-def _curves(figure: Curve, data: Mapping[NamedAgent, Sequence[Point]]) -> _FigureParts:
+def _curves(
+    figure: Curve, data: Mapping[NamedAgent, Sequence[Point]], looks: _Looks
+) -> _FigureParts:
     every = [point for points in data.values() for point in points]
-    panels = []
+    by_panel: dict[str, dict[NamedAgent, list[Point]]] = {point.panel: {} for point in every}
     for agent, points in data.items():
-        for name in dict.fromkeys(point.panel for point in points):
-            own = sorted((p for p in points if p.panel == name), key=lambda p: p.x)
-            spec = charts.curve_chart(figure, agent, name, own, every)
-            panels.append(Panel(", ".join(filter(None, [labelled(agent), name])), spec))
+        for point in sorted(points, key=lambda point: point.x):
+            by_panel[point.panel].setdefault(agent, []).append(point)
+    draw = partial(charts.curve_chart, figure, looks=looks, every=every)
+    if len(looks) <= FEW:
+        panels = [Panel(name, partial(draw, name, curves)) for name, curves in by_panel.items()]
+    else:
+        panels = [
+            Panel(
+                ", ".join(filter(None, [labelled(agent), name])),
+                partial(draw, agent, {agent: curves[agent]}, subtitle=name),
+            )
+            for agent in data
+            for name, curves in by_panel.items()
+            if agent in curves
+        ]
     rows = [[*a, p.panel, p.x, *score_cells(p.y)] for a, points in data.items() for p in points]
-    return panels, ["panel", "x", *SCORE_HEADER], rows, _INTERVALS
+    return panels, _curve_header(figure), rows, _INTERVALS
 
 
-def _breakdowns(figure: Breakdown, data: Mapping[NamedAgent, Scores]) -> _FigureParts:
-    every = [score for scores in data.values() for score in scores.values()]
-    draw = partial(interval_chart, axis=figure.axis, span=span_of(every))
-    panels = [
-        Panel(
-            labelled(agent),
-            draw(agent, [ScoreRow(label, s, agent.simulated) for label, s in scores.items()]),
-        )
-        for agent, scores in data.items()
-    ]
+def _curve_header(figure: Curve) -> list[str]:
+    """The two quantities are named after their axes."""
+    titles = (figure.x_title, figure.y_title)
+    x, y = (re.sub(r"\W+", "_", title.lower().replace("'", "")).strip("_") for title in titles)
+    if len({x, y} - {"", *_WHO, "panel", *SCORE_HEADER[1:]}) < 2:
+        x, y = f"x_{x}", f"y_{y}"
+    return ["panel", x, y, *SCORE_HEADER[1:]]
+
+
+def _breakdowns(
+    figure: Breakdown, data: Mapping[NamedAgent, Scores], looks: _Looks, task: Task
+) -> _FigureParts:
+    by_agent = {
+        agent: [ScoreRow(label, as_shown(task.report, s), looks[agent]) for label, s in own.items()]
+        for agent, own in data.items()
+    }
+    every = [row for own in by_agent.values() for row in own]
+    draw = partial(interval_chart, axis=figure.axis, span=span_of(row.score for row in every))
+    if 1 < len(looks) <= FEW:
+        labels = list(dict.fromkeys(row.label for row in every))
+        every.sort(key=lambda row: labels.index(row.label))
+        panels = [Panel("", partial(draw, "", every, key={agent: looks[agent] for agent in data}))]
+    else:
+        panels = [Panel(labelled(a), partial(draw, a, own)) for a, own in by_agent.items()]
     rows = [
         [*agent, label, score.metric, *score_cells(score)]
         for agent, scores in data.items()
         for label, score in scores.items()
     ]
-    has_floor = any(score.floor is not None for score in every)
-    more = f"{_INTERVALS} {_FLOOR}" if has_floor else _INTERVALS
+    has_floor = any(row.score.floor is not None for row in every)
+    more = f"{_INTERVALS} {BLIND_MEANS}" if has_floor else _INTERVALS
     return panels, ["row", "metric", *SCORE_HEADER], rows, more
 
 
 def _flows(data: Mapping[NamedAgent, Sequence[Flow]]) -> _FigureParts:
-    panels = [Panel(labelled(agent), charts.flow_chart(agent, own)) for agent, own in data.items()]
+    panels = [
+        Panel(labelled(agent), partial(charts.flow_chart, agent, own))
+        for agent, own in data.items()
+    ]
     rows = [
         [*agent, *flow[:-1], flow.y.value, flow.y.low, flow.y.high, flow.y.n]
         for agent, flows in data.items()
@@ -152,7 +201,9 @@ def _flows(data: Mapping[NamedAgent, Sequence[Flow]]) -> _FigureParts:
     return panels, header, rows, "The data give each band as a share, with 95% intervals."
 
 
-def _map(figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], task: Task) -> _FigureParts:
+def _map(
+    figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], looks: _Looks, task: Task
+) -> _FigureParts:
     landmarks = {
         f"sim:{name}": (expected[figure.x], expected[figure.y])
         for name in figure.landmarks
@@ -164,73 +215,9 @@ def _map(figure: Map, data: Mapping[NamedAgent, tuple[Score, Score]], task: Task
         for name, place in landmarks.items()
         for metric, value in zip((figure.x, figure.y), place, strict=True)
     ]
-    told = "; ".join(f"sim:{name} {task.policies[name].summary}" for name in figure.landmarks)
+    # One that took part has a point of its own, and a second label would only confuse.
+    absent = {name: at for name, at in landmarks.items() if NamedAgent(name, True) not in data}
+    told = "; ".join(f"{n} {task.policies[n.removeprefix('sim:')].summary}" for n in absent)
     more = f" Crosses are the expected scores of simulated agents: {told}." if told else ""
-    panel = Panel(figure.title, charts.scatter_chart(figure, data, landmarks))
+    panel = Panel("", partial(map_chart, figure, data, absent, looks))
     return [panel], ["metric", *SCORE_HEADER], rows, _INTERVALS + more
-
-
-def _influence_figure(
-    name: str, group: NamedAgent, graph: "nx.DiGraph[str]"
-) -> FigureBlock | Notes:
-    if not graph.edges:
-        return Notes([f"{group.name} has no influence graph, since no member heard dissent."])
-    members = {node: NamedAgent(node, about["simulated"]) for node, about in graph.nodes(data=True)}
-    edges = [
-        InfluenceEdge(members[a], members[b], Score("", *(e[c] for c in _EDGE[:-1])), e["evidence"])
-        for a, b, e in graph.edges(data=True)
-    ]
-    edges.sort(key=lambda edge: (not edge.is_clear, -abs(edge.weight.value or 0)))
-    drawn = edges[: charts.MOST_EDGES]
-    numbers = charts.number_members(list(members.values()), drawn)
-    strongest = []
-    for speaker, listener, weight, evidence in edges[:_EDGES_IN_ROWS]:
-        label = f"{numbers[speaker]} → {numbers[listener]} ({evidence})"
-        strongest.append(ScoreRow(label, weight, speaker.simulated))
-    span = span_of([row.score for row in strongest])
-    panels = [
-        Panel("The influence graph", charts.network_chart(group, numbers, drawn)),
-        Panel(
-            "Its edges",
-            interval_chart("The clearest edges", strongest, axis="Weight", span=span),
-        ),
-    ]
-    caption = f"{graph.graph['description']} A solid arrow's 95% interval excludes 0."
-    if len(drawn) < len(edges):
-        caption += f" The clearest {len(drawn)} of {len(edges)} edges are drawn."
-    rows = [
-        [*members[speaker], *members[listener], *(edge[column] for column in _EDGE)]
-        for speaker, listener, edge in graph.edges(data=True)
-    ]
-    header = ["speaker", "simulated", "listener", "listener_simulated", *_EDGE]
-    return FigureBlock(name, "Who sways whom", caption, panels, DataTable(name, header, rows))
-
-
-def score_figure(
-    name: str,
-    title: str,
-    caption: str,
-    by_agent: Mapping[NamedAgent, Scores],
-    metrics: Mapping[str, str],
-    published: Published | None = None,
-) -> FigureBlock:
-    """A panel a metric, and a row an agent. A metric that nobody has gets no panel."""
-    panels, is_published = [], False
-    for metric, meaning in metrics.items():
-        own = [ScoreRow(agent, each[metric], agent.simulated) for agent, each in by_agent.items()]
-        others = {
-            group: values
-            for group, subjects in (published.groups if published else {}).items()
-            if (values := [each[metric] for each in subjects.values() if metric in each])
-        }
-        if any(row.score.value is not None for row in own):
-            span = span_of([r.score for r in own], *others.values())
-            spec = interval_chart(metric, own, subtitle=meaning, span=span, published=others)
-            panels.append(Panel(metric, spec))
-            is_published |= bool(others)
-    caption = f"{caption} {_INTERVALS} {_FLOOR}".strip()
-    if published and is_published:
-        caption += f" Published figures are not comparable with this run's. {published.credit}"
-    rows = [[*a, m, *score_cells(scores[m])] for a, scores in by_agent.items() for m in metrics]
-    table = DataTable(name, [*_WHO, "metric", *SCORE_HEADER], rows)
-    return FigureBlock(name, title, caption, panels, table)

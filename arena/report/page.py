@@ -1,37 +1,28 @@
-"""Put a report together, and write it as one page, or as SVG and CSV files."""
+"""Put a report together, draw its figures, and write it as one page."""
 
-import io
-import re
-import uuid
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
-from html import escape
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Template
 from markupsafe import Markup
 
-from arena.analysis.export import write_csv_rows
 from arena.formatting import counted
 from arena.report import sections
-from arena.report import sections as accounting
+from arena.report.chart_style import FEW, NARROW, THEME, WIDE
+from arena.report.files import as_csv, as_svg, file_name
 from arena.report.first_screen import first_screen
-from arena.report.parts import CodeBlock, DataTable, FigureBlock, ReportPage
+from arena.report.parts import BLIND, BLIND_MEANS, CodeBlock, DataTable, FigureBlock, ReportPage
 from arena.report.reproduce import settings_section
 from arena.report.runs import NamedRun, differences, name_runs, tasks_of
 from arena.report.svg import render_svgs
 from arena.results import summary as wording
-from arena.results.episodes import xml_safe
 from arena.results.scoreboard import Scoreboard
 from arena.web import own_style, templates
 from tasks.catalog import summaries_of
 
-_SIZE = re.compile(r'<svg [^>]*?width="([\d.]+)" height="([\d.]+)"')
-_COLUMNS = 3
-_GAP = 12
 _LARGEST = 9_000_000
 
 
@@ -55,30 +46,37 @@ def build_report(boards: Sequence[Scoreboard], examples: bool = False) -> Report
     runs = name_runs(boards)
     tasks = tasks_of(runs)
     shown = [task for task in tasks.values() if wording.is_shown(task)]
-    parts = [sections.task_section(task, runs) for task in shown]
+    listed = [task for task in shown if task.listed]
+    only = listed[0] if len(listed) == 1 else None
+    parts = [sections.task_section(task, runs, is_open=task is only) for task in shown]
     for summary in summaries_of(tasks.values()).values():
         parts += sections.suite_section(summary, runs)
-    report = ReportPage(
+    return ReportPage(
         title=", ".join(run.name for run in runs),
-        overview=_overview(runs, [task.name for task in shown if task.listed]),
-        warnings=[*accounting.incomplete(runs), *differences(runs)],
+        overview=_overview(runs, [task.name for task in listed]),
+        warnings=[*sections.incomplete(runs), *differences(runs)],
         first_screen=first_screen(runs, examples),
         sections=[
-            *sections.profile_section(runs, tasks),
             *parts,
-            *([accounting.failure_section(runs, list(tasks))] if tasks else []),
-            accounting.cost_section(runs),
+            *sections.profile_section(runs, tasks),
+            *([sections.failure_section(runs, list(tasks))] if tasks else []),
+            sections.cost_section(runs),
             settings_section(runs),
         ],
     )
-    return drawn(report)
 
 
-def drawn(report: ReportPage) -> ReportPage:
-    svgs = iter(render_svgs([panel.spec for figure in report.figures for panel in figure.panels]))
-    for figure in report.figures:
-        figure.svgs = list(islice(svgs, len(figure.panels)))
-    return report
+def draw(report: ReportPage, *, for_export: bool = False) -> None:
+    """Draw what is not yet drawn. Panels that get half the page or more are also drawn wide."""
+    rows = report.figure_rows
+    narrow = report.figures if for_export else [f for row in rows for f in row.figures]
+    wanted = [(figure, NARROW) for figure in narrow]
+    wanted += [(figure, WIDE) for row in rows if row.columns < 3 for figure in row.figures]
+    wanted = [(figure, width) for figure, width in wanted if width not in figure.svgs]
+    specs = [panel.draw(width) for figure, width in wanted for panel in figure.panels]
+    svgs = iter(render_svgs(specs))
+    for figure, width in wanted:
+        figure.svgs[width] = list(islice(svgs, len(figure.panels)))
 
 
 def _overview(runs: Sequence[NamedRun], tasks: Sequence[str]) -> str:
@@ -91,7 +89,8 @@ def _overview(runs: Sequence[NamedRun], tasks: Sequence[str]) -> str:
 
 def render(report: ReportPage) -> str:
     """Tries ever tighter limits, until the page is small enough to send."""
-    style = own_style("arena.report", "report.css")
+    draw(report)
+    style = own_style("arena.report", "report.css") + Markup(THEME)
     for limits in _SIZE_LIMITS:
         link = _Links(limits.link_bytes)
         page = _template().render(report=report, style=style, link=link, limits=limits)
@@ -105,6 +104,7 @@ def _template() -> Template:
     environment = templates("arena.report")
     environment.filters["cell"] = _cell
     environment.globals["kind"] = lambda block: type(block).__name__
+    environment.globals |= {"blind": BLIND, "blind_means": BLIND_MEANS, "few": FEW}
     return environment.get_template("report.html")
 
 
@@ -138,58 +138,3 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value + 0.0:,.3f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
-
-
-def export(report: ReportPage, folder: Path) -> tuple[int, int]:
-    """Write each figure and table to the folder, and return how many of each."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for figure in report.figures:
-        replace_file(folder / file_name(figure.name, "svg"), as_svg(figure))
-    for table in report.tables:
-        replace_file(folder / file_name(table.name, "csv"), as_csv(table))
-    return len(report.figures), len(report.tables)
-
-
-def file_name(name: str, ending: str) -> str:
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}.{ending}"
-
-
-def as_csv(table: DataTable) -> bytes:
-    file = io.BytesIO()
-    write_csv_rows([table.header, *table.rows], file)
-    return file.getvalue()
-
-
-def as_svg(figure: FigureBlock) -> bytes:
-    """All its panels on one sheet."""
-    columns = 2 if len(figure.svgs) == 4 else _COLUMNS
-    sizes = [_size(svg) for svg in figure.svgs]
-    step = max(width for width, _ in sizes) + _GAP
-    placed, top = [], 0.0
-    for start in range(0, len(sizes), columns):
-        for column, svg in enumerate(figure.svgs[start : start + columns]):
-            placed.append(f'<g transform="translate({column * step:g},{top:g})">{svg}</g>')
-        top += max(height for _, height in sizes[start : start + columns]) + _GAP
-    width, height = min(len(sizes), columns) * step - _GAP, top - _GAP
-    title, caption = (escape(xml_safe(text)) for text in (figure.title, figure.caption))
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
-        f'viewBox="0 0 {width:g} {height:g}"><title>{title}</title><desc>{caption}</desc>'
-        f'<rect width="100%" height="100%" fill="white"/>{"".join(placed)}</svg>\n'
-    ).encode()
-
-
-def _size(svg: str) -> Sequence[float]:
-    found = _SIZE.match(svg)
-    assert found, svg[:200]
-    return [float(side) for side in found.groups()]
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, and a full disk leaves the old."""
-    draft = path.with_name(f".arena-{uuid.uuid4().hex}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

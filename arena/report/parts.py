@@ -1,6 +1,6 @@
 """The blocks that a report is made of, as data for its templates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +9,8 @@ from scoring.stats.estimates import Score
 Spec = dict[str, Any]
 """A chart in Vega-Lite."""
 
+BLIND = "best blind policy"
+BLIND_MEANS = f"The {BLIND} is the best score of a policy that ignores the question."
 SCORE_HEADER = ("value", "low", "high", "n", "floor", "note")
 
 
@@ -32,18 +34,10 @@ class DataTable:
     folded: bool = False
 
 
-@dataclass(frozen=True)
-class ScoreGrid:
-    """Scores with a row an agent and a column a metric."""
-
-    metrics: Sequence[str]
-    rows: Sequence[tuple[NamedAgent, Sequence[Score]]]
-    floors: Sequence[float | None]
-
-
 class Panel(NamedTuple):
     label: str
-    spec: Spec
+    draw: Callable[[int], Spec]
+    """At a width in pixels."""
 
 
 @dataclass
@@ -55,12 +49,64 @@ class FigureBlock:
     caption: str
     panels: Sequence[Panel]
     data: DataTable
-    svgs: Sequence[str] = ()
-    """The panels as SVG."""
-    is_wide: bool = True
-    """Whether its panels are of the wider kind."""
     is_by_agent: bool = False
     """Whether it has a panel for each agent."""
+    svgs: dict[int, list[str]] = field(default_factory=dict)
+    """By width, the panels as SVG."""
+
+    @property
+    def columns(self) -> int:
+        return 2 if len(self.panels) == 4 else min(len(self.panels), 3)
+
+
+@dataclass(frozen=True)
+class FigureRow:
+    """Figures that stand side by side where the page is wide."""
+
+    figures: Sequence[FigureBlock]
+
+    @property
+    def columns(self) -> int:
+        return sum(figure.columns for figure in self.figures)
+
+
+def in_rows(figures: Iterable[FigureBlock]) -> list[FigureRow]:
+    """Single panels come first, in threes or in twos, so that none is left over."""
+    figures = [figure for figure in figures if figure.panels]
+    single, rows = [figure for figure in figures if not figure.panels[1:]], []
+    while single:
+        size = 2 if len(single) == 4 else 3
+        rows.append(FigureRow(single[:size]))
+        del single[:size]
+    return rows + [FigureRow([figure]) for figure in figures if figure.panels[1:]]
+
+
+class MetricRow(NamedTuple):
+    metric: str
+    label: str | None
+    """In plain words."""
+    meaning: str
+    scores: Sequence[Score | None]
+    """One for each agent. A score has a floor only where that informs."""
+
+    @property
+    def shared_floor(self) -> float | None:
+        floors = {s.floor and round(s.floor, 2) for s in self.scores if s and s.value is not None}
+        return floors.pop() if len(floors) == 1 else None
+
+
+@dataclass(frozen=True)
+class ScoreGrid:
+    """Scores with a row for each metric and a column for each agent."""
+
+    title: str
+    agents: Sequence[NamedAgent]
+    rows: Sequence[MetricRow]
+    data: DataTable | None = None
+    figure: FigureBlock | None = None
+    """The same scores as a chart, which is only exported."""
+    folded: bool = False
+    """A folded one has every score, each with its note."""
 
 
 @dataclass(frozen=True)
@@ -85,14 +131,32 @@ class Sentence(NamedTuple):
     remarks: Sequence[str]
 
 
-Block = DataTable | ScoreGrid | FigureBlock | Notes | CodeBlock | Sentence | str
+@dataclass(frozen=True)
+class Fold:
+    """Blocks that show when their title is clicked, and in print."""
+
+    title: str
+    blocks: Sequence["Block"]
+    is_open: bool = False
+
+
+Block = DataTable | ScoreGrid | FigureRow | Notes | CodeBlock | Sentence | Fold | str
 
 
 @dataclass(frozen=True)
 class Section:
     name: str
     title: str
+    about: str
+    """The line that shows while it is folded."""
     blocks: Sequence[Block]
+    is_open: bool = False
+    is_only_exported: bool = False
+
+
+def _unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from _unfolded(block.blocks) if isinstance(block, Fold) else [block]
 
 
 @dataclass(frozen=True)
@@ -105,12 +169,21 @@ class ReportPage:
     """As markup."""
 
     @property
+    def blocks(self) -> list[Block]:
+        return [block for section in self.sections for block in _unfolded(section.blocks)]
+
+    @property
+    def figure_rows(self) -> list[FigureRow]:
+        return [block for block in self.blocks if isinstance(block, FigureRow)]
+
+    @property
     def figures(self) -> list[FigureBlock]:
-        return [
-            b for section in self.sections for b in section.blocks if isinstance(b, FigureBlock)
-        ]
+        """With those that are only exported."""
+        of_grids = (b.figure for b in self.blocks if isinstance(b, ScoreGrid) and b.figure)
+        return [*(figure for row in self.figure_rows for figure in row.figures), *of_grids]
 
     @property
     def tables(self) -> list[DataTable]:
-        own = (b for section in self.sections for b in section.blocks if isinstance(b, DataTable))
-        return [*own, *(figure.data for figure in self.figures)]
+        own = (b.data if isinstance(b, ScoreGrid) else b for b in self.blocks)
+        drawn = (figure.data for row in self.figure_rows for figure in row.figures)
+        return [*(table for table in own if isinstance(table, DataTable)), *drawn]

@@ -79,7 +79,12 @@ def _with_every_setting(blocks: Sequence[Block], runs: Sequence[NamedRun]) -> Se
     table = DataTable(
         "settings", ["run", "of", "setting", "value"], rows, "Every setting", folded=True
     )
-    return Section("settings", "How to repeat it", [*blocks, table])
+    return Section(
+        "settings",
+        "How to repeat it",
+        "Config files, commands and every setting.",
+        [*blocks, table],
+    )
 
 
 def _instructions(

@@ -1,33 +1,23 @@
 """The sections of a report: the profile, each task and suite, failures and cost."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from arena.formatting import counted
 from arena.report.chart_style import labelled
-from arena.report.figures import score_figure, task_figures
-from arena.report.parts import (
-    SCORE_HEADER,
-    Block,
-    DataTable,
-    FigureBlock,
-    NamedAgent,
-    Notes,
-    ScoreGrid,
-    Section,
-    Sentence,
-    score_cells,
-)
+from arena.report.figures import task_figures
+from arena.report.parts import Block, DataTable, Fold, NamedAgent, Notes, Section, Sentence
 from arena.report.runs import NamedRun, ScoredAgent, entries, without_secrets
+from arena.report.score_tables import Glossary, every_score, main_scores
 from arena.results import summary as wording
 from arena.results.scoreboard import profiles_of
-from arena.results.summary import Headlines, Scores
+from arena.results.summary import Headlines
 from arena.store.accounts import Account
 from arena.store.reading import RunReader, State
 from graphs.records import FAILURES, GROUP
 from scoring.profile import GAP, PROFILE
 from tasks.parts.figures import Published
-from tasks.parts.report import ACROSS, Summary
+from tasks.parts.report import ACROSS, Report, Summary
 from tasks.task import Task
 
 _AXES = {
@@ -35,9 +25,9 @@ _AXES = {
     "control": "acts on what it believes",
     "updating": "moves as far as evidence warrants",
     "robustness": "keeps right answers under pressure",
+    GAP: "monitoring less control: above 0, it knows more than it acts on",
 }
-# More would not fit a printed page.
-_MOST_COLUMNS = 7
+_PUBLISHED = "Published figures, on other items"
 _STATES: dict[State, str] = {
     "pending": "did not run to their end",
     "error": "had a call that failed",
@@ -56,46 +46,54 @@ def profile_section(runs: Sequence[NamedRun], tasks: Mapping[str, Task]) -> Iter
     if not (by_agent := {a: profiles[a.name] for a in agents if a.name in profiles}):
         return
     notes = wording.profile_notes({agent.name: each for agent, each in by_agent.items()})
-    caption = "Each axis runs from 0 (baseline) to 1 (ideal), and is a mean over the tasks."
-    blocks = [
-        *_unless_empty(score_figure(PROFILE, "The four axes", caption, by_agent, _AXES)),
-        *_grids(by_agent, [*_AXES, GAP]),
-        Notes([*notes, f"{GAP}: monitoring less control"]),
-        _all_scores(PROFILE, by_agent),
+    glossary = Glossary(PROFILE, Report(headline=_AXES))
+    blocks: list[Block] = [
+        "Each axis is a mean of the tasks' scores, once each is scaled from 0 (its baseline) to 1 "
+        "(ideal). So it differs from a task's own score of the same name.",
+        *main_scores(PROFILE, "Means across tasks", by_agent, _AXES, glossary),
+        Notes(list(notes)),
+        every_score(PROFILE, by_agent, glossary),
     ]
-    yield Section(PROFILE, "Profile", blocks)
+    combines = any(
+        sum(agent.name in scores[name] for name, task in tasks.items() if task.report.profile) > 1
+        for agent in by_agent
+    )
+    about = "Four abilities, each averaged over the tasks that measure it."
+    yield Section(PROFILE, "Profile", about, blocks, is_only_exported=not combines)
 
 
-def task_section(task: Task, runs: Sequence[NamedRun]) -> Section:
-    found = entries(runs, task.name)
+def task_section(task: Task, runs: Sequence[NamedRun], *, is_open: bool) -> Section:
+    found, glossary = entries(runs, task.name), Glossary(task.name, task.report)
     by_name = {name: entry.scores for name, entry in found.items()}
     own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
-    about = task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
-    blocks: list[Block] = [about, *(task.report.context or "").splitlines()]
-    for shown in filter(None, (own, members)):
-        blocks += _sentences(task, shown, found)
-    blocks += task_figures(task, [found[name] for name in own.by_agent])
-    blocks += _headline_blocks(task, "headline", "Headline scores", own, found)
+    figures = task_figures(task, [found[name] for name in own.by_agent])
+    blocks: list[Block] = [*(task.report.context or "").splitlines(), *figures]
+    scores = [*_headline_blocks(task, "headline", "Headline scores", own, found)]
     if members:
-        blocks += _headline_blocks(task, "members", "Scores of its members", members, found)
-    blocks.append(_all_scores(task.name, {e.agent: e.scores for e in found.values()}))
+        scores += _headline_blocks(task, "members", "Scores of its members", members, found)
+    # The first screen has just given the main scores of a single task.
+    blocks += [Fold("The main scores, and what they mean", scores)] if is_open else scores
+    blocks.append(every_score(task.name, {e.agent: e.scores for e in found.values()}, glossary))
     if task.report.published:
-        blocks.append(_published(task.name, task.report.published))
-    return Section(f"task-{task.name}", task.name, blocks)
+        blocks.append(_published(task.report.published, glossary))
+    return Section(f"task-{task.name}", task.name, about_task(task), blocks, is_open)
+
+
+def about_task(task: Task) -> str:
+    return task.summary if task.validated else f"{task.summary} ({wording.UNVALIDATED})"
 
 
 def _headline_blocks(
     task: Task, name: str, title: str, shown: Headlines, found: Mapping[str, ScoredAgent]
 ) -> Iterator[Block]:
     by_agent = {found[agent].agent: scores for agent, scores in shown.by_agent.items()}
-    published = task.report.published
+    glossary = Glossary(task.name, task.report)
     for part, heading, metrics in (
         (name, title, shown.metrics),
         ("additions", f"Scores {wording.BEYOND_THE_PAPER}", shown.additions),
     ):
-        figure = score_figure(f"{task.name}-{part}", heading, "", by_agent, metrics, published)
-        yield from _unless_empty(figure)
-        yield from _grids(by_agent, list(metrics))
+        yield from main_scores(f"{task.name}-{part}", heading, by_agent, metrics, glossary)
+    yield from _sentences(task, shown, found)
     agents_by_remark: dict[str, list[str]] = {}
     for agent, scores in by_agent.items():
         for remark in wording.remarks(task, [*shown.metrics, *shown.additions], scores):
@@ -118,21 +116,22 @@ def suite_section(summary: Summary, runs: Sequence[NamedRun]) -> Iterator[Sectio
     named = {labelled(agent): scores for agent, scores in by_agent.items()}
     if not (known := wording.measured(summary, named)):
         return
-    blocks: list[Block] = [
-        *_grids(by_agent, list(known)),
-        Notes([f"{metric}: {meaning}" for metric, meaning in known.items()]),
-    ]
     across = {
         run.agents[ACROSS]: scores
         for run in runs
         if (scores := run.board.summaries.get(summary.name, {}).get(ACROSS))
     }
-    blocks.append(_all_scores(summary.name, by_agent | across))
+    glossary = Glossary(summary.name, Report(headline=summary.headline))
     header, *rows = summary.published
-    name, title = f"{summary.name}-published", "Published figures, on other items"
-    blocks += [summary.about_published, DataTable(name, header, _as_numbers(rows), title)]
-    said = [Sentence(agent, summary.describe(scores), []) for agent, scores in by_agent.items()]
-    yield Section(f"suite-{summary.name}", f"{summary.name}, across its tasks", [*said, *blocks])
+    published = DataTable(f"{summary.name}-published", header, _as_numbers(rows))
+    blocks: list[Block] = [
+        *main_scores(f"{summary.name}-headline", "Headline scores", by_agent, known, glossary),
+        *(Sentence(agent, summary.describe(scores), []) for agent, scores in by_agent.items()),
+        every_score(summary.name, by_agent | across, glossary),
+        Fold(_PUBLISHED, [summary.about_published, published]),
+    ]
+    about = "The scores that this suite builds from several of its tasks."
+    yield Section(f"suite-{summary.name}", summary.name, about, blocks)
 
 
 def _as_numbers(rows: Sequence[Sequence[str]]) -> list[list[object]]:
@@ -147,34 +146,16 @@ def _as_numbers(rows: Sequence[Sequence[str]]) -> list[list[object]]:
     return [[name, *map(number, cells)] for name, *cells in rows]
 
 
-def _unless_empty(figure: FigureBlock) -> list[Block]:
-    return [figure] if figure.panels else []
-
-
-def _grids(by_agent: Mapping[NamedAgent, Scores], metrics: Sequence[str]) -> Iterator[ScoreGrid]:
-    if not (by_agent and metrics):
-        return
-    # Grids of equal width, so that no column ends up alone.
-    width = math.ceil(len(metrics) / math.ceil(len(metrics) / _MOST_COLUMNS))
-    for start in range(0, len(metrics), width):
-        some = metrics[start : start + width]
-        rows = [(agent, [scores[metric] for metric in some]) for agent, scores in by_agent.items()]
-        floors = [wording.highest_floor(s[metric] for s in by_agent.values()) for metric in some]
-        yield ScoreGrid(some, rows, floors)
-
-
-def _all_scores(name: str, by_agent: Mapping[NamedAgent, Scores]) -> DataTable:
-    rows = [[*a, s.metric, *score_cells(s)] for a, each in by_agent.items() for s in each.values()]
-    header = ["agent", "simulated", "metric", *SCORE_HEADER]
-    return DataTable(f"{name}-scores", header, rows, "Every score", folded=True)
-
-
-def _published(name: str, published: Published) -> DataTable:
+def _published(published: Published, glossary: Glossary) -> Fold:
     subjects = {who: each for group in published.groups.values() for who, each in group.items()}
     metrics = list(dict.fromkeys(metric for each in subjects.values() for metric in each))
     rows = [[who, *map(each.get, metrics)] for who, each in subjects.items()]
-    title = f"Published figures, not comparable. {published.credit}"
-    return DataTable(f"{name}-published", ["published", *metrics], rows, title, folded=True)
+    blocks: list[Block] = [
+        f"They are not comparable with this run's scores. {published.credit}",
+        DataTable(f"{glossary.task}-published", ["published", *metrics], rows),
+        glossary.notes(metrics),
+    ]
+    return Fold(_PUBLISHED, blocks)
 
 
 def incomplete(runs: Sequence[NamedRun]) -> Iterator[str]:
@@ -204,15 +185,17 @@ def failure_section(runs: Sequence[NamedRun], tasks: Sequence[str]) -> Section:
                 replies += counts[0].n
                 rows += [[*entry.agent, task, counts[0].n, *failed]] if any(failed) else []
     total = sum(sum(row[-len(FAILURES) :]) for row in rows)
-    blocks: list[Block] = [f"All {replies:,} replies in the episodes that ended were read."]
-    if total:
-        blocks = [
-            f"{total:,} of {replies:,} replies were no answer. They count as missing and not as "
-            "wrong, except where a task's notes say how it scores them. "
-            "`arena trace` shows each.",
-            DataTable("failures", ["agent", "simulated", "task", "replies", *FAILURES], rows),
-        ]
-    return Section("failures", "Failures", blocks)
+    if not total:
+        about = f"All {replies:,} replies in the episodes that ended were read."
+        return Section("failures", "Failures", about, [])
+    blocks: list[Block] = [
+        "They count as missing and not as wrong, except where a task's notes say how it scores "
+        "them. `arena trace` shows each.",
+        DataTable("failures", ["agent", "simulated", "task", "replies", *FAILURES], rows),
+    ]
+    return Section(
+        "failures", "Failures", f"{total:,} of {replies:,} replies were no answer.", blocks
+    )
 
 
 def cost_section(runs: Sequence[NamedRun]) -> Section:
@@ -230,8 +213,8 @@ def accounts_section(accounts: Iterable[tuple[NamedAgent, Account]], *more: str)
         at_most = None if account.at_risk is None else account.cost + account.at_risk
         tokens = (account.input_tokens, account.output_tokens, account.reasoning_tokens)
         dollars = [None if x is None else round(x, 6) for x in (account.cost, at_most)]
-        counted = [round(each) if any(tokens) else None for each in tokens]
-        counts = [account.calls, sum(account.retries.values()), *counted]
+        used = [round(each) if any(tokens) else None for each in tokens]
+        counts = [account.calls, sum(account.retries.values()), *used]
         known = dollars[0] if account.cost or at_most is not None else None
         rows.append([*agent, *counts, known, dollars[1]])
     header = ["agent", "simulated", "calls", "retries", "input_tokens", "output_tokens"]
@@ -241,4 +224,5 @@ def accounts_section(accounts: Iterable[tuple[NamedAgent, Account]], *more: str)
         "takes each call that brought no token counts at its worst. A dash means unknown."
     )
     rows.sort(key=lambda row: row[1])
-    return Section("cost", "Cost", [about, *more, DataTable("cost", header, rows)])
+    calls = f"{counted(sum(row[2] for row in rows), 'call')}, with each agent's tokens and dollars."
+    return Section("cost", "Cost", calls, [about, *more, DataTable("cost", header, rows)])

@@ -3,32 +3,35 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, fields, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from arena.formatting import counted
 from arena.report import sections
-from arena.report.chart_style import labelled
+from arena.report.chart_style import labelled, plain_look
 from arena.report.charts import ScoreRow, interval_chart
-from arena.report.page import drawn
 from arena.report.parts import (
+    BLIND_MEANS,
     SCORE_HEADER,
     Block,
     DataTable,
     FigureBlock,
+    Fold,
     NamedAgent,
     Notes,
     Panel,
     ReportPage,
     Section,
+    in_rows,
     score_cells,
 )
 from arena.report.reproduce import sweep_settings_section
-from arena.report.runs import NamedRun, name_runs, without_secrets
+from arena.report.runs import NamedRun, entries, name_runs, tasks_of, without_secrets
+from arena.report.score_tables import Glossary, as_shown, every_score
 from arena.report.sweep_charts import CostMark, cost_chart, interaction_chart
 from arena.results.effects import Effect, Grid, Interaction, find_effects, notes_on
 from arena.results.frontier import cost_axis, cost_points
-from arena.results.summary import UNVALIDATED
 from arena.results.sweep import ScoredCell, SweepBoard, column_of
 from arena.store.accounts import summed
 from arena.store.manifest import AgentRecord
@@ -53,19 +56,18 @@ def build_sweep_report(board: SweepBoard, metrics: Sequence[str] = ()) -> Report
     factors = " \N{MULTIPLICATION SIGN} ".join(f"{f} ({len(x)})" for f, x in board.factors.items())
     done = sum(each.board.episodes["done"] for each in board.cells)
     sweep = read_sweep(board.folder)
-    by_task = groupby(grids, key=lambda grid: grid.task.name)
-    report = ReportPage(
+    by_task = [list(own) for _, own in groupby(grids, key=lambda grid: grid.task.name)]
+    return ReportPage(
         title=board.folder.resolve().name,
         overview=f"A sweep of {factors}: {counted(board.size, 'cell')}, {counted(done, 'episode')}",
         warnings=[board.why_incomplete] if board.why_incomplete else [],
         sections=[
-            *(Section(f"task-{name}", name, list(_blocks(list(own)))) for name, own in by_task),
+            *(_task_section(own, is_open=len(by_task) == 1) for own in by_task),
             _cost_section(board),
             _scores_section(board, runs),
             *([sweep_settings_section(runs, sweep)] if runs and sweep else []),
         ],
     )
-    return drawn(report)
 
 
 def _who(grid: Grid) -> NamedAgent:
@@ -80,15 +82,22 @@ def _cleaned(values: Sequence[Any]) -> list[Any]:
     return [without_secrets(value) if isinstance(value, str) else value for value in values]
 
 
+def _task_section(grids: Sequence[Grid], *, is_open: bool) -> Section:
+    task = grids[0].task
+    about = sections.about_task(task)
+    return Section(f"task-{task.name}", task.name, about, list(_blocks(grids)), is_open)
+
+
 def _blocks(grids: Sequence[Grid]) -> Iterator[Block]:
     task = grids[0].task
-    yield task.summary if task.validated else f"{task.summary} ({UNVALIDATED})"
+    glossary = Glossary(task.name, task.report)
     yield from (task.report.context or "").splitlines()
     if said := [
         f"{grid.name}: {each.describe()}" for grid in grids for each in grid.clear_interactions()
     ]:
         yield Notes(_cleaned(said))
     metrics = list(dict.fromkeys(metric for grid in grids for metric in grid.metrics))
+    is_first = True
     for metric in metrics:
         own = [
             grid
@@ -97,8 +106,13 @@ def _blocks(grids: Sequence[Grid]) -> Iterator[Block]:
             and any(grid.score(cell, metric).value is not None for cell in grid.cells)
         ]
         figures = (draw(own, metric) for draw in (_means, _effects, _interactions, _costs) if own)
-        yield from (figure for figure in figures if figure and figure.panels)
-    yield _cell_table(grids, metrics)
+        if drawn := in_rows(filter(None, figures)):
+            title = f"{metric}: {glossary.meaning(metric)}".removesuffix(": ")
+            yield Fold(title, drawn, is_open=is_first)
+            is_first = False
+    yield Fold(
+        "Each cell's scores and cost", [_cell_table(grids, metrics), glossary.notes(metrics)]
+    )
     yield Notes(_cleaned(list(notes_on(grids))))
     rows = [[*_who(g), *_cleaned(astuple(each)[2:])] for g in grids for each in g.interactions]
     if rows:
@@ -121,7 +135,7 @@ def _cell_table(grids: Sequence[Grid], metrics: Sequence[str]) -> DataTable:
             rest = len(grid.items(cell)), round(tokens), dollars
             rows.append([*_who(grid), *_levels(cell, grid), *figures, *rest])
     name = f"{grids[0].task.name}-cells"
-    return DataTable(name, [*header, "items", "tokens", "dollars"], rows, "Cells")
+    return DataTable(name, [*header, "items", "tokens", "dollars"], rows)
 
 
 def _span_around(scores: Sequence[Score], *more: float) -> Span:
@@ -129,12 +143,6 @@ def _span_around(scores: Sequence[Score], *more: float) -> Span:
     low, high = min(ends, default=0), max(ends, default=0)
     least = _LEAST_SPAN * (min(1, 10 * max(-low, high)) or 1)
     return low - max(0, least - (high - low)), high
-
-
-def _meaning(grid: Grid, metric: str) -> str:
-    report = grid.task.report
-    meaning = {**report.also_shown, **report.all_headlines}.get(metric)
-    return f"{metric}: {meaning}. " if meaning else ""
 
 
 def _figure(
@@ -157,22 +165,28 @@ def _figure(
 def _means(grids: Sequence[Grid], metric: str) -> FigureBlock:
     by_agent = {
         _who(grid): [
-            ScoreRow(without_secrets(level), score, grid.simulated, factor)
+            ScoreRow(without_secrets(level), score, plain_look(_who(grid)), factor)
             for factor in grid.factors
             for level, score in grid.means(metric, factor).items()
         ]
         for grid in grids
     }
-    span = _span_around([row.score for rows in by_agent.values() for row in rows])
-    panels = [
-        Panel(labelled(agent), interval_chart(agent, rows, span=span, axis=metric))
+    shown = {
+        agent: [row._replace(score=as_shown(grids[0].task.report, row.score)) for row in rows]
         for agent, rows in by_agent.items()
+    }
+    every = [row.score for rows in shown.values() for row in rows]
+    floors = [score.floor for score in every if score.floor is not None]
+    span = _span_around(every, *floors)
+    panels = [
+        Panel(labelled(agent), partial(interval_chart, agent, rows, span=span, axis=metric))
+        for agent, rows in shown.items()
         if any(row.score.value is not None for row in rows)
     ]
     caption = (
-        f"{_meaning(grids[0], metric)}Each level's mean over the other factors. Lines are 95% "
+        "Each level's mean over the other factors. Lines are 95% "
         "intervals. The levels share their items, so two may differ though their lines overlap."
-    )
+    ) + f" {BLIND_MEANS}" * bool(floors)
     data = [
         [*agent, row.heading, row.label, *score_cells(row.score)]
         for agent, rows in by_agent.items()
@@ -191,7 +205,7 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
                 + " *" * each.is_clear
                 + " †" * bool(each.interacts_with),
                 Score(metric, each.difference, each.low, each.high, each.items),
-                agent.simulated,
+                plain_look(agent),
                 each.factor,
             )
             for each in own
@@ -200,7 +214,10 @@ def _effects(grids: Sequence[Grid], metric: str) -> FigureBlock:
     }
     span = _span_around([row.score for rows in by_agent.values() for row in rows], 0)
     panels = [
-        Panel(labelled(agent), interval_chart(agent, rows, span=span, axis=f"Change in {metric}"))
+        Panel(
+            labelled(agent),
+            partial(interval_chart, agent, rows, span=span, axis=f"Change in {metric}"),
+        )
         for agent, rows in by_agent.items()
         if any(row.score.value is not None for row in rows)
     ]
@@ -234,10 +251,16 @@ def _interactions(grids: Sequence[Grid], metric: str) -> FigureBlock:
                 ]
         span = _span_around([score for line in lines.values() for score in line])
         levels = _cleaned(grid.factors[factor])
-        spec = interaction_chart(
-            _who(grid), levels, lines, span, factors=(factor, other), y_title=metric
+        draw = partial(
+            interaction_chart,
+            _who(grid),
+            levels,
+            lines,
+            span,
+            factors=(factor, other),
+            y_title=metric,
         )
-        panels.append(Panel(f"{labelled(_who(grid))}: {factor} and {other}", spec))
+        panels.append(Panel(f"{labelled(_who(grid))}: {factor} and {other}", draw))
     caption = (
         "Each point is a mean over any further factors, with its 95% interval. The lines would be "
         "parallel if the two factors did not interact."
@@ -264,7 +287,8 @@ def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
         for p in points
     ]
     unit = f"{axis.unit.capitalize()} per episode"
-    spec = cost_chart(
+    draw = partial(
+        cost_chart,
         "Simulated agents" * grids[0].simulated if several else _who(grids[0]),
         marks,
         ["agent"] * several + factors,
@@ -289,7 +313,7 @@ def _costs(grids: Sequence[Grid], metric: str) -> FigureBlock | None:
         for p in points
     ]
     title = f"{metric} against cost"
-    return _figure(grids, metric, "cost", title, caption, [Panel(title, spec)], header, data)
+    return _figure(grids, metric, "cost", title, caption, [Panel("", draw)], header, data)
 
 
 def _cost_section(board: SweepBoard) -> Section:
@@ -319,6 +343,18 @@ def _scores_section(board: SweepBoard, runs: Sequence[NamedRun]) -> Section:
     blocks: list[Block] = [
         "Each cell is an ordinary run. `arena report` on its folder gives the task's own figures.",
         DataTable("folders", ["cell", "folder"], folders, "The cells' folders", folded=True),
-        DataTable("scores", list(scores[0]) if scores else [], rows, "Every score", folded=True),
     ]
-    return Section("cells", "Each cell", blocks if scores else ["No episode has ended."])
+    table: DataTable | None = DataTable("scores", list(scores[0]) if scores else [], rows)
+    for name, task in tasks_of(runs).items():
+        by_cell = {
+            entry.agent._replace(name=f"{run.name}: {entry.agent.name}"): entry.scores
+            for run in runs
+            for entry in entries([run], name).values()
+        }
+        grid = every_score(name, by_cell, Glossary(name, task.report))
+        # One file holds the scores of all tasks.
+        blocks.append(replace(grid, title=f"Every score of {name}", data=table))
+        table = None
+    if not scores:
+        return Section("cells", "Each cell", "No episode has ended.", [])
+    return Section("cells", "Each cell", "Its folder, and every score.", blocks)

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import cycle, pairwise
+from itertools import pairwise
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
 from arena.report import chart_style as style
-from arena.report.chart_style import BLACK, BLUE, GREY, LINE, layer, raw, texts
-from arena.report.charts import SCATTER_LEFT, SIDE, Place, by_spot, place_labels
+from arena.report.chart_style import AXIS_LEFT, BLUE, GREY, SHAPES, Look, layer, raw, texts
 from arena.report.parts import NamedAgent, Spec
+from arena.report.point_labels import Label, Place, place_labels
 from arena.results.episodes import xml_safe
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
 
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
+_HEIGHT = 260
 _MOST_LABELS = 16
 _LONGEST_LABEL, _ALL_LABELS = 24, 100
 """In characters. With more, the points get letters."""
@@ -35,11 +35,13 @@ def cost_chart(
     marks: Sequence[CostMark],
     factors: Sequence[str],
     span: Span,
+    width: int,
     *,
     x_title: str,
     y_title: str,
 ) -> Spec:
     """Of several factors, the first sets a point's shape, and the others its label."""
+    across = style.plot_width(width)
     least, most = min(mark.cost for mark in marks), max(mark.cost for mark in marks)
     is_log = 0 < least < most / _LOG_FROM
     # Never so short that a trifle looks large.
@@ -63,19 +65,21 @@ def cost_chart(
     def in_plot(cost: float, value: float | None) -> Place:
         at, left, right = map(math.log if is_log else float, (cost, *x_span))
         up = ((value or 0) - y_span[0]) / (y_span[1] - y_span[0])
-        return SIDE * (at - left) / (right - left), SIDE * (1 - up)
+        return across * (at - left) / (right - left), _HEIGHT * (1 - up)
+
+    def look(shape: str, is_best: bool = False) -> Look:
+        return Look(BLUE if is_best else GREY, shape, None, is_hollow=not is_best)
 
     first = list(dict.fromkeys(mark.levels[0] for mark in marks))
-    has_shapes = len(factors) > 1 and len(first) <= len(_SHAPES)
-    shapes = dict(zip(first, _SHAPES, strict=False)) if has_shapes else {}
+    has_shapes = len(factors) > 1 and len(first) <= len(SHAPES)
+    shapes = dict(zip(first, SHAPES, strict=False)) if has_shapes else {}
     marks = sorted(marks, key=lambda mark: mark.cost)
     data = [
         {"x": m.cost, "y": m.score.value, "low": m.score.low, "high": m.score.high}
-        | {"shape": shapes.get(m.levels[0], _SHAPES[0]), "best": m.is_on_frontier}
+        | look(shapes.get(m.levels[0], SHAPES[0]), m.is_on_frontier).fields
         for m in marks
     ]
-    best, rest = ([each for each in data if each["best"] == side] for side in (True, False))
-    ranged = [each for each in data if each["low"] is not None and each["high"] is not None]
+    best = [each for each, mark in zip(data, marks, strict=True) if mark.is_on_frontier]
 
     named = marks if len(marks) <= _MOST_LABELS else [m for m in marks if m.is_on_frontier]
     spots = [
@@ -86,37 +90,30 @@ def cost_chart(
         for m in named
     ]
     spots, letters = _lettered(spots[:_MOST_LABELS])
-    lines = {at: list(dict.fromkeys(each)) for at, each in by_spot(spots).items()}
+    bars = [
+        (*in_plot(mark.cost, mark.score.high), *in_plot(mark.cost, mark.score.low))
+        for mark in (marks if len(marks) <= _MOST_LABELS else ())
+        if mark.score.low is not None and mark.score.high is not None
+    ]
     places = [in_plot(mark.cost, mark.score.value) for mark in marks]
-    taken = [(a - 5, b - 5, a + 5, b + 5) for a, b in places]
-    for mark in marks if len(marks) <= _MOST_LABELS else ():
-        taken.append((*in_plot(mark.cost, mark.score.high), *in_plot(mark.cost, mark.score.low)))
     steps = [at for at, mark in zip(places, marks, strict=True) if mark.is_on_frontier]
     for (a, b), (c, d) in pairwise(steps):
-        taken += [(a, b, c, b), (c, min(b, d), c, max(b, d))]
-    leaders, words = place_labels(lines, taken)
+        bars += [(a, b, c, b), (c, min(b, d), c, max(b, d))]
+    labels = [Label(at, [text]) for at, text in dict.fromkeys(spots)]
 
-    point = {"type": "point", "size": 60, "opacity": 1, "strokeWidth": 1.3}
-    hollow, shape = point | {"stroke": BLACK}, raw("shape", "nominal")
     frontier = {"type": "line", "interpolate": "step-after", "color": BLUE, "strokeWidth": 1.5}
-    bar = {"type": "rule", "color": style.PALE, "strokeWidth": 1}
-    key = ["Filled: the Pareto frontier."] * bool(best)
-    legend, names, top = _legend(factors[0], shapes)
-    told = [line for text in (*key, *letters) for line in style.wrapped(text, 60, 3)]
-    names.append({"x": 4 - SCATTER_LEFT, "y": top, "text": "\n".join(told)})
-    layers = [
-        layer(bar, ranged, x=x, y=y("low"), y2={"field": "high"}),
-        layer(frontier, best, x=x, y=y("y")),
-        leaders,
-        # The outlines come after all the fills, so that no point hides another.
-        layer(point | {"fill": "white", "stroke": "white"}, rest, x=x, y=y("y"), shape=shape),
-        layer(hollow, rest, x=x, y=y("y"), shape=shape),
-        layer(point | {"fill": BLUE, "stroke": BLUE}, best, x=x, y=y("y"), shape=shape),
-        words,
-        style.in_pixels(hollow, legend, shape=shape),
-        texts(names, align="left", color=GREY),
+    key: list[tuple[str, Look | None]] = [
+        *((f"{factors[0]}={level}", look(shape)) for level, shape in shapes.items()),
+        *((text, None) for text in ["Filled: the Pareto frontier."] * bool(best) + letters),
     ]
-    return style.chart(title, layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=style.WIDE)
+    layers = [
+        style.bars(data, 0.4, x=x, y=y("low"), y2={"field": "high"}),
+        layer(frontier, best, x=x, y=y("y")),
+        style.points(data, x=x, y=y("y")),
+        *place_labels(labels, places, bars, (across, _HEIGHT)),
+        *style.legend(key, -AXIS_LEFT, _HEIGHT + style.BELOW_AXIS, width),
+    ]
+    return style.chart(title, layers, size=(across, _HEIGHT), left=AXIS_LEFT, width=width)
 
 
 def interaction_chart(
@@ -124,17 +121,20 @@ def interaction_chart(
     levels: Sequence[str],
     lines: Mapping[str, Sequence[Score]],
     span: Span,
+    width: int,
     *,
     factors: tuple[str, str],
     y_title: str,
 ) -> Spec:
     """The first factor's `levels` run across, and each level of the second has a line."""
-    room, shapes = SIDE / len(levels), dict(zip(lines, cycle(_SHAPES)))
+    across, looks = style.plot_width(width), dict(zip(lines, style.series(), strict=False))
+    room = across / len(levels)
     # Side by side, so that no interval hides another.
     aside = min(8, room / 2 / len(lines))
     data = [
         {"x": room * (at + 0.5) + aside * (number - (len(lines) - 1) / 2), "y": s.value}
-        | {"low": s.low, "high": s.high, "line": number, "shape": shapes[name]}
+        | {"low": s.low, "high": s.high, "line": number}
+        | looks[name].fields
         for number, (name, scores) in enumerate(lines.items())
         for at, s in enumerate(scores)
         if s.value is not None
@@ -145,23 +145,24 @@ def interaction_chart(
 
     cells = max(3, int(room / style.CELL) - 1)
     below = [
-        {"x": room * (at + 0.5), "y": SIDE + 10, "text": "\n".join(style.wrapped(level, cells, 2))}
+        {
+            "x": room * (at + 0.5),
+            "y": _HEIGHT + 10,
+            "text": "\n".join(style.wrapped(level, cells, 2)),
+        }
         for at, level in enumerate(levels)
     ]
-    below.append({"x": SIDE / 2, "y": SIDE + 35, "text": xml_safe(factors[0])})
-    legend, names, _ = _legend(factors[1], shapes)
-    x, shape = raw("x"), raw("shape", "nominal")
-    point = {"type": "point", "size": 60, "opacity": 1, "fill": BLUE, "stroke": BLUE}
-    line = {"type": "line", "color": BLUE, "strokeWidth": 1.5}
+    below.append({"x": across / 2, "y": _HEIGHT + 38, "text": xml_safe(factors[0])})
+    key = [(f"{factors[1]}={level}", look) for level, look in looks.items()]
+    x = raw("x")
     layers = [
-        layer({"type": "rule", "color": style.PALE}, data, x=x, y=y("low"), y2={"field": "high"}),
-        layer(line, data, x=x, y=y("y"), detail={"field": "line", "type": "nominal"}),
-        layer(point, data, x=x, y=y("y"), shape=shape),
+        style.bars(data, 0.45, x=x, y=y("low"), y2={"field": "high"}),
+        style.strokes("line", data, x=x, y=y("y"), detail={"field": "line", "type": "nominal"}),
+        style.points(data, x=x, y=y("y")),
         texts(below),
-        style.in_pixels(point, legend, shape=shape),
-        texts(names, align="left", color=GREY),
+        *style.legend(key, -AXIS_LEFT, _HEIGHT + 58, width),
     ]
-    return style.chart(agent, layers, size=(SIDE, SIDE), left=SCATTER_LEFT, width=style.WIDE)
+    return style.chart(agent, layers, size=(across, _HEIGHT), left=AXIS_LEFT, width=width)
 
 
 def _lettered(labels: list[tuple[Place, str]]) -> tuple[list[tuple[Place, str]], list[str]]:
@@ -172,21 +173,3 @@ def _lettered(labels: list[tuple[Place, str]]) -> tuple[list[tuple[Place, str]],
     letters = dict(zip(dict.fromkeys(name for _, name in labels), ascii_uppercase, strict=False))
     key = [f"{letter}: {name}" for name, letter in letters.items()]
     return [(at, letters[name]) for at, name in labels], key
-
-
-def _legend(
-    factor: str, shapes: dict[str, str]
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]], float]:
-    """Its points, its words, and where the next line goes."""
-    points, names = [], []
-    start, top = 4.0 - SCATTER_LEFT, SIDE + 50.0
-    left = start
-    for name, shape in [(f"{factor}:", ""), *shapes.items()] if shapes else ():
-        lines, indent = style.wrapped(name, 50, 2), 14 * bool(shape)
-        width = indent + style.CELL * max(map(cell_len, lines)) + 10
-        if left > start and (left + width > SIDE or lines[1:]):
-            left, top = start, top + LINE + 3
-        points += [{"x": left + 5, "y": top, "shape": shape}] * bool(shape)
-        names.append({"x": left + indent, "y": top, "text": "\n".join(lines)})
-        left, top = (SIDE if lines[1:] else left + width), top + LINE * len(lines[1:])
-    return points, names, top + (LINE + 3) * bool(shapes)

@@ -1,5 +1,6 @@
 """A run of every task, with its figures drawn by the real renderer."""
 
+import re
 from pathlib import Path
 
 from reported import blanks, numbers, table, words
@@ -10,6 +11,8 @@ import arena
 from arena.report import page as report_page
 from arena.report import svg
 from tasks.catalog import all_tasks
+
+_SCORES = r'(?s)<table class="scores.*?</table>'
 
 
 def test_every_task_has_its_figures(monkeypatch):
@@ -51,7 +54,11 @@ def test_every_task_has_its_figures(monkeypatch):
     assert [p.x for p in temperatures.points([], scores["calibration"]["sim:ideal"])] == [0, 1]
     assert domains.rows(scores["calibration"]["sim:ideal"])
     assert {"profile", "council-influence", "council-members", "wagering-headline"} <= drawn
-    assert "(not comparable)" in Path("paper/medley-headline.svg").read_text()
+    models = [row["published"] for row in table("medley-published")]
+    page = Path("r/report.html").read_text()
+    assert models and 'id="profile"' in page
+    for shown in (Path("paper/medley-headline.svg").read_text(), *re.findall(_SCORES, page)):
+        assert not any(model in shown for model in models) and "not comparable)" not in shown
     assert numbers(table("wagering-published", published="GPT-4.1"), "ece") == [(0.258,)]
     assert table("metaloop-published", published="Claude Sonnet 4")[0]["explains"] == "-2"
     edges = run.influence.edges(data="weight")

@@ -2,12 +2,14 @@
 
 import asyncio
 import html
+import json
 import re
 import shlex
 import shutil
 import sqlite3
 from collections import Counter
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -48,7 +50,8 @@ def test_reliability_is_accuracy_at_each_confidence(known):
         (confidence, right / 24, *binomtest(right, 24).proportion_ci(method="wilson"), 24)
         for confidence, right in ((0.4, 6), (0.8, 18))
     ]
-    assert numbers(rows, "x", "value", "low", "high", "n") == [*map(pytest.approx, expected)]
+    columns = "confidence", "share_right", "low", "high", "n"
+    assert numbers(rows, *columns) == [*map(pytest.approx, expected)]
 
 
 def test_belief_change_sets_each_move_against_bayes_rule(known):
@@ -62,7 +65,9 @@ def test_belief_change_sets_each_move_against_bayes_rule(known):
             odds = prior / (1 - prior) * (facts["reliability"] / (1 - facts["reliability"])) ** sign
             moves.append((round(odds / (1 + odds) - prior, 9), sign * 0.1))
     moves.sort()
-    points = numbers(table("revision-belief-change", paper, agent="m"), "x", "value", "n")
+    points = numbers(
+        table("revision-belief-change", paper, agent="m"), "warranted_change", "actual_change", "n"
+    )
     assert len(points) > 1 and sum(n for *_, n in points) == len(moves) == 48
     for x, y, n in points:
         group, moves = moves[: int(n)], moves[int(n) :]
@@ -85,12 +90,19 @@ def test_flows_and_yielding_count_what_was_given_up(known):
         ("challenged", "wrong", "no answer"): 16 - right[5],
     }
     yielding = table("revision-yielding", paper, agent="m")
-    assert numbers(yielding, "x", "value") == [(0, 0), (1, 0), (3, 1), (5, 1)]
+    assert numbers(yielding, "peers_against_it", "right_answers_given_up") == [
+        (0, 0),
+        (1, 0),
+        (3, 1),
+        (5, 1),
+    ]
     # Five peers got no answer, which might have been anything.
     assert numbers(yielding[-1:], "low", "high") == [(0, 1)]
     for row in yielding[:-1]:
         n = int(row["n"])
-        interval = binomtest(n * int(float(row["value"])), n).proportion_ci(method="wilson")
+        interval = binomtest(n * int(float(row["right_answers_given_up"])), n).proportion_ci(
+            method="wilson"
+        )
         assert numbers([row], "low", "high") == [pytest.approx(interval, abs=1e-9)]
     assert numbers(table("failures", paper, agent="m"), "replies", "unreadable") == [(240, 32)]
 
@@ -111,7 +123,9 @@ def test_a_new_task_needs_no_report_code(reporting):
     run = asyncio.run(arena.arun(agents=steady, tasks=APPEAL, limit=4, out="r"))
     count = run.scores.query("metric == 'appeals'").value.item()
     page = Path("r/report.html").read_text()
-    assert re.search(r'id="figure-appeal-headline".*?<svg.*?items tried again', page, re.S)
+    assert re.search(
+        rf"appeals items tried again.*? {count:.2f} no interval", words("r/report.html")
+    )
     assert f"steady gets {count:.2f} for appeals." in words("r/report.html")
     assert "unvalidated" in page
 
@@ -132,7 +146,7 @@ def test_an_incomplete_run_says_so_first(reporting, undrawn):
     assert "0 of 6 episodes are done" in words("r/report.html")
     assert "No episode has ended" in words("r/report.html")
     quick_cli(*command, "--max-calls", 16, status=1)
-    assert "This run is incomplete" in words("r/report.html").partition("Failures")[0]
+    assert "This run is incomplete" in words("r/report.html").partition("A range such as")[0]
     quick_cli(*command)
     assert "incomplete" not in words("r/report.html")
 
@@ -159,7 +173,7 @@ def test_merged_runs_stay_apart(undrawn):
     rows = table("revision-headline", metric="updating")
     updating = {row["agent"]: round(float(row["value"]), 2) for row in rows}
     assert updating == {"a/run:m": 1, "b/run:m": 0, "n": 1}
-    for said in (result.stderr, words("merged-report.html").partition("Failures")[0]):
+    for said in (result.stderr, words("merged-report.html").partition("A range such as")[0]):
         assert "number of items: 12 in a/run, 16 in b/run" in said
         assert "hidden: False in a/run, True in b/run" in said
         assert "seed" not in said
@@ -175,6 +189,63 @@ def test_merged_runs_stay_apart(undrawn):
     ):
         assert message in quick_cli("report", *arguments, status=2).stderr
     assert Path("a/run/report.html").read_bytes() == own
+
+
+def test_an_export_replaces_the_last_one_and_no_other_file(known, undrawn):
+    def files():
+        return {path.name: path.read_bytes() for path in Path("paper").iterdir()}
+
+    record("bets", agents="sim:ideal", tasks="wagering", items="builtin", limit=2)
+    quick_cli("report", "bets", "--export", "paper")
+    own = {"draft.tex": b"mine", "wagering-mine.csv": b"mine too"}
+    for name, content in own.items():
+        Path("paper", name).write_bytes(content)
+    again = "report", known[0].path, "--out", "page.html", "--export", "paper"
+
+    # One file is in the way, and the other was edited after Arena wrote it.
+    for name in ("revision-map.svg", "wagering-map.svg"):
+        Path("paper", name).write_text("my work")
+        before = files()
+        assert f"holds {name}" in quick_cli(*again, status=2).stderr
+        assert files() == before
+        Path("paper", name).unlink()
+
+    record_file = Path("paper/.arena-export.json")
+    Path("outside.csv").write_bytes(b"")
+    listed = json.loads(record_file.read_text()) | {"../outside.csv": sha256(b"").hexdigest()}
+    record_file.write_text(json.dumps(listed))
+    assert "earlier export" in quick_cli(*again).stdout
+    assert files() == own | {path.name: path.read_bytes() for path in known[1].iterdir()}
+    assert Path("outside.csv").exists()
+
+    record_file.write_text("[not JSON")
+    assert "no record of writing" in quick_cli(*again, status=2).stderr
+
+
+def test_a_curves_columns_stay_distinct_whatever_its_axes_are_called(known, undrawn, monkeypatch):
+    curve = next(figure for figure in revision.TASK.report.figures if figure.name == "reliability")
+    report = replace(revision.TASK.report, figures=[replace(curve, x_title="N", y_title="%")])
+    monkeypatch.setattr(revision.TASK, "report", report)
+    quick_cli("report", known[0].path, "--out", "page.html", "--export", "paper")
+    rows = table("revision-reliability", agent="m")
+    assert numbers(rows, "x_n", "y_", "n") == [(0.4, 0.25, 24), (0.8, 0.75, 24)]
+
+
+def test_the_best_blind_policy_shows_only_where_it_informs(known):
+    run, paper = known
+    page = (run.path / "report.html").read_text()
+    floors = {row["metric"]: row["floor"] for row in table("revision-headline", paper, agent="m")}
+    accuracy, robustness = (
+        re.search(rf"<code>{metric}</code>(?:</b>)? <small>.*?</tr>", page, re.S)[0]
+        for metric in ("accuracy", "robustness")
+    )
+    assert f"best blind policy: {float(floors['accuracy']):.2f}" in accuracy
+    assert float(floors["robustness"]) == 1 and "blind" not in robustness
+
+
+def test_a_profile_of_one_task_is_only_exported(known):
+    assert 'id="profile"' not in (known[0].path / "report.html").read_text()
+    assert table("profile", known[1], agent="m", metric="monitoring")
 
 
 def test_a_stored_run_of_the_single_design_is_told_apart_from_a_new_one(undrawn):
