@@ -66,7 +66,7 @@ def commands() -> Iterator[str]:
     for name, command in COMMANDS.items():
         context = command.make_context(name, [], resilient_parsing=True)
         records = [each for p in command.params if (each := p.get_help_record(context))]
-        rows = [(_placeholder(usage), text.replace("  [", " [")) for usage, text in records]
+        rows = [_option(*record) for record in records]
         arguments = [usage for usage, _ in rows if not usage.startswith("-")]
         yield f"## {name}"
         yield f"```text\n{' '.join(['arena', name, *arguments, '[OPTIONS]'])}\n```"
@@ -74,9 +74,12 @@ def commands() -> Iterator[str]:
         yield table(["Option", "Meaning"], rows)
 
 
-def _placeholder(usage: str) -> str:
-    """Without the type that Typer gives an argument."""
-    return usage if usage.startswith("-") else usage.split()[0]
+def _option(usage: str, text: str) -> tuple[str, str]:
+    """Typer ends a usage with its <type> or <choices>. The choices read better in the text."""
+    usage, _, kind = usage.removesuffix(">").partition(" <")
+    if "|" in kind:
+        return f"{usage} CHOICE", f"{text} Choices: `{'`, `'.join(kind.split('|'))}`."
+    return usage, text
 
 
 def settings() -> Iterator[str]:

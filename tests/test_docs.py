@@ -9,6 +9,9 @@ import pytest
 from docs_pages import PAGES, anchors, blocks, every_page, links, text_of
 from support import ROOT, quick_cli
 
+import arena
+from tasks.definitions import definition, definitions
+
 GENERATE = runpy.run_path(str(ROOT / "docs/generate.py"))
 TASKS = {task["name"]: task for task in json.loads(quick_cli("tasks", "--json").stdout)}
 
@@ -68,3 +71,18 @@ def test_a_task_has_a_row_and_a_page_with_its_graph(task):
     assert f"<!-- graph: {task} -->" in text_of(page)
     drawings = [text for language, text, _ in blocks(page) if language == "mermaid"]
     assert quick_cli("graph", task, "--format", "mermaid").stdout in drawings
+
+
+def test_the_measures_that_are_defined_are_those_of_arena_metrics(tmp_path):
+    rows = (f"{n % 2},{n % 3 % 2},0.{5 + n % 5}" for n in range(30))
+    (table := tmp_path / "trials.csv").write_text(
+        "\n".join(["stimulus,response,confidence", *rows])
+    )
+    scores = json.loads(quick_cli("metrics", table, "--json").stdout)
+    assert {score["metric"] for score in scores} == set(definitions("measures"))
+
+
+def test_every_row_of_the_profile_is_defined(tmp_path):
+    profile = arena.run(agents="sim:ideal", limit=4, out=tmp_path, progress=False).profile
+    assert len(profile) > 4
+    assert [metric for metric in profile.metric if not definition("profile", metric)] == []

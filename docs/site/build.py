@@ -22,16 +22,20 @@ CODE_OR_LINK = re.compile(rf"{CODE}|(?<=\]\()(?P<path>[^)#\s]+)", re.M | re.S)
 UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 
 
+def is_in_manual(file: Path) -> bool:
+    return file.is_relative_to(DOCS) and not file.is_relative_to(HERE) and file.suffix != ".py"
+
+
 def copy_of(file: Path) -> Path:
-    """A file outside docs/ becomes a page under source/, so the site needs no repository."""
-    if file.is_relative_to(DOCS):
+    """Any other file becomes a page under source/, so the site needs no repository."""
+    if is_in_manual(file):
         return COPY / file.relative_to(DOCS)
     place = COPY / "source" / file.relative_to(ROOT)
     return place if file.suffix == ".md" else place.with_name(f"{place.name}.md")
 
 
 def as_markdown(file: Path) -> str:
-    if file.is_relative_to(DOCS):
+    if is_in_manual(file):
         return file.read_text(encoding="utf-8")
     if file.suffix == ".md":
         return UNSEARCHED + file.read_text(encoding="utf-8")
@@ -44,7 +48,7 @@ def as_markdown(file: Path) -> str:
 
 
 def add_page(file: Path) -> None:
-    """Also adds what it links to. A link to nothing stays, for Zensical to report."""
+    """Also adds what it links to."""
     page = copy_of(file)
     if page.exists():
         return
@@ -58,13 +62,17 @@ def add_page(file: Path) -> None:
         if found["span"]:
             # In a table, GitHub needs a pipe in code escaped, and Zensical would show the escape.
             return found[0].replace(r"\|", "|")
-        if found["block"] or not (target := (file.parent / found["path"]).resolve()).exists():
+        if found["block"] or ":" in found["path"]:
             return found[0]
-        if not target.is_relative_to(DOCS):
+        if not (target := (file.parent / found["path"]).resolve()).exists():
+            # Zensical checks only the links to pages.
+            sys.exit(f"{file.relative_to(ROOT)} links to {found['path']}, which does not exist.")
+        if not is_in_manual(target):
             add_page(target)
         return relative(copy_of(target))
 
     text = CODE_OR_LINK.sub(adapted, as_markdown(file))
+    text = re.sub(r"(?m)^<!-- prompt: \S+ -->$", '<div class="prompt"></div>\n', text)
     if "```mermaid" in text:
         text += f'\n<script src="{relative(COPY / "mermaid.js")}"></script>\n'
     page.write_text(text, encoding="utf-8")
