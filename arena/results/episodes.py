@@ -15,6 +15,7 @@ from graphs.records import ACTS_AS, GRADE_OF, READER, READING_OF, Slot, Transiti
 from scoring.traces import Branch, branch_by_branch, branches_of
 from tasks.catalog import all_tasks
 from tasks.errors import InputError
+from tasks.parts.groups import GroupTracing
 from tasks.parts.report import Tracing
 
 Round = dict[str, Transition]
@@ -24,7 +25,10 @@ Round = dict[str, Transition]
 def in_reading_order(
     episode: Sequence[Transition], tracing: Tracing
 ) -> tuple[list[Transition], dict[Slot, Branch]]:
-    """Its transitions branch by branch, and the branch of each."""
+    """Its transitions branch by branch, and the branch of each. Control arms come last in a step."""
+    if isinstance(tracing, GroupTracing):
+        control = tracing.control
+        episode = sorted(episode, key=lambda t: (t.step, bool(control(t))))
     branches = branches_of([t for t in episode if t.role != READER], tracing.forks)
     # Where several agents answer, a reader's `sample` is not that of its branch.
     read = {t.slot: Slot(*t.facts[READING_OF]) for t in episode if t.role == READER}
@@ -94,7 +98,7 @@ def replies_by_node(episode: Sequence[Transition]) -> dict[str, dict[int, Round]
 def rounds_by_node(episode: Sequence[Transition]) -> dict[str, dict[str, Round]]:
     """By node, its rounds under their headings.
 
-    The opening round comes first in each node where the same members speak again.
+    The opening round comes first in each node where the same members speak again later.
     """
     nodes = replies_by_node(episode)
     first = next(iter(nodes), "")
@@ -102,7 +106,8 @@ def rounds_by_node(episode: Sequence[Transition]) -> dict[str, dict[str, Round]]
     found: dict[str, dict[str, Round]] = {}
     for node, visits in nodes.items():
         rounds = {f"round {visit + 1}": replies for visit, replies in visits.items()}
-        if node != first and any(opening.keys() & replies.keys() for replies in visits.values()):
+        said = (each for replies in visits.values() for each in replies.items())
+        if any(who in opening and reply.step > opening[who].step for who, reply in said):
             found.pop(first, None)
             found[node] = {first: opening} | rounds
         else:

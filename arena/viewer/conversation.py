@@ -19,8 +19,6 @@ from graphs.records import GRADE_OF, INNER, READER, READING_OF, Message, Slot, T
 from scoring.traces import Branch
 from tasks.parts.groups import Peer
 
-_SHOWN_AS_THE_ANSWER = ("answer", "confidence", "reason")
-
 
 @dataclass(eq=False)
 class Exchange:
@@ -62,13 +60,16 @@ class Exchange:
     @property
     def other_readings(self) -> dict[str, Any]:
         """What was read from the reply besides its answers."""
-        reading = self.call.reading if self.call.status == "ok" else {}
+        call, answers = self.call, self.step.answers
+        shown = {"answer": call.answer, "reason": call.reading.get("reason")}
+        if (call.answer and not answers) or any(each.confidence is not None for each in answers):
+            shown["confidence"] = call.confidence
+        adds_nothing = (None, "", [], visible_text(call.reply).strip())
         return {
             name: value
-            for name, value in reading.items()
-            if not (self.step.answers or self.call.answer) or name not in _SHOWN_AS_THE_ANSWER
-            if not any(answer.part for answer in self.step.answers)
-            if value not in (None, "", [], visible_text(self.call.reply).strip())
+            for name, value in call.reading.items()
+            if call.status == "ok" and shown.get(name) is None and value not in adds_nothing
+            if not any(answer.part for answer in answers)
         }
 
     def split(self, message: Message) -> tuple[str, str]:

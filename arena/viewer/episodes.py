@@ -10,7 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from arena.results.episodes import Round, in_reading_order, member_namer, rounds_by_node
+from arena.results.episodes import (
+    Round,
+    in_reading_order,
+    member_namer,
+    round_numbers,
+    rounds_by_node,
+)
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader, StoredEpisode
 from arena.viewer.diagram import Diagram, lay_out, path_taken
@@ -174,8 +180,11 @@ class Trace:
         nodes = {t.node for t in self.calls_in(control)}
         return {node: x for node, x in rounds_by_node(self.transitions).items() if node in nodes}
 
-    def changes_in(self, control: str | None) -> list[Answer]:
-        return [a for a in self.answers if a.changed and self.group.control(a.at) == control]
+    def changes_in(self, control: str | None) -> list[tuple[int, Answer]]:
+        """Each with its round, from 1."""
+        rounds = round_numbers(self.on_the_graph)
+        changed = (a for a in self.answers if a.changed and self.group.control(a.at) == control)
+        return [(rounds.get(answer.at.slot, 0) + 1, answer) for answer in changed]
 
     def diagram(self) -> Diagram | str:
         """The graph with the path taken, or else why it cannot be drawn."""

@@ -104,7 +104,7 @@ def test_every_page_fits_a_phone_and_hostile_text_stays_text(run, address, new_p
     page.get_by_role("button", name="Filter").click()
     page.locator("tbody a").click()
     check()
-    assert page.inner_text(".moves").startswith("wobbly changed from")
+    assert page.inner_text(".moves").startswith("In round 1, wobbly changed from")
     assert f"Heard {SHOWN} as Peer 1" in page.inner_text(".conversation")
 
 
