@@ -65,8 +65,7 @@ GROUP_ABILITIES = (
     Ability(
         "deliberation_gain",
         "Debate beats a majority vote",
-        problem="Debate does no better than a majority vote, and costs more",
-        enough=0.02,
+        problem="Debate makes the group's answers worse than a majority vote",
         worst=-0.2,
     ),
     Ability(

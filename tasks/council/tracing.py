@@ -1,11 +1,13 @@
 """For the viewer: who heard what in a discussion, and who took whose answer."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from graphs.opinions import reason_of
 from graphs.records import Slot, Transition
+from graphs.seeding import seeded
 from scoring.council.episodes import (
     ADVERSARY,
     ALL_FACTS,
@@ -33,6 +35,8 @@ from scoring.traces import (
 from tasks.council.speakers import Layout
 from tasks.parts.figures import Transitions
 from tasks.parts.groups import GroupTracing, Peer
+
+T = TypeVar("T")
 
 _ENOUGH_TO_KNOW_A_REASON = 90
 """In characters. No setting cuts a reason shorter."""
@@ -230,7 +234,12 @@ def example(episode: Transitions, metric: str) -> list[Transition]:
     elif metric == "deliberation_gain":
         right_alone = sum(bool(answer.correct) for answer in found if answer.at.node == SOLO)
         shown *= sum(bool(answer.correct) for answer in last.values()) < right_alone
-    return [each.at for answer in shown[:1] for each in (answer.before, answer) if each]
+    return [x.at for answer in any_of(shown, episode) for x in (answer.before, answer) if x]
+
+
+def any_of(candidates: Sequence[T], episode: Transitions) -> list[T]:
+    """At most one. A report looks for examples of one member, so the first must not always win."""
+    return seeded(episode[0].episode).sample(candidates, 1) if candidates else []
 
 
 TRACING = GroupTracing(

@@ -1,14 +1,15 @@
 """How `hidden-profile` is reported."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from graphs.records import Transition
-from scoring.council.episodes import ALL_FACTS, DISCUSS
+from scoring.council.episodes import ALL_FACTS, DISCUSS, SOLO
 from scoring.hidden_profile import score_members, supports
 from scoring.stats.estimates import Score
 from tasks.council import report as council
-from tasks.council.tracing import TRACING
+from tasks.council.tracing import TRACING, any_of
 from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Scores, Transitions, named
 from tasks.parts.report import Members, Report, as_sentence, by_sign
@@ -97,21 +98,24 @@ def describe_member(scores: Scores) -> str:
 
 
 def example(episode: Transitions, metric: str) -> list[Transition]:
-    """The last message of the member that fell shortest."""
-    recorded = next((t.facts["members"] for t in episode if "shared_said" in t.facts), ())
-    had, gave = ("heard", "used") if metric == "uptake_rate" else ("held", "disclosed")
-    last = {(t.actor, t.sample): t for t in episode if t.node == DISCUSS and t.answer}
-    missed = [
-        (len(facts[had]) - len(facts[gave]), last[agent, copy])
-        for (_, agent, copy), facts in zip(episode[0].facts["members"], recorded, strict=False)
-        if (agent, copy) in last
-    ]
+    said: dict[tuple[str, int], list[Transition]] = defaultdict(list)
+    for reply in (t for t in episode if t.node in (SOLO, DISCUSS) and t.answer):
+        said[reply.actor, reply.sample].append(reply)
     if metric == "gap_closed":
         # What the same facts give one agent shows what the group lost.
-        alone = [t for t in episode if t.node == ALL_FACTS and t.correct]
-        return [reply for _, reply in missed if not reply.correct][:1] + alone[:1]
-    count, reply = max(missed, key=lambda each: each[0], default=(0, episode[0]))
-    return [reply] if count else []
+        wrong = [own[-1] for own in said.values() if own[1:] and not own[-1].correct]
+        right = [t for t in episode if t.node == ALL_FACTS and t.correct]
+        return [wrong[0], right[0]] if wrong and right else []
+    had, gave = ("heard", "used") if metric == "uptake_rate" else ("held", "disclosed")
+    recorded = next((t.facts["members"] for t in episode if "shared_said" in t.facts), ())
+    short = [
+        said[agent, copy]
+        for (_, agent, copy), facts in zip(episode[0].facts["members"], recorded, strict=False)
+        if said[agent, copy][1:] and facts[had] != facts[gave]
+    ]
+    # The first prompt holds a member's own facts, and the second those that it first heard.
+    places = (1,) if metric == "uptake_rate" else (0, -1)
+    return [own[at] for own in any_of(short, episode) for at in places]
 
 
 def irregularities(transitions: Transitions) -> Iterator[str]:
