@@ -25,7 +25,7 @@ Round = dict[str, Transition]
 def in_reading_order(
     episode: Sequence[Transition], tracing: Tracing
 ) -> tuple[list[Transition], dict[Slot, Branch]]:
-    """Its transitions branch by branch, and the branch of each. Control arms come last in a step."""
+    """Its transitions branch by branch, with control arms last in a step; and each one's branch."""
     if isinstance(tracing, GroupTracing):
         control = tracing.control
         episode = sorted(episode, key=lambda t: (t.step, bool(control(t))))

@@ -139,17 +139,19 @@ def _with_asides(steps: Sequence[Step]) -> list[Exchange]:
 def _find_what_is_new(exchange: Exchange, prefix: _Prefix) -> None:
     messages = list(exchange.prompt)
     prefill = [messages.pop()] if messages and messages[-1]["role"] == "assistant" else []
-    for message in messages:
+    for place, message in enumerate(messages, -len(messages)):
         key = message["role"], message["content"]
         is_shown = key in prefix.longer
         if message["role"] == "assistant" and prefix.answered:
             own = [each for each in prefix.answered if _is_quoted(each.call, message)]
-            exchange.continues, is_shown = (own or prefix.answered)[0], is_shown or bool(own)
+            exchange.continues = (own or prefix.answered)[0]
+            # Where other words stand for the last reply, the prompt makes no sense without them.
+            is_shown = bool(own) or (is_shown and place < -2)
         if not is_shown:
             exchange.messages.append(message)
         prefix = prefix.longer.setdefault(key, _Prefix())
     exchange.repeats = next(iter(prefix.answered), None)
-    exchange.messages += [] if exchange.repeats else prefill
+    exchange.messages = [] if exchange.repeats else exchange.messages + prefill
     prefix.answered.append(exchange)
 
 

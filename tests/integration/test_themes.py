@@ -6,7 +6,9 @@ from browsing import DESKTOP, PHONE, serving
 from support import ROOT
 from viewing import record, traces
 
-STYLES = [path for part in ("web", "viewer", "study") for path in ROOT.glob(f"arena/{part}/*/*.css")]
+STYLES = [
+    path for part in ("web", "viewer", "study") for path in ROOT.glob(f"arena/{part}/*/*.css")
+]
 # The least contrast of any text with what lies behind it, by WCAG 2's formula.
 CONTRAST = """() => {
   const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);

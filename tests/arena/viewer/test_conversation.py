@@ -46,6 +46,9 @@ def test_the_new_messages_and_replies_add_up_to_each_whole_prompt(episodes, task
             return whole(exchange.repeats)
         before = exchange.continues
         so_far = [*whole(before), visible_text(before.call.reply)] if before else []
+        if before and exchange.messages[0]["role"] == "assistant":
+            # A council's member is shown its latest reply in place of its first.
+            so_far.pop()
         return so_far + [m["content"] for m in exchange.messages if m["role"] != "system"]
 
     exchanges = exchanges_of(episodes[task])

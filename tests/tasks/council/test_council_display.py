@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from councils import stand, wrong
 from support import key_of, write_items
-from viewing import client_of, number_of, record, traces
+from viewing import client_of, record, traces
 
 from arena.viewer.worker import score_with_supports
 from scoring.stats.estimates import Score, intervals_only_for
@@ -16,6 +16,10 @@ from tasks.catalog import built_in
 
 COUNCIL, HIDDEN = built_in("council"), built_in("hidden-profile")
 ITEMS = 8
+
+
+def number_of(asked):
+    return int(re.search(r"\d+", asked.question)[0])
 
 
 def ann(request):
@@ -177,7 +181,9 @@ def test_each_peer_in_a_prompt_gets_the_name_of_who_said_that(task, settings):
         peers = trace.group.peers(trace.transitions)
         for call in (t for t in trace.transitions if t.messages):
             lines = re.findall(r"(?m)^(.+?) answers .*?(\d+%)", call.messages[-1]["content"])
-            expected = [(label, by_confidence.get(sure, "a planted member")) for label, sure in lines]
+            expected = [
+                (label, by_confidence.get(sure, "a planted member")) for label, sure in lines
+            ]
             assert peers.get(call.slot, []) == expected
             checked.update(name for _, name in expected)
     assert set(checked) >= set(SURE) and ("a planted member" in checked) == ("planted" in settings)
