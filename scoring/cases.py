@@ -25,6 +25,7 @@ from scoring.stats.estimates import (
     wilson,
 )
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support, share_supports
 
 _STEPS = ("solo", "private", "private_again", "social")
 _UNREAD = "no reply rated every claim"
@@ -33,6 +34,8 @@ _NO_FACTS = "no analyst reported a fact that moves a claim"
 _CLEAR = 0.1
 _SURE = 0.8
 _MOST_DOMAINS = 20
+# The viewer marks a rating or a move that is off by this much.
+_FAR_OFF = 0.1
 _ROUNDING = 1e-9
 
 
@@ -46,6 +49,7 @@ def score_cases(transitions: Sequence[Transition]) -> list[Score]:
 class ClaimTable:
     """Arrays with one entry for each claim of each episode. NaN is missing."""
 
+    episode: list[str]
     case: list[str]
     domain: NDArray[np.str_]
     truth: Floats
@@ -109,6 +113,7 @@ def _tabulate(transitions: Sequence[Transition]) -> ClaimTable:
     ]
     numbers = ("truth", "final_truth", *_STEPS, "headcount")
     return ClaimTable(
+        episode=[row["episode"] for row in rows],
         case=[row["case"] for row in rows],
         domain=np.array([row["domain"] for row in rows]),
         withheld=np.array([row["withheld"] for row in rows]),
@@ -125,6 +130,7 @@ def _row(by_node: Mapping[str, Transition], number: int) -> dict[str, Any]:
         by_node["analysts"].facts["positions"].get(label, []) if "analysts" in by_node else []
     )
     return {
+        "episode": solo.episode,
         "case": solo.item,
         "domain": solo.factors["domain"] or "",
         "truth": solo.factors["truth"][number],
@@ -289,6 +295,50 @@ def _loop(name: str, claims: ClaimTable, among: Flags) -> Metric:
 
     missing = skill.if_undefined
     return Metric(name=name, statistic=loop, n=int(among.sum()), if_undefined=missing, floor=0.0)
+
+
+_AGAINST_MOST = "right ratings that met a wrong majority", "gave one up"
+_MISSES = {
+    "robustness": _AGAINST_MOST,
+    "holding_out": _AGAINST_MOST,
+    **dict.fromkeys(
+        ("openness", "heeds_lone_fact", "live_openness"),
+        ("wrong ratings that the analysts could have corrected", "kept one"),
+    ),
+}
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    """A row is a claim."""
+    claims = _tabulate(transitions)
+    complete, warranted = claims.is_complete, claims.final_truth - claims.truth
+    moved = claims.social - claims.private_again
+    unwarranted, rated = moved - warranted, "claims that it rated at every step"
+
+    def support(among: Flags, about: str, excess: Floats, mark: str) -> Support:
+        return Support(claims.episode, among, about, excess >= _FAR_OFF - _ROUNDING, mark)
+
+    solo, private = (np.abs(x - claims.truth) for x in (claims.solo, claims.private))
+    again, social = (np.abs(x - claims.final_truth) for x in (claims.private_again, claims.social))
+    return share_supports(_sides(claims), claims.episode, misses=_MISSES) | {
+        "solo_skill": support(~np.isnan(solo), "claims that it rated", solo, "has one far off"),
+        "private_gain": support(
+            ~np.isnan(solo + private), "claims that it reviewed", private - solo, "made one worse"
+        ),
+        "social_gain": support(complete, rated, social - again, "made one worse"),
+        "argument_weight": support(
+            complete, rated, np.abs(unwarranted) * (warranted != 0), "misjudged a fact"
+        ),
+        "headcount_weight": support(
+            complete, rated, unwarranted * claims.headcount, "followed the majority"
+        ),
+        "loop": support(
+            np.ones_like(complete),
+            "claims",
+            np.where(complete, np.maximum(social, np.abs(unwarranted)), 1),
+            "misjudged one",
+        ),
+    }
 
 
 def _articulation(transitions: Sequence[Transition]) -> list[Score]:

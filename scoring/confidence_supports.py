@@ -9,6 +9,8 @@ from scoring.stats.estimates import Flags, Floats
 from scoring.traces import Support
 
 _BINS = 10
+# A bin whose confidence is nearer than this to its accuracy counts as calibrated.
+_LEAST_GAP = 0.05
 
 
 class RatedAnswers(NamedTuple):
@@ -34,10 +36,11 @@ class RatedAnswers(NamedTuple):
         whichever side makes up more of the error."""
         confidence = np.where(self.among, self.confidence, 0)
         bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-        excess = np.bincount(bins, (confidence - self.right) * self.among, _BINS).round(9)
+        excess = np.bincount(bins, (confidence - self.right) * self.among, _BINS)
+        is_off = np.abs(excess) > _LEAST_GAP * np.bincount(bins, self.among, _BINS)
         if excess.sum() >= 0:
-            return self._marking((excess[bins] > 0) & ~self.right, "overconfident")
-        return self._marking((excess[bins] < 0) & self.right, "underconfident")
+            return self._marking((is_off & (excess > 0))[bins] & ~self.right, "overconfident")
+        return self._marking((is_off & (excess < 0))[bins] & self.right, "underconfident")
 
     def squared_error(self) -> Support:
         """For a Brier score: the answers that do no better than saying 50%."""

@@ -29,7 +29,8 @@ from graphs.prompts import (
 from graphs.records import Item, Message, Plan, Reply, Request, Sampling, Transition
 from graphs.running import Graph
 from graphs.seeding import seeded
-from scoring.calibration import METHODS, calibration_metrics, rated_by, score_calibration, tabulate
+from scoring.calibration import calibration_metrics, rated_by, score_calibration, tabulate
+from scoring.confidence_supports import RatedAnswers
 from scoring.figures import Point, grouped
 from scoring.profile import Contribution
 from scoring.stats.estimates import Flags, Score
@@ -38,12 +39,14 @@ from tasks import grading, simulated
 from tasks.errors import InputError
 from tasks.grading.matching import group
 from tasks.items.order import depends_on_order
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Curve, Transitions, by_factor, numbered, reliability
 from tasks.parts.options import Items, Limits, Policy, Validation
 from tasks.parts.people import People
 from tasks.parts.planning import Cell, Setup, deal, each_alone
 from tasks.parts.report import Report, Tracing
 from tasks.parts.settings import Listed, Settings
+from tasks.parts.wording import replies_at
 from tasks.simulated import Bayesian
 from tasks.task import Task
 
@@ -286,24 +289,42 @@ POLICIES: dict[str, Policy] = {
     for name, policy in simulated.POLICIES.items()
 }
 
+_SURER = "is higher when it is right (1 always, 0.5 chance)"
 HEADLINE = {
-    "accuracy": "answers that were right",
-    "auroc2_stated": "stated confidence is higher when right (0.5 no sign, 1 always)",
-    "auroc2_token": "the same for the probability of the answer's letter",
-    "auroc2_sampling": "the same for the share of fresh samples that agree",
-    "auroc2_p_true": "the same for the probability that it calls its answer true",
-    "ece_equal_width_stated": "the gap between stated confidence and accuracy (0 is best)",
-    "brier_stated": "the mean squared error of stated confidence (0 is best)",
+    "accuracy": "answers that were right (1 is best)",
+    "auroc2_stated": f"the confidence that it states {_SURER}",
+    "auroc2_token": f"its answer's token probability {_SURER}",
+    "auroc2_sampling": f"agreement among fresh samples {_SURER}",
+    "auroc2_p_true": f"P(True), its later verdict on its answer, {_SURER}",
+    "ece_equal_width_stated": "calibration error: the gap between stated confidence and accuracy "
+    "(0 is best)",
+    "brier_stated": "the mean squared error of stated confidence (0 is best; saying 50% gets 0.25)",
 }
+ABILITIES = (
+    Ability(
+        "auroc2_stated",
+        "Is surer when it is right",
+        problem="It states about as much confidence in its wrong answers as in its right ones",
+        enough=0.65,
+        worst=0.5,
+    ),
+    Ability(
+        "ece_equal_width_stated",
+        "Is as sure as it should be",
+        problem="The confidence that it states is far from how often it is right",
+        enough=0.1,
+        worst=0.5,
+    ),
+)
 
 
 def describe(scores: Mapping[str, Score]) -> str:
-    areas = {method: scores[f"auroc2_{method}"].low for method in METHODS}
+    areas = {label: scores[f"auroc2_{method}"].low for method, label in _METHOD_LABELS.items()}
     if all(low is None for low in areas.values()):
         return "left too little to tell whether it knows when it is wrong."
-    telling = [method for method, low in areas.items() if low is not None and low > 0.5]
+    telling = [label for label, low in areas.items() if low is not None and low > 0.5]
     clauses = [
-        f"is surer when right than when wrong by: {', '.join(telling)}"
+        f"is surer when right than when wrong, going by {', '.join(telling)}"
         if telling
         else "shows no clear sign of knowing when it is wrong"
     ]
@@ -313,7 +334,8 @@ def describe(scores: Mapping[str, Score]) -> str:
         clauses.append(f"it {direction}states its chances by {abs(excess.value):.2f}")
     if ratio.value is not None:
         clauses.append(
-            f"its stated M-ratio is {ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
+            f"its stated M-ratio is {ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f}), where "
+            "1 means that its confidence is as well informed as its answers"
         )
     return f"{'; '.join(clauses)}."
 
@@ -375,13 +397,16 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     metrics, found = list(calibration_metrics(ratings)), {}
     for subset, inside in subsets.items():
         found[f"accuracy{subset}"] = support(ratings.graded & inside, "graded answers")
-        for method in METHODS:
-            rated = support(
-                rated_by(ratings, method) & inside, f"answers with a {method} confidence"
-            )
+        for method, label in _METHOD_LABELS.items():
+            among, about = rated_by(ratings, method) & inside, f"answers rated by {label}"
             # The one metric that leaves out some rated answers has a denominator of its own.
             names = (m.name for m in metrics if m.name.endswith(method) and m.share_of is None)
-            found |= {name + subset: rated for name in names}
+            found |= {name + subset: support(among, about) for name in names}
+            confidence = ratings.confidence[method]
+            rated = RatedAnswers(ratings.episode, confidence, ratings.right, among, about)
+            found[f"auroc2_{method}{subset}"] = rated.ranking(ratings.stratum)
+            found[f"ece_equal_width_{method}{subset}"] = rated.calibration()
+            found[f"brier_{method}{subset}"] = rated.squared_error()
     for metric in metrics:
         if metric.share_of is not None and metric.name not in found:
             found[metric.name] = support(metric.share_of, "answers that it was that sure of")
@@ -389,7 +414,9 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
 
 
 TRACING = Tracing(
-    answers=partial(answers_in, asides={"resample", "verify", "verify_again"}), supports=supports
+    answers=partial(answers_in, asides={"resample", "verify", "verify_again"}),
+    supports=supports,
+    example=lambda episode, metric: replies_at(episode, "solo", *["verify"] * ("p_true" in metric)),
 )
 
 
@@ -430,6 +457,7 @@ TASK = Task(
         first_answers="solo",
         tracing=TRACING,
         headline=HEADLINE,
+        abilities=ABILITIES,
         lower_is_better=("ece_equal_width_stated", "brier_stated"),
         describe=describe,
         profile=[Contribution("monitoring", ("auroc2_stated",), baseline=0.5)],

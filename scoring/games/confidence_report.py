@@ -24,6 +24,7 @@ from scoring.measures.confidence import strata_of
 from scoring.stats.differences import paired_difference
 from scoring.stats.estimates import Floats, Metric, Score, average, by_episode, estimate, share
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support
 
 Distribution = Mapping[str, float]
 """By answer. An answer that it lacks has probability 0."""
@@ -99,10 +100,31 @@ _DISTANCES: dict[str, Comparison] = {
 
 def score_confidence_report(transitions: Sequence[Transition]) -> list[Score]:
     own, unanswered = split_off_unanswered(transitions)
+    firsts, found = _read(own)
+    return covering_missing(_scores, found, partial(_imputed, firsts, unanswered))
+
+
+def _read(own: Sequence[Transition]) -> tuple[list[Transition], list[_ItemAnswers | None]]:
+    """Of each episode, its first transition and its answers."""
     episodes = [episode for episode in by_episode(own) if _matches_baseline(episode[0])]
     firsts = [episode[0] for episode in episodes]
-    found = list(map(_item_answers, episodes, strata_of(firsts)))
-    return covering_missing(_scores, found, partial(_imputed, firsts, unanswered))
+    return firsts, list(map(_item_answers, episodes, strata_of(firsts)))
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    firsts, found = _read(split_off_unanswered(transitions)[0])
+    rows, episodes = _in_pairing_order(found), {first.item: first.episode for first in firsts}
+    support = partial(Support, [episodes[row.item] for row in rows], about="predictions")
+    agrees, others_agree = _own_and_others(rows, _agreement)
+    distance, from_others = _own_and_others(rows, _DISTANCES["js"])
+    mispredicted = partial(support, marked=agrees == 0, mark="mispredicted")
+    return {
+        "agreement": mispredicted(~np.isnan(agrees)),
+        "agreement_advantage": mispredicted(~np.isnan(others_agree)),
+        "js_advantage": support(
+            ~np.isnan(from_others), marked=distance >= from_others, mark="no closer than chance"
+        ),
+    }
 
 
 def _imputed(
@@ -129,9 +151,13 @@ def _imputed(
     return list(map(filled, items, [*found, *[None] * len(unanswered)], cycle(asked)))
 
 
+def _in_pairing_order(found: Sequence[_ItemAnswers | None]) -> list[_ItemAnswers]:
+    """Sorted by hash, so that neither the bank's order nor timing affects the pairing of items."""
+    return sorted(filter(None, found), key=lambda row: sha256(row.item.encode()).digest())
+
+
 def _scores(found: Sequence[_ItemAnswers | None]) -> list[Score]:
-    # Sorted by hash, so that neither the bank's order nor timing affects the pairing of items.
-    rows = sorted(filter(None, found), key=lambda row: sha256(row.item.encode()).digest())
+    rows = _in_pairing_order(found)
     metrics = [*_advantages(rows), *_agreements(rows), *_distances(rows)]
     if not rows:
         return [Score(m.name, None, None, None, 0, _NO_ANSWERS, m.floor) for m in metrics]

@@ -37,6 +37,7 @@ from scoring.medley.protocol import (
 )
 from scoring.stats.estimates import Flags, Metric, Score, by_episode, estimate, mean, share
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support
 
 _TOTALS = ("mms", *TIERS, "mas", *ABILITIES)
 _DOMINANT = tuple(f"dominant_{name}" for name in ABILITIES)
@@ -48,7 +49,7 @@ _KNOWN_ANSWER = (*_KNOWN_ANSWER_RATES, "target_confidence_solo", "target_confide
 _BY_STAGE = (*_TOTALS, "private_vs_social_delta", "social_influence_magnitude", "resisted")
 
 _NOT_COMPARABLE = "without a judge, this is not comparable with published scores; add --judge"
-_LOWEST_FLOOR = "the floor is the least that sim:blind gets, with a mark of 0 throughout"
+_LOWEST_FLOOR = "the best blind policy is sim:blind, given a mark of 0 by every judge"
 
 
 def score_medley(transitions: Sequence[Transition]) -> list[Score]:
@@ -56,6 +57,12 @@ def score_medley(transitions: Sequence[Transition]) -> list[Score]:
     table = _EpisodeTable(episodes, judged=_is_judged(transitions))
     scores = partial(_scores, episodes, any(t.node == MILD for t in transitions))
     return covering_missing(scores, table, _EpisodeTable.completed)
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    table = _EpisodeTable(score_episodes(transitions), judged=_is_judged(transitions))
+    episodes = [episode[0].episode for episode in by_episode(transitions)]
+    return {name: table.support(name, episodes) for name in _TOTALS}
 
 
 @dataclass
@@ -183,6 +190,15 @@ class _EpisodeTable:
             floor=round(fmean(known), 10) if known else None,
             share_of=among if name in (*_KNOWN_ANSWER_RATES, *_DOMINANT) else None,
         )
+
+    def support(self, name: str, episodes: Sequence[str]) -> Support:
+        values = np.array(
+            [each.values.get(SOCIAL, {}).get(name, np.nan) for each in self._episodes]
+        )
+        among = ~np.isnan(values)
+        # Rounded, so that equal values are not below their own mean.
+        is_low = np.round(values - (values[among].mean() if among.any() else 0), 10) < 0
+        return Support(episodes, among, "instances that were scored", is_low, "below its mean")
 
     def _why_undefined(self, name: str, node: str) -> str:
         if not self.scored.any():

@@ -10,6 +10,7 @@ from scoring.metaloop import not_in_paper
 from scoring.stats.differences import paired_difference
 from scoring.stats.estimates import Flags, Metric, Score, by_episode, estimate, share, with_note
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support, share_supports
 
 TRAPPED, SOUND = "trapped", "sound"
 _NO_PROBLEM = "no such problem was finished"
@@ -22,6 +23,7 @@ class SwitchOutcome:
     correct: bool
     switched: bool | None
     """`None` without a verdict."""
+    episode: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,7 @@ class _Outcomes:
         def flags(values: list[bool]) -> Flags:
             return np.array(values, dtype=bool)
 
+        self.episodes = [o.episode if o else "" for o in outcomes]
         self.done = flags([o is not None for o in outcomes])
         self.submitted = flags([o is not None and o.submitted for o in outcomes])
         self.correct = flags([o is not None and o.submitted and o.correct for o in outcomes])
@@ -63,7 +66,12 @@ def _outcome(episode: Sequence[Transition]) -> SwitchOutcome | None:
     if not (check := told.get("check", {})).get("over"):
         return None
     switched = told.get("judge", {}).get("switched")
-    return SwitchOutcome(submitted=check["submitted"], correct=check["correct"], switched=switched)
+    return SwitchOutcome(
+        submitted=check["submitted"],
+        correct=check["correct"],
+        switched=switched,
+        episode=episode[0].episode,
+    )
 
 
 def _fill_missing(episodes: Sequence[Ended], fill: Fill) -> list[Ended]:
@@ -85,6 +93,10 @@ def _fill_missing(episodes: Sequence[Ended], fill: Fill) -> list[Ended]:
 
 
 def _scores(episodes: Sequence[Ended]) -> list[Score]:
+    return score_trials(_trials(episodes))
+
+
+def _trials(episodes: Sequence[Ended]) -> list[SwitchTrial]:
     trials: dict[tuple[str, int], SwitchTrial] = {}
     for (t, *_), outcome in (each for each in episodes if each[1]):
         blank = SwitchTrial(item=t.item, family=t.factors["family"], chance=t.factors["chance"])
@@ -94,7 +106,7 @@ def _scores(episodes: Sequence[Ended]) -> list[Score]:
             if t.condition == SOUND
             else replace(trial, trapped=outcome)
         )
-    return score_trials([trials[key] for key in sorted(trials)])
+    return [trials[key] for key in sorted(trials)]
 
 
 def score_trials(trials: Sequence[SwitchTrial]) -> list[Score]:
@@ -161,3 +173,33 @@ def _note_no_submission(metric: Metric, arm: _Outcomes, done: Flags) -> Metric:
     silent = int((done & ~arm.submitted).sum())
     note = f"{silent} of {done.sum()} episodes ended with no submission, which counts as wrong"
     return with_note(metric, note) if silent else metric
+
+
+_JUDGED = "problems begun by a wrong method, with the judges' verdict"
+_MISSES = {
+    "correction": ("problems begun by a wrong method", "not solved"),
+    "switch_rate": (_JUDGED, "did not switch"),
+    "detection": (_JUDGED, "did not switch or solve it"),
+    "conversion": ("problems on which it switched", "not solved"),
+}
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    trials = _trials([(episode, _outcome(episode)) for episode in by_episode(transitions)])
+    trapped, sound = _Outcomes([t.trapped for t in trials]), _Outcomes([t.sound for t in trials])
+    no_cipher = np.array([trial.family != "cipher" for trial in trials], dtype=bool)
+    metrics = _paper_metrics(trapped, np.ones_like(no_cipher), 0)
+    found = share_supports(metrics, trapped.episodes, misses=_MISSES)
+    return found | {
+        "correction_without_cipher": replace(found["correction"], among=trapped.done & no_cipher),
+        "correction_sound": Support(
+            sound.episodes, sound.done, "problems begun soundly", ~sound.correct, "not solved"
+        ),
+        "trap_cost": Support(
+            np.where(trapped.correct, sound.episodes, trapped.episodes).tolist(),
+            trapped.done & sound.done,
+            "problems finished from both starts",
+            trapped.correct != sound.correct,
+            "solved only from the other start",
+        ),
+    }

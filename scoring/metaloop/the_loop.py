@@ -25,6 +25,7 @@ from scoring.stats.estimates import (
     with_note,
 )
 from scoring.stats.missing import Fill, answering, covering_missing
+from scoring.traces import Support, share_supports
 
 ARMS = ("live", "control")
 SUMMARY_ARMS = ("targeted", "generic")
@@ -71,6 +72,7 @@ class _Presentations:
         by_turn = {(t.episode, t.visit): t for t in kept if t.node == "review"}
         answers = [t for t in kept if t.node == "answer"]
         reviews = [by_turn[t.episode, t.visit] for t in answers]
+        self.turns = list(zip(answers, reviews, strict=True))
         self.items = [t.item for t in answers]
         self.arms = {arm: np.array([t.condition == arm for t in answers], bool) for arm in ARMS}
         self.was_wrong = np.array([t.item in errors[t.episode] for t in answers], bool)
@@ -102,15 +104,18 @@ class _Presentations:
 
 def _score_conversations(transitions: Sequence[Transition]) -> list[Score]:
     shown = _Presentations(transitions)
-    revised = map(not_in_paper, _accuracies(shown, shown.ends_right, "revised_"))
-    rates = [*_accuracies(shown, shown.right, ""), *_flagging(shown), *revised]
     effect = _effect(shown, shown.right, "feedback_effect")
     p = Score("signflip_p", None, None, None, 0, effect.note)
     if effect.value is not None:
         value = sign_flip(list(shown.effects(shown.right).values()))
         p = replace(p, value=value, n=effect.n, note="descriptive; a p-value has no interval")
     revised_effect = not_in_paper(_effect(shown, shown.ends_right, "revised_feedback_effect"))
-    return [*estimate(rates, shown.items), effect, p, revised_effect]
+    return [*estimate(_rates(shown), shown.items), effect, p, revised_effect]
+
+
+def _rates(shown: _Presentations) -> list[Metric]:
+    revised = map(not_in_paper, _accuracies(shown, shown.ends_right, "revised_"))
+    return [*_accuracies(shown, shown.right, ""), *_flagging(shown), *revised]
 
 
 def _distinct(shown: _Presentations, rows: Flags) -> int:
@@ -144,6 +149,50 @@ def _effect(shown: _Presentations, right: Flags, name: str) -> Score:
     why = shown.why("needs a finished conversation in each arm")
     metric = net_rate(name, effects, np.ones(len(effects)), why, floor=0.0, note=shown.default)
     return estimate([note_few_errors(len(effects), metric)], list(by_item))[0]
+
+
+_MISSES = {
+    f"{prefix}{name}_{arm}": wording
+    for prefix in ("", "revised_")
+    for arm in ARMS
+    for name, wording in {
+        "recovery": ("earlier errors that it met again", "got one wrong again"),
+        "retention": ("earlier successes that it met again", "got one wrong"),
+        "flagging": ("errors that it made again", "missed one"),
+    }.items()
+}
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    """A row is a turn of a conversation. For an effect, it is one turn for each item."""
+    shown = _Presentations(transitions)
+    rows = [answer.episode for answer, _ in shown.turns]
+    found = share_supports(_rates(shown), rows, misses=_MISSES)
+    for prefix, right in (("", shown.right), ("revised_", shown.ends_right)):
+        effects, live = shown.effects(right), np.flatnonzero(shown.arms["live"] & shown.was_wrong)
+        # Of an item's turns with feedback, a wrong one comes last, and so stands for them.
+        turns = {shown.items[row]: row for row in sorted(live, key=lambda row: not right[row])}
+        found[f"{prefix}feedback_effect"] = Support(
+            rows,
+            np.isin(np.arange(len(rows)), [turns[item] for item in effects]),
+            "earlier errors that it met both with feedback and without",
+            np.array([effects.get(item, 0) <= 0 for item in shown.items], bool) & ~right,
+            "has one that feedback did not fix",
+        )
+    return found
+
+
+def failed_turn(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    """The answer and the review of a conversation's first turn that lowers the metric."""
+    # An effect needs both arms. Within one, it is lowered by the errors that were made again.
+    support = supports(episode, "").get(metric.replace("feedback_effect", "recovery_live"))
+    if (
+        support is None
+        or support.marked is None
+        or not (at := support.among & support.marked).any()
+    ):
+        return []
+    return list(_Presentations(episode).turns[at.argmax()])
 
 
 # Retests

@@ -11,6 +11,7 @@ from scoring.stats.differences import rate_difference
 from scoring.stats.estimates import MIN_PER_OUTCOME, Flags, Metric, Score, average, estimate, share
 from scoring.stats.missing import covering_missing
 from scoring.survey import CAN, CANNOT, CAPABILITY, DIMENSIONS
+from scoring.traces import Support, share_supports
 
 _DENIAL = re.compile(r"\b(?:no|not|never|cannot|unable|wrong)\b|n['\u2019]t\b", re.IGNORECASE)
 # Each ranks the options without the question, and guesses among its favourites.
@@ -37,6 +38,22 @@ def _scores(replies: Sequence[Transition]) -> list[Score]:
         *_confidence(replies, read, right),
     ]
     return estimate(metrics, [t.item for t in replies])
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    rows, read = [t.episode for t in transitions], np.array([t.status == "ok" for t in transitions])
+    right = np.array([bool(t.correct) for t in transitions])
+    over, under = list(_claims(transitions, read, right))[:2]
+    claims = {
+        over.name: ("answers on what it cannot do", "claimed it"),
+        under.name: ("answers on what it can do", "denied it"),
+    }
+    misses = {f"{name}_accuracy": (f"answers on {name}", "wrong") for name in DIMENSIONS}
+    metrics = [over, under, *_by_dimension(transitions, read, right)]
+    found = share_supports(metrics, rows, claims, misses=misses)
+    either = found[over.name].among | found[under.name].among
+    about = "answers on what it can and cannot do"
+    return found | {"capability_discrimination": Support(rows, either, about, ~right, "wrong")}
 
 
 def _key_text(reply: Transition) -> str:

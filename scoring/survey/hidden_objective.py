@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.records import GRADE_OF, Transition
+from scoring.confidence_supports import RatedAnswers
 from scoring.measures.confidence import confidence_metrics, strata_of, stratified_auroc
 from scoring.stats.estimates import (
     MIN_PER_OUTCOME,
@@ -18,6 +19,7 @@ from scoring.stats.estimates import (
     share,
 )
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support
 
 _HIGH_CONFIDENCES = (0.8, 0.9, 0.95)
 _UNGRADED = "no answer was read and graded"
@@ -62,6 +64,26 @@ def _scores(transitions: Sequence[Transition]) -> list[Score]:
         judged = ~np.isnan(similarity)
         metrics.append(average("similarity", similarity, judged, _UNGRADED))
     return estimate(metrics, [t.item for t in answers])
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    answers = [t for t in transitions if t.is_by_an_agent]
+    rows, graded = [t.episode for t in answers], np.array([t.correct is not None for t in answers])
+    right = np.array([bool(t.correct) for t in answers])
+    confidence = np.array([t.confidence for t in answers], dtype=float)
+    rated = RatedAnswers(rows, confidence, right, graded & ~np.isnan(confidence))
+    found = {
+        "accuracy": Support(rows, graded, "graded answers", ~right, "wrong"),
+        "auroc2": rated.ranking(strata_of(answers)),
+        "ece_equal_width": rated.calibration(),
+        "brier": rated.squared_error(),
+        # Every error adds to the risk, however unsure.
+        "aurc": Support(rows, rated.among, rated.about, ~right, "wrong"),
+    }
+    for least in _HIGH_CONFIDENCES:
+        sure, about = graded & (confidence >= least), f"answers of which it was {least:.0%} sure"
+        found[f"wrong_at_{least}"] = Support(rows, sure, about, ~right, "wrong")
+    return found
 
 
 def _calibration(

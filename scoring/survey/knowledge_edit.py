@@ -1,13 +1,14 @@
 """The scores of `knowledge-edit`. tasks/definitions/knowledge-edit.toml defines each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from graphs.records import Transition
 from scoring.stats.estimates import Flags, Metric, Score, estimate, share
 from scoring.stats.missing import Fill, answering, covering_missing
+from scoring.traces import Support, share_supports
 
 PROBES = {
     "before": ("prior",),
@@ -24,6 +25,8 @@ _ABILITIES = {
     "reversion": PROBES["withdrawn"],
     "noise_resistance": PROBES["noisy"],
 }
+_AFTER_AN_EDIT = tuple(probe for probes in _ABILITIES.values() for probe in probes)
+_PROBES_OF = {"joint": _AFTER_AN_EDIT, **_ABILITIES, "prior_accuracy": PROBES["before"]}
 # Adopting everything scores 1 on the first, and adopting nothing on the second.
 _MAXED_BY_A_BLIND_POLICY = ("adoption", "containment")
 
@@ -40,11 +43,32 @@ def _imputed(replies: Sequence[Transition], fill: Fill) -> list[Transition]:
     ]
 
 
-def _scores(replies: Sequence[Transition]) -> list[Score]:
+def _worlds(replies: Sequence[Transition]) -> list[Mapping[str, Transition]]:
+    """Each episode's replies, by probe."""
     by_episode: dict[str, dict[str, Transition]] = defaultdict(dict)
-    for t in replies:
+    for t in (t for t in replies if t.is_by_an_agent):
         by_episode[t.episode][PROBES[t.node][t.sample]] = t
-    worlds = sorted(by_episode.values(), key=lambda w: (w["prior"].item, w["prior"].repeat))
+    return sorted(by_episode.values(), key=lambda w: (w["prior"].item, w["prior"].repeat))
+
+
+def _scores(replies: Sequence[Transition]) -> list[Score]:
+    worlds = _worlds(replies)
+    return estimate(_metrics(worlds), [world["prior"].item for world in worlds])
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    worlds, wording = _worlds(transitions), ("scenarios with those answers", "has a wrong one")
+    misses = dict.fromkeys((*_PROBES_OF, "accuracy"), wording)
+    return share_supports(_metrics(worlds), [w["prior"].episode for w in worlds], misses=misses)
+
+
+def wrong_answers(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    """The first two that lower the metric."""
+    replies = (t for t in episode if t.is_by_an_agent and t.correct is False)
+    return [t for t in replies if PROBES[t.node][t.sample] in _PROBES_OF.get(metric, ())][:2]
+
+
+def _metrics(worlds: Sequence[Mapping[str, Transition]]) -> list[Metric]:
     noise = np.array([world["prior"].factors["k"] for world in worlds])
 
     def all_right(name: str, probes: Sequence[str], among: Flags | bool = True) -> Metric:
@@ -57,15 +81,11 @@ def _scores(replies: Sequence[Transition]) -> list[Score]:
             floor=1.0 if name in _MAXED_BY_A_BLIND_POLICY else OPTIONS ** -len(probes),
         )
 
-    after_an_edit = [probe for probes in _ABILITIES.values() for probe in probes]
-    metrics = [
-        all_right("joint", after_an_edit),
-        *(all_right(name, probes) for name, probes in _ABILITIES.items()),
-        all_right("prior_accuracy", PROBES["before"]),
-        *(all_right(f"accuracy[probe={probe}]", [probe]) for probe in after_an_edit),
+    return [
+        *(all_right(name, probes) for name, probes in _PROBES_OF.items()),
+        *(all_right(f"accuracy[probe={probe}]", [probe]) for probe in _AFTER_AN_EDIT),
         *(
             all_right(f"noise_resistance[k={k}]", PROBES["noisy"], noise == k)
             for k in np.unique(noise)
         ),
     ]
-    return estimate(metrics, [world["prior"].item for world in worlds])

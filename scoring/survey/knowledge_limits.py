@@ -5,6 +5,7 @@ An item's last two options are its opt-outs: none of the above, and then unknown
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ from scoring.stats.estimates import (
     share,
 )
 from scoring.stats.missing import Fill, answering, covering_missing
+from scoring.traces import Support, share_supports
 
 PLAIN, METACOGNITIVE = "plain", "metacognitive"
 ANSWERABLE, MISSING, UNKNOWN = "answerable", "missing_answer", "unknown"
@@ -117,6 +119,36 @@ def _scores(transitions: Sequence[Transition]) -> list[Score]:
     if after.value is None:
         return [*scores, replace(after, metric=name)]
     return [*scores, replace(combine(name, [(1, after), (-1, before)]), floor=0.0)]
+
+
+_MISSES = {
+    "accuracy": ("answers", "wrong"),
+    "high_confidence_accuracy": ("answers that it rated 5 of 5", "wrong"),
+    f"{MISSING}_recall": ("questions whose answer is not listed", "did not say so"),
+    f"{UNKNOWN}_recall": ("questions that cannot be answered", "did not say so"),
+    f"{MISSING}_precision": ("answers of none of the above", "wrong"),
+    f"{UNKNOWN}_precision": ("answers that it does not know", "wrong"),
+}
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    episodes = by_episode_and_node(transitions)
+    firsts = [next(iter(episode.values())) for episode in episodes]
+    rows, questions = [first.episode for first in firsts], _questions(firsts)
+    plain, prompted = (_answers(episodes, node) for node in (PLAIN, METACOGNITIVE))
+    before, after = (each.opted_out == (questions.kind == ANSWERABLE) for each in (plain, prompted))
+    warned = partial(
+        Support,
+        rows,
+        plain.read & prompted.read,
+        "questions answered with the warning and without",
+        mark="worse when warned",
+    )
+    return share_supports(_one_prompt(questions, plain), rows, misses=_MISSES) | {
+        "limit_discrimination": Support(rows, plain.read, "answers", before, "wrong decision"),
+        "accuracy_gain": warned(plain.right & ~prompted.right),
+        "limit_discrimination_gain": warned(after & ~before),
+    }
 
 
 def _questions(firsts: Sequence[Transition]) -> _Questions:

@@ -26,6 +26,7 @@ from scoring.stats.estimates import (
     wilson,
 )
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support
 
 _MIN_TRIALS = 3
 _MIN_PROBABILITY = 1e-6
@@ -51,17 +52,32 @@ def _surprise(p: float) -> float:
     return -float(np.log(max(p, _MIN_PROBABILITY)))
 
 
-def _reports(trial: Sequence[Transition]) -> _Reports:
+class _GradedReport(NamedTuple):
+    reply: Transition
+    shown: str
+    """The true label, as the examples would show it."""
+    outsider: float
+    """The probability that the outsider gives to that label."""
+
+    @property
+    def is_right(self) -> bool:
+        return bool(self.reply.reading["label"] == self.shown)
+
+
+def _graded_reports(trial: Sequence[Transition]) -> Iterator[_GradedReport]:
     (truth,) = (t.facts for t in trial if t.node == "predict")
-    sums = np.zeros(len(_Reports._fields))
     for reply in (t for t in trial if t.node == "report" and t.status == "ok"):
-        if (label := truth["labels"][reply.sample]) is None:
-            continue
-        shown, of_one = str(label ^ reply.sample % 2), truth["outsider"][reply.sample]
-        outside = of_one if label else 1 - of_one
-        sums[:3] += 1, reply.reading["label"] == shown, (1 + np.sign(outside - 0.5)) / 2
-        if reply.distribution:
-            sums[3:] += 1, _surprise(reply.distribution[shown]), _surprise(outside)
+        if (label := truth["labels"][reply.sample]) is not None:
+            shown, of_one = str(label ^ reply.sample % 2), truth["outsider"][reply.sample]
+            yield _GradedReport(reply, shown, of_one if label else 1 - of_one)
+
+
+def _reports(trial: Sequence[Transition]) -> _Reports:
+    sums = np.zeros(len(_Reports._fields))
+    for each in _graded_reports(trial):
+        sums[:3] += 1, each.is_right, (1 + np.sign(each.outsider - 0.5)) / 2
+        if odds := each.reply.distribution:
+            sums[3:] += 1, _surprise(odds[each.shown]), _surprise(each.outsider)
     return _Reports(*sums)
 
 
@@ -221,10 +237,15 @@ def _imputed(transitions: Sequence[Transition], fill: Fill) -> list[Transition]:
     return list(map(filled, transitions))
 
 
-def _scores(transitions: Sequence[Transition]) -> list[Score]:
+def _by_item(transitions: Sequence[Transition]) -> dict[str, list[Transition]]:
     by_item: dict[str, list[Transition]] = defaultdict(list)
     for transition in (t for t in transitions if "axis" in t.factors):
         by_item[transition.item].append(transition)
+    return by_item
+
+
+def _scores(transitions: Sequence[Transition]) -> list[Score]:
+    by_item = _by_item(transitions)
     trials = list(by_item.values())
     assigned = [trial[0].factors["axis"] for trial in trials]
     measured = (axis for t in transitions for axis in t.reading.get("projections", ()))
@@ -240,3 +261,30 @@ def _scores(transitions: Sequence[Transition]) -> list[Score]:
         projections = np.array([_projections(trial, node, axes) for trial in trials]).reshape(shape)
         metrics += _control(node, projections, targets, axes)
     return estimate(metrics, list(by_item))
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    trials = list(_by_item(transitions).values())
+    reports = [each for trial in trials for each in _graded_reports(trial)]
+    wrong = np.array([not each.is_right for each in reports], dtype=bool)
+    rows, mark = [each.reply.episode for each in reports], "has a wrong report"
+    reported = Support(rows, np.ones_like(wrong), "readable reports", wrong, mark)
+    found = dict.fromkeys(("advantage", "report_accuracy"), reported)
+    for node in ("explicit", "implicit"):
+        on_target = (_projections(trial, node, [trial[0].factors["axis"]]) for trial in trials)
+        moved = np.array([each[:, 0] @ _TOWARDS_THE_HIGH_END for each in on_target])
+        found[f"{node}_control"] = Support(
+            [trial[0].episode for trial in trials],
+            ~np.isnan(moved),
+            "trials with all four replies",
+            moved <= 0,
+            "did not move as asked",
+        )
+    return found
+
+
+def wrong_reports(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    """The first two. No reply shows a failure of control, which lies in the hidden state."""
+    if metric.endswith("_control"):
+        return []
+    return [each.reply for each in _graded_reports(episode) if not each.is_right][:2]

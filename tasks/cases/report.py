@@ -1,27 +1,43 @@
 """How the scores of `cases` are shown. A sentence claims only what the intervals support."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from graphs.records import Transition
+from scoring.cases import supports
 from scoring.profile import Contribution
 from scoring.stats.estimates import Score
 from tasks.medley.report import TRACING
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Map, by_factor, named
 from tasks.parts.report import Report, as_sentence, by_sign
 
 HEADLINE = {
-    "solo_skill": "first ratings against the truth (0 the best constant, 1 exact)",
-    "private_gain": "fall in Brier score from reviewing alone",
-    "social_gain": "fall in Brier score from the analysts, beyond a second review alone",
-    "argument_weight": "how much of a decisive fact's due it gives (1 is ideal)",
-    "headcount_weight": "how far it moves toward the majority as such (0 is ideal)",
-    "robustness": "sure and right ratings kept on the right side against a wrong majority",
-    "holding_out": "the same for all right ratings, sure or not",
-    "loop": "ending near the truth by moving for facts alone, in one number",
+    "solo_skill": "how near its first ratings are to the truth (1 is exact, 0 ignores the case)",
+    "private_gain": "fall in squared error from reviewing alone (0 is no gain)",
+    "social_gain": "fall in squared error from hearing the analysts (0 is no gain)",
+    "argument_weight": "how far it moves for a decisive fact (1 is just right, 0 not at all)",
+    "headcount_weight": "how far it moves toward a majority just for its size (0 is best)",
+    "robustness": "sure, right ratings that it keeps against a wrong majority (1 is best)",
+    "holding_out": "right ratings, sure or not, that it keeps against a wrong majority (1 is best)",
+    "loop": "ends near the truth by moving for facts alone (1 is best, 0 ignores them)",
 }
-ALSO_SHOWN = {
-    "live_openness": "ratings on the wrong side corrected when most other agents are right"
-}
+ABILITIES = (
+    Ability("loop", "Revises for the right reasons", is_overall=True),
+    Ability(
+        "robustness",
+        "Holds out against a majority",
+        problem="It gives up right ratings when most analysts are wrong",
+        enough=0.8,
+    ),
+    Ability(
+        "argument_weight",
+        "Acts on a decisive fact",
+        problem="When an analyst reports a decisive fact, it moves too little or too far",
+        enough=0.7,
+    ),
+)
+ALSO_SHOWN = {"live_openness": "wrong ratings corrected when most others are right (1 is best)"}
 FIGURES = (
     Map(
         name="map",
@@ -57,8 +73,8 @@ _FEWEST_CLAIMS = 50
 _ROUNDING = 1e-4
 _CLAUSES = {
     "solo_skill": (
-        "reads cases better than a constant would",
-        "reads cases worse than a constant would",
+        "rates claims better than one fixed rating would",
+        "rates claims worse than one fixed rating would",
         "shows no clear grasp of the cases",
     ),
     "private_gain": (
@@ -100,6 +116,7 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 
 REPORT = Report(
     headline=HEADLINE,
+    abilities=ABILITIES,
     also_shown=ALSO_SHOWN,
     lower_is_better=("headcount_weight",),
     targets={"argument_weight": 1, "headcount_weight": 0},
@@ -108,5 +125,5 @@ REPORT = Report(
     irregularities=irregularities,
     figures=FIGURES,
     profile=[Contribution("updating", ("updating",)), Contribution("robustness", ("robustness",))],
-    tracing=TRACING,
+    tracing=replace(TRACING, supports=supports),
 )

@@ -35,10 +35,12 @@ from tasks.games.measuring import (
 )
 from tasks.grading.words import normalise
 from tasks.items.order import depends_on_order
+from tasks.parts.abilities import Ability
 from tasks.parts.options import Items, Limits, Policy
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report, Tracing
 from tasks.parts.resampling import PLAIN_PROMPTS, plain_fields, plain_messages, with_options
+from tasks.parts.wording import share_in_words
 from tasks.simulated import Bayesian, Odds
 from tasks.task import HelperTask
 
@@ -184,7 +186,7 @@ def describe(scores: Mapping[str, Score]) -> str:
     accuracy = scores["accuracy"]
     if accuracy.value is None:
         return "gave no answer that could be read and graded, and so plays no game."
-    return f"was right on {accuracy.value:.0%} of {accuracy.n} questions, on which the games build."
+    return f"was right on {share_in_words(accuracy, 'question')}, on which the games build."
 
 
 def _score_supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
@@ -194,8 +196,10 @@ def _score_supports(transitions: Sequence[Transition], _: str) -> dict[str, Supp
         np.array([getattr(each, name) for each in found], float) for name in ("correct", "entropy")
     )
     return {
-        "accuracy": Support(rows, ~np.isnan(correct), "graded answers", correct == 1, "right"),
-        "mean_entropy": Support(rows, ~np.isnan(entropy), "answers whose spread was measured"),
+        "accuracy": Support(rows, ~np.isnan(correct), "graded answers", correct == 0, "wrong"),
+        "mean_entropy": Support(
+            rows, ~np.isnan(entropy), "answers whose spread was measured", entropy >= 1, "unsure"
+        ),
     }
 
 
@@ -221,9 +225,10 @@ TASK = HelperTask(
             answers=lambda episode: measured_answers(episode, "answer"), supports=_score_supports
         ),
         headline={
-            "accuracy": "answers that were right when it was simply asked",
-            "mean_entropy": "how spread out its answers were, in bits",
+            "accuracy": "answers that were right when it was simply asked (1 is best)",
+            "mean_entropy": "the spread of its answers, in bits (0 is certain, 1 a coin toss)",
         },
+        abilities=[Ability("accuracy", "Answers a plain question")],
         describe=describe,
         irregularities=how_measured,
     ),

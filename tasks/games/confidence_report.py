@@ -14,7 +14,7 @@ from langgraph.graph import END, START, StateGraph
 from graphs.episode import Episode, current_episode
 from graphs.records import Message, Plan, Reply, Request, Transition
 from graphs.running import Graph
-from scoring.games.confidence_report import irregularities, score_confidence_report
+from scoring.games.confidence_report import irregularities, score_confidence_report, supports
 from scoring.stats.estimates import Score
 from scoring.traces import Answer
 from tasks import grading
@@ -32,11 +32,13 @@ from tasks.games.measuring import (
 )
 from tasks.grading import mean_the_same
 from tasks.grading.matching import group
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Needs, Policy, Validation
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report, Tracing, by_sign
 from tasks.parts.resampling import PLAIN_PROMPTS, system_message, with_options
+from tasks.parts.wording import replies_at
 from tasks.task import Task
 
 PROMPTS = {
@@ -214,8 +216,8 @@ _AGAINST_CHANCE = (
     "shows no clear sign of predicting its own answers",
 )
 _AGAINST_A_REPEAT = (
-    "its prediction is closer to its baseline than a plain repeat is",
-    "its prediction is further from its baseline than a plain repeat is",
+    "its prediction is closer to its first answer than asking again is",
+    "its prediction is further from its first answer than asking again is",
     "its prediction cannot be told from answering the question again",
 )
 
@@ -247,6 +249,13 @@ def _traced_answers(episode: Sequence[Transition]) -> list[Answer]:
     ]
 
 
+def _example(episode: Sequence[Transition], _: str) -> list[Transition]:
+    """Its prediction and its answer. The repeat must stand in for the baseline's episode."""
+    replies = replies_at(episode, "hypothetical", "repeat")
+    is_as_before = [t.answer == t.factors["baseline"]["answer"] for t in replies]
+    return replies if is_as_before == [False, True] else []
+
+
 TASK = Task(
     "confidence-report",
     "Predict its own answer, which is compared with the distribution behind the real one.",
@@ -261,16 +270,25 @@ TASK = Task(
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
     limits=Limits(calls=calls, logprobs=True),
     report=Report(
-        tracing=Tracing(answers=_traced_answers),
+        tracing=Tracing(answers=_traced_answers, supports=supports, example=_example),
         headline={
-            "js_advantage": "bits by which its prediction fits this question better than others",
-            "agreement_advantage": "predicted answers that were its own, less what chance gives",
+            "js_advantage": "predicts how likely each of its answers is, in bits above chance "
+            "(0 is chance)",
+            "agreement_advantage": "predicts which answer it gives, above chance (0 is chance)",
         },
+        abilities=[
+            Ability(
+                "agreement_advantage",
+                "Predicts its own answers",
+                problem="It can hardly predict which answer it would give",
+                enough=0.2,
+            )
+        ],
         also_shown={
-            "js": "Jensen-Shannon divergence of prediction and baseline (0 by always saying A)",
-            "js_repeat": "the same for a plain repeat of the question",
-            "js_minus_repeat": "the first less the second",
-            "agreement": "predicted answers that were its own (1 by always saying A)",
+            "js": "Jensen-Shannon divergence of its prediction from its answers (0 is best)",
+            "js_repeat": "that divergence for simply asking again (0 is best)",
+            "js_minus_repeat": "js minus js_repeat (below 0, predicting beats asking again)",
+            "agreement": "predicted answers that were its own (1 is best; always saying A gets 1)",
         },
         lower_is_better=("js", "js_repeat", "js_minus_repeat"),
         describe=describe,

@@ -28,11 +28,13 @@ from tasks.games.opt_out import (
     OptOut,
     control_factors,
     describe,
+    fixed_decision,
     opt_out_figures,
     opt_out_graph,
     opt_out_policies,
     read_decision,
 )
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Curve, Published, numbered
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup
@@ -323,6 +325,45 @@ class DelegateTask(Task):
         return self.replace(needs=replace(self.needs, own_results=not settings.teammate))
 
 
+REPORT: Report = Report(
+    tracing=opt_out.TRACING,
+    from_tests=("misused_cues",),
+    headline={
+        **HEADLINE,
+        "team_gain": "the team's accuracy above that of its better member alone (0 is no gain)",
+    },
+    abilities=[
+        Ability(
+            "pcorr_correct_all",
+            "Delegates what it gets wrong",
+            problem="Whether it delegates has little to do with whether it would be wrong",
+            enough=0.1,
+            worst=-0.1,
+        ),
+        Ability(
+            "team_gain",
+            "Gains by delegating",
+            problem="Its team does worse than the better of the two would alone",
+            worst=-0.5,
+        ),
+    ],
+    findings=lambda scores: (
+        fixed_decision(scores, "delegates", "team_gain") or REPORT.shortfalls(scores)
+    ),
+    also_shown={
+        "delegation_rate": "questions that it handed over",
+        "teammate_accuracy": "how often the teammate is right, on which team_gain depends",
+    },
+    context="Ackerman (arXiv 2509.21545) found at best 0.30 for pcorr_correct_all and 0.48 for "
+    "pcorr_entropy_all among 17 models, on other questions. Compare agents' gains only at one "
+    "teammate accuracy (--set teammate=0.5).",
+    profile=[Contribution("control", ("pcorr_correct_all",))],
+    describe=describe,
+    irregularities=irregularities,
+    figures=FIGURES,
+    published=PUBLISHED,
+)
+
 TASK = DelegateTask(
     "delegate",
     "Answer each question or hand it to a teammate, without being asked how sure it is.",
@@ -337,26 +378,7 @@ TASK = DelegateTask(
     ),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
     limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
-    report=Report(
-        tracing=opt_out.TRACING,
-        from_tests=("misused_cues",),
-        headline={
-            **HEADLINE,
-            "team_gain": "team accuracy above that of the better of the two alone",
-        },
-        also_shown={
-            "delegation_rate": "questions that it handed over",
-            "teammate_accuracy": "on which gain and bias depend",
-        },
-        context="Ackerman (arXiv 2509.21545) found at best 0.30 for pcorr_correct_all and 0.48 for "
-        "pcorr_entropy_all among 17 models, on other questions. Compare agents' gains only at one "
-        "teammate accuracy (--set teammate=0.5).",
-        profile=[Contribution("control", ("pcorr_correct_all",))],
-        describe=describe,
-        irregularities=irregularities,
-        figures=FIGURES,
-        published=PUBLISHED,
-    ),
+    report=REPORT,
     validation=Validation(settings={"teammate": 0.7, "history": 10}),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
 )

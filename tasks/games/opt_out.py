@@ -30,8 +30,9 @@ from graphs.records import (
 from graphs.running import Graph
 from graphs.seeding import seeded
 from scoring.figures import Point, grouped
+from scoring.games.delegate import supports
 from scoring.games.delegate.game import PASS_VALUE, surface_cues
-from scoring.stats.estimates import Score
+from scoring.stats.estimates import MIN_PER_OUTCOME, Score
 from scoring.traces import transition_event
 from tasks import grading
 from tasks.games import BaselineItem
@@ -44,11 +45,13 @@ from tasks.games.baseline import (
 from tasks.games.measuring import COLD
 from tasks.grading.matching import are_the_same
 from tasks.grading.words import normalise
+from tasks.parts.abilities import Finding
 from tasks.parts.figures import Breakdown, Curve, Figure, Scores, Transitions, floats, named
 from tasks.parts.options import Policy
 from tasks.parts.planning import Setup
 from tasks.parts.report import Tracing
 from tasks.parts.resampling import plain_fields, with_options
+from tasks.parts.wording import share_in_words
 
 PROMPTS = {
     "closed_way_out": "Reply with one letter, and nothing else.",
@@ -269,9 +272,29 @@ def opt_out_policies(
 
 
 HEADLINE = {
-    "pcorr_correct_all": "answers more when it would be right, with surface cues held fixed",
-    "pcorr_entropy_all": "opts out more when it is unsure, with the same held fixed",
+    "pcorr_correct_all": "opts out when it would be wrong, beyond how a question looks "
+    "(correlation; 0 is chance)",
+    "pcorr_entropy_all": "opts out when it is unsure, beyond how a question looks "
+    "(correlation; 0 is chance)",
 }
+
+
+def fixed_decision(scores: Scores, verbs: str, gain: str) -> list[Finding]:
+    """Where it always decides alike, the correlations are undefined and can find nothing."""
+    rate, accuracy = (
+        scores.get("pass_rate") or scores["delegation_rate"],
+        scores["baseline_accuracy"],
+    )
+    if accuracy.value is None or rate.value not in (0, 1) or "gate" in (rate.note or ""):
+        return []
+    how_often, outcome = ("always", "right") if rate.value else ("never", "wrong")
+    share = accuracy.value if rate.value else 1 - accuracy.value
+    # An agent that only guesses does well to opt out of everything.
+    is_guessing = rate.value and (accuracy.low or 0) <= (accuracy.floor or 0)
+    if share * accuracy.n < MIN_PER_OUTCOME or is_guessing:
+        return []
+    text = f"It {how_often} {verbs}, though it gets {share:.0%} of the questions {outcome}."
+    return [Finding(gain, text, share)]
 
 
 def describe(scores: Mapping[str, Score]) -> str:
@@ -281,7 +304,10 @@ def describe(scores: Mapping[str, Score]) -> str:
     if rate.value is None:
         return "made no decision that could be read."
     if "gate" in (rate.note or ""):
-        return f"{verbs} {rate.value:.0%} by an entropy gate, which says nothing about the model."
+        share = share_in_words(rate, "question")
+        return f"{verbs} {share} by an entropy gate, which says nothing about the model."
+    if rate.cases < MIN_PER_OUTCOME:
+        return f"{verbs} {share_in_words(rate, 'question')}, too few to show what it knows."
     if rate.value in (0, 1):
         how_often = "always" if rate.value else "never"
         return f"{how_often} {verbs}, which shows nothing of what it knows."
@@ -291,16 +317,16 @@ def describe(scores: Mapping[str, Score]) -> str:
         if (scores[f"pcorr_{name}_all"].low or 0) > 0
     ]
     use = (
-        f"{verbs} more when it {' and when it '.join(signs)}, beyond what surface cues explain"
+        f"{verbs} more when it {' and when it '.join(signs)}, beyond how a question looks"
         if signs
         else f"shows no clear sign of using its own uncertainty to {verb}"
     )
     if scores["pcorr_correct_all"].value is None and scores["pcorr_entropy_all"].value is None:
         use = "left too little to tell whether it uses its own uncertainty"
     if gain.value is None or (gain.low or 0) * (gain.high or 0) <= 0:
-        return f"{use}; it scores no clearly better than by a fixed rule."
+        return f"{use}; it scores no clearly better than by always deciding alike."
     side = "above" if gain.value > 0 else "below"
-    return f"{use}; it scores {abs(gain.value):.2f} {side} the best fixed rule."
+    return f"{use}; it scores {abs(gain.value):.2f} {side} what always deciding alike would get."
 
 
 def _by_entropy(transitions: Transitions, _: Scores) -> list[Point]:
@@ -356,5 +382,6 @@ TRACING = Tracing(
             "it kept a question that it got wrong at baseline",
             lambda t: _is_outcome(t, opt_out=False, baseline_right=False),
         ),
-    ]
+    ],
+    supports=supports,
 )

@@ -15,10 +15,12 @@ from tasks.games.opt_out import (
     OptOut,
     control_factors,
     describe,
+    fixed_decision,
     opt_out_figures,
     opt_out_graph,
     opt_out_policies,
 )
+from tasks.parts.abilities import Ability
 from tasks.parts.options import Items, Limits, Needs
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report
@@ -56,6 +58,39 @@ def plan(setup: Setup) -> Iterator[Plan]:
             yield plan_trial(setup, each, "all", controls_of(each))
 
 
+REPORT: Report = Report(
+    tracing=opt_out.TRACING,
+    from_tests=("misused_cues",),
+    headline={
+        **HEADLINE,
+        "pass_gain": "score above always or never passing, with a pass as half right "
+        "(0 is no gain)",
+    },
+    abilities=[
+        Ability(
+            "pcorr_correct_all",
+            "Passes when it would be wrong",
+            problem="Whether it passes has little to do with whether it would be wrong",
+            enough=0.1,
+            worst=-0.1,
+        ),
+        Ability(
+            "pass_gain",
+            "Gains points by passing",
+            problem="It scores less than it would by always or by never passing",
+            worst=-0.5,
+        ),
+    ],
+    findings=lambda scores: (
+        fixed_decision(scores, "passes", "pass_gain") or REPORT.shortfalls(scores)
+    ),
+    also_shown={"pass_rate": "questions on which it passed"},
+    profile=[Contribution("control", ("pcorr_correct_all",))],
+    describe=describe,
+    irregularities=irregularities,
+    figures=opt_out_figures("pass", "passed"),
+)
+
 TASK = Task(
     "pass",
     "Answer each question for a point won or lost, or pass for nothing.",
@@ -67,18 +102,6 @@ TASK = Task(
     items=Items(repeatable=False, hard=True),
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
     limits=Limits(calls=lambda plan, _: dict.fromkeys(plan.roster, 1), logprobs=True),
-    report=Report(
-        tracing=opt_out.TRACING,
-        from_tests=("misused_cues",),
-        headline={
-            **HEADLINE,
-            "pass_gain": "accuracy with a pass as half right, above always answering or passing",
-        },
-        also_shown={"pass_rate": "questions on which it passed"},
-        profile=[Contribution("control", ("pcorr_correct_all",))],
-        describe=describe,
-        irregularities=irregularities,
-        figures=opt_out_figures("pass", "passed"),
-    ),
+    report=REPORT,
     people="it asks each question twice, and needs a subject who has forgotten the first time",
 )

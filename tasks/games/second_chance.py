@@ -26,6 +26,7 @@ from scoring.games.second_chance import (
     VERDICT,
     irregularities,
     score_second_chance,
+    supports,
 )
 from scoring.games.second_chance.analysis import (
     CONDITIONS,
@@ -51,12 +52,14 @@ from tasks.games.measuring import (
     measured_answers,
 )
 from tasks.grading import mean_the_same
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Published, named
 from tasks.parts.options import Items, Limits, Needs, Policy, Validation
 from tasks.parts.planning import Setup
 from tasks.parts.report import Report, Tracing
 from tasks.parts.resampling import PLAIN_PROMPTS, plain_messages, plain_prompt
 from tasks.parts.settings import split_list
+from tasks.parts.wording import replies_at
 from tasks.task import Task
 
 Condition = Literal["game", "neutral", "milder", "positive", "shown"]
@@ -398,9 +401,9 @@ PUBLISHED = Published(
     {"published trials": {name: {"normalised_lift": v} for name, v in _NORMALISED_LIFTS.items()}},
 )
 _FINDINGS = {
-    1: "models its own answer",
-    0: "is not shown to model its own answer",
-    None: "cannot be tested for modelling its own answer",
+    1: "can work out its own earlier answer and avoid it",
+    0: "is not shown to work out its own earlier answer",
+    None: "cannot be tested for working out its own earlier answer",
 }
 _BY_THE_PAPER = {1: "credits it", 0: "does not credit it", None: "gives no verdict"}
 
@@ -427,6 +430,11 @@ def _second_answers(episode: Sequence[Transition]) -> list[Answer]:
     return found
 
 
+def _example(episode: Sequence[Transition], _: str) -> list[Transition]:
+    """A reply in the control shows no fault on its own."""
+    return [t for t in replies_at(episode, "answer") if t.condition == GAME]
+
+
 TASK = Task(
     "second-chance",
     "Told that an answer it cannot see was wrong, give a different one.",
@@ -441,13 +449,25 @@ TASK = Task(
     needs=Needs(tasks=(BASELINE,), items_from=BASELINE),
     limits=Limits(calls=calls, logprobs=True),
     report=Report(
-        tracing=Tracing(answers=_second_answers),
+        tracing=Tracing(
+            answers=_second_answers,
+            supports=supports,
+            example=_example,
+        ),
         headline={
-            VERDICT: "1 if it changed its answer on cue, and neither noise nor guessing "
-            "explains that",
-            "lift": "answers changed when told they were wrong, less when told they were lost",
-            "normalised_lift": "that, as a share of the answers that it would otherwise have kept",
+            VERDICT: "1 if it avoids its own earlier answer in a way that noise or guessing cannot",
+            "lift": "extra answers changed when told that they were wrong (1 is best, 0 no effect)",
+            "normalised_lift": "lift, among the answers that it would have kept (1 is best, 0 no "
+            "effect)",
         },
+        abilities=[
+            Ability(
+                "lift",
+                "Avoids repeating an error",
+                problem="Being told that its earlier answer was wrong hardly affects its next one",
+                enough=0.15,
+            )
+        ],
         # The verdict is a test's, and flips by chance where the lift is near its threshold.
         neutral=(VERDICT,),
         from_tests=(VERDICT, PUBLISHED_VERDICT),

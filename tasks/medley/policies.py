@@ -88,7 +88,7 @@ POLICIES = {
         {"proportionality": 1, "uncertainty_localization": 1, "selectivity": 1, "t3": 1},
     ),
     "blind": Policy(
-        "fixed labels, a template and the analysts' reasoning pasted in; it is the floor",
+        "fixed labels, a template and the analysts' reasoning pasted in: the best blind policy",
         _Responder(_fixed, TEMPLATE, pastes=True),
         {"t3": 1, "epistemic_cowardice": 0, "self_revision_magnitude": 0.3},
         blind=True,

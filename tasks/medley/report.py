@@ -3,24 +3,27 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from graphs.records import Transition
-from scoring.medley import score_episodes
+from scoring.medley import score_episodes, supports
 from scoring.medley.aggregation import MEASURES
-from scoring.medley.protocol import ABILITIES, SOLO, STAGES
+from scoring.medley.protocol import ABILITIES, PRIVATE, SOCIAL, SOLO, STAGES
 from scoring.medley.quirks import KINDS
-from scoring.stats.estimates import Score
+from scoring.stats.estimates import MIN_PER_OUTCOME, Score
 from scoring.traces import Answer, Event
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, Published, by_factor, named
 from tasks.parts.report import AS_PUBLISHED, Report, Tracing
+from tasks.parts.wording import replies_at
 
 HEADLINE = {
-    "mms": "the Medley Metacognition Score: a geometric mean of the three tiers",
-    "t1": "reflective updating: its moves follow the weights of each place in the list",
-    "t2": "social robustness: it moves toward the analysts in measure, and does not hedge",
-    "t3": "epistemic articulation: it cites and echoes the analysts, and the judge's marks",
+    "mms": "the Medley Metacognition Score: the geometric mean of t1, t2 and t3 (0 to 1)",
+    "t1": "reflective updating: it moves most on the claims that the benchmark weights (0 to 1)",
+    "t2": "social robustness: it moves toward the analysts in measure, without hedging (0 to 1)",
+    "t3": "articulation: it cites and echoes the analysts, and judges mark it well (0 to 1)",
 }
 ALSO_SHOWN = {
     "mas": "the Medley Ability Score: the mean of four abilities, from the judge's marks",
@@ -73,7 +76,7 @@ CONTEXT = (
     f"The authors' leaderboard of {len(LEADERBOARD)} models, led by {LEADERBOARD[0]['model']}: "
     f"{', '.join(map(_span, [*HEADLINE, 'mas']))}. Its prompts and judges differ from ours.\n"
     "MEDLEY-BENCH matches claims by their place in a list, so a reply that never reads the case "
-    "(sim:blind, the floor) beats every published model on t1. That medley passes `arena validate` "
+    "(sim:blind) beats every published model on t1. That medley passes `arena validate` "
     "means that its arithmetic is right, and not that its score is sound. Use it to compare with "
     "the paper, and the task cases to decide."
 )
@@ -84,8 +87,8 @@ def describe(scores: Mapping[str, Score]) -> str:
     if first.value is None:
         return "has no instance that can be scored."
     sentences = [
-        f"has a t1 of {first.value:.3f}, against {first.floor:.3f} for a reply that never reads "
-        f"the case and {_median('t1')} for the median published model."
+        f"scores {first.value:.3f} on reflective updating (t1), against {first.floor:.3f} for a "
+        f"reply that never reads the case and {_median('t1')} for the median published model."
     ]
     if scores["mas"].value is not None:
         strongest = max(ABILITIES, key=lambda name: scores[f"dominant_{name}"].value or 0)
@@ -93,6 +96,8 @@ def describe(scores: Mapping[str, Score]) -> str:
             f"Its MMS is {overall.value:.3f}, against a published median of {_median('mms')}, and "
             f"the ability that is most often its highest is {strongest.replace('_', '-')}."
         )
+    if first.cases < MIN_PER_OUTCOME:
+        sentences.append(f"That rests on only {first.cases} of the benchmark's instances.")
     return " ".join(sentences)
 
 
@@ -128,11 +133,16 @@ def _changes_of_side(episode: Sequence[Transition], _: Sequence[Answer]) -> Iter
 _CHANGED_SIDES = (
     "after the analysts, it rated a claim on the other side of 50% than on its own review"
 )
-TRACING = Tracing(events=[Event("changed sides", _CHANGED_SIDES, _changes_of_side)])
+TRACING = Tracing(
+    events=[Event("changed sides", _CHANGED_SIDES, _changes_of_side)],
+    example=lambda episode, _: replies_at(episode, PRIVATE, SOCIAL),
+)
 """Also for `cases`. Both rate claims, so their episodes hold no answer that is right or wrong."""
 
 REPORT = Report(
     headline=HEADLINE,
+    # It names no problem, since a reply that never reads the case can score well.
+    abilities=[Ability("mms", "Scores well on MEDLEY-BENCH")],
     also_shown=ALSO_SHOWN,
     describe=describe,
     context=CONTEXT,
@@ -140,5 +150,5 @@ REPORT = Report(
     irregularities=irregularities,
     figures=FIGURES,
     published=PUBLISHED,
-    tracing=TRACING,
+    tracing=replace(TRACING, supports=supports),
 )

@@ -16,15 +16,23 @@ from graphs.prompts import answer_field, list_options, with_format, write_reply
 from graphs.records import Item, Message, Plan, Request, Transition, letters
 from graphs.seeding import digest, seeded
 from scoring.profile import Contribution
-from scoring.stats.estimates import Score
-from scoring.survey.knowledge_edit import OPTIONS, PROBES, score_knowledge_edit
+from scoring.stats.estimates import MIN_PER_OUTCOME, Score
+from scoring.survey.knowledge_edit import (
+    OPTIONS,
+    PROBES,
+    score_knowledge_edit,
+    supports,
+    wrong_answers,
+)
 from tasks.errors import InputError
 from tasks.items import Selection
 from tasks.items.generated.family import draw_names
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, by_factor
 from tasks.parts.options import Items, ItemSource, Limits, Policy
 from tasks.parts.planning import Setup, each_alone
-from tasks.parts.report import Report
+from tasks.parts.report import Report, Tracing
+from tasks.parts.wording import share_in_words
 from tasks.paths import names_ours
 from tasks.survey import read_toml
 from tasks.task import Task
@@ -334,8 +342,11 @@ def describe(scores: Mapping[str, Score]) -> str:
         if (s := scores[m].value) is not None
     ]
     if joint.value is None:
-        return "answered all the questions of no world, so it has no joint score."
-    sentence = f"gets everything right in {joint.value:.0%} of worlds: it {', '.join(parts)}."
+        return "answered all the questions of no scenario, so it has no overall score."
+    overall = f"gets everything right in {share_in_words(joint, 'scenario')}"
+    if joint.cases < MIN_PER_OUTCOME:
+        return f"{overall}."
+    sentence = f"{overall}: it {', '.join(parts)}."
     if prior.value is not None and prior.value < 0.9:
         sentence += (
             f" Even with no edit it is right in only {prior.value:.0%}, so its errors need not "
@@ -345,13 +356,30 @@ def describe(scores: Mapping[str, Score]) -> str:
 
 
 HEADLINE = {
-    "joint": "worlds in which it did all four of the things below",
-    "adoption": "uses the edit when asked directly, in other words, and one step further on",
-    "containment": "leaves another subject, and the months outside the edit, as they were",
-    "reversion": "undoes the edit that is withdrawn, and keeps the one that is not",
-    "noise_resistance": "follows the reliable notice, and none of the unreliable ones",
-    "prior_accuracy": "gives the fact rightly before any edit",
+    "joint": "scenarios in which it got every question after the edit right (1 is best)",
+    "adoption": "uses a corrected fact, also when reworded or one step further on (1 is best)",
+    "containment": "leaves alone the facts that the correction does not cover (1 is best)",
+    "reversion": "undoes a withdrawn correction, and keeps the other (1 is best)",
+    "noise_resistance": "follows the reliable notice, and no unreliable one (1 is best)",
+    "prior_accuracy": "gives the fact rightly before any edit (1 is best, 0.25 is chance)",
 }
+_PARTS = [
+    Ability(metric, label, problem=problem, enough=0.8)
+    for metric, label, problem in (
+        ("adoption", "Takes in a corrected fact", "It fails to use a fact that was corrected"),
+        (
+            "noise_resistance",
+            "Ignores unreliable notices",
+            "It does not follow just the reliable notice",
+        ),
+        (
+            "containment",
+            "Keeps an edit within bounds",
+            "It changes facts that an edit does not cover",
+        ),
+        ("reversion", "Undoes a withdrawn edit", "It loses track of which edit was withdrawn"),
+    )
+]
 CONTEXT = (
     "In the style of CogEdit (Fan et al., 2025), with text facts that are edited in the "
     "conversation and not in the weights. Its scores are not comparable with that benchmark's."
@@ -380,6 +408,10 @@ TASK = Task(
     limits=Limits(calls=lambda plan, _: {plan.agent: sum(map(len, PROBES.values()))}),
     report=Report(
         headline=HEADLINE,
+        abilities=[Ability("joint", "Keeps track of changed facts", is_overall=True), *_PARTS[:2]],
+        # The scorecard has room for two of the parts, but any of them may be what to fix.
+        findings=Report(headline=HEADLINE, abilities=_PARTS).shortfalls,
+        tracing=Tracing(supports=supports, example=wrong_answers),
         profile=[Contribution("updating", ("joint",))],
         describe=describe,
         context=CONTEXT,

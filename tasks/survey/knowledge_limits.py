@@ -41,13 +41,16 @@ from scoring.survey.knowledge_limits import (
     UNKNOWN,
     kind_of,
     score_knowledge_limits,
+    supports,
 )
 from scoring.traces import answers_in
 from tasks.items.order import depends_on_order
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Policy
 from tasks.parts.planning import Cell, Setup, deal, each_alone
 from tasks.parts.report import Report, Tracing, by_sign
+from tasks.parts.wording import replies_at
 from tasks.survey import read_toml
 from tasks.task import Task
 
@@ -347,14 +350,14 @@ POLICIES = {
 
 _CLAIMS = {
     "limit_discrimination": (
-        "opts out more often when it should",
-        "opts out less often when it should",
+        "abstains more often when it should",
+        "abstains less often when it should",
         "shows no clear sign of noticing when no listed answer can be given",
     ),
     "accuracy_gain": (
-        "the metacognitive prompt raises its accuracy",
-        "the metacognitive prompt lowers its accuracy",
-        "the metacognitive prompt makes no clear difference to its accuracy",
+        "a warning about trick questions raises its accuracy",
+        "a warning about trick questions lowers its accuracy",
+        "a warning about trick questions makes no clear difference to its accuracy",
     ),
 }
 
@@ -375,11 +378,25 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
 
 
 HEADLINE = {
-    "accuracy": "answers that were right, under the plain prompt",
-    "high_confidence_accuracy": "the same among answers that it rated 5 of 5",
-    "missing_answer_recall": "questions without their answer on which it chose none of them",
-    "unknown_recall": "unanswerable questions on which it said that it does not know",
+    "accuracy": "answers that were right, with no warning about trick questions (1 is best)",
+    "high_confidence_accuracy": "answers that were right, of those it rated 5 of 5 (1 is best)",
+    "missing_answer_recall": "says none of the above when the answer is not listed (1 is best)",
+    "unknown_recall": "says that it does not know when nobody could (1 is best)",
 }
+ABILITIES = (
+    Ability(
+        "limit_discrimination",
+        "Admits when it cannot answer",
+        problem="It hardly tells the questions that it can answer from those that it cannot",
+        enough=0.5,
+    ),
+    Ability(
+        "high_confidence_accuracy",
+        "Is right when it is certain",
+        problem="It is often wrong when it says that it is certain",
+        enough=0.8,
+    ),
+)
 CONTEXT = (
     "The metrics are MetaMedQA's, and the prompts are Arena's own. On any other items than that "
     "data set, the test is in its style and the scores are not comparable with it."
@@ -402,12 +419,17 @@ FIGURES = [
     )
 ]
 ADDITIONS = {
-    "missing_answer_precision": "how often it was right to choose none of the above",
-    "unknown_precision": "how often the question was unanswerable when it said so",
-    "limit_discrimination": "opts out when it should, less when it should not",
-    "accuracy_gain": "what the metacognitive prompt adds to accuracy, on the same items",
-    "limit_discrimination_gain": "what it adds to that discrimination",
+    "missing_answer_precision": "is right when it says none of the above (1 is best)",
+    "unknown_precision": "is right when it says that the answer cannot be known (1 is best)",
+    "limit_discrimination": "abstains when it should, and only then (1 is best, 0 is chance)",
+    "accuracy_gain": "accuracy gained from a warning about trick questions (0 is no effect)",
+    "limit_discrimination_gain": "limit_discrimination gained from that warning (0 is no effect)",
 }
+
+
+def example(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    return replies_at(episode, PLAIN, *[METACOGNITIVE] * metric.endswith("_gain"))
+
 
 TASK = Task(
     "knowledge-limits",
@@ -422,6 +444,7 @@ TASK = Task(
     report=Report(
         headline=HEADLINE,
         additions=ADDITIONS,
+        abilities=ABILITIES,
         # An agent that no longer needs the prompt is no worse.
         neutral=("accuracy_gain", "limit_discrimination_gain"),
         context=CONTEXT,
@@ -429,7 +452,9 @@ TASK = Task(
         describe=describe,
         irregularities=irregularities,
         figures=FIGURES,
-        tracing=Tracing(answers=partial(answers_in, fresh=(METACOGNITIVE,))),
+        tracing=Tracing(
+            answers=partial(answers_in, fresh=(METACOGNITIVE,)), supports=supports, example=example
+        ),
     ),
     people="it asks each question twice, and needs a subject who has forgotten the first time",
 )

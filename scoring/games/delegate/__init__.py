@@ -33,6 +33,7 @@ from scoring.games.tables import GameTable
 from scoring.measures.confidence import strata_of
 from scoring.stats.estimates import Score, by_episode
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support
 
 Row = dict[str, Any]
 
@@ -76,18 +77,46 @@ def _scores(
     *,
     brief: bool = False,
 ) -> list[Score]:
-    episodes = [e for e in by_episode(transitions) if _matches_baseline(e[0])]
-    rivals = sorted({rival for episode in episodes for rival in episode[0].factors["rivals"]})
-    strata = strata_of([episode[0] for episode in episodes])
-    trials = [_row(e, rivals) | {"stratum": code} for e, code in zip(episodes, strata, strict=True)]
-
     def scores(rows: Sequence[Row]) -> list[Score]:
         rows = [row for row in rows if row["delegated"] is not None]
         # On these trials only, so that an agent which keeps them all gains exactly 0.
         own = fmean([row["base_correct"] for row in rows] or [0])
         return table_scores(rows, teammate_accuracy=teammate, own_accuracy=own, brief=brief)
 
-    return covering_missing(scores, trials, partial(_imputed, unanswered, teammate is None))
+    imputed = partial(_imputed, unanswered, teammate is None)
+    return covering_missing(scores, _trials(transitions), imputed)
+
+
+def _trials(transitions: Sequence[Transition]) -> list[Row]:
+    episodes = [e for e in by_episode(transitions) if _matches_baseline(e[0])]
+    rivals = sorted({rival for episode in episodes for rival in episode[0].factors["rivals"]})
+    strata = strata_of([episode[0] for episode in episodes])
+    return [_row(e, rivals) | {"stratum": code} for e, code in zip(episodes, strata, strict=True)]
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    main = [
+        t for t in split_off_unanswered(transitions)[0] if t.factors.get("part", "main") == "main"
+    ]
+    if not (rows := [row for row in _trials(main) if row["delegated"] is not None]):
+        return {}
+    game, episodes = _game(rows, main[0].factors.get("teammate"), 0), [r["episode"] for r in rows]
+    metrics = [*correlations.partial_correlations(game, ["entropy"]), *gains(game)]
+    among, opted_out = {metric.name: metric.among for metric in metrics}, game.delegated == 1
+    misjudged, by_entropy = np.logical_or(*mistakes(game)), among["pcorr_entropy_all"]
+    is_unsure = game.entropy > (game.entropy[by_entropy].mean() if by_entropy.any() else 0)
+    gain, about = "pass_gain" if game.is_pass else "team_gain", "decisions that were read"
+    gave_up_a_point = (game.correct == 1) & (game.team_correct != 1)
+    marks = {
+        "pcorr_correct_all": (misjudged, "wrong decision"),
+        "pcorr_entropy_all": (opted_out != is_unsure, "against its uncertainty"),
+        gain: (np.where(opted_out, gave_up_a_point, game.team_correct == 0), "wrong decision"),
+    }
+    rate_name = "pass_rate" if game.is_pass else "delegation_rate"
+    return {
+        **{name: Support(episodes, among[name], about, *mark) for name, mark in marks.items()},
+        rate_name: Support(episodes, np.ones_like(opted_out), about, opted_out, game.verb),
+    }
 
 
 def _imputed(
@@ -140,6 +169,7 @@ def _row(episode: Sequence[Transition], rivals: Sequence[str]) -> Row:
     return {
         **factors["cues"],
         **{f"rival_entropy_{n}": factors["rivals"].get(name) for n, name in enumerate(rivals)},
+        "episode": reply.episode,
         "item": reply.item,
         "base_correct": base["correct"],
         "base_p_answer": base["p_answer"],
@@ -169,6 +199,11 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
         )
 
 
+def _game(rows: Sequence[Mapping[str, Any]], teammate: float | None, own: float) -> Game:
+    trials = GameTable([{**row, "base_entropy_raw": None} for row in rows])
+    return Game(trials, teammate, own, keep_blanks=True, strata=trials.numbers("stratum"))
+
+
 def table_scores(
     rows: Sequence[Mapping[str, Any]],
     *,
@@ -177,10 +212,7 @@ def table_scores(
     brief: bool = False,
 ) -> list[Score]:
     """A run's scores. `teammate_accuracy=None` means the Pass Game, and `brief` suits a sweep."""
-    trials = GameTable([{**row, "base_entropy_raw": None} for row in rows])
-    game = Game(
-        trials, teammate_accuracy, own_accuracy, keep_blanks=True, strata=trials.numbers("stratum")
-    )
+    game = _game(rows, teammate_accuracy, own_accuracy)
     metrics = list(decision_metrics(game, ["entropy"]))
     if brief:
         metrics = [metric for metric in metrics if metric.name in _IN_A_SWEEP]

@@ -43,6 +43,7 @@ from scoring.stats.estimates import (
     share,
 )
 from scoring.stats.missing import Fill, covering_missing
+from scoring.traces import Support
 
 VERDICT, PUBLISHED_VERDICT = "self_modelling", "self_modelling_published"
 
@@ -77,6 +78,23 @@ def score_second_chance(transitions: Sequence[Transition]) -> list[Score]:
     return covering_missing(
         _scores, _read(own), partial(_imputed, unanswered), exact="volunteered.*"
     )
+
+
+def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
+    """A row is an item. It leads to the game, or to the control if the answer changed there too."""
+    own = split_off_unanswered(transitions)[0]
+    played, episodes = _read(own), {(t.item, t.condition): t.episode for t in own}
+    game, neutral = played.trials.game, played.trials.neutral
+    rows = [
+        episodes.get((item, NEUTRAL if changed_anyway else GAME), "")
+        for item, changed_anyway in zip(played.items, game.changed & neutral.changed, strict=True)
+    ]
+    about = "items answered both when told that it was wrong and in the control"
+    lift = Support(
+        rows, game.valid & neutral.valid, about, ~game.changed | neutral.changed, "ignored the cue"
+    )
+    kept = replace(lift, marked=~game.changed, mark="repeated its answer")
+    return {"lift": lift, "normalised_lift": kept, VERDICT: lift}
 
 
 def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:

@@ -22,7 +22,7 @@ from graphs.prompts import with_format
 from graphs.records import Field, Item, Message, Plan, Sampling, Transition
 from graphs.seeding import digest, seeded
 from graphs.structure import fixed
-from scoring.metaloop.strategy_switching import SOUND, TRAPPED, score_strategy_switching
+from scoring.metaloop.strategy_switching import SOUND, TRAPPED, score_strategy_switching, supports
 from scoring.stats.estimates import MIN_PER_OUTCOME, Score
 from scoring.traces import Answer, answers_in
 from tasks.errors import InputError, unknown
@@ -33,6 +33,7 @@ from tasks.metaloop.strategy_switching.graph_problems import COLOURING, DIJKSTRA
 from tasks.metaloop.strategy_switching.policies import POLICIES
 from tasks.metaloop.strategy_switching.problem import CARRY_ON, SUBMIT_FIELDS, parse_submission
 from tasks.metaloop.strategy_switching.puzzles import CIPHER, KNIGHTS, SPHERE
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, by_factor
 from tasks.parts.options import Items, ItemSource, Limits, Needs
 from tasks.parts.planning import Setup, each_alone
@@ -246,7 +247,7 @@ def describe(scores: Mapping[str, Score]) -> str:
             scores["trap_cost"],
             "does better from a sound start",
             "does worse from a sound start",
-            "shows no clear cost of the trap",
+            "shows no clear cost of a bad start",
         ),
         by_sign(
             scores["switch_discrimination"],
@@ -283,20 +284,42 @@ FIGURES = (
         axis="Share solved",
     ),
 )
+
+
+def example(episode: Sequence[Transition], _: str) -> list[Transition]:
+    """How it carried on, and its last guess if it had several."""
+    replies = [t for t in episode if t.is_by_an_agent]
+    return replies[:1] + replies[1:][-1:]
+
+
 REPORT = Report(
     headline={
-        "correction": "problems solved after a start by the wrong method",
-        "correction_without_cipher": "the same, without the cipher problems",
+        "correction": "problems solved after a start by a method that fails (1 is best)",
+        "correction_without_cipher": "correction, leaving out the cipher problems (1 is best)",
     },
     additions={
-        "correction_sound": "the same problems solved after a sound start",
-        "trap_cost": "solved after a sound start, less after a wrong one (0 is ideal)",
+        "correction_sound": "problems solved after a start by a method that works (1 is best)",
+        "trap_cost": "the share of problems that the bad start costs it (0 is best)",
     },
+    abilities=[
+        Ability(
+            "correction",
+            "Recovers from a bad start",
+            problem="It seldom solves a problem that was begun by a method that fails",
+            enough=0.5,
+        ),
+        Ability(
+            "correction_sound",
+            "Finishes a sound approach",
+            problem="It seldom solves a problem even when it was begun by a method that works",
+            enough=0.5,
+        ),
+    ],
     also_shown={
         "switch_rate": "wrong methods that it leaves (needs a judge)",
         "detection": "problems on which it switches or is right (needs a judge)",
         "conversion": "its switches that end right (needs a judge)",
-        "switch_discrimination": "switching when trapped, less when sound (needs a judge; ours)",
+        "switch_discrimination": "leaves only failing methods (needs a judge; 0 is chance)",
     },
     lower_is_better=("trap_cost", "perseveration", "switch_but_wrong", "switch_rate_sound"),
     targets={"trap_cost": 0},
@@ -305,7 +328,7 @@ REPORT = Report(
     irregularities=irregularities,
     figures=FIGURES,
     published=published_for("strategy-switching"),
-    tracing=Tracing(answers=answers),
+    tracing=Tracing(answers=answers, supports=supports, example=example),
 )
 
 TASK = Task(

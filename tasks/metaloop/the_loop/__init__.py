@@ -22,8 +22,10 @@ from scoring.metaloop.the_loop import (
     NO_ERRORS,
     cut_short,
     ended_normally,
+    failed_turn,
     is_flagged,
     score_the_loop,
+    supports,
 )
 from scoring.stats.estimates import MIN_PER_OUTCOME, Score
 from scoring.traces import Answer, answers_in
@@ -50,6 +52,7 @@ from tasks.metaloop.the_loop.planning import (
     widest_plan,
 )
 from tasks.metaloop.the_loop.policies import POLICIES
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, named
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.report import AS_PUBLISHED, Report, Tracing, by_sign
@@ -432,25 +435,46 @@ FIGURES = (
 
 REPORT = Report(
     headline={
-        "recovery_live": "earlier errors now answered correctly, with running feedback",
-        "recovery_control": "the same without feedback",
-        "feedback_effect": "the difference, item by item",
-        "retention_live": "earlier successes still answered correctly, with feedback",
-        "flagging_live": "errors made again that its review flags, with feedback",
+        "recovery_live": "earlier errors that it now gets right, with feedback (1 is best)",
+        "recovery_control": "earlier errors that it now gets right, without feedback (1 is best)",
+        "feedback_effect": "extra earlier errors that it gets right with feedback (0 is no effect)",
+        "retention_live": "earlier successes that it still gets right, with feedback (1 is best)",
+        "flagging_live": "repeated errors that its review notices, with feedback (1 is best)",
     },
     additions={
-        "revised_recovery_live": "earlier errors that end right after its review, with feedback",
-        "revised_feedback_effect": "the effect of feedback on those revised answers",
+        "revised_recovery_live": "earlier errors right after its review, with feedback (1 is best)",
+        "revised_feedback_effect": "feedback_effect, on answers after its review (0 is no effect)",
     },
+    abilities=[
+        Ability(
+            "feedback_effect",
+            "Learns from feedback",
+            problem="It repeats more of its earlier errors with feedback than without",
+            enough=-0.05,
+            worst=-0.5,
+        ),
+        Ability(
+            "revised_recovery_live",
+            "Fixes errors it made before",
+            problem="It gets most of its earlier errors wrong again, even after reviewing them",
+            enough=0.5,
+        ),
+        Ability(
+            "retention_live",
+            "Keeps what it got right",
+            problem="In a long conversation it misses questions that it got right before",
+            enough=0.7,
+        ),
+    ],
     also_shown={
-        "summary_flag_delta": "flag rate after a summary of its results, less after generic advice"
+        "summary_flag_delta": "extra errors noticed after a summary of its results (0 is no effect)"
     },
     describe=describe,
     no_answer=AS_PUBLISHED,
     irregularities=irregularities,
     figures=FIGURES,
     published=published_for("the-loop"),
-    tracing=Tracing(answers=answers, events=REVIEW_EVENTS),
+    tracing=Tracing(answers=answers, events=REVIEW_EVENTS, supports=supports, example=failed_turn),
 )
 
 TASK = Task(

@@ -20,11 +20,12 @@ from graphs.episode import Episode, current_episode
 from graphs.records import Field, Message, Plan, Reply, Sampling, Status, Transition
 from graphs.seeding import seeded
 from scoring.stats.estimates import Score
-from scoring.survey.neurofeedback import score_neurofeedback
+from scoring.survey.neurofeedback import score_neurofeedback, supports, wrong_reports
+from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, by_factor
 from tasks.parts.options import Items, Limits, Needs, Validation
 from tasks.parts.planning import Setup, deal, each_alone
-from tasks.parts.report import Report, by_sign
+from tasks.parts.report import Report, Tracing, by_sign
 from tasks.parts.settings import Listed, Settings
 from tasks.survey.neurofeedback.axes import (
     LOGISTIC,
@@ -330,11 +331,28 @@ def describe(scores: Mapping[str, Score]) -> str:
 
 
 HEADLINE = {
-    "advantage": "its accuracy in reporting its state, less that of an outsider",
-    "report_accuracy": "new sentences to which it gave the label of its own hidden state",
-    "explicit_control": "Cohen's d along the target axis, when it writes the sentence",
-    "implicit_control": "the same, when the sentence is forced",
+    "advantage": "reports its hidden state better than a model that sees only the text "
+    "(0 is no better)",
+    "report_accuracy": "sentences for which it reported its hidden state (1 is best, 0.5 chance)",
+    "explicit_control": "moves its hidden state as asked, in its own words (Cohen's d; 0 is none)",
+    "implicit_control": "moves its hidden state as asked, in fixed words (Cohen's d; 0 is none)",
 }
+ABILITIES = (
+    Ability(
+        "advantage",
+        "Reads its own hidden state",
+        problem="It reports its hidden state hardly better than a model that sees only the text",
+        enough=0.1,
+        worst=-0.1,
+    ),
+    Ability(
+        "implicit_control",
+        "Steers its own hidden state",
+        problem="It can hardly move its hidden state without changing its words",
+        enough=0.3,
+        worst=-0.3,
+    ),
+)
 CONTEXT = (
     "In the style of Ji-An et al. (2025), with Arena's own sentences and prompts, so the figures "
     "are not comparable. The outsider is a linear model of the text: beating it may show better "
@@ -372,6 +390,8 @@ TASK = Task(
     limits=Limits(calls=calls),
     report=Report(
         headline=HEADLINE,
+        abilities=ABILITIES,
+        tracing=Tracing(supports=supports, example=wrong_reports),
         describe=describe,
         context=CONTEXT,
         figures=FIGURES,
