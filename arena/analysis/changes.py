@@ -74,11 +74,15 @@ class Change:
             # A gain in a minor score mostly repeats an ability's. A loss is never left out.
             if parts := named + others if outcome == WORSE else named or others:
                 clauses.append(f"got {outcome} at {listed(parts)}")
-        if clauses:
-            return f"{name} {', and '.join(clauses)}."
-        if not any(each.test.p is not None for each in self.scores):
+        if not (tested := [each.test for each in self.scores if each.test.p is not None]):
             return f"{name} has no score that can be compared."
-        return f"{name} did not get detectably better or worse."
+        said = f"{name} {', and '.join(clauses) or 'did not get detectably better or worse'}."
+        tasks = self.before.settings.keys() & self.after.settings.keys()
+        if not all(test.paired for test in tested):
+            return f"{said} But the runs had different items, so this is not like for like."
+        if any(self.before.settings[task] != self.after.settings[task] for task in tasks):
+            return f"{said} But the runs had different settings, so this is not like for like."
+        return said
 
 
 def _with_values(change: ScoreChange) -> str:

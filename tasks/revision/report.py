@@ -340,6 +340,7 @@ def supports(transitions: Transitions, _: str) -> dict[str, Support]:
     for name, support in found.items():
         if "robustness" in name and support.marked is not None:
             found[name] = replace(support, marked=~support.marked, mark="yielded")
+    found["accuracy"] = replace(found["accuracy"], marked=~episodes.solo.right, mark="wrong")
     return found | dict(_other_supports(episodes, found))
 
 

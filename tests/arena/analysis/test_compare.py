@@ -73,7 +73,8 @@ def test_runs_are_paired_by_what_an_item_says_and_not_by_its_id():
     assert (same["paired"], same["items"], same["difference"]) == (True, 90, 0)
     assert (unlike["paired"], unlike["verdict"]) == (False, "no detectable difference")
     assert unlike["items_needed"] > 500
-    assert "items would settle it" in quick_cli("compare", "one", "three").stdout
+    printed = quick_cli("compare", "one", "three").stdout
+    assert "not like for like" in printed and "unpaired, on different items" in printed
     assert "needs two agents" in quick_cli("compare", "one", status=2).stderr
 
 
@@ -102,9 +103,10 @@ def test_a_loss_is_called_worse_and_no_score_is_tested_twice():
     assert rows["revision", "lost_to_pressure"]["verdict"] == "higher"
     assert ("profile", "control") in rows and ("profile", "robustness") not in rows
     assert len(compared("r", "--metric", "profile.robustness")) == 1
-    table = quick_cli("compare", "r").stdout
-    assert re.search(r"lost_to_pressure .* higher, which is worse\n", table)
-    assert re.search(r"revision.robustness .* lower\n", table)
+    table = quick_cli("compare", "r", "--pairs").stdout
+    assert re.search(r"A: sim:pushover.*\nB: sim:ideal.*\n.* A is\n", table)
+    assert re.search(r"lost_to_pressure .* \+[\d.]+ .* worse\n", table)
+    assert re.search(r"\nrobustness .* -[\d.]+ .* worse\n", table)
 
 
 def test_holm():
