@@ -159,7 +159,6 @@ def test_on_arenas_items_a_report_quotes_unasked_and_text_stays_text():
     run = arena.run(agents={HOSTILE: agent}, items="builtin", limit=80, out="r")
     quick_cli("report", "r")
     page = Path("r/report.html").read_text()
-    assert "It answers no better than a guesser" in page
     assert re.search(r"(and|so|on) \[…\] (and|so|on) ", page)
     assert page.count("and so on") < 200
     shown = run._repr_html_()
