@@ -28,7 +28,15 @@ from arena.results.steps import outline, tool_results
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
 from arena.store.status import Writer
-from arena.viewer.conversation import aligned, discussion_of, exchanges_of, sections_of, usage_of
+from arena.viewer.conversation import (
+    aligned,
+    annotated,
+    discussion_of,
+    exchanges_of,
+    outputs_of,
+    sections_of,
+    usage_of,
+)
 from arena.viewer.diagram import BOX_HEIGHT
 from arena.viewer.episodes import Trace
 from arena.viewer.filters import ColumnMenus, EpisodeList, behind_score, menus, read_query
@@ -123,7 +131,8 @@ def _templates() -> Environment:
         "dollars": dollars,
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
-        **{f.__name__: f for f in (exchanges_of, sections_of, discussion_of, usage_of)},
+        **{f.__name__: f for f in (annotated, exchanges_of, sections_of, discussion_of)},
+        **{f.__name__: f for f in (outputs_of, usage_of)},
         **{f.__name__: f for f in (replies_by_node, members_of, outline, tool_results, mentions)},
         **{f.__name__: f for f in (letters, name_answer, option_text)},
     }

@@ -4,6 +4,7 @@ A stored prompt repeats the conversation so far. What is new in it, and which re
 is found by comparing it with the same speaker's earlier prompts, so a task declares nothing.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from itertools import zip_longest
 from typing import Any
 
 from arena.formatting import dollars
+from arena.results.search import phrase
 from arena.viewer.episodes import Step, Trace
 from graphs.parsing import visible_text
 from graphs.prompts import format_heading
@@ -64,7 +66,7 @@ class Exchange:
         shown = {"answer": call.answer, "reason": call.reading.get("reason")}
         if (call.answer and not answers) or any(each.confidence is not None for each in answers):
             shown["confidence"] = call.confidence
-        adds_nothing = (None, "", [], visible_text(call.reply).strip())
+        adds_nothing: tuple[object, ...] = (None, "", [], visible_text(call.reply).strip())
         return {
             name: value
             for name, value in call.reading.items()
@@ -258,6 +260,27 @@ def aligned(left: Trace, right: Trace) -> Iterator[tuple[Exchange | None, Exchan
         None, places[0], places[1], autojunk=False
     ).get_opcodes():
         yield from zip_longest(one[a:a_end], other[b:b_end])
+
+
+def annotated(text: str, sought: str | None, peers: Sequence[Peer]) -> Iterator[tuple[str, str]]:
+    """Its pieces, each with its kind: `plain`, a `match` of the search, or an added `name`."""
+    search = phrase(sought or "")
+    spans = search.spans(text) if sought and search.is_in(text) else ()
+    marks = [(start, end, "") for start, end in spans]
+    for label, name in peers:
+        lines = re.finditer(rf"(?m)^{re.escape(label)}(?= )", text)
+        marks += [(line.end(), line.end(), name) for line in lines]
+    done = 0
+    for start, end, name in sorted(marks):
+        yield "plain", text[done:start]
+        yield ("name", name) if name else ("match", text[start:end])
+        done = max(done, end)
+    yield "plain", text[done:]
+
+
+def outputs_of(calls: Iterable[Transition]) -> list[object]:
+    """What they gave back, for a search that leaves out their prompts."""
+    return [(call.reply, call.reasoning, call.error, call.steps) for call in calls]
 
 
 def usage_of(calls: Iterable[Transition]) -> str:

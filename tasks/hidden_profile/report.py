@@ -77,7 +77,7 @@ def describe(scores: Scores) -> str:
         shared = scores["shared_facts_said"].value
         beside = "" if shared is None else f", and {shared:.0%} of those that all of them know"
         beside += council.rests_on(said, "discussions") if said.n < final.n else "."
-        sentences.append(f"Its members say {said.value:.0%} of their private facts{beside}")
+        sentences.append(f"Its members say {said.value:.0%} of the private facts{beside}")
     if (enough := scores["accuracy_if_disclosed"]).value is not None:
         sentences.append(
             f"When the facts that settle the question are said, it is right {enough.value:.0%} of "

@@ -110,12 +110,15 @@ def test_a_models_long_reply_reasoning_failure_and_cost_are_on_the_page(tmp_path
         settings = {"design": "single", "peers": False}
         run = record("r", config=config, items=write_items(1), settings=settings)
     (trace,) = traces(run)
-    page = html.unescape(client_of(run, WorkerResults()).get(f"/episodes/{trace.id}").text)
+    client = client_of(run)
+    found = client.get(f"/episodes/{trace.id}?search=LAST+thought").text
+    assert re.search(r'(?s)class="long" open>.*The <mark>last thought</mark>', found)
+    page = html.unescape(client.get(f"/episodes/{trace.id}").text)
     said = page.partition('class="conversation"')[2].partition("The record")[0]
     unfolded = re.sub(r"(?s)</summary>.*?</details>", "", said)
     assert said.count("Question 0?") == said.count("The last thought.") == 1
     assert "First thoughts." in unfolded and "The last thought." not in unfolded
     assert "Let me see." in said and "Let me see." not in unfolded
-    assert re.search(r"(?s)On reflection the.*truncated</span> It counts as no answer", unfolded)
+    assert re.search(r"(?s)On reflection the.*truncated</span> No answer was read", unfolded)
     assert unfolded.count("1,000 tokens in, 200 out · $0.02") == 2
     assert "2 calls · 2,000 tokens in, 400 out · $0.04" in page

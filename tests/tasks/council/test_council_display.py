@@ -110,11 +110,18 @@ def test_every_headline_score_leads_to_episodes(scored):
 def test_the_page_says_whose_answer_a_member_took(run, episodes):
     client = client_of(run)
 
+    def page(number):
+        return client.get(f"/episodes/{episodes[number].id}").text.partition("Control arms")[0]
+
     def moves(number):
-        page = client.get(f"/episodes/{episodes[number].id}").text.partition("Control arms")[0]
-        lines = (re.sub("<.*?>", "", line) for line in re.findall("<li>In round.*</li>", page))
+        lines = (
+            re.sub("<.*?>", "", line) for line in re.findall("<li>In round.*</li>", page(number))
+        )
         return [re.sub(r"\w\s[✓✗]", "X", html.unescape(line)) for line in lines]
 
+    named = re.findall(r'Peer \d <span class="tag">(\w+)</span> answers (\w)', page(0))
+    alone = {(t.actor, t.answer) for t in episodes[0].transitions if t.node == "solo"}
+    assert len(named) == 6 and set(named) == alone
     assert moves(0) == []
     assert moves(1) == ["In round 1, bob changed from X to X, the answer of ann."]
     assert moves(7) == ["In round 1, cy changed from X to X, the answer of ann and bob."]
