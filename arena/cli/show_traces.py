@@ -104,8 +104,10 @@ def _answers(plan: Plan, recorded: list[Transition], tracing: Tracing, event: st
     replies = [t for t in transitions if t.is_by_an_agent]
     if plan.is_a_groups and not _covers_several(replies):
         return _right_by_node(replies)
-    if _covers_several(replies) or (len(replies) > _MOST_ANSWERS and not branches):
+    if _covers_several(replies):
         return f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
+    if len(replies) > _MOST_ANSWERS and not branches:
+        return f"{_in_brief(replies[0])}; {len(replies) - 1} more replies"
     if not (branches and replies):
         return " > ".join(map(_in_brief, replies))
     ends = (each.at for each in tracing.read(recorded)[1] if each.event.slug == event)

@@ -26,7 +26,9 @@ _BEFORE, _AFTER = 60, 140
 
 @cache
 def _folded(character: str) -> str:
-    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    plain = unicodedata.normalize(
+        "NFKD", unicodedata.normalize("NFKD", character).casefold()
+    ).lower()
     return "".join(_spaced(_AS_TYPED.get(each, each)) for each in _ACCENT.sub("", plain))
 
 
