@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from arena.formatting import figure
 from arena.report import chart_style as style
 from arena.report.chart_style import GREY, LINE, Look, in_pixels, layer, raw, texts
-from arena.report.parts import BLIND, NamedAgent, Spec
+from arena.report.parts import NamedAgent, Spec
+from arena.results.summary import BLIND
 from scoring.figures import MISSING, RIGHT, STATES, WRONG, Flow, Point
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Curve, Span

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import networkx as nx
@@ -35,7 +36,7 @@ from scoring.stats.estimates import Score
 from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Transitions
 from tasks.task import Task
 
-_OPEN_ROWS = 2
+_OPEN_PANELS = 6
 _WHO = ("agent", "simulated")
 _INTERVALS = "Lines are 95% intervals."
 _Looks = Mapping[NamedAgent, Look]
@@ -43,7 +44,9 @@ _FigureParts = tuple[list[Panel], Sequence[str], list[list[Any]], str]
 """Panels, the table's own columns, its rows, and more for the caption."""
 
 
-def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[Block]:
+def task_figures(
+    task: Task, entries: Sequence[ScoredAgent], everyone: Sequence[NamedAgent]
+) -> Iterator[Block]:
     """The first rows of figures, and the others folded.
 
     Only one agent's transitions are in memory at a time.
@@ -63,7 +66,7 @@ def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[Block]:
         if influence:
             graph = mark_simulated(influence(transitions), entry.run.board.manifest)
             graphs.append((agent, nx.relabel_nodes(graph, without_secrets)))
-    made = []
+    made, looks = [], _looks([entry.agent for entry in entries], everyone)
     for number, (group, graph) in enumerate(graphs, 1):
         suffix = f"-{number}" if len(graphs) > 1 else ""
         if graph.edges:
@@ -71,15 +74,25 @@ def task_figures(task: Task, entries: Sequence[ScoredAgent]) -> Iterator[Block]:
         else:
             faults.append(f"{group.name} has no influence graph, since no member heard dissent.")
     own = [
-        _figure_block(task, f, data[f.name], entries) for f in task.report.figures if data[f.name]
+        _figure_block(task, f, data[f.name], entries, looks)
+        for f in task.report.figures
+        if data[f.name]
     ]
     rows = [*in_rows(made), *in_rows(own)]
-    yield from rows[:_OPEN_ROWS]
-    if rest := rows[_OPEN_ROWS:]:
+    so_far = accumulate(sum(len(figure.panels) for figure in row.figures) for row in rows)
+    shown = max(1, sum(panels <= _OPEN_PANELS for panels in so_far))
+    yield from rows[:shown]
+    if rest := rows[shown:]:
         titles = "; ".join(figure.title for row in rest for figure in row.figures)
         yield Fold(f"More figures: {titles}", rest)
     if faults:
         yield Notes(faults)
+
+
+def _looks(agents: Sequence[NamedAgent], everyone: Sequence[NamedAgent]) -> _Looks:
+    """Where the report has few agents, each keeps its look in a task that another skipped."""
+    looks = looks_of(everyone if len(everyone) <= FEW and {*agents} <= {*everyone} else agents)
+    return {agent: looks[agent] for agent in agents}
 
 
 def _transitions(task: Task, entry: ScoredAgent) -> Transitions:
@@ -105,9 +118,12 @@ def _data(figure: Figure, transitions: Transitions, scores: Scores) -> Any:
 
 
 def _figure_block(
-    task: Task, figure: Figure, data: dict[NamedAgent, Any], entries: Sequence[ScoredAgent]
+    task: Task,
+    figure: Figure,
+    data: dict[NamedAgent, Any],
+    entries: Sequence[ScoredAgent],
+    looks: _Looks,
 ) -> FigureBlock:
-    looks = looks_of([entry.agent for entry in entries])
     match figure:
         case Curve():
             panels, header, rows, more = _curves(figure, data, looks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from arena import formatting
 from arena.report import chart_style as style
 from arena.report.chart_style import AXIS_LEFT, GREY, Look
 from arena.report.parts import NamedAgent, Spec
@@ -24,7 +25,7 @@ def map_chart(
     across, height = style.plot_width(width), 200 + width // 5
     spans = [
         style.padded(
-            style.span_of([s[at] for s in data.values()], [p[at] for p in landmarks.values()], [1]),
+            style.span_of([s[at] for s in data.values()], [p[at] for p in landmarks.values()]),
             pad,
         )
         for at, pad in enumerate((0.07, 0.15))
@@ -35,7 +36,7 @@ def map_chart(
         return across * right, height * (1 - up)
 
     def x(field: str) -> Spec:
-        return style.scaled(field, spans[0], figure.x_title)
+        return style.scaled(field, spans[0], figure.x_title, labelOverlap="greedy")
 
     def y(field: str) -> Spec:
         return style.scaled(field, spans[1], figure.y_title, titlePadding=7)
@@ -57,8 +58,11 @@ def map_chart(
             Label(spot, style.wrapped(", ".join(label.lines[0] for label in each), 18, 12))
             for spot, each in by_spot(numbered).items()
         ]
-        for number, agent in enumerate(data, 1):
-            key.append((f"{number}: {style.labelled(agent)}", looks[agent]._replace(dash=None)))
+        for number, (agent, pair) in enumerate(data.items(), 1):
+            at = ", ".join(formatting.figure(score.value) for score in pair)
+            key.append(
+                (f"{number}: {style.labelled(agent)} at {at}", looks[agent]._replace(dash=None))
+            )
     crosses = [Label(in_plot(*place), [name], GREY) for name, place in landmarks.items()]
     key += [("a simulated agent's expected scores", _CROSS)] * bool(crosses)
 

@@ -14,9 +14,9 @@ from arena.report import sections
 from arena.report.chart_style import FEW, NARROW, THEME, WIDE
 from arena.report.files import as_csv, as_svg, file_name
 from arena.report.first_screen import first_screen
-from arena.report.parts import BLIND, BLIND_MEANS, CodeBlock, DataTable, FigureBlock, ReportPage
+from arena.report.parts import BLIND_MEANS, CodeBlock, DataTable, FigureBlock, ReportPage
 from arena.report.reproduce import settings_section
-from arena.report.runs import NamedRun, differences, name_runs, tasks_of
+from arena.report.runs import NamedRun, differences, name_runs, subjects_of, tasks_of
 from arena.report.svg import render_svgs
 from arena.results import summary as wording
 from arena.results.scoreboard import Scoreboard
@@ -80,7 +80,7 @@ def draw(report: ReportPage, *, for_export: bool = False) -> None:
 
 
 def _overview(runs: Sequence[NamedRun], tasks: Sequence[str]) -> str:
-    agents = [run.agents[label] for run in runs for label in run.board.manifest.subjects()]
+    agents = subjects_of(runs)
     simulated = sum(agent.simulated for agent in agents)
     done = sum(run.board.episodes["done"] for run in runs)
     who = counted(len(agents), "agent") + (f" ({simulated} simulated)" if simulated else "")
@@ -104,7 +104,7 @@ def _template() -> Template:
     environment = templates("arena.report")
     environment.filters["cell"] = _cell
     environment.globals["kind"] = lambda block: type(block).__name__
-    environment.globals |= {"blind": BLIND, "blind_means": BLIND_MEANS, "few": FEW}
+    environment.globals |= {"blind": wording.BLIND, "blind_means": BLIND_MEANS, "few": FEW}
     return environment.get_template("report.html")
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from arena.results.summary import BLIND, BLIND_MEANING
 from scoring.stats.estimates import Score
 
 Spec = dict[str, Any]
 """A chart in Vega-Lite."""
 
-BLIND = "best blind policy"
-BLIND_MEANS = f"The {BLIND} is the best score of a policy that ignores the question."
+BLIND_MEANS = f"{BLIND.capitalize()}: {BLIND_MEANING}."
 SCORE_HEADER = ("value", "low", "high", "n", "floor", "note")
 
 

@@ -16,7 +16,10 @@ _SAME_SPOT = 5
 _POINT = 6
 """About the radius of a point."""
 _GAPS = (9, 18, 30, 46, 68)
-_WAYS = [cmath.rect(1, -math.tau * step / 8) for step in (1, 3, 7, 5, 0, 4, 2, 6)]
+# Slanting, since a level or upright leader would pass for an interval.
+_WAYS = [cmath.rect(1, -math.radians(a + turn)) for a in (45, 20, 70) for turn in (0, 90, 270, 180)]
+_CLEAR = 28
+"""A label this far from another's point no longer seems to be its label."""
 
 
 class Label(NamedTuple):
@@ -44,14 +47,14 @@ def place_labels(
     plot: Box = (2, -LINE, size[0] + 6, size[1])
     # Crowded spots have the fewest good places, so they choose first.
     for spot in sorted(spots, key=lambda spot: -sum(math.dist(spot, p) < 40 for p in points)):
-        lines = [(line, label.colour) for label in spots[spot] for line in label.lines]
+        lines = [*dict.fromkeys((x, label.colour) for label in spots[spot] for x in label.lines)]
         extent = style.text_width(line for line, _ in lines), LINE * len(lines)
         others = [p for p in points if _SAME_SPOT <= math.dist(p, spot) < _GAPS[-1] + sum(extent)]
         best, least = plot, math.inf
         for box in _boxes_around(spot, extent, plot):
             if (gap := _distance(spot, box)) < least:
                 cost = gap + _confusion(spot, box, others, taken)
-                if cost < least and (cost := cost + sum(_shared(box, b) for b in bars) / 2) < least:
+                if cost < least and (cost := cost + sum(_shared(box, b) for b in bars) / 4) < least:
                     best, least = box, cost
         end = _nearest(spot, best)
         taken += [best, *((x, y, x, y) for x, y in _along(spot, end))]
@@ -79,8 +82,8 @@ def _boxes_around(spot: Place, extent: Place, plot: Box) -> Iterator[Box]:
     width, height = extent
     for gap in _GAPS:
         for way in _WAYS:
-            left = spot[0] + gap * way.real + width * (round(way.real) - 1) / 2
-            top = spot[1] + gap * way.imag + height * (round(way.imag) - 1) / 2
+            left = spot[0] + gap * way.real - width * (way.real < 0)
+            top = spot[1] + gap * way.imag - height * (way.imag < 0)
             left = max(min(left, plot[2] - width), plot[0])
             top = max(min(top, plot[3] - height), plot[1])
             yield left, top, left + width, top + height
@@ -94,12 +97,12 @@ def _confusion(spot: Place, box: Box, others: Sequence[Place], taken: Sequence[B
     left, top, right, bottom = box
     # A reader takes each line by itself, and the outer ones stray furthest.
     lines = {(left, top, right, top + LINE), (left, bottom - LINE, right, bottom)}
-    rooms = {line: min(_distance(spot, line) + 8, 45) for line in lines}
+    rooms = {line: min(_distance(spot, line) + 6, _CLEAR) for line in lines}
     for other in others:
         cost += 12 * max(max(0, room - _distance(other, line)) for line, room in rooms.items())
         cost += 1000 * (_distance(other, box) < _POINT)
-        cost += 60 * any(math.dist(other, step) < _POINT for step in leader)
-    return cost + 80 * sum(any(_shared((*s, *s), other) for other in taken) for s in leader)
+        cost += 400 * any(math.dist(other, step) < _POINT for step in leader)
+    return cost + 150 * sum(any(_shared((*s, *s), other) for other in taken) for s in leader)
 
 
 def _along(start: Place, end: Place) -> list[Place]:

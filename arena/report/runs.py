@@ -75,6 +75,11 @@ def name_runs(boards: Sequence[Scoreboard]) -> list[NamedRun]:
     return runs
 
 
+def subjects_of(runs: Sequence[NamedRun]) -> list[NamedAgent]:
+    """The agents under test."""
+    return [run.agents[label] for run in runs for label in run.board.manifest.subjects()]
+
+
 def tasks_of(runs: Sequence[NamedRun]) -> dict[str, Task]:
     """In the order shown."""
     tasks = {name: task for run in runs for name, task in run.board.tasks.items()}

@@ -7,7 +7,7 @@ from arena.formatting import counted
 from arena.report.chart_style import labelled
 from arena.report.figures import task_figures
 from arena.report.parts import Block, DataTable, Fold, NamedAgent, Notes, Section, Sentence
-from arena.report.runs import NamedRun, ScoredAgent, entries, without_secrets
+from arena.report.runs import NamedRun, ScoredAgent, entries, subjects_of, without_secrets
 from arena.report.score_tables import Glossary, every_score, main_scores
 from arena.results import summary as wording
 from arena.results.scoreboard import profiles_of
@@ -66,7 +66,7 @@ def task_section(task: Task, runs: Sequence[NamedRun], *, is_open: bool) -> Sect
     found, glossary = entries(runs, task.name), Glossary(task.name, task.report)
     by_name = {name: entry.scores for name, entry in found.items()}
     own, members = wording.headlines(task, by_name, lambda name: found[name].label == GROUP)
-    figures = task_figures(task, [found[name] for name in own.by_agent])
+    figures = task_figures(task, [found[name] for name in own.by_agent], subjects_of(runs))
     blocks: list[Block] = [*(task.report.context or "").splitlines(), *figures]
     scores = [*_headline_blocks(task, "headline", "Headline scores", own, found)]
     if members:
@@ -151,7 +151,7 @@ def _published(published: Published, glossary: Glossary) -> Fold:
     metrics = list(dict.fromkeys(metric for each in subjects.values() for metric in each))
     rows = [[who, *map(each.get, metrics)] for who, each in subjects.items()]
     blocks: list[Block] = [
-        f"They are not comparable with this run's scores. {published.credit}",
+        f"{published.credit} They are not comparable with this run's scores.",
         DataTable(f"{glossary.task}-published", ["published", *metrics], rows),
         glossary.notes(metrics),
     ]

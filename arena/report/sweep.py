@@ -12,7 +12,6 @@ from arena.report import sections
 from arena.report.chart_style import labelled, plain_look
 from arena.report.charts import ScoreRow, interval_chart
 from arena.report.parts import (
-    BLIND_MEANS,
     SCORE_HEADER,
     Block,
     DataTable,
@@ -28,7 +27,7 @@ from arena.report.parts import (
 )
 from arena.report.reproduce import sweep_settings_section
 from arena.report.runs import NamedRun, entries, name_runs, tasks_of, without_secrets
-from arena.report.score_tables import Glossary, as_shown, every_score
+from arena.report.score_tables import Glossary, every_score
 from arena.report.sweep_charts import CostMark, cost_chart, interaction_chart
 from arena.results.effects import Effect, Grid, Interaction, find_effects, notes_on
 from arena.results.frontier import cost_axis, cost_points
@@ -110,9 +109,8 @@ def _blocks(grids: Sequence[Grid]) -> Iterator[Block]:
             title = f"{metric}: {glossary.meaning(metric)}".removesuffix(": ")
             yield Fold(title, drawn, is_open=is_first)
             is_first = False
-    yield Fold(
-        "Each cell's scores and cost", [_cell_table(grids, metrics), glossary.notes(metrics)]
-    )
+    yield _cell_table(grids, metrics)
+    yield glossary.notes(metrics)
     yield Notes(_cleaned(list(notes_on(grids))))
     rows = [[*_who(g), *_cleaned(astuple(each)[2:])] for g in grids for each in g.interactions]
     if rows:
@@ -135,7 +133,7 @@ def _cell_table(grids: Sequence[Grid], metrics: Sequence[str]) -> DataTable:
             rest = len(grid.items(cell)), round(tokens), dollars
             rows.append([*_who(grid), *_levels(cell, grid), *figures, *rest])
     name = f"{grids[0].task.name}-cells"
-    return DataTable(name, [*header, "items", "tokens", "dollars"], rows)
+    return DataTable(name, [*header, "items", "tokens", "dollars"], rows, "Cells")
 
 
 def _span_around(scores: Sequence[Score], *more: float) -> Span:
@@ -171,22 +169,16 @@ def _means(grids: Sequence[Grid], metric: str) -> FigureBlock:
         ]
         for grid in grids
     }
-    shown = {
-        agent: [row._replace(score=as_shown(grids[0].task.report, row.score)) for row in rows]
-        for agent, rows in by_agent.items()
-    }
-    every = [row.score for rows in shown.values() for row in rows]
-    floors = [score.floor for score in every if score.floor is not None]
-    span = _span_around(every, *floors)
+    span = _span_around([row.score for rows in by_agent.values() for row in rows])
     panels = [
         Panel(labelled(agent), partial(interval_chart, agent, rows, span=span, axis=metric))
-        for agent, rows in shown.items()
+        for agent, rows in by_agent.items()
         if any(row.score.value is not None for row in rows)
     ]
     caption = (
         "Each level's mean over the other factors. Lines are 95% "
         "intervals. The levels share their items, so two may differ though their lines overlap."
-    ) + f" {BLIND_MEANS}" * bool(floors)
+    )
     data = [
         [*agent, row.heading, row.label, *score_cells(row.score)]
         for agent, rows in by_agent.items()

@@ -252,7 +252,7 @@ FIGURES = (
     ),
     Breakdown(
         name="losses",
-        title="What to fix first",
+        title="Where skill is lost",
         caption="The skill lost against recalibrated confidence, against Bayes' rule after the "
         "checker, and against the answer held before the challenge. All three are in one unit, so "
         "the largest matters most. Below 0, the agent gained.",

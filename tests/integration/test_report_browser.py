@@ -70,8 +70,9 @@ def test_figures_follow_the_theme_but_print_light(known, new_page):
     assert brightness() == ["light", "light", "dark"]
 
 
-def test_each_label_of_a_crowded_map_is_nearest_its_own_point(new_page):
+def test_no_label_of_a_crowded_map_stands_by_anothers_point(new_page):
     places = {"a": (0.1, 0.9), "twin of a": (0.1, 0.9), "b": (0.15, 0.92), "c": (0.12, 0.82)}
+    places["far away"] = 0.9, 0.1
     data = {
         NamedAgent(name, False): tuple(Score("", x, x - 0.05, x + 0.05, 9) for x in place)
         for name, place in places.items()
@@ -91,7 +92,8 @@ def test_each_label_of_a_crowded_map_is_nearest_its_own_point(new_page):
             for x, y in points
         ]
         assert min(gaps) > 3
-        assert [*places.values()][gaps.index(min(gaps))] == places[name]
+        # One that stands clear of all points has only its leader line to go by.
+        assert min(gaps) > 25 or [*places.values()][gaps.index(min(gaps))] == places[name]
 
 
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
