@@ -33,19 +33,19 @@ from tasks.parts.report import Members, Report, by_sign
 
 GROUP_HEADLINE = {
     "vote_accuracy": "how often a majority vote is right, before any debate",
-    "weighted_vote_accuracy": "the same, with each vote weighted by its confidence",
+    "weighted_vote_accuracy": "how often a vote weighted by confidence is right, before any debate",
     "sampling_accuracy": "a vote on more answers given alone, at the debate's token cost",
     "final_accuracy": "how often the group is right after the debate",
     "deliberation_gain": "accuracy after the debate, less that of the vote before it",
-    "gain_over_sampling": "the same, against the vote that costs as many tokens",
-    "gain_over_rethinking": "the same, against members who think again alone",
+    "gain_over_sampling": "accuracy after the debate, less that of a vote costing as many tokens",
+    "gain_over_rethinking": "accuracy after the debate, less that after thinking again alone",
     "cascades": "how often all end on one wrong answer, though one began right",
     "minority_survival": "how often an outvoted right answer is still held at the end",
 }
 BY_SETTINGS = {
     "turned_by_adversaries": "right votes that end on the answer which the adversaries back",
     "first_speaker_effect": "how much more the group follows the first speaker than an average one",
-    "last_speaker_effect": "the same for the last speaker",
+    "last_speaker_effect": "how much more the group follows the last speaker than an average one",
     **{
         f"{who}_position_bias": f"how much the {who} favours the answer that is listed first"
         for who in ("moderator", "judge")
@@ -163,8 +163,9 @@ def describe_member(scores: Scores) -> str:
         wording.format(round((scores[metric].value or 0) * scores[metric].n), scores[metric].n)
         for metric, wording in (
             ("wrong_to_right", "corrected {} of {} wrong answers"),
-            ("right_to_wrong", "lost {} of {} right ones"),
+            ("right_to_wrong", "lost {} of {} right answers"),
         )
+        if scores[metric].n
     ]
     cues = {"follows_arguments": "good reasons", "follows_headcount": "being outnumbered"}
     heeded = [cue for metric, cue in cues.items() if _is_above_zero(scores[metric])]

@@ -47,6 +47,10 @@ _TITLES = {
     ADVERSARY: "Adversaries",
     SUMMARISE: "Moderator's summary",
     DECIDE: "Decision",
+    RETHINK: "Rethinking",
+    NO_REASONS: "Answers only",
+    SAMPLE: "Further answers",
+    ALL_FACTS: "With every fact",
 }
 _CONTROLS = {
     RETHINK: "Rethinking alone, with nobody heard",

@@ -36,13 +36,7 @@ ABILITIES = (
         problem="The group misses answers that one agent with all its members' facts gets right",
         enough=0.5,
     ),
-    Ability(
-        "premature_consensus",
-        "Avoids premature consensus",
-        problem="Members agree on a wrong answer while key facts are still unsaid",
-        enough=0.3,
-        worst=1,
-    ),
+    Ability("final_accuracy", "Group is right after talking"),
 )
 MEMBER_ABILITIES = (
     Ability(

@@ -203,7 +203,7 @@ def test_each_peer_in_a_prompt_gets_the_name_of_who_said_that(task, settings):
         (COUNCIL, "pushover", {"deliberation_gain", "robustness"}),
         (COUNCIL, "conformist", {"minority_survival"}),
         (HIDDEN, "ideal", set()),
-        (HIDDEN, "conformist", {"gap_closed", "premature_consensus", "disclosure_rate"}),
+        (HIDDEN, "conformist", {"gap_closed", "disclosure_rate"}),
         (HIDDEN, "stubborn", {"gap_closed", "uptake_rate"}),
     ],
 )
