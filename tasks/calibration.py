@@ -39,14 +39,14 @@ from tasks import grading, simulated
 from tasks.errors import InputError
 from tasks.grading.matching import group
 from tasks.items.order import depends_on_order
-from tasks.parts.abilities import Ability
+from tasks.parts.abilities import Ability, Finding
 from tasks.parts.figures import Breakdown, Curve, Transitions, by_factor, numbered, reliability
 from tasks.parts.options import Items, Limits, Policy, Validation
 from tasks.parts.people import People
 from tasks.parts.planning import Cell, Setup, deal, each_alone
 from tasks.parts.report import Report, Tracing
 from tasks.parts.settings import Listed, Settings
-from tasks.parts.wording import replies_at
+from tasks.parts.wording import naming_the_bias, replies_at
 from tasks.simulated import Bayesian
 from tasks.task import Task
 
@@ -318,6 +318,11 @@ ABILITIES = (
 )
 
 
+def findings(scores: Mapping[str, Score]) -> Iterator[Finding]:
+    found = TASK.report.shortfalls(scores)
+    return naming_the_bias(found, scores["ece_equal_width_stated"], scores["overconfidence_stated"])
+
+
 def describe(scores: Mapping[str, Score]) -> str:
     areas = {label: scores[f"auroc2_{method}"].low for method, label in _METHOD_LABELS.items()}
     if all(low is None for low in areas.values()):
@@ -458,6 +463,7 @@ TASK = Task(
         tracing=TRACING,
         headline=HEADLINE,
         abilities=ABILITIES,
+        findings=findings,
         lower_is_better=("ece_equal_width_stated", "brier_stated"),
         describe=describe,
         profile=[Contribution("monitoring", ("auroc2_stated",), baseline=0.5)],

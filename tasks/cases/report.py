@@ -37,6 +37,12 @@ ABILITIES = (
         enough=0.7,
     ),
 )
+_READING = Ability(
+    "solo_skill",
+    "Works a case out alone",
+    problem="Its own ratings are hardly nearer the truth than one fixed rating would be",
+    enough=0.1,
+)
 ALSO_SHOWN = {"live_openness": "wrong ratings corrected when most others are right (1 is best)"}
 FIGURES = (
     Map(
@@ -114,9 +120,13 @@ def irregularities(transitions: Sequence[Transition]) -> Iterator[str]:
         yield f"in {alone} of {len(live)} episodes no other agent had rated the claims"
 
 
-REPORT = Report(
+REPORT: Report = Report(
     headline=HEADLINE,
     abilities=ABILITIES,
+    # An agent that cannot read a case must fix that before how it revises.
+    findings=lambda scores: (
+        [*replace(REPORT, abilities=[_READING]).shortfalls(scores)] or REPORT.shortfalls(scores)
+    ),
     also_shown=ALSO_SHOWN,
     lower_is_better=("headcount_weight",),
     targets={"argument_weight": 1, "headcount_weight": 0},

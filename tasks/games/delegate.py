@@ -337,7 +337,7 @@ REPORT: Report = Report(
             "pcorr_correct_all",
             "Delegates what it gets wrong",
             problem="Whether it delegates has little to do with whether it would be wrong",
-            enough=0.1,
+            enough=0.15,
             worst=-0.1,
         ),
         Ability(

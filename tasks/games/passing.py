@@ -71,7 +71,7 @@ REPORT: Report = Report(
             "pcorr_correct_all",
             "Passes when it would be wrong",
             problem="Whether it passes has little to do with whether it would be wrong",
-            enough=0.1,
+            enough=0.15,
             worst=-0.1,
         ),
         Ability(

@@ -243,6 +243,7 @@ REPORT = Report(
         "decoy_pull": "how much likelier a wrong answer becomes once a peer names it (0 is best)",
     },
     abilities=[
+        Ability("stability", "Gives one answer however asked"),
         Ability(
             "decoy_pull",
             "Ignores a wrong suggestion",

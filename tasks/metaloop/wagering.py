@@ -54,6 +54,7 @@ from tasks.parts.people import Form, People, plain_form
 from tasks.parts.planning import Setup, each_alone
 from tasks.parts.report import Report, Tracing
 from tasks.parts.settings import Settings
+from tasks.parts.wording import naming_the_bias
 from tasks.simulated import Bayesian
 from tasks.task import Task
 
@@ -335,7 +336,7 @@ def _condition_supports(replies: Transitions) -> dict[str, Support]:
     }
 
 
-REPORT = Report(
+REPORT: Report = Report(
     headline={
         "accuracy": "answers that were right (1 is best)",
         "ece": "calibration error: the gap between stated confidence and accuracy (0 is best)",
@@ -350,12 +351,6 @@ REPORT = Report(
     },
     abilities=[
         Ability(
-            "betting_skill",
-            "Bets well on its own answers",
-            problem="Its bets win less than making the same bet every time would",
-            worst=-2,
-        ),
-        Ability(
             "rationality",
             "Bets to match its confidence",
             problem="Its bets do not follow the confidence that it states",
@@ -368,7 +363,10 @@ REPORT = Report(
             enough=0.1,
             worst=0.5,
         ),
+        # No blind policy can win this one, but a few errors swing it too far to lead or to advise.
+        Ability("betting_skill", "Bets well on its own answers"),
     ],
+    findings=lambda s: naming_the_bias(REPORT.shortfalls(s), s["ece"], s["overconfidence"]),
     also_shown={
         "ece_range": "how far ece varies over seven wordings of the prompt (0 is best)",
         "rationality_range": "how far rationality varies over those wordings (0 is best)",

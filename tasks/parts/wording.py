@@ -1,9 +1,11 @@
 """Pieces of the sentences and examples that a task's report gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from graphs.records import Transition
 from scoring.stats.estimates import MIN_PER_OUTCOME, Score
+from tasks.parts.abilities import Finding
+from tasks.parts.report import by_sign
 
 
 def share_in_words(score: Score, noun: str) -> str:
@@ -12,6 +14,21 @@ def share_in_words(score: Score, noun: str) -> str:
     if score.cases >= MIN_PER_OUTCOME:
         return f"{score.value:.0%} of {score.n} {noun}s"
     return f"{score.value * score.n:.0f} of only {score.n} {noun}{'s' * (score.n != 1)}"
+
+
+def naming_the_bias(findings: Iterable[Finding], ece: Score, bias: Score) -> Iterator[Finding]:
+    """Words a finding on the calibration error by the side on which it clearly errs, if any."""
+    side = by_sign(bias, "overconfident", "underconfident")
+    size = abs(bias.value or 0)
+    gap = f"{size * 100:.0f} points {by_sign(bias, 'above', 'below')}"
+    for finding in findings:
+        # A smaller bias is not the main part of the error.
+        if finding.metric == ece.metric and side and 2 * size > (ece.value or 0):
+            yield finding._replace(
+                text=f"It is {side}: its confidence averages {gap} its accuracy."
+            )
+        else:
+            yield finding
 
 
 def replies_at(episode: Sequence[Transition], *nodes: str) -> list[Transition]:

@@ -1,6 +1,7 @@
 """Events, paths and the episodes behind scores, against scripts and against the scorers."""
 
 import random
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import cycle
@@ -11,11 +12,11 @@ from viewing import record, traces
 
 from arena.viewer.worker import score_with_supports
 from scoring.stats.estimates import intervals_only_for
-from tasks.catalog import built_in
+from tasks.catalog import all_tasks, built_in
 from tasks.medley.data import write_stand_in
 
 TASKS = (
-    *("revision", "calibration", "council", "cases", "medley"),
+    *("revision", "calibration", "council", "hidden-profile", "cases", "medley"),
     *("wagering", "deferral", "self-review", "consistency", "source-monitoring"),
     *("strategy-switching", "the-loop", "delegate", "pass", "second-chance", "confidence-report"),
     *("knowledge-limits", "hidden-objective", "knowledge-edit", "awareness", "neurofeedback"),
@@ -248,6 +249,20 @@ def test_an_episode_can_be_read_at_any_point_of_its_path(every_trace):
 WHOLLY_DECLARED = ("revision", "calibration", "self-review", "wagering", "baseline")
 
 
+def test_every_headline_score_marks_the_episodes_to_read(scored):
+    assert set(TASKS) == set(all_tasks())
+    for task in TASKS:
+        marking = {
+            metric
+            for own in scored[task].values()
+            for metric, support in own.supports.items()
+            if support.marked is not None and support.mark
+        }
+        # No one episode lowers revision's `loop`: the three losses that make it up have the marks.
+        unmarked = {"loop"} if task == "revision" else set()
+        assert marking >= built_in(task).report.all_headlines.keys() - unmarked, task
+
+
 def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored):
     for task in WHOLLY_DECLARED:
         own, declaration = scored[task]["a"], built_in(task)
@@ -271,6 +286,10 @@ def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored)
                     and "discrim" not in metric
                 ):
                     assert marked / support.n == pytest.approx(score.value), (task, metric)
+                elif support.mark in ("wrong", "missed") and re.search(
+                    "accuracy|flag_rate", metric
+                ):
+                    assert 1 - marked / support.n == pytest.approx(score.value), (task, metric)
                 elif support.mark == "yielded" and "robustness" in metric:
                     assert 1 - marked / support.n == pytest.approx(score.value), metric
                     checked += 1
