@@ -1,11 +1,14 @@
-"""How quickly `arena view` opens its pages on a large run: python benchmarks/viewer.py [DIR]
+"""How quickly a large run is searched and viewed: python benchmarks/viewer.py [DIR]
 
-Each page is asked for once just after start-up, while the run is being scored, and then five
-times once all is prepared. DIR is built if it holds no run. It needs Linux, for the CPU times.
+DIR is built if it holds no run: 100,000 episodes with long replies. `arena trace` searches it twice,
+and builds the index if there is none. Each page of the viewer is then asked for once just after
+start-up, while the run is being scored, and five times once all is prepared. No search is cached.
+It needs Linux, for the CPU times.
 """
 
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -16,7 +19,9 @@ from statistics import median
 
 import httpx
 from large_run import build_large_run
+from long_replies import LongReplies
 
+from arena.results.index import INDEX_NAME
 from arena.store.reading import RunReader
 
 SCORE = "task=revision&agent=sim:pushover&metric=robustness"
@@ -27,7 +32,19 @@ def pages_of(folder: Path) -> dict[str, str]:
     with RunReader.open(folder) as run:
         names = run.episode_ids()
         last = next(run.episodes(prefix=names[-1]))
+    domain = last.plan.item.domain
     return {
+        "search, a rare word": "episodes?search=zeitgeist",
+        "search, Chinese": "episodes?search=退款",
+        "search, no match": "episodes?search=platypus",
+        "search, the commonest word": "episodes?search=the",
+        "search, a phrase of common words": "episodes?search=of+the+answer",
+        "search, a sign": "episodes?search=.",
+        "search, filter and sort": "episodes?search=the&agent=sim:random&sort=-cost",
+        "search, column, event and sort": f"episodes?search=because&where=domain!={domain}"
+        "&event=changed-its-answer&sort=item",
+        "list, by tokens": "episodes?sort=-tokens",
+        "list, latest first": "episodes?sort=-latest",
         "list, unreadable replies": "episodes?status=unreadable",
         "list, first page": "episodes",
         "list, last page": f"episodes?page={len(names) // 50}",
@@ -53,6 +70,21 @@ def peak_megabytes(process: int) -> float:
     return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1000
 
 
+def search_in_the_terminal(folder: Path) -> None:
+    def cpu() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    command = [sys.executable, "-m", "arena", "trace", folder, "--search=the", "--limit=50"]
+    for _ in range(2):
+        index = "kept" if (folder / INDEX_NAME).exists() else "built"
+        wall, before = time.perf_counter(), cpu()
+        subprocess.run(command, check=True, capture_output=True)
+        wall = time.perf_counter() - wall
+        print(f"arena trace --search, index {index}: {wall:.1f} s ({cpu() - before:.1f} s CPU)")
+    for name in ("run.sqlite", INDEX_NAME):
+        print(f"{name}: {(folder / name).stat().st_size / 1e6:,.0f} MB")
+
+
 def measure(folder: Path) -> None:
     pages, began = pages_of(folder), time.perf_counter()
     command = [sys.executable, "-m", "arena", "view", str(folder), "--port", "0"]
@@ -67,9 +99,10 @@ def measure(folder: Path) -> None:
                 return time.perf_counter() - wall, cpu_seconds(server.pid) - cpu
 
             early = {name: timed(path) for name, path in pages.items()}
-            waits = {"Events": pages["list, an event"], "Scores": pages["scores"]}
-            while waits := {n: p for n, p in waits.items() if _waiting(client, n, p, began)}:
-                time.sleep(2)
+            print("At start-up, the slowest page took {:.2f} s".format(max(early.values())[0]))
+            while "still being" in client.get("", timeout=60).text:
+                time.sleep(5)
+            print(f"Scores ready after {time.perf_counter() - began:.0f} s")
             print("page: at start-up, wall (CPU); once prepared, median wall (CPU) and worst wall")
             for name, path in pages.items():
                 walls, cpus = zip(*(timed(path) for _ in range(ROUNDS)), strict=True)
@@ -82,13 +115,8 @@ def measure(folder: Path) -> None:
             server.send_signal(signal.SIGINT)
 
 
-def _waiting(client: httpx.Client, name: str, path: str, began: float) -> bool:
-    if "still being" in client.get(path, timeout=60).text:
-        return True
-    print(f"{name} ready after {time.perf_counter() - began:.0f} s")
-    return False
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        measure(build_large_run(Path(sys.argv[1] if sys.argv[1:] else scratch)))
+        large = Path(sys.argv[1] if sys.argv[1:] else scratch)
+        search_in_the_terminal(build_large_run(large, rewrite=LongReplies()))
+        measure(large)

@@ -40,8 +40,13 @@ class ColumnMenus:
     """The conditions to offer on the items' columns."""
 
     def __init__(self, run: RunReader) -> None:
-        values = {n: [group.label for group in run.columns.groups(n)] for n in run.columns.names}
-        few = [name for name, each in values.items() if 1 < len(each) <= _MOST_VALUES]
+        groups = {name: run.columns.groups(name) for name in run.columns.names}
+        values = {name: [group.label for group in each] for name, each in groups.items()}
+        few = [
+            name
+            for name, each in groups.items()
+            if 1 < len(each) <= _MOST_VALUES and any(len(group.items) > 1 for group in each)
+        ]
         self.menus = {
             name: {f"{name}={value}": value for value in values[name]}
             for name in few[:_MOST_COLUMN_MENUS]

@@ -59,7 +59,7 @@ class ScoreTable:
         return "lower is better" if best == -math.inf else f"best at {best:g}"
 
     def blind(self, metric: str, score: Score) -> float | None:
-        return blind_baseline(self.report, metric, [score])
+        return None if score.value is None else blind_baseline(self.report, metric, [score])
 
     def link(self, agent: str, metric: str) -> str:
         """To the episodes that are marked, if any are."""
