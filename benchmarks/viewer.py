@@ -43,6 +43,7 @@ def pages_of(folder: Path) -> dict[str, str]:
         "search, filter and sort": "episodes?search=the&agent=sim:random&sort=-cost",
         "search, column, event and sort": f"episodes?search=because&where=domain!={domain}"
         "&event=changed-its-answer&sort=item",
+        "search, status and sort": "episodes?search=the&status=unreadable&sort=-time",
         "list, by tokens": "episodes?sort=-tokens",
         "list, latest first": "episodes?sort=-latest",
         "list, unreadable replies": "episodes?status=unreadable",
@@ -99,7 +100,7 @@ def measure(folder: Path) -> None:
                 return time.perf_counter() - wall, cpu_seconds(server.pid) - cpu
 
             early = {name: timed(path) for name, path in pages.items()}
-            print("At start-up, the slowest page took {:.2f} s".format(max(early.values())[0]))
+            print(f"At start-up, the slowest page took {max(early.values())[0]:.2f} s")
             while "still being" in client.get("", timeout=60).text:
                 time.sleep(5)
             print(f"Scores ready after {time.perf_counter() - began:.0f} s")

@@ -1,6 +1,6 @@
 """Read episodes for the viewer: their answers, events and branches, and the scores they feed.
 
-docs/runs/viewer.md lists the events.
+An event in any branch counts. Only a reply with the status `ok` is an answer.
 """
 
 from collections import Counter

@@ -30,11 +30,13 @@ def view(
     """
     import asyncio
 
+    from arena.results.index import recall_check
     from arena.viewer.app import viewer
     from arena.viewer.worker import start_worker
     from arena.web.server import listening
     from tasks.catalog import all_tasks
 
+    recall_check(folder)
     _wait_for_run(folder)
     with listening(host, port, allow_host or ()) as listener, start_worker(folder) as prepared:
         # Importing the tasks takes a second, for which the first page should not wait.

@@ -87,12 +87,14 @@ def trace(
     """List a run's episodes, or show one node by node, with the steps inside each reply."""
     from arena.cli.show_traces import show_episode, show_episodes
     from arena.results.filters import FilterChoices
+    from arena.results.index import recall_check
     from arena.store.reading import RunReader
 
     if full and not episode:
         raise InputError(f"--full is for one episode. List them: {command('trace', folder)}")
     given = {"task": task, "agent": agent, "item": item, "condition": condition, "status": status}
     given |= {"event": event, "search": search, "metric": metric, "marked": marked, "sort": sort}
+    recall_check(folder)
     with RunReader.open(folder) as run:
         choices = FilterChoices(run)
     if metric:

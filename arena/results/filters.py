@@ -56,10 +56,6 @@ class Filter:
     """One of `SORTS`, after a minus sign if it is descending."""
 
     @property
-    def text(self) -> str | None:
-        return self.search
-
-    @property
     def sorted_by(self) -> str:
         return (self.sort or PLANNED).removeprefix("-")
 

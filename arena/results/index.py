@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import arena
 from arena.results.search import SIGNS, Phrase, passages, tokenized
 from arena.store.reading import Moment, RunReader
-from arena.store.schema import file_in, is_damage
+from arena.store.schema import IN_USE, file_in, intact_versions, is_damage, version_of
 from graphs.records import OFF_GRAPH, Transition
 from graphs.seeding import digest
 from scoring.traces import Answer
@@ -30,7 +30,7 @@ SMALLEST_KEPT = 10_000_000
 """In bytes. A smaller run is indexed in a second or two, which is not worth a file."""
 TRANSITIONS_AT_ONCE = 4000
 
-_LAYOUT = 1
+_LAYOUT = 2
 _WAIT = 0.25
 # A token that no search can hold, so that no match runs from one text into the next.
 _BETWEEN_TEXTS = " \u00a0 "
@@ -43,6 +43,7 @@ def _quoted(text: str, quote: str) -> str:
 _TOKENS = _quoted("ascii tokenchars " + _quoted(SIGNS, "'"), '"')
 _TABLES = {
     "progress": "TABLE progress (added, superseded, stamp)",
+    "checked": "TABLE checked (version)",
     "episodes": "TABLE episodes (id TEXT PRIMARY KEY, confidence, tokens, cost, time, "
     "events, hashes) WITHOUT ROWID",
     # An episode's new texts are a further part. `words` keeps no copy of a text, and so cannot
@@ -90,6 +91,14 @@ def kept_index(folder: Path) -> Path | None:
             path.touch(mode=status.st_mode & 0o666 | 0o600)
             return path if os.access(path, os.W_OK) else None
     return None
+
+
+def recall_check(folder: Path) -> None:
+    """Spare an unchanged run the check for damage, which takes far longer than a search."""
+    path = file_in(folder).with_name(INDEX_NAME)
+    if path.is_file():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=_WAIT)) as index:
+            intact_versions.update(each for (each,) in index.execute("SELECT * FROM checked"))
 
 
 class UnusableIndexError(InputError):
@@ -141,6 +150,7 @@ class EpisodeIndex:
             try:
                 with RunReader.open(self._folder) as run:
                     self._add_batch(run)
+                    self._note_check()
                 self._execute("COMMIT")
             finally:
                 self._connection.rollback()
@@ -161,6 +171,12 @@ class EpisodeIndex:
             self._execute("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", *row, hashes)
         self._execute("DELETE FROM progress")
         self._execute("INSERT INTO progress VALUES (?, ?, ?)", *until, _stamp(run, until))
+
+    def _note_check(self) -> None:
+        version = version_of(file_in(self._folder))
+        if version in intact_versions and not version.endswith(IN_USE):
+            self._execute("DELETE FROM checked")
+            self._execute("INSERT INTO checked VALUES (?)", version)
 
     def _start_over(self) -> None:
         for name, definition in _TABLES.items():

@@ -181,10 +181,11 @@ class RunReader:
         return states
 
     def accounts(self) -> dict[str, Account]:
+        return self.stored_accounts() or self._accounts_from_transitions()
+
+    def stored_accounts(self) -> dict[str, Account]:
         has_table = self._one("SELECT 1 FROM sqlite_master WHERE name = 'accounts'")
         rows = self._connection.execute("SELECT * FROM accounts").fetchall() if has_table else []
-        if not rows:
-            return self._accounts_from_transitions()
         return {agent: Account(**json.loads(body)) for agent, body in rows}
 
     def _accounts_from_transitions(self) -> dict[str, Account]:
@@ -397,6 +398,7 @@ def _filters(
     """`agent` may be a group's member, `condition` a part of one, and `status` any reply's."""
     # Nearly every episode has a reply that is ok, and finding a failure takes a look at all.
     replied = f"EXISTS ({_REPLIES} AND status = 'ok')" if status == "ok" else f"id IN ({_FAILED})"
+    replied = "FALSE" if status in ("done", "pending", "fault") else replied
     return _where(
         prefix=(prefix, "id >= :prefix AND id < :prefix || 'g'"),
         task=(task, "task = :task"),

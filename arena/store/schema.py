@@ -10,6 +10,7 @@ from arena.store.texts import text_id
 from tasks.errors import InputError
 
 FILE_NAME = "run.sqlite"
+IN_USE = "in use"
 FORMAT_VERSION = 9
 APPLICATION_ID = int.from_bytes(b"Arna")
 
@@ -64,7 +65,8 @@ LAST_SUPERSEDED = "SELECT coalesce(max(superseded), 0) FROM transitions WHERE su
 DAMAGE = (sqlite3.DatabaseError, ValueError, LookupError, TypeError, AttributeError, zlib.error)
 """What reading and unpacking a damaged row can raise."""
 
-_intact: set[object] = set()
+intact_versions: set[str] = set()
+"""Each `version_of` a file that has passed `check_intact`."""
 
 
 def upgrade_script(version: int) -> str:
@@ -106,15 +108,19 @@ def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
     return bool(version and connection.execute("SELECT 1 FROM manifest").fetchone())
 
 
+def version_of(path: Path) -> str:
+    status = path.stat()
+    written = IN_USE if _has_log(path) else f"{status.st_size} {status.st_mtime_ns}"
+    return f"{path.resolve()!a} {status.st_ino} {written}"
+
+
 def check_intact(connection: sqlite3.Connection, path: Path) -> None:
     """This reads the whole file, so it runs once for each version, or once for a file in use."""
-    status, is_in_use = path.stat(), _has_log(path)
-    state = path.absolute(), status.st_ino, is_in_use or (status.st_size, status.st_mtime_ns)
-    if state in _intact:
+    if (version := version_of(path)) in intact_versions:
         return
     (page_size,) = connection.execute("PRAGMA page_size").fetchone()
     # SQLite would fill the last page up with zeros.
-    if status.st_size % page_size and not is_in_use:
+    if path.stat().st_size % page_size and not version.endswith(IN_USE):
         raise sqlite3.DatabaseError("its end is missing")
     if connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise sqlite3.DatabaseError("it fails SQLite's integrity check")
@@ -122,7 +128,7 @@ def check_intact(connection: sqlite3.Connection, path: Path) -> None:
         raise sqlite3.DatabaseError("a text is not as it was written")
     if altered_transitions(connection):
         raise sqlite3.DatabaseError("a transition is not as it was written")
-    _intact.add(state)
+    intact_versions.add(version)
 
 
 def altered_transitions(connection: sqlite3.Connection, only: int | None = None) -> bool:

@@ -273,13 +273,7 @@ class Pages:
         shown = selection.episodes[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
         topics = ["scores" if wanted.metric else "run", *["index"] * wanted.needs_index]
         is_indexed = not wanted.needs_index or self._indexed.covers(self._moment)
-        accounts = self._run.accounts().values()
-        figures = {
-            "confidence": True,
-            "tokens": any(each.input_tokens or each.output_tokens for each in accounts),
-            "cost": any(each.cost for each in accounts),
-            "time": True,
-        }
+        rows = [self._row(name, wanted.search) for name in shown]
         return {
             "wanted": wanted,
             "choices": choices,
@@ -287,8 +281,8 @@ class Pages:
             "columns": self._request.app.state.columns,
             "selection": selection,
             "table": self._table(wanted),
-            "rows": [self._row(name, wanted.search) for name in shown],
-            "figures": [name for name, has in figures.items() if has or name == wanted.sorted_by],
+            "rows": rows,
+            "figures": self._figures([measures for _, measures, _ in rows], wanted),
             "page": page,
             "pages": pages,
             "indexed": None if is_indexed else self._indexed.added / max(1, self._moment.added),
@@ -301,6 +295,19 @@ class Pages:
         texts = passages(trace.plan.item, trace.transitions)
         snippet = phrase(search).snippet(texts) if search else None
         return trace, measures(trace.transitions, trace.answers), snippet
+
+    def _figures(self, shown: list[Measures], wanted: Filter) -> list[str]:
+        """The columns. One that is empty on this page stays if the run has it, to sort by."""
+        accounts = self._run.stored_accounts().values()
+        in_the_run = {"tokens": "output_tokens", "cost": "cost"}
+        return [
+            name
+            for name in Measures._fields
+            if name not in in_the_run
+            or name == wanted.sorted_by
+            or any(getattr(each, name) for each in shown)
+            or any(getattr(each, in_the_run[name]) for each in accounts)
+        ]
 
     def _table(self, wanted: Filter) -> ScoreTable | None:
         """The one that the filter's metric is in."""

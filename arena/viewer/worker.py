@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from arena.results.index import INDEX_NAME, EpisodeIndex, kept_index
+from arena.results.index import INDEX_NAME, EpisodeIndex, kept_index, recall_check
 from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
@@ -124,6 +124,7 @@ def main() -> None:
     folder, scratch, index = map(Path, sys.argv[1:])
     out, lock = sys.stdout.buffer, threading.Lock()
     sys.stdout = sys.stderr
+    recall_check(folder)
 
     def exit_now() -> None:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -164,6 +164,12 @@ def test_a_kept_index_follows_a_resume_a_changed_agent_and_another_run(monkeypat
         record("r", agents={"a": saying(word)}, limit=2, **options)
         assert counts() == expected
 
+    # The index spares the run its check only while the file is unchanged.
+    whole = Path("r/run.sqlite").read_bytes()
+    Path("r/run.sqlite").write_bytes(whole.replace(b"pear", b"peas"))
+    assert "is damaged" in quick_cli("trace", "r", "--search", "pear", status=2).stderr
+    Path("r/run.sqlite").write_bytes(whole)
+
     Path("r", INDEX_NAME).write_bytes(b"rubbish" * 1000)
     assert "Delete it" in quick_cli("trace", "r", "--search", "pear", status=2).stderr
     assert len(in_the_terminal("r")) == 2
