@@ -1,9 +1,9 @@
 """How quickly a large run is searched and viewed: python benchmarks/viewer.py [DIR]
 
-DIR is built if it holds no run: 100,000 episodes with long replies. `arena trace` searches it twice,
-and builds the index if there is none. Each page of the viewer is then asked for once just after
-start-up, while the run is being scored, and five times once all is prepared. No search is cached.
-It needs Linux, for the CPU times.
+DIR is built if it holds no run: 100,000 episodes with long replies. `arena trace` searches it
+twice, and builds the index if there is none. Each page of the viewer is then asked for once just
+after start-up, while the run is being scored, and five times once all is prepared. No search is
+cached. It needs Linux, for the CPU times.
 """
 
 import os

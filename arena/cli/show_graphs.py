@@ -39,7 +39,11 @@ def of_task(structure: Structure) -> Drawing:
 
 
 def of_agent(agent: Runnable[Any, Any]) -> Drawing:
-    """Not by `get_graph()`, which asks a `RemoteGraph`'s server and loses undeclared loops."""
+    """Not by `get_graph()`, which asks a `RemoteGraph`'s server and loses undeclared loops.
+
+    Nothing is called, so a `RemoteGraph` is one box. A router that declares no destinations gets
+    an arrow to every node, and a `Command` that its node does not declare gets none.
+    """
     return _inside(agent, ()) or _chain([agent], ())
 
 

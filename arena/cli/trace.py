@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from arena.store.reading import RunReader
 
 _ON_A_SCREEN = 50
+_INDEXED_IN_SECONDS = 3000
 Status = Literal["ok", "unreadable", "truncated", "refused", "error", "pending", "done", "fault"]
 
 
@@ -136,10 +137,17 @@ def _selected(
 
     with ExitStack() as stack:
         index = None
+        kept = kept_index(folder) if wanted.needs_index and not prefix else None
         if wanted.needs_index:
-            index = stack.enter_context(EpisodeIndex.open(folder, kept_index(folder)))
+            index = stack.enter_context(EpisodeIndex.open(folder, kept))
+        if index and kept:
             _catch_up(folder, index)
         run = stack.enter_context(RunReader.open(folder))
+        if index and not kept:
+            candidates = select(run, wanted.but(search=None, event=None, sort=None), None, prefix)
+            if len(candidates) > _INDEXED_IN_SECONDS:
+                say(f"Indexing {len(candidates):,} episodes.", style="dim", stderr=True)
+            index.fill(run, candidates)
         found = select(run, wanted, index, prefix)
         if wanted.metric:
             from arena.viewer.filters import behind_score

@@ -6,7 +6,7 @@ It is derived, and so can be deleted at any time. Any number of processes may re
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from hashlib import blake2b
@@ -161,16 +161,24 @@ class EpisodeIndex:
             self._start_over()
             since = Moment(0, now.superseded)
         until = Moment(*(min(a, b + TRANSITIONS_AT_ONCE) for a, b in zip(now, since, strict=True)))
-        tracing_of = cache(run.manifest().tracing)
-        for name in run.touched(since, until):
-            stored = run.episode(name)
-            episode = list(run.transitions(episode=name, inner=True))
-            texts = dict.fromkeys(each.text for each in passages(stored.plan.item, episode))
-            row = name, *_facts(episode, tracing_of(stored.plan.task))
-            hashes = self._add_texts(name, list(texts))
-            self._execute("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", *row, hashes)
+        self._add_episodes(run, run.touched(since, until))
         self._execute("DELETE FROM progress")
         self._execute("INSERT INTO progress VALUES (?, ?, ?)", *until, _stamp(run, until))
+
+    def fill(self, run: RunReader, episodes: Iterable[str]) -> None:
+        """With only these, for an index that is used once."""
+        self._execute("BEGIN")
+        self._start_over()
+        self._add_episodes(run, episodes)
+        self._execute("COMMIT")
+
+    def _add_episodes(self, run: RunReader, episodes: Iterable[str]) -> None:
+        tracing_of = cache(run.manifest().tracing)
+        for name in episodes:
+            plan, episode = run.episode(name).plan, list(run.transitions(episode=name, inner=True))
+            texts = dict.fromkeys(each.text for each in passages(plan.item, episode))
+            row = name, *_facts(episode, tracing_of(plan.task)), self._add_texts(name, list(texts))
+            self._execute("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
     def _note_check(self) -> None:
         version = version_of(file_in(self._folder))
@@ -200,8 +208,6 @@ class EpisodeIndex:
         return " ".join(by_hash)
 
     def _json(self, query: str, *parameters: Any) -> Any:
-        if self._progress()[0] == BEGINNING:
-            return []
         # One row, since each row fetched must win the interpreter's lock back from other threads.
         return json.loads(self._execute(query, *parameters)[0][0])
 

@@ -55,7 +55,7 @@ _INDEXED_ON_REQUEST = 500
 
 Context = dict[str, Any]
 _STYLES = ("viewer", "episode", "lists")
-_TITLES = {400: "Bad address", 404: "Not found", 503: "The run cannot be read"}
+_TITLES = {400: "Bad address", 404: "Not found", 503: "This page cannot be shown"}
 
 
 def viewer(folder: Path, worker: WorkerResults) -> Starlette:
