@@ -70,7 +70,10 @@ def _spanning(one: Score, other: Score) -> Score:
 def grouped(
     x: Floats, y: Floats, items: Sequence[str], panel: str = "", *, is_share: bool = True
 ) -> list[Point]:
-    """The means of `x` and `y` in groups of like `x` and near-equal size. NaN is missing."""
+    """The means of `x` and `y` in groups of like `x` and near-equal size. NaN is missing.
+
+    There are at most ten, and no tie is split. They are not the bins of ECE.
+    """
     known = ~np.isnan(x + y)
     if not known.any():
         return []

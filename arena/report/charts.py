@@ -153,16 +153,30 @@ def curve_chart(
         for p in points
     ]
     key = [(agent, looks[agent]) for agent in curves if agent != title]
-    counted = [(_sizes([p for points in curves.values() for p in points]), None)]
+    notes = [_sizes([p for points in curves.values() for p in points]), *_coinciding(curves)]
     layers += [
         style.bars(data, 0.45, x=x, y=y("low"), y2={"field": "high"}),
         style.strokes("line", data, x=x, y=y("y")),
         style.points(data, x=x, y=y("y")),
-        *style.legend([*key, *counted], -style.AXIS_LEFT, height + style.BELOW_AXIS, width),
+        *style.legend(
+            [*key, *((note, None) for note in notes)],
+            -style.AXIS_LEFT,
+            height + style.BELOW_AXIS,
+            width,
+        ),
     ]
     return style.chart(
         title, layers, size=(across, height), left=style.AXIS_LEFT, width=width, subtitle=subtitle
     )
+
+
+def _coinciding(curves: Mapping[NamedAgent, Sequence[Point]]) -> list[str]:
+    """A curve that lies under another would seem to be missing."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for agent, points in curves.items():
+        path = tuple(figure(value) for p in points for value in (p.x, p.y.value))
+        alike.setdefault(path, []).append(agent.name)
+    return [f"The same curve: {' and '.join(names)}" for names in alike.values() if names[1:]]
 
 
 def _sizes(points: Sequence[Point]) -> str:

@@ -1,6 +1,8 @@
 """All agents on two metrics, beside the expected scores of simulated ones."""
 
 from collections.abc import Mapping
+from itertools import cycle
+from string import ascii_uppercase
 
 from arena import formatting
 from arena.report import chart_style as style
@@ -45,7 +47,8 @@ def map_chart(
     names = {agent: style.wrapped(agent.name, _LONGEST_NAMED) for agent in data}
     key: list[tuple[str | NamedAgent, Look | None]] = []
     bars = []
-    if len(data) <= _MOST_NAMED and not any(lines[1:] for lines in names.values()):
+    is_named = len(data) <= _MOST_NAMED and not any(lines[1:] for lines in names.values())
+    if is_named:
         labels = [Label(places[agent], names[agent], looks[agent].colour) for agent in data]
         key += [("Hollow points are simulated agents.", None)] * any(a.simulated for a in data)
         for a, b in data.values():
@@ -63,8 +66,11 @@ def map_chart(
             key.append(
                 (f"{number}: {style.labelled(agent)} at {at}", looks[agent]._replace(dash=None))
             )
-    crosses = [Label(in_plot(*place), [name], GREY) for name, place in landmarks.items()]
-    key += [("a simulated agent's expected scores", _CROSS)] * bool(crosses)
+    crosses = []
+    for letter, (name, place) in zip(cycle(ascii_uppercase), landmarks.items()):
+        crosses.append(Label(in_plot(*place), [name if is_named else letter], GREY))
+        key += [(f"{letter}: {name}, as expected", _CROSS)] * (not is_named)
+    key += [("a simulated agent's expected scores", _CROSS)] * bool(crosses and is_named)
 
     marks = [looks[agent].fields | {"x": a.value, "y": b.value} for agent, (a, b) in data.items()]
     level, upright = (

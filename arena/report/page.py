@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import Template
 from markupsafe import Markup
 
+from arena import formatting
 from arena.formatting import counted
 from arena.report import sections
 from arena.report.chart_style import FEW, NARROW, THEME, WIDE
@@ -105,6 +106,7 @@ def _template() -> Template:
     environment.filters["cell"] = _cell
     environment.globals["kind"] = lambda block: type(block).__name__
     environment.globals |= {"blind": wording.BLIND, "blind_means": BLIND_MEANS, "few": FEW}
+    environment.globals |= {"exact": _cell, "brief": formatting.figure}
     return environment.get_template("report.html")
 
 

@@ -90,7 +90,10 @@ def _with_every_setting(blocks: Sequence[Block], runs: Sequence[NamedRun]) -> Se
 def _instructions(
     run: str, manifest: Manifest, stem: str, sweep: Mapping[str, Any]
 ) -> Iterator[Block]:
-    """Tasks that had the same agents, items and settings share a file."""
+    """Tasks that had the same agents, items and settings share a file.
+
+    It names the bank and the settings of its time, so it asks the same whatever the defaults are.
+    """
     commands: dict[tuple[str, int, int], list[str]] = {}
     for name, record in manifest.tasks.items():
         task = manifest.task(name)

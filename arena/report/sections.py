@@ -1,6 +1,7 @@
 """The sections of a report: the profile, each task and suite, failures and cost."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from arena.formatting import counted
@@ -73,7 +74,15 @@ def task_section(task: Task, runs: Sequence[NamedRun], *, is_open: bool) -> Sect
         scores += _headline_blocks(task, "members", "Scores of its members", members, found)
     # The first screen has just given the main scores of a single task.
     blocks += [Fold("The main scores, and what they mean", scores)] if is_open else scores
-    blocks.append(every_score(task.name, {e.agent: e.scores for e in found.values()}, glossary))
+    every = every_score(task.name, {e.agent: e.scores for e in found.values()}, glossary)
+    if members:
+        # A group and its members have different metrics, but share a file.
+        for whose, shown, data in (("the group", own, every.data), ("its members", members, None)):
+            by_agent = {found[name].agent: each for name, each in shown.by_agent.items()}
+            grid = every_score(task.name, by_agent, glossary)
+            blocks.append(replace(grid, title=f"{grid.title} of {whose}", data=data))
+    else:
+        blocks.append(every)
     if task.report.published:
         blocks.append(_published(task.report.published, glossary))
     return Section(f"task-{task.name}", task.name, about_task(task), blocks, is_open)

@@ -36,6 +36,7 @@ def test_a_mark_stands_where_its_axis_says(known, new_page):
     *marks, _ = map(centre, panel.locator("path[fill='#0072b2']").all())
     read = [((x - left) / (right - left), (bottom - y) / (bottom - top)) for x, y in marks]
     assert read == [pytest.approx(point, abs=0.01) for point in ((0.4, 0.25), (0.8, 0.75))]
+    assert "The same curve: m and =1+1" in panel.text_content()
     curves = panel.locator("path[stroke-dasharray]").all()
     for cue in ("stroke", "stroke-dasharray"):
         assert len({curve.get_attribute(cue) for curve in curves}) == len(curves) == 4
