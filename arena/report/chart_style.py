@@ -120,10 +120,9 @@ def labelled(agent: NamedAgent) -> str:
 def wrapped(text: str | NamedAgent, cells: int, most: int = 4) -> list[str]:
     """At most `most` lines. Long names tend to differ at their ends, so the middle is cut."""
     whole = xml_safe(labelled(text) if isinstance(text, NamedAgent) else text)
-    lines = []
-    for line in whole.split("\n"):
-        lines.append("")
-        for piece in (p for word in _AFTER_A_BREAK.split(line) for p in chop_cells(word, cells)):
+    lines = [""]
+    for word in _AFTER_A_BREAK.split(whole):
+        for piece in chop_cells(word, cells):
             if cell_len((lines[-1] + piece).rstrip()) > cells:
                 lines.append("")
             lines[-1] += piece

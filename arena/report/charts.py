@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from arena.formatting import figure
@@ -34,6 +35,8 @@ class ScoreRow(NamedTuple):
     look: Look
     heading: str = ""
     """It stands above the first of the rows that have it."""
+    more: str = ""
+    """More of its label, which starts a new line."""
 
 
 def interval_chart(
@@ -51,13 +54,14 @@ def interval_chart(
     names, headings, dividers = [], [], []
     data: list[dict[str, Any]] = []
     height, left, above = 0.0, 0.0, ""
-    for (heading, label), group in groupby(each, lambda row: (row.heading, row.label)):
+    for (heading, label, more), group in groupby(each, attrgetter("heading", "label", "more")):
         if heading and heading != above:
             words = style.wrapped(heading, most - 2)
             headings.append({"x": -6, "y": height + 14, "text": "\n".join(words)})
             height += LINE * len(words) + 6
             left = max(left, 1.1 * style.text_width(words))
-        rows, lines, above = list(group), style.wrapped(label, most, 5), heading
+        rows, lines, above = list(group), style.wrapped(label, most), heading
+        lines += style.wrapped(more, most) if more else []
         room = LINE * max(len(lines), len(rows)) + 12
         middle = height + room / 2
         names.append({"x": -6, "y": middle - LINE * (len(lines) - 1) / 2, "text": "\n".join(lines)})

@@ -43,7 +43,7 @@ def influence_figure(name: str, group: NamedAgent, graph: "nx.DiGraph[str]") -> 
     drawn = edges[:_MOST_EDGES]
     labels = _labels(list(members.values()), drawn)
     strongest = [
-        ScoreRow(f"{labels[a]}\n→ {labels[b]} ({evidence})", weight, style.plain_look(a))
+        ScoreRow(f"{labels[a]} →", weight, style.plain_look(a), more=f"{labels[b]} ({evidence})")
         for a, b, weight, evidence in edges[:_EDGES_IN_ROWS]
     ]
     span = style.span_of([row.score for row in strongest])

@@ -64,3 +64,6 @@ def test_every_task_has_its_figures(monkeypatch):
     edges = run.influence.edges(data="weight")
     listed = [(e["speaker"], e["listener"], float(e["weight"])) for e in table("council-influence")]
     assert listed == list(edges)
+    speaker, listener, _ = listed[0]
+    influence = Path("paper/council-influence.svg").read_text()
+    assert f">{speaker} →<" in influence and f">{listener}<" in influence
