@@ -3,6 +3,7 @@
 The terminal, the report and notebooks all show this one.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ STANDINGS = {
     "best": "detectably better than another agent, and beaten by none",
     "worse": "another agent is detectably better",
 }
+LOWER_IS_BETTER = "lower is better"
 NOTHING_TO_FIX = "No clear weakness in this run."
 TOO_LITTLE = "Too little was scored to say."
 _AXES = Report(
@@ -59,6 +61,14 @@ class Row:
     @property
     def meaning(self) -> str:
         return self.report.meaning(self.metric) or ""
+
+    @property
+    def direction(self) -> str:
+        """Which values are good, unless those are the high ones."""
+        best = self.report.best(self.metric)
+        if best is None or best == math.inf:
+            return ""
+        return LOWER_IS_BETTER if best == -math.inf else f"{best:g} is best"
 
     @property
     def blind(self) -> float | None:
@@ -285,6 +295,8 @@ def _unanswered(agent: AgentScores) -> list[Fix]:
 
 def _looks_weak(row: Row, agent: str) -> bool:
     """Whether its value falls short, whatever its interval allows."""
+    if row.scores[agent].note:
+        return False
     enough = row.report.loss(row.metric, row.ability.enough) or 0
     return bool(row.ability.problem) and row.losses.get(agent, enough) > enough
 

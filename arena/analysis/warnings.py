@@ -8,11 +8,14 @@ from arena.analysis.scorecard import Scorecard, is_guessable
 from arena.formatting import listed
 from arena.results import summary as wording
 from graphs.records import FAILURES
+from scoring.measures.confidence import BIASED_UPWARD
 from scoring.profile import PROFILE
 from scoring.stats.estimates import NOT_IN_THE_PAPER
 from scoring.stats.missing import COVERS_MISSING
 
 _MOST_NAMES = 3
+# The interval already allows for these, or they hold for every run.
+_ROUTINE_NOTES = (NOT_IN_THE_PAPER, COVERS_MISSING, BIASED_UPWARD)
 
 
 def warnings_of(card: Scorecard) -> list[str]:
@@ -84,7 +87,7 @@ def _notes_on_scores(card: Scorecard, agent: AgentScores) -> Iterator[str]:
         if not score or row.task == PROFILE or wording.has_no_answer(agent.scores[row.task]):
             continue
         parts = (score.note or "").split("; ")
-        if note := "; ".join(p for p in parts if p not in (NOT_IN_THE_PAPER, COVERS_MISSING)):
+        if note := "; ".join(p for p in parts if p not in _ROUTINE_NOTES):
             rows_by_note[row.task, score.value is None, note].append(row.metric)
     for (task, is_undefined, note), metrics in rows_by_note.items():
         about = f"no score for {listed(metrics)}" if is_undefined else listed(metrics)

@@ -11,7 +11,7 @@ from arena.analysis.scorecard import build_scorecard
 from arena.analysis.teams import HeldOutResult, TeamResult
 from arena.analysis.trends import TrendRow
 from arena.analysis.warnings import warnings_of
-from arena.cli.show_scorecard import table_lines, warning_lines
+from arena.cli.show_scorecard import direction_key, label_of, table_lines, warning_lines
 from arena.formatting import dollars, figure, interval, listed, signed
 from arena.results.summary import SIMULATED
 from arena.terminal import aligned, one_line, say, show, wrapped
@@ -63,7 +63,8 @@ def show_changes(changes: Sequence[Change], *, is_over_time: bool, in_full: bool
         f"A verdict allows for the number of tests, {count} (Holm), and an interval does not. "
         f'"About the same" is within {SMALLEST_OF_INTEREST:g}.'
     )
-    show(wrapped(legend, style="dim"))
+    rows = [] if in_full else [each.row for change in changes for each in change.main_scores]
+    show(wrapped(" ".join([*direction_key(rows), legend]), style="dim"))
 
 
 def _name(agent: ComparedAgent) -> str:
@@ -79,7 +80,7 @@ def _change_rows(change: Change, is_over_time: bool, in_full: bool) -> Iterator[
         values = [figure(test.other_value), figure(test.agent_value)]
         name = f"{test.task}.{test.metric}" if spans_tasks or test.task == PROFILE else test.metric
         yield (
-            each.row.ability.label if each.is_ability and not in_full else name,
+            name if in_full else label_of(each.row) if each.is_ability or not spans_tasks else name,
             *(values if is_over_time else reversed(values)),
             signed(test.difference),
             interval(test.low, test.high),

@@ -1,7 +1,8 @@
 """Print a scorecard: one table, what each agent should fix first, and the warnings."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
@@ -9,13 +10,14 @@ from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from arena.analysis.compare import AgentScores
-from arena.analysis.scorecard import STANDINGS, Row, Scorecard
+from arena.analysis.scorecard import LOWER_IS_BETTER, STANDINGS, Row, Scorecard
 from arena.formatting import counted, figure, interval, listed
 from arena.results import summary as wording
 from arena.terminal import console, one_line, wrapped
 from scoring.profile import PROFILE
 
 _WIDEST_NAME = 22
+_LOWER = "↓"
 _STYLES = {"best": "bold green", "worse": "bold red", None: "bold"}
 
 
@@ -33,8 +35,7 @@ def table_lines(card: Scorecard) -> list[Text]:
 def ranking_lines(card: Scorecard) -> list[Text]:
     agents, by = card.order
     titles = [
-        wrap(one_line(row.ability.label), 10, break_long_words=False, break_on_hyphens=False)
-        for row in card.rows
+        wrap(label_of(row), 10, break_long_words=False, break_on_hyphens=False) for row in card.rows
     ]
     body = [
         [Text(_name(agent)), *(_ranked_cell(row, agent.name) for row in card.rows)]
@@ -54,6 +55,17 @@ def _subject(card: Scorecard) -> str:
     return one_line(*card.tasks)
 
 
+def label_of(row: Row) -> str:
+    label = one_line(row.ability.label)
+    if row.direction == LOWER_IS_BETTER:
+        return f"{label} {_LOWER}"
+    return f"{label} ({row.direction})" if row.direction else label
+
+
+def direction_key(rows: Iterable[Row]) -> list[str]:
+    return [f"{_LOWER}: {LOWER_IS_BETTER}."] * any(r.direction == LOWER_IS_BETTER for r in rows)
+
+
 def _source(card: Scorecard, row: Row) -> str:
     """The name under which `arena score` has it."""
     return row.task if card.spans_tasks and row.task != PROFILE else row.metric
@@ -67,13 +79,12 @@ def _name(agent: AgentScores) -> str:
 
 def _agents_across(card: Scorecard) -> tuple[list[list[str]], list[list[Text]]]:
     titles = [
-        [*chop_cells(one_line(each.name), _WIDEST_NAME), *[wording.SIMULATED] * each.simulated]
-        for each in card.agents
+        [*_name_lines(each.name), *[wording.SIMULATED] * each.simulated] for each in card.agents
     ]
     body = []
     for row in card.rows:
         source = _source(card, row)
-        values = [Text(one_line(row.ability.label))]
+        values = [Text(label_of(row))]
         intervals = [Text("" if source == row.ability.label else f"  {one_line(source)}", "dim")]
         for agent in card.agents:
             score, standing = row.scores.get(agent.name), row.standings.get(agent.name)
@@ -82,6 +93,16 @@ def _agents_across(card: Scorecard) -> tuple[list[list[str]], list[list[Text]]]:
             intervals.append(Text(interval(score.low, score.high) if score else "", "dim"))
         body += [values, intervals]
     return [[""], *titles], body
+
+
+def _name_lines(name: str) -> list[str]:
+    """A long name breaks after a colon or a slash, where it has one."""
+    lines = [""]
+    for part in re.findall(r"[^:/@]*[:/@]*", one_line(name)):
+        if lines[-1] and cell_len(lines[-1] + part) > _WIDEST_NAME:
+            lines.append("")
+        lines[-1:] = chop_cells(lines[-1] + part, _WIDEST_NAME) or [""]
+    return [line for line in lines if line]
 
 
 def _ranked_cell(row: Row, agent: str) -> Text:
@@ -103,7 +124,7 @@ def _columns(titles: Sequence[Sequence[str]], body: Sequence[Sequence[Text]]) ->
 
 
 def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
-    parts = list(marks)
+    parts = [*marks, *direction_key(card.rows)]
     if card.has_tests and not any(row.standings for row in card.rows):
         who = "The real agents" if len(card.ranked) < len(card.agents) else "The agents"
         parts.insert(0, f"{who} do not differ detectably.")

@@ -26,7 +26,9 @@ Summary = TypeVar("Summary")
 Outcome = TypeVar("Outcome")
 
 _NO_TRIALS = "no answer has both a confidence and a grade"
-_BIASED = "biased upward, which the interval allows for: perfect calibration shows 0.06 at n = 200"
+BIASED_UPWARD = (
+    "biased upward, which the interval allows for: perfect calibration shows 0.06 at n = 200"
+)
 _HIGH_CONFIDENCE = 0.9
 
 
@@ -178,7 +180,7 @@ def confidence_metrics(
                 statistic=statistic if n else None,
                 n=n,
                 if_undefined=_NO_TRIALS,
-                note=_BIASED if name.startswith("ece") else None,
+                note=BIASED_UPWARD if name.startswith("ece") else None,
                 at_least=lower_ends.get(name),
             )
             for name, statistic in statistics.items()
