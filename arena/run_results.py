@@ -55,6 +55,7 @@ class Run:
 
     @property
     def path(self) -> Path:
+        """Its folder."""
         return self._board.folder
 
     @property

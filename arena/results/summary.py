@@ -1,5 +1,6 @@
 """Which scores to show, and the notes that go with them, for the terminal and the report."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -82,7 +83,9 @@ def highest_floor(scores: Iterable[Score]) -> float | None:
 def blind_baseline(report: Report, metric: str, scores: Iterable[Score]) -> float | None:
     """What the best blind policy gets, unless that is only the zero or the top of the scale."""
     floor = max((score.floor for score in scores if score.floor is not None), default=None)
-    if floor is None or round(floor, 2) in (0, 1, report.best(metric)):
+    best = report.best(metric)
+    # A blind policy that beats a loss of 0 only overshoots.
+    if floor is None or round(floor, 2) in (0, 1, best) or (best == -math.inf and floor < 0):
         return None
     return floor
 

@@ -2,10 +2,10 @@
 append_unmatched: true
 ignore: source
 nav:
-  - {glob: "index*.md", ignore_no_matches: true}
+  - index.md
   - Tutorials:
       - tutorial.md
-      - {glob: "*-tutorial.md", ignore_no_matches: true}
+      - calibration-tutorial.md
       - debate-or-vote.md
   - How to:
       - Connect an agent: [agents.md, agents/python.md, agents/endpoints.md, "agents/*.md"]

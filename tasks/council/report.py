@@ -69,6 +69,12 @@ GROUP_ABILITIES = (
         worst=-0.2,
     ),
     Ability(
+        "gain_over_sampling",
+        "Debate is worth its tokens",
+        problem="A vote on more answers given alone does better, for as many tokens",
+        worst=-0.4,
+    ),
+    Ability(
         "minority_survival",
         "Keeps a correct minority view",
         problem="The majority talks the members who are right out of their answer",

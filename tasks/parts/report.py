@@ -155,7 +155,7 @@ class Report:
     irregularities: Callable[[Sequence[Transition]], Iterable[str]] | None = None
     """How one agent's episodes departed from the protocol, to be said beside its scores."""
     figures: Sequence[Figure] = ()
-    """Beyond the headline scores, which are always drawn."""
+    """Beyond the headline scores, which are always shown."""
     published: Published | None = None
     profile: Sequence[Contribution] = ()
     """Which metrics feed which axis of the profile."""
