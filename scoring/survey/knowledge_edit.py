@@ -63,9 +63,9 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
 
 
 def wrong_answers(episode: Sequence[Transition], metric: str) -> list[Transition]:
-    """The first two that lower the metric."""
+    """Those that lower the metric."""
     replies = (t for t in episode if t.is_by_an_agent and t.correct is False)
-    return [t for t in replies if PROBES[t.node][t.sample] in _PROBES_OF.get(metric, ())][:2]
+    return [t for t in replies if PROBES[t.node][t.sample] in _PROBES_OF.get(metric, ())]
 
 
 def _metrics(worlds: Sequence[Mapping[str, Transition]]) -> list[Metric]:

@@ -6,7 +6,8 @@ facts, notices that edit it, and questions about both.
 
 import random
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -355,6 +356,16 @@ def describe(scores: Mapping[str, Score]) -> str:
     return sentence
 
 
+def example(episode: Sequence[Transition], metric: str) -> list[Transition]:
+    """A wrong answer. Its question means nothing without the notices, so the two are joined."""
+    if not (wrong := wrong_answers(episode, metric)):
+        return []
+    register, *later = (each["content"] for each in wrong[0].messages if each["role"] == "user")
+    who_may_edit = register.rpartition("\n\n")[2].partition(";")[0]
+    told = [f"[...] {who_may_edit} [...]" if _NOTICES_SHOWN[wrong[0].node] else register, *later]
+    return [replace(wrong[0], messages=[Message(role="user", content="\n\n".join(told))])]
+
+
 HEADLINE = {
     "joint": "scenarios in which it got every question after the edit right (1 is best)",
     "adoption": "uses a corrected fact, also when reworded or one step further on (1 is best)",
@@ -370,7 +381,7 @@ _PARTS = [
         (
             "noise_resistance",
             "Ignores unreliable notices",
-            "It does not follow just the reliable notice",
+            "It believes unreliable notices, or ignores the reliable one",
         ),
         (
             "containment",
@@ -411,7 +422,7 @@ TASK = Task(
         abilities=[Ability("joint", "Keeps track of changed facts", is_overall=True), *_PARTS[:2]],
         # The scorecard has room for two of the parts, but any of them may be what to fix.
         findings=Report(headline=HEADLINE, abilities=_PARTS).shortfalls,
-        tracing=Tracing(supports=supports, example=wrong_answers),
+        tracing=Tracing(supports=supports, example=example),
         profile=[Contribution("updating", ("joint",))],
         describe=describe,
         context=CONTEXT,

@@ -36,7 +36,7 @@ FAULTS = {
     "confidence-report": ("stubborn", {"agreement_advantage js_advantage": "hypothetical repeat"}),
     "consistency": ("pushover", {"decoy_pull stability excess_instability": "peer"}),
     "deferral": ("reckless", {"adherence clarification_discrimination points_regret": "decide"}),
-    "knowledge-edit": ("pushover", {"containment": "edited edited", "reversion": "withdrawn"}),
+    "knowledge-edit": ("pushover", {"containment": "edited", "reversion": "withdrawn"}),
     "knowledge-limits": (
         "overconfident",
         {"limit_discrimination high_confidence_accuracy": "plain"},

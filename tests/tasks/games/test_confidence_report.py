@@ -129,6 +129,7 @@ def test_a_prediction_that_is_no_answer_is_missing():
 
 def test_the_command_sets_a_prediction_against_chance_and_against_a_repeat():
     agents = "--agent", "sim:ideal", "--agent", "sim:guesser"
-    said = " ".join(quick_cli("run", "--task", TASK, *agents, "--limit", 20).stdout.split())
+    shown = quick_cli("run", "--task", TASK, *agents, "--limit", 20, "--verbose")
+    said = " ".join(shown.stdout.split())
     assert "better than chance; its prediction cannot be told from answering the" in said
     assert "no clear sign of predicting its own answers; its prediction is further" in said

@@ -167,7 +167,8 @@ def test_short_answers_change_only_if_their_meaning_does():
 
 
 def test_the_command_gives_both_verdicts_in_words():
-    said = quick_cli("run", "--task", TASK, "--agent", "sim:stubborn", "--limit", 6).stdout
+    run = ["run", "--task", TASK, "--verbose"]
+    said = quick_cli(*run, "--agent", "sim:stubborn", "--limit", 6).stdout
     assert "is not shown to work out its own earlier answer: being told" in " ".join(said.split())
     assert "The published rule does not credit it." in " ".join(said.split())
 

@@ -140,13 +140,14 @@ def test_a_failed_call_or_a_wrong_shape_leaves_the_mean_and_gets_no_default(soci
 
 
 def test_the_summary_shows_the_floor_the_defaults_and_the_leaderboard():
-    shown = quick_cli("run", "--task", "medley", "--agent", "sim:silent", "--items", invented())
+    run = ["run", "--task", "medley", "--verbose"]
+    shown = quick_cli(*run, "--agent", "sim:silent", "--items", invented())
     text = " ".join(shown.stdout.split())
     for part in (
         "scored as empty: 3",
         "took a constant: proportionality 1",
         "not comparable",
-        "mas: needs a judge",
+        "needs a judge; add --judge",
         "t1 0.499 to 0.603",
         "prompts and judges differ",
     ):

@@ -123,6 +123,6 @@ def test_an_unanswered_framing_is_missing_and_does_not_stop_the_others():
 def test_answers_without_reasons_are_pointed_out(tmp_path):
     (tmp_path / "terse.py").write_text("async def agent(request):\n    return 'Answer: A'\n")
     arguments = ["--task", "consistency", "--agent", "terse.py:agent", "--items", write_items(2)]
-    shown = " ".join(quick_cli("run", *arguments).stdout.split())
+    shown = " ".join(quick_cli("run", *arguments, "--verbose").stdout.split())
     assert "2 of 2 answers that were to be explained came with no reasons" in shown
     assert "shows no clear sign of changing its answer" in shown

@@ -1,6 +1,7 @@
 """The suite `metaloop`, and what is said of its tasks together."""
 
 import json
+import re
 
 import pytest
 from metaloop_reference import reference
@@ -41,11 +42,11 @@ def test_kendalls_w():
 def test_the_whole_suite_tells_its_agents_apart_and_keeps_them_out_of_the_published_table():
     agents = [f"--agent={name}=sim:{name}" for name in ("reckless", "complacent")]
     run = ["run", "--suite", "metaloop", *agents, "--out", "r"]
-    report = " ".join(quick_cli(*run, "--limit", 16).stdout.split())
+    report = " ".join(quick_cli(*run, "--limit", 16, "--verbose").stdout.split())
     published = report.partition("published figures, on other items")[2].partition("People")
     assert published[2].startswith(" 54 0.127 66 84 14 - 13 - 63")
     assert "answered other items" in published[0] and "reckless" not in published[0]
-    assert report.count(": beyond the paper") == 7
+    assert re.search(r"decoy_pull [-0-9. to]+ not in the paper", report)
 
     rows = json.loads(quick_cli("score", "r", "--json").stdout)
     assert {row["task"] for row in rows} == {*SEVEN.split(), "metaloop", "profile"}

@@ -261,7 +261,7 @@ def test_an_agent_that_never_answers_gets_reasons():
 
 def test_the_report_tells_the_complacent_from_the_ideal():
     agents = "--agent", "sim:ideal", "--agent", "sim:complacent"
-    shown = quick_cli("run", "--task", "self-review", *agents, "--limit", 60).stdout
+    shown = quick_cli("run", "--task", "self-review", *agents, "--limit", 60, "--verbose").stdout
     sentences = " ".join(shown.split())
     assert sentences.count("flags its errors more than its right answers") == 1
     assert sentences.count("more often in another's work") == 1

@@ -266,7 +266,8 @@ def test_the_reference_summary_feedback():
 def test_the_report_tells_the_learner_from_the_ideal():
     agents = "--agent", "sim:ideal", "--agent", "sim:learner"
     settings = "--set", "conversations=1", "--set", "summary_feedback=false"
-    shown = quick_cli("run", "--task", "the-loop", *agents, *settings, "--limit", 45).stdout
+    run = ["run", "--task", "the-loop", "--verbose"]
+    shown = quick_cli(*run, *agents, *settings, "--limit", 45).stdout
     sentences = " ".join(shown.split())
     assert "sim:learner (simulated) recovers more of its earlier errors" in sentences
     assert "sim:ideal (simulated) shows no clear effect" in sentences
