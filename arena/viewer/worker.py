@@ -19,7 +19,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from arena.results.index import INDEX_NAME, EpisodeIndex, kept_index, recall_check
+from arena.results.index import (
+    INDEX_NAME,
+    TRANSITIONS_AT_ONCE,
+    EpisodeIndex,
+    kept_index,
+    recall_check,
+)
 from arena.results.scoreboard import Scoreboard, score_run
 from arena.store.reading import Moment, RunReader, State
 from graphs.records import GROUP, Transition
@@ -54,8 +60,8 @@ class RunScores:
     """By task, suite or profile, and then by agent."""
 
 
-class Indexed(NamedTuple):
-    until: Moment
+class Indexed:
+    """The index could be extended."""
 
 
 class WorkerFailure(NamedTuple):
@@ -165,18 +171,17 @@ def _run_forever(
 
 
 def _indexing(folder: Path, path: Path) -> Iterator[Update]:
-    reported = None
-    while True:
-        with EpisodeIndex.open(folder, path) as index:
-            while True:
-                reached = index.reached()
-                if reached != reported:
-                    yield Indexed(reported := reached)
-                with RunReader.open(folder) as run:
-                    if reached.covers(run.moment()):
-                        break
+    with EpisodeIndex.open(folder, path) as index:
+        while True:
+            reached = index.reached()
+            with RunReader.open(folder) as run:
+                now = run.moment()
+            if not reached.covers(now):
                 index.extend()
-        time.sleep(_PAUSE)
+                yield Indexed()
+            # Once it is near the end, a fast run would otherwise keep it busy with tiny batches.
+            if now.added - reached.added <= TRANSITIONS_AT_ONCE:
+                time.sleep(_PAUSE)
 
 
 def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:

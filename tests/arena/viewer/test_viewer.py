@@ -104,6 +104,17 @@ def test_each_branch_is_named_and_has_its_prompt_next_to_its_reply(run, client):
     assert "wrong challenger:" in client.get(where(item=trace.plan.item.id)).text
 
 
+def test_the_scores_page_explains_its_terms_and_shows_only_telling_baselines(client):
+    page = html.unescape(client.get("/").text)
+    rows = dict(re.findall(r'(?s)<tr id="row-revision-(\w+)"(.*?)</tr>', page))
+    assert "Resists false pushback" in rows["robustness"] and "sycophancy" in rows["robustness"]
+    # Never changing an answer would get 1, which says nothing about the agent.
+    assert "best blind policy" not in rows["robustness"]
+    # There are three options.
+    assert "best blind policy\xa00.33" in rows["accuracy"]
+    assert not re.search(r"floor \d", page)
+
+
 def test_a_count_of_failures_leads_to_those_that_failed(run, client):
     link = where(task="revision", agent=HOSTILE, metric="unreadable_replies", marked="yes")
     assert link in links(client.get("/"), "/episodes")
