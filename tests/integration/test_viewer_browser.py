@@ -131,7 +131,7 @@ def test_search_sort_and_filter_by_a_column(new_page, tmp_path):
                 page.get_by_role("link", name="Cost").click()
             assert items() == expected
         page.locator("tbody [data-stop]").first.click()
-        assert page.get_by_text("A platypus comes to mind").first.is_visible()
+        page.get_by_text("A platypus comes to mind").first.wait_for()
         press(page, "n")
         assert page.inner_text("#place") == "2 of 2"
         press(page, "u")
