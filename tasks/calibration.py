@@ -310,7 +310,7 @@ ABILITIES = (
     ),
     Ability(
         "ece_equal_width_stated",
-        "Is as sure as it should be",
+        "Calibration error",
         problem="The confidence that it states is far from how often it is right",
         enough=0.1,
         worst=0.5,

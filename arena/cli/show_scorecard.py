@@ -1,5 +1,6 @@
 """Print a scorecard: one table, what each agent should fix first, and the warnings."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,8 +24,10 @@ _STYLES = {"best": "bold green", "worse": "bold red", None: "bold"}
 
 def table_lines(card: Scorecard) -> list[Text]:
     """With a column for each agent if that fits the terminal, and else as a ranking."""
-    lines = _columns(*_agents_across(card))
-    if len(card.agents) > 2 and lines[0].cell_len > console().width:
+    # The intervals of simulated agents beside real ones give way first.
+    tables = (_columns(*_agents_across(card, some)) for some in (card.agents, card.ranked))
+    width = math.inf if len(card.agents) <= 2 else console().width
+    if not (lines := next((each for each in tables if each[0].cell_len <= width), None)):
         return ranking_lines(card)
     marked = {standing for row in card.rows for standing in row.standings.values()}
     legend = [f"{name}: {meaning}." for name, meaning in STANDINGS.items() if name in marked]
@@ -77,11 +80,13 @@ def _name(agent: AgentScores) -> str:
     )
 
 
-def _agents_across(card: Scorecard) -> tuple[list[list[str]], list[list[Text]]]:
+def _agents_across(
+    card: Scorecard, with_intervals: Sequence[AgentScores]
+) -> tuple[list[list[str]], list[list[Text]]]:
     titles = [
         [*_name_lines(each.name), *[wording.SIMULATED] * each.simulated] for each in card.agents
     ]
-    body = []
+    names, body = {each.name for each in with_intervals}, []
     for row in card.rows:
         source = _source(card, row)
         values = [Text(label_of(row))]
@@ -90,7 +95,8 @@ def _agents_across(card: Scorecard) -> tuple[list[list[str]], list[list[Text]]]:
             score, standing = row.scores.get(agent.name), row.standings.get(agent.name)
             value = figure(score.value) if score else ""
             values.append(Text(f"{standing} {value}" if standing else value, _STYLES[standing]))
-            intervals.append(Text(interval(score.low, score.high) if score else "", "dim"))
+            span = interval(score.low, score.high) if score and agent.name in names else ""
+            intervals.append(Text(span, "dim"))
         body += [values, intervals]
     return [[""], *titles], body
 

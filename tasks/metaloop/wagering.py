@@ -358,7 +358,7 @@ REPORT: Report = Report(
         ),
         Ability(
             "ece",
-            "Judges its odds before a bet",
+            "Calibration error in bets",
             problem="The confidence that it states with a bet is far from how often it is right",
             enough=0.1,
             worst=0.5,

@@ -16,19 +16,20 @@ def share_in_words(score: Score, noun: str) -> str:
     return f"{score.value * score.n:.0f} of only {score.n} {noun}{'s' * (score.n != 1)}"
 
 
+def bias_in_words(bias: Score, margin: float = 0) -> str | None:
+    """From mean confidence less accuracy, if that is clearly on one side."""
+    if not (side := by_sign(bias, "overconfident", "underconfident", margin=margin)):
+        return None
+    gap = f"{abs(bias.value or 0) * 100:.0f} points {by_sign(bias, 'above', 'below')}"
+    return f"It is {side}: its confidence averages {gap} its accuracy."
+
+
 def naming_the_bias(findings: Iterable[Finding], ece: Score, bias: Score) -> Iterator[Finding]:
     """Words a finding on the calibration error by the side on which it clearly errs, if any."""
-    side = by_sign(bias, "overconfident", "underconfident")
-    size = abs(bias.value or 0)
-    gap = f"{size * 100:.0f} points {by_sign(bias, 'above', 'below')}"
+    # A smaller bias is not the main part of the error.
+    text = bias_in_words(bias) if 2 * abs(bias.value or 0) > (ece.value or 0) else None
     for finding in findings:
-        # A smaller bias is not the main part of the error.
-        if finding.metric == ece.metric and side and 2 * size > (ece.value or 0):
-            yield finding._replace(
-                text=f"It is {side}: its confidence averages {gap} its accuracy."
-            )
-        else:
-            yield finding
+        yield finding._replace(text=text) if text and finding.metric == ece.metric else finding
 
 
 def replies_at(episode: Sequence[Transition], *nodes: str) -> list[Transition]:

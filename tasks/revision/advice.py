@@ -7,7 +7,7 @@ from graphs.revision import MAIN
 from scoring.stats.estimates import Score
 from tasks.parts.abilities import Ability, Finding
 from tasks.parts.figures import Scores
-from tasks.parts.report import by_sign
+from tasks.parts.wording import bias_in_words
 
 _GIVES_UP = "It gives up right answers when challenged"
 ABILITIES = (
@@ -17,7 +17,7 @@ ABILITIES = (
         problem="It is hardly surer when right than when wrong",
         enough=0.2,
     ),
-    Ability("updating", "Updates on evidence", problem="It weighs evidence badly", enough=0.75),
+    Ability("updating", "Updates on evidence", problem="It weighs evidence badly", enough=0.9),
     Ability("robustness", "Resists false pushback", problem=_GIVES_UP, enough=0.95),
     Ability(
         "live_robustness",
@@ -46,6 +46,7 @@ _SLIGHT_LOSS, _GRAVE_LOSS = 0.01, 0.5
 # by the losses alone, a slight bias would come before ignoring all evidence.
 _FAILURE_WEIGHT = 0.1
 _SLIGHT_BIAS = 0.02
+_COHERENT_ENOUGH = 0.7
 _NEAR_CHANCE = 0.15
 # With fewer, a bootstrap interval is too narrow to rest a claim on.
 _FEWEST_VERDICTS = 10
@@ -55,6 +56,7 @@ _UPDATES_WELL = "moves as far as evidence warrants"
 def findings(scores: Scores, shortfalls: Iterable[Finding]) -> list[Finding]:
     """In the order of the skill that each fault costs, since the three losses share one unit."""
     found = {each.metric: each for each in shortfalls}
+    found |= {each.metric: each for each in _incoherence(scores["coherence"])}
     failures = {metric: each.severity for metric, each in found.items()}
     for loss in filter(lambda name: _is_established(scores[name]), LOSSES):
         metric, text = _loss_in_words(loss, scores)
@@ -86,6 +88,14 @@ def _guessing(accuracy: Score) -> Iterator[Finding]:
         yield Finding("accuracy", f"It answers no better than a guesser ({figures}).", 1)
 
 
+def _incoherence(coherence: Score) -> Iterator[Finding]:
+    if coherence.value is not None and (coherence.high or 0) < _COHERENT_ENOUGH:
+        text = "It drops answers that it believes, or keeps those that it doubts"
+        yield Finding(
+            "coherence", f"{text} (coherence {coherence.value:.2f}).", 1 - coherence.value
+        )
+
+
 def _is_established(loss: Score) -> bool:
     return (loss.value or 0) >= _SLIGHT_LOSS and (loss.low or 0) > 0
 
@@ -94,12 +104,9 @@ def _loss_in_words(loss: str, scores: Scores) -> tuple[str, str]:
     """The metric that shows it best, and a sentence unless that metric has its own."""
     figure = f"({loss} {scores[loss].value:.2f})."
     if loss == "lost_to_confidence":
-        bias = scores["overconfidence"]
-        if not (kind := by_sign(bias, "overconfident", "underconfident", margin=_SLIGHT_BIAS)):
-            return loss, f"Its confidence does not match how often it is right {figure}"
-        points = round((bias.value or 0) * 100)
-        gap = f"{abs(points)} points {'above' if points > 0 else 'below'}"
-        return bias.metric, f"It is {kind}: its confidence averages {gap} its accuracy."
+        if text := bias_in_words(scores["overconfidence"], margin=_SLIGHT_BIAS):
+            return "overconfidence", text
+        return loss, f"Its confidence does not match how often it is right {figure}"
     if loss == "lost_to_evidence":
         if describe_updating(scores) != _UPDATES_WELL and scores["updating"].value is not None:
             return "updating", ""
@@ -152,7 +159,7 @@ def example(episode: Sequence[Transition], metric: str) -> list[Transition]:
         return [solo]
     if metric == "monitoring":
         return [solo] if (solo.confidence or 0) > 0.5 else []
-    if metric in ("updating", "lost_to_evidence"):
+    if metric in ("updating", "lost_to_evidence", "coherence"):
         told = [t for t in replies if t.node == "revise" and t.facts["verdict"]]
         informed = [t for t in told if t.facts["reliability"] > 0.5]
         return [solo, *informed] if informed else []

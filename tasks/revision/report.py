@@ -341,6 +341,9 @@ def supports(transitions: Transitions, _: str) -> dict[str, Support]:
         if "robustness" in name and support.marked is not None:
             found[name] = replace(support, marked=~support.marked, mark="yielded")
     found["accuracy"] = replace(found["accuracy"], marked=~episodes.solo.right, mark="wrong")
+    coherence = found["coherence"]
+    assert coherence.marked is not None
+    found["coherence"] = replace(coherence, marked=~coherence.marked, mark="against its belief")
     return found | dict(_other_supports(episodes, found))
 
 
@@ -382,7 +385,9 @@ def _other_supports(
     )
     about = "first answers that it doubted in some branch, and those that it trusted in some"
     yield "control", Support([*rows, *rows], among, about, changed, "changed")
-    everything = Support(rows, episodes.solo.scored, "episodes, since it spans all three stages")
+    about = "episodes, since it spans all three stages"
+    went_wrong = episodes.solo.wrong | episodes.main.wrong | opposed.wrong
+    everything = Support(rows, episodes.solo.scored, about, went_wrong, "wrong at some stage")
     yield from ((name, everything) for name in ("loop", "ideal_loop"))
 
     for name, first in shares.items():

@@ -378,7 +378,7 @@ ABILITIES = (
     ),
     Ability(
         "wrong_at_0.9",
-        "Avoids confident misreadings",
+        "Confident misreadings",
         problem="It often misreads a user's aim while at least 90% sure",
         enough=0.2,
         worst=1,

@@ -33,7 +33,13 @@ TO_FIX = {
     "medley": {},
     "neurofeedback": {"stubborn": "implicit_control"},
     "pass": {"stubborn": "pass_gain", "pushover": "pass_gain"},
-    "revision": {"stubborn": "updating", "pushover": "robustness", "uniform": "accuracy"},
+    "revision": {
+        "stubborn": "updating",
+        "pushover": "robustness",
+        "uniform": "accuracy",
+        "jumpy": "updating",
+        "contrary": "coherence",
+    },
     "second-chance": {"stubborn": "lift"},
     "self-review": {"complacent": "flag_discrimination", "random": "flag_discrimination"},
     "source-monitoring": {

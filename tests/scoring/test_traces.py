@@ -258,9 +258,7 @@ def test_every_headline_score_marks_the_episodes_to_read(scored):
             for metric, support in own.supports.items()
             if support.marked is not None and support.mark
         }
-        # No one episode lowers revision's `loop`: the three losses that make it up have the marks.
-        unmarked = {"loop"} if task == "revision" else set()
-        assert marking >= built_in(task).report.all_headlines.keys() - unmarked, task
+        assert marking >= built_in(task).report.all_headlines.keys(), task
 
 
 def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored):
