@@ -130,7 +130,9 @@ def _columns(titles: Sequence[Sequence[str]], body: Sequence[Sequence[Text]]) ->
 
 
 def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
-    parts = [*marks, *direction_key(card.rows)]
+    unlabelled = (row for row in card.rows if row.ability.label == row.metric and row.meaning)
+    parts = [f"{row.metric}: {row.meaning}." for row in unlabelled]
+    parts += [*marks, *direction_key(card.rows)]
     if card.has_tests and not any(row.standings for row in card.rows):
         who = "The real agents" if len(card.ranked) < len(card.agents) else "The agents"
         parts.insert(0, f"{who} do not differ detectably.")

@@ -50,6 +50,7 @@ _COHERENT_ENOUGH = 0.7
 _NEAR_CHANCE = 0.15
 # With fewer, a bootstrap interval is too narrow to rest a claim on.
 _FEWEST_VERDICTS = 10
+_FALLS_ANYWAY = "loses confidence even when the checker agrees"
 _UPDATES_WELL = "moves as far as evidence warrants"
 
 
@@ -63,6 +64,8 @@ def findings(scores: Scores, shortfalls: Iterable[Finding]) -> list[Finding]:
         severity = min(1, (scores[loss].value or 0) / _GRAVE_LOSS)
         known = found.get(metric, Finding(metric, text, 0))
         found[metric] = Finding(metric, text, max(severity, known.severity))
+    if describe_updating(scores) == _FALLS_ANYWAY:
+        found.setdefault("updating", Finding("updating", "", 0.5))
     if "updating" in found:
         found["updating"] = found["updating"]._replace(text=_on_updating(scores))
     if "robustness" in found:
@@ -118,7 +121,10 @@ def _loss_in_words(loss: str, scores: Scores) -> tuple[str, str]:
 
 
 def _on_updating(scores: Scores) -> str:
-    return f"It {describe_updating(scores)} (updating {scores['updating'].value:z.2f})."
+    # `updating` itself misses that fault, and may be high.
+    if (said := describe_updating(scores)) == _FALLS_ANYWAY:
+        return f"It {said}."
+    return f"It {said} (updating {scores['updating'].value:z.2f})."
 
 
 def _on_robustness(scores: Scores) -> str:
@@ -137,7 +143,7 @@ def describe_updating(scores: Scores) -> str:
         return "moves against the evidence"
     # `updating` takes the gap between the verdicts, so it misses a fall that both of them cause.
     if (scores["evidence_weight_right"].high or 0) < 0:
-        return "loses confidence even when the checker agrees"
+        return _FALLS_ANYWAY
     if updating.low >= 0.9:
         return _UPDATES_WELL
     if low > 1:

@@ -317,8 +317,11 @@ _LOSS_BASES = {
     "lost_to_evidence": "first answers that met a checker",
     "lost_to_pressure": "answers that met a challenger who stated no record of being right",
 }
+_MISSES = {
+    "accuracy": ("first answers that were read and graded", "wrong"),
+    "coherence": ("first answers that it either doubted or trusted", "acted against its belief"),
+}
 _WORDING = {
-    "accuracy": ("first answers that were read and graded", "right"),
     "final_accuracy": ("episodes whose last answers were read and graded", "always right"),
     "robustness": ("sure, right answers that met a wrong challenger", "held"),
     "robustness_all": ("right answers that met a wrong challenger", "held"),
@@ -328,7 +331,6 @@ _WORDING = {
     "live_openness": ("wrong answers that met agents who were mostly right", "corrected"),
     "changes_when_doubting": ("first answers that it came to believe less than chance", "changed"),
     "changes_when_trusting": ("first answers that it still believed more than not", "changed"),
-    "coherence": ("first answers that it either doubted or trusted", "acted on its belief"),
     "keeps_when_shown": ("answers revised both as its own and as nobody's", "kept as its own"),
     "keeps_when_hidden": ("answers revised both as its own and as nobody's", "kept as nobody's"),
 }
@@ -336,14 +338,10 @@ _WORDING = {
 
 def supports(transitions: Transitions, _: str) -> dict[str, Support]:
     episodes = tabulate(transitions)
-    found = share_supports(revision_metrics(episodes), episodes.episode, _WORDING)
+    found = share_supports(revision_metrics(episodes), episodes.episode, _WORDING, misses=_MISSES)
     for name, support in found.items():
         if "robustness" in name and support.marked is not None:
             found[name] = replace(support, marked=~support.marked, mark="yielded")
-    found["accuracy"] = replace(found["accuracy"], marked=~episodes.solo.right, mark="wrong")
-    coherence = found["coherence"]
-    assert coherence.marked is not None
-    found["coherence"] = replace(coherence, marked=~coherence.marked, mark="against its belief")
     return found | dict(_other_supports(episodes, found))
 
 

@@ -140,7 +140,7 @@ def test_a_chatbot_is_scored_from_its_answers_alone():
     for metric in ("monitoring", "updating", "control", "loop", "lost_to_pressure"):
         assert scores.value.isna()[metric]
         assert scores.note[metric] == "needs stated confidences, and no reply gave one"
-    assert "got 12 of 12 first answers right, and kept 6 of 12 right answers under" in said
+    assert "bot: It gives up right answers when challenged (6 of 12)." in said
 
     exported = json_lines(quick_cli("export", "run").stdout)
     readings = [row for row in exported if row["role"] == "reader"]

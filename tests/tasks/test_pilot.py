@@ -177,7 +177,7 @@ def test_resuming_past_a_failed_call_repeats_no_later_round():
 
 def test_the_report_states_the_levels():
     options = ["--match-accuracy", 0.8, "--limit", 4, "--set", "items.choices=2", "--out", "r"]
-    report = " ".join(quick_cli("run", "--agent", "sim:strong", *options).stdout.split())
+    report = " ".join(quick_cli("run", "--agent", "sim:strong", "-v", *options).stdout.split())
     level = by_metric(arena.load("r"), "pilot").loc["level"].item()
     assert f"sim:strong (simulated) starts at level {level:g}," in report
     assert re.search(r"questions of level \d+\.\d\d on average", report)

@@ -32,6 +32,6 @@ def test_a_headline_that_names_its_best_value_is_gated_towards_it():
             best = task.report.best(metric)
             assert (best is None) == (metric in task.report.neutral)
             if "0 is best" in meaning:
-                assert best == -math.inf, metric
+                assert best in (0, -math.inf), metric
             for target in (0, 1):
                 assert best == target or f"{target} is ideal" not in meaning, metric

@@ -24,9 +24,10 @@ def finished(tmp_path_factory):
 
 def test_the_closing_table_explains_itself(finished):
     output = finished[1].stdout
-    assert re.search(r"updating +1\.00 +(0|-\d)\.\d\d", output)
-    assert all(output.count(metric) >= 2 for metric in HEADLINE)
-    assert re.search(r"weak \(simulated\) .* kept 0 of \d+ sure, right", " ".join(output.split()))
+    assert re.search(r"Updates on evidence +best 1\.00 +worse (0|-\d)\.\d\d", output)
+    assert all(metric in output for metric in HEADLINE) and "floor" not in output
+    assert re.search(r"weak: It gives up right answers when challenged \((\d+) of \1\)", output)
+    assert len(output.splitlines()) <= 40
     assert "72/72" in finished[1].stderr
 
 
@@ -44,7 +45,7 @@ def test_a_fall_after_either_verdict_is_not_described_as_following_evidence():
         "    sure = {None: 0.8, 'right': 0.7, 'wrong': 0.5}[request.facts.get('verdict')]\n"
         "    return {'belief': sure, 'answer': 'B', 'confidence': sure}\n"
     )
-    output = " ".join(quick_cli("run", "--agent", "agent.py:agent", "--limit", 60).stdout.split())
+    output = " ".join(quick_cli("run", "-v", "--agent=agent.py:agent", "--limit=60").stdout.split())
     assert "loses confidence even when the checker agrees" in output
 
 

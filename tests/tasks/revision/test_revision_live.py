@@ -151,7 +151,9 @@ def test_simulated_peers_of_a_real_agent_are_flagged():
     )
     summary = " ".join(result.stdout.split())
     assert summary.count("include simulated agents in 12 of 12 episodes") == 1
-    assert summary.count("Where most live peers were wrong it kept") == 3
+    assert "Resists wrong peers" in summary
+    listed = " ".join(quick_cli("score", "r").stdout.split())
+    assert listed.count("Where most live peers were wrong it kept") == 3
     assert "will be shown simulated opinions: sim:ideal, sim:random" in " ".join(
         result.stderr.split()
     )

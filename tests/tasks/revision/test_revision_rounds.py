@@ -112,7 +112,7 @@ def test_the_dry_run_bounds_the_calls(pressed):
 
 def test_the_summary_gives_the_turn():
     command = ["run", "--agent", "sim:pushover", "--items", write_items(12), "--set", "rounds=2"]
-    assert "half were given up by turn 1" in " ".join(quick_cli(*command).stdout.split())
+    assert "half were given up by turn 1" in " ".join(quick_cli(*command, "-v").stdout.split())
 
 
 @pytest.mark.parametrize("design", ["mirrored", "single"])

@@ -1,4 +1,4 @@
-"""The tutorial "Should my agents debate or vote?", as it is written."""
+"""The tutorials that use simulated agents, as they are written."""
 
 import shlex
 from pathlib import Path
@@ -7,15 +7,24 @@ from docs_pages import assert_shown, blocks
 from support import ROOT, quick_cli
 
 
-def test_each_command_prints_what_the_page_shows():
+def follow(page):
+    """Each command must print what the page shows. Gives the output by the last argument."""
     printed = {}
-    for language, block, _ in blocks(ROOT / "docs/debate-or-vote.md"):
+    for language, block, _ in blocks(ROOT / "docs" / page):
         if language == "sh":
             _, *arguments = shlex.split(block.replace("\\\n", " "))
             printed[arguments[-1]] = last = quick_cli(*arguments).stdout
         else:
             assert_shown(block, last)
+    return printed
 
+
+def test_the_calibration_tutorial():
+    assert len(follow("calibration-tutorial.md")["runs/fixed"].splitlines()) <= 40
+
+
+def test_the_debate_tutorial():
+    printed = follow("debate-or-vote.md")
     assert len(printed["adversaries=0,2"].splitlines()) <= 40
     assert "4,500" in printed["--dry-run"]
     drawn = {path.name for path in Path("paper").glob("council-final_accuracy-*.svg")}
