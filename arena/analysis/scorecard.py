@@ -23,13 +23,14 @@ from tasks.parts.abilities import Ability, Finding
 from tasks.parts.report import Report
 from tasks.task import Task
 
-Standing = Literal["best", "worse"]
+Standing = Literal["best", "worse", "weak"]
 MOST_ROWS = 8
 """More would not fit one screen."""
 _MANY_MISSING = 0.2
 STANDINGS = {
     "best": "detectably better than another agent, and beaten by none",
     "worse": "another agent is detectably better",
+    "weak": "clearly short of what the task expects",
 }
 LOWER_IS_BETTER = "lower is better"
 NOTHING_TO_FIX = "No clear weakness in this run."
@@ -117,10 +118,6 @@ class Scorecard:
         return found
 
     @property
-    def has_tests(self) -> bool:
-        return any(row.losses and self.tests[row.task, row.metric] for row in self.rows)
-
-    @property
     def spans_tasks(self) -> bool:
         return len(self.tasks) > 1
 
@@ -128,6 +125,17 @@ class Scorecard:
     def gives_advice(self) -> bool:
         abilities = (each for task in self.tasks.values() for each in task.report.all_abilities)
         return any(ability.problem for ability in abilities)
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """The standings that occur, with their meanings."""
+        used = {standing for row in self.rows for standing in row.standings.values()}
+        return {name: meaning for name, meaning in STANDINGS.items() if name in used}
+
+    @property
+    def shows_no_difference(self) -> bool:
+        has_tests = any(row.losses and self.tests[row.task, row.metric] for row in self.rows)
+        return has_tests and "best" not in self.marks
 
     def best_at(self, agent: str, *, jointly: bool) -> list[str]:
         return [
@@ -146,7 +154,9 @@ class Scorecard:
         if all(row.scores[agent.name].value is None for row in mine):
             return TOO_LITTLE
         if any(_gives_advice(report, agent.scores[name]) for name, report in own.items()):
-            doubtful = (row for row in mine if _looks_weak(row, agent.name))
+            doubtful = (
+                r for r in mine if _falls_short(r, agent.name) and not r.scores[agent.name].note
+            )
             if row := next(doubtful, None):
                 return f'Nothing is certain yet, but "{row.ability.label}" looks weak.'
             return NOTHING_TO_FIX
@@ -217,7 +227,11 @@ def build_scorecard(
     card = Scorecard(agents, tasks, shown, undefined, comparisons)
     by_name = {each.name: each for each in agents}
     for row in shown:
-        row.standings = _standings(row, card.tests[row.task, row.metric], by_name)
+        for name, fixes in card.fixes.items():
+            is_named = any((task, each.metric) == (row.task, row.metric) for task, each in fixes)
+            if is_named and _falls_short(row, name):
+                row.standings[name] = "weak"
+        row.standings |= _standings(row, card.tests[row.task, row.metric], by_name)
     return card
 
 
@@ -293,10 +307,8 @@ def _unanswered(agent: AgentScores) -> list[Fix]:
     return [Fix(task, Finding(metric, text, 1))]
 
 
-def _looks_weak(row: Row, agent: str) -> bool:
-    """Whether its value falls short, whatever its interval allows."""
-    if row.scores[agent].note:
-        return False
+def _falls_short(row: Row, agent: str) -> bool:
+    """Whether its value does, whatever its interval allows."""
     enough = row.report.loss(row.metric, row.ability.enough) or 0
     return bool(row.ability.problem) and row.losses.get(agent, enough) > enough
 

@@ -19,7 +19,7 @@ from scoring.profile import PROFILE
 
 _WIDEST_NAME = 22
 _LOWER = "↓"
-_STYLES = {"best": "bold green", "worse": "bold red", None: "bold"}
+_STYLES = {"best": "bold green", "worse": "bold red", "weak": "bold red", None: "bold"}
 
 
 def table_lines(card: Scorecard) -> list[Text]:
@@ -29,8 +29,7 @@ def table_lines(card: Scorecard) -> list[Text]:
     width = math.inf if len(card.agents) <= 2 else console().width
     if not (lines := next((each for each in tables if each[0].cell_len <= width), None)):
         return ranking_lines(card)
-    marked = {standing for row in card.rows for standing in row.standings.values()}
-    legend = [f"{name}: {meaning}." for name, meaning in STANDINGS.items() if name in marked]
+    legend = [f"{name}: {meaning}." for name, meaning in card.marks.items()]
     title = Text(f"{_subject(card)}: scores with 95% intervals", "bold")
     return [title, *lines, *_legend(card, legend)]
 
@@ -44,7 +43,7 @@ def ranking_lines(card: Scorecard) -> list[Text]:
         [Text(_name(agent)), *(_ranked_cell(row, agent.name) for row in card.rows)]
         for agent in agents
     ]
-    is_marked = any(row.standings for row in card.rows)
+    is_marked = "best" in card.marks
     legend = [f"*: {STANDINGS['best']}."] * is_marked + ["`arena score` has the intervals."]
     order = f", best first by {one_line(by)}" if by else ""
     title = Text(f"{_subject(card)}: {counted(len(agents), 'agent')}{order}", "bold")
@@ -133,7 +132,7 @@ def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
     unlabelled = (row for row in card.rows if row.ability.label == row.metric and row.meaning)
     parts = [f"{row.metric}: {row.meaning}." for row in unlabelled]
     parts += [*marks, *direction_key(card.rows)]
-    if card.has_tests and not any(row.standings for row in card.rows):
+    if card.shows_no_difference:
         who = "The real agents" if len(card.ranked) < len(card.agents) else "The agents"
         parts.insert(0, f"{who} do not differ detectably.")
     informed = [row for row in card.rows if row.blind is not None]

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from arena.analysis.changes import Change, before_and_after, find_changes
 from arena.analysis.compare import compare_pairs, compare_scores
 from arena.analysis.run_agents import ComparedAgent, agents_in
-from arena.analysis.scorecard import STANDINGS, Scorecard, agents_of, build_scorecard
+from arena.analysis.scorecard import Scorecard, agents_of, build_scorecard
 from arena.analysis.warnings import other_warnings, serious_warnings
 from arena.formatting import signed
 from arena.report.exchanges import Exchange, find_exchanges, is_shareable
@@ -102,7 +102,6 @@ def _template() -> Template:
     environment.filters |= {"signed": signed, "without_secrets": without_secrets}
     environment.globals |= {
         "style": own_style("arena.report", "first_screen.css"),
-        "standings": STANDINGS,
         "wording": wording,
     }
     return environment.get_template("first_screen.html")

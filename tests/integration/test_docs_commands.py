@@ -159,7 +159,9 @@ def reader(monkeypatch, server, store):
 
 
 # Each tutorial has a test of its own, which also checks its output.
-@each_of([page for page in PAGES if page.name not in ("tutorial.md", "debate-or-vote.md")])
+@each_of(
+    [page for page in PAGES if not page.match("*tutorial.md") and page.stem != "debate-or-vote"]
+)
 def test_the_commands_of_a_page_work(page, reader):
     for language, block, line in blocks(page):
         place = f"{page.relative_to(ROOT)}:{line}"

@@ -73,7 +73,7 @@ def test_only_detectable_differences_are_marked_and_compare_agrees(runs):
 def test_a_simulated_agent_is_not_ranked_against_a_real_one():
     arguments = *flags("deaf"), "--agent", "sim:ideal", "--items", write_items(40)
     closing = quick_cli("run", *arguments).stdout
-    assert row(closing, "Updates on evidence") == ["0.00", "1.00"]
+    assert row(closing, "Updates on evidence") == ["weak", "0.00", "1.00"]
     assert "detectably" not in closing
 
 
