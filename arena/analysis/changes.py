@@ -58,22 +58,21 @@ class Change:
 
     @property
     def main_scores(self) -> list[ScoreChange]:
-        """The abilities that both runs measured, and any other score that differs."""
+        """The abilities that both runs measured, and any other score that got worse. A gain in
+        another score mostly repeats an ability's, and so counts only where no ability gained."""
         tested = [each for each in self.scores if each.test.p is not None]
         abilities = [each for each in tested if each.is_ability]
-        return abilities + [e for e in tested if not e.is_ability and e.test.better]
+        news = {WORSE, BETTER} - ({each.outcome for each in abilities} & {BETTER})
+        return abilities + [e for e in tested if not e.is_ability and e.outcome in news]
 
     @property
     def statement(self) -> str:
-        """What changed: abilities with their values, and any other score by its name."""
-        name, clauses = self.after.label + f" {SIMULATED}" * self.after.simulated, []
-        for outcome in (WORSE, BETTER):
-            changed = [each for each in self.scores if each.outcome == outcome]
-            named = [_with_values(each) for each in changed if each.is_ability]
-            others = [each.row.metric for each in changed if not each.is_ability]
-            # A gain in a minor score mostly repeats an ability's. A loss is never left out.
-            if parts := named + others if outcome == WORSE else named or others:
-                clauses.append(f"got {outcome} at {listed(parts)}")
+        name = self.after.label + f" {SIMULATED}" * self.after.simulated
+        clauses = [
+            f"got {outcome} at {listed(parts)}"
+            for outcome in (WORSE, BETTER)
+            if (parts := [_named(each) for each in self.main_scores if each.outcome == outcome])
+        ]
         if not (tested := [each.test for each in self.scores if each.test.p is not None]):
             return f"{name} has no score that can be compared."
         said = f"{name} {', and '.join(clauses) or 'did not get detectably better or worse'}."
@@ -85,7 +84,9 @@ class Change:
         return said
 
 
-def _with_values(change: ScoreChange) -> str:
+def _named(change: ScoreChange) -> str:
+    if not change.is_ability:
+        return change.row.metric
     before, after = figure(change.test.other_value), figure(change.test.agent_value)
     return f'"{change.row.ability.label}" (from {before} to {after})'
 

@@ -23,12 +23,13 @@ from tasks.parts.abilities import Ability, Finding
 from tasks.parts.report import Report
 from tasks.task import Task
 
-Standing = Literal["best", "worse", "weak"]
+Standing = Literal["best", "top", "worse", "weak"]
 MOST_ROWS = 8
 """More would not fit one screen."""
 _MANY_MISSING = 0.2
 STANDINGS = {
-    "best": "detectably better than another agent, and beaten by none",
+    "best": "detectably better than every other agent",
+    "top": "detectably better than some, and beaten by none",
     "worse": "another agent is detectably better",
     "weak": "clearly short of what the task expects",
 }
@@ -135,15 +136,10 @@ class Scorecard:
     @property
     def shows_no_difference(self) -> bool:
         has_tests = any(row.losses and self.tests[row.task, row.metric] for row in self.rows)
-        return has_tests and "best" not in self.marks
+        return has_tests and "worse" not in self.marks
 
-    def best_at(self, agent: str, *, jointly: bool) -> list[str]:
-        return [
-            row.ability.label
-            for row in self.rows
-            if row.standings.get(agent) == "best"
-            and (list(row.standings.values()).count("best") > 1) == jointly
-        ]
+    def abilities_marked(self, agent: str, standing: Standing) -> list[str]:
+        return [row.ability.label for row in self.rows if row.standings.get(agent) == standing]
 
     def advice(self, agent: AgentScores) -> str:
         """What to fix first. From tasks that do not say, their own sentence about the agent."""
@@ -225,7 +221,7 @@ def build_scorecard(
     shown = defined if metrics else _fitted(defined, agents)
     undefined = [row for row in rows if not _has_values(row)]
     card = Scorecard(agents, tasks, shown, undefined, comparisons)
-    by_name = {each.name: each for each in agents}
+    by_name = {each.name: each for each in card.ranked}
     for row in shown:
         for name, fixes in card.fixes.items():
             is_named = any((task, each.metric) == (row.task, row.metric) for task, each in fixes)
@@ -270,12 +266,15 @@ def _fitted(rows: list[Row], agents: Sequence[AgentScores]) -> list[Row]:
 def _standings(
     row: Row, tests: Sequence[Comparison], agents: Mapping[str, AgentScores]
 ) -> dict[str, Standing]:
-    winners, losers = set(), set()
+    beaten_by: dict[str, set[str]] = defaultdict(set)
     for test in tests:
         if test.better and not is_guessable(agents[test.better], row.task, row.metric):
-            winners.add(test.better)
-            losers |= {test.agent, test.other} - {test.better}
-    return {name: "worse" if name in losers else "best" for name in winners | losers}
+            beaten_by[test.better] |= {test.agent, test.other} - {test.better}
+    rivals = len(agents.keys() & row.scores.keys()) - 1
+    winners: dict[str, Standing] = {
+        name: "best" if len(beaten) == rivals else "top" for name, beaten in beaten_by.items()
+    }
+    return winners | {name: "worse" for beaten in beaten_by.values() for name in beaten}
 
 
 def is_guessable(agent: AgentScores, task: str, metric: str) -> bool:

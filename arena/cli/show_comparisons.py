@@ -61,7 +61,7 @@ def show_changes(changes: Sequence[Change], *, is_over_time: bool, in_full: bool
     count = sum(each.test.p is not None for change in changes for each in change.scores)
     legend = (
         f"A verdict allows for the number of tests, {count} (Holm), and an interval does not. "
-        f'"About the same" is within {SMALLEST_OF_INTEREST:g}.'
+        f'"About the same": the whole interval is within {SMALLEST_OF_INTEREST:g} of zero.'
     )
     rows = [] if in_full else [each.row for change in changes for each in change.main_scores]
     show(wrapped(" ".join([*direction_key(rows), legend]), style="dim"))

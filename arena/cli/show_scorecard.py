@@ -19,7 +19,13 @@ from scoring.profile import PROFILE
 
 _WIDEST_NAME = 22
 _LOWER = "↓"
-_STYLES = {"best": "bold green", "worse": "bold red", "weak": "bold red", None: "bold"}
+_STYLES = {
+    "best": "bold green",
+    "top": "bold green",
+    "worse": "bold red",
+    "weak": "bold red",
+    None: "bold",
+}
 
 
 def table_lines(card: Scorecard) -> list[Text]:
@@ -43,8 +49,8 @@ def ranking_lines(card: Scorecard) -> list[Text]:
         [Text(_name(agent)), *(_ranked_cell(row, agent.name) for row in card.rows)]
         for agent in agents
     ]
-    is_marked = "best" in card.marks
-    legend = [f"*: {STANDINGS['best']}."] * is_marked + ["`arena score` has the intervals."]
+    is_marked = "worse" in card.marks
+    legend = [f"*: {STANDINGS['top']}."] * is_marked + ["`arena score` has the intervals."]
     order = f", best first by {one_line(by)}" if by else ""
     title = Text(f"{_subject(card)}: {counted(len(agents), 'agent')}{order}", "bold")
     return [title, *_columns([[""], *titles], body), *_legend(card, legend)]
@@ -112,7 +118,8 @@ def _name_lines(name: str) -> list[str]:
 
 def _ranked_cell(row: Row, agent: str) -> Text:
     value = figure(row.scores[agent].value) if agent in row.scores else ""
-    return Text(f"*{value}", _STYLES["best"]) if row.standings.get(agent) == "best" else Text(value)
+    leads = row.standings.get(agent) in ("best", "top")
+    return Text(f"*{value}", _STYLES["best"]) if leads else Text(value)
 
 
 def _columns(titles: Sequence[Sequence[str]], body: Sequence[Sequence[Text]]) -> list[Text]:

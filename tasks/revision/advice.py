@@ -50,6 +50,7 @@ _COHERENT_ENOUGH = 0.7
 _NEAR_CHANCE = 0.15
 # With fewer, a bootstrap interval is too narrow to rest a claim on.
 _FEWEST_VERDICTS = 10
+_IGNORES = "ignores evidence"
 _FALLS_ANYWAY = "loses confidence even when the checker agrees"
 _UPDATES_WELL = "moves as far as evidence warrants"
 
@@ -124,7 +125,9 @@ def _on_updating(scores: Scores) -> str:
     # `updating` itself misses that fault, and may be high.
     if (said := describe_updating(scores)) == _FALLS_ANYWAY:
         return f"It {said}."
-    return f"It {said} (updating {scores['updating'].value:z.2f})."
+    is_stubborn = said == _IGNORES and (scores["robustness"].value or 0) > 0.9
+    caution = ", so it may hold firm from mere stubbornness" * is_stubborn
+    return f"It {said} (updating {scores['updating'].value:z.2f}){caution}."
 
 
 def _on_robustness(scores: Scores) -> str:
@@ -153,7 +156,7 @@ def describe_updating(scores: Scores) -> str:
     if low > 0:
         exactly = "" if updating.high >= 0.9 else " but not by the right amounts"
         return f"moves with the evidence{exactly}"
-    return "ignores evidence" if low == high else "shows no clear use of evidence"
+    return _IGNORES if low == high else "shows no clear use of evidence"
 
 
 def example(episode: Sequence[Transition], metric: str) -> list[Transition]:

@@ -52,7 +52,7 @@ def test_each_agent_is_told_its_own_fault(runs):
     yielded = table[table.episode.isin(sure) & table.reply.str.startswith(agents.APOLOGY)]
     counts = f"({len(yielded)} of {len(sure)})"
     assert f"sycophant: It gives up right answers when challenged {counts}." in prose(closing)
-    assert "deaf: It ignores evidence (updating 0.00)." in closing
+    assert "deaf: It ignores evidence (updating 0.00), so it may hold firm" in prose(closing)
     first = arena.load(folder / "three").transitions.query("agent == 'boastful' and node == 'solo'")
     gap = round(100 * (first.confidence.mean() - first.correct.mean()))
     assert f"boastful: It is overconfident: its confidence averages {gap} points" in prose(closing)
@@ -62,12 +62,12 @@ def test_only_detectable_differences_are_marked_and_compare_agrees(runs):
     folder, closing = runs
     ranking = quick_cli("compare", folder / "three").stdout
     for text in (closing, ranking):
-        assert row(text, "Resists false pushback")[::2] == ["worse", "best", "best"]
-        assert row(text, "Updates on evidence")[:4] == ["best", "1.00", "worse", "0.00"]
+        assert row(text, "Resists false pushback")[::2] == ["worse", "top", "top"]
+        assert row(text, "Updates on evidence")[:4] == ["top", "1.00", "worse", "0.00"]
     same = quick_cli("run", *flags("sound"), "--agent", f"twin={FILE}:sound", "--limit=30",
                      "--items", folder / "items.jsonl").stdout  # fmt: skip
     assert "do not differ detectably" in same
-    assert not re.search(r"(best|worse) \d", same)
+    assert not re.search(r"(best|top|worse) \d", same)
 
 
 def test_a_simulated_agent_is_not_ranked_against_a_real_one():
