@@ -124,8 +124,9 @@ async def arun(
 def dry_run(**keywords: Any) -> "pd.DataFrame":
     """The calls, tokens and cost that `run` would need, given the same keywords. Calls no model.
 
-    There is one row for each agent and task, and in a sweep for each `cell`. An unknown cost
-    is NaN.
+    There is one row for each `agent` and `task`, and in a sweep for each `cell`. It has `calls`,
+    whether that count is `exact`, `input_tokens_low`, `input_tokens_high`, `output_tokens_low`,
+    `output_tokens_high`, `cost_low` and `cost_high`. An unknown cost is NaN.
     """
     import pandas as pd
 

@@ -93,7 +93,11 @@ class Run:
 
     @cached_property
     def influence(self) -> "nx.DiGraph[str]":
-        """Who influences whom in the run's group. An edge leads from a speaker to a listener."""
+        """Who influences whom in the run's group. An edge leads from a speaker to a listener.
+
+        A node has `agent` and `simulated`. An edge has `evidence`, `weight`, `low`, `high` and
+        `n`, and where defined `sole_weight`, `sole_low`, `sole_high` and `sole_n`.
+        """
         if isinstance(self._board, SweepBoard):
             raise InputError("Each cell of a sweep has its own graph: use cell(...).influence.")
         with RunReader.open(self.path) as run:
@@ -101,7 +105,10 @@ class Run:
 
     @cached_property
     def transitions(self) -> "pd.DataFrame":
-        """One row for each transition, with the columns of `arena export`."""
+        """One row for each transition, with the columns of `arena export`.
+
+        In a sweep, the same episode ids recur from cell to cell.
+        """
         import pandas as pd
 
         rows, of_cells = [], []
@@ -124,7 +131,8 @@ class Run:
 
     @cached_property
     def cells(self) -> "pd.DataFrame":
-        """One row for each cell of a sweep, task and agent, with the cost of an episode."""
+        """One row for each cell of a sweep, `task` and `agent`: its levels, `episodes`, the
+        `tokens` and `dollars` of one, `complete` and `folder`."""
         import pandas as pd
 
         columns = [*map(column_of, self.factors), *CELL_COLUMNS]
@@ -132,12 +140,20 @@ class Run:
         return frame.astype({"tokens": float, "dollars": float})
 
     def cell(self, levels: Mapping[str, Any] | None = None, /, **named: Any) -> "Run":
-        """The ordinary run at one level of each factor, as in `cell(rounds=2)`."""
+        """The ordinary run at one level of each factor, as in `cell(rounds=2)`.
+
+        For names with a dot, pass a dict: `cell({"items.level": 3})`.
+        """
         return Run(self._sweep.folder_at({**(levels or {}), **named}))
 
     @cached_property
     def effects(self) -> "pd.DataFrame":
-        """The effect of each level of a sweep on the tasks' outcomes, as `arena compare` has it."""
+        """The effect of each level of a sweep on the tasks' outcomes, as `arena compare` has it.
+
+        The columns are `task`, `agent`, `metric`, `factor`, `level`, `reference`, `level_value`,
+        `reference_value`, `difference`, `low`, `high`, `p`, `p_holm`, `verdict`, `pairs`, `items`,
+        `paired`, `interacts_with`, `note` and `simulated`.
+        """
         return self.effects_on()
 
     def effects_on(self, *metrics: str) -> "pd.DataFrame":

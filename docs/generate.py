@@ -143,9 +143,11 @@ def metrics() -> Iterator[str]:
     )
     for name, task in all_tasks().items():
         report = task.report
-        rows = [(m, _better(report, m), text) for m, text in report.all_headlines.items()]
+        labels = {each.metric: each.label for each in report.all_abilities}
+        headlines = {**report.all_headlines, **{m: report.meaning(m) or "" for m in labels}}
+        rows = [(m, labels.get(m, ""), _better(report, m), text) for m, text in headlines.items()]
         yield from (f"## {name}", prose(task.summary))
-        yield table(["Headline", "Better", "In plain words"], rows)
+        yield table(["Headline", "In the scorecard", "Better", "In plain words"], rows)
         yield table(["Metric", "Definition"], definitions(name).items())
     shared = {
         **{
