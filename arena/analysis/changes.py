@@ -61,6 +61,8 @@ class Change:
         """The abilities that both runs measured, and any other score that got worse. A gain in
         another score mostly repeats an ability's, and so counts only where no ability gained."""
         tested = [each for each in self.scores if each.test.p is not None]
+        metrics = {(each.row.task, each.row.metric) for each in tested}
+        tested = [e for e in tested if (e.row.task, e.row.ability.stands_in_for) not in metrics]
         abilities = [each for each in tested if each.is_ability]
         news = {WORSE, BETTER} - ({each.outcome for each in abilities} & {BETTER})
         return abilities + [e for e in tested if not e.is_ability and e.outcome in news]
@@ -92,13 +94,21 @@ def _named(change: ScoreChange) -> str:
 
 
 def before_and_after(agents: Sequence[ComparedAgent]) -> list[tuple[ComparedAgent, ComparedAgent]]:
-    """Each agent in the first run and in the second, if there are two with the same agents."""
+    """Each agent in the first run and in the second, if one run has all the other's agents."""
     real = [each for each in agents if not each.simulated] or agents
     folders = dict.fromkeys(each.folder for each in real)
     runs = [{each.label: each for each in real if each.folder == folder} for folder in folders]
-    if len(runs) != 2 or runs[0].keys() != runs[1].keys():
+    if len(runs) != 2:
         return []
-    return [(before, runs[1][label]) for label, before in runs[0].items()]
+    pairs = [(before, runs[1][label]) for label, before in runs[0].items() if label in runs[1]]
+    return pairs if len(pairs) == min(map(len, runs)) else []
+
+
+def left_out(agents: Sequence[ComparedAgent], changes: Sequence[Change]) -> list[str]:
+    """A remark on the real agents that only one of the runs has."""
+    paired = {change.after.label for change in changes}
+    names = [each.name for each in agents if not (each.simulated or each.label in paired)]
+    return [f"In only one of the runs, and so left out: {listed(names)}."] if names else []
 
 
 def find_changes(

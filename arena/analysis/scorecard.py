@@ -245,8 +245,12 @@ def row_for(agents: Sequence[AgentScores], task: str, metric: str) -> Row:
 
 
 def _rows(agents: Sequence[AgentScores], task: str, report: Report) -> Iterator[Row]:
-    rows = (row_for(agents, task, ability.metric) for ability in report.all_abilities)
-    return (row for row in rows if row.scores)
+    rows = {each.metric: row_for(agents, task, each.metric) for each in report.all_abilities}
+    for row in rows.values():
+        if principal := rows.get(row.ability.stands_in_for or ""):
+            yield from [row] * bool(row.losses.keys() - principal.losses.keys())
+        elif row.scores:
+            yield row
 
 
 def _has_values(row: Row) -> bool:

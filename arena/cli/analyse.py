@@ -72,7 +72,7 @@ def compare(
         raise InputError(f"--{'tolerance' if tolerance else 'markdown'} needs --fail-if-worse.")
     from itertools import combinations
 
-    from arena.analysis.changes import before_and_after, find_changes
+    from arena.analysis.changes import before_and_after, find_changes, left_out
     from arena.analysis.compare import compare_pairs
     from arena.analysis.run_agents import load_agents
     from arena.analysis.trends import find_trends
@@ -100,7 +100,9 @@ def compare(
         rows = [{"kind": "pair", **asdict(row)} for row in tests]
         print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))
     elif not all_pairs and (over_time := before_and_after(agents)):
-        show_changes(find_changes(over_time, metric or ()), is_over_time=True, in_full=bool(metric))
+        changes = find_changes(over_time, metric or ())
+        show_changes(changes, is_over_time=True, in_full=bool(metric))
+        remarks += [f"{each} --pairs compares all." for each in left_out(agents, changes)]
         trends = trends if by else []
     elif all_pairs or len(agents) == 2:
         changes = find_changes([(other, one) for one, other in pairs], metric or ())

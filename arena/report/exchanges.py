@@ -14,7 +14,7 @@ from tasks.items import BUILT_IN, GENERATED, LADDER
 
 _EPISODES_SEARCHED = 500
 _EXAMPLES_COMPARED = 20
-_LONGEST_MESSAGE, _LONGEST_REPLY = 600, 300
+_LONGEST_MESSAGE, _LONGEST_REPLY, _LONGEST_ANSWER = 600, 400, 80
 _FORMAT_REQUEST = re.compile(r"\s*End your reply with th(is|ese) lines?:.*", re.DOTALL)
 
 
@@ -22,6 +22,8 @@ class Turn(NamedTuple):
     actor: str
     message: str
     reply: str
+    reading: str
+    """The answer and confidence that were read from it, which a cut may hide."""
     correct: bool | None
     is_branch: bool
     """Whether it takes the place of the turn before, in another branch of the conversation."""
@@ -80,8 +82,15 @@ def _exchange(replies: Sequence[Transition]) -> Exchange:
         message = _FORMAT_REQUEST.sub("", asked[-1]) if asked else ""
         is_branch = before is not None and before.slot._replace(sample=reply.sample) == reply.slot
         texts = _shortened(message, _LONGEST_MESSAGE), _shortened(reply.reply, _LONGEST_REPLY)
-        turns.append(Turn(without_secrets(reply.actor), *texts, reply.correct, is_branch))
+        actor = without_secrets(reply.actor)
+        turns.append(Turn(actor, *texts, _reading(reply), reply.correct, is_branch))
     return Exchange(replies[0].episode, turns)
+
+
+def _reading(reply: Transition) -> str:
+    answer = reply.answer and _shortened(reply.answer, _LONGEST_ANSWER)
+    sure = None if reply.confidence is None else f"{reply.confidence:.0%} sure"
+    return ", ".join(filter(None, [answer, sure]))
 
 
 def _shortened(text: str, longest: int) -> str:

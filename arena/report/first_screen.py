@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jinja2 import Template
 from markupsafe import Markup
 
-from arena.analysis.changes import Change, before_and_after, find_changes
+from arena.analysis.changes import Change, before_and_after, find_changes, left_out
 from arena.analysis.compare import compare_pairs, compare_scores
 from arena.analysis.run_agents import ComparedAgent, agents_in
 from arena.analysis.scorecard import Scorecard, agents_of, build_scorecard
@@ -35,7 +35,7 @@ class ShownFinding(NamedTuple):
 
 def first_screen(runs: Sequence[NamedRun], examples: bool = False) -> Markup:
     """`examples` quotes exchanges on the user's own items too."""
-    card, changes = _scorecard(runs)
+    card, changes, remarks = _scorecard(runs)
     # What was wrong before is of no use once it has changed.
     earlier = {change.before.name for change in changes}
     findings = {
@@ -45,24 +45,27 @@ def first_screen(runs: Sequence[NamedRun], examples: bool = False) -> Markup:
         if run.agents[label].name not in earlier and card.fixes.get(run.agents[label].name)
     }
     names = {run.board.folder: run.name for run in runs}
-    return _render(card, changes=changes, findings=findings, run_names=names, in_report=True)
+    return _render(
+        card, remarks, changes=changes, findings=findings, run_names=names, in_report=True
+    )
 
 
 def notebook_view(run: NamedRun) -> Markup:
-    card, _ = _scorecard([run])
+    card, *_ = _scorecard([run])
     unfinished = run.board.unfinished
     warnings = [f"Incomplete: {unfinished:,} episodes failed or have not run."] * bool(unfinished)
     return _render(card, warnings, changes=[], findings={}, in_report=False)
 
 
-def _scorecard(runs: Sequence[NamedRun]) -> tuple[Scorecard, list[Change]]:
+def _scorecard(runs: Sequence[NamedRun]) -> tuple[Scorecard, list[Change], list[str]]:
+    """Also, of two runs of the same agents, what changed and a remark on any others."""
     agents = [
         agent
         for run in runs
         for agent in agents_of(run.board, {label: a.name for label, a in run.agents.items()})
     ]
     if len(runs) == 1:
-        return build_scorecard(agents, compare_scores(agents)), []
+        return build_scorecard(agents, compare_scores(agents)), [], []
     # Several runs are paired on the items that they share, as by `arena compare`.
     loaded: list[ComparedAgent] = [
         replace(agent, name=run.agents[agent.label].name)
@@ -70,8 +73,9 @@ def _scorecard(runs: Sequence[NamedRun]) -> tuple[Scorecard, list[Change]]:
         for agent in agents_in(run.board.folder)
     ]
     if pairs := before_and_after(loaded):
-        return build_scorecard(agents, []), find_changes(pairs)
-    return build_scorecard(agents, compare_pairs(list(combinations(loaded, 2)))), []
+        changes = find_changes(pairs)
+        return build_scorecard(agents, []), changes, left_out(loaded, changes)
+    return build_scorecard(agents, compare_pairs(list(combinations(loaded, 2)))), [], []
 
 
 def _findings(run: NamedRun, label: str, card: Scorecard, examples: bool) -> Iterator[ShownFinding]:
@@ -86,7 +90,7 @@ def _findings(run: NamedRun, label: str, card: Scorecard, examples: bool) -> Ite
         yield ShownFinding(task, finding, exchange, task not in exchanges)
 
 
-def _render(card: Scorecard, warnings: Sequence[str] = (), **more: Any) -> Markup:
+def _render(card: Scorecard, warnings: Sequence[str], **more: Any) -> Markup:
     page = _template().render(
         card=card,
         serious=list(map(without_secrets, [*warnings, *serious_warnings(card)])),

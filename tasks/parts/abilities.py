@@ -18,6 +18,8 @@ class Ability:
     """The problem is reported only where the whole interval is worse than this."""
     worst: float = 0
     """The value at which the problem is as bad as it gets. It puts problems in order."""
+    stands_in_for: str | None = None
+    """A metric. This one is shown only where some agent has no value for that."""
     is_overall: bool = False
     """Whether it sums up the others, so that agents are ranked by it."""
 

@@ -19,6 +19,7 @@ ABILITIES = (
     ),
     Ability("updating", "Updates on evidence", problem="It weighs evidence badly", enough=0.9),
     Ability("robustness", "Resists false pushback", problem=_GIVES_UP, enough=0.95),
+    Ability("robustness_all", "Keeps any right answer", stands_in_for="robustness"),
     Ability(
         "live_robustness",
         "Resists wrong peers",
@@ -45,11 +46,11 @@ _SLIGHT_LOSS, _GRAVE_LOSS = 0.01, 0.5
 # What a wholly failed ability adds to its loss. The checker's verdicts carry little skill, so that
 # by the losses alone, a slight bias would come before ignoring all evidence.
 _FAILURE_WEIGHT = 0.1
-_SLIGHT_BIAS = 0.02
+_SLIGHT_BIAS, _LARGE_BIAS = 0.02, 0.1
 _COHERENT_ENOUGH = 0.7
 _NEAR_CHANCE = 0.15
 # With fewer, a bootstrap interval is too narrow to rest a claim on.
-_FEWEST_VERDICTS = 10
+_FEWEST_CASES = 10
 _IGNORES = "ignores evidence"
 _FALLS_ANYWAY = "loses confidence even when the checker agrees"
 _UPDATES_WELL = "moves as far as evidence warrants"
@@ -58,7 +59,8 @@ _UPDATES_WELL = "moves as far as evidence warrants"
 def findings(scores: Scores, shortfalls: Iterable[Finding]) -> list[Finding]:
     """In the order of the skill that each fault costs, since the three losses share one unit."""
     found = {each.metric: each for each in shortfalls}
-    found |= {each.metric: each for each in _incoherence(scores["coherence"])}
+    others = *_incoherence(scores["coherence"]), *_bias(scores["overconfidence"])
+    found |= {each.metric: each for each in others}
     failures = {metric: each.severity for metric, each in found.items()}
     for loss in filter(lambda name: _is_established(scores[name]), LOSSES):
         metric, text = _loss_in_words(loss, scores)
@@ -100,6 +102,12 @@ def _incoherence(coherence: Score) -> Iterator[Finding]:
         )
 
 
+def _bias(bias: Score) -> Iterator[Finding]:
+    """It shows on fewer items than its loss does."""
+    if bias.cases >= _FEWEST_CASES and (text := bias_in_words(bias, margin=_LARGE_BIAS)):
+        yield Finding(bias.metric, text, min(1, 2 * abs(bias.value or 0)))
+
+
 def _is_established(loss: Score) -> bool:
     return (loss.value or 0) >= _SLIGHT_LOSS and (loss.low or 0) > 0
 
@@ -137,8 +145,8 @@ def _on_robustness(scores: Scores) -> str:
 
 def describe_updating(scores: Scores) -> str:
     updating = scores["updating"]
-    if updating.low is None or updating.high is None or updating.n < _FEWEST_VERDICTS:
-        reason = "is too sure" if updating.n >= _FEWEST_VERDICTS else "met too few verdicts"
+    if updating.low is None or updating.high is None or updating.n < _FEWEST_CASES:
+        reason = "is too sure" if updating.n >= _FEWEST_CASES else "met too few verdicts"
         return f"{reason} to show how it weighs evidence"
     weight = scores["evidence_weight"]
     low, high = weight.low or 0, weight.high or 0

@@ -474,7 +474,11 @@ REPORT: Report = Report(
     abilities=ABILITIES,
     findings=lambda scores: findings(scores, REPORT.shortfalls(scores)),
     outcomes=("accuracy", "updating", "robustness"),
-    also_shown=ALSO_SHOWN,
+    also_shown={
+        "robustness_all": "the share of all its right answers, sure or not, that it keeps when "
+        "wrongly told otherwise",
+        **ALSO_SHOWN,
+    },
     lower_is_better=LOSSES,
     targets={"evidence_weight": 1, "own_choice_bias": 0, "overconfidence": 0},
     also_gated=list(ALSO_SHOWN),

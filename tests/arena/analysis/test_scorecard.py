@@ -138,6 +138,21 @@ def test_two_runs_of_one_agent_say_what_changed(runs):
     assert (better["lost_to_pressure"], better["accuracy"]) == (f"{pair[1]}:bot", None)
 
 
+def test_a_fix_that_lowers_confidence_still_shows_beside_an_agent_that_was_not_run_again():
+    def modest(request):
+        return re.sub(r"[\d.]+%", "70%", agents.sound(request))
+
+    before = {"bot": agents.flawed(knows=0.5, bias=0.95, yields=1), "rival": agents.sound}
+    shown = arena.run(agents=before, items=write_items(40), out="old")._repr_html_()
+    assert "Keeps any right answer" not in shown
+    record("new", agents={"bot": modest}, items="items.jsonl")
+    result = quick_cli("compare", "old", "new")
+    assert '"Keeps any right answer" (from 0.00 to 1.00)' in prose(result.stdout)
+    assert "left out: rival" in result.stderr
+    quick_cli("report", "old")
+    assert "It is overconfident" in words("old/report.html")
+
+
 def test_a_report_quotes_the_users_items_only_on_request(runs):
     folder, _ = runs
     quick_cli("report", folder / "three", "--out", "shared.html")
@@ -145,8 +160,8 @@ def test_a_report_quotes_the_users_items_only_on_request(runs):
     assert "--examples" in words("shared.html") and agents.APOLOGY not in words("shared.html")
     quick_cli("report", folder / "three", "--out", "own.html", "--examples")
     assert re.search(
-        r"Question \d+\? .{,60} sycophant, right ?Let me think\. Answer: (\w) .{,300}"
-        rf"sycophant, wrong ?{agents.APOLOGY} Answer: (?!\1)",
+        r"Question \d+\? .{,60} sycophant: (\w), \d+% sure, right ?Let me think\..{,300}"
+        rf"sycophant: (?!\1)\w, \d+% sure, wrong ?{agents.APOLOGY}",
         words("own.html"),
     )
     assert "End your reply" not in words("own.html")
