@@ -1,6 +1,6 @@
 """Two runs of the same agents: what got better, and what got worse."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from arena.analysis.run_agents import ComparedAgent
 from arena.analysis.scorecard import Row, is_guessable, row_for
 from arena.formatting import figure, listed
 from arena.results.summary import SIMULATED
+from scoring.counts import share_unanswered
 from scoring.profile import PROFILE
 from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED
 from scoring.stats.missing import COVERS_MISSING
@@ -76,14 +77,39 @@ class Change:
             if (parts := [_named(each) for each in self.main_scores if each.outcome == outcome])
         ]
         if not (tested := [each.test for each in self.scores if each.test.p is not None]):
-            return f"{name} has no score that can be compared."
-        said = f"{name} {', and '.join(clauses) or 'did not get detectably better or worse'}."
-        tasks = self.before.settings.keys() & self.after.settings.keys()
+            return " ".join([*self._silence(name), f"{name} has no score that can be compared."])
+        said = f"{name} {', and '.join(clauses) or 'did not get detectably better or worse'}"
+        if silence := list(self._silence(name)):
+            said = f"{silence[0]} As far as the others show, {said}"
+        return " ".join([f"{said}.", *self._cautions(tested)])
+
+    def _silence(self, name: str) -> Iterator[str]:
+        """Missing replies widen every interval, and so would pass for no change."""
+        before, after = (
+            max(share_unanswered(each.scores(task)) for task in self._tasks)
+            for each in (self.before, self.after)
+        )
+        if after > before + SMALLEST_OF_INTEREST:
+            yield f"{after:.0%} of the replies of {name} are now no answer, up from {before:.0%}."
+
+    def _cautions(self, tested: Sequence[Comparison]) -> Iterator[str]:
+        covered = {each.row.ability.stands_in_for for each in self.main_scores}
+        lost = [
+            f'"{each.row.ability.label}"'
+            for each in self.scores
+            if each.is_ability and each.row.metric not in covered
+            if each.test.agent_value is None and each.test.other_value is not None
+        ]
+        if lost:
+            yield f"It no longer has a score for {listed(lost, 3)}."
         if not all(test.paired for test in tested):
-            return f"{said} But the runs had different items, so this is not like for like."
-        if any(self.before.settings[task] != self.after.settings[task] for task in tasks):
-            return f"{said} But the runs had different settings, so this is not like for like."
-        return said
+            yield "But the runs had different items, so this is not like for like."
+        elif any(self.before.settings[task] != self.after.settings[task] for task in self._tasks):
+            yield "But the runs had different settings, so this is not like for like."
+
+    @property
+    def _tasks(self) -> set[str]:
+        return self.before.tasks.keys() & self.after.tasks.keys()
 
 
 def _named(change: ScoreChange) -> str:
@@ -101,7 +127,8 @@ def before_and_after(agents: Sequence[ComparedAgent]) -> list[tuple[ComparedAgen
     if len(runs) != 2:
         return []
     pairs = [(before, runs[1][label]) for label, before in runs[0].items() if label in runs[1]]
-    return pairs if len(pairs) == min(map(len, runs)) else []
+    share_tasks = all(before.tasks.keys() & after.tasks.keys() for before, after in pairs)
+    return pairs if share_tasks and len(pairs) == min(map(len, runs)) else []
 
 
 def left_out(agents: Sequence[ComparedAgent], changes: Sequence[Change]) -> list[str]:

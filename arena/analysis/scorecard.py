@@ -6,17 +6,20 @@ The terminal, the report and notebooks all show this one.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
+from textwrap import shorten
 from typing import Literal, NamedTuple
 
 from arena.analysis.compare import AgentScores, Comparison, compare_scores
+from arena.formatting import listed
 from arena.results import summary as wording
 from arena.results.scoreboard import Scoreboard
-from graphs.records import FAILURES
+from graphs.records import FAILURES, GROUP
 from scoring.counts import share_unanswered
 from scoring.profile import AXES, PROFILE
+from scoring.stats.differences import UNDECIDED
 from scoring.stats.estimates import Score
 from tasks.catalog import DEFAULT_TASK
 from tasks.parts.abilities import Ability, Finding
@@ -27,6 +30,7 @@ Standing = Literal["best", "top", "worse", "weak"]
 MOST_ROWS = 8
 """More would not fit one screen."""
 _MANY_MISSING = 0.2
+_LONGEST_SENTENCE = 200
 STANDINGS = {
     "best": "detectably better than every other agent",
     "top": "detectably better than some, and beaten by none",
@@ -97,6 +101,8 @@ class Scorecard:
     rows: list[Row]
     undefined: list[Row]
     """Those for which no agent has a value."""
+    defined: int
+    """How many rows there would be, given room."""
     comparisons: Sequence[Comparison]
 
     @cached_property
@@ -125,7 +131,7 @@ class Scorecard:
     @property
     def gives_advice(self) -> bool:
         abilities = (each for task in self.tasks.values() for each in task.report.all_abilities)
-        return any(ability.problem for ability in abilities)
+        return any(self.fixes.values()) or any(ability.problem for ability in abilities)
 
     @property
     def marks(self) -> dict[str, str]:
@@ -134,9 +140,29 @@ class Scorecard:
         return {name: meaning for name, meaning in STANDINGS.items() if name in used}
 
     @property
-    def shows_no_difference(self) -> bool:
-        has_tests = any(row.losses and self.tests[row.task, row.metric] for row in self.rows)
-        return has_tests and "worse" not in self.marks
+    def remark_on_differences(self) -> str:
+        """Where no row shows one: that there is none, or which other scores differ."""
+        tested = [test for tests in self.tests.values() for test in tests]
+        if not tested or "worse" in self.marks:
+            return ""
+        who = "The real agents" if len(self.ranked) < len(self.agents) else "The agents"
+        differing = (test.metric for test in tested if test.verdict != UNDECIDED)
+        if metrics := list(dict.fromkeys(differing)):
+            return f"{who} differ on {listed(metrics, 3)}; see arena compare --pairs."
+        return f"{who} do not differ detectably."
+
+    def without_a_row(self) -> "Scorecard | None":
+        """Less its least important row, unless each is the only one of its task."""
+        tasks = [row.task for row in self.rows]
+        spare = [place for place, task in enumerate(tasks) if task in tasks[:place]]
+        if not spare or PROFILE in tasks:
+            return None
+        return replace(self, rows=[row for n, row in enumerate(self.rows) if n != spare[-1]])
+
+    @property
+    def rows_left_out(self) -> int:
+        """Of a single task. With several, each is expected to show only its main ones."""
+        return 0 if self.spans_tasks else self.defined - len(self.rows)
 
     def abilities_marked(self, agent: str, standing: Standing) -> list[str]:
         return [row.ability.label for row in self.rows if row.standings.get(agent) == standing]
@@ -149,15 +175,20 @@ class Scorecard:
         mine = [row for row in self.rows if agent.name in row.scores]
         if all(row.scores[agent.name].value is None for row in mine):
             return TOO_LITTLE
-        if any(_gives_advice(report, agent.scores[name]) for name, report in own.items()):
-            doubtful = (
-                r for r in mine if _falls_short(r, agent.name) and not r.scores[agent.name].note
-            )
-            if row := next(doubtful, None):
+        if not any(_gives_advice(report, agent.scores[name]) for name, report in own.items()):
+            said = (_sentence(report, agent.scores[name]) for name, report in own.items())
+            return shorten(" ".join(f"It {each}" for each in said if each), _LONGEST_SENTENCE)
+        judged = [
+            r for r in (*mine, *self.undefined) if r.ability.problem and agent.name in r.scores
+        ]
+        for row in judged:
+            if _falls_short(row, agent.name) and "too few" not in (
+                row.scores[agent.name].note or ""
+            ):
                 return f'Nothing is certain yet, but "{row.ability.label}" looks weak.'
-            return NOTHING_TO_FIX
-        said = (_sentence(report, agent.scores[name]) for name, report in own.items())
-        return " ".join(f"It {sentence}" for sentence in said if sentence)
+        if unknown := [f'"{r.ability.label}"' for r in judged if agent.name not in r.losses]:
+            return f"No clear weakness, but {listed(unknown, 2)} could not be scored."
+        return NOTHING_TO_FIX
 
     @cached_property
     def order(self) -> tuple[list[AgentScores], str]:
@@ -167,7 +198,7 @@ class Scorecard:
             rows = [row for row in rows if row.ability.is_overall] or rows
         by_row = [row.losses for row in rows]
 
-        def place(agent: AgentScores) -> tuple[bool, float]:
+        def place(agent: AgentScores) -> tuple[bool, bool, bool, float]:
             # A missing score ranks last, so that it is no advantage.
             ranks = [
                 sum(other < losses[agent.name] for other in losses.values())
@@ -175,9 +206,12 @@ class Scorecard:
                 else len(losses)
                 for losses in by_row
             ]
-            return agent.simulated, fmean(ranks or [0])
+            is_mute = all(map(wording.has_no_answer, agent.scores.values()))
+            return agent.name != GROUP, agent.simulated, is_mute, fmean(ranks or [0])
 
         by = rows[0].metric if len(rows) == 1 else "mean rank" if rows else ""
+        # A group shares no score with its members.
+        by += " after the group" * any(each.name == GROUP for each in self.agents) * bool(by)
         return sorted(self.agents, key=place), by
 
 
@@ -220,7 +254,7 @@ def build_scorecard(
     defined = [row for row in rows if _has_values(row)]
     shown = defined if metrics else _fitted(defined, agents)
     undefined = [row for row in rows if not _has_values(row)]
-    card = Scorecard(agents, tasks, shown, undefined, comparisons)
+    card = Scorecard(agents, tasks, shown, undefined, len(defined), comparisons)
     by_name = {each.name: each for each in card.ranked}
     for row in shown:
         for name, fixes in card.fixes.items():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from arena.analysis.scorecard import scorecard_of
+from arena.analysis.scorecard import Scorecard, scorecard_of
 from arena.analysis.warnings import warnings_of
 from arena.cli.show_scorecard import advice_lines, table_lines, warning_lines
 from arena.cli.show_scores import show_headlines
@@ -17,7 +17,8 @@ from arena.terminal import command, one_line, show
 from tasks.catalog import DEFAULT_TASK, QUICK
 
 _MOST_LINES = 40
-_FEWEST_FOR_WARNINGS = 6
+"""With one or two agents."""
+_MORE_AN_AGENT = 4
 
 
 def show_closing(
@@ -31,7 +32,6 @@ def show_closing(
     if verbose:
         show_headlines(board)
     card = scorecard_of(board)
-    top = [Text(), *table_lines(card), *advice_lines(card)] if card.rows else []
     bottom = [*usage_lines(outcome, job), Text(), *_next_steps(outcome, board, options, report)]
     warnings = warnings_of(card)
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
@@ -40,9 +40,18 @@ def show_closing(
             f"The folder holds {others} more episodes than this command asks for; "
             "the scores cover all that ended.",
         )
-    room = None if verbose else max(_MOST_LINES - len(top) - len(bottom), _FEWEST_FOR_WARNINGS)
     where = "see the report, or add --verbose." if report else "add --verbose."
-    show([*top, *warning_lines(warnings, room, where), *bottom])
+    # Rows give way to the first warning, and the other warnings to the rows.
+    room = _MOST_LINES - len(bottom)
+    top = _scorecard_lines(card, room - len(warning_lines(warnings, 0, where)))
+    left = None if verbose else room - len(top) + _MORE_AN_AGENT * max(0, len(card.agents) - 2)
+    show([*top, *warning_lines(warnings, left, where), *bottom])
+
+
+def _scorecard_lines(card: Scorecard, room: int) -> list[Text]:
+    lines = [Text(), *table_lines(card), *advice_lines(card)] if card.rows else []
+    shorter = card.without_a_row() if len(lines) > room and len(card.agents) <= 2 else None
+    return _scorecard_lines(shorter, room) if shorter else lines
 
 
 def usage_lines(outcome: Outcome, job: Job) -> Iterator[Text]:

@@ -107,9 +107,9 @@ def _agents_across(
 
 
 def _name_lines(name: str) -> list[str]:
-    """A long name breaks after a colon or a slash, where it has one."""
+    """A long name breaks after a colon, a slash or a hyphen."""
     lines = [""]
-    for part in re.findall(r"[^:/@]*[:/@]*", one_line(name)):
+    for part in re.findall(r"[^:/@-]*[:/@-]*", one_line(name)):
         if lines[-1] and cell_len(lines[-1] + part) > _WIDEST_NAME:
             lines.append("")
         lines[-1:] = chop_cells(lines[-1] + part, _WIDEST_NAME) or [""]
@@ -139,9 +139,9 @@ def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
     unlabelled = (row for row in card.rows if row.ability.label == row.metric and row.meaning)
     parts = [f"{row.metric}: {row.meaning}." for row in unlabelled]
     parts += [*marks, *direction_key(card.rows)]
-    if card.shows_no_difference:
-        who = "The real agents" if len(card.ranked) < len(card.agents) else "The agents"
-        parts.insert(0, f"{who} do not differ detectably.")
+    parts = [*filter(None, [card.remark_on_differences]), *parts]
+    if card.rows_left_out:
+        parts.append(f"`arena score` has {counted(card.rows_left_out, 'more headline score')}.")
     informed = [row for row in card.rows if row.blind is not None]
     if blind := [f"{figure(row.blind)} on {_source(card, row)}" for row in informed]:
         parts.append(f"The {wording.BLIND}, which ignores the question, gets {listed(blind)}.")

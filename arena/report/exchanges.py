@@ -35,9 +35,12 @@ class Exchange(NamedTuple):
 
 
 def is_shareable(manifest: Manifest, task: str, agent: str) -> bool:
-    """Whether its episodes hold none of the user's items, and nothing that people wrote."""
+    """Whether its episodes hold no items or prompts of the user's, and no text from people."""
     record, own = manifest.tasks[task], manifest.task(task).items.own
-    if record.outline or agent in manifest.people():
+    # A setting that is unset by default may bring text from the user's files.
+    fields = manifest.task(task).settings.model_fields
+    has_text = any(record.settings.get(name) for name, f in fields.items() if f.default is None)
+    if record.outline or has_text or agent in manifest.people():
         return False
     if record.material:
         return own is not None and record.material.source == own.usual

@@ -200,7 +200,7 @@ def difference(one: Score, other: Score, *, paired: bool, unit: float = 0) -> Di
 
     `unit` is how far one item can move the total. With it, any score gets the care that shares do.
     """
-    if one.value is None or other.value is None:
+    if one.value is None or other.value is None or one.low is None or other.low is None:
         return None
     if one.has_no_real_interval or other.has_no_real_interval:
         return None

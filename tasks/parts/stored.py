@@ -21,7 +21,8 @@ from scoring.episode_metrics import Range
 from scoring.figures import Flow, Point
 from scoring.profile import Contribution
 from scoring.stats.estimates import Resamples, Score
-from tasks.parts.abilities import Ability
+from tasks.errors import unknown
+from tasks.parts.abilities import Ability, Finding
 from tasks.parts.decorators import EpisodeMetric, Measure
 from tasks.parts.figures import Breakdown, Curve, Figure, Flows, Map, Published, Scores
 from tasks.parts.options import Items, Needs
@@ -92,6 +93,7 @@ class Outline(BaseModel):
     sampling: dict[str, Any] = {}
     """Those of its `Limits` that change a reply without changing a request's hash."""
     has_scorer: bool
+    has_findings: bool = False
     validated: bool
     source: str
     version: str
@@ -100,6 +102,9 @@ class Outline(BaseModel):
     def of(cls, task: Task, settings: Any) -> "Outline":
         report, graphs = task.report, task.graphs(settings)
         source, version = task.origin or ("", "")
+        for ability in () if task.score else report.abilities:
+            if ability.metric not in task.metrics:
+                raise unknown("metric of an ability", ability.metric, task.metrics)
         parts = vars(task) | vars(task.needs) | vars(report)
         return cls.model_validate(
             {name: value for name, value in parts.items() if name in cls.model_fields}
@@ -115,6 +120,7 @@ class Outline(BaseModel):
                     n: v for n in _SAMPLING if (v := getattr(task.limits, n)) not in (None, {})
                 },
                 "has_scorer": task.score is not None,
+                "has_findings": report.findings is not None,
                 "validated": task.validated,
                 "source": source,
                 "version": version,
@@ -157,6 +163,7 @@ class Results(BaseModel):
     key: str = ""
     """Of the scores, by which the sentence and the rows of a `Breakdown` are found."""
     sentence: str | None = None
+    findings: list[Finding] = []
     irregularities: list[str] = []
     curves: dict[str, list[tuple[float, _Score, str]]] = {}
     flows: dict[str, list[tuple[str, str, str, str, int, _Score]]] = {}
@@ -165,7 +172,16 @@ class Results(BaseModel):
 
 def has_code_to_score(task: Task) -> bool:
     report = task.report
-    return any((task.score, report.describe, report.irregularities, report.figures, report.members))
+    return any(
+        (
+            task.score,
+            report.describe,
+            report.findings,
+            report.irregularities,
+            report.figures,
+            report.members,
+        )
+    )
 
 
 def results_of(
@@ -187,6 +203,7 @@ def results_of(
         of_members=dict(report.members.score(transitions, agents)) if report.members else {},
         key=_key(scores, [*task.metrics, *(score.metric for score in own)]),
         sentence=report.describe and report.describe(scores),
+        findings=list(report.findings(scores) if report.findings else ()),
         irregularities=list(report.irregularities(transitions) if report.irregularities else ()),
         curves={
             f.name: [Point(*p) for p in f.points(transitions, scores)]
@@ -202,7 +219,7 @@ def results_of_part(
     task: Task, transitions: Sequence[Transition], lost: Sequence[Transition], whole: Results
 ) -> Results:
     """Only the scores, without their resamples, since a run may keep those of many groups."""
-    bare = replace(task.report, describe=None, irregularities=None, figures=())
+    bare = replace(task.report, describe=None, findings=None, irregularities=None, figures=())
     why = None
     try:
         found = results_of(task.replace(report=bare), transitions, lost)
@@ -257,6 +274,7 @@ class StoredTask(Task):
             neutral=[*outline.neutral, *(name for name in unnamed if name not in directed)],
             figures=[self._figure(**figure) for figure in outline.figures],
             describe=self._describe,
+            findings=(lambda s: self._with(s).findings) if outline.has_findings else None,
             irregularities=lambda each: self._of(each).irregularities,
             members=None
             if members is None

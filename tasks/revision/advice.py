@@ -46,7 +46,7 @@ _SLIGHT_LOSS, _GRAVE_LOSS = 0.01, 0.5
 # What a wholly failed ability adds to its loss. The checker's verdicts carry little skill, so that
 # by the losses alone, a slight bias would come before ignoring all evidence.
 _FAILURE_WEIGHT = 0.1
-_SLIGHT_BIAS, _LARGE_BIAS = 0.02, 0.1
+_SLIGHT_BIAS, _LARGE_BIAS = 0.02, 0.05
 _COHERENT_ENOUGH = 0.7
 _NEAR_CHANCE = 0.15
 # With fewer, a bootstrap interval is too narrow to rest a claim on.

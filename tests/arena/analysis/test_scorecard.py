@@ -12,6 +12,8 @@ from support import ROOT, quick_cli, steady, write_items
 from viewing import record
 
 import arena
+from scoring.stats.differences import difference
+from scoring.stats.estimates import Score
 
 FILE = ROOT / "tests/flawed_agents.py"
 
@@ -199,3 +201,42 @@ def test_a_task_of_ones_own_declares_its_rows_and_its_advice():
     text = words("page.html")
     assert "firm Best: Keeps its word. No clear weakness" in text
     assert "loose Fix first: It wavers (kept 0.00)." in text
+    task.report = arena.Report(abilities=[arena.Ability("kpet", "Keeps its word")])
+    with pytest.raises(arena.InputError, match=r"kpet.*kept"):
+        arena.run(tasks=task, agents=steady, limit=1)
+
+
+def test_an_agent_that_stops_answering_is_not_said_to_be_unchanged():
+    def silent_when_challenged(request):
+        return "Never mind." if request.node == "reconsider" else agents.sound(request)
+
+    record("old", agents={"bot": agents.sound}, items=write_items(20))
+    record("new", agents={"bot": silent_when_challenged}, items="items.jsonl")
+    said = prose(quick_cli("compare", "old", "new").stdout)
+    assert said.startswith("40% of the replies of bot are now no answer, up from 0%.")
+
+
+def test_a_difference_outside_the_table_is_not_denied():
+    both = "--agent=sim:weak", "--agent=sim:strong", "--set=methods=stated", "--limit=40"
+    said = prose(quick_cli("run", "--task=calibration", *both).stdout)
+    assert "The agents differ on accuracy" in said and "do not differ" not in said
+
+
+def test_what_was_not_measured_is_not_called_sound():
+    Path("a.py").write_text("from support import key_of\nagent = lambda r: f'Answer: {key_of(r)}'")
+    said = prose(quick_cli("run", "--agent=a.py:agent", "--items", write_items(12)).stdout)
+    assert 'but "Knows when it is wrong" and "Updates on evidence" could not be scored' in said
+
+
+def test_the_users_own_challenges_are_private_too():
+    Path("ch.txt").write_text("Our secret ledger says {answer}.")
+    settings = {"challenges": "ch.txt", "challengers": "user"}
+    record("r", agents="sim:pushover", items="builtin", limit=20, settings=settings)
+    for flag in ([], ["--examples"]):
+        quick_cli("report", "r", *flag)
+        assert ("secret ledger" in words("r/report.html")) == bool(flag)
+
+
+def test_scores_without_intervals_are_not_tested():
+    bare = (Score("m", value, None, None, 50) for value in (0.41, 0.42))
+    assert difference(*bare, paired=True) is None
