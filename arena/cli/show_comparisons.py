@@ -35,7 +35,9 @@ def show_ranking(
     agents: Sequence[ComparedAgent], rows: Sequence[Comparison], metrics: Sequence[str]
 ) -> None:
     card = build_scorecard(map(scores_of, agents), rows, metrics)
-    warnings = [*_pairing_notes(rows), *warnings_of(card)]
+    # The scorecard's own warnings cover missing replies.
+    notes = (note for note in _pairing_notes(rows) if "replies" not in note)
+    warnings = [*notes, *warnings_of(card)]
     show([*table_lines(card)] if card.rows else [])
     show(warning_lines(warnings, _LINES_FOR_WARNINGS, "see --pairs, or the report."))
     say("\nFor the size of each difference, add --pairs, or choose two with --agent.", style="dim")
