@@ -13,7 +13,7 @@ from textwrap import shorten
 from typing import Literal, NamedTuple
 
 from arena.analysis.compare import AgentScores, Comparison, compare_scores
-from arena.formatting import listed
+from arena.formatting import counted, listed
 from arena.results import summary as wording
 from arena.results.scoreboard import Scoreboard
 from graphs.records import FAILURES, GROUP
@@ -78,7 +78,9 @@ class Row:
 
     @property
     def blind(self) -> float | None:
-        return wording.blind_baseline(self.report, self.metric, self.scores.values())
+        # A mean over tasks has no one policy behind it.
+        scores = () if self.task == PROFILE else self.scores.values()
+        return wording.blind_baseline(self.report, self.metric, scores)
 
     @property
     def losses(self) -> dict[str, float]:
@@ -101,8 +103,8 @@ class Scorecard:
     rows: list[Row]
     undefined: list[Row]
     """Those for which no agent has a value."""
-    defined: int
-    """How many rows there would be, given room."""
+    defined: list[Row]
+    """All that there would be, given room."""
     comparisons: Sequence[Comparison]
 
     @cached_property
@@ -152,17 +154,23 @@ class Scorecard:
         return f"{who} do not differ detectably."
 
     def without_a_row(self) -> "Scorecard | None":
-        """Less its least important row, unless each is the only one of its task."""
+        """Less its last row that is not a task's main one, or else its last."""
         tasks = [row.task for row in self.rows]
-        spare = [place for place, task in enumerate(tasks) if task in tasks[:place]]
-        if not spare or PROFILE in tasks:
+        if len(tasks) <= len(AXES):
             return None
-        return replace(self, rows=[row for n, row in enumerate(self.rows) if n != spare[-1]])
+        spare = [place for place, task in enumerate(tasks) if task in tasks[:place]]
+        dropped = max(spare, default=len(tasks) - 1)
+        return replace(self, rows=[row for n, row in enumerate(self.rows) if n != dropped])
 
     @property
-    def rows_left_out(self) -> int:
-        """Of a single task. With several, each is expected to show only its main ones."""
-        return 0 if self.spans_tasks else self.defined - len(self.rows)
+    def left_out(self) -> str:
+        """What there was no room for. Of several tasks, only the main rows are expected."""
+        shown = {row.task for row in self.rows}
+        if not self.spans_tasks:
+            count, noun = len(self.defined) - len(self.rows), "more headline score"
+        else:
+            count, noun = len({row.task for row in self.defined} - shown), "more task"
+        return counted(count, noun) if count and PROFILE not in shown else ""
 
     def abilities_marked(self, agent: str, standing: Standing) -> list[str]:
         return [row.ability.label for row in self.rows if row.standings.get(agent) == standing]
@@ -254,7 +262,7 @@ def build_scorecard(
     defined = [row for row in rows if _has_values(row)]
     shown = defined if metrics else _fitted(defined, agents)
     undefined = [row for row in rows if not _has_values(row)]
-    card = Scorecard(agents, tasks, shown, undefined, len(defined), comparisons)
+    card = Scorecard(agents, tasks, shown, undefined, defined, comparisons)
     by_name = {each.name: each for each in card.ranked}
     for row in shown:
         for name, fixes in card.fixes.items():
@@ -273,6 +281,7 @@ def row_for(agents: Sequence[AgentScores], task: str, metric: str) -> Row:
     tables = {
         each.name: each.profile.scores if task == PROFILE else each.scores.get(task, {})
         for each in agents
+        if task != PROFILE or each.profile.tasks
     }
     scores = {name: table[metric] for name, table in tables.items() if metric in table}
     return Row(task, next(declared, Ability(metric, metric)), report, scores)
@@ -297,7 +306,7 @@ def _fitted(rows: list[Row], agents: Sequence[AgentScores]) -> list[Row]:
     if len(main) > MOST_ROWS and (axes := list(filter(_has_values, _rows(agents, PROFILE, _AXES)))):
         return axes
     others = [place for place in range(len(rows)) if place not in main]
-    kept = {*main, *others[: max(0, MOST_ROWS - len(main))]}
+    kept = [*sorted(main), *others][:MOST_ROWS]
     return [row for place, row in enumerate(rows) if place in kept]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 from arena.analysis.compare import AgentScores
 from arena.analysis.scorecard import Scorecard, is_guessable
@@ -29,9 +30,11 @@ def serious_warnings(card: Scorecard) -> list[str]:
 
 
 def other_warnings(card: Scorecard) -> list[str]:
-    found = [*_by_agent(card, _notes_on_scores), *_by_agent(card, _caveats)]
-    if any(row.task == PROFILE for row in card.rows):
-        found += _unlike_profiles(card)
+    found = [
+        *_unlike_profiles(card),
+        *_by_agent(card, _notes_on_scores),
+        *_by_agent(card, _caveats),
+    ]
     for name, task in card.tasks.items():
         found += [] if task.validated else [f"{name} is {wording.UNVALIDATED}."]
     return found + [f"{n}: {t.report.context}" for n, t in card.tasks.items() if t.report.context]
@@ -100,10 +103,10 @@ def _caveats(card: Scorecard, agent: AgentScores) -> Iterator[str]:
 
 
 def _unlike_profiles(card: Scorecard) -> Iterator[str]:
-    first, *others = (agent.profile for agent in card.ranked)
+    pairs = list(pairwise(agent.profile for agent in card.ranked if agent.profile.tasks))
     axes = [row.metric for row in card.rows if row.task == PROFILE]
-    if unlike := [axis for axis in axes if not all(first.is_comparable(p, axis) for p in others)]:
-        yield f"{listed(unlike)}: not comparable, as the agents' come from different tasks."
+    if unlike := [axis for axis in axes if not all(a.is_comparable(b, axis) for a, b in pairs)]:
+        yield f"{listed(unlike)}: not comparable, as the agents have scores on different tasks."
 
 
 def _in(card: Scorecard, task: str) -> str:

@@ -14,11 +14,12 @@ from arena.results.scoreboard import Scoreboard
 from arena.runner.job import Job
 from arena.runner.session import Outcome
 from arena.terminal import command, one_line, show
+from graphs.records import GROUP
 from tasks.catalog import DEFAULT_TASK, QUICK
 
 _MOST_LINES = 40
 """With one or two agents."""
-_MORE_AN_AGENT = 4
+_MORE_AN_AGENT = 8
 
 
 def show_closing(
@@ -42,15 +43,16 @@ def show_closing(
         )
     where = "see the report, or add --verbose." if report else "add --verbose."
     # Rows give way to the first warning, and the other warnings to the rows.
-    room = _MOST_LINES - len(bottom)
+    agents = sum(agent.name != GROUP for agent in card.agents)
+    room = _MOST_LINES + _MORE_AN_AGENT * max(0, agents - 2) - len(bottom)
     top = _scorecard_lines(card, room - len(warning_lines(warnings, 0, where)))
-    left = None if verbose else room - len(top) + _MORE_AN_AGENT * max(0, len(card.agents) - 2)
+    left = None if verbose else room - len(top)
     show([*top, *warning_lines(warnings, left, where), *bottom])
 
 
 def _scorecard_lines(card: Scorecard, room: int) -> list[Text]:
     lines = [Text(), *table_lines(card), *advice_lines(card)] if card.rows else []
-    shorter = card.without_a_row() if len(lines) > room and len(card.agents) <= 2 else None
+    shorter = card.without_a_row() if len(lines) > room else None
     return _scorecard_lines(shorter, room) if shorter else lines
 
 

@@ -140,10 +140,11 @@ def _legend(card: Scorecard, marks: Sequence[str]) -> list[Text]:
     parts = [f"{row.metric}: {row.meaning}." for row in unlabelled]
     parts += [*marks, *direction_key(card.rows)]
     parts = [*filter(None, [card.remark_on_differences]), *parts]
-    if card.rows_left_out:
-        parts.append(f"`arena score` has {counted(card.rows_left_out, 'more headline score')}.")
+    if card.left_out:
+        parts.append(f"`arena score` has {card.left_out}.")
     informed = [row for row in card.rows if row.blind is not None]
-    if blind := [f"{figure(row.blind)} on {_source(card, row)}" for row in informed]:
+    names = (f'"{row.ability.label}"' if card.spans_tasks else row.metric for row in informed)
+    if blind := [f"{figure(row.blind)} on {n}" for row, n in zip(informed, names, strict=True)]:
         parts.append(f"The {wording.BLIND}, which ignores the question, gets {listed(blind)}.")
     return wrapped(" ".join(parts), style="dim") if parts else []
 
