@@ -37,9 +37,10 @@ class Exchange(NamedTuple):
 def is_shareable(manifest: Manifest, task: str, agent: str) -> bool:
     """Whether its episodes hold no items or prompts of the user's, and no text from people."""
     record, own = manifest.tasks[task], manifest.task(task).items.own
-    # A setting that is unset by default may bring text from the user's files.
+    # A text or a table that is unset by default may come from the user's files.
     fields = manifest.task(task).settings.model_fields
-    has_text = any(record.settings.get(name) for name, f in fields.items() if f.default is None)
+    optional = (record.settings.get(name) for name, f in fields.items() if f.default is None)
+    has_text = any(value and isinstance(value, str | dict) for value in optional)
     if record.outline or has_text or agent in manifest.people():
         return False
     if record.material:

@@ -308,7 +308,7 @@ REPORT = Report(
         "net_change": "accuracy gained by reviewing (0 is none; below 0, reviewing does harm)",
     },
     additions={
-        "flag_discrimination": "flag_rate minus false_criticism (1 is best, 0 is chance)",
+        "flag_discrimination": "flags its wrong answers, and only those (1 is best, 0 is chance)",
         "other_minus_own": "extra errors it finds when told the work is another's (0 is best)",
     },
     abilities=[
