@@ -29,6 +29,7 @@ from arena.terminal import aligned, console, one_line, safe, say
 from graphs.prompts import name_answer
 from graphs.records import CHECKPOINT, GRADE_OF, OFF_GRAPH, READER, Message, Plan, Slot, Transition
 from scoring.traces import Branch
+from tasks.parts.groups import GroupTracing
 from tasks.parts.report import Tracing
 
 _GRADES = {True: "right", False: "wrong", None: "ungraded"}
@@ -103,7 +104,8 @@ def _answers(plan: Plan, recorded: list[Transition], tracing: Tracing, event: st
     transitions, branches = in_reading_order(recorded, tracing)
     replies = [t for t in transitions if t.is_by_an_agent]
     if plan.is_a_groups and not _covers_several(replies):
-        return _right_by_node(replies)
+        group = tracing if isinstance(tracing, GroupTracing) else GroupTracing()
+        return _right_by_node([t for t in replies if not group.control(t)])
     if _covers_several(replies):
         return f"{sum(bool(t.correct) for t in replies)} of {len(replies)} right"
     if len(replies) > _MOST_ANSWERS and not branches:

@@ -30,7 +30,7 @@ SMALLEST_KEPT = 10_000_000
 """In bytes. A smaller run is indexed in a second or two, which is not worth a file."""
 TRANSITIONS_AT_ONCE = 4000
 
-_LAYOUT = 2
+_LAYOUT = 3
 _WAIT = 0.25
 # A token that no search can hold, so that no match runs from one text into the next.
 _BETWEEN_TEXTS = " \u00a0 "
@@ -85,11 +85,11 @@ def kept_index(folder: Path) -> Path | None:
     run = file_in(folder)
     path = run.with_name(INDEX_NAME)
     with suppress(OSError):
-        status = run.stat()
-        if os.access(run.parent, os.W_OK) and (status.st_size >= SMALLEST_KEPT or path.exists()):
-            # It gives the run's text away, so nobody may read it who may not read the run.
-            path.touch(mode=status.st_mode & 0o666 | 0o600)
-            return path if os.access(path, os.W_OK) else None
+        # In a folder from somebody else, a link would have another file overwritten.
+        if os.access(run.parent, os.W_OK) and not path.is_symlink():
+            if path.exists():
+                return path if os.access(path, os.W_OK) else None
+            return path if run.stat().st_size >= SMALLEST_KEPT else None
     return None
 
 
@@ -117,7 +117,7 @@ class EpisodeIndex:
     @contextmanager
     def open(folder: Path, path: Path | None) -> Iterator["EpisodeIndex"]:
         """Without a `path`, it is in a private file that SQLite unlinks at once."""
-        with closing(_connect(path)) as connection:
+        with closing(_connect(folder, path)) as connection:
             yield EpisodeIndex(folder, path, connection)
 
     def _execute(self, statement: str, *parameters: Any) -> list[Any]:
@@ -228,10 +228,13 @@ class EpisodeIndex:
         return dict(self._json(query))
 
 
-def _connect(path: Path | None) -> sqlite3.Connection:
+def _connect(folder: Path, path: Path | None) -> sqlite3.Connection:
     try:
+        if path and not path.exists():
+            # It gives the run's text away, so nobody may read it who may not read the run.
+            path.touch(mode=file_in(folder).stat().st_mode & 0o666 | 0o600)
         connection = sqlite3.connect(path or "", timeout=_WAIT, isolation_level=None)
-    except sqlite3.Error as error:
+    except (OSError, sqlite3.Error) as error:
         raise UnusableIndexError(f"Cannot use {path}: {error}.") from error
     # Two that start together may find it locked. Any other error comes again at the first use.
     with suppress(sqlite3.DatabaseError):

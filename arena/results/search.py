@@ -4,16 +4,18 @@ A text is cut into tokens: words without case or accents, and single characters 
 scripts that are written without spaces. A search matches where its tokens follow one another.
 """
 
+import json
 import re
 import string
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from graphs.records import Item, Transition
+from graphs.records import Item, Step, Transition, every_step
 
 SIGNS = string.punctuation
 _UNUSUAL = re.compile(r"[^ -~\n]+")
@@ -121,9 +123,9 @@ def passages(item: Item, episode: Sequence[Transition]) -> Iterator[Passage]:
     for t in episode:
         said = {"reply": t.reply, "reasoning": t.reasoning, "error": t.error}
         for place, text in said.items() if t.role != "environment" else ():
-            yield from [Passage(place, text, t)] if text else ()
+            yield from (Passage(place, each, t) for each in _texts(text or None))
     for t in episode:
-        yield from (Passage("inner step", text, t) for text in _texts(t.steps))
+        yield from (Passage("inner step", text, t) for text in _texts(contents(t.steps)))
     yield from (Passage("context", text) for text in _texts(item.context))
     prompted = set()
     for t in episode:
@@ -136,21 +138,25 @@ def passages(item: Item, episode: Sequence[Transition]) -> Iterator[Passage]:
 
 
 def mentions(value: Any, typed: str) -> bool:
-    """Whether a transition, a step or other JSON data has a match."""
+    """Whether a text, or other JSON data, has a match."""
     return any(map(phrase(typed).is_in, _texts(value)))
 
 
+def contents(steps: Sequence[Step]) -> list[Any]:
+    """A step's kind, times and tokens are not what anybody looks for."""
+    parts = ("name", "input", "output", "error")
+    return [step.get(part) for step in every_step(steps) for part in parts]
+
+
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, Transition):
-        prompts = [message["content"] for message in value.messages]
-        value = [value.reply, value.reasoning, value.error, value.steps, prompts]
-    elif isinstance(value, Mapping):
-        # A step's kind, times and tokens are not what anybody looks for.
-        is_step = "kind" in value and "name" in value
-        hidden = ("kind", "start", "seconds", "usage") if is_step else ()
-        value = [each for name, each in value.items() if name not in hidden]
+    if isinstance(value, Mapping):
+        value = list(value.values())
     if isinstance(value, list | tuple):
         for each in value:
             yield from _texts(each)
     elif value is not None:
-        yield str(value)
+        yield (text := str(value))
+        # JSON's escapes hide accented words, and the first word of each line.
+        if "\\" in text and text.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                yield from _texts(json.loads(text))

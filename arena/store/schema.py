@@ -110,7 +110,9 @@ def check_format(connection: sqlite3.Connection, folder: Path) -> bool:
 
 def version_of(path: Path) -> str:
     status = path.stat()
-    written = IN_USE if _has_log(path) else f"{status.st_size} {status.st_mtime_ns}"
+    # A copy may keep the size, the time of modification and even the inode of what it replaces.
+    times = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    written = IN_USE if _has_log(path) else f"{status.st_size} {times}"
     return f"{path.resolve()!a} {status.st_ino} {written}"
 
 

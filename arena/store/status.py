@@ -29,6 +29,8 @@ NOTE_NAME = "resume.json"
 class Note(BaseModel):
     command: str | None = None
     """`None` from Python, or if it may hold a key."""
+    folder: str = ""
+    """The one that the command resumes."""
     has_ended: bool = False
 
 
@@ -49,7 +51,11 @@ class Writer(NamedTuple):
         folder = file_in(folder).parent
         note = _read_note(folder)
         # A note that changes meanwhile belongs to a writer that is just starting or ending.
-        return Writer(_is_locked(folder / LOCK_NAME) or note != _read_note(folder), note)
+        is_alive = _is_locked(folder / LOCK_NAME) or note != _read_note(folder)
+        # A copy's command would resume the original, and somebody else's could do anything.
+        if note and not (note.folder == _place(folder) and (note.command or "").isprintable()):
+            note = Note(has_ended=note.has_ended)
+        return Writer(is_alive, note)
 
     def status(self, states: "Counter[State]", *, has_stopped_agents: bool) -> Status:
         if self.is_alive:
@@ -63,16 +69,20 @@ class Writer(NamedTuple):
 
 
 def note_start(folder: Path) -> None:
-    _write_note(folder, Note(command=_own_command()))
+    _write_note(folder, Note(command=_own_command(), folder=_place(folder)))
 
 
 def note_end(folder: Path, *, is_complete: bool) -> None:
     note = _read_note(folder)
     if note and note.command and not is_complete:
-        _write_note(folder, Note(command=note.command, has_ended=True))
+        _write_note(folder, note.model_copy(update={"has_ended": True}))
     else:
         with suppress(OSError):
             (folder / NOTE_NAME).unlink()
+
+
+def _place(folder: Path) -> str:
+    return ascii(str(folder.resolve()))
 
 
 def _write_note(folder: Path, note: Note) -> None:

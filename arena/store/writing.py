@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,6 +74,8 @@ SELECT * FROM transitions WHERE actor = :actor OR (episode, node || '/fallback',
 """
 _LIMIT_NAMES = re.compile(r"max_?(completion|output)?_?tokens|num_predict", re.IGNORECASE)
 _NEARLY_NO_BYTES = 1_000_000
+_WAIT_FOR_READERS = 120
+"""In seconds. A resume needs the file to itself once, and a viewer may be indexing it."""
 
 
 class StoreError(OSError):
@@ -120,7 +122,8 @@ class RunWriter(RunReader):
                 # The system drops this lock when the process dies, so none is ever stale. A
                 # viewer holds it for an instant, to see whether the run is alive.
                 stack.enter_context(FileLock(folder / LOCK_NAME, timeout=0.3))
-                connection = stack.enter_context(closing(sqlite3.connect(folder / FILE_NAME)))
+                connection = sqlite3.connect(folder / FILE_NAME, timeout=_WAIT_FOR_READERS)
+                stack.callback(connection.close)
                 if check_format(connection, folder):
                     check_intact(connection, folder / FILE_NAME)
                 connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")

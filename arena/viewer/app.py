@@ -23,7 +23,7 @@ from arena.formatting import dollars
 from arena.results.episodes import members_of, replies_by_node
 from arena.results.filters import LATEST, PARAMETERS, Filter, FilterChoices, NotFoundError, select
 from arena.results.index import BEGINNING, EpisodeIndex, Measures, UnusableIndexError, measures
-from arena.results.search import Snippet, mentions, passages, phrase
+from arena.results.search import Snippet, contents, mentions, passages, phrase
 from arena.results.steps import outline, tool_results
 from arena.store.reading import RunReader, State, StoredEpisode
 from arena.store.schema import FILE_NAME
@@ -40,12 +40,13 @@ from arena.viewer.conversation import (
 from arena.viewer.diagram import BOX_HEIGHT
 from arena.viewer.episodes import Trace
 from arena.viewer.filters import ColumnMenus, EpisodeList, behind_score, menus, read_query
-from arena.viewer.scores import ScoreTable, tables_of
+from arena.viewer.scores import ScoreTable, links_behind_axis, tables_of
 from arena.viewer.worker import WorkerResults
 from arena.web import own_style, templates
 from graphs.prompts import name_answer, option_text
 from graphs.records import letters
 from graphs.seeding import digest
+from scoring.profile import PROFILE
 from tasks.errors import InputError
 from tasks.parts.report import ACROSS
 
@@ -132,7 +133,7 @@ def _templates() -> Environment:
         "box_height": BOX_HEIGHT,
         "Filter": Filter,
         **{f.__name__: f for f in (annotated, exchanges_of, sections_of, discussion_of)},
-        **{f.__name__: f for f in (outputs_of, usage_of)},
+        **{f.__name__: f for f in (outputs_of, usage_of, contents)},
         **{f.__name__: f for f in (replies_by_node, members_of, outline, tool_results, mentions)},
         **{f.__name__: f for f in (letters, name_answer, option_text)},
     }
@@ -149,7 +150,7 @@ def _percent(value: float) -> str:
 
 def _with_code(definition: str) -> Markup:
     """Definitions put names in backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(definition)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(definition))))
 
 
 def _as_text(value: Any) -> str:
@@ -206,7 +207,9 @@ class Pages:
         return EpisodeList([] if wanted.metric else found)
 
     def _index(self) -> AbstractContextManager[EpisodeIndex]:
-        return EpisodeIndex.open(self._folder, self._worker.index)
+        """If somebody deletes it, only the worker makes it anew, having let go of the old one."""
+        path = self._worker.index
+        return EpisodeIndex.open(self._folder, path if path and path.exists() else None)
 
     def _trace(self, name: str) -> Trace:
         return Trace.load(self._run, name, self._manifest)
@@ -281,6 +284,7 @@ class Pages:
             "columns": self._request.app.state.columns,
             "selection": selection,
             "table": self._table(wanted),
+            "sources": self._sources(wanted),
             "rows": rows,
             "figures": self._figures([measures for _, measures, _ in rows], wanted),
             "page": page,
@@ -316,6 +320,12 @@ class Pages:
         tables = tables_of(self._scores, self._manifest)
         own = (t for t in tables if t.name == (wanted.summary or wanted.task))
         return next((t for t in own if (wanted.agent or ACROSS) in t.agents), None)
+
+    def _sources(self, wanted: Filter) -> dict[str, str]:
+        if wanted.summary == PROFILE and wanted.agent and wanted.metric and self._scores:
+            tables = tables_of(self._scores, self._manifest)
+            return links_behind_axis(tables, wanted.agent, wanted.metric)
+        return {}
 
     def episode(self) -> Context:
         wanted = self._filter(self._query(*PARAMETERS))

@@ -13,7 +13,7 @@ from itertools import zip_longest
 from typing import Any
 
 from arena.formatting import dollars
-from arena.results.search import phrase
+from arena.results.search import contents, phrase
 from arena.viewer.episodes import Step, Trace
 from graphs.parsing import visible_text
 from graphs.prompts import format_heading
@@ -280,7 +280,7 @@ def annotated(text: str, sought: str | None, peers: Sequence[Peer]) -> Iterator[
 
 def outputs_of(calls: Iterable[Transition]) -> list[object]:
     """What they gave back, for a search that leaves out their prompts."""
-    return [(call.reply, call.reasoning, call.error, call.steps) for call in calls]
+    return [(call.reply, call.reasoning, call.error, contents(call.steps)) for call in calls]
 
 
 def usage_of(calls: Iterable[Transition]) -> str:

@@ -45,7 +45,8 @@ class ColumnMenus:
         few = [
             name
             for name, each in groups.items()
-            if 1 < len(each) <= _MOST_VALUES and any(len(group.items) > 1 for group in each)
+            if 1 < len(each) <= _MOST_VALUES
+            if any(len({item for _, item in group.items}) > 1 for group in each)
         ]
         self.menus = {
             name: {f"{name}={value}": value for value in values[name]}

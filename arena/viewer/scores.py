@@ -1,7 +1,7 @@
 """The tables of the scores page, and the words that explain each metric."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from arena.results.filters import Filter
@@ -90,6 +90,19 @@ def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
         elif summary := summaries.get(name):
             about = "Across the suite's tasks."
             yield ScoreTable(name, name, about, agents, summary.headline, False)
+
+
+def links_behind_axis(tables: Iterable[ScoreTable], agent: str, axis: str) -> dict[str, str]:
+    """By name, the tasks' own scores that an axis of the profile is made of."""
+    return {
+        f"{table.name}.{metric}": table.link(agent, metric)
+        for table in tables
+        if agent in table.agents
+        for part in table.report.profile
+        if part.axis == axis
+        for metric in part.metrics
+        if metric in table.agents[agent].scores
+    }
 
 
 def _of_task(task: Task, agents: Mapping[str, AgentScores]) -> Iterator[ScoreTable]:

@@ -27,7 +27,7 @@ from arena.results.index import (
     recall_check,
 )
 from arena.results.scoreboard import Scoreboard, score_run
-from arena.store.reading import Moment, RunReader, State
+from arena.store.reading import Moment, NoRunError, RunReader, State
 from graphs.records import GROUP, Transition
 from scoring.stats.estimates import Score
 from scoring.traces import Support, failure_supports, grade_supports
@@ -105,6 +105,9 @@ def start_worker(folder: Path) -> Iterator[WorkerResults]:
             tempfile.TemporaryDirectory(prefix="arena-view-", ignore_cleanup_errors=True)
         )
         index = (kept_index(folder) or Path(scratch, INDEX_NAME)).absolute()
+        # Pages never create it, and the first ones may come before the worker has started.
+        with suppress(InputError), EpisodeIndex.open(folder, index):
+            pass
         results = WorkerResults(index)
         worker = subprocess.Popen(
             # -P, or a file in the user's folder could hide a module. Under -m, the classes that
@@ -167,12 +170,16 @@ def _run_forever(
                 traceback.print_exc()
             reported = reason
             send(WorkerFailure(topic, reason))
-        time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, time.monotonic() - started)))
+            # A run that was deleted may be about to start again.
+            spent = 0 if isinstance(error, NoRunError) else time.monotonic() - started
+            time.sleep(max(_PAUSE_AFTER_FAILURE, min(60, spent)))
 
 
 def _indexing(folder: Path, path: Path) -> Iterator[Update]:
+    """Until the index is deleted, as it is with its folder."""
     with EpisodeIndex.open(folder, path) as index:
-        while True:
+        opened = path.stat()
+        while path.exists() and os.path.samestat(opened, path.stat()):
             reached = index.reached()
             with RunReader.open(folder) as run:
                 now = run.moment()
@@ -190,7 +197,7 @@ def _scoring(folder: Path, scratch: Path) -> Iterator[Update]:
         started = time.monotonic()
         with tempfile.TemporaryDirectory(dir=scratch) as copy:
             with RunReader.open(folder) as run:
-                now = run.moment(), run.states()
+                now = run.moment(), run.states(), run.fingerprint(run.moment())
                 if now != scored:
                     run.copy_to(Path(copy))
             if now != scored:

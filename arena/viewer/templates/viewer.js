@@ -37,12 +37,6 @@ document.addEventListener("keydown", (press) => {
   else control.click();
 });
 
-document.getElementById("unfold")?.addEventListener("click", () => {
-  const steps = all("details.step");
-  const open = steps.some((step) => !step.open);
-  for (const step of steps) step.open = open;
-});
-
 // A form's empty fields would only clutter the address.
 document.querySelector("form")?.addEventListener("formdata", ({ formData }) => {
   const fields = [...formData];

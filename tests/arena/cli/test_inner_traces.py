@@ -120,7 +120,7 @@ def test_the_viewer_shows_tool_results_beside_the_answers(run, client):
     assert "Quote the handbook" in client.get(f"/episodes/{name}/steps/1").text
     for text in ("quote the handbook", "last clause"):
         found = client.get(f"/episodes/{name}?search={text}").text
-        assert text in html.unescape(re.search(r'(?s)<dd class="found">.*?</dd>', found)[0]).lower()
+        assert text in html.unescape(re.search(r"(?s)<dd>.*?<mark>(.*?)</mark>", found)[1]).lower()
     assert '<option value="topic=refunds">' in client.get("/episodes").text
 
 

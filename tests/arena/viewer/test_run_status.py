@@ -4,12 +4,14 @@ import html
 import shutil
 import sys
 import threading
+from concurrent.futures import wait
 from pathlib import Path
 
 import pytest
 from support import SINGLE, quick_cli, steady, write_items
 from viewing import client_of, record, start
 
+from arena.store.reading import RunReader
 from arena.viewer.worker import WorkerResults
 
 
@@ -38,9 +40,23 @@ def test_running_died_and_finished_are_told_apart(monkeypatch):
     running.result()
     assert "<strong>Finished</strong> 2 episodes." in status_of("r")
     assert {path.name for path in Path("r").iterdir()} <= {"run.sqlite", "run.lock"}
-    died = status_of("killed")
+    copy = status_of("killed")
+    assert "<strong>Died</strong>" in copy and "<code>" not in copy
+    shutil.rmtree("r")
+    died = status_of(Path("killed").rename("r"))
     assert "<strong>Died</strong>" in died
     assert f"cd {Path.cwd()} && arena run --items 'my items.csv'</code>" in died
+
+
+def test_a_resume_outwaits_a_slow_reader():
+    options = {"agents": steady, "items": write_items(2), "settings": SINGLE}
+    record("r", limit=1, **options)
+    with RunReader.open(Path("r")):
+        resumed = start("r", **options)
+        # Longer than SQLite waits unless it is told to.
+        wait([resumed], timeout=5.5)
+    resumed.result()
+    assert "<strong>Finished</strong> 2 episodes." in status_of("r")
 
 
 @pytest.mark.parametrize(

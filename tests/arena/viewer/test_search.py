@@ -1,23 +1,27 @@
 """Searching, sorting and filtering, alike in the viewer and in `arena trace`."""
 
 import html
+import json
 import os
 import random
 import re
 import shutil
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
 from support import SINGLE, quick_cli, write_items
-from viewing import client_of, listed, record, traces
+from viewing import client_of, links, listed, record, traces
 from wordy_run import ITEMS, confidence_of, wordy_run
 
+import arena
 from arena.results.index import INDEX_NAME, EpisodeIndex
 from arena.results.search import Phrase
 from arena.store.reading import RunReader
+from arena.viewer.worker import start_worker
 
 NUMBERS = range(ITEMS)
 
@@ -104,6 +108,11 @@ def test_the_terminal_shows_where_the_match_is(run):
     assert max(map(len, shown.splitlines())) <= 100
 
 
+def test_a_match_in_an_inner_step_is_marked_in_the_episode(client):
+    (name,) = in_the_viewer(client, search="zx-7 has")
+    assert "<mark>ZX-7 has</mark> left" in client.get(f"/episodes/{name}?search=zx-7+has").text
+
+
 @pytest.mark.parametrize(
     ("filters", "expected"),
     [
@@ -137,6 +146,11 @@ def test_the_terminal_takes_a_metric_and_a_condition_without_its_number():
     empty = [each.id for each in traces(folder) if "/empty-" in each.plan.condition]
     assert in_the_terminal(folder, condition="empty") == empty != []
     assert in_the_viewer(client, condition="empty") == empty
+    # An axis of the profile leads to marked episodes, by way of the task's own score.
+    axis = client.get("/episodes?summary=profile&agent=sim:pushover&metric=robustness")
+    assert "<code>revision.robustness</code>" in axis.text
+    (source,) = links(axis, r"/episodes\?task=revision")
+    assert listed(client, source) != [] and "marked=yes" in source
 
 
 def saying(word):
@@ -165,14 +179,53 @@ def test_a_kept_index_follows_a_resume_a_changed_agent_and_another_run(monkeypat
         assert counts() == expected
 
     # The index spares the run its check only while the file is unchanged.
-    whole = Path("r/run.sqlite").read_bytes()
+    whole, was = Path("r/run.sqlite").read_bytes(), Path("r/run.sqlite").stat()
     Path("r/run.sqlite").write_bytes(whole.replace(b"pear", b"peas"))
+    os.utime("r/run.sqlite", ns=(was.st_atime_ns, was.st_mtime_ns))
     assert "is damaged" in quick_cli("trace", "r", "--search", "pear", status=2).stderr
     Path("r/run.sqlite").write_bytes(whole)
 
     Path("r", INDEX_NAME).write_bytes(b"rubbish" * 1000)
     assert "Delete it" in quick_cli("trace", "r", "--search", "pear", status=2).stderr
     assert len(in_the_terminal("r")) == 2
+
+    Path("r", INDEX_NAME).unlink()
+    Path("r", INDEX_NAME).symlink_to(Path("r/run.sqlite").absolute())
+    assert counts() == [0, 2]
+    assert Path("r/run.sqlite").read_bytes() == whole
+
+
+def test_an_open_viewer_follows_a_run_that_takes_the_place_of_its_own(monkeypatch):
+    monkeypatch.setattr("arena.results.index.SMALLEST_KEPT", 0)
+    monkeypatch.setattr("arena.viewer.app._INDEXED_ON_REQUEST", 0)
+    options = {"items": write_items(2), "settings": SINGLE}
+    folder = record("r", agents={"apple": saying("apple")}, **options)
+    other = record("other", agents={"pear": saying("pear")}, **options)
+
+    def wait_until_shown(word):
+        deadline = time.monotonic() + 90
+        while len(in_the_viewer(client, search=word)) != 2 or word not in client.get("/").text:
+            assert time.monotonic() < deadline, word
+            time.sleep(0.3)
+
+    with start_worker(folder) as results:
+        client = client_of(folder, results)
+        wait_until_shown("apple")
+        (other / "run.sqlite").replace(folder / "run.sqlite")
+        (folder / INDEX_NAME).unlink()
+        wait_until_shown("pear")
+
+
+def test_escaped_json_and_a_tools_own_fields_are_searched():
+    def agent(request):
+        with arena.step("pets") as step:
+            step.output = {"kind": "axolotl", "name": "Rex", "raw": json.dumps(["Zürich"])}
+        return {"answer": "A", "confidence": 0.7, "reason": "One\nsecond thought"}
+
+    record("r", agents=agent, items=write_items(1), settings=SINGLE)
+    for word in ("axolotl", "Zürich", "second thought"):
+        assert f"«{word}»" in quick_cli("trace", "r", "--search", word).stdout
+    assert in_the_terminal("r", search="tool") == []
 
 
 def test_a_run_that_cannot_be_written_to_leaves_no_index_anywhere(run, monkeypatch):

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 from councils import stand, wrong
-from support import key_of, write_items
+from support import key_of, quick_cli, write_items
 from viewing import client_of, record, traces
 
 from arena.viewer.worker import score_with_supports
@@ -125,6 +125,13 @@ def test_the_page_says_whose_answer_a_member_took(run, episodes):
     assert moves(0) == []
     assert moves(1) == ["In round 1, bob changed from X to X, the answer of ann."]
     assert moves(7) == ["In round 1, cy changed from X to X, the answer of ann and bob."]
+
+
+def test_the_lists_leave_out_the_control_arms(run):
+    rows = re.findall(r'(?s)<td class="gave">(.*?)<div>', client_of(run).get("/episodes").text)
+    assert [re.findall(r"<span>(.*?):", row) for row in rows] == [["Alone", "Discussion"]] * ITEMS
+    listing = quick_cli("trace", run).stdout
+    assert len(re.findall(r"(?m)right: solo \d/3, discuss \d/3$", listing)) == ITEMS
 
 
 def test_control_arms_make_no_events(episodes):
