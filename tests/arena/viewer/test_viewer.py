@@ -126,7 +126,7 @@ def test_where_a_task_does_not_say_the_agents_episodes_stand_in_and_the_page_say
     link = where(task="revision", agent="wobbly", metric="coverage")
     assert "does not say which episodes" in client.get(link).text
     assert listed(client, link) == ids(traces(run, task="revision", agent="wobbly"))
-    profile = links(client.get("/"), r"/episodes\?[^\"]*summary=profile")[0]
+    profile = links(client.get("/"), r"/episodes\?[^\"]*summary=profile")[-1]
     assert "combines several tasks" in client.get(profile).text
 
 
@@ -166,7 +166,7 @@ def test_filters_and_pages(run, client):
         ("/episodes?marked=yes", 400, "need a metric"),
         ("/episodes?task=revision&agent=wobbly&metric=lop", 404, "Unknown metric"),
         ("/episodes?task=revision&agent=group&metric=loop", 404, "has no scores"),
-        ("/episodes?task=revision&agent=wobbly&metric=loop&marked=yes", 400, "are marked"),
+        ("/episodes?task=revision&agent=wobbly&metric=coverage&marked=yes", 400, "are marked"),
         ("/episodes?agent=<img src=x>", 400, "&lt;img src=x&gt;"),
     ],
 )
