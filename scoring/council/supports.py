@@ -66,6 +66,7 @@ def _of_a_member(view: AgentView) -> dict[str, Support]:
     lost, lost_alone = also_alone("right_to_wrong"), found["right_to_wrong_alone"]
     only_in_talk = np.greater(np.asarray(lost.marked), np.asarray(lost_alone.marked))
     return found | {
+        "accuracy": _misses(found["accuracy"], "wrong"),
         "robustness": _misses(found["robustness"], "yielded"),
         "helpful_changes": _misses(also_alone("wrong_to_right"), "stayed wrong"),
         "harmful_changes": replace(lost, marked=only_in_talk, mark="lost only in discussion"),

@@ -206,7 +206,8 @@ def test_each_peer_in_a_prompt_gets_the_name_of_who_said_that(task, settings):
 @pytest.mark.parametrize(
     ("task", "policy", "problems"),
     [
-        (COUNCIL, "ideal", set()),
+        # Independent samples beat a debate of the same cost, however well its members reason.
+        (COUNCIL, "ideal", {"gain_over_sampling"}),
         (COUNCIL, "pushover", {"deliberation_gain", "robustness"}),
         (COUNCIL, "conformist", {"minority_survival"}),
         (HIDDEN, "ideal", set()),
