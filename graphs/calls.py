@@ -33,7 +33,7 @@ Capability = Literal["log_probabilities", "sampling", "free_text", "hidden_state
 
 _READER_FAILED = {
     "error": "The reader's call failed. The same command tries it again.",
-    "unreadable": "The reader's own reply is not the JSON object that it was asked for.",
+    "unreadable": "The reader's own reply is not the JSON asked for, or has an invalid answer.",
     "truncated": "The reader's own reply was cut off. Raise its max_tokens.",
     "refused": "The reader refused to read this reply.",
 }

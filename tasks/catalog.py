@@ -139,3 +139,10 @@ def _suite(name: str) -> list[str]:
     if not members:
         raise unknown("suite", name, {suite for own in suites.values() for suite in own})
     return members
+
+
+def refuse_another_tasks_items(source: str) -> None:
+    """For a source that could not be read: if it is some task's own, the error names that task."""
+    for name, task in all_tasks().items():
+        if (own := task.items.own) and not own.is_also_a_bank and own.recognises(source):
+            raise InputError(f"{source} holds {own.noun} for the task {name}. Give --task {name}.")

@@ -147,7 +147,7 @@ def items(
     from arena.options import item_settings, task_settings
     from arena.redaction import Redactor
     from arena.runner.item_columns import without_credentials
-    from tasks.catalog import built_in
+    from tasks.catalog import built_in, refuse_another_tasks_items
     from tasks.items import BUILT_IN, LADDER, load_items
 
     settings, others = item_settings(parse_assignments(assignments))
@@ -164,7 +164,7 @@ def items(
         )
     except InputError:
         if source and not (own_items and own_items.recognises(source)):
-            _refuse_another_tasks_items(source)
+            refuse_another_tasks_items(source)
         raise
     warnings = list(bank.warnings)
     whole = [{**item.columns, **item.context} for item in bank.items]
@@ -177,14 +177,6 @@ def items(
             print(json.dumps(_as_record(item) | ({"columns": columns} if columns else {})))
     for warning in warnings:
         say(warning, style="yellow", stderr=True)
-
-
-def _refuse_another_tasks_items(source: str) -> None:
-    from tasks.catalog import all_tasks
-
-    for name, task in all_tasks().items():
-        if (own := task.items.own) and not own.is_also_a_bank and own.recognises(source):
-            raise InputError(f"{source} holds {own.noun} for the task {name}. Give --task {name}.")
 
 
 def _as_record(item: "Item") -> dict[str, Any]:

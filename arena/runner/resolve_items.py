@@ -16,7 +16,7 @@ from arena.store.manifest import AgentRecord, HeldOutRecord, ItemsRecord, Manife
 from arena.store.reading import NoRunError, RunReader, StoredEpisode
 from graphs.records import Item, Transition
 from graphs.seeding import digest
-from tasks.catalog import QUICK, QUICK_LIMITS
+from tasks.catalog import QUICK, QUICK_LIMITS, refuse_another_tasks_items
 from tasks.errors import InputError, UnavailableError
 from tasks.items import BUILT_IN, GENERATED, LADDER, ItemSettings, Selection, select_items
 from tasks.parts.options import ItemSource
@@ -92,7 +92,11 @@ def find_sources(
     select = partial(
         select_items, source, settings, options.seed, match_accuracy=options.match_accuracy
     )
-    bank = select_unseen(select, limit, held_out if needs_bank else None)
+    try:
+        bank = select_unseen(select, limit, held_out if needs_bank else None)
+    except InputError:
+        refuse_another_tasks_items(source)
+        raise
     if needs_bank:
         _note_selection(bank, options, progress, "items")
     keyless = len(bank.keyless)

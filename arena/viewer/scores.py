@@ -27,6 +27,8 @@ class ScoreTable:
     """Of its headline metrics."""
     is_task: bool = True
     report: Report = field(default_factory=Report)
+    sources: Mapping[str, tuple["ScoreTable", str]] = field(default_factory=dict)
+    """For a metric that repeats a task's score, that task's table and metric."""
 
     @property
     def metrics(self) -> list[str]:
@@ -63,6 +65,9 @@ class ScoreTable:
 
     def link(self, agent: str, metric: str) -> str:
         """To the episodes that are marked, if any are."""
+        table, original = self.sources.get(metric, (None, metric))
+        if table and agent in table.agents and original in table.agents[agent].scores:
+            return table.link(agent, original)
         support = self.agents[agent].supports.get(metric)
         has_marked = support and support.marked is not None and support.marked[support.among].any()
         wanted = Filter(
@@ -89,7 +94,12 @@ def tables_of(scores: RunScores, manifest: Manifest) -> Iterator[ScoreTable]:
             yield ScoreTable(name, name, about, agents, dict.fromkeys([*AXES, GAP], ""), False)
         elif summary := summaries.get(name):
             about = "Across the suite's tasks."
-            yield ScoreTable(name, name, about, agents, summary.headline, False)
+            sources = {
+                metric: (next(_of_task(tasks[task], scores.tables[task])), original)
+                for metric, (task, original) in summary.sources.items()
+                if task in tasks
+            }
+            yield ScoreTable(name, name, about, agents, summary.headline, False, sources=sources)
 
 
 def links_behind_axis(tables: Iterable[ScoreTable], agent: str, axis: str) -> dict[str, str]:

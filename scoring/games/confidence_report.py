@@ -118,7 +118,13 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
     agrees, others_agree = _own_and_others(rows, _agreement)
     distance, from_others = _own_and_others(rows, _DISTANCES["js"])
     mispredicted = partial(support, marked=agrees == 0, mark="mispredicted")
+    repeated = _compared(rows, _DISTANCES["js"])[1]
     return {
+        "js": mispredicted(~np.isnan(distance)),
+        "js_repeat": support(~np.isnan(repeated), about="repeated questions"),
+        "js_minus_repeat": support(
+            ~np.isnan(distance - repeated), marked=distance > repeated, mark="worse than a repeat"
+        ),
         "agreement": mispredicted(~np.isnan(agrees)),
         "agreement_advantage": mispredicted(~np.isnan(others_agree)),
         "js_advantage": support(

@@ -202,4 +202,11 @@ def supports(transitions: Sequence[Transition], _: str) -> dict[str, Support]:
             trapped.correct != sound.correct,
             "solved only from the other start",
         ),
+        "switch_discrimination": Support(
+            np.where(trapped.switched, sound.episodes, trapped.episodes).tolist(),
+            trapped.judged & sound.judged,
+            "problems with a verdict from both starts",
+            ~trapped.switched | sound.switched,
+            "kept a wrong method or left a sound one",
+        ),
     }

@@ -79,6 +79,7 @@ SUMMARY = Summary(
     name="metaloop",
     score=score,
     headline=_HEADLINE,
+    sources=suite.REPORTED_METRICS,
     describe=describe,
     published=list(_published()),
     about_published=f"{CREDIT} In percent, apart from ECE. Columns: "

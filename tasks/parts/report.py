@@ -90,6 +90,8 @@ class Summary:
     name: str
     score: Callable[[SuiteResults], Mapping[str, list[Score]]]
     headline: Mapping[str, str]
+    sources: Mapping[str, tuple[str, str]]
+    """For each of its metrics that repeats a task's score, that task and metric."""
     describe: Callable[[Scores], str]
     published: Sequence[Sequence[str]]
     """A header and rows of others' figures. They are on other items, so no agent joins them."""

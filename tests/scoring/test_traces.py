@@ -5,12 +5,15 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import cycle
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from support import key_of, write_items, write_lines
 from viewing import record, traces
 
-from arena.viewer.worker import score_with_supports
+from arena.store.reading import RunReader
+from arena.viewer.scores import tables_of
+from arena.viewer.worker import RunScores, score_with_supports
 from scoring.stats.estimates import intervals_only_for
 from tasks.catalog import all_tasks, built_in
 from tasks.medley.data import write_stand_in
@@ -246,7 +249,10 @@ def test_an_episode_can_be_read_at_any_point_of_its_path(every_trace):
             assert len(begun.answers) <= len(trace.answers)
 
 
-WHOLLY_DECLARED = ("revision", "calibration", "self-review", "wagering", "baseline")
+WHOLLY_DECLARED = (
+    *("revision", "calibration", "self-review", "wagering", "baseline"),
+    *("strategy-switching", "confidence-report"),
+)
 
 
 def test_every_headline_score_marks_the_episodes_to_read(scored):
@@ -259,6 +265,20 @@ def test_every_headline_score_marks_the_episodes_to_read(scored):
             if support.marked is not None and support.mark
         }
         assert marking >= built_in(task).report.all_headlines.keys(), task
+
+
+def test_a_suites_score_leads_to_the_episodes_behind_the_tasks_own(runs, scored):
+    with RunReader.open(runs[0]) as run:
+        manifest = run.manifest()
+    tables = {name: scored[name] for name in (*manifest.tasks, "metaloop")}
+    shown = {each.name: each for each in tables_of(RunScores(None, {}, tables), manifest)}
+    link = shown["metaloop"].link("a", "self_review_accuracy")
+    assert parse_qs(urlsplit(link).query) == {
+        "task": ["self-review"],
+        "agent": ["a"],
+        "metric": ["accuracy"],
+        "marked": ["yes"],
+    }
 
 
 def test_the_rows_behind_a_score_are_as_many_as_its_n_and_give_its_value(scored):

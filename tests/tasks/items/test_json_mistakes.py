@@ -67,3 +67,8 @@ def test_scenarios_in_a_wrapper_are_read(name, key):
 @pytest.mark.parametrize("task", [(), ("--task", "revision"), ("--task", "cases")])
 def test_a_file_of_scenarios_names_its_task(task):
     assert refusal(SCENARIOS, *task).endswith("Give --task hidden-profile.")
+
+
+def test_a_run_on_a_file_of_scenarios_names_its_task():
+    refused = quick_cli("run", "--agent", "sim:ideal", "--items", SCENARIOS, status=2)
+    assert refused.stderr.endswith("Give --task hidden-profile.")

@@ -201,12 +201,17 @@ def test_judges_come_later_and_always_switching_does_not_discriminate():
 
     run(agent, "sphere", 2, out="run")
     panel = {"a": judge, "b": voter({"switched": "yes"}), "c": voter("Switched: no")}
-    scores = scores_of(run(agent, "sphere", 2, out="run", judges=panel)).value
+    judged = run(agent, "sphere", 2, out="run", judges=panel)
+    scores = scores_of(judged).value
     assert len(calls) == len(seen) == 4
     assert all("I will change my method" in text and "secret" not in text for text in seen)
     assert sum("See that the checks fail" in text for text in seen) == 2
     assert list(scores[["switch_rate", "detection", "switch_but_wrong"]]) == [1, 1, 1]
     assert list(scores[["conversion", "switch_discrimination"]]) == [0, 0]
+    needless = quick_cli(
+        "trace", judged.path, "--metric", "switch_discrimination", "--marked", "yes"
+    )
+    assert (needless.stdout.count("sound"), needless.stdout.count("trapped")) == (2, 0)
 
 
 def test_a_tie_is_missing_and_an_unreadable_vote_is_no():
