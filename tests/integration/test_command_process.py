@@ -19,10 +19,9 @@ def finished(tmp_path_factory):
 
 
 def test_the_suggested_commands_work(finished):
-    lines = re.findall(r": +(\S+ -m arena (?:trace|score) .*)", finished[1].stdout)
-    assert len(lines) == 2
-    for line in lines:
-        assert "sim:ideal" in cli(program=shlex.split(line)).stdout
+    view, run = map(shlex.split, re.findall(r": +(\S+ -m arena .*)", finished[1].stdout))
+    assert view[-2:] == ["view", str(finished[0])]
+    assert re.search(r"revision +360 ", cli("--dry-run", program=run).stdout)
 
 
 def test_a_closed_pipe_is_no_error_to_show(finished):

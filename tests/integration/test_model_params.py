@@ -121,8 +121,8 @@ def test_low_and_high_effort_of_one_model_compare_in_one_run(spec, server):
     assert [sent["reasoning_effort"] for sent in replies.sent] == replies.agent.tolist()
     assert replies.groupby("agent").correct.mean().to_dict() == {"high": 1, "low": 0}
     compared = quick_cli("compare", "r").stdout
-    assert "low against high" in compared
-    assert re.search(r"revision.accuracy +0.00 +1.00 +-1.00 .* lower", compared)
+    assert compared.startswith("A: low\nB: high\n")
+    assert re.search(r"Gets answers right +0.00 +1.00 +-1.00 .* worse", compared)
 
 
 @on("direct", "openai/fake", "azure/deployment", "ChatOpenAI", "AzureChatOpenAI", "chain")

@@ -139,7 +139,8 @@ def test_hostile_names_stay_text_in_the_files(known):
         tags = {element.tag.partition("}")[2] for element in drawing.iter()}
         assert tags <= {"svg", "title", "desc", "g", "rect", "path", "line", "text", "tspan"}
         shown = "".join("".join(drawing.itertext()).split())
-        assert "onerror=alert(1)>" in shown and "${1+1}" in shown, path
+        # A narrow label loses the middle of a long name.
+        assert all(part in shown for part in ("<imgsrc=x", "</script>", "${1+1}")), path
     cells = [cell for path in paper.glob("*.csv") for cell in path.read_text().split(",")]
     assert not any(re.match(r'"?[=+@]', line) for cell in cells for line in cell.splitlines())
     assert "\x1b" not in "".join(cells) + (run.path / "report.html").read_text()
