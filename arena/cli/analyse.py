@@ -91,12 +91,13 @@ def compare(
     agents = load_agents(folders, agent or ())
     trends, remarks = find_trends(agents, by)
     pairs = [(a, b) for a, b in combinations(agents, 2) if a.tasks.keys() & b.tasks.keys()]
-    if not pairs:
+    # The JSON also lists the pairs that cannot be compared, and why.
+    tests = compare_pairs(list(combinations(agents, 2)), metric or ()) if as_json else []
+    if not pairs and not tests:
         raise InputError(
             "No two of these agents have scores on the same task. Run them with the same --task."
         )
     if as_json:
-        tests = compare_pairs(list(combinations(agents, 2)), metric or ())
         rows = [{"kind": "pair", **asdict(row)} for row in tests]
         print(json.dumps(rows + [{"kind": "trend", **asdict(row)} for row in trends], indent=2))
     elif not all_pairs and (over_time := before_and_after(agents)):

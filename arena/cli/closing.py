@@ -9,6 +9,7 @@ from arena.analysis.scorecard import Scorecard, scorecard_of
 from arena.analysis.warnings import warnings_of
 from arena.cli.show_scorecard import advice_lines, table_lines, warning_lines
 from arena.cli.show_scores import show_headlines
+from arena.formatting import counted
 from arena.options import RunOptions
 from arena.results.scoreboard import Scoreboard
 from arena.runner.job import Job
@@ -38,7 +39,7 @@ def show_closing(
     if (others := board.episodes.total() - outcome.episodes.total()) > 0:
         warnings.insert(
             0,
-            f"The folder holds {others} more episodes than this command asks for; "
+            f"The folder holds {counted(others, 'more episode')} than this command asks for; "
             "the scores cover all that ended.",
         )
     where = "see the report, or add --verbose." if report else "add --verbose."

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from arena.analysis.compare import AgentScores
 from arena.analysis.scorecard import LOWER_IS_BETTER, STANDINGS, Row, Scorecard
-from arena.formatting import counted, figure, interval, listed
+from arena.formatting import counted, figure, listed
 from arena.results import summary as wording
 from arena.terminal import console, one_line, wrapped
 from scoring.profile import PROFILE
@@ -100,7 +100,7 @@ def _agents_across(
             score, standing = row.scores.get(agent.name), row.standings.get(agent.name)
             value = figure(score.value) if score else ""
             values.append(Text(f"{standing} {value}" if standing else value, _STYLES[standing]))
-            span = interval(score.low, score.high) if score and agent.name in names else ""
+            span = wording.interval_of(score) if score and agent.name in names else ""
             intervals.append(Text(span, "dim"))
         body += [values, intervals]
     return [[""], *titles], body

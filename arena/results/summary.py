@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from arena.formatting import counted, interval
 from graphs.records import FAILURES
 from scoring.counts import share_unanswered
 from scoring.profile import AXES
@@ -74,6 +75,12 @@ def profile_notes(profiles: ByAgent) -> Iterator[str]:
     for (axis, note), agents in agents_by_note.items():
         whose = "" if len(agents) == len(profiles) else f" ({', '.join(agents)})"
         yield f"{axis}{whose}: {note}"
+
+
+def interval_of(score: Score) -> str:
+    if score.low is not None and score.is_exact_by_chance:
+        return f"only {counted(score.n, 'case')}"
+    return interval(score.low, score.high)
 
 
 def highest_floor(scores: Iterable[Score]) -> float | None:

@@ -87,9 +87,13 @@ class Score:
         return self.n if self.items is None else min(self.n, self.items)
 
     @property
-    def has_no_real_interval(self) -> bool:
+    def is_exact_by_chance(self) -> bool:
         """A bootstrap of a few episodes may have no width by mere chance."""
-        return self.lacks_participants or (self.low == self.high and self.n < MIN_PER_OUTCOME)
+        return self.low == self.high and self.n < MIN_PER_OUTCOME
+
+    @property
+    def has_no_real_interval(self) -> bool:
+        return self.lacks_participants or self.is_exact_by_chance
 
     def as_row(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}

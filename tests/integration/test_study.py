@@ -403,7 +403,7 @@ def test_conditions_are_compared_between_people():
     assert "too few cases" in missed.stderr
     arena.run(tasks="wagering", agents="sim:ideal", items=items, out="bets", progress=False)
     compared = quick_cli("compare", "bets").stdout
-    assert "more participants may" in compared and "items would settle" not in compared
+    assert "no clear difference; needs more people" in compared
 
     with study("consistency", "peers", items=items) as url:
         for number in range(2):

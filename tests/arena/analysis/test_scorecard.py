@@ -240,3 +240,12 @@ def test_the_users_own_challenges_are_private_too():
 def test_scores_without_intervals_are_not_tested():
     bare = (Score("m", value, None, None, 50) for value in (0.41, 0.42))
     assert difference(*bare, paired=True) is None
+
+
+def test_a_score_of_one_case_does_not_look_exact():
+    closing = quick_cli(
+        "run", "--agent", "sim:ideal", "--task", "calibration", "--limit", 1, "--out", "r"
+    ).stdout
+    for shown in (closing, arena.load("r")._repr_html_()):
+        assert "only 1 case" in shown
+        assert not re.search(r"(\d\.\d\d) to \1", shown)

@@ -188,7 +188,7 @@ def test_a_run_takes_more_items_but_no_other_agents_or_graph():
 def test_a_suite_skips_a_council_that_it_cannot_hold():
     run = ["run", "--suite", "full", "--limit", 1, "--out", "r"]
     assert "Skipping council: it needs two" in quick_cli(*run, *SIMS[:2]).stderr
-    assert "council: its members" in quick_cli(*run, *SIMS).stdout
+    assert "council: sim:stubborn" in quick_cli(*run, *SIMS, "--verbose").stdout
     assert "Skipping council: it ran" in quick_cli(*run, *SIMS, "--agent", "sim:weak").stderr
     scores = arena.load("r").scores
     assert set(scores.query("agent == 'sim:weak'").task) >= {"revision", "calibration"}
