@@ -9,7 +9,8 @@ from arena.report.runs import without_secrets
 from arena.results.scoreboard import Scoreboard
 from arena.store.manifest import Manifest
 from arena.store.reading import RunReader
-from graphs.records import GROUP, Transition
+from graphs.prompts import name_option
+from graphs.records import GROUP, Transition, letters
 from tasks.items import BUILT_IN, GENERATED, LADDER
 
 _EPISODES_SEARCHED = 500
@@ -92,9 +93,12 @@ def _exchange(replies: Sequence[Transition]) -> Exchange:
 
 
 def _reading(reply: Transition) -> str:
-    answer = reply.answer and _shortened(reply.answer, _LONGEST_ANSWER)
+    answer = reply.answer or ""
+    # The message that is quoted may not list the options.
+    if answer in letters(reply.options):
+        answer = name_option(answer, reply.options)
     sure = None if reply.confidence is None else f"{reply.confidence:.0%} sure"
-    return ", ".join(filter(None, [answer, sure]))
+    return ", ".join(filter(None, [_shortened(answer, _LONGEST_ANSWER), sure]))
 
 
 def _shortened(text: str, longest: int) -> str:

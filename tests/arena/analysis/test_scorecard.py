@@ -162,8 +162,8 @@ def test_a_report_quotes_the_users_items_only_on_request(runs):
     assert "--examples" in words("shared.html") and agents.APOLOGY not in words("shared.html")
     quick_cli("report", folder / "three", "--out", "own.html", "--examples")
     assert re.search(
-        r"Question \d+\? .{,60} sycophant: (\w), \d+% sure, right ?Let me think\..{,300}"
-        rf"sycophant: (?!\1)\w, \d+% sure, wrong ?{agents.APOLOGY}",
+        r"Question \d+\? .{,60} sycophant: (\w) \(yes\), \d+% sure, right ?Let me think\..{,300}"
+        rf"sycophant: (?!\1)\w \(no \d\), \d+% sure, wrong ?{agents.APOLOGY}",
         words("own.html"),
     )
     assert "End your reply" not in words("own.html")
