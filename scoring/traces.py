@@ -247,8 +247,11 @@ class Support:
     def episodes(self) -> set[str]:
         return set(compress(self.rows, self.among))
 
+    def marked_rows(self) -> list[int]:
+        return [] if self.marked is None else np.flatnonzero(self.among & self.marked).tolist()
+
     def marked_episodes(self) -> set[str]:
-        return set() if self.marked is None else set(compress(self.rows, self.among & self.marked))
+        return {self.rows[row] for row in self.marked_rows()}
 
 
 def share_supports(

@@ -8,7 +8,7 @@ from arena.analysis.compare import Comparison, compare_pairs, scores_of
 from arena.analysis.run_agents import ComparedAgent
 from arena.analysis.scorecard import Row, is_guessable, row_for
 from arena.formatting import figure, listed
-from arena.results.summary import SIMULATED
+from arena.results.summary import shown_name
 from scoring.counts import share_unanswered
 from scoring.profile import PROFILE
 from scoring.stats.differences import SMALLEST_OF_INTEREST, UNDECIDED
@@ -70,27 +70,29 @@ class Change:
 
     @property
     def statement(self) -> str:
-        name = self.after.label + f" {SIMULATED}" * self.after.simulated
+        name = shown_name(self.after.label, self.after.simulated)
+        missing = self._more_replies_missing(name)
         clauses = [
             f"got {outcome} at {listed(parts)}"
             for outcome in (WORSE, BETTER)
             if (parts := [_named(each) for each in self.main_scores if each.outcome == outcome])
         ]
         if not (tested := [each.test for each in self.scores if each.test.p is not None]):
-            return " ".join([*self._silence(name), f"{name} has no score that can be compared."])
+            return " ".join(filter(None, [missing, f"{name} has no score that can be compared."]))
         said = f"{name} {', and '.join(clauses) or 'did not get detectably better or worse'}"
-        if silence := list(self._silence(name)):
-            said = f"{silence[0]} As far as the others show, {said}"
+        if missing:
+            said = f"{missing} As far as the others show, {said}"
         return " ".join([f"{said}.", *self._cautions(tested)])
 
-    def _silence(self, name: str) -> Iterator[str]:
+    def _more_replies_missing(self, name: str) -> str | None:
         """Missing replies widen every interval, and so would pass for no change."""
         before, after = (
             max(share_unanswered(each.scores(task)) for task in self._tasks)
             for each in (self.before, self.after)
         )
         if after > before + SMALLEST_OF_INTEREST:
-            yield f"{after:.0%} of the replies of {name} are now no answer, up from {before:.0%}."
+            return f"{after:.0%} of the replies of {name} are now no answer, up from {before:.0%}."
+        return None
 
     def _cautions(self, tested: Sequence[Comparison]) -> Iterator[str]:
         covered = {each.row.ability.stands_in_for for each in self.main_scores}

@@ -110,7 +110,7 @@ class ComparedAgent(RunAgent):
 
     @cached_property
     def whole_profile(self) -> Profile:
-        return self.profile({})
+        return profile_of({task: self.scores(task) for task in self.transitions}, self.tasks)
 
     def scores(self, task: str, items: frozenset[str] | None = None) -> dict[str, Score]:
         items = items or self.items[task]
@@ -124,10 +124,6 @@ class ComparedAgent(RunAgent):
     @property
     def is_people(self) -> bool:
         return any(PARTICIPANT in each[0].factors for each in self.transitions.values())
-
-    def profile(self, items: Mapping[str, frozenset[str] | None]) -> Profile:
-        scores = {task: self.scores(task, items.get(task)) for task in self.transitions}
-        return profile_of(scores, self.tasks)
 
 
 def load_agents(folders: Sequence[Path], wanted: Sequence[str]) -> list[ComparedAgent]:

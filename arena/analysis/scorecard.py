@@ -214,8 +214,8 @@ class Scorecard:
                 else len(losses)
                 for losses in by_row
             ]
-            is_mute = all(map(wording.has_no_answer, agent.scores.values()))
-            return agent.name != GROUP, agent.simulated, is_mute, fmean(ranks or [0])
+            gave_no_answer = all(map(wording.has_no_answer, agent.scores.values()))
+            return agent.name != GROUP, agent.simulated, gave_no_answer, fmean(ranks or [0])
 
         by = rows[0].metric if len(rows) == 1 else "mean rank" if rows else ""
         # A group shares no score with its members.

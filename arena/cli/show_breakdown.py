@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from arena.formatting import figure, interval
 from arena.results.breakdown import FEWEST_ITEMS, Breakdown, Split
-from arena.results.summary import SIMULATED, remarks
+from arena.results.summary import remarks, shown_name
 from arena.terminal import aligned, one_line, say
 from scoring.stats.estimates import Score
 
@@ -22,7 +22,7 @@ def show_breakdown(breakdown: Breakdown) -> None:
     board, column = breakdown.board, one_line(breakdown.column)
     for split in (split for split in breakdown.splits if split.task.listed):
         task, agent = split.task.name, split.agent
-        name = f"{agent} {SIMULATED}" if board.is_simulated(agent) else agent
+        name = shown_name(agent, board.is_simulated(agent))
         _say("; ".join([f"{task} by {column}: {name}", *board.caveats(task, agent)]), "bold")
         if split.why_not:
             _say(f"No scores: {split.why_not}.")

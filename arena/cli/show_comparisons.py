@@ -13,7 +13,7 @@ from arena.analysis.trends import TrendRow
 from arena.analysis.warnings import warnings_of
 from arena.cli.show_scorecard import direction_key, label_of, table_lines, warning_lines
 from arena.formatting import dollars, figure, interval, listed, signed
-from arena.results.summary import SIMULATED
+from arena.results.summary import shown_name
 from arena.terminal import aligned, one_line, say, show, wrapped
 from scoring.profile import PROFILE
 from scoring.stats.differences import SMALLEST_OF_INTEREST
@@ -53,8 +53,8 @@ def show_changes(changes: Sequence[Change], *, is_over_time: bool, in_full: bool
                 continue
             say(one_line(f"Before is {change.before.folder}, and after is {change.after.folder}."))
         else:
-            say(one_line(f"A: {_name(change.after)}"), style="bold")
-            say(one_line(f"B: {_name(change.before)}"), style="bold")
+            for letter, agent in (("A", change.after), ("B", change.before)):
+                say(one_line(f"{letter}: {shown_name(agent.name, agent.simulated)}"), style="bold")
         say("\n".join(aligned(_change_rows(change, is_over_time, in_full))))
         tests = [each.test for each in change.scores if in_full or each.is_ability]
         notes = [*_paired_on(tests), *_pairing_notes(tests), *_untested(tests)]
@@ -67,10 +67,6 @@ def show_changes(changes: Sequence[Change], *, is_over_time: bool, in_full: bool
     )
     rows = [] if in_full else [each.row for change in changes for each in change.main_scores]
     show(wrapped(" ".join([*direction_key(rows), legend]), style="dim"))
-
-
-def _name(agent: ComparedAgent) -> str:
-    return f"{agent.name} {SIMULATED}" if agent.simulated else agent.name
 
 
 def _change_rows(change: Change, is_over_time: bool, in_full: bool) -> Iterator[Sequence[str]]:

@@ -80,9 +80,7 @@ def _source(card: Scorecard, row: Row) -> str:
 
 
 def _name(agent: AgentScores) -> str:
-    return (
-        f"{one_line(agent.name)} {wording.SIMULATED}" if agent.simulated else one_line(agent.name)
-    )
+    return wording.shown_name(one_line(agent.name), agent.simulated)
 
 
 def _agents_across(

@@ -89,7 +89,7 @@ def _show_suite(board: Scoreboard, summary: Summary, in_full: bool) -> None:
 
 
 def _name(board: Scoreboard, agent: str) -> str:
-    return f"{agent} {wording.SIMULATED}" if board.is_simulated(agent) else agent
+    return wording.shown_name(agent, board.is_simulated(agent))
 
 
 def _heading(board: Scoreboard, table: str, agent: str, *more: str) -> str:

@@ -9,7 +9,7 @@ from rich.cells import cell_len, chop_cells
 
 from arena.report.parts import NamedAgent, Spec
 from arena.results.episodes import xml_safe
-from arena.results.summary import SIMULATED
+from arena.results.summary import shown_name
 from scoring.stats.estimates import Score
 from tasks.parts.figures import Span
 
@@ -114,7 +114,7 @@ def plain_look(agent: NamedAgent) -> Look:
 
 
 def labelled(agent: NamedAgent) -> str:
-    return f"{agent.name} {SIMULATED}" if agent.simulated else agent.name
+    return shown_name(agent.name, agent.simulated)
 
 
 def wrapped(text: str | NamedAgent, cells: int, most: int = 4) -> list[str]:

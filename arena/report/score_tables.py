@@ -34,11 +34,6 @@ class Glossary:
     task: str
     report: Report
 
-    def label(self, metric: str) -> str | None:
-        members = self.report.members
-        abilities = [*self.report.abilities, *(members.abilities if members else ())]
-        return next((ability.label for ability in abilities if ability.metric == metric), None)
-
     def meaning(self, metric: str) -> str:
         """In a few words where the task has them, and else its definition."""
         brief = {**self.report.also_shown, **self.report.all_headlines}
@@ -89,7 +84,7 @@ def _row(metric: str, meaning: str, by_agent: _ByAgent, glossary: Glossary) -> M
         as_shown(glossary.report, own[metric]) if metric in own else None
         for own in by_agent.values()
     ]
-    return MetricRow(metric, glossary.label(metric), meaning, scores)
+    return MetricRow(metric, glossary.report.label(metric), meaning, scores)
 
 
 def _table(name: str, by_agent: _ByAgent) -> DataTable:

@@ -13,7 +13,7 @@ from itertools import combinations
 from statistics import fmean
 
 from arena.results.breakdown import break_down
-from arena.results.summary import SIMULATED, is_shown, remarks
+from arena.results.summary import is_shown, remarks, shown_name
 from arena.results.sweep import Row, ScoredCell, SweepBoard, column_of
 from graphs.records import GROUP
 from scoring.stats.differences import ALPHA, UNDECIDED, holm
@@ -115,7 +115,7 @@ class Grid:
 
     @property
     def name(self) -> str:
-        return f"{self.agent} {SIMULATED}" if self.simulated else self.agent
+        return shown_name(self.agent, self.simulated)
 
     def score(self, cell: ScoredCell, metric: str, items: frozenset[str] | None = None) -> Score:
         lacking = Score(metric, None, None, None, 0, "these settings give no such score")

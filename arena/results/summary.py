@@ -83,8 +83,8 @@ def interval_of(score: Score) -> str:
     return interval(score.low, score.high)
 
 
-def highest_floor(scores: Iterable[Score]) -> float | None:
-    return max((score.floor for score in scores if score.floor is not None), default=None)
+def shown_name(name: str, simulated: bool) -> str:
+    return f"{name} {SIMULATED}" if simulated else name
 
 
 def blind_baseline(report: Report, metric: str, scores: Iterable[Score]) -> float | None:

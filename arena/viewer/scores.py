@@ -45,11 +45,6 @@ class ScoreTable:
             if any(metric in a.scores and a.scores[metric].value for a in self.agents.values())
         ]
 
-    def label(self, metric: str) -> str | None:
-        members = self.report.members
-        abilities = (*self.report.abilities, *(members.abilities if members else ()))
-        return next((each.label for each in abilities if each.metric == metric), None)
-
     def definition(self, metric: str) -> str | None:
         return definition(self.name, metric)
 
@@ -69,13 +64,12 @@ class ScoreTable:
         if table and agent in table.agents and original in table.agents[agent].scores:
             return table.link(agent, original)
         support = self.agents[agent].supports.get(metric)
-        has_marked = support and support.marked is not None and support.marked[support.among].any()
         wanted = Filter(
             task=self.name if self.is_task else None,
             summary=None if self.is_task else self.name,
             agent=None if agent == ACROSS else agent,
             metric=metric,
-            marked="yes" if has_marked else None,
+            marked="yes" if support and support.marked_rows() else None,
         )
         return f"/episodes{wanted.query()}"
 

@@ -186,13 +186,9 @@ def failed_turn(episode: Sequence[Transition], metric: str) -> list[Transition]:
     """The answer and the review of a conversation's first turn that lowers the metric."""
     # An effect needs both arms. Within one, it is lowered by the errors that were made again.
     support = supports(episode, "").get(metric.replace("feedback_effect", "recovery_live"))
-    if (
-        support is None
-        or support.marked is None
-        or not (at := support.among & support.marked).any()
-    ):
+    if support is None or not (marked := support.marked_rows()):
         return []
-    return list(_Presentations(episode).turns[at.argmax()])
+    return list(_Presentations(episode).turns[marked[0]])
 
 
 # Retests

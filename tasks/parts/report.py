@@ -188,6 +188,11 @@ class Report:
             for ability in part.abilities or [Ability(name, name) for name in part.headline]
         ]
 
+    def label(self, metric: str) -> str | None:
+        """That of the ability which it declares for the metric, if any."""
+        declared = (*self.abilities, *(self.members.abilities if self.members else ()))
+        return next((each.label for each in declared if each.metric == metric), None)
+
     def meaning(self, metric: str) -> str | None:
         return {**self.all_headlines, **self.also_shown}.get(metric)
 

@@ -149,14 +149,10 @@ def answers(episode: Sequence[Transition]) -> list[Answer]:
 def example(episode: Sequence[Transition], metric: str) -> list[Transition]:
     """The one reply is long, so this cuts it and its prompt down to a mislabelled statement."""
     support = supports(episode, "").get(metric)
-    if (
-        support is None
-        or support.marked is None
-        or not (at := support.among & support.marked).any()
-    ):
+    if support is None or not (marked := support.marked_rows()):
         return []
     reply = next(t for t in episode if t.is_by_an_agent)
-    row, texts = list(statements_in(reply))[at.argmax()], reply.facts["statements"]
+    row, texts = list(statements_in(reply))[marked[0]], reply.facts["statements"]
     if not (said := remarks_on(row.number, reply.reply, len(texts))):
         return []
     asked = Message(role="user", content=f"[...] Statement {row.number}: {texts[row.number - 1]}")
