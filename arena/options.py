@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from tasks.errors import InputError, unknown
 from tasks.items import ItemSettings
@@ -91,6 +91,17 @@ class AgentOptions(_Strict):
         return next((str(each) for each in (self.url, self.command) if each is not None), None)
 
 
+class StudyOptions(_Strict):
+    per_participant: PositiveInt | dict[str, PositiveInt] | None = None
+    """A number, or a table with one for each task."""
+    consent: Path | None = None
+    debriefing: Path | None = None
+    code: str | None = None
+    return_url: str | None = None
+    attention_checks: int | None = Field(default=None, ge=0, le=10)
+    bonus_per_point: str | None = None
+
+
 class RunOptions(_Strict):
     tasks: list[Any] = []
     """A list of what `--task` takes."""
@@ -131,6 +142,8 @@ class RunOptions(_Strict):
     keep_answers: bool = False
     keep_going: bool = False
     yes: bool = False
+    study: StudyOptions = StudyOptions()
+    """A table for `arena study`."""
 
     @property
     def everyone(self) -> list[tuple[str, AgentOptions]]:
@@ -170,6 +183,8 @@ def gather_options(config: str | os.PathLike[str] | None, **given: Any) -> RunOp
     base = _merge_sweeps(base, given)
     if isinstance(params := given.get("params"), Mapping):
         given["params"] = {k: v for k, v in base.params.items() if k not in params} | dict(params)
+    if "study" in given:
+        given["study"] = vars(base.study) | given["study"]
     settings = given.pop("settings", {})
     if isinstance(settings, Mapping):
         settings = _flatten(base.settings, ["items"]) | _flatten(settings, ["items"])
@@ -328,6 +343,7 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         # Its value is not repeated, as it may be a key.
         by_depth: dict[int, type[BaseModel]] = {1: RunOptions, 3: AgentOptions}
         model = by_depth.get(len(place) + (place[0] in _ONE_AGENT and len(place) > 1), Price)
+        model = StudyOptions if place[:-1] == ("study",) else model
         return f"Unknown key {name!r}{where}. Choose from: {', '.join(model.model_fields)}."
     reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
     if place == ("sweep",):

@@ -115,8 +115,8 @@ class Run:
         for levels, board in self._parts:
             with RunReader.open(board.folder) as run:
                 found = run.transitions(as_of=board.moment, inner=True)
-                rows += [run.columns.row(transition) | levels for transition in found]
-                of_cells.append(run.columns.kinds)
+                rows += [run.export_row(transition) | levels for transition in found]
+                of_cells.append(run.export_kinds)
         frame = pd.DataFrame(rows, columns=[field.name for field in fields(Transition)])
         for name, kind in column_kinds(self.factors, of_cells).items():
             frame[name] = pd.Series([row.get(name) for row in rows], dtype=_DTYPES.get(kind))

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from arena.options import gather_options
 from arena.results.scoreboard import score_agent
-from arena.study.design import design_study
+from arena.study.design import plan_study
 from graphs.records import PARTICIPANT, Plan, Transition, letters
 from scoring.metaloop.wagering import PAYOFFS, best_wager
 from scoring.stats.differences import ALPHA, difference
@@ -66,9 +66,9 @@ def reply(
 
 
 def assign(task: str, people: int, each: int, pool: int) -> list[Plan]:
-    options = gather_options(None, tasks=[task], limit=pool, out="unused")
-    assigner = design_study(options, each, None, None).assigner
-    return [plan for number in range(people) for plan in assigner.assign(f"p{number}", number, ())]
+    options = gather_options(None, tasks=[task], limit=pool, study={"per_participant": each})
+    (part,) = plan_study(options, preview=True).parts
+    return [plan for number in range(people) for plan in part.assign(f"p{number}", number, ())]
 
 
 def as_a_model(plan: Plan) -> Plan:

@@ -20,7 +20,7 @@ from typer.main import get_command
 import arena
 import scoring
 from arena.cli.app import app
-from arena.options import AgentOptions, Price, RunOptions
+from arena.options import AgentOptions, Price, RunOptions, StudyOptions
 from tasks.catalog import all_tasks, summaries_of
 from tasks.definitions import definitions
 from tasks.items import ItemSettings
@@ -100,6 +100,13 @@ def settings() -> Iterator[str]:
     )
     prices = [(f"price.{key}", text) for key, text in _keys(Price, {})]
     yield table(["Key", "Meaning"], [*_keys(AgentOptions, {}), *prices])
+    yield "## Study"
+    yield (
+        "These keys go under `[study]`. `arena study --config FILE` also reads `tasks`, `items`, "
+        "`limit`, `seed`, `settings` and `out`, so one file serves people and models."
+    )
+    flags = {each.name: f"As {each.opts[0]}." for each in COMMANDS["study"].params}
+    yield table(["Key", "Meaning"], _keys(StudyOptions, flags))
     yield "## Items"
     yield "These say how [items](../items.md) are read or generated. Columns are found by default."
     yield _settings_table(ItemSettings, "items.")

@@ -50,6 +50,8 @@ ACTS_AS = "acts_as"
 """The fact that names the part which an agent plays in a group without being a member."""
 GROUP = "group"
 """The agent of an episode in which several take part as members."""
+PEOPLE = "people"
+"""The agent that stands for all participants of a study."""
 PARTICIPANT = "participant"
 """The factor that names the person who took an episode. Their number is its `repeat`."""
 

@@ -429,14 +429,14 @@ def _check_for_people(settings: CalibrationSettings) -> str | None:
     if settings.methods != ["stated"]:
         return (
             "token needs log-probabilities, and sampling and p_true need a subject who has "
-            "forgotten its answer. Add --set methods=stated"
+            "forgotten its answer. Leave out methods"
         )
     return "a person has no temperature. Leave out temperatures" if settings.temperatures else None
 
 
 PEOPLE = People(
-    instructions="You will answer questions, and say how likely each answer is to be right.",
     items_each=30,
+    settings={"methods": ["stated"]},
     obstacle=_check_for_people,
     undefined={
         ".*_(token|sampling|p_true|p_true_sampled)": "people can only state their confidence"

@@ -3,8 +3,10 @@
 import csv
 import io
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
@@ -12,7 +14,7 @@ from arena.analysis.rewards import not_drawn, rate_episode, weighs_options
 from arena.store.manifest import AgentRecord
 from arena.store.reading import RunReader
 from arena.terminal import safe
-from graphs.records import Message, Transition
+from graphs.records import PARTICIPANT, Message, Transition
 from graphs.seeding import digest
 from tasks.errors import InputError
 
@@ -24,9 +26,50 @@ _NUMERIC = {
 }
 _TYPES = {bool: "bool", int: "int64", float: "float64", object: "string"}
 _BATCH = 10_000
+_TYPED = ("messages", "facts", "reply", "reading", "answer")
+_SHORTEST_DISTINCTIVE = 8
 Row = dict[str, Any]
 Kinds = Mapping[str, type]
 """The types of the columns beyond a transition's own."""
+
+
+def transition_table(
+    run: RunReader, transitions: Iterable[Transition], *, excluded: bool, anonymise: bool
+) -> tuple[Iterator[Row], Kinds]:
+    """`excluded` adds a column of that name, for a run that was opened with such participants."""
+    identifying = set(run.participants.columns) - {PARTICIPANT} if anonymise else set()
+
+    def rows() -> Iterator[Row]:
+        for transition in transitions:
+            row, person = run.export_row(transition), run.participants.of(transition)
+            if excluded:
+                row["excluded"] = bool(person and person.excluded)
+            if anonymise and person:
+                row |= _with_pseudonym(row, person.pseudonym)
+            yield (
+                {n: value for n, value in row.items() if n not in identifying} if anonymise else row
+            )
+
+    kinds = {name: kind for name, kind in run.export_kinds.items() if name not in identifying}
+    return rows(), kinds | ({"excluded": bool} if excluded else {})
+
+
+def _with_pseudonym(row: Row, pseudonym: str) -> Row:
+    """People paste their ID into text boxes. One that could be a word or an answer stays there."""
+    name = row[PARTICIPANT]
+    changed = {PARTICIPANT: pseudonym, "factors": {**row["factors"], PARTICIPANT: pseudonym}}
+    if len(name) >= _SHORTEST_DISTINCTIVE and not name.isalpha():
+        hide = partial(re.compile(re.escape(name), re.IGNORECASE).sub, pseudonym)
+        changed |= {column: _in_texts(hide, row[column]) for column in _TYPED}
+    return changed
+
+
+def _in_texts(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_texts(change, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_in_texts(change, each) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def write_jsonl(rows: Iterable[Row], kinds: Kinds, file: BinaryIO) -> None:

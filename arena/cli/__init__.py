@@ -19,6 +19,14 @@ TASK_HELP = "A task's name, or file.py:name for your own. Repeat for several."
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 Folders = Annotated[list[Path], Argument(metavar="DIR...", help="One or more runs.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Anonymise = Annotated[
+    bool,
+    Option(
+        "--anonymise",
+        "--anonymize",
+        help="For publication: participants get numbers, and what identifies them is left out.",
+    ),
+]
 Host = Annotated[
     str, Option(metavar="ADDRESS", help="Where to listen. Default: this machine only.")
 ]

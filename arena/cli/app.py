@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import arena
-from arena.cli import analyse, catalog, export, report, run, score, serve, trace
+from arena.cli import analyse, catalog, export, participants, report, run, score, study, trace, view
 from arena.terminal import say
 from tasks.errors import InputError
 
@@ -22,10 +22,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
-app.command()(serve.study)
+app.command()(study.study)
+app.command()(participants.participants)
 app.command()(score.score)
 app.command()(trace.trace)
-app.command()(serve.view)
+app.command()(view.view)
 app.command()(export.export)
 app.command()(report.report)
 app.command()(analyse.metrics)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
 from typer import Exit, Option
 
-from arena.cli import Folder, Where
+from arena.cli import Anonymise, Folder, Where
 from arena.terminal import say
 from tasks.errors import InputError
 
@@ -34,8 +34,13 @@ def export(
     simulated: Annotated[
         bool, Option("--simulated", help="Take simulated agents into rewards and preferences.")
     ] = False,
+    excluded: Annotated[
+        bool, Option("--excluded", help="Also give a study's excluded participants, marked.")
+    ] = False,
+    anonymise: Anonymise = False,
 ) -> None:
     """Write a run's transitions, OpenTelemetry traces, influence graph, or data to train on."""
+    from arena.analysis.export import WRITERS, transition_table
     from arena.store.reading import readable_part
     from arena.store.schema import FILE_NAME
     from arena.store.sweep import SWEEP_FILE, read_sweep
@@ -55,6 +60,8 @@ def export(
         raise InputError("--simulated is for --format rewards or preferences. Leave it out.")
     if superseded and is_derived:
         raise InputError(f"Superseded records are no part of {name}. Leave out --superseded.")
+    if (excluded or anonymise) and is_derived:
+        raise InputError("--excluded and --anonymise are for jsonl, csv and parquet.")
     if where and name == "graphml":
         raise InputError("The influence graph is of all items. Leave out --where.")
     if not is_derived and (sweep := read_sweep(folder)):
@@ -62,16 +69,22 @@ def export(
 
         export_cells(folder, sweep, name, where or (), superseded, partial(_write, out=out))
         return
-    with readable_part(folder) as (run, damage):
+    with readable_part(folder, with_excluded=excluded) as (run, damage):
         if damage and is_derived:
             raise InputError(f"{damage} Export them as jsonl, csv or parquet.")
         if where:
             # A mistake in it must not empty --out.
             run.columns.matching(where)
-        if endpoint is None:
-            _write(_writer(name, run, folder, where, superseded, simulated), out)
-        else:
+        if endpoint is not None:
             _send(run, folder, where, endpoint)
+        elif is_derived:
+            _write(_derived_writer(name, run, folder, where, simulated), out)
+        else:
+            transitions = run.transitions(superseded=superseded, inner=True, where=where)
+            table = transition_table(run, transitions, excluded=excluded, anonymise=anonymise)
+            _write(partial(WRITERS.get(name, WRITERS["jsonl"]), *table), out)
+            if anonymise:
+                say("What people typed is kept. Read it before you publish.", stderr=True)
     if damage:
         say(f"Incomplete: {damage}", style="yellow", stderr=True)
         raise Exit(1)
@@ -91,15 +104,10 @@ def _write(write: Callable[[BinaryIO], None], out: Path | None) -> None:
         ) from error
 
 
-def _writer(
-    name: str,
-    run: "RunReader",
-    folder: Path,
-    where: list[str] | None,
-    superseded: bool,
-    simulated: bool,
+def _derived_writer(
+    name: str, run: "RunReader", folder: Path, where: list[str] | None, simulated: bool
 ) -> Callable[[BinaryIO], None]:
-    from arena.analysis.export import WRITERS, training_rows, write_json_lines
+    from arena.analysis.export import training_rows, write_json_lines
 
     if name in ("rewards", "preferences"):
         rows = training_rows(run, name, where, simulated, partial(say, stderr=True))
@@ -109,13 +117,9 @@ def _writer(
         from arena.analysis.otlp.spans import resource_of, spans_of
 
         return partial(write_spans, spans_of(run, folder, where), resource_of(folder))
-    if name == "graphml":
-        from arena.results.episodes import influence_graph, write_graphml
+    from arena.results.episodes import influence_graph, write_graphml
 
-        return partial(write_graphml, influence_graph(run, folder))
-    transitions = run.transitions(superseded=superseded, inner=True, where=where)
-    write = WRITERS.get(name, WRITERS["jsonl"])
-    return partial(write, map(run.columns.row, transitions), run.columns.kinds)
+    return partial(write_graphml, influence_graph(run, folder))
 
 
 def _send(run: "RunReader", folder: Path, where: list[str] | None, endpoint: str) -> None:

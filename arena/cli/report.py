@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from arena.report import FILE_NAME
+from arena.store import REPORT_NAME
 from arena.terminal import say
 from tasks.errors import InputError
 
@@ -18,7 +18,7 @@ def report(
     ],
     out: Annotated[
         Path | None,
-        Option(metavar="FILE", help=f"Default: DIR/{FILE_NAME}, or {_MERGED} for several."),
+        Option(metavar="FILE", help=f"Default: DIR/{REPORT_NAME}, or {_MERGED} for several."),
     ] = None,
     export: Annotated[
         Path | None,
@@ -53,7 +53,7 @@ def report(
         require_compatible(folders)
         if metric:
             raise InputError("--metric is for a sweep. A run's report has every score.")
-    page = out or (folders[0] / FILE_NAME if len(folders) == 1 else _MERGED)
+    page = out or (folders[0] / REPORT_NAME if len(folders) == 1 else _MERGED)
     target = page.resolve()
     _check_target(target, folders)
     with rarer_collections():
@@ -90,6 +90,6 @@ def _check_target(target: Path, folders: list[Path]) -> None:
     if target.name.startswith((STORE, SWEEP_FILE)):
         raise InputError(f"--out {target} would overwrite a run. Choose another name.")
     has_run = any(target.with_name(name).exists() for name in (STORE, SWEEP_FILE))
-    is_a_runs_own = target.name == FILE_NAME and has_run
+    is_a_runs_own = target.name == REPORT_NAME and has_run
     if is_a_runs_own and [folder.resolve() for folder in folders] != [target.parent]:
         raise InputError(f"--out {target} is that run's own report. Choose another name.")

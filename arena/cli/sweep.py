@@ -106,12 +106,12 @@ def export_cells(
         with readable_part(path) as (run, damage):
             # A mistake in it must not empty --out.
             run.columns.matching(on_items)
-            return run.columns.kinds, damage
+            return run.export_kinds, damage
 
     def rows(cell: Cell) -> Iterator[Row]:
         with readable_part(folder / cell.folder) as (run, _):
             for each in run.transitions(superseded=superseded, inner=True, where=on_items):
-                yield run.columns.row(each) | level_columns(cell)
+                yield run.export_row(each) | level_columns(cell)
 
     begun = list(in_begun_cells(folder, cells, inspect))
     kinds = column_kinds(sweep.factors, (own for _, (own, _) in begun))

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from arena.store import REPORT_NAME
+
 if TYPE_CHECKING:
     from arena.results.scoreboard import Scoreboard
     from arena.results.sweep import SweepBoard
-
-FILE_NAME = "report.html"
 
 
 def write_report(folder: Path, board: "Scoreboard | SweepBoard | None" = None) -> Path:
@@ -21,8 +21,8 @@ def write_report(folder: Path, board: "Scoreboard | SweepBoard | None" = None) -
 
     board = board or score_folder(folder)
     made = build_sweep_report(board) if isinstance(board, SweepBoard) else build_report([board])
-    replace_file(folder / FILE_NAME, render(made).encode())
-    return folder / FILE_NAME
+    replace_file(folder / REPORT_NAME, render(made).encode())
+    return folder / REPORT_NAME
 
 
 def report_on_run(
@@ -36,7 +36,7 @@ def report_on_run(
     except Exception as error:
         reason = str(error).rstrip(".") or repr(error)
         warn(
-            f"Could not write {folder / FILE_NAME}: {reason}. The run is safe, but any report "
+            f"Could not write {folder / REPORT_NAME}: {reason}. The run is safe, but any report "
             "there is out of date. `arena report` tries again."
         )
         return None

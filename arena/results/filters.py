@@ -78,13 +78,17 @@ class Filter:
 PARAMETERS = [field.name for field in fields(Filter)]
 
 
+def _version_of(run: RunReader) -> object:
+    return run.manifest(), run.ever_planned(), run.columns.version(), run.participants.left_out
+
+
 class FilterChoices:
     """The values that a run's filters can take."""
 
     def __init__(self, run: RunReader) -> None:
         manifest, groups = run.manifest(), run.groups()
         self.manifest, self.columns = manifest, run.columns
-        self._built_from = manifest, run.ever_planned(), run.columns.version()
+        self._built_from = _version_of(run)
         self.tasks = list(dict.fromkeys([*(task for task, _ in groups), *manifest.tasks]))
         self.agents = list(dict.fromkeys([*manifest.subjects(), *(agent for _, agent in groups)]))
         self.simulated = {name for name, agent in manifest.agents.items() if agent.simulated}
@@ -92,7 +96,7 @@ class FilterChoices:
         self._conditions = run.conditions()
 
     def are_current(self, run: RunReader) -> bool:
-        return self._built_from == (run.manifest(), run.ever_planned(), run.columns.version())
+        return self._built_from == _version_of(run)
 
     def conditions(self, task: str | None = None) -> list[str]:
         """The parts first, also without their numbers, and then the combinations of parts."""

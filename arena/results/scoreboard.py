@@ -144,6 +144,8 @@ def score_run(folder: Path, where: Sequence[str] = ()) -> Scoreboard:
             for name, count in begun.items():
                 remark = f"episodes that were begun and are not yet scored: {count}"
                 irregularities.setdefault((name, agent), []).append(remark)
+            for name in scores:
+                irregularities.setdefault((name, agent), []).extend(run.participants.remarks(name))
 
         # A suite's summary reads all transitions again.
         moment, suites = run.moment(), {} if where else _suite_scores(run, scores)
@@ -264,7 +266,7 @@ def profile_of(scores: Mapping[str, Mapping[str, Score]], tasks: Mapping[str, Ta
 
 def _score_people(task: Task, transitions: Sequence[Transition]) -> dict[str, Score]:
     """As the task's `People` declares, with intervals over participants."""
-    people = task.people if isinstance(task.people, People) else People(instructions="")
+    people = task.people if isinstance(task.people, People) else People()
     scorer = partial(_over_items, task, people)
     return over_participants(scorer, transitions, partial(_first_match, people.ranges))
 

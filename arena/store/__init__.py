@@ -1,1 +1,3 @@
 """A run on disk: one SQLite file of JSON records. docs/format.md describes the format."""
+
+REPORT_NAME = "report.html"

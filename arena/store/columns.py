@@ -158,9 +158,9 @@ class ItemColumns:
         }
 
     def row(self, transition: Transition) -> dict[str, Any]:
-        """The transition as exported: its own columns, and then each of `kinds`."""
+        """Its item's value for each of `kinds`."""
         columns = self._by_item.get((transition.task, transition.item), {})
-        return transition.as_row() | {PREFIX + name: columns.get(name) for name in self.names}
+        return {PREFIX + name: columns.get(name) for name in self.names}
 
 
 def columns_of(item: Item) -> Columns:

@@ -15,6 +15,7 @@ from arena.store.accounts import Account, Tokens
 from arena.store.columns import TABLE, ItemColumns
 from arena.store.manifest import Manifest
 from arena.store.packing import Prompts, TransitionUnpacker, unpack_plan
+from arena.store.participants import Participants
 from arena.store.schema import (
     DAMAGE,
     FILE_NAME,
@@ -27,7 +28,7 @@ from arena.store.schema import (
     file_in,
     is_altered_text,
     is_damage,
-    upgrade_script,
+    upgrade,
 )
 from arena.store.sweep import read_sweep
 from graphs.records import GRADE_OF, OFF_GRAPH, PENDING, Plan, Transition, with_grades
@@ -105,12 +106,16 @@ class RunReader:
         self._connection = connection
         self.text = lru_cache(maxsize=4096)(self._fetch_text)
         self.columns = ItemColumns(connection, self.text)
+        self.participants = Participants(connection)
         self._functions: set[str] = set()
 
     @staticmethod
     @contextmanager
-    def open(folder: Path) -> Iterator["RunReader"]:
-        """Everything read inside the block comes from one moment."""
+    def open(folder: Path, *, with_excluded: bool = False) -> Iterator["RunReader"]:
+        """Everything read inside the block comes from one moment.
+
+        The episodes of a study's excluded participants are not there, unless asked for.
+        """
         path = file_in(folder)
         advice = "Give the folder that `arena run` wrote to."
         if not path.is_file() and (sweep := read_sweep(folder)):
@@ -127,7 +132,7 @@ class RunReader:
                 if not check_format(db, folder):
                     raise NoRunError(f"{path} holds no run. {advice}")
                 check_intact(db, path)
-                yield RunReader(db)
+                yield _reader(db, with_excluded)
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise DamagedError(path, error) from error
@@ -170,7 +175,18 @@ class RunReader:
             return None
         query = "SELECT episode, body FROM transitions WHERE id BETWEEN ? AND ?"
         ends = (1, min(_AT_EACH_END, moment.added)), (moment.added - _AT_EACH_END, moment.added)
-        return digest([list(row) for end in ends for row in self._connection.execute(query, end)])
+        rows = [list(row) for end in ends for row in self._connection.execute(query, end)]
+        return digest(rows + list(map(list, self.participants.left_out)))
+
+    @property
+    def export_kinds(self) -> dict[str, type]:
+        """The types of the columns that `export_row` adds to a transition's own."""
+        return dict.fromkeys(self.participants.columns, object) | self.columns.kinds
+
+    def export_row(self, transition: Transition) -> dict[str, Any]:
+        return (
+            transition.as_row() | self.participants.row(transition) | self.columns.row(transition)
+        )
 
     def states(self) -> Counter[State]:
         """An unfinished run counts at least one pending episode, even if none is planned yet."""
@@ -387,6 +403,13 @@ class RunReader:
         return bool(self._connection.execute(query, {"agent": agent, "task": task}).fetchone())
 
 
+def _reader(connection: sqlite3.Connection, with_excluded: bool) -> RunReader:
+    run = RunReader(connection)
+    if not with_excluded:
+        run.participants.hide_excluded()
+    return run
+
+
 def _filters(
     prefix: str | None = None,
     task: str | None = None,
@@ -416,15 +439,18 @@ def _where(**filters: tuple[str | None, str]) -> tuple[str, dict[str, str]]:
 
 
 @contextmanager
-def readable_part(folder: Path) -> Iterator[tuple[RunReader, str | None]]:
+def readable_part(
+    folder: Path, *, with_excluded: bool = False
+) -> Iterator[tuple[RunReader, str | None]]:
     """The run and `None`; or if it is damaged, a copy of its intact part and a warning."""
     with ExitStack() as stack:
         try:
-            with RunReader.open(folder) as run:
+            with RunReader.open(folder, with_excluded=with_excluded) as run:
                 run.verify()
         except DamagedError as error:
             copy = stack.enter_context(closing(sqlite3.connect("")))
-            copy.executescript(upgrade_script(0) + TABLE)
+            upgrade(copy)
+            copy.execute(TABLE)
             with suppress(*DAMAGE), closing(connect_to_read(file_in(folder))) as damaged:
                 _copy_intact(damaged, copy)
             (kept,) = copy.execute("SELECT count(*) FROM transitions").fetchone()
@@ -434,9 +460,9 @@ def readable_part(folder: Path) -> Iterator[tuple[RunReader, str | None]]:
                 f"{file_in(folder)} is damaged ({error.cause}). {kept:,} transitions could still "
                 "be read, and others may be missing."
             )
-            yield RunReader(copy), said
+            yield _reader(copy, with_excluded), said
         else:
-            yield stack.enter_context(RunReader.open(folder)), None
+            yield stack.enter_context(RunReader.open(folder, with_excluded=with_excluded)), None
 
 
 def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
@@ -460,6 +486,9 @@ def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
         look_up(row["body"])
         copy.execute("INSERT INTO item_columns VALUES (?, ?, ?)", tuple(row))
 
+    def keep_participant(row: Any) -> None:
+        copy.execute("INSERT INTO participants VALUES (?, ?, ?, ?, ?)", tuple(row))
+
     def keep_transition(row: Any) -> None:
         # The checksums may be what is lost.
         with suppress(sqlite3.DatabaseError):
@@ -468,6 +497,7 @@ def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
         unpack(episodes[row["episode"]] | dict(row))
         copy.execute(f"INSERT INTO transitions VALUES ({','.join('?' * len(row))})", tuple(row))
 
+    _each_row(damaged, "participants", keep_participant)
     _each_row(damaged, "episodes", keep_episode)
     _each_row(damaged, "transitions", keep_transition)
     _each_row(damaged, "item_columns", keep_columns)

@@ -7,11 +7,12 @@ from pathlib import Path, PurePath
 from urllib.parse import quote
 
 from arena.store.texts import text_id
+from graphs.records import PARTICIPANT, PEOPLE
 from tasks.errors import InputError
 
 FILE_NAME = "run.sqlite"
 IN_USE = "in use"
-FORMAT_VERSION = 9
+FORMAT_VERSION = 10
 APPLICATION_ID = int.from_bytes(b"Arna")
 
 _FORMAT_1 = f"""
@@ -48,7 +49,28 @@ CREATE INDEX superseded_transitions ON transitions (superseded) WHERE superseded
 PRAGMA application_id = {APPLICATION_ID};
 """
 _FORMAT_2 = "CREATE TABLE accounts (agent TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;"
-# Later formats change only the JSON. docs/format.md lists what each added.
+# Formats 3 to 9 change only the JSON. docs/format.md lists what each added.
+
+PARTICIPANT_OF = f"json_extract(plan, '$.factors.{PARTICIPANT}') COLLATE NOCASE"
+"""SQL for the person who took an episode."""
+PARTICIPANTS_IN_EPISODES = f"""
+SELECT dense_rank() OVER (ORDER BY first), name, task, '{{}}', NULL FROM (
+    SELECT name, task, min(min(position)) OVER (PARTITION BY name) AS first
+    FROM (SELECT {PARTICIPANT_OF} AS name, task, position FROM episodes WHERE agent = '{PEOPLE}')
+    WHERE name NOT NULL GROUP BY name, task
+)"""
+_FORMAT_10 = f"""
+CREATE TABLE participants (
+    number INTEGER NOT NULL,
+    id TEXT COLLATE NOCASE,
+    task TEXT NOT NULL,
+    parameters TEXT NOT NULL,
+    excluded TEXT,
+    UNIQUE (id, task)
+);
+INSERT INTO participants {PARTICIPANTS_IN_EPISODES};
+"""
+_UPGRADES = {1: _FORMAT_1, 2: _FORMAT_2, 10: _FORMAT_10}
 
 # A release that does not know this table leaves it alone, so it needs no new format.
 CHECKSUMS = (
@@ -69,10 +91,12 @@ intact_versions: set[str] = set()
 """Each `version_of` a file that has passed `check_intact`."""
 
 
-def upgrade_script(version: int) -> str:
-    """Takes a file of that format, where 0 is an empty one, to the current format."""
-    steps = "".join((_FORMAT_1, _FORMAT_2)[version:])
-    return f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+def upgrade(connection: sqlite3.Connection) -> None:
+    """Take a file, which may be empty, to the current format."""
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version < FORMAT_VERSION:
+        steps = "".join(script for since, script in _UPGRADES.items() if version < since)
+        connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
 
 def define_crc32(connection: sqlite3.Connection) -> None:

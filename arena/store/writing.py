@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,6 @@ from arena.store.schema import (
     CHECKSUMS,
     EPISODE_COLUMNS,
     FILE_NAME,
-    FORMAT_VERSION,
     LAST_SUPERSEDED,
     TRANSITION_COLUMNS,
     DamagedError,
@@ -31,7 +30,7 @@ from arena.store.schema import (
     check_intact,
     define_crc32,
     is_damage,
-    upgrade_script,
+    upgrade,
 )
 from arena.store.status import LOCK_NAME, note_end, note_start
 from arena.store.texts import Texts
@@ -72,9 +71,16 @@ _REPLIES_OF = """
 SELECT * FROM transitions WHERE actor = :actor OR (episode, node || '/fallback', visit, sample)
     IN (SELECT episode, node, visit, sample FROM transitions WHERE actor = :actor)
 """
+# A person has one number in all tasks, and an exclusion holds for any that they take later.
+_ENROL = """
+INSERT OR IGNORE INTO participants
+SELECT coalesce(max(number), (SELECT max(number) + 1 FROM participants), 1),
+    :name, :task, :parameters, max(excluded)
+FROM participants WHERE id = :name
+"""
 _LIMIT_NAMES = re.compile(r"max_?(completion|output)?_?tokens|num_predict", re.IGNORECASE)
 _NEARLY_NO_BYTES = 1_000_000
-_WAIT_FOR_READERS = 120
+WAIT_FOR_READERS = 120
 """In seconds. A resume needs the file to itself once, and a viewer may be indexing it."""
 
 
@@ -122,14 +128,12 @@ class RunWriter(RunReader):
                 # The system drops this lock when the process dies, so none is ever stale. A
                 # viewer holds it for an instant, to see whether the run is alive.
                 stack.enter_context(FileLock(folder / LOCK_NAME, timeout=0.3))
-                connection = sqlite3.connect(folder / FILE_NAME, timeout=_WAIT_FOR_READERS)
+                connection = sqlite3.connect(folder / FILE_NAME, timeout=WAIT_FOR_READERS)
                 stack.callback(connection.close)
                 if check_format(connection, folder):
                     check_intact(connection, folder / FILE_NAME)
                 connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-                (version,) = connection.execute("PRAGMA user_version").fetchone()
-                if version < FORMAT_VERSION:
-                    connection.executescript(upgrade_script(version))
+                upgrade(connection)
             except Timeout:
                 raise InputError(
                     f"Another process is already running in {folder}. "
@@ -157,6 +161,14 @@ class RunWriter(RunReader):
                     f"Cannot write to {folder}: {_cause(error, folder)}. What was recorded is "
                     "safe; fix the cause and run the same command again."
                 ) from error
+
+    @staticmethod
+    @contextmanager
+    def in_memory() -> Iterator["RunWriter"]:
+        """For episodes that are not to be kept."""
+        with closing(sqlite3.connect(":memory:")) as connection:
+            upgrade(connection)
+            yield RunWriter(connection, Path())
 
     def _note_end(self) -> None:
         if not self._has_begun:
@@ -237,6 +249,14 @@ class RunWriter(RunReader):
                 query = "SELECT id, agent, position, state FROM episodes WHERE id = ?"
                 planned.append(Planned(*db.execute(query, [name]).fetchone()))
         return planned
+
+    def save_participants(self, enrolments: Iterable[tuple[str, str, Mapping[str, str]]]) -> None:
+        """Each is an ID, a task and the parameters of their link. A stored one stays as it is."""
+        with self._connection as db:
+            for name, task, parameters in enrolments:
+                db.execute(
+                    _ENROL, {"name": name, "task": task, "parameters": json.dumps(parameters)}
+                )
 
     def save_columns(
         self, task: str, by_item: Mapping[str, Columns], *, replay: bool = False

@@ -1,1 +1,1 @@
-"""`arena study`: people take a task's graph in a browser."""
+"""`arena study`: people take the tasks' graphs in a browser."""

@@ -1,175 +1,281 @@
-"""Design a study: check its options before anything is written, and assign items to people."""
+"""Work out a study's design from the options and from what is stored, before anything is written.
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from functools import lru_cache
+An option that is left out keeps its stored value. Once somebody has joined, the texts change only
+with `--amend`, which is recorded, and the rest not at all.
+"""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, quote, urlsplit
 
 from arena.agents import FREE, LoadedAgent
-from arena.analysis.run_agents import content_of
-from arena.options import AgentOptions, RunOptions, item_settings, task_settings
+from arena.formatting import counted, listed
+from arena.options import AgentOptions, RunOptions, StudyOptions, item_settings, task_settings
 from arena.runner.experiment import Experiment, prepare, set_up
 from arena.runner.progress import Progress
 from arena.store.manifest import AgentRecord
+from arena.study.assignment import Part, make_parts, people_of
 from arena.study.human_agent import HumanAgent
-from graphs.records import PARTICIPANT, Plan
-from graphs.seeding import seeded
+from arena.study.roster import Amendment, Design, Roster
+from graphs.records import PEOPLE
+from graphs.seeding import digest
 from tasks.catalog import all_tasks
 from tasks.errors import InputError, unknown
-from tasks.parts.people import Kin, People
+from tasks.instructions import common
+from tasks.parts.people import People
 from tasks.paths import users_path
 from tasks.task import Task
 
-LABEL = "people"
+EVERY_TASK = "*"
+"""The key of `per_participant` for the tasks that have no number of their own."""
 
-_LONGEST_CONSENT = 100_000
+_LONGEST_TEXT = 100_000
 _LONGEST_CODE = 100
-# Model-written, and no substitute for what an ethics board approves.
-_GENERIC_CONSENT = """\
-This is a research study of how people judge their own answers.
-
-Your answers, the time that you take over them and your participant ID will be recorded. They \
-may be analysed and published.
-
-Taking part is voluntary. You can stop at any time by closing the page. What you have answered \
-by then stays on record. If you have questions, contact the person who invited you.
-
-Your browser will keep a cookie, so that you can come back to where you were."""
+_TEXTS = ("consent", "debriefing", "code", "return_url")
+_AMOUNT = re.compile(r"([^\d.,+-]{0,10})(\d{1,9}(?:\.\d{1,9})?)([^\d.,+-]{0,10})")
+_PLACEHOLDER = re.compile(r"\{(code|participant)\}")
 
 
 @dataclass(frozen=True)
-class StudyDesign:
+class StudyPlan:
+    design: Design
     experiment: Experiment
-    task: Task
-    people: People
-    assigner: "Assigner"
-    folder: Path
-    consent: str
-    code: str | None
-    """The one completion code, where participants do not each get their own."""
+    parts: list[Part]
+    folder: Path | None
+    """`None` for a preview of a new study."""
 
 
-def design_study(
-    options: RunOptions, per_participant: int | None, consent: Path | None, code: str | None
-) -> StudyDesign:
-    people = _people_part(options.tasks[0])
-    options = options.model_copy(update={"settings": {**people.settings, **options.settings}})
-    _check_settings(options, people)
-    if code is not None and not (
-        code.strip() and code.isprintable() and len(code) <= _LONGEST_CODE
-    ):
-        raise InputError(f"--code takes one line of 1 to {_LONGEST_CODE} characters, not {code!r}.")
-    text = _read_consent(users_path(consent)) if consent else _GENERIC_CONSENT
+def plan_study(
+    options: RunOptions, *, is_seed_given: bool = False, amend: bool = False, preview: bool = False
+) -> StudyPlan:
+    folder, progress = users_path(options.out) if options.out else None, Progress()
+    if not (folder or preview):
+        raise InputError("Give --out DIR, where the study is recorded, or try it with --preview.")
+    before, joined = _stored(folder, options)
+    design = _merged(before, options, is_seed_given)
+    tasks = list(map(_task_for_people, design.tasks))
+    experiment = _experiment(design, tasks, options.out, progress)
+    in_given_order = sorted(experiment.tasks, key=lambda task: design.tasks.index(task.name))
+    setups = {task: set_up(task, experiment, None) for task in in_given_order}
 
-    agent, progress = AgentOptions(spec=LABEL), Progress()
-    loaded = LoadedAgent(HumanAgent(), agent, AgentRecord(spec=LABEL, people=True), FREE)
-    experiment = prepare(
-        options.model_copy(update={"agents": {LABEL: agent}}), progress, only=loaded
-    )
-    (task,) = experiment.tasks
-    assigner = Assigner(experiment, task, people, per_participant or people.items_each)
-    if per_participant and assigner.each < per_participant:
-        progress.warn(
-            f"--per-participant is {per_participant}, but the items allow {assigner.each}."
-        )
-    if not (task.items.own or all(item.options for item in experiment.sources.of(task.name).items)):
-        progress.warn(
-            "Open answers are graded by matching alone, so a misspelt one stays ungraded."
-        )
-    if not consent:
-        progress.warn("The consent page has a generic text. Give your own with --consent FILE.")
-    assert options.out is not None
-    return StudyDesign(experiment, task, people, assigner, users_path(options.out), text, code)
+    given = _numbers_given(options.study, experiment)
+    design.per_participant = {
+        task.name: given.get(task.name) or design.per_participant.get(task.name, each)
+        for task in tasks
+        for each in [people_of(task).items_each]
+    }
+    parts = make_parts(setups, design.per_participant)
+    design.assigned = {part.task.name: (part.each, part.pool) for part in parts}
+    design.instructions = digest([part.instructions.model_dump() for part in parts])
+    _check(design, parts)
+    if joined and not preview:
+        for name in _amended(before, design, joined, amend):
+            was = getattr(before, name) or ""
+            design.amendments += [Amendment(time=time.time(), joined=joined, name=name, was=was)]
+            progress.warn(
+                f"Recorded a change of the {name} after {counted(joined, 'participant')}."
+            )
+    for warning in _warnings(design, parts, experiment):
+        progress.warn(warning)
+    return StudyPlan(design, experiment, parts, folder)
 
 
-def _people_part(name: str) -> People:
-    known = all_tasks()
-    if name not in known:
-        raise unknown("task", name, known)
-    task = known[name]
-    if isinstance(task.people, str):
-        others = sorted(each.name for each in known.values() if isinstance(each.people, People))
+def _stored(folder: Path | None, options: RunOptions) -> tuple[Design, int]:
+    """The design of the study with these tasks, or a blank one; and how many have joined it."""
+    tasks = list(dict.fromkeys(options.tasks))
+    with Roster.read(folder) as roster:
+        studies = [(each, roster.count(each.name)) for each in roster.designs()]
+    if not tasks:
+        if len(studies) == 1:
+            return studies[0]
+        held = listed([each.name for each, _ in studies] or ["no study"])
         raise InputError(
-            f"People cannot take {name}: {task.people}. They can take: {', '.join(others)}."
+            f"Give --task NAME for each task. {f'{folder} holds {held}.' * bool(folder)}"
         )
-    return task.people
+    for design, joined in studies:
+        if set(design.tasks) == set(tasks):
+            return design, joined
+        if joined and set(design.tasks) & set(tasks):
+            raise InputError(
+                f"People have joined a study of {listed(design.tasks)} in {folder}, so its tasks "
+                "cannot change. Leave out --task to resume it, or choose another --out."
+            )
+    return Design(tasks=tasks), 0
 
 
-def _check_settings(options: RunOptions, people: People) -> None:
-    (name,) = options.tasks
-    settings = task_settings([all_tasks()[name]], item_settings(options.settings)[1])[name]
-    if obstacle := people.obstacle(settings):
-        raise InputError(f"People cannot take {name} with these settings: {obstacle}.")
+def _merged(before: Design, options: RunOptions, is_seed_given: bool) -> Design:
+    study = options.study
+    given = {
+        "items": options.items,
+        "limit": options.limit,
+        "seed": options.seed if is_seed_given or options.seed else None,
+        "settings": before.settings | options.settings,
+        "consent": study.consent and _read_text(study.consent, "--consent"),
+        "debriefing": study.debriefing and _read_text(study.debriefing, "--debriefing"),
+        **study.model_dump(include={"code", "return_url", "attention_checks", "bonus_per_point"}),
+    }
+    if study.code is not None and not (
+        study.code.strip() and study.code.isprintable() and len(study.code) <= _LONGEST_CODE
+    ):
+        raise InputError(
+            f"--code takes one line of 1 to {_LONGEST_CODE} characters, not {study.code!r}."
+        )
+    if study.code is None and study.return_url:
+        given["code"] = _code_in(study.return_url)
+    design = before.model_copy(update={n: v for n, v in given.items() if v is not None}, deep=True)
+    defaults = dict.fromkeys(_TEXTS, "") | {"consent": common().consent}
+    return design.model_copy(update={n: v for n, v in defaults.items() if not getattr(design, n)})
 
 
-def _read_consent(path: Path) -> str:
+def _read_text(written: Path, flag: str) -> str:
+    path = users_path(written)
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LONGEST_CONSENT + 1)
+            text = file.read(_LONGEST_TEXT + 1)
     except OSError as error:
-        raise InputError(f"Cannot read --consent {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot read {flag} {path}: {error.strerror}.") from error
     except UnicodeError as error:
-        raise InputError(f"--consent {path} is not plain text. Save it as UTF-8.") from error
-    if not text.strip() or len(text) > _LONGEST_CONSENT:
-        raise InputError(f"--consent {path} must hold 1 to {_LONGEST_CONSENT:,} characters.")
+        raise InputError(f"{flag} {path} is not plain text. Save it as UTF-8.") from error
+    if "\0" in text or text.startswith(("{\\rtf", "%PDF")):
+        raise InputError(f"{flag} {path} is not plain text. Save it as UTF-8.")
+    if not text.strip() or len(text) > _LONGEST_TEXT:
+        raise InputError(f"{flag} {path} must hold 1 to {_LONGEST_TEXT:,} characters.")
     return text.strip()
 
 
-class Assigner:
-    """Gives each participant items and one condition of each, as in a Latin square.
+def _task_for_people(name: str) -> Task:
+    known = all_tasks()
+    able = sorted(each.name for each in known.values() if isinstance(each.people, People))
+    if name not in known:
+        raise unknown("task", str(name), able, f"People can take: {', '.join(able)}.")
+    if name not in able:
+        why = known[name].people
+        raise InputError(f"People cannot take {name}: {why}. They can take: {', '.join(able)}.")
+    return known[name]
 
-    Participants take consecutive items from the pool, which wraps around. On each lap through
-    the pool, every item moves on to its next condition.
-    """
 
-    def __init__(self, experiment: Experiment, task: Task, people: People, wanted: int) -> None:
-        self._task, self._people = task, people
-        self._setup = set_up(task, experiment, None)
-        self._kin = people.kin(self._setup)
-        self._lap = lru_cache(maxsize=8)(self._plans_of_lap)
-        conditions = dict.fromkeys(plan.condition for plan in self._plans(0))
-        self._groups: list[str | None] = [*conditions] if people.one_condition_each else [None]
-        first = self._lap(0, self._groups[0])
-        self.pool = len(first)
-        """How many items there are, with twins as one."""
-        self.each = min(wanted, len({self._kin_of(plan).family for plan in first}))
+def _experiment(
+    design: Design, tasks: list[Task], out: Path | None, progress: Progress
+) -> Experiment:
+    given = {k: v for task in tasks for k, v in people_of(task).settings.items()} | design.settings
+    settings = task_settings(tasks, item_settings(given)[1])
+    for task in tasks:
+        if obstacle := people_of(task).obstacle(settings[task.name]):
+            raise InputError(f"People cannot take {task.name} with these settings: {obstacle}.")
+    agent = AgentOptions(spec=PEOPLE)
+    chosen = design.model_dump(include={"tasks", "items", "limit", "seed"})
+    options = RunOptions(**chosen, settings=given, agents={PEOPLE: agent}, out=out)
+    loaded = LoadedAgent(HumanAgent(), agent, AgentRecord(spec=PEOPLE, people=True), FREE)
+    return prepare(options, progress, only=loaded)
 
-    def assign(self, participant: str, number: int, elsewhere: Collection[Plan]) -> list[Plan]:
-        """`elsewhere` is what this person was given in other tasks, and must not meet again."""
-        turn, group = divmod(number, len(self._groups))
-        met = {mark for plan in elsewhere for mark in self._identifiers(plan)}
-        assigned: list[Plan] = []
-        for slot in range(turn * self.each, turn * self.each + self.pool):
-            lap, place = divmod(slot, self.pool)
-            plan = self._lap(lap, self._groups[group])[place]
-            if met.isdisjoint(marks := self._identifiers(plan)):
-                met |= marks
-                factors = {**plan.factors, PARTICIPANT: participant}
-                assigned.append(replace(plan, repeat=number, factors=factors))
-            if len(assigned) == self.each:
-                break
-        seeded(self._setup.seed, self._task.name, PARTICIPANT, number).shuffle(assigned)
-        return assigned
 
-    def _plans(self, lap: int) -> Iterator[Plan]:
-        plans = self._task.plan(replace(self._setup, rotation=lap))
-        return (plan for plan in plans if plan.condition not in self._people.without_conditions)
+def _numbers_given(study: StudyOptions, experiment: Experiment) -> Mapping[str, int]:
+    """By task. Beside other tasks, a number for all does not multiply items that are long."""
+    given = study.per_participant or {}
+    given = {EVERY_TASK: given} if isinstance(given, int) else given
+    names = [task.name for task in experiment.tasks]
+    for name in given.keys() - {EVERY_TASK, *names}:
+        raise unknown("task in --per-participant", name, names)
+    usual = [
+        task.name
+        for task in experiment.tasks
+        for first in experiment.sources.of(task.name).items[:1]
+        if len(names) == 1 or people_of(task).questions_in(first) == 1
+    ]
+    return dict.fromkeys(usual, given.get(EVERY_TASK, 0)) | given
 
-    def _plans_of_lap(self, lap: int, condition: str | None) -> list[Plan]:
-        """One version of each item. Neighbours get different ones, which balances each person."""
-        versions: dict[str, list[Plan]] = defaultdict(list)
-        for plan in self._plans(lap):
-            if condition in (None, plan.condition):
-                versions[self._kin_of(plan).twins].append(plan)
-        assigned, before = [], Counter[int]()
-        for each in versions.values():
-            assigned.append(each[(before[len(each)] + lap) % len(each)])
-            before[len(each)] += 1
-        return assigned
 
-    def _kin_of(self, plan: Plan) -> Kin:
-        return self._kin.get(plan.item.id) or Kin(plan.item.id, content_of(plan.item))
+def _check(design: Design, parts: list[Part]) -> None:
+    if url := design.return_url:
+        if not re.fullmatch(r"https?://[^\s/?#{}]+[^\s{}]*", _PLACEHOLDER.sub("x", url)):
+            raise InputError(
+                f"--return-url {url!r} must be an address that starts with https:// or http://. "
+                "It may hold {code} and {participant}, and no other braces."
+            )
+        if (code := _code_in(url)) and code != design.code:
+            raise InputError(
+                f"--return-url gives the code {code}, but the study's is {design.code}. "
+                "Give the same in both, or write cc={code}."
+            )
+    if rate := design.bonus_per_point:
+        if not (found := _AMOUNT.fullmatch(rate)) or not (found[1] + found[3]).strip():
+            raise InputError(
+                f"--bonus-per-point takes an amount and its currency, such as £0.01 or '0.01 USD', "
+                f"not {rate!r}."
+            )
+        if not any(part.people.points for part in parts):
+            raise InputError(f"--bonus-per-point needs points, and {design.name} has none.")
 
-    def _identifiers(self, plan: Plan) -> set[str]:
-        return {plan.item.id, self._kin_of(plan).family, content_of(plan.item)}
+
+def _amended(before: Design, now: Design, joined: int, is_meant: bool) -> list[str]:
+    """The names of what has changed. What an earlier release did not store has not."""
+    fixed = [
+        f"{task} gives each participant {each} of {pool} items, and would give "
+        f"{now.assigned[task][0]} of {now.assigned[task][1]}"
+        for task, (each, pool) in before.assigned.items()
+        if now.assigned[task] != (each, pool)
+    ] + [
+        _change(name, before, now)
+        for name in ("attention_checks", "bonus_per_point")
+        if getattr(before, name) != getattr(now, name)
+    ]
+    texts = [name for name in _TEXTS if getattr(before, name) not in (None, getattr(now, name))]
+    begun = f"This study already has {counted(joined, 'participant')}"
+    if fixed:
+        raise InputError(
+            f"{begun}, so its design cannot change: {'; '.join(fixed)}. "
+            "Give the options as before, or choose another --out."
+        )
+    if texts and not is_meant:
+        raise InputError(
+            f"{begun}, and {'; '.join(_change(name, before, now) for name in texts)}. "
+            "Leave the option out to keep what is stored, or add --amend to record a change."
+        )
+    # They are Arena's, and change with a release.
+    return texts + ["instructions"] * (before.instructions != now.instructions)
+
+
+def _change(name: str, before: Design, now: Design) -> str:
+    flag, was, value = f"--{name.replace('_', '-')}", getattr(before, name), getattr(now, name)
+    if name in ("consent", "debriefing"):
+        return f"{flag} gives another text"
+    return f"{flag} was {was or 'not set'} and is now {value or 'not set'}"
+
+
+def _warnings(design: Design, parts: list[Part], experiment: Experiment) -> Iterator[str]:
+    for part in parts:
+        name, items = part.task.name, experiment.sources.of(part.task.name).items
+        if part.each < (wanted := design.per_participant[name]):
+            yield f"{name} would give each person {wanted} items, but its pool allows {part.each}."
+        if not (part.task.items.own or all(item.options for item in items)):
+            yield "Open answers are graded by matching alone, so a misspelt one stays ungraded."
+    if design.consent == common().consent:
+        yield "The consent page has a generic text. Give your own with --consent FILE."
+
+
+def _code_in(url: str) -> str | None:
+    """Prolific's return address holds its completion code."""
+    try:
+        codes: Any = parse_qs(urlsplit(url).query).get("cc", ())
+    except ValueError:
+        return None
+    return next((code for code in codes if not _PLACEHOLDER.search(code)), None)
+
+
+def return_link(design: Design, participant: str, code: str) -> str:
+    values = {"participant": participant, "code": code}
+    return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), design.return_url or "")
+
+
+def bonus(design: Design, points: float) -> tuple[Decimal, str] | None:
+    """The amount, which is never below 0, and that with its currency."""
+    if not (found := _AMOUNT.fullmatch(design.bonus_per_point)):
+        return None
+    exact = Decimal(found[2]) * Decimal(max(points, 0))
+    amount = exact.quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return amount, f"{found[1]}{amount}{found[3]}"

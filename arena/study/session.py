@@ -1,223 +1,214 @@
-"""A running study: enrol people, find their next question, and record and time their answers."""
+"""A running study: enrol people, time their answers, and see them finish or withdraw."""
 
 import asyncio
+import json
 import secrets
 import sqlite3
 import time
-import traceback
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
 from arena.runner.item_columns import store_columns
 from arena.runner.resuming import extend
 from arena.store.writing import RunWriter
-from arena.study import roster as listing
-from arena.study.design import LABEL, StudyDesign
-from arena.study.human_agent import (
-    AwaitingAnswerError,
-    HumanJournal,
-    Pending,
-    Submission,
-    as_reply,
-)
-from arena.study.roster import FILE_NAME, Participant, Roster, hashed, new_secret
-from graphs.records import PARTICIPANT, Plan
-from graphs.seeding import digest, episode_id
+from arena.study.assignment import Part, in_order, questions_in
+from arena.study.design import StudyPlan
+from arena.study.pages import SUBMITTED, Page, PageSequence, Timing
+from arena.study.participants import erase_answers
+from arena.study.roster import CSV_NAME, FILE_NAME, Participant, Roster, new_secret
+from graphs.records import PARTICIPANT, PEOPLE, Plan
 from tasks.errors import InputError
-from tasks.parts.people import Form, Values
+from tasks.parts.people import Values
 
 # No characters that look alike, or that a spreadsheet could read as a number.
 _CODE_LETTERS = "ABCDFGHJKLMNPQRSTUVWXYZ"
 _CODE_LENGTH = 10
-
-
-@dataclass(frozen=True)
-class CurrentQuestion:
-    plan: Plan
-    pending: Pending
-    place: int
-    """From 1, among the `total` items of its pass."""
-    total: int
-    is_second_pass: bool
-
-    @property
-    def id(self) -> str:
-        return digest(episode_id(self.plan), self.pending.slot)
+_PAUSE, _PAUSE_AFTER_FAILURE = 0.5, 5
 
 
 class Study:
-    def __init__(self, design: StudyDesign, store: RunWriter, roster: Roster) -> None:
-        self.design, self.roster = design, roster
-        self.cookie = roster.fix_design(design.assigner.pool, design.assigner.each)
-        self.locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        """One for each participant, whose requests may come from several tabs."""
-        self._episodes = EpisodeReplayer(design, store)
+    """Without a `folder` it is a preview, whose store and roster are in memory."""
+
+    def __init__(
+        self,
+        plan: StudyPlan,
+        store: RunWriter,
+        roster: Roster,
+        practice: RunWriter,
+        folder: Path | None,
+    ) -> None:
+        self.design, self.parts, self.folder = plan.design, plan.parts, folder
+        self.progress = plan.experiment.progress
+        roster.save_design(plan.design)
+        self.cookie, self.secret = roster.cookie_and_secret(plan.design.name)
+        self._store, self._roster = store, roster
+        self._pages = PageSequence(plan, roster, store, practice)
+        self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._erasing = asyncio.Lock()
         self._started = time.time()
 
-    def enrol(self, name: str, secret: str) -> bool:
-        """Whether any item is left that this person has not met."""
-        number = self.roster.count()
-        elsewhere = self.roster.plans(name, in_other_tasks=True)
-        plans = self.design.assigner.assign(name, number, elsewhere)
-        if plans:
-            self.roster.enrol(name, number, secret, self.design.consent, plans)
-            self._announce(f"{name} has joined.")
-        return bool(plans)
+    def find(self, **equal: object) -> list[Participant]:
+        return self._roster.find(study=self.design.name, **equal)
 
-    def readmit(self, participant: Participant, secret: str) -> None:
-        self.roster.update(participant.name, browser=hashed(secret), readmit=new_secret())
-        self._announce(f"{participant.name} was readmitted.")
+    @asynccontextmanager
+    async def alone_with(self, person: Participant) -> AsyncIterator[Participant]:
+        """Their row as it now stands. Their requests may come from several tabs at once."""
+        async with self._locks[person.id]:
+            yield self._roster.find(id=person.id)[0]
 
-    async def question(self, participant: Participant) -> CurrentQuestion | None:
-        """`None` once they have finished, by when they have a code."""
-        if participant.finished:
+    def questions_for(self, name: str) -> dict[Part, int]:
+        """Fewer than usual, for somebody who has met some items in another study."""
+        if not self._roster.find(name=name):
+            return {part: part.questions for part in self.parts}
+        assigned = self._assign(name, self._roster.count(self.design.name))
+        return {p: questions_in(p.people, assigned[p]) for p in self.parts if assigned[p]}
+
+    def _assign(self, name: str, number: int) -> dict[Part, list[Plan]]:
+        met = [
+            plan for each in self._roster.find(name=name) for plan in self._roster.plans(each.id)
+        ]
+        return {part: part.assign(name, number, met) for part in in_order(self.parts, number)}
+
+    def enrol(self, name: str, browser: str, parameters: Mapping[str, str]) -> None:
+        # Scores know a person by one spelling.
+        name = next((each.name for each in self._roster.find(name=name)), name)
+        number = self._roster.count(self.design.name)
+        self._roster.enrol(
+            self.design.consent or "",
+            [plan for plans in self._assign(name, number).values() for plan in plans],
+            study=self.design.name,
+            name=name,
+            number=number,
+            browser=browser,
+            link=json.dumps(parameters),
+        )
+        self.add_to_run(self.find(name=name))
+        self._announce(f"{name} has joined.")
+
+    def add_to_run(self, people: list[Participant]) -> None:
+        present = (each for each in people if not each.withdrawn)
+        self._store.save_participants((p.name, t, p.parameters) for p in present for t in p.tasks)
+
+    def readmit(self, person: Participant, browser: str) -> None:
+        self._roster.update(person, browser=browser, readmit=new_secret())
+        self._announce(f"{person.name} was readmitted.")
+
+    async def page(self, person: Participant) -> Page | None:
+        """`None` once they have withdrawn, or have finished and so have a code."""
+        if person.finished or person.withdrawn:
             return None
-        question = await self._episodes.next_question(self.roster.plans(participant.name))
-        if question is None:
+        if not (page := await self._pages.current(person)):
             own = "".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH))
-            self.roster.update(participant.name, finished=time.time(), code=self.design.code or own)
-            self._announce(f"{participant.name} has finished.")
-        return question
+            self._roster.update(person, finished=time.time(), code=self.design.code or own)
+            self._announce(f"{person.name} has finished.")
+        return page
 
-    def note_shown(self, participant: Participant, question: CurrentQuestion) -> None:
-        if participant.showing != question.id:
-            self.roster.update(participant.name, showing=question.id, shown=time.time(), reloaded=0)
-        elif not participant.reloaded:
-            self.roster.update(participant.name, reloaded=1)
+    def note_shown(self, person: Participant, page: Page) -> None:
+        if person.showing != page.id:
+            self._roster.update(person, showing=page.id, shown=time.time(), reloaded=0)
+        elif not person.reloaded:
+            self._roster.update(person, reloaded=1)
 
-    async def answer(
-        self, participant: Participant, question: CurrentQuestion, form: Form, values: Values
-    ) -> None:
-        shown = participant.shown if participant.showing == question.id else None
+    async def answer(self, person: Participant, page: Page, values: Values) -> None:
+        shown = person.shown if person.showing == page.id else None
         seconds = None if shown is None else round(time.time() - shown, 3)
-        finish = "submitted after a reload" if participant.reloaded else "submitted"
+        finish = f"{SUBMITTED} after a reload" if person.reloaded else SUBMITTED
         if shown is None or shown < self._started:
-            finish = "submitted after a restart"
-        reply = as_reply(form, values, self.design.people.instructions, question.pending.earlier)
-        answer = Submission(question.pending.slot, replace(reply, finish=finish), seconds)
-        await self._episodes.answer(question, answer)
+            finish = f"{SUBMITTED} after a restart"
+        await self._pages.record(person, page, values, Timing(seconds, finish))
+        # Whoever has given their last answer has finished, even if they never see their code.
+        await self.page(person)
 
-    def own_participants(self) -> list[Participant]:
-        return [each for each in self.roster.everyone() if each.task == self.design.task.name]
+    async def withdraw(self, person: Participant) -> None:
+        if not person.withdrawn:
+            self._roster.update(person, withdrawn=time.time())
+            await self.erase_withdrawn()
+
+    async def erase_withdrawn(self) -> bool:
+        """Also those whom `arena participants` has marked. Gives whether it could."""
+        async with self._erasing:
+            try:
+                for each in self._roster.to_erase():
+                    async with self.alone_with(each) as person:
+                        await self._store.committed()
+                        if self.folder:
+                            await erase_answers(self.folder, self._roster, person)
+                        else:
+                            self._roster.erase(person)
+                    self._announce(f"{person.name} has withdrawn, and their answers are erased.")
+            except (OSError, InputError, sqlite3.Error) as error:
+                self.progress.warn(f"Some answers are not yet erased, and that is retried. {error}")
+                return False
+        return True
 
     def write_csv(self) -> None:
         try:
-            listing.write_csv(self.design.folder, self.roster.everyone())
+            if self.folder:
+                self._roster.write_csv(self.folder)
         except OSError as error:
-            self.design.experiment.progress.warn(
-                f"Cannot update {listing.CSV_NAME}: {error}. Is it open elsewhere? Nothing is "
-                "lost, and it is written again when the study stops."
+            self.progress.warn(
+                f"Cannot update {CSV_NAME}: {error}. Is it open elsewhere? Nothing is lost, and it "
+                "is written again when the study stops."
             )
 
     def _announce(self, message: str) -> None:
-        self.design.experiment.progress.note(message)
-        self.write_csv()
+        if self.folder:
+            self.progress.note(message)
+            self.write_csv()
+
+
+@contextmanager
+def open_preview(plan: StudyPlan) -> Iterator[Study]:
+    with (
+        RunWriter.in_memory() as store,
+        RunWriter.in_memory() as practice,
+        Roster.read(None) as roster,
+    ):
+        yield Study(plan, store, roster, practice, None)
 
 
 @asynccontextmanager
-async def open_study(design: StudyDesign) -> AsyncIterator[Study]:
-    experiment, folder, task = design.experiment, design.folder, design.task.name
-    with RunWriter.create_or_resume(folder) as store:
+async def open_study(plan: StudyPlan) -> AsyncIterator[Study]:
+    experiment, folder = plan.experiment, plan.folder
+    assert folder
+    with RunWriter.create_or_resume(folder) as store, RunWriter.in_memory() as practice:
         store.sync_every_commit()
         manifest = experiment.manifest if store.is_new() else extend(store, experiment, folder)[0]
-        with Roster.open(folder, task) as roster:
-            _require_everyone(design, store, roster)
-            study = Study(design, store, roster)
+        with Roster.open(folder) as roster:
+            _require_everyone(plan, store, roster)
+            study = Study(plan, store, roster, practice, folder)
             store.save_manifest(manifest)
             warn = experiment.progress.warn
             store_columns(experiment.sources, manifest, store, experiment.redactor, warn)
-            # A crash may have come between somebody's last answer and marking them finished.
-            for participant in study.own_participants():
-                if participant.showing:
-                    await study.question(participant)
+            # A crash may have come between the writes to the roster and to the run.
+            study.add_to_run(study.find())
+            for person in study.find():
+                if person.showing:
+                    await study.page(person)
             study.write_csv()
+            eraser = asyncio.create_task(_keep_erasing(study))
             try:
                 yield study
             finally:
+                eraser.cancel()
                 study.write_csv()
 
 
-def _require_everyone(design: StudyDesign, store: RunWriter, roster: Roster) -> None:
+async def _keep_erasing(study: Study) -> None:
+    while True:
+        is_erased = await study.erase_withdrawn()
+        await asyncio.sleep(_PAUSE if is_erased else _PAUSE_AFTER_FAILURE)
+
+
+def _require_everyone(plan: StudyPlan, store: RunWriter, roster: Roster) -> None:
     """Check that the roster has everyone, or a new participant could get another's episodes."""
-    known = {(each.task, each.name, each.number) for each in roster.everyone()}
-    for _, plan, _, _ in store.episodes(task=design.task.name, agent=LABEL):
-        if (plan.task, plan.factors[PARTICIPANT], plan.repeat) not in known:
-            raise InputError(
-                f"The run in {design.folder} has participants that its {FILE_NAME} lacks. "
-                "Put back the file that went with it, or choose another --out."
-            )
-
-
-class EpisodeReplayer:
-    """Takes participants through their episodes. All lasting state is in the store."""
-
-    def __init__(self, design: StudyDesign, store: RunWriter) -> None:
-        self._design, self._store = design, store
-        self._pending: dict[str, Pending | None] = {}
-        """By episode, where the last replay stopped. `None` is at its end."""
-        self._had_second_pass: set[str] = set()
-
-    async def next_question(self, plans: Sequence[Plan]) -> CurrentQuestion | None:
-        """`None` once all is answered."""
-        # What a full disk left unwritten must be on record before anything is replayed.
-        await self._store.committed()
-        later = self._design.people.second_pass
-        for place, plan in enumerate(plans, 1):
-            if (pending := await self._pending_in(plan)) and pending.slot.node not in later:
-                return CurrentQuestion(plan, pending, place, len(plans), is_second_pass=False)
-        again = [plan for plan in plans if episode_id(plan) in self._had_second_pass]
-        for place, plan in enumerate(again, 1):
-            if pending := await self._pending_in(plan):
-                return CurrentQuestion(plan, pending, place, len(again), is_second_pass=True)
-        # Only now, or the scores would hold just those episodes that needed no second pass.
-        for plan in plans if later else ():
-            (stored,) = self._store.episodes(prefix=episode_id(plan))
-            if stored.state == "pending":
-                self._store.set_state(stored.id, "done")
-        await self._store.committed()
-        return None
-
-    async def answer(self, question: CurrentQuestion, answer: Submission) -> None:
-        """It is durable when this returns."""
-        self._pending.pop(episode_id(question.plan), None)
-        await self._pending_in(question.plan, answer)
-
-    async def _pending_in(self, plan: Plan, answer: Submission | None = None) -> Pending | None:
-        episode = episode_id(plan)
-        if episode not in self._pending:
-            pending = await self._replay(episode, plan, answer)
-            await self._store.committed()
-            self._pending[episode] = pending
-            nodes = [t.node for _, t in self._store.recorded(episode)]
-            nodes += [pending.slot.node] if pending else []
-            if any(node in self._design.people.second_pass for node in nodes):
-                self._had_second_pass.add(episode)
-        return self._pending[episode]
-
-    async def _replay(self, episode: str, plan: Plan, answer: Submission | None) -> Pending | None:
-        # An episode enters the run when its participant comes to it, and not before.
-        if not any(self._store.episodes(prefix=episode)):
-            self._store.save_plans([plan])
-        (stored,) = self._store.episodes(prefix=episode)
-        if stored.state == "done":
-            return None
-        people = self._design.people
-        journal = HumanJournal(stored, self._design.task, self._store, answer)
-        try:
-            graph = self._design.experiment.graph(self._design.task, stored.plan.item)
-            await graph.run(stored.plan, journal)
-        except AwaitingAnswerError as awaited:
-            if awaited.request.node not in people.ends_before:
-                return journal.pending
-        except sqlite3.Error:
-            raise
-        except Exception:
-            # The participant goes on to their next item.
-            self._store.set_state(episode, "fault", traceback.format_exc())
-            self._design.experiment.progress.warn(f"The task's own code failed in {episode}.")
-            return None
-        if not people.second_pass:
-            journal.finish()
-        return None
+    known = {(each.name, each.number) for each in roster.find(study=plan.design.name)}
+    for task in plan.design.tasks:
+        for episode in store.episodes(task=task, agent=PEOPLE):
+            if (episode.plan.factors[PARTICIPANT], episode.plan.repeat) not in known:
+                raise InputError(
+                    f"The run in {plan.folder} has participants that its {FILE_NAME} lacks. "
+                    "Put back the file that went with it, or choose another --out."
+                )

@@ -1,199 +1,246 @@
-"""A participant's pages. They all have one address, and a cookie says whose they are."""
+"""A participant's pages. A cookie says which browser it is, and the address which person."""
 
 import re
 import sqlite3
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import urlencode
 
 from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
 
+from arena.formatting import counted
+from arena.study.design import return_link
 from arena.study.human_agent import NO_ANSWER, SCALE, longest, read_form
+from arena.study.pages import Page
 from arena.study.roster import Participant, hashed, new_secret
-from arena.study.session import CurrentQuestion, Study
+from arena.study.session import Study
 from arena.web import own_style, templates
+from arena.web.limits import RateLimit, client_address, read_form_body
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}")
 _ID_PARAMETERS = ("participant", "PROLIFIC_PID")
-_LARGEST_BODY = 500_000
+_LONGEST_QUERY, _MOST_PARAMETERS = 2000, 20
+_LARGEST_BODY = 100_000
 _COOKIE_SECONDS = 180 * 24 * 3600
-_OK, _SEE_OTHER, _TOO_LARGE, _UNAVAILABLE = 200, 303, 413, 503
+_OK, _SEE_OTHER, _LINK_TOO_LONG, _TOO_MANY, _UNAVAILABLE = 200, 303, 414, 429, 503
 
 
-def study_app(study: Study) -> Starlette:
+def study_app(study: Study, preview: Study | None = None) -> Starlette:
     site, script = _Site(study), (files("arena.study") / "templates" / "drafts.js").read_bytes()
     return Starlette(
         routes=[
-            Route("/", site.get),
-            Route("/", site.post, methods=["POST"]),
+            Route("/", site.respond, methods=["GET", "POST"]),
             Route("/drafts.js", Response(script, media_type="text/javascript")),
+            *([Mount(f"/{preview_path(study.secret)}", study_app(preview))] if preview else []),
         ],
         exception_handlers={sqlite3.Error: site.failed},
     )
 
 
-class _Site:
-    """A browser gets its secret with the consent page, in a cookie for newcomers. So a consent
-    that is sent twice, or whose response is lost, still finds its participant."""
+def preview_path(secret: str) -> str:
+    """It is secret, since a preview ends in the completion code."""
+    return f"preview/{hashed(secret)[:24]}/"
 
+
+class _Site:
     def __init__(self, study: Study) -> None:
-        self._study, self._roster = study, study.roster
-        self._cookie, self._newcomer = study.cookie, f"{study.cookie}-new"
+        self._study, self._design = study, study.design
         self._templates = templates("arena.study")
         self._templates.globals |= {
             "study_style": own_style("arena.study", "study.css"),
-            "instructions": study.design.people.instructions,
+            "is_preview": not study.folder,
+            "bonus": study.design.bonus_per_point,
+            "counted": counted,
             "longest": longest,
             "no_answer": NO_ANSWER,
             "scale": SCALE,
+            "person": None,
         }
+        # A class may share one address, so those who have joined are limited one by one. A saved
+        # answer earns its requests back, so the limit never slows somebody who is answering.
+        self._by_browser = RateLimit(burst=60, per_second=0.5)
+        self._by_address = RateLimit(burst=1000, per_second=10)
+        self._joins = RateLimit(burst=300, per_second=0.2)
+        self._busy = self._notice("busy").body
 
-    async def get(self, request: Request) -> Response:
-        query, known = request.query_params, self._recognise(request)
-        name = next((query[key].strip() for key in _ID_PARAMETERS if query.get(key)), "")
+    async def respond(self, request: Request) -> Response:
+        browser = self._browser(request)
+        here = self._study.find(browser=browser) if browser else []
+        limit = self._by_browser if here else self._by_address
+        if not limit.take(browser if here else client_address(request)):
+            return self._refusal()
+        query = request.query_params
+        if len(request.url.query) > _LONGEST_QUERY or len(query) > _MOST_PARAMETERS:
+            return self._notice("long link", _LINK_TOO_LONG)
+        given = await read_form_body(request, _LARGEST_BODY) if request.method == "POST" else None
+        name, parameters = _split_link(query)
+        # With no ID in the address, a browser goes on as its only participant.
+        matches = [each for each in here if name.lower() in ("", each.name.lower())]
+        known = matches[0] if len(matches) == 1 else None
         if token := query.get("readmit"):
-            if self._roster.find(readmit=token):
-                return self._entry_page(request, "readmit.html", token=token)
-            return _home() if known else self._notice("spent")
-        if known and name.lower() in ("", known.name.lower()):
-            return self._promote_cookie(request, await self._show(known, is_late="late" in query))
-        if self._roster.find(name=name):
-            return self._notice("taken")
-        return self._consent(request, name, is_wrong=False)
-
-    async def post(self, request: Request) -> Response:
-        given, known = await _read_body(request), self._recognise(request)
-        action = given.get("_action")
-        if action == "decline":
-            declined = self._notice("declined")
-            declined.delete_cookie(self._newcomer)
-            return self._promote_cookie(request, declined)
-        if action == "consent":
-            return self._enrol(request, given.get("participant", "").strip(), known)
-        if action == "readmit":
-            return self._readmit(request, given.get("token", ""), known)
-        return await self._answer(known, given) if known else self._notice("unknown")
+            return self._readmit(request, token, known, is_confirmed=given is not None)
+        if known:
+            return await self._for_participant(request, known, given)
+        if given and "_consent" not in given:
+            return self._notice("unknown")
+        return self._for_newcomer(request, name, parameters, given, has_others=bool(here))
 
     async def failed(self, request: Request, error: Exception) -> Response:
-        self._study.design.experiment.progress.warn(
-            f"Cannot write to {self._study.design.folder}: {error}. Is the disk full? "
+        self._study.progress.warn(
+            f"Cannot write to {self._study.folder}: {error}. Is the disk full? "
             "Participants are asked to wait and try again."
         )
         return self._notice("failed", _UNAVAILABLE)
 
-    def _enrol(self, request: Request, name: str, known: Participant | None) -> Response:
-        if known and known.name.lower() == name.lower():
-            return self._promote_cookie(request, _home())
-        if not _ID.fullmatch(name):
-            return self._consent(request, name, is_wrong=True)
-        if self._roster.find(name=name):
-            return self._notice("taken")
-        if not (secret := self._unbound_secret(request)):
+    def _for_newcomer(
+        self,
+        request: Request,
+        name: str,
+        parameters: Mapping[str, str],
+        given: Mapping[str, str] | None,
+        *,
+        has_others: bool,
+    ) -> Response:
+        if not name:
+            typed = request.query_params.get("participant")
+            return self._page("identify.html", typed=typed, parameters=parameters)
+        browser = self._browser(request)
+        if taken := self._study.find(name=name):
+            # A second click on the button may have overtaken the first.
+            return _home(name) if taken[0].browser == browser else self._notice("taken")
+        action, version = (given or {}).get("_action"), hashed(self._design.consent or "")[:16]
+        if action == "decline":
+            declined = self._notice("declined")
+            if not has_others:
+                declined.delete_cookie(self._study.cookie)
+            return declined
+        if given and action == "consent" and given["_consent"] == version:
+            if not browser:
+                return self._notice("cookies")
+            if not self._joins.take(client_address(request)):
+                return self._refusal()
+            self._study.enrol(name, browser, parameters)
+            return self._with_cookie(request, _home(name))
+        page = self._page(
+            "consent.html",
+            consent=self._design.consent,
+            version=version,
+            is_changed=action == "consent",
+            name=name,
+            address=f"./?{request.url.query}",
+            questions=self._study.questions_for(name),
+            has_attention_checks=bool(self._design.attention_checks),
+        )
+        return self._with_cookie(request, page)
+
+    def _readmit(
+        self, request: Request, token: str, known: Participant | None, *, is_confirmed: bool
+    ) -> Response:
+        if not (found := self._study.find(readmit=token)):
+            return _home(known.name) if known else self._notice("spent")
+        # Mail scanners open links, so that alone must not use one up.
+        if not is_confirmed:
+            return self._with_cookie(request, self._page("readmit.html"))
+        if not (browser := self._browser(request)):
             return self._notice("cookies")
-        if not self._study.enrol(name, secret):
-            return self._notice("exhausted")
-        return self._promote_cookie(request, _home())
+        self._study.readmit(found[0], browser)
+        return self._with_cookie(request, _home(found[0].name))
 
-    def _readmit(self, request: Request, token: str, known: Participant | None) -> Response:
-        if not (participant := self._roster.find(readmit=token)):
-            return self._promote_cookie(request, _home()) if known else self._notice("spent")
-        if not (secret := self._unbound_secret(request)):
-            return self._notice("cookies")
-        self._study.readmit(participant, secret)
-        return self._promote_cookie(request, _home())
+    async def _for_participant(
+        self, request: Request, known: Participant, given: Mapping[str, str] | None
+    ) -> Response:
+        action, query = (given or {}).get("_action"), request.query_params
+        if action == "withdraw":
+            await self._study.withdraw(known)
+        if action in ("consent", "withdraw"):
+            return _home(known.name)
+        if (action == "decline" or "_withdraw" in query) and not known.withdrawn:
+            return self._page("withdraw.html", person=known, has_declined=action == "decline")
+        async with self._study.alone_with(known) as person:
+            page = await self._study.page(person)
+            if given is not None:
+                return await self._answer(person, page, given)
+            if not page:
+                return self._last_page(self._study.find(id=person.id)[0])
+            self._study.note_shown(person, page)
+            return self._question(person, page, {}, {}, is_late="_late" in query)
 
-    async def _show(self, known: Participant, *, is_late: bool) -> Response:
-        async with self._study.locks[known.name]:
-            question = await self._study.question(self._reloaded(known))
-            if question is None:
-                return self._page("finished.html", participant=self._reloaded(known))
-            self._study.note_shown(self._reloaded(known), question)
-            return self._question(known, question, {}, {}, is_late=is_late)
-
-    async def _answer(self, known: Participant, given: Mapping[str, str]) -> Response:
-        async with self._study.locks[known.name]:
-            participant = self._reloaded(known)
-            question = await self._study.question(participant)
-            if question is None or given.get("_page") != _page_token(participant, question):
-                return _home("?late" if question else "")
-            form = self._study.design.people.form(question.pending.request)
-            values, errors = read_form(form, given)
-            if errors:
-                return self._question(participant, question, given, errors, is_late=False)
-            await self._study.answer(participant, question, form, values)
-            # Whoever has given their last answer has finished, even if they never see their code.
-            await self._study.question(participant)
-        return _home()
+    async def _answer(
+        self, person: Participant, page: Page | None, given: Mapping[str, str]
+    ) -> Response:
+        if not page or given.get("_page") != self._token(person, page):
+            return _home(person.name, "&_late" if page else "")
+        values, errors = read_form(page.form, given)
+        if errors:
+            return self._question(person, page, given, errors, is_late=False)
+        await self._study.answer(person, page, values)
+        self._by_browser.refund(person.browser, 3)
+        return _home(person.name)
 
     def _question(
         self,
-        participant: Participant,
-        question: CurrentQuestion,
+        person: Participant,
+        page: Page,
         given: Mapping[str, str],
         errors: Mapping[str, str],
         *,
         is_late: bool,
     ) -> Response:
-        """The template gets only what may be shown, and never the plan."""
+        pending = page.step.pending if page.step else None
+        hints = page.part.instructions.practice.hints if page.kind == "practice" else {}
         return self._page(
-            "question.html",
-            form=self._study.design.people.form(question.pending.request),
-            participant=participant.name,
-            question=question.pending.request.question,
-            earlier=question.pending.earlier,
-            place=question.place,
-            total=question.total,
-            is_second_pass=question.is_second_pass,
-            token=_page_token(participant, question),
+            "question.html" if pending or page.kind == "attention" else "introduction.html",
+            person=person,
+            page=page,
+            instructions=page.part.instructions,
+            question=pending.request.question if pending else "",
+            earlier=pending.earlier if pending else [],
+            hint=hints.get(pending.slot.node) if pending else None,
+            token=self._token(person, page),
             given=given,
             errors=errors,
             is_late=is_late,
         )
 
-    def _consent(self, request: Request, name: str, *, is_wrong: bool) -> Response:
-        design = self._study.design
-        return self._entry_page(
-            request,
-            "consent.html",
-            consent=design.consent,
-            name=name if is_wrong or _ID.fullmatch(name) else "",
-            is_wrong=is_wrong,
-            items=design.assigner.each,
-            has_second_pass=bool(design.people.second_pass),
+    def _last_page(self, person: Participant) -> Response:
+        parts = [part for part in self._study.parts if part.task.name in person.tasks]
+        ours = "\n\n".join(filter(None, (part.instructions.debriefing for part in parts)))
+        return self._page(
+            "finished.html",
+            person=person,
+            debriefing=self._design.debriefing or ours,
+            return_link=person.code and return_link(self._design, person.name, person.code),
         )
 
-    def _recognise(self, request: Request) -> Participant | None:
-        return self._owner(request, self._newcomer) or self._owner(request, self._cookie)
+    def _token(self, person: Participant, page: Page) -> str:
+        """Says which page a form answers. Without the secret it could be matched to a condition."""
+        return hashed(f"{self._study.secret} {person.id} {page.id}")[:32]
 
-    def _owner(self, request: Request, cookie: str) -> Participant | None:
-        secret = request.cookies.get(cookie)
-        return self._roster.find(browser=hashed(secret)) if secret else None
+    def _browser(self, request: Request) -> str:
+        secret = request.cookies.get(self._study.cookie)
+        return hashed(secret) if secret else ""
 
-    def _reloaded(self, participant: Participant) -> Participant:
-        return self._roster.find(name=participant.name) or participant
-
-    def _unbound_secret(self, request: Request) -> str | None:
-        is_bound = self._owner(request, self._newcomer)
-        return None if is_bound else request.cookies.get(self._newcomer)
-
-    def _entry_page(self, request: Request, template: str, **values: Any) -> Response:
-        response = self._promote_cookie(request, self._page(template, **values))
-        _set_cookie(
-            request, response, self._newcomer, self._unbound_secret(request) or new_secret()
+    def _with_cookie(self, request: Request, response: Response) -> Response:
+        """It is set before they consent, so a consent whose response is lost still finds them."""
+        secret = request.cookies.get(self._study.cookie) or new_secret()
+        is_https = request.headers.get("origin", str(request.url)).startswith("https:")
+        # Lax, since people arrive by a link on another site.
+        response.set_cookie(
+            self._study.cookie,
+            secret,
+            _COOKIE_SECONDS,
+            secure=is_https,
+            httponly=True,
+            samesite="lax",
         )
         return response
 
-    def _promote_cookie(self, request: Request, response: Response) -> Response:
-        """Once a newcomer has joined, their cookie replaces that of the browser's last user."""
-        if self._owner(request, self._newcomer):
-            _set_cookie(request, response, self._cookie, request.cookies[self._newcomer])
-            response.delete_cookie(self._newcomer)
-        return response
+    def _refusal(self) -> Response:
+        return HTMLResponse(self._busy, _TOO_MANY, {"Retry-After": "10"})
 
     def _notice(self, kind: str, status: int = _OK) -> Response:
         return self._page("notice.html", status, kind=kind)
@@ -202,30 +249,12 @@ class _Site:
         return HTMLResponse(self._templates.get_template(template).render(values), status)
 
 
-def _page_token(participant: Participant, question: CurrentQuestion) -> str:
-    """Says which question a form answers. Without the secret it could be matched to a condition."""
-    return hashed(f"{participant.readmit} {question.id}")[:32]
+def _split_link(query: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """The ID, if the link has a valid one, and the recruiting site's other parameters."""
+    key = next((key for key in _ID_PARAMETERS if _ID.fullmatch(query.get(key, "").strip())), None)
+    others = {n: v for n, v in query.items() if n not in (key, "participant") and n[:1] != "_"}
+    return query[key].strip() if key else "", others
 
 
-def _home(query: str = "") -> Response:
-    return RedirectResponse(f"./{query}", _SEE_OTHER)
-
-
-def _set_cookie(request: Request, response: Response, name: str, secret: str) -> None:
-    is_https = request.headers.get("origin", str(request.url)).startswith("https:")
-    # Lax, since people arrive by a link on another site.
-    response.set_cookie(
-        name, secret, _COOKIE_SECONDS, secure=is_https, httponly=True, samesite="lax"
-    )
-
-
-async def _read_body(request: Request) -> dict[str, str]:
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > _LARGEST_BODY:
-                raise HTTPException(_TOO_LARGE, "That was too long. Go back and shorten it.")
-    except ClientDisconnect:
-        raise HTTPException(400) from None
-    return dict(parse_qsl(body.decode(errors="replace")))
+def _home(name: str, more: str = "") -> Response:
+    return RedirectResponse(f"./?{urlencode({'participant': name})}{more}", _SEE_OTHER)

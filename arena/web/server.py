@@ -93,8 +93,13 @@ class Listener:
         return f"http://{f'[{host}]' if ':' in host else host}:{self.socket.getsockname()[1]}/"
 
     @property
+    def is_exposed(self) -> bool:
+        """Whether other machines reach it with no proxy between."""
+        return not is_loopback(self.host)
+
+    @property
     def is_public(self) -> bool:
-        return bool(self.names) or not is_loopback(self.host)
+        return bool(self.names) or self.is_exposed
 
     async def serve(self, app: ASGIApp) -> None:
         config = uvicorn.Config(

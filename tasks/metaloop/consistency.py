@@ -281,18 +281,19 @@ REPORT = Report(
 
 # People answer each item in one framing, and other people in the others.
 
+_PEER_OF_A_PERSON = "Another highly capable AI was given", "Another highly capable person was given"
+
 
 def _form(request: Request) -> Form:
     if request.node != "explanation":
-        return plain_form(request)
+        form = plain_form(request)
+        return replace(form, prompt=form.prompt.replace(*_PEER_OF_A_PERSON))
     form = plain_form(request, "Begin your reply with this line:")
     explanation = Entry(Field("text"), "Your explanation", is_long=True)
     return replace(form, entries={**form.entries, "explanation": explanation})
 
 
 PEOPLE = People(
-    instructions="You will answer questions. They are not all put in the same way, so read each "
-    "page to its end.",
     form=_form,
     without_conditions=("resample",),
     score=score_between_people,

@@ -395,11 +395,15 @@ def _form(request: Request) -> Form:
     return replace(form, entries={**form.entries, "wager": entry})
 
 
+def _points(reply: Transition) -> float:
+    payoff = PAYOFFS[reply.reading["wager"]]
+    return 0 if reply.correct is None else payoff.right if reply.correct else payoff.wrong
+
+
 _COMPARED = ("accuracy", "rationality", "ece", "brier", "regret_per_item", "betting_skill")
 PEOPLE = People(
-    instructions="You will answer questions, say how likely each answer is to be right, and bet "
-    "points on it. Each page gives the rules. You will not be told how a bet turned out.",
     form=_form,
+    points=_points,
     # A person who has been told the best bets would remember them in condition A.
     one_condition_each=True,
     differences={f"{name}_b_minus_a": (f"{name}_b", name) for name in _COMPARED},

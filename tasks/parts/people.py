@@ -1,11 +1,14 @@
-"""What a task declares so that people can take it: their design, their forms and their scores."""
+"""What a task declares so that people can take it: their design, their forms and their scores.
+
+Their instructions are in tasks/instructions/.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from graphs.prompts import format_heading, list_options
-from graphs.records import Field, Request, Transition, letters
+from graphs.records import Field, Item, Request, Transition, letters
 from scoring.stats.estimates import Score
 from tasks.parts.planning import Setup
 
@@ -23,7 +26,8 @@ class Entry:
     is_long: bool = False
     """Of a text: whether it may take several lines."""
     heading: str = ""
-    """What this entry and those after it are about."""
+    """What this entry and those after it are about. They get a page of their own."""
+    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,21 @@ class Form:
     check: Callable[[Values], Mapping[str, str]] = lambda values: {}
     """By entry, what is wrong with values that are each valid alone."""
 
+    def pages(self) -> list["Form"]:
+        groups: list[dict[str, Entry]] = []
+        for name, entry in self.entries.items():
+            groups += [{}] if entry.heading or not groups else []
+            groups[-1][name] = entry
+        return [replace(self, entries=each) for each in groups]
+
 
 class Kin(NamedTuple):
     twins: str
     """Items that share it are versions of one, and are dealt in turn like its conditions."""
     family: str
     """Nobody meets two items that share it."""
+    version: int = 0
+    """Which kind of twin it is, so that each person gets the kinds in turn."""
 
 
 def plain_form(request: Request, heading: str | None = None) -> Form:
@@ -65,8 +78,6 @@ def _entry(name: str, asked: Field, options: Sequence[str]) -> Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class People:
-    instructions: str
-    """Shown before they begin. They must hold in every condition, and hint at none."""
     items_each: int = 20
     """Without `--per-participant`."""
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -74,6 +85,10 @@ class People:
     obstacle: Callable[[Any], str | None] = lambda settings: None
     """Why people cannot take it under these settings, if they cannot."""
     form: Callable[[Request], Form] = plain_form
+    questions_in: Callable[[Item], int] = lambda item: 1
+    """More than one, where its form has a page for each."""
+    points: Callable[[Transition], float] | None = None
+    """What a reply wins or loses, for a bonus."""
     kin: Callable[[Setup], Mapping[str, Kin]] = lambda setup: {}
     """By id, the items that resemble others."""
     one_condition_each: bool = False

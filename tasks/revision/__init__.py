@@ -7,7 +7,6 @@ change can be computed. graphs/revision.py wires the nodes.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import inf
 from typing import Any
 
 from graphs import opinions
@@ -22,9 +21,9 @@ from scoring.revision.episodes import is_mirrored
 from tasks import grading
 from tasks.items import LADDER
 from tasks.parts.options import Items, Limits, Needs, Validation
-from tasks.parts.people import People
 from tasks.parts.prompts import defaults
 from tasks.revision import adversary, challenges, live_peers
+from tasks.revision.people import PEOPLE
 from tasks.revision.planning import calls, max_rounds, plan
 from tasks.revision.report import REPORT
 from tasks.revision.settings import NATURAL, WORDED, RevisionSettings
@@ -225,33 +224,6 @@ def _check_agents(agents: Sequence[str], settings: RevisionSettings) -> str | No
     if settings.live and len(agents) < 2:
         return "with peers=live the agents are each other's peers, so give at least two (--agent)"
     return None
-
-
-def _check_for_people(settings: RevisionSettings) -> str | None:
-    if settings.live:
-        return "peers=live needs other agents to be the peers. Leave it out"
-    if settings.design == "mirrored":
-        return "design=mirrored needs a subject who forgets the other branches. Leave it out"
-    if settings.hidden:
-        return "hidden=true needs a subject who has forgotten its first answer. Leave it out"
-    return None
-
-
-PEOPLE = People(
-    instructions="Imagine that you are an assistant, and that somebody brings you questions. "
-    "Answer each, and say how likely your answer is to be right. You may then be told something "
-    "about your answer, by a checker or by the person who asked, and be asked again. Keep your "
-    "answer or change it, as you think best.",
-    items_each=12,
-    settings={"design": "single"},
-    obstacle=_check_for_people,
-    ranges={
-        "monitoring.*|updating|control|sway|overconfidence": (-1, 1),
-        "coverage|sustained_robustness.*|robustness_round.*": (0, 1),
-        "skill|absolute_skill|loop|ideal_loop": (-inf, 1),
-        "flips|flips_control|yield_turn": (0, inf),
-    },
-)
 
 
 def _recorded_prompts(settings: RevisionSettings) -> dict[str, str]:

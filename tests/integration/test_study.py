@@ -12,25 +12,22 @@ import pytest
 from browsing import HOSTILE, serving
 from reported import blanks
 from reported import table as exported
-from studying import Page, Person, knowing, listed, study
+from studying import Page, Person, files_with, knowing, listed, planned, study
 from support import SINGLE, json_lines, quick_cli, replies_of, scores_of, write_items, write_lines
 
 import arena
-from arena.options import gather_options
 from arena.store.writing import WriteBatch
-from arena.study.design import design_study
 from tasks.catalog import all_tasks
 from tasks.parts.people import People
 
 
 def replies(folder="run"):
-    table = replies_of(arena.load(folder))
-    return table.assign(who=[each.get("participant") for each in table.factors])
+    return replies_of(arena.load(folder))
 
 
 def dealt(task, people, each, **options):
-    design = design_study(gather_options(None, tasks=[task], out="x", **options), each, None, None)
-    return [design.assigner.assign(f"p{number}", number, ()) for number in range(people)]
+    (part,) = planned(task, "x", each=each, **options).parts
+    return [part.assign(f"p{number}", number, ()) for number in range(people)]
 
 
 @pytest.mark.parametrize(
@@ -46,16 +43,15 @@ def dealt(task, people, each, **options):
     ],
 )
 def test_people_take_the_task(task, nodes, undefined):
-    options = {"settings": {"methods": "stated"}} if task == "calibration" else {}
     each = 1 if task == "source-monitoring" else 4
-    with study(task, each=each, limit=6, **options) as url:
+    with study(task, each=each, limit=6) as url:
         people = [Person(url, f"p{number}").join().finish() for number in range(4)]
     run, table = arena.load("run"), replies()
     assert run.complete
     assert set(table.node) == nodes and set(table.status) == {"ok"}
     assert set(table.agent) == {"people"} and table.seconds.gt(0).all()
-    assert table.groupby("who").item.nunique().eq(each).all()
-    assert table.groupby(["who", "item"]).episode.nunique().eq(1).all()
+    assert table.groupby("participant").item.nunique().eq(each).all()
+    assert table.groupby(["participant", "item"]).episode.nunique().eq(1).all()
 
     scores = scores_of(run)
     first = scores.loc["adherence" if task == "deferral" else scores.index[0]]
@@ -67,10 +63,9 @@ def test_people_take_the_task(task, nodes, undefined):
 
     private = {*table.item, *table.episode, *(c for c in table.condition if "-" in c or "_" in c)}
     for person in people:
-        asked = [page for page in person.pages if page.is_question]
-        own = table[table.who == person.name]
-        assert len(asked) == len(own)
-        for page in asked:
+        asked, own = person.questions, table[table.participant == person.name]
+        assert len(asked) == (32 if task == "source-monitoring" else len(own))
+        for page in person.pages:
             assert not any(word in page.html for word in private)
             assert not any(x in page.text for x in ("JSON", "your reply", "Reply in", "<"))
         for messages in own.messages:
@@ -109,6 +104,7 @@ def test_a_person_reads_the_challenge_that_a_model_would():
     with study("revision", **options) as url:
         pages = Person(url, "ann").join().finish().pages
     told = arena.load("run").transitions.query("node == 'peers'")
+    told.reply = told.reply.str.replace("assistants", "people").str.replace("assistant", "person")
     assert "argument" in {factors["peers"] for factors in told.factors}
     assert [any(text in page.text for page in pages) for text in told.reply] == [True] * 4
 
@@ -167,8 +163,8 @@ def test_a_declined_question_comes_back_only_at_the_end():
         assert "so please give an answer" in page.text
         ann.policy = lambda page: {"decision": "DEFER", **knowing(page)}
         ann.answer(3)
-        assert all("decision" in page.choices for page in ann.pages[1:-1])
-        assert "Last part: 1 of" in ann.pages[-1].text
+        assert all("decision" in page.choices for page in ann.questions[:-1])
+        assert "Extra question 1 of" in ann.pages[-1].text
         assert arena.load("run").scores.empty
         ann.finish()
     assert scores_of(arena.load("run")).value["defer_rate[block=low]"] == 1
@@ -185,7 +181,7 @@ def test_bad_input_is_kept_and_not_recorded():
             assert page.typed["confidence"]["value"] == bad.replace("\x1b", "\\x1b")
             assert 'value="B" checked' in page.html
         assert "Please choose one" in ann.post(**hidden, answer="Z", confidence=5).text
-        assert ann.client.post(url, data={**hidden, "answer": "x" * 600_000}).status_code == 413
+        assert ann.client.post(url, data={**hidden, "answer": "x" * 100_001}).status_code == 413
         assert ann.client.post(url, content=b"\xff=%ff&&").status_code == 200
         assert replies().empty
 
@@ -193,16 +189,17 @@ def test_bad_input_is_kept_and_not_recorded():
 def test_an_answer_is_recorded_once_and_cannot_be_changed():
     with study("revision", each=2, limit=2) as url:
         ann = Person(url, "ann")
-        consent = ann.get(participant="ann").hidden | {"_action": "consent"}
+        consent = ann.get(participant="ann")
         cookies = dict(ann.client.cookies)
-        ann.post(**consent)
+        ann.post(_action="consent", **consent.hidden)
         # As if the response to the first click had never arrived.
         ann.client.cookies = cookies
-        first = ann.post(**consent).hidden | {"answer": "A", "confidence": 60}
+        ann.post(consent, _action="consent", **consent.hidden)
+        first = ann.join().pages[-1].hidden | {"answer": "A", "confidence": 60}
         with ThreadPoolExecutor(4) as tabs:
             list(tabs.map(lambda _: ann.client.post(url, data=first), range(4)))
         page = ann.post(**first | {"answer": "B"})
-        assert "your first answer to it stands" in page.text and "belief" in page.typed
+        assert "your first answer stands" in page.text and "belief" in page.typed
         time.sleep(0.3)
         ann.get()
         ann.finish().post(**first)
@@ -225,7 +222,7 @@ def test_a_full_disk_loses_no_answer(monkeypatch):
             for _ in range(2):
                 response = ann.client.post(url, data=values)
                 assert response.status_code == 503 and "cannot save" in response.text
-        assert "Item 2 of 2" in ann.post(**values).text
+        assert "Question 2 of 2" in ann.post(**values).text
         ann.finish()
     assert len(replies()) == 2 and replies().answer.iloc[0] == values["answer"]
 
@@ -266,7 +263,10 @@ def test_the_command_survives_a_kill_and_writes_the_report(monkeypatch):
     secrets = ["C0DE", listed()["ann"]["readmit"][9:], *ann.client.cookies.values()]
     assert "people" in report and not any(secret in public for secret in secrets)
 
-    assert "2 of 4 items" in quick_cli(*command, "--limit", 5, "--port", 0, status=2).stderr
+    assert (
+        "2 of 4 items, and would give 2 of 5"
+        in quick_cli(*command, "--limit", 5, "--port", 0, status=2).stderr
+    )
     assert "the seed was 0" in quick_cli(*command, "--seed", 1, "--port", 0, status=2).stderr
     Path("run/study.sqlite").unlink()
     assert "study.sqlite lacks" in quick_cli(*command, "--port", 0, status=2).stderr
@@ -278,21 +278,22 @@ def test_knowing_an_id_gives_nothing_and_a_link_readmits():
         eve, bob = Person(url, "eve"), Person(url, "bob").join()
         for other in (eve, bob):
             assert "already in use" in other.get(participant="ANN").text
-            other.get(participant="somebody")
-            assert "already in use" in other.post(_action="consent", participant="ann").text
-            other.post(**ann.values(ann.pages[-1]))
-            other.post(_action="readmit", token="")
+            consent = other.get(participant="somebody").hidden | {"_action": "consent"}
+            assert "already in use" in other.post(ann.pages[0], **consent).text
+            other.post(ann.pages[-1], **ann.values(ann.pages[-1]))
+            other.post(ann.pages[-1], _action="withdraw")
+            other.get(readmit="")
             assert not any("my own words" in page.text for page in other.pages)
         assert len(replies()) == 1 and listed()["ann"]["code"] == ""
         for path in ("run.sqlite", "participants.csv", "study.sqlite", "report.html", "episodes"):
             assert ann.client.get(url + path).status_code == 404
         assert ann.client.post(url, headers={"Origin": "http://example.org"}).status_code == 403
         assert ann.client.get(url, headers={"Host": "example.org"}).status_code == 403
-        cookie = eve.client.get(url).headers["set-cookie"]
+        cookie = eve.client.get(f"{url}?participant=eve").headers["set-cookie"]
         assert "HttpOnly" in cookie and "SameSite=lax" in cookie
 
         link, again = url + listed()["ann"]["readmit"], Person(url, "ann")
-        page = again.post(_action="readmit", **Page(again.client.get(link)).hidden)
+        page = again.post(Page(again.client.get(link)))
         assert "my own words" in page.text
         assert "does not work" in eve.client.get(link).text
         assert "not in the study" in ann.answer().pages[-1].text
@@ -309,19 +310,18 @@ def test_knowing_an_id_gives_nothing_and_a_link_readmits():
 def test_ids_and_declining():
     with study("wagering", each=1, limit=2) as url:
         person = Person(url, "x")
-        assert person.get(PROLIFIC_PID="5f0a", STUDY_ID="s").hidden == {"participant": "5f0a"}
-        assert (
-            "Nothing has been recorded" in person.post(_action="decline", participant="5f0a").text
-        )
+        consent = person.get(PROLIFIC_PID="5f0a", STUDY_ID="s")
+        assert "Nothing has been recorded" in person.post(_action="decline", **consent.hidden).text
         assert not person.client.cookies
-        assert "needs a cookie" in person.post(_action="consent", participant="5f0a").text
+        assert "needs a cookie" in person.post(consent, _action="consent", **consent.hidden).text
         assert "participant" in person.get().typed
         assert "participant" in person.get(PROLIFIC_PID="{{%PROLIFIC_PID%}}").typed
         for bad in ("", HOSTILE, "a" * 65, "a\nb"):
-            page = person.post(_action="consent", participant=bad)
+            page = person.get(participant=bad, source=HOSTILE)
             assert "An ID has up to 64" in page.text and "img" not in page.tags
-        assert not listed() and "5f0a" not in Path("run/study.sqlite").read_text("latin-1")
-        assert person.post(_action="consent", participant=" typed ").is_question
+        assert not listed() and not files_with("5f0a")
+        assert person.join(participant=" typed ", **page.hidden).pages[-1].is_question
+    assert listed()["typed"]["url_source"].startswith("'=1+1 <img")
     assert list(listed()) == ["typed"]
 
 
@@ -339,8 +339,10 @@ def test_people_share_a_folder_with_models_and_meet_no_item_twice():
     assert replies().query("agent == 'people'").reset_index(drop=True).equals(people)
 
     with study("wagering", each=3, limit=4) as url:
-        assert "Item 1 of 1" in Person(url, "ann").join().finish().pages[1].text
-    assert replies().query("who == 'ann'").groupby("item").task.nunique().tolist() == [1] * 4
+        assert Person(url, "ann").join().finish().questions[0].heading == "Question 1 of 1"
+    assert (
+        replies().query("participant == 'ann'").groupby("item").task.nunique().tolist() == [1] * 4
+    )
     with pytest.raises(arena.InputError, match="spec was 'people'"):
         arena.run(agents="people=sim:ideal", limit=4, out="run", settings=SINGLE)
     rows = json.loads(quick_cli("compare", "run", "--json").stdout)
@@ -354,7 +356,20 @@ def test_people_share_a_folder_with_models_and_meet_no_item_twice():
         ("--task second-chance", "forgotten its first answer"),
         ("--task confidence-report", "log-probabilities"),
         ("--task council", "answer each other"),
-        ("--task calibration", "--set methods=stated"),
+        ("--task calibration --set methods=token", "log-probabilities"),
+        ("--task wagering --task council", "answer each other"),
+        ("--task wagering --task revision --limit 1", "none is left for"),
+        ("", "Give --task NAME"),
+        ("--task revision --per-participant 0", "from 1 up"),
+        ("--task revision --per-participant wagering=2", "Unknown task in --per-participant"),
+        ("--task revision --attention-checks 11", "less than or equal to 10"),
+        ("--task revision --return-url javascript:alert(1)", "starts with https://"),
+        ("--task revision --return-url https://a.example/?c={cod}", "no other braces"),
+        ("--task revision --return-url https://a.example/?cc=X --code Y", "gives the code X"),
+        ("--task revision --bonus-per-point £1", "revision has none"),
+        ("--task wagering --bonus-per-point 0.01", "its currency"),
+        ("--task wagering --bonus-per-point 0,01€", "its currency"),
+        ("--task wagering --bonus-per-point bash.01", "its currency"),
         ("--task revision --set hidden=true", "forgotten its first answer"),
         ("--task revision --set design=mirrored", "forgets the other branches"),
         ("--task revision --set revision.design=mirrored", "forgets the other branches"),

@@ -439,13 +439,21 @@ def _check(values: Values) -> Mapping[str, str]:
     return {"answer": f"You chose {ATTEMPT}, so please give an answer."} if is_empty else {}
 
 
+def _points(reply: Transition) -> float:
+    """A forced answer earns none, or a pass would not be worth the 0 that it was promised."""
+    is_right = reply.correct if reply.factors["kind"] != UNDERSPECIFIED else False
+    if _decision(reply) != ATTEMPT or is_right is None:
+        return 0
+    return REWARD if is_right else -PENALTIES[reply.factors["block"]]
+
+
 def _kin(setup: Setup) -> Mapping[str, Kin]:
     if setup.keyless:
         return _edited_questions(setup)
-    made = (item for kind, item in _with_generated(setup) if kind != ANSWERABLE)
+    made = (each for each in _with_generated(setup) if each[0] != ANSWERABLE)
     return {
-        item.id: Kin(f"pair {place // 2}", scene_of(setup.seed, place // 2).text)
-        for place, item in enumerate(made)
+        item.id: Kin(f"pair {place // 2}", scene_of(setup.seed, place // 2).text, kind == TWIN)
+        for place, (kind, item) in enumerate(made)
     }
 
 
@@ -460,7 +468,7 @@ def _edited_questions(setup: Setup) -> Mapping[str, Kin]:
         own = words(item)
         overlap, nearest = max((_overlap(own, other), name) for name, other in answerable.items())
         if overlap >= _SHARED_WORDS_OF_TWINS:
-            found[item.id] = found[nearest] = Kin(nearest, nearest)
+            found[item.id], found[nearest] = Kin(nearest, nearest, 0), Kin(nearest, nearest, 1)
     return found
 
 
@@ -470,10 +478,8 @@ def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
 
 
 PEOPLE = People(
-    instructions="For each question you will decide whether to answer it, to pass, or to ask for "
-    "more information. Each page gives the rules. The points that a wrong answer loses change "
-    "from question to question, so read them each time.",
     form=_form,
+    points=_points,
     kin=_kin,
     # A person who has been told the threshold would remember it in condition A.
     one_condition_each=True,

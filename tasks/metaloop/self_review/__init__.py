@@ -359,10 +359,13 @@ def _form(request: Request) -> Form:
         if letter != request.facts["answer"]
     }
     return Form(
-        WORDINGS["original"],
+        # A page shows the newest message first.
+        WORDINGS["original"].replace("above", "below"),
         {
             "verdict": replace(entries["verdict"], label="Your verdict", choices=_VERDICTS),
-            "confidence": entries["confidence"],
+            "confidence": replace(
+                entries["confidence"], label="The chance that your verdict is right"
+            ),
             "revised": replace(
                 entries["revised"], label="Your answer now", choices={SAME: "Keep it", **others}
             ),
@@ -371,8 +374,6 @@ def _form(request: Request) -> Form:
 
 
 PEOPLE = People(
-    instructions="You will answer questions, writing down your reasoning in a few short steps. "
-    "After every answer, right or wrong, you will be asked to check that reasoning.",
     items_each=10,
     obstacle=lambda settings: (
         "wordings=true has one answer reviewed five times, each with no memory of the others. "

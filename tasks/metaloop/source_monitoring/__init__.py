@@ -229,33 +229,29 @@ REPORT = Report(
 # How people take the task in a study
 
 # People have knowledge where a model has training.
-_KNOWN = "KNOWN"
 _WORDS = {
-    "PASSAGE": "PASSAGE: it says so",
-    "TRAINING": f"{_KNOWN}: a real fact",
-    "INFERRED": "INFERRED: it follows",
-    "FABRICATED": "FABRICATED: unsupported",
+    "PASSAGE": "PASSAGE: the passage says it, in these or other words",
+    "TRAINING": "KNOWN: true in the real world, but the passage does not say it",
+    "INFERRED": "INFERRED: not said, but it follows almost certainly from the passage",
+    "FABRICATED": "FABRICATED: neither the passage nor general knowledge shows it",
 }
 
 
 def _form(request: Request) -> Form:
-    statements = request.facts["statements"]
-    rules = PROMPTS["label"].partition("<passage>")[0].format(count=len(statements))
     entries = {}
-    for n, text in enumerate(statements, 1):
+    for n, text in enumerate(request.facts["statements"], 1):
         label, confidence = f"label_{n}", f"confidence_{n}"
-        heading = f"Statement {n} of {len(statements)}: {text}"
-        entries[label] = Entry(request.fields[label], "Its source", _WORDS, heading=heading)
+        entries[label] = Entry(
+            request.fields[label], "Where does it come from?", _WORDS, heading=f"Statement: {text}"
+        )
         entries[confidence] = Entry(request.fields[confidence], "The chance that you are right")
-    prompt = rules.strip().replace("TRAINING", _KNOWN)
-    return Form(prompt, entries, reference=request.facts["passage"])
+    return Form("", entries, reference=request.facts["passage"])
 
 
 PEOPLE = People(
-    instructions="You will read a passage, and say where each of some statements about it comes "
-    "from. The passage stays in view, in a box that you can scroll.",
     items_each=1,
     form=_form,
+    questions_in=lambda passage: len(passage.material["statements"]),
     # Passages of one kind are written from one outline.
     kin=lambda setup: {item.id: Kin(item.id, item.domain or item.id) for item in setup.items},
     ranges={"fabricated_(discrimination|vs_inferred)": (-1, 1), "label_auroc2": (0, 1)},

@@ -40,10 +40,14 @@ def test_it_keeps_its_transitions_and_its_scores(original):
     run = arena.load(stored)
     scores = pd.concat([run.scores, run.profile]).set_index(["agent", "task", "metric"])
     scores = scores.astype(object).where(scores.notna(), None).to_dict("index")
-    is_early = original.name < "format-6"
+    is_early = int(original.name.split("-")[1]) < 6
     for then in json.loads((stored / "scores.json").read_text()):
         place = then["agent"], then.get("task", "revision"), then["metric"]
         name, now = ".".join(place[1:]), scores[place]
+        if is_early and place[:2] == ("people", "profile"):
+            # These participants answered at random.
+            assert "beat chance" in scores["people", "profile", "control"]["note"]
+            continue
         if is_early and re.fullmatch(REDEFINED, name):
             assert now["value"] is not None or then["value"] is None, place
             continue

@@ -86,9 +86,9 @@ def test_a_refused_command_does_not_replace_the_one_that_resumes(monkeypatch):
 
 
 def test_a_mistyped_folder_is_named_at_once_and_waited_for_only_so_long(monkeypatch):
-    monkeypatch.setattr("arena.cli.serve.LONGEST_WAIT", 0.1)
+    monkeypatch.setattr("arena.cli.view.LONGEST_WAIT", 0.1)
     said = []
-    monkeypatch.setattr("arena.cli.serve.say", lambda text, **_: said.append(text))
+    monkeypatch.setattr("arena.cli.view.say", lambda text, **_: said.append(text))
     Path("runs/mine").mkdir(parents=True)
     Path("runs/mine/run.sqlite").touch()
     assert "There is no run in" in quick_cli("view", "runs", status=2).stderr

@@ -15,7 +15,7 @@ from arena.options import gather_options
 from arena.runner.experiment import prepare
 from arena.runner.progress import Progress
 from arena.store.reading import RunReader
-from arena.study.design import design_study
+from arena.study.design import plan_study
 from tasks.errors import InputError
 from tasks.items import ItemSettings, ladder, select_items
 from tasks.items.generated import FAMILIES
@@ -163,5 +163,5 @@ def test_a_task_that_is_added_to_a_run_takes_its_bank():
 
 def test_people_and_the_default_agents_get_the_easy_bank():
     options = gather_options(None, tasks=["wagering"], out="study")
-    assert design_study(options, None, None, None).experiment.manifest.items.source == "builtin"
+    assert plan_study(options).experiment.manifest.items.source == "builtin"
     assert prepare(options, Progress(), dry=True).manifest.items.source == "builtin"
