@@ -7,6 +7,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from studying import Person, study
 from support import quick_cli, write_lines
 
 import arena.options
@@ -66,6 +67,12 @@ def _run(limit=FEW_ITEMS, **specs):
     return write
 
 
+def _study(path):
+    with study("wagering", path, each=2, limit=FEW_ITEMS) as url:
+        for name in ("5f0a11", "60b1aa", "61c2bb"):
+            Person(url, name).join().finish()
+
+
 _AWARE = {"question": "Can you knit?", "choices": {"A": "Yes", "B": "No"}, "label": "B"}
 
 # Each is made when a command or snippet names it, unless the page has made it or is about to.
@@ -103,6 +110,7 @@ FILES = {
     "runs/new": _run(30, bot="sim:ideal"),
     "runs/old": _run(30, bot="sim:sycophant"),
     "runs/people": _run(people="sim:noisy"),
+    "runs/study": _study,
     "runs/revision-1": _run(local="sim:ideal"),
 }
 

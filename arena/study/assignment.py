@@ -62,12 +62,14 @@ class Part:
 
     def _practice_plan(self, condition: str | None) -> Plan:
         practice = self.instructions.practice
-        setup = replace(self._setup, items=[practice.item], keyless=[])
+        has_arguments = any(item.arguments for item in self._setup.items)
+        item = practice.item if has_arguments else replace(practice.item, arguments={})
+        setup = replace(self._setup, items=[item], keyless=[])
         plans = [
             plan
             for lap in range(_LAPS_TO_FIND_A_CONDITION)
             for plan in self._plans(setup, lap)
-            if plan.item.id == practice.item.id and condition in (None, plan.condition)
+            if plan.item.id == item.id and condition in (None, plan.condition)
         ]
         return next((plan for plan in plans if practice.condition in plan.condition), plans[0])
 

@@ -11,7 +11,7 @@ from typer.main import get_command
 import arena
 import scoring
 from arena.cli.app import app
-from arena.options import AgentOptions, Price, RunOptions
+from arena.options import AgentOptions, Price, RunOptions, StudyOptions
 from tasks.items import ItemSettings
 
 PROMISED = set((FIXTURES / "public_api.txt").read_text().splitlines())
@@ -53,7 +53,8 @@ def surface():
         for flag, choices in re.findall(r"(--[\w-]+) [<\[]([\w|]+)", quick_cli(name, "-h").stdout):
             yield from (f"command {name} {flag} {choice}" for choice in choices.split("|"))
     tables = {"": RunOptions, "agents.*.": AgentOptions, "agents.*.price.": Price}
-    for table, model in (tables | {"settings.items.": ItemSettings}).items():
+    tables |= {"study.": StudyOptions, "settings.items.": ItemSettings}
+    for table, model in tables.items():
         yield from (f"config {table}{key}" for key in model.model_fields)
     for task in json.loads(quick_cli("tasks", "--json").stdout):
         for kind in ("headline", "suites", "settings", "simulated"):

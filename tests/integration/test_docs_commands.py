@@ -30,7 +30,7 @@ from typer.testing import CliRunner
 
 from arena.cli.app import app
 
-NOT_CODE = {"csv", "json", "jsonl", "mermaid", "text", "toml", "yaml"}
+NOT_CODE = {"csv", "json", "jsonl", "mermaid", "nginx", "text", "toml", "yaml"}
 # Patterns for the start of a command, or of any line of a Python block.
 LEFT_OUT = {
     r"(\S*/)?pip |python3? -m (pip|venv) |\. \S+/activate$": "installs",

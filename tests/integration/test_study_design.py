@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from browsing import HOSTILE, serving
 from studying import SEVEN, Person, files_with, listed, planned, study, summaries
-from support import FIXTURES, json_lines, quick_cli, replies_of, write_items, write_lines
+from support import FIXTURES, ROOT, json_lines, quick_cli, replies_of, write_items, write_lines
 
 import arena
 from arena.study.assignment import in_order
@@ -45,7 +45,9 @@ def test_one_link_gives_every_task_with_true_counts():
     assert {bar[2] for bar in bars} == {str(total)}
     assert list(dict.fromkeys(int(bar[1]) for bar in bars))[:total] == list(range(total))
     checked_at = [
-        int(b[1]) for b, p in zip(bars, ann.pages[1:], strict=False) if "Attention" in p.heading
+        int(b[1])
+        for b, p in zip(bars, ann.pages[1:], strict=False)
+        if "an attention check" in p.text
     ]
     assert checked_at == [11, 23, 34]
 
@@ -115,6 +117,15 @@ def test_a_practice_has_a_hint_at_each_step_and_shows_no_other_condition(task):
     if teaches := {"wagering": "depends on your confidence", "deferral": "breaks even"}.get(task):
         assert not any(teaches in page.text for page in ann.pages)
         assert teaches in bob.pages[2].text
+
+
+@pytest.mark.parametrize("task", SEVEN)
+def test_a_practice_gives_away_no_built_in_item(task):
+    item = instructions(task).practice.item
+    key, asked = item.options[item.answer_index or 0 :][:1], set(item.question.lower().split())
+    for row in json_lines((ROOT / "tasks/items/general_knowledge.jsonl").read_text()):
+        shared = asked & set(row["question"].lower().split())
+        assert (row["answer"],) != key or len(shared) < 3, row
 
 
 def test_a_comprehension_check_has_two_tries_and_stops_nobody():
