@@ -109,7 +109,7 @@ def _change(
 
 
 def _table(design: "Design", people: Sequence["Summary"]) -> Iterator[str]:
-    from arena.study.design import bonus
+    from arena.study.design import money
 
     def share(count: int | None, total: int | None) -> str:
         return f"{count}/{total}" if total else "-"
@@ -117,9 +117,11 @@ def _table(design: "Design", people: Sequence["Summary"]) -> Iterator[str]:
     def paid(person: "Summary") -> str:
         if person.points is None:
             return "-"
-        return found[1] if (found := bonus(design, person.points)) else f"{person.points:g}"
+        return f"{person.points:g}" if person.bonus is None else money(design, person.bonus)
 
-    statuses = ["excluded" if each.excluded else each.status for each in people]
+    statuses = [
+        "excluded" if each.excluded and not each.has_withdrawn else each.status for each in people
+    ]
     counts = ", ".join(f"{count} {status}" for status, count in Counter(statuses).items())
     title = f"{listed(design.tasks)}: {counted(len(people), 'participant')}"
     yield f"{title} ({counts})" if people else title
@@ -155,6 +157,8 @@ def _table(design: "Design", people: Sequence["Summary"]) -> Iterator[str]:
     used = [n for n in range(len(rows[0])) if any(row[n] != "-" for row in rows[2:])]
     yield from aligned([row[n] for n in used] for row in rows)
     yield ""
+    if design.bonus_per_point:
+        yield f"Bonuses in all: {money(design, sum(each.bonus or 0 for each in people))}"
     for each in people:
         if each.excluded:
             yield f"{each.participant} is excluded: {one_line(each.excluded)}"
@@ -169,16 +173,19 @@ def _design(design: "Design") -> Iterator[str]:
     )
     yield f"Options: {', '.join(f'{name}={value}' for name, value in given.items())}"
     yield f"\nConsent:\n{design.consent or 'not stored'}"
-    if design.debriefing:
-        yield f"\nDebriefing:\n{design.debriefing}"
-    for each in design.amendments:
-        when = f"{in_utc(each.time)}, after {counted(each.joined, 'participant')}"
+    for task, each in design.instructions.items():
+        check = f"{each.check.question} ({each.check.right})"
+        yield f"\nInstructions of {task}:\n{each.text}"
+        yield f"\nPractice: {each.practice.item.question}\nComprehension check: {check}"
+    yield f"\nDebriefing:\n{design.debriefing_for(design.tasks) or 'none'}"
+    for change in design.amendments:
+        when = f"{in_utc(change.time)}, after {counted(change.joined, 'participant')}"
         was = (
             " with Arena's release."
-            if each.name == "instructions"
-            else f". It was:\n{each.was or 'none'}"
+            if change.name == "instructions"
+            else f". It was:\n{change.was or 'none'}"
         )
-        yield f"\nOn {when}, the {each.name} changed{was}"
+        yield f"\nOn {when}, the {change.name} changed{was}"
 
 
 def _print_rows(people: Sequence["Summary"], *, as_csv: bool, anonymise: bool) -> None:
@@ -193,8 +200,10 @@ def _print_rows(people: Sequence["Summary"], *, as_csv: bool, anonymise: bool) -
         {name: getattr(each, name) for name in columns}
         | ({"participant": each.pseudonym} if anonymise else each.link)
         for each in people
-        if not (anonymise and each.status.startswith("withdrawn"))
     ]
+    for row, each in zip(rows, people, strict=True):
+        if anonymise and each.has_withdrawn:
+            row |= dict.fromkeys(row.keys() - {"tasks", "status"})
     if not as_csv:
         print(json.dumps(rows, indent=2))
         return

@@ -45,6 +45,8 @@ def score(
         show_breakdown(groups)
     else:
         show_all_scores(board)
+    if not board.scores and board.manifest.people():
+        say("No participant who is not excluded has completed an item.", stderr=True)
     if board.unfinished:
         total = board.episodes.total()
         say(

@@ -18,7 +18,8 @@ PARAMETER_PREFIX = "url_"
 # SQLite looks a name up among the temporary views first, so every query reads through these.
 _HIDE_EXCLUDED = (
     f"""CREATE TEMP TABLE hidden AS SELECT id FROM main.episodes
-    WHERE {PARTICIPANT_OF} IN (SELECT id FROM participants WHERE excluded NOT NULL)""",
+    WHERE ({PARTICIPANT_OF}, task)
+    IN (SELECT id, task FROM participants WHERE excluded NOT NULL)""",
     "CREATE TEMP VIEW episodes AS SELECT * FROM main.episodes WHERE id NOT IN hidden",
     "CREATE TEMP VIEW transitions AS SELECT * FROM main.transitions WHERE episode NOT IN hidden",
 )
@@ -53,6 +54,9 @@ class Participants:
             return []
         query = f"SELECT * FROM participants {where} ORDER BY number"
         return [Enrolment(*row) for row in self._connection.execute(query)]
+
+    def has_anybody_joined(self) -> bool:
+        return bool(self._stored())
 
     @cached_property
     def left_out(self) -> list[Enrolment]:

@@ -47,6 +47,13 @@ def set_excluded(folder: Path, names: Sequence[str], reason: str | None) -> None
                 raise unknown("participant", name, {each for (each,) in known})
 
 
+def hide(folder: Path, name: str, tasks: Collection[str]) -> None:
+    """Until `erase` is through, which may take a while."""
+    with _editing(folder) as db, db:
+        change = f"UPDATE participants SET excluded = 'withdrawn' WHERE id = ? AND task {_IN_LIST}"
+        db.execute(change, [name, json.dumps(list(tasks))])
+
+
 def erase(folder: Path, name: str, tasks: Collection[str]) -> None:
     """Delete the person's episodes in these tasks, so that the file keeps no byte of them.
 

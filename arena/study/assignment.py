@@ -10,7 +10,7 @@ from arena.analysis.run_agents import content_of
 from graphs.records import PARTICIPANT, Plan
 from graphs.seeding import seeded
 from tasks.errors import InputError
-from tasks.instructions import instructions
+from tasks.instructions import Instructions
 from tasks.parts.people import Kin, People
 from tasks.parts.planning import Setup
 from tasks.task import Task
@@ -25,8 +25,8 @@ class Part:
     the pool, every item moves on to its next condition.
     """
 
-    def __init__(self, task: Task, setup: Setup, wanted: int) -> None:
-        self.task, self.people, self.instructions = task, people_of(task), instructions(task.name)
+    def __init__(self, task: Task, setup: Setup, wanted: int, instructions: Instructions) -> None:
+        self.task, self.people, self.instructions = task, people_of(task), instructions
         self._setup, self._kin = setup, self.people.kin(setup)
         self._lap = lru_cache(maxsize=8)(self._plans_of_lap)
         conditions = dict.fromkeys(plan.condition for plan in self._plans(setup, 0))
@@ -106,7 +106,11 @@ def questions_in(people: People, plans: Sequence[Plan]) -> int:
     return sum(people.questions_in(plan.item) for plan in plans)
 
 
-def make_parts(setups: Mapping[Task, Setup], wanted: Mapping[str, int]) -> list[Part]:
+def make_parts(
+    setups: Mapping[Task, Setup],
+    wanted: Mapping[str, int],
+    instructions: Mapping[str, Instructions],
+) -> list[Part]:
     """Nobody may meet an item twice. So the tasks divide the bank, by how much each one asks."""
     on_the_bank = {task: setup for task, setup in setups.items() if not task.items.own}
     takers: dict[str, list[str]] = defaultdict(list)
@@ -133,22 +137,26 @@ def make_parts(setups: Mapping[Task, Setup], wanted: Mapping[str, int]) -> list[
         share = math.ceil(len(setup.keyless) * len(items) / len(setup.items))
         return replace(setup, items=items, keyless=keyless[:share])
 
+    shared = {task: narrowed(task, setup) for task, setup in on_the_bank.items()}
     return [
-        Part(task, narrowed(task, setup) if task in on_the_bank else setup, wanted[task.name])
+        Part(task, shared.get(task, setup), wanted[task.name], instructions[task.name])
         for task, setup in setups.items()
     ]
 
 
-def in_order(parts: Sequence[Part], number: int) -> list[Part]:
+def in_order(parts: Sequence[Part], number: int, seed: int) -> list[Part]:
     """A row of a Williams design: each task comes in each place, and after each other, as often.
 
     The first row is the order given. An odd number of tasks needs each row backwards too.
     """
     count = len(parts)
     rows = count * (1 + count % 2)
-    # Conditions take turns too. Without a shift now and then, some would always get one order.
-    cycle = math.lcm(rows, *(len(part.groups) for part in parts))
-    is_backwards, shift = divmod((number + number // cycle) % rows, count)
+    # Conditions and items take turns too, and must not keep step with the order. A block has
+    # every order in every condition, and each later block starts at a random row.
+    groups = math.lcm(*(len(part.groups) for part in parts))
+    block = number // (rows * groups)
+    start = seeded(seed, "order", block).randrange(rows) if block else 0
+    is_backwards, shift = divmod((start + number + number // math.lcm(rows, groups)) % rows, count)
     first = [((place + 1) // 2 if place % 2 else -(place // 2)) % count for place in range(count)]
     row = [parts[first.index((each + shift) % count)] for each in first]
     return row[::-1] if is_backwards else row

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
 from arena.agents import FREE, LoadedAgent
@@ -23,10 +22,9 @@ from arena.study.assignment import Part, make_parts, people_of
 from arena.study.human_agent import HumanAgent
 from arena.study.roster import Amendment, Design, Roster
 from graphs.records import PEOPLE
-from graphs.seeding import digest
 from tasks.catalog import all_tasks
 from tasks.errors import InputError, unknown
-from tasks.instructions import common
+from tasks.instructions import common, instructions
 from tasks.parts.people import People
 from tasks.paths import users_path
 from tasks.task import Task
@@ -48,6 +46,8 @@ class StudyPlan:
     parts: list[Part]
     folder: Path | None
     """`None` for a preview of a new study."""
+    amended: list[str]
+    """The names of the texts that this command changes."""
 
 
 def plan_study(
@@ -64,42 +64,37 @@ def plan_study(
     setups = {task: set_up(task, experiment, None) for task in in_given_order}
 
     given = _numbers_given(options.study, experiment)
-    design.per_participant = {
-        task.name: given.get(task.name) or design.per_participant.get(task.name, each)
-        for task in tasks
-        for each in [people_of(task).items_each]
-    }
-    parts = make_parts(setups, design.per_participant)
+    usual = {task.name: people_of(task).items_each for task in tasks} | design.per_participant
+    design.per_participant = {name: given.get(name) or usual[name] for name in design.tasks}
+    if not (joined and design.instructions):
+        design.instructions = {name: instructions(name) for name in design.tasks}
+    parts = make_parts(setups, design.per_participant, design.instructions)
     design.assigned = {part.task.name: (part.each, part.pool) for part in parts}
-    design.instructions = digest([part.instructions.model_dump() for part in parts])
     _check(design, parts)
-    if joined and not preview:
-        for name in _amended(before, design, joined, amend):
-            was = getattr(before, name) or ""
-            design.amendments += [Amendment(time=time.time(), joined=joined, name=name, was=was)]
-            progress.warn(
-                f"Recorded a change of the {name} after {counted(joined, 'participant')}."
-            )
+    amended = _amended(before, design, joined, amend) if joined and not preview else []
+    for name in amended:
+        was = getattr(before, name) or ""
+        design.amendments += [Amendment(time=time.time(), joined=joined, name=name, was=was)]
     for warning in _warnings(design, parts, experiment):
         progress.warn(warning)
-    return StudyPlan(design, experiment, parts, folder)
+    return StudyPlan(design, experiment, parts, folder, amended)
 
 
 def _stored(folder: Path | None, options: RunOptions) -> tuple[Design, int]:
     """The design of the study with these tasks, or a blank one; and how many have joined it."""
-    tasks = list(dict.fromkeys(options.tasks))
+    tasks = list(dict.fromkeys(map(str, options.tasks)))
     with Roster.read(folder) as roster:
         studies = [(each, roster.count(each.name)) for each in roster.designs()]
     if not tasks:
-        if len(studies) == 1:
-            return studies[0]
+        if len(studies) == 1 or (studies and not any(joined for _, joined in studies)):
+            return studies[-1]
         held = listed([each.name for each, _ in studies] or ["no study"])
         raise InputError(
             f"Give --task NAME for each task. {f'{folder} holds {held}.' * bool(folder)}"
         )
     for design, joined in studies:
         if set(design.tasks) == set(tasks):
-            return design, joined
+            return design if joined else design.model_copy(update={"tasks": tasks}), joined
         if joined and set(design.tasks) & set(tasks):
             raise InputError(
                 f"People have joined a study of {listed(design.tasks)} in {folder}, so its tasks "
@@ -111,7 +106,8 @@ def _stored(folder: Path | None, options: RunOptions) -> tuple[Design, int]:
 def _merged(before: Design, options: RunOptions, is_seed_given: bool) -> Design:
     study = options.study
     given = {
-        "items": options.items,
+        "items": options.items or _items_from_here(before),
+        "items_path": options.items and str(users_path(options.items).absolute()),
         "limit": options.limit,
         "seed": options.seed if is_seed_given or options.seed else None,
         "settings": before.settings | options.settings,
@@ -130,6 +126,12 @@ def _merged(before: Design, options: RunOptions, is_seed_given: bool) -> Design:
     design = before.model_copy(update={n: v for n, v in given.items() if v is not None}, deep=True)
     defaults = dict.fromkeys(_TEXTS, "") | {"consent": common().consent}
     return design.model_copy(update={n: v for n, v in defaults.items() if not getattr(design, n)})
+
+
+def _items_from_here(design: Design) -> str | None:
+    """A study may be resumed from another working directory."""
+    is_elsewhere = design.items and not users_path(design.items).exists()
+    return design.items_path if is_elsewhere and Path(design.items_path).exists() else None
 
 
 def _read_text(written: Path, flag: str) -> str:
@@ -152,7 +154,7 @@ def _task_for_people(name: str) -> Task:
     known = all_tasks()
     able = sorted(each.name for each in known.values() if isinstance(each.people, People))
     if name not in known:
-        raise unknown("task", str(name), able, f"People can take: {', '.join(able)}.")
+        raise unknown("task", name, able, f"People can take: {', '.join(able)}.")
     if name not in able:
         why = known[name].people
         raise InputError(f"People cannot take {name}: {why}. They can take: {', '.join(able)}.")
@@ -171,7 +173,12 @@ def _experiment(
     chosen = design.model_dump(include={"tasks", "items", "limit", "seed"})
     options = RunOptions(**chosen, settings=given, agents={PEOPLE: agent}, out=out)
     loaded = LoadedAgent(HumanAgent(), agent, AgentRecord(spec=PEOPLE, people=True), FREE)
-    return prepare(options, progress, only=loaded)
+    experiment = prepare(options, progress, only=loaded)
+    if skipped := [name for name, each in experiment.manifest.tasks.items() if not each.agents]:
+        raise InputError(
+            f"People cannot take {listed(skipped)} on these items. Give other --items."
+        )
+    return experiment
 
 
 def _numbers_given(study: StudyOptions, experiment: Experiment) -> Mapping[str, int]:
@@ -213,31 +220,30 @@ def _check(design: Design, parts: list[Part]) -> None:
 
 
 def _amended(before: Design, now: Design, joined: int, is_meant: bool) -> list[str]:
-    """The names of what has changed. What an earlier release did not store has not."""
+    """The names of the changed texts. An earlier release stored few, and had other instructions."""
     fixed = [
         f"{task} gives each participant {each} of {pool} items, and would give "
         f"{now.assigned[task][0]} of {now.assigned[task][1]}"
         for task, (each, pool) in before.assigned.items()
         if now.assigned[task] != (each, pool)
-    ] + [
-        _change(name, before, now)
-        for name in ("attention_checks", "bonus_per_point")
-        if getattr(before, name) != getattr(now, name)
     ]
+    # Several tasks divide the items by the numbers that were asked for.
+    divided = ["per_participant"] * (len(now.tasks) > 1 and not fixed)
+    for name in ("attention_checks", "bonus_per_point", *divided):
+        fixed += [_change(name, before, now)] * (getattr(before, name) != getattr(now, name))
     texts = [name for name in _TEXTS if getattr(before, name) not in (None, getattr(now, name))]
     begun = f"This study already has {counted(joined, 'participant')}"
     if fixed:
         raise InputError(
             f"{begun}, so its design cannot change: {'; '.join(fixed)}. "
-            "Give the options as before, or choose another --out."
+            "Give --items, --limit and the other options as before, or choose another --out."
         )
     if texts and not is_meant:
         raise InputError(
             f"{begun}, and {'; '.join(_change(name, before, now) for name in texts)}. "
             "Leave the option out to keep what is stored, or add --amend to record a change."
         )
-    # They are Arena's, and change with a release.
-    return texts + ["instructions"] * (before.instructions != now.instructions)
+    return texts + ["instructions"] * (not before.instructions)
 
 
 def _change(name: str, before: Design, now: Design) -> str:
@@ -261,7 +267,7 @@ def _warnings(design: Design, parts: list[Part], experiment: Experiment) -> Iter
 def _code_in(url: str) -> str | None:
     """Prolific's return address holds its completion code."""
     try:
-        codes: Any = parse_qs(urlsplit(url).query).get("cc", ())
+        codes = parse_qs(urlsplit(url).query).get("cc", [])
     except ValueError:
         return None
     return next((code for code in codes if not _PLACEHOLDER.search(code)), None)
@@ -272,10 +278,14 @@ def return_link(design: Design, participant: str, code: str) -> str:
     return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), design.return_url or "")
 
 
-def bonus(design: Design, points: float) -> tuple[Decimal, str] | None:
-    """The amount, which is never below 0, and that with its currency."""
-    if not (found := _AMOUNT.fullmatch(design.bonus_per_point)):
+def bonus(design: Design, points: float | None) -> float | None:
+    """It is never below 0."""
+    if points is None or not (found := _AMOUNT.fullmatch(design.bonus_per_point)):
         return None
     exact = Decimal(found[2]) * Decimal(max(points, 0))
-    amount = exact.quantize(Decimal("0.01"), ROUND_HALF_UP)
-    return amount, f"{found[1]}{amount}{found[3]}"
+    return float(exact.quantize(Decimal("0.01"), ROUND_HALF_UP))
+
+
+def money(design: Design, amount: float) -> str:
+    """In the currency of the bonus."""
+    return _AMOUNT.sub(lambda found: f"{found[1]}{amount:.2f}{found[3]}", design.bonus_per_point)

@@ -17,7 +17,7 @@ from tasks.parts.people import Entry, Form, Values
 from tasks.task import Task
 
 NO_ANSWER = "No answer"
-SCALE = "0 is surely not, 100 is certain"
+SCALE = "0 is no chance, 100 is certain"
 
 _LONGEST_TEXT = 5000
 _PERCENT = re.compile(r"(\d{1,3}) ?%?", re.ASCII)

@@ -209,7 +209,7 @@ def _page_of(
         part=part,
         form=forms[index],
         step=Step(plan, pending, whole, ids),
-        place=(before + index + 1, total),
+        place=(before + sum(bool(each.entries) for each in forms[:index]) + 1, total),
     )
 
 

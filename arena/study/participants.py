@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,13 +16,13 @@ from filelock import FileLock, Timeout
 from arena.results.index import INDEX_NAME
 from arena.store import REPORT_NAME
 from arena.store.reading import RunReader
-from arena.store.removal import erase, set_excluded
+from arena.store.removal import erase, hide, set_excluded
 from arena.store.status import LOCK_NAME
 from arena.store.writing import StoreError
 from arena.study.assignment import people_of
 from arena.study.design import bonus
 from arena.study.roster import FILE_NAME, Design, Participant, Roster, in_utc, link_columns
-from graphs.records import PARTICIPANT, PEOPLE, Transition
+from graphs.records import PARTICIPANT, PEOPLE, Plan, Transition
 from graphs.seeding import episode_id
 from tasks.catalog import built_in
 from tasks.errors import InputError, unknown
@@ -56,6 +56,10 @@ class Summary:
     consented: str | None
     finished: str | None
     link: dict[str, str]
+
+    @property
+    def has_withdrawn(self) -> bool:
+        return self.status.startswith("withdrawn")
 
 
 @contextmanager
@@ -100,20 +104,23 @@ def _summary(
     episodes = [episode for task in person.tasks for episode in everyones[person.name, task]]
     replies = [t for episode in episodes for t in episode if t.is_by_an_agent]
     replied = {t.episode for t in replies}
+    plans, responses = roster.plans(person.id), roster.responses(person).values()
     questions, answered, sizes = 0, 0, {}
-    for plan in roster.plans(person.id):
+    for plan in plans:
         people, episode = people_of(built_in(plan.task)), episode_id(plan)
         sizes[episode] = size = people.questions_in(plan.item)
         questions += size
         answered += size * (episode in (replied if people.second_pass else done))
-    seconds = [t.seconds / sizes.get(t.episode, 1) for t in replies if t.seconds is not None]
-    answers = (a for e in episodes for a in built_in(e[0].task).report.tracing.answers(e))
-    graded = [each.correct for each in answers if not each.before and each.correct is not None]
-    checks = [each for each in roster.responses(person).values() if each.passed is not None]
+    # A long form reaches the run with its last page. The others wait in the roster.
+    saved = sum(each.kind == "question" and bool(each.body["values"]) for each in responses)
+    answered += max(0, saved - sum(sizes[episode] - 1 for episode in replied))
+    seconds = [t.seconds / sizes[t.episode] for t in replies if t.seconds is not None]
+    accuracies = [_accuracy(task, everyones[person.name, task]) for task in person.tasks]
+    graded = [each for each in accuracies if each is not None]
+    checks = [each for each in responses if each.passed is not None]
     attention = [bool(each.passed) for each in checks if each.kind == "attention"]
     comprehension = [bool(each.passed) for each in checks if each.kind == "comprehension"]
-    points = person.points if person.erased else _points(person.tasks, episodes)
-    paid = None if points is None else bonus(design, points)
+    points = person.points if person.erased else points_won(run, plans)
     enrolment = run.participants.find(person.name, person.tasks[0]) if person.tasks else None
     status = "finished" if person.finished else "unfinished"
     if person.withdrawn:
@@ -135,7 +142,7 @@ def _summary(
         comprehension_failed=comprehension.count(False),
         comprehension_checks=len(comprehension),
         points=points,
-        bonus=float(paid[0]) if paid else None,
+        bonus=bonus(design, points),
         code=person.code,
         consented=in_utc(person.consented),
         finished=in_utc(person.finished),
@@ -143,11 +150,22 @@ def _summary(
     )
 
 
-def _points(tasks: Iterable[str], episodes: Episodes) -> float | None:
+def _accuracy(task: str, episodes: Episodes) -> float | None:
+    answers = (a for episode in episodes for a in built_in(task).report.tracing.answers(episode))
+    graded = [each.correct for each in answers if not each.before and each.correct is not None]
+    return fmean(graded) if graded else None
+
+
+def points_won(run: RunReader, plans: Sequence[Plan]) -> float | None:
     """`None` if no task has any."""
-    rules = {task: rule for task in tasks if (rule := people_of(built_in(task)).points)}
-    replies = (t for episode in episodes for t in episode if t.is_by_an_agent and t.task in rules)
-    return float(sum(rules[t.task](t) for t in replies)) if rules else None
+    rules = [(plan, rule) for plan in plans if (rule := people_of(built_in(plan.task)).points)]
+    won = (
+        rule(t)
+        for plan, rule in rules
+        for t in run.transitions(episode=episode_id(plan), prompts="none")
+        if t.is_by_an_agent
+    )
+    return float(sum(won)) if rules else None
 
 
 def exclude(folder: Path, names: Sequence[str], reason: str | None) -> None:
@@ -169,31 +187,36 @@ def withdraw(folder: Path, names: Sequence[str]) -> None:
     deadline = time.monotonic() + _WAIT_FOR_THE_SERVER
     with Roster.open(folder) as roster:
         for person in named(roster, names):
+            # So that no result has them, however long the erasure is held up.
+            hide(folder, person.name, person.tasks)
+            (folder / REPORT_NAME).unlink(missing_ok=True)
             roster.update(person, withdrawn=person.withdrawn or time.time())
-        while roster.to_erase():
-            if time.monotonic() > deadline:
-                raise StoreError(
-                    f"They are marked as withdrawn, but their answers are not yet erased: another "
-                    f"process is using {folder}. Run this command again when it has ended."
-                )
+        while True:
             with suppress(Timeout), FileLock(folder / LOCK_NAME, timeout=0.2):
                 for person in roster.to_erase():
                     asyncio.run(erase_answers(folder, roster, person))
                 roster.write_csv(folder)
+            if not roster.to_erase():
+                return
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    "They are left out of all results, but their answers are not yet erased: "
+                    f"another process is using {folder}. Run this command again when it has ended."
+                )
 
 
 async def erase_answers(folder: Path, roster: Roster, person: Participant) -> None:
     """From every file that Arena keeps in the folder. Each step can be repeated after a crash."""
 
+    plans = roster.plans(person.id)
+
     def points() -> float | None:
         with RunReader.open(folder, with_excluded=True) as run:
-            ids = [
-                e for task in person.tasks for e in run.with_factor(task, PARTICIPANT, person.name)
-            ]
-            return _points(person.tasks, [list(run.transitions(episode=each)) for each in ids])
+            return points_won(run, plans)
 
     def from_the_run() -> None:
         try:
+            hide(folder, person.name, person.tasks)
             erase(folder, person.name, person.tasks)
         finally:
             for derived in (folder / REPORT_NAME, *folder.glob(f"{INDEX_NAME}*")):

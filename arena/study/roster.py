@@ -10,7 +10,7 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +22,7 @@ from arena.analysis.export import safe_cell
 from arena.store.participants import PARAMETER_PREFIX
 from graphs.records import Plan
 from tasks.errors import InputError
+from tasks.instructions import Instructions
 
 FILE_NAME = "study.sqlite"
 CSV_NAME = "participants.csv"
@@ -105,6 +106,8 @@ class Design(BaseModel):
 
     tasks: list[str]
     items: str | None = None
+    items_path: str = ""
+    """Where `items` was, if it is a file."""
     limit: int | None = None
     seed: int = 0
     settings: dict[str, Any] = {}
@@ -118,13 +121,17 @@ class Design(BaseModel):
     code: str | None = None
     """Without one, each participant gets their own."""
     return_url: str | None = None
-    instructions: str | None = None
-    """A hash of the tasks' instructions."""
+    instructions: dict[str, Instructions] = {}
+    """By task, so that a later release does not reword them under a running study."""
     amendments: list[Amendment] = []
 
     @property
     def name(self) -> str:
         return "+".join(self.tasks)
+
+    def debriefing_for(self, tasks: Iterable[str]) -> str:
+        ours = (self.instructions[task].debriefing for task in tasks if task in self.instructions)
+        return self.debriefing or "\n\n".join(filter(None, ours))
 
 
 class Participant(NamedTuple):
@@ -290,12 +297,9 @@ class Roster:
             db.execute("INSERT INTO responses VALUES (?, ?, ?, ?, ?)", row)
 
     def erase(self, participant: Participant) -> None:
-        """What stays is the record of their consent, and what it takes to pay them."""
+        """What stays is their consent, which items they met, and what it takes to pay them."""
         with self._db as db:
             db.execute("DELETE FROM responses WHERE participant = ?", [participant.id])
-            db.execute(
-                "UPDATE assignments SET plans = '[]' WHERE participant = ?", [participant.id]
-            )
         self.update(participant, link="{}", showing=None, shown=None)
         self._db.execute("VACUUM")
         self.update(participant, erased=True)

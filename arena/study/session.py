@@ -14,9 +14,9 @@ from arena.runner.item_columns import store_columns
 from arena.runner.resuming import extend
 from arena.store.writing import RunWriter
 from arena.study.assignment import Part, in_order, questions_in
-from arena.study.design import StudyPlan
+from arena.study.design import StudyPlan, bonus, money
 from arena.study.pages import SUBMITTED, Page, PageSequence, Timing
-from arena.study.participants import erase_answers
+from arena.study.participants import erase_answers, points_won
 from arena.study.roster import CSV_NAME, FILE_NAME, Participant, Roster, new_secret
 from graphs.records import PARTICIPANT, PEOPLE, Plan
 from tasks.errors import InputError
@@ -69,7 +69,10 @@ class Study:
         met = [
             plan for each in self._roster.find(name=name) for plan in self._roster.plans(each.id)
         ]
-        return {part: part.assign(name, number, met) for part in in_order(self.parts, number)}
+        return {
+            part: part.assign(name, number, met)
+            for part in in_order(self.parts, number, self.design.seed)
+        }
 
     def enrol(self, name: str, browser: str, parameters: Mapping[str, str]) -> None:
         # Scores know a person by one spelling.
@@ -104,6 +107,13 @@ class Study:
             self._roster.update(person, finished=time.time(), code=self.design.code or own)
             self._announce(f"{person.name} has finished.")
         return page
+
+    def bonus(self, person: Participant) -> str | None:
+        points = person.points
+        if self.design.bonus_per_point and not person.withdrawn:
+            points = points_won(self._store, self._roster.plans(person.id))
+        earned = bonus(self.design, points)
+        return None if earned is None else money(self.design, earned)
 
     def note_shown(self, person: Participant, page: Page) -> None:
         if person.showing != page.id:
@@ -175,12 +185,19 @@ async def open_study(plan: StudyPlan) -> AsyncIterator[Study]:
     assert folder
     with RunWriter.create_or_resume(folder) as store, RunWriter.in_memory() as practice:
         store.sync_every_commit()
-        manifest = experiment.manifest if store.is_new() else extend(store, experiment, folder)[0]
+        # What holds only a study that nobody has joined may be made anew.
+        is_new = store.is_new() or (
+            store.manifest().agents.keys() == {PEOPLE}
+            and not store.participants.has_anybody_joined()
+        )
+        manifest = experiment.manifest if is_new else extend(store, experiment, folder)[0]
         with Roster.open(folder) as roster:
             _require_everyone(plan, store, roster)
             study = Study(plan, store, roster, practice, folder)
             store.save_manifest(manifest)
             warn = experiment.progress.warn
+            for name in plan.amended:
+                warn(f"Recorded a change of the {name}. `arena participants --design` shows it.")
             store_columns(experiment.sources, manifest, store, experiment.redactor, warn)
             # A crash may have come between the writes to the roster and to the run.
             study.add_to_run(study.find())

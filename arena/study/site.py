@@ -207,13 +207,15 @@ class _Site:
         )
 
     def _last_page(self, person: Participant) -> Response:
-        parts = [part for part in self._study.parts if part.task.name in person.tasks]
-        ours = "\n\n".join(filter(None, (part.instructions.debriefing for part in parts)))
+        # After an amendment, the recruiting site takes only the new code.
+        code = person.code and (self._design.code or person.code)
         return self._page(
             "finished.html",
             person=person,
-            debriefing=self._design.debriefing or ours,
-            return_link=person.code and return_link(self._design, person.name, person.code),
+            code=code,
+            earned=self._study.bonus(person),
+            debriefing=self._design.debriefing_for(person.tasks),
+            return_link=code and return_link(self._design, person.name, code),
         )
 
     def _token(self, person: Participant, page: Page) -> str:

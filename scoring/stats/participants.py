@@ -68,7 +68,8 @@ def over_participants(
         reach = float(stdtrit(freedom, 0.975)) * error
         wide = _widened(score, reach, unclustered.get(metric), range_of(metric))
         wide = _with_resamples(wide, score, deviations, multipliers)
-        scores[metric] = with_note(wide, f"interval over items and {len(names)} participants")
+        count = sum(len(group) for group, counts in zip(groups, bears, strict=True) if counts)
+        scores[metric] = with_note(wide, f"interval over items and {count} participants")
     return scores
 
 

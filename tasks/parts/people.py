@@ -42,7 +42,8 @@ class Form:
     """By entry, what is wrong with values that are each valid alone."""
 
     def pages(self) -> list["Form"]:
-        groups: list[dict[str, Entry]] = []
+        """A reference text first gets a page to itself, with no entries."""
+        groups: list[dict[str, Entry]] = [{}] if self.reference else []
         for name, entry in self.entries.items():
             groups += [{}] if entry.heading or not groups else []
             groups[-1][name] = entry

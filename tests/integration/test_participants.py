@@ -68,7 +68,7 @@ def test_the_table_has_progress_accuracy_checks_and_bonus():
 
     options = {"items": str(write_items(8)), "attention_checks": 2, "bonus_per_point": "£0.015"}
     with study("wagering", each=3, **options) as url:
-        Person(url, "ann", careful).join().finish()
+        assert "Your bonus is £0.23" in Person(url, "ann", careful).join().finish().pages[-1].text
         bob = Person(url, "bob", reckless).join()
         bob.at_checks = lambda page: {"number": 100}
         bob.answer(3)
@@ -159,7 +159,7 @@ def test_withdrawal_leaves_no_byte_of_the_answers(how, monkeypatch):
         if how == "while it runs":
             quick_cli("participants", "run", "--withdraw", dee.name, "--yes")
         elif how == "in the browser":
-            assert "Your answers have been erased" in dee.withdraw().text
+            assert "have been erased" in dee.withdraw().text
         if how != "by the command":
             assert not files_with("zanzibar")
             assert dee.get().heading == "You have withdrawn"
@@ -171,6 +171,9 @@ def test_withdrawal_leaves_no_byte_of_the_answers(how, monkeypatch):
     row = summaries()[dee.name]
     assert (row["status"], row["points"], row["accuracy"]) == ("withdrawn", points, None)
     assert "withdrew, and are not scored: 1" in quick_cli("score", "run").stdout
+
+    public = json.loads(quick_cli("participants", "run", "--json", "--anonymise").stdout)[-1]
+    assert {name for name, value in public.items() if value} == {"tasks", "status"}
 
     with study(None) as url:
         assert "already in use" in Person(url, dee.name).get(participant=dee.name).text
@@ -196,6 +199,7 @@ def test_an_erasure_that_is_held_up_says_so_and_is_finished_later(monkeypatch):
     with RunWriter.create_or_resume(Path("run")), pytest.raises(AssertionError, match="not yet"):
         quick_cli("participants", "run", "--withdraw", "bob", "--yes")
     assert summaries()["bob"]["status"] == "withdrawn, not yet erased"
+    assert set(arena.load("run").transitions.participant.dropna()) == {"ann"}
     with study(None):
         wait_until(lambda: summaries()["bob"]["status"] == "withdrawn")
     assert not files_with("bob wrote this")
@@ -207,6 +211,8 @@ def test_withdrawing_under_anothers_id_cannot_reach_their_earlier_study():
     with study("consistency", each=2, limit=4) as url:
         Person(url, "ann").join().answer().withdraw()
     assert replies_of(arena.load("run")).task.tolist() == ["wagering"] * 2
+    with study("calibration", limit=4) as url:
+        assert "none for you" in Person(url, "ann").get(participant="ann").text
 
 
 def test_a_released_study_takes_exclusions_and_withdrawals():

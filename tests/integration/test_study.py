@@ -56,7 +56,9 @@ def test_people_take_the_task(task, nodes, undefined):
     scores = scores_of(run)
     first = scores.loc["adherence" if task == "deferral" else scores.index[0]]
     assert first.low < first.value < first.high
-    assert "interval over items and 4 participants" in first.note
+    # Where each person has one condition, a score of one condition rests on half of them.
+    count = 2 if task in ("wagering", "deferral") else 4
+    assert f"interval over items and {count} participants" in first.note
     if undefined:
         assert scores.isna().value[undefined]
         assert "people" in scores.note[undefined] or "a person" in scores.note[undefined]
@@ -360,6 +362,7 @@ def test_people_share_a_folder_with_models_and_meet_no_item_twice():
         ("--task wagering --task council", "answer each other"),
         ("--task wagering --task revision --limit 1", "none is left for"),
         ("", "Give --task NAME"),
+        ("--task wagering --task self-review --set items.options=none", "self-review on these"),
         ("--task revision --per-participant 0", "from 1 up"),
         ("--task revision --per-participant wagering=2", "Unknown task in --per-participant"),
         ("--task revision --attention-checks 11", "less than or equal to 10"),
@@ -449,7 +452,7 @@ def test_people_stand_beside_models_with_intervals_over_them(monkeypatch):
     quick_cli("report", "run", "models", "--export", "paper")
     people, model = exported("wagering-headline", metric="accuracy")
     assert (people["agent"], model["agent"]) == ("people", "sim:ideal")
-    assert "8 participants" in people["note"]
+    assert "4 participants" in people["note"]
     (point,) = exported("wagering-reliability", agent="people")
     # Every item is as hard as any other, so that over items alone it would be far narrower.
     assert float(point["high"]) - float(point["low"]) > 0.6

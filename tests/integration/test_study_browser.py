@@ -207,7 +207,13 @@ def test_every_page_works_by_keyboard_and_passes_axe(new_page, viewport, theme):
         check(page)
     assert {kind[0] for kind in seen} >= {
         *("Welcome", "Before you begin", "Practice", "Were the instructions clear?", "Question"),
-        *("Ready to start", "Next question", "Thank you. You have finished.", "Welcome back"),
+        *(
+            "Ready to start",
+            "Next question",
+            "Read this passage",
+            "Thank you. You have finished.",
+            "Welcome back",
+        ),
         *("Withdraw from this study?", "You have withdrawn", "This ID is already in use"),
         *["Extra question"] * (theme == "light"),
     }

@@ -1,5 +1,6 @@
 """A study of several tasks: its order, counts, instructions and checks, and what it stores."""
 
+import json
 import re
 import shutil
 import sqlite3
@@ -71,7 +72,7 @@ def test_orders_are_balanced_and_crossed_with_conditions(count):
     tasks = ["wagering", "deferral", "revision", "consistency", "calibration"][:count]
     parts = planned(tasks, limit=20).parts
     rows = count * (1 + count % 2)
-    orders = [[part.task.name for part in in_order(parts, n)] for n in range(2 * rows)]
+    orders = [[part.task.name for part in in_order(parts, n, 0)] for n in range(2 * rows)]
     assert orders[0] == tasks
     places = Counter(each for order in orders[:rows] for each in enumerate(order))
     assert len(places) == count**2 and len(set(places.values())) == 1
@@ -79,6 +80,14 @@ def test_orders_are_balanced_and_crossed_with_conditions(count):
     assert len(neighbours) == count * (count - 1) and len(set(neighbours.values())) == 1
     bets = [parts[0].assign("x", number, ())[0].condition for number in range(2 * rows)]
     assert len(set(zip(bets, map(tuple, orders), strict=True))) == 2 * rows
+
+
+def test_an_item_does_not_always_come_in_the_same_part():
+    parts, places = planned(["calibration", "revision"], each=4, limit=32).parts, set()
+    for number in range(96):
+        for place, part in enumerate(in_order(parts, number, 0)):
+            places |= {(plan.item.id, place) for plan in part.assign("x", number, ())}
+    assert len(places) == 32 * 2
 
 
 def test_tasks_divide_the_bank_and_stay_balanced_on_their_share():
@@ -153,6 +162,7 @@ def test_a_long_form_is_saved_page_by_page():
         ann = Person(url, "ann", lambda page: dict.fromkeys(page.typed, 61)).join().answer(20)
     with study("source-monitoring") as ann.url:
         page = ann.get()
+        assert summaries()["ann"]["answered"] == 20
         assert page.heading == "Question 21 of 32" and list(page.typed) == ["confidence_21"]
         assert "follows almost certainly" in page.choices["label_21"]["INFERRED"]
         ann.policy = lambda page: dict.fromkeys(page.typed, 62)
@@ -243,6 +253,36 @@ def test_texts_and_design_never_change_in_silence():
     assert agreed == ["First ", "First ", "Second"]
 
 
+def test_a_study_can_be_corrected_until_somebody_joins(monkeypatch):
+    items = str(write_items(8))
+    with study("consistency", seed=1):
+        pass
+    with study(["revision", "wagering"], seed=2, settings={"rounds": 2}, items=items):
+        pass
+    with study(["wagering", "revision"], seed=3, settings={"rounds": 1}):
+        pass
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with study(None, "../run") as url:
+        Person(url, "ann").join().finish()
+    assert listed("../run")["ann"]["task"] == "wagering+revision"
+    assert set(arena.load("../run").transitions.item) == {f"q{n}" for n in range(8)}
+    with pytest.raises(arena.InputError, match="design cannot change"):
+        planned(["wagering", "revision"], "../run", each={"revision": 13})
+
+
+def test_a_later_release_does_not_reword_a_running_study(monkeypatch):
+    with study("wagering", limit=2) as url:
+        ann = Person(url, "ann").consent()
+    assert "the seed was 0" in refusal("--seed", 1)
+    reworded = instructions("wagering").model_copy(update={"text": "New words."})
+    monkeypatch.setattr("arena.study.design.instructions", lambda task: reworded)
+    with study(None) as url:
+        bob = Person(url, "bob").join()
+    assert bob.pages[1].text.replace("bob", "ann") == ann.pages[1].text
+    assert instructions("wagering").text in quick_cli("participants", "run", "--design").stdout
+
+
 def test_a_mistake_in_the_config_file_names_the_keys():
     Path("c.toml").write_text('tasks = ["wagering"]\n[study]\nreturn = "x"\n')
     assert "Choose from: per_participant, consent" in refusal("--config", "c.toml")
@@ -308,3 +348,16 @@ def test_a_released_study_opens_whole_and_goes_on(stored):
     after = json_lines(quick_cli("export", "run").stdout)
     assert all(row in after for row in before) and arena.load("run").complete
     assert "instructions changed" in quick_cli("participants", "run", "--design").stdout
+
+
+def test_a_stored_study_of_two_tasks_keeps_its_participants_and_design():
+    shutil.copytree(FIXTURES / "runs/format-10", "run")
+    then = json.loads(Path("run/participants.json").read_text())
+    assert [row | each for row, each in zip(summaries().values(), then, strict=True)] == list(
+        summaries().values()
+    )
+    with study(None) as url:
+        eve = Person(url, "eve")
+        eve.post(eve.get(readmit=listed()["eve"]["readmit"].removeprefix("?readmit=")))
+        assert "https://recruiter.example/?cc=STORED" in eve.finish().pages[-1].links
+    assert set(arena.load("run").transitions.participant) == {"ann", "bob", "eve"}

@@ -429,7 +429,7 @@ def _form(request: Request) -> Form:
     entries = dict(form.entries)
     choices = {name: f"{name}: {how.format(**request.facts)}" for name, how in _BUTTONS.items()}
     entries["decision"] = replace(entries["decision"], choices=choices)
-    best = "The chance that your best answer is right, whatever you decided"
+    best = "The chance that your answer is right, or would be if you had to give one"
     entries["confidence"] = replace(entries["confidence"], label=best)
     return replace(form, entries=entries, check=_check)
 
