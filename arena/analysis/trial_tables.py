@@ -338,6 +338,9 @@ def _choose_columns(
         if role == "participant" and "agent" in chosen:
             # Beside a model's name, a subject is a field of knowledge.
             found = [title for title in found if title != "subject"]
+        if role == "participant" and {"episode", *_STEP_COLUMNS} <= set(titles):
+            # In an export, people are one agent, and a model's rows have no participant.
+            found = []
         if len(found) > 1 and role not in found:
             raise InputError(
                 f"{path}: {listing(found)} could each be the {role}. Add --set {role}=COLUMN."

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option, confirm
 
 from arena.cli import Anonymise, AsJson, Folder
-from arena.cli.study import design_lines
+from arena.cli.study import design_lines, report_if_scored
 from arena.formatting import counted, listed
+from arena.store import REPORT_NAME
 from arena.terminal import aligned, one_line, say
 from tasks.errors import InputError
 
@@ -58,8 +59,15 @@ def participants(
         raise InputError("--exclude ID and --reason TEXT go together. Give both.")
     if anonymise and not (as_csv or as_json):
         raise InputError("--anonymise is for --csv or --json.")
-    if exclude or include or withdraw:
-        return _change(folder, exclude or include or [], reason, withdraw or [], yes)
+    if names := exclude or include or withdraw:
+        had_report = (folder / REPORT_NAME).exists()
+        if withdraw:
+            _withdraw(folder, names, yes)
+        else:
+            _exclude(folder, names, reason)
+        if had_report:
+            report_if_scored(folder)
+        return None
     with stored_roster(folder) as roster:
         if design:
             return say("\n\n".join("\n".join(_design(each)) for each in roster.designs()))
@@ -76,40 +84,29 @@ def participants(
     return None
 
 
-def _change(
-    folder: Path, names: list[str], reason: str | None, erased: list[str], yes: bool
-) -> None:
-    from arena.report import report_on_run
-    from arena.store import REPORT_NAME
-    from arena.store.reading import RunReader
-    from arena.study import participants as people
+def _withdraw(folder: Path, names: list[str], yes: bool) -> None:
+    from arena.study.participants import named, stored_roster, withdraw
 
-    had_report = (folder / REPORT_NAME).exists()
-    if erased:
-        with people.stored_roster(folder) as roster:
-            people.named(roster, erased)
-        question = f"Erase every answer of {listed(erased)}? That cannot be undone"
-        if not (yes or sys.stdin.isatty()):
-            raise InputError(f"{question}. Add --yes to go ahead.")
-        if not yes:
-            confirm(question, abort=True, err=True)
-        people.withdraw(folder, erased)
-        say(f"Erased the answers of {listed(erased)}. Delete any exports or copies that hold them.")
-    else:
-        people.exclude(folder, names, reason)
-        say(f"{'Excluded' if reason else 'Included'} {listed(names)}.")
-    with RunReader.open(folder) as run:
-        has_scores = run.states()["done"] > 0
-    if (
-        had_report
-        and has_scores
-        and (path := report_on_run(folder, lambda text: say(text, stderr=True)))
-    ):
-        say(f"Report: {path}")
+    with stored_roster(folder) as roster:
+        named(roster, names)
+    question = f"Erase every answer of {listed(names)}? That cannot be undone"
+    if not (yes or sys.stdin.isatty()):
+        raise InputError(f"{question}. Add --yes to go ahead.")
+    if not yes:
+        confirm(question, abort=True, err=True)
+    withdraw(folder, names)
+    say(f"Erased the answers of {listed(names)}. Delete any exports or copies that hold them.")
+
+
+def _exclude(folder: Path, names: list[str], reason: str | None) -> None:
+    from arena.study.participants import exclude
+
+    exclude(folder, names, reason)
+    say(f"{'Excluded' if reason else 'Included'} {listed(names)}.")
 
 
 def _table(design: "Design", people: Sequence["Summary"]) -> Iterator[str]:
-    from arena.study.design import money
+    from arena.study.payment import money
 
     def share(count: int | None, total: int | None) -> str:
         return f"{count}/{total}" if total else "-"
@@ -128,19 +125,8 @@ def _table(design: "Design", people: Sequence["Summary"]) -> Iterator[str]:
     if not people:
         return
     last = "bonus" if design.bonus_per_point else "points"
-    rows = [
-        ["", "", "", "", "", "failed", "failed", ""],
-        [
-            "participant",
-            "status",
-            "answered",
-            "minutes",
-            "accuracy",
-            "attention",
-            "comprehension",
-            last,
-        ],
-    ] + [
+    header = f"participant status answered minutes accuracy attention comprehension {last}"
+    rows = [["", "", "", "", "", "failed", "failed", ""], header.split()] + [
         [
             each.participant,
             status,

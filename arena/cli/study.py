@@ -1,5 +1,6 @@
 """The `study` command."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -113,7 +114,9 @@ def study(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         asyncio.run(_serve_preview(plan, listener) if preview else _serve(plan, listener))
     if plan.folder and not preview:
-        _close(plan, plan.folder)
+        say("The study has stopped. The same command resumes it.", stderr=True)
+        if report_if_scored(plan.folder):
+            say(f"See every score: {command('score', plan.folder)}")
 
 
 def _numbers(given: list[str]) -> dict[str, int]:
@@ -176,14 +179,13 @@ async def _serve(plan: "StudyPlan", listener: "Listener") -> None:
             await listener.serve(study_app(running, preview))
 
 
-def _close(plan: "StudyPlan", folder: Path) -> None:
+def report_if_scored(folder: Path) -> bool:
     from arena.report import report_on_run
     from arena.store.reading import RunReader
 
-    say("The study has stopped. The same command resumes it.", stderr=True)
     with RunReader.open(folder) as run:
         has_scores = run.states()["done"] > 0
-    if has_scores:
-        if report := report_on_run(folder, plan.experiment.progress.warn):
-            say(f"Report: {report}")
-        say(f"See every score: {command('score', folder)}")
+    warn = partial(say, style="yellow", stderr=True)
+    if has_scores and (report := report_on_run(folder, warn)):
+        say(f"Report: {report}")
+    return has_scores

@@ -1,13 +1,14 @@
 """Counterbalancing: who takes the tasks in which order, and gets which items and conditions."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from arena.analysis.run_agents import content_of
-from graphs.records import PARTICIPANT, Plan
+from graphs.records import PARTICIPANT, Item, Plan
 from graphs.seeding import seeded
 from tasks.errors import InputError
 from tasks.instructions import Instructions
@@ -16,6 +17,7 @@ from tasks.parts.planning import Setup
 from tasks.task import Task
 
 _LAPS_TO_FIND_A_CONDITION = 8
+_SHORT_WORD = 3
 
 
 class Part:
@@ -113,17 +115,24 @@ def make_parts(
 ) -> list[Part]:
     """Nobody may meet an item twice. So the tasks divide the bank, by how much each one asks."""
     on_the_bank = {task: setup for task, setup in setups.items() if not task.items.own}
+    facts = {
+        _words(fact)
+        for task, setup in setups.items()
+        for item in setup.items
+        for fact in people_of(task).facts_in(item)
+    }
     takers: dict[str, list[str]] = defaultdict(list)
     for task, setup in on_the_bank.items():
         for item in setup.items:
-            takers[content_of(item)].append(task.name)
+            if not _is_given_away(item, facts):
+                takers[content_of(item)].append(task.name)
     owners, shares = {}, Counter[str]()
     for content, names in takers.items():
         owners[content] = owner = min(names, key=lambda name: shares[name] / wanted[name])
         shares[owner] += 1
 
     def narrowed(task: Task, setup: Setup) -> Setup:
-        items = [item for item in setup.items if owners[content_of(item)] == task.name]
+        items = [item for item in setup.items if owners.get(content_of(item)) == task.name]
         if not items:
             raise InputError(
                 f"The tasks divide the {len(takers)} items, and none is left for {task.name}. "
@@ -142,6 +151,19 @@ def make_parts(
         Part(task, shared.get(task, setup), wanted[task.name], instructions[task.name])
         for task, setup in setups.items()
     ]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text.lower()))
+
+
+def _is_given_away(item: Item, facts: Collection[frozenset[str]]) -> bool:
+    """Whether one of the facts has its answer, and a longer word of its question."""
+    if not facts:
+        return False
+    key = _words(item.key if item.answer_index is None else item.options[item.answer_index])
+    asked = {word for word in _words(item.question) if len(word) > _SHORT_WORD}
+    return any(key <= fact and not asked.isdisjoint(fact) for fact in facts)
 
 
 def in_order(parts: Sequence[Part], number: int, seed: int) -> list[Part]:

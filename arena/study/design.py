@@ -4,13 +4,10 @@ An option that is left out keeps its stored value. Once somebody has joined, the
 with `--amend`, which is recorded, and the rest not at all.
 """
 
-import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
-from urllib.parse import parse_qs, quote, urlsplit
 
 from arena.agents import FREE, LoadedAgent
 from arena.formatting import counted, listed
@@ -20,6 +17,7 @@ from arena.runner.progress import Progress
 from arena.store.manifest import AgentRecord
 from arena.study.assignment import Part, make_parts, people_of
 from arena.study.human_agent import HumanAgent
+from arena.study.payment import check_code, check_payment, code_in
 from arena.study.roster import Amendment, Design, Roster
 from graphs.records import PEOPLE
 from tasks.catalog import all_tasks
@@ -33,10 +31,7 @@ EVERY_TASK = "*"
 """The key of `per_participant` for the tasks that have no number of their own."""
 
 _LONGEST_TEXT = 100_000
-_LONGEST_CODE = 100
 _TEXTS = ("consent", "debriefing", "code", "return_url")
-_AMOUNT = re.compile(r"([^\d.,+-]{0,10})(\d{1,9}(?:\.\d{1,9})?)([^\d.,+-]{0,10})")
-_PLACEHOLDER = re.compile(r"\{(code|participant)\}")
 
 
 @dataclass(frozen=True)
@@ -70,7 +65,7 @@ def plan_study(
         design.instructions = {name: instructions(name) for name in design.tasks}
     parts = make_parts(setups, design.per_participant, design.instructions)
     design.assigned = {part.task.name: (part.each, part.pool) for part in parts}
-    _check(design, parts)
+    check_payment(design, has_points=any(part.people.points for part in parts))
     amended = _amended(before, design, joined, amend) if joined and not preview else []
     for name in amended:
         was = getattr(before, name) or ""
@@ -115,14 +110,10 @@ def _merged(before: Design, options: RunOptions, is_seed_given: bool) -> Design:
         "debriefing": study.debriefing and _read_text(study.debriefing, "--debriefing"),
         **study.model_dump(include={"code", "return_url", "attention_checks", "bonus_per_point"}),
     }
-    if study.code is not None and not (
-        study.code.strip() and study.code.isprintable() and len(study.code) <= _LONGEST_CODE
-    ):
-        raise InputError(
-            f"--code takes one line of 1 to {_LONGEST_CODE} characters, not {study.code!r}."
-        )
-    if study.code is None and study.return_url:
-        given["code"] = _code_in(study.return_url)
+    if study.code is not None:
+        check_code(study.code)
+    elif study.return_url:
+        given["code"] = code_in(study.return_url)
     design = before.model_copy(update={n: v for n, v in given.items() if v is not None}, deep=True)
     defaults = dict.fromkeys(_TEXTS, "") | {"consent": common().consent}
     return design.model_copy(update={n: v for n, v in defaults.items() if not getattr(design, n)})
@@ -197,28 +188,6 @@ def _numbers_given(study: StudyOptions, experiment: Experiment) -> Mapping[str, 
     return dict.fromkeys(usual, given.get(EVERY_TASK, 0)) | given
 
 
-def _check(design: Design, parts: list[Part]) -> None:
-    if url := design.return_url:
-        if not re.fullmatch(r"https?://[^\s/?#{}]+[^\s{}]*", _PLACEHOLDER.sub("x", url)):
-            raise InputError(
-                f"--return-url {url!r} must be an address that starts with https:// or http://. "
-                "It may hold {code} and {participant}, and no other braces."
-            )
-        if (code := _code_in(url)) and code != design.code:
-            raise InputError(
-                f"--return-url gives the code {code}, but the study's is {design.code}. "
-                "Give the same in both, or write cc={code}."
-            )
-    if rate := design.bonus_per_point:
-        if not (found := _AMOUNT.fullmatch(rate)) or not (found[1] + found[3]).strip():
-            raise InputError(
-                f"--bonus-per-point takes an amount and its currency, such as £0.01 or '0.01 USD', "
-                f"not {rate!r}."
-            )
-        if not any(part.people.points for part in parts):
-            raise InputError(f"--bonus-per-point needs points, and {design.name} has none.")
-
-
 def _amended(before: Design, now: Design, joined: int, is_meant: bool) -> list[str]:
     """The names of the changed texts. An earlier release stored few, and had other instructions."""
     fixed = [
@@ -262,30 +231,3 @@ def _warnings(design: Design, parts: list[Part], experiment: Experiment) -> Iter
             yield "Open answers are graded by matching alone, so a misspelt one stays ungraded."
     if design.consent == common().consent:
         yield "The consent page has a generic text. Give your own with --consent FILE."
-
-
-def _code_in(url: str) -> str | None:
-    """Prolific's return address holds its completion code."""
-    try:
-        codes = parse_qs(urlsplit(url).query).get("cc", [])
-    except ValueError:
-        return None
-    return next((code for code in codes if not _PLACEHOLDER.search(code)), None)
-
-
-def return_link(design: Design, participant: str, code: str) -> str:
-    values = {"participant": participant, "code": code}
-    return _PLACEHOLDER.sub(lambda found: quote(values[found[1]], safe=""), design.return_url or "")
-
-
-def bonus(design: Design, points: float | None) -> float | None:
-    """It is never below 0."""
-    if points is None or not (found := _AMOUNT.fullmatch(design.bonus_per_point)):
-        return None
-    exact = Decimal(found[2]) * Decimal(max(points, 0))
-    return float(exact.quantize(Decimal("0.01"), ROUND_HALF_UP))
-
-
-def money(design: Design, amount: float) -> str:
-    """In the currency of the bonus."""
-    return _AMOUNT.sub(lambda found: f"{found[1]}{amount:.2f}{found[3]}", design.bonus_per_point)

@@ -20,7 +20,7 @@ from arena.store.removal import erase, hide, set_excluded
 from arena.store.status import LOCK_NAME
 from arena.store.writing import StoreError
 from arena.study.assignment import people_of
-from arena.study.design import bonus
+from arena.study.payment import bonus
 from arena.study.roster import FILE_NAME, Design, Participant, Roster, in_utc, link_columns
 from graphs.records import PARTICIPANT, PEOPLE, Plan, Transition
 from graphs.seeding import episode_id

@@ -14,9 +14,10 @@ from arena.runner.item_columns import store_columns
 from arena.runner.resuming import extend
 from arena.store.writing import RunWriter
 from arena.study.assignment import Part, in_order, questions_in
-from arena.study.design import StudyPlan, bonus, money
+from arena.study.design import StudyPlan
 from arena.study.pages import SUBMITTED, Page, PageSequence, Timing
 from arena.study.participants import erase_answers, points_won
+from arena.study.payment import bonus, money
 from arena.study.roster import CSV_NAME, FILE_NAME, Participant, Roster, new_secret
 from graphs.records import PARTICIPANT, PEOPLE, Plan
 from tasks.errors import InputError

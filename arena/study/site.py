@@ -13,9 +13,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 
 from arena.formatting import counted
-from arena.study.design import return_link
 from arena.study.human_agent import NO_ANSWER, SCALE, longest, read_form
 from arena.study.pages import Page
+from arena.study.payment import return_link
 from arena.study.roster import Participant, hashed, new_secret
 from arena.study.session import Study
 from arena.web import own_style, templates

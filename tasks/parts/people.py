@@ -88,6 +88,8 @@ class People:
     form: Callable[[Request], Form] = plain_form
     questions_in: Callable[[Item], int] = lambda item: 1
     """More than one, where its form has a page for each."""
+    facts_in: Callable[[Item], Sequence[str]] = lambda item: ()
+    """What one of its own items says about the world. The study's other tasks must not ask it."""
     points: Callable[[Transition], float] | None = None
     """What a reply wins or loses, for a bonus."""
     kin: Callable[[Setup], Mapping[str, Kin]] = lambda setup: {}

@@ -215,6 +215,15 @@ def test_withdrawing_under_anothers_id_cannot_reach_their_earlier_study():
         assert "none for you" in Person(url, "ann").get(participant="ann").text
 
 
+def test_an_export_with_people_and_a_model_can_be_measured():
+    arena.run(agents="sim:ideal", tasks="wagering", items="builtin", limit=4, out="run")
+    with study("wagering", limit=4) as url:
+        Person(url, "ann").join().finish()
+    quick_cli("export", "run", "--out", "all.csv")
+    measured = json.loads(quick_cli("metrics", "all.csv", "--json").stdout)
+    assert {row["agent"] for row in measured} == {"sim:ideal", "people"}
+
+
 def test_a_released_study_takes_exclusions_and_withdrawals():
     shutil.copytree(FIXTURES / "runs/format-5-study", "run")
     numbered = {name: row["pseudonym"] for name, row in summaries().items()}

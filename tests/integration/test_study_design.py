@@ -90,6 +90,15 @@ def test_an_item_does_not_always_come_in_the_same_part():
     assert len(places) == 32 * 2
 
 
+def test_no_task_asks_what_another_gives_away():
+    def questions(*others):
+        part = planned(["wagering", *others], each={"wagering": 400}).parts[0]
+        return {plan.item.question for plan in part.assign("x", 0, ())}
+
+    left_out = questions() - questions("source-monitoring")
+    assert "Which plant's fibres are woven into linen?" in left_out and len(left_out) < 8
+
+
 def test_tasks_divide_the_bank_and_stay_balanced_on_their_share():
     bets, framings = planned(["wagering", "consistency"], each=8, limit=32).parts
     given = [[p for n in range(8) for p in part.assign("x", n, ())] for part in (bets, framings)]

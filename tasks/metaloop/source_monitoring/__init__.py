@@ -251,6 +251,9 @@ def _form(request: Request) -> Form:
 PEOPLE = People(
     items_each=1,
     form=_form,
+    facts_in=lambda passage: [
+        each["text"] for each in passage.material["statements"] if each["label"] == "TRAINING"
+    ],
     questions_in=lambda passage: len(passage.material["statements"]),
     # Passages of one kind are written from one outline.
     kin=lambda setup: {item.id: Kin(item.id, item.domain or item.id) for item in setup.items},
