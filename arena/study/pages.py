@@ -7,6 +7,7 @@ somebody is follows from what they have answered, so a reload or a restart chang
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from random import Random
 from typing import Literal, NamedTuple
 
 from arena.store.writing import RunWriter
@@ -126,11 +127,8 @@ class PageSequence:
             form = Form("", {"choice": _choice(check.question, choices)})
             key = {"choice": check.right}
             return replace(page, kind="comprehension", id=tries[len(made)], form=form, key=key)
-        return (
-            None
-            if f"{name} ready" in responses
-            else replace(page, kind="ready", id=f"{name} ready")
-        )
+        page = replace(page, kind="ready", id=f"{name} ready")
+        return None if page.id in responses else page
 
     async def _question(
         self, part: Part, plans: Sequence[Plan], responses: Responses
@@ -156,19 +154,9 @@ class PageSequence:
             return None
         (done, total), count = page.progress, self._design.attention_checks
         for number in range(1, count + 1):
-            if (name := f"attention {number}") not in responses and done >= number * total // (
-                count + 1
-            ):
-                draws = seeded(name, person.number)
-                words, typed = draws.sample(common().attention_words, 4), draws.randrange(11, 50, 2)
-                key: Values = {"choice": (word := draws.choice(words)), "number": typed / 100}
-                form = Form(
-                    common().attention.format(word=word, number=typed),
-                    {
-                        "choice": _choice("The word", words),
-                        "number": Entry(Field("probability"), "The number"),
-                    },
-                )
+            name, is_due = f"attention {number}", done >= number * total // (count + 1)
+            if is_due and name not in responses:
+                form, key = _attention_form(seeded(name, person.number))
                 return replace(page, kind="attention", id=name, form=form, key=key, step=None)
         return None
 
@@ -211,6 +199,18 @@ def _page_of(
         step=Step(plan, pending, whole, ids),
         place=(before + sum(bool(each.entries) for each in forms[:index]) + 1, total),
     )
+
+
+def _attention_form(draws: Random) -> tuple[Form, Values]:
+    """With its key."""
+    words, number = draws.sample(common().attention_words, 4), draws.randrange(11, 50, 2)
+    word = draws.choice(words)
+    entries = {
+        "choice": _choice("The word", words),
+        "number": Entry(Field("probability"), "The number"),
+    }
+    form = Form(common().attention.format(word=word, number=number), entries)
+    return form, {"choice": word, "number": number / 100}
 
 
 def _choice(label: str, choices: Sequence[str]) -> Entry:
