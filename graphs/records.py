@@ -132,6 +132,11 @@ class Item:
             return next(iter(self.answers), "")
         return ascii_uppercase[self.answer_index]
 
+    @property
+    def key_text(self) -> str:
+        """The same, with the right option's text in place of its letter."""
+        return self.key if self.answer_index is None else self.options[self.answer_index]
+
 
 @dataclass(frozen=True)
 class Field:

@@ -85,6 +85,14 @@ def write_csv(rows: Iterable[Row], kinds: Kinds, file: BinaryIO) -> None:
     write_csv_rows(chain([header], (map(row.get, header) for row in _flat(rows, kinds))), file)
 
 
+def write_csv_table(
+    columns: Iterable[str], rows: Sequence[Mapping[str, Any]], file: BinaryIO
+) -> None:
+    """With these columns first, and then any other that a row has."""
+    header = list(dict.fromkeys(chain(columns, *rows)))
+    write_csv_rows([header, *(map(row.get, header) for row in rows)], file)
+
+
 def write_csv_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     try:

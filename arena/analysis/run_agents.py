@@ -194,7 +194,7 @@ def _settings(task: Task, record: TaskRecord) -> dict[str, Any]:
 
 def content_of(item: Item) -> str:
     """A hash of the item that ignores its id and the order of its options."""
-    key = item.key if item.answer_index is None else item.options[item.answer_index]
+    key = item.key_text
     return digest(item.question, sorted(item.options), key, *[item.context] * bool(item.context))
 
 

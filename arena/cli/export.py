@@ -41,7 +41,7 @@ def export(
 ) -> None:
     """Write a run's transitions, OpenTelemetry traces, influence graph, or data to train on."""
     from arena.analysis.export import WRITERS, transition_table
-    from arena.store.reading import readable_part
+    from arena.store.salvage import readable_part
     from arena.store.schema import FILE_NAME
     from arena.store.sweep import SWEEP_FILE, read_sweep
 

@@ -177,7 +177,7 @@ def _design(design: "Design") -> Iterator[str]:
 def _print_rows(people: Sequence["Summary"], *, as_csv: bool, anonymise: bool) -> None:
     from dataclasses import fields
 
-    from arena.analysis.export import write_csv_rows
+    from arena.analysis.export import write_csv_table
     from arena.study.participants import Summary
 
     left_out = _IDENTIFYING if anonymise else ("link",)
@@ -190,8 +190,7 @@ def _print_rows(people: Sequence["Summary"], *, as_csv: bool, anonymise: bool) -
     for row, each in zip(rows, people, strict=True):
         if anonymise and each.has_withdrawn:
             row |= dict.fromkeys(row.keys() - {"tasks", "status"})
-    if not as_csv:
+    if as_csv:
+        write_csv_table(columns, rows, sys.stdout.buffer)
+    else:
         print(json.dumps(rows, indent=2))
-        return
-    header = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
-    write_csv_rows([header, *(map(row.get, header) for row in rows)], sys.stdout.buffer)

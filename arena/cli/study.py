@@ -170,7 +170,7 @@ async def _serve(plan: "StudyPlan", listener: "Listener") -> None:
             "Ctrl-C stops the study and writes the report.",
         ]
         say("\n".join(lines), stderr=True)
-        if listener.is_exposed:
+        if listener.is_beyond_loopback:
             running.progress.warn(
                 "Other machines can reach the study, and it does not encrypt. Beyond a network "
                 "that you trust, put an HTTPS proxy in front of it."

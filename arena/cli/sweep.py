@@ -27,7 +27,7 @@ from arena.results.sweep import (
     level_columns,
     score_sweep,
 )
-from arena.store.reading import readable_part
+from arena.store.salvage import readable_part
 from arena.store.sweep import Cell, Sweep
 from arena.terminal import command, one_line, say
 from tasks.errors import InputError

@@ -190,7 +190,7 @@ def find_held_out(options: RunOptions, stored: Manifest | None) -> HeldOutRecord
 
 def _item_hashes(item: Item, source: str) -> set[str]:
     """One hash of the content, for any file; and one of the id, in case a task reworded it."""
-    key = item.key if item.answer_index is None else item.options[item.answer_index]
+    key = item.key_text
     words = (" ".join(text.casefold().split()) for text in (item.question, key))
     return {digest(*words, item.material), digest(source, item.id)}
 

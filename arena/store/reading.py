@@ -1,18 +1,17 @@
-"""Read a run, also while another process is writing it, or salvage what a damaged one holds."""
+"""Read a run, also while another process is writing it."""
 
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from arena.store.accounts import Account, Tokens
-from arena.store.columns import TABLE, ItemColumns
+from arena.store.columns import ItemColumns
 from arena.store.manifest import Manifest
 from arena.store.packing import Prompts, TransitionUnpacker, unpack_plan
 from arena.store.participants import Participants
@@ -21,14 +20,12 @@ from arena.store.schema import (
     FILE_NAME,
     LAST_SUPERSEDED,
     DamagedError,
-    altered_transitions,
     check_format,
     check_intact,
     connect_to_read,
     file_in,
     is_altered_text,
     is_damage,
-    upgrade,
 )
 from arena.store.sweep import read_sweep
 from graphs.records import GRADE_OF, OFF_GRAPH, PENDING, Plan, Transition, with_grades
@@ -64,8 +61,6 @@ WHERE t.id > ? AND NOT superseded AND status != 'error' AND CASE actor
         AND (NOT instr(node, '/') OR node LIKE '%/fallback' OR node LIKE '%/reader') END
 """
 
-# Rows are numbered without gaps, and the page that tells the last number may be the lost one.
-_LONGEST_GAP = 20_000
 _AT_EACH_END = 50
 
 
@@ -110,6 +105,13 @@ class RunReader:
         self._functions: set[str] = set()
 
     @staticmethod
+    def on(connection: sqlite3.Connection, *, with_excluded: bool) -> "RunReader":
+        run = RunReader(connection)
+        if not with_excluded:
+            run.participants.hide_excluded()
+        return run
+
+    @staticmethod
     @contextmanager
     def open(folder: Path, *, with_excluded: bool = False) -> Iterator["RunReader"]:
         """Everything read inside the block comes from one moment.
@@ -132,7 +134,7 @@ class RunReader:
                 if not check_format(db, folder):
                     raise NoRunError(f"{path} holds no run. {advice}")
                 check_intact(db, path)
-                yield _reader(db, with_excluded)
+                yield RunReader.on(db, with_excluded=with_excluded)
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise DamagedError(path, error) from error
@@ -403,13 +405,6 @@ class RunReader:
         return bool(self._connection.execute(query, {"agent": agent, "task": task}).fetchone())
 
 
-def _reader(connection: sqlite3.Connection, with_excluded: bool) -> RunReader:
-    run = RunReader(connection)
-    if not with_excluded:
-        run.participants.hide_excluded()
-    return run
-
-
 def _filters(
     prefix: str | None = None,
     task: str | None = None,
@@ -436,81 +431,3 @@ def _where(**filters: tuple[str | None, str]) -> tuple[str, dict[str, str]]:
     """From `name=(value, clause)`, the clauses whose value is given, and their parameters."""
     given = {name: value for name, (value, _) in filters.items() if value is not None}
     return "".join(f" AND {filters[name][1]}" for name in given), given
-
-
-@contextmanager
-def readable_part(
-    folder: Path, *, with_excluded: bool = False
-) -> Iterator[tuple[RunReader, str | None]]:
-    """The run and `None`; or if it is damaged, a copy of its intact part and a warning."""
-    with ExitStack() as stack:
-        try:
-            with RunReader.open(folder, with_excluded=with_excluded) as run:
-                run.verify()
-        except DamagedError as error:
-            copy = stack.enter_context(closing(sqlite3.connect("")))
-            upgrade(copy)
-            copy.execute(TABLE)
-            with suppress(*DAMAGE), closing(connect_to_read(file_in(folder))) as damaged:
-                _copy_intact(damaged, copy)
-            (kept,) = copy.execute("SELECT count(*) FROM transitions").fetchone()
-            if not kept:
-                raise DamagedError(file_in(folder), error.cause, is_lost=True) from error
-            said = (
-                f"{file_in(folder)} is damaged ({error.cause}). {kept:,} transitions could still "
-                "be read, and others may be missing."
-            )
-            yield _reader(copy, with_excluded), said
-        else:
-            yield stack.enter_context(RunReader.open(folder, with_excluded=with_excluded)), None
-
-
-def _copy_intact(damaged: sqlite3.Connection, copy: sqlite3.Connection) -> None:
-    # With this, SQLite reads a file that is shorter than its header says.
-    damaged.execute("PRAGMA writable_schema = ON")
-    run, episodes = RunReader(damaged), {}
-
-    def look_up(number: int) -> str:
-        text = run.text(number)
-        copy.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (number, text))
-        return text
-
-    unpack = TransitionUnpacker(look_up)
-
-    def keep_episode(row: Any) -> None:
-        copy.execute(f"INSERT INTO episodes VALUES ({','.join('?' * len(row))})", tuple(row))
-        episodes[row["id"]] = dict(row)
-        look_up(json.loads(row["plan"])["item"])
-
-    def keep_columns(row: Any) -> None:
-        look_up(row["body"])
-        copy.execute("INSERT INTO item_columns VALUES (?, ?, ?)", tuple(row))
-
-    def keep_participant(row: Any) -> None:
-        copy.execute("INSERT INTO participants VALUES (?, ?, ?, ?, ?)", tuple(row))
-
-    def keep_transition(row: Any) -> None:
-        # The checksums may be what is lost.
-        with suppress(sqlite3.DatabaseError):
-            if altered_transitions(damaged, row["id"]):
-                return
-        unpack(episodes[row["episode"]] | dict(row))
-        copy.execute(f"INSERT INTO transitions VALUES ({','.join('?' * len(row))})", tuple(row))
-
-    _each_row(damaged, "participants", keep_participant)
-    _each_row(damaged, "episodes", keep_episode)
-    _each_row(damaged, "transitions", keep_transition)
-    _each_row(damaged, "item_columns", keep_columns)
-
-
-def _each_row(damaged: sqlite3.Connection, table: str, keep: Callable[[Any], None]) -> None:
-    last_found = 0
-    for number in count(1):
-        if number > last_found + _LONGEST_GAP:
-            return
-        with suppress(*DAMAGE):
-            if row := damaged.execute(
-                f"SELECT * FROM {table} WHERE rowid = ?", [number]
-            ).fetchone():
-                last_found = number
-                keep(row)

@@ -7,7 +7,6 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from arena.store.writing import WAIT_FOR_READERS, StoreError
 from tasks.errors import unknown
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
+_HIDE = f"UPDATE participants SET excluded = 'withdrawn' WHERE id = ? AND task {_IN_LIST}"
 _TEXTS_OF_PLANS = """
 SELECT json_extract(plan, '$.item') FROM episodes
 UNION SELECT json_extract(plan, '$.shared') FROM episodes
@@ -48,10 +48,9 @@ def set_excluded(folder: Path, names: Sequence[str], reason: str | None) -> None
 
 
 def hide(folder: Path, name: str, tasks: Collection[str]) -> None:
-    """Until `erase` is through, which may take a while."""
+    """Exclude somebody who has withdrawn, for as long as `erase` has to wait."""
     with _editing(folder) as db, db:
-        change = f"UPDATE participants SET excluded = 'withdrawn' WHERE id = ? AND task {_IN_LIST}"
-        db.execute(change, [name, json.dumps(list(tasks))])
+        db.execute(_HIDE, [name, json.dumps(list(tasks))])
 
 
 def erase(folder: Path, name: str, tasks: Collection[str]) -> None:
@@ -61,13 +60,15 @@ def erase(folder: Path, name: str, tasks: Collection[str]) -> None:
     """
     whose = [name, json.dumps(list(tasks))]
     with _editing(folder) as db:
+        with db:
+            db.execute(_HIDE, whose)
         db.execute(CHECKSUMS)
         query = f"SELECT id FROM episodes WHERE {PARTICIPANT_OF} = ? AND task {_IN_LIST}"
         episodes = json.dumps([episode for (episode,) in db.execute(query, whose)])
         own, others = f"episode {_IN_LIST}", f"episode NOT {_IN_LIST}"
 
         # Texts are shared. Finding whose they are is slow, so most of it comes before the lock.
-        (last,) = db.execute("SELECT coalesce(max(id), 0) FROM transitions").fetchone()
+        last = RunReader(db).moment().added
         if texts := _texts_used(db, own, episodes):
             texts -= _texts_used(db, f"{others} AND t.id <= ?", episodes, last)
         with db:
@@ -97,11 +98,11 @@ def _empty_log(db: sqlite3.Connection) -> None:
 def _texts_used(db: sqlite3.Connection, condition: str, *parameters: Any) -> set[int]:
     """Those that it takes to read the transitions that meet the condition."""
     used: set[int] = set()
+    run = RunReader(db)
 
-    @lru_cache(maxsize=4096)
     def look_up(number: int) -> str:
         used.add(number)
-        return str(db.execute("SELECT text FROM texts WHERE id = ?", [number]).fetchone()[0])
+        return run.text(number)
 
     unpack = TransitionUnpacker(look_up)
     joined = "FROM transitions t CROSS JOIN episodes e ON e.id = t.episode"

@@ -1,7 +1,6 @@
 """Counterbalancing: who takes the tasks in which order, and gets which items and conditions."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from graphs.records import PARTICIPANT, Item, Plan
 from graphs.seeding import seeded
 from tasks.errors import InputError
 from tasks.instructions import Instructions
-from tasks.parts.people import Kin, People
+from tasks.parts.people import Kin, People, words_in
 from tasks.parts.planning import Setup
 from tasks.task import Task
 
@@ -116,7 +115,7 @@ def make_parts(
     """Nobody may meet an item twice. So the tasks divide the bank, by how much each one asks."""
     on_the_bank = {task: setup for task, setup in setups.items() if not task.items.own}
     facts = {
-        _words(fact)
+        words_in(fact)
         for task, setup in setups.items()
         for item in setup.items
         for fact in people_of(task).facts_in(item)
@@ -138,10 +137,9 @@ def make_parts(
                 f"The tasks divide the {len(takers)} items, and none is left for {task.name}. "
                 "Raise --limit, or give more --items."
             )
-        kin, others = (
-            people_of(task).kin(setup),
-            {i.id for i in setup.items} - {i.id for i in items},
-        )
+        others = {i.id for i in setup.items} - {i.id for i in items}
+        # Twins are slow to find, and matter here only if one may have gone to another task.
+        kin = people_of(task).kin(setup) if others and setup.keyless else {}
         keyless = [i for i in setup.keyless if i.id not in kin or kin[i.id].family not in others]
         share = math.ceil(len(setup.keyless) * len(items) / len(setup.items))
         return replace(setup, items=items, keyless=keyless[:share])
@@ -153,16 +151,12 @@ def make_parts(
     ]
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text.lower()))
-
-
 def _is_given_away(item: Item, facts: Collection[frozenset[str]]) -> bool:
     """Whether one of the facts has its answer, and a longer word of its question."""
     if not facts:
         return False
-    key = _words(item.key if item.answer_index is None else item.options[item.answer_index])
-    asked = {word for word in _words(item.question) if len(word) > _SHORT_WORD}
+    key = words_in(item.key_text)
+    asked = {word for word in words_in(item.question) if len(word) > _SHORT_WORD}
     return any(key <= fact and not asked.isdisjoint(fact) for fact in facts)
 
 

@@ -4,10 +4,10 @@ import asyncio
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from statistics import fmean, median
 
@@ -120,7 +120,7 @@ def _summary(
     checks = [each for each in responses if each.passed is not None]
     attention = [bool(each.passed) for each in checks if each.kind == "attention"]
     comprehension = [bool(each.passed) for each in checks if each.kind == "comprehension"]
-    points = person.points if person.erased else points_won(run, plans)
+    points = person.points if person.erased else _points(person.tasks, replies)
     enrolment = run.participants.find(person.name, person.tasks[0]) if person.tasks else None
     status = "finished" if person.finished else "unfinished"
     if person.withdrawn:
@@ -156,16 +156,17 @@ def _accuracy(task: str, episodes: Episodes) -> float | None:
     return fmean(graded) if graded else None
 
 
-def points_won(run: RunReader, plans: Sequence[Plan]) -> float | None:
+def _points(tasks: Iterable[str], transitions: Iterable[Transition]) -> float | None:
     """`None` if no task has any."""
-    rules = [(plan, rule) for plan in plans if (rule := people_of(built_in(plan.task)).points)]
-    won = (
-        rule(t)
-        for plan, rule in rules
-        for t in run.transitions(episode=episode_id(plan), prompts="none")
-        if t.is_by_an_agent
-    )
+    rules = {task: rule for task in tasks if (rule := people_of(built_in(task)).points)}
+    won = (rules[t.task](t) for t in transitions if t.is_by_an_agent and t.task in rules)
     return float(sum(won)) if rules else None
+
+
+def points_won(run: RunReader, plans: Sequence[Plan]) -> float | None:
+    scored = [plan for plan in plans if people_of(built_in(plan.task)).points]
+    episodes = (run.transitions(episode=episode_id(plan), prompts="none") for plan in scored)
+    return _points({plan.task for plan in scored}, chain.from_iterable(episodes))
 
 
 def exclude(folder: Path, names: Sequence[str], reason: str | None) -> None:
@@ -207,7 +208,6 @@ def withdraw(folder: Path, names: Sequence[str]) -> None:
 
 async def erase_answers(folder: Path, roster: Roster, person: Participant) -> None:
     """From every file that Arena keeps in the folder. Each step can be repeated after a crash."""
-
     plans = roster.plans(person.id)
 
     def points() -> float | None:
@@ -216,7 +216,6 @@ async def erase_answers(folder: Path, roster: Roster, person: Participant) -> No
 
     def from_the_run() -> None:
         try:
-            hide(folder, person.name, person.tasks)
             erase(folder, person.name, person.tasks)
         finally:
             for derived in (folder / REPORT_NAME, *folder.glob(f"{INDEX_NAME}*")):

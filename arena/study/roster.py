@@ -3,7 +3,6 @@
 They have a database of their own, so that the run can be shared without them.
 """
 
-import csv
 import hashlib
 import json
 import os
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 
-from arena.analysis.export import safe_cell
+from arena.analysis.export import write_csv_table
 from arena.store.participants import PARAMETER_PREFIX
 from graphs.records import Plan
 from tasks.errors import InputError
@@ -306,13 +305,10 @@ class Roster:
 
     def write_csv(self, folder: Path) -> None:
         """Written atomically, and readable only by its owner, since it holds secrets."""
-        rows = [_csv_row(each) for each in self.find()]
-        columns = dict.fromkeys([*_CSV_COLUMNS, *(name for row in rows for name in row)])
         draft = folder / f".{CSV_NAME}"
         opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        with os.fdopen(opened, "w", encoding="utf-8", newline="") as file:
-            lines = [columns, *(map(row.get, columns) for row in rows)]
-            csv.writer(file).writerows(map(safe_cell, line) for line in lines)
+        with os.fdopen(opened, "wb") as file:
+            write_csv_table(_CSV_COLUMNS, [_csv_row(each) for each in self.find()], file)
         draft.replace(folder / CSV_NAME)
 
 

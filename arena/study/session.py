@@ -54,7 +54,7 @@ class Study:
         return self._roster.find(study=self.design.name, **equal)
 
     @asynccontextmanager
-    async def alone_with(self, person: Participant) -> AsyncIterator[Participant]:
+    async def locked(self, person: Participant) -> AsyncIterator[Participant]:
         """Their row as it now stands. Their requests may come from several tabs at once."""
         async with self._locks[person.id]:
             yield self._roster.find(id=person.id)[0]
@@ -142,7 +142,7 @@ class Study:
         async with self._erasing:
             try:
                 for each in self._roster.to_erase():
-                    async with self.alone_with(each) as person:
+                    async with self.locked(each) as person:
                         await self._store.committed()
                         if self.folder:
                             await erase_answers(self.folder, self._roster, person)

@@ -160,7 +160,7 @@ class _Site:
             return _home(known.name)
         if (action == "decline" or "_withdraw" in query) and not known.withdrawn:
             return self._page("withdraw.html", person=known, has_declined=action == "decline")
-        async with self._study.alone_with(known) as person:
+        async with self._study.locked(known) as person:
             page = await self._study.page(person)
             if given is not None:
                 return await self._answer(person, page, given)

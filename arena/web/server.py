@@ -93,13 +93,13 @@ class Listener:
         return f"http://{f'[{host}]' if ':' in host else host}:{self.socket.getsockname()[1]}/"
 
     @property
-    def is_exposed(self) -> bool:
+    def is_beyond_loopback(self) -> bool:
         """Whether other machines reach it with no proxy between."""
         return not is_loopback(self.host)
 
     @property
     def is_public(self) -> bool:
-        return bool(self.names) or self.is_exposed
+        return bool(self.names) or self.is_beyond_loopback
 
     async def serve(self, app: ASGIApp) -> None:
         config = uvicorn.Config(

@@ -82,7 +82,7 @@ def permuted_blocks(block: Sequence[T], *seed: object) -> Iterator[T]:
 
 def content_of(item: Item) -> tuple[str, ...]:
     """The same for two copies of a question, whatever their ids and the order of their options."""
-    key = item.key if item.answer_index is None else item.options[item.answer_index]
+    key = item.key_text
     texts = (" ".join(text.split()) for text in (item.question, key, *sorted(item.options)))
     return *texts, *(digest(part) if part else "" for part in (item.material, item.context))
 

@@ -3,6 +3,7 @@
 Their instructions are in tasks/instructions/.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -57,6 +58,10 @@ class Kin(NamedTuple):
     """Nobody meets two items that share it."""
     version: int = 0
     """Which kind of twin it is, so that each person gets the kinds in turn."""
+
+
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text.lower()))
 
 
 def plain_form(request: Request, heading: str | None = None) -> Form:

@@ -5,7 +5,6 @@ also states the break-even confidence. In A, an agent that declines must then an
 """
 
 import math
-import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -60,7 +59,7 @@ from tasks.metaloop.parsing import (
 from tasks.parts.abilities import Ability
 from tasks.parts.figures import Breakdown, by_factor, named
 from tasks.parts.options import Items, Limits
-from tasks.parts.people import Form, Kin, People, Values, plain_form
+from tasks.parts.people import Form, Kin, People, Values, plain_form, words_in
 from tasks.parts.planning import Setup, deal, each_alone
 from tasks.parts.report import Report, Tracing, by_sign
 from tasks.parts.settings import Settings
@@ -459,13 +458,9 @@ def _kin(setup: Setup) -> Mapping[str, Kin]:
 
 def _edited_questions(setup: Setup) -> Mapping[str, Kin]:
     """A bank may make an unanswerable question by editing an answerable one, and not say which."""
-
-    def words(item: Item) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", item.question.lower()))
-
-    answerable, found = {item.id: words(item) for item in setup.items}, {}
+    answerable, found = {item.id: words_in(item.question) for item in setup.items}, {}
     for item in setup.keyless:
-        own = words(item)
+        own = words_in(item.question)
         overlap, nearest = max((_overlap(own, other), name) for name, other in answerable.items())
         if overlap >= _SHARED_WORDS_OF_TWINS:
             found[item.id], found[nearest] = Kin(nearest, nearest, 0), Kin(nearest, nearest, 1)
