@@ -67,6 +67,11 @@ def export(
     if not is_derived and (sweep := read_sweep(folder)):
         from arena.cli.sweep import export_cells
 
+        if excluded or anonymise:
+            raise InputError(
+                f"--excluded and --anonymise are for one run, and {folder} holds a sweep. "
+                "Give the folder of one of its cells."
+            )
         export_cells(folder, sweep, name, where or (), superseded, partial(_write, out=out))
         return
     with readable_part(folder, with_excluded=excluded) as (run, damage):

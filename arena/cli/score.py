@@ -46,7 +46,7 @@ def score(
     else:
         show_all_scores(board)
     if not board.scores and board.manifest.people():
-        say("No participant who is not excluded has completed an item.", stderr=True)
+        say("No scores: nobody has completed an item, or all who have are excluded.", stderr=True)
     if board.unfinished:
         total = board.episodes.total()
         say(

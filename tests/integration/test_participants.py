@@ -224,6 +224,11 @@ def test_an_export_with_people_and_a_model_can_be_measured():
     assert {row["agent"] for row in measured} == {"sim:ideal", "people"}
 
 
+def test_a_sweep_is_not_exported_as_if_it_were_anonymised():
+    arena.run(agents="sim:ideal", limit=1, sweep={"rounds": [1, 2]}, out="sweep")
+    assert "holds a sweep" in quick_cli("export", "sweep", "--anonymise", status=2).stderr
+
+
 def test_a_released_study_takes_exclusions_and_withdrawals():
     shutil.copytree(FIXTURES / "runs/format-5-study", "run")
     numbered = {name: row["pseudonym"] for name, row in summaries().items()}

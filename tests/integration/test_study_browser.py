@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sqlite3
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 from browsing import DESKTOP, HOSTILE, PHONE, overflows, serving
 from proxying import NGINX, https_proxy
-from studying import FIVE, SEVEN, files_with, listed, study
+from studying import FIVE, SEVEN, Person, files_with, listed, study
 from support import quick_cli, replies_of, write_lines
 
 import arena
@@ -146,11 +147,54 @@ def test_four_people_take_five_tasks_on_phones_and_two_are_scored(new_page):
     assert listed()["ann"]["task"] != listed()["bob"]["task"] and not files_with("of-dee")
 
 
-@pytest.mark.parametrize(("viewport", "theme"), [(PHONE, "light"), (DESKTOP, "dark")])
-def test_every_page_works_by_keyboard_and_passes_axe(new_page, viewport, theme):
+@pytest.fixture
+def assert_accessible():
     if not (axe := os.environ.get("ARENA_TEST_AXE")):
         pytest.skip("needs axe-core; set ARENA_TEST_AXE to its axe.min.js")
-    script, seen = Path(axe).read_text(encoding="utf-8"), set()
+    script = Path(axe).read_text(encoding="utf-8")
+
+    def check(page):
+        page.evaluate(script)
+        found = page.evaluate("axe.run({rules: {'target-size': {enabled: true}}})")
+        assert found["passes"] and not overflows(page)
+        assert not [(v["id"], v["nodes"][0]["html"]) for v in found["violations"]], heading(page)
+
+    return check
+
+
+def test_the_notices_of_failure_pass_axe(new_page, assert_accessible, monkeypatch):
+    def fail(*arguments, **values):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr("arena.web.limits.monotonic", lambda: 0)
+    with study("wagering", each=1, limit=1) as url:
+        ann, bob = Person(url, "ann").join(), Person(url, "bob")
+        consent = bob.get(participant="bob")
+        bob.client.cookies.clear()
+        responses = [
+            bob.client.post(consent.action, data=consent.hidden | {"_action": "consent"}),
+            bob.client.post(url, data=ann.pages[-1].hidden),
+            bob.client.get(url, params={"a": "b" * 2000}),
+        ]
+        monkeypatch.setattr("arena.study.roster.Roster.update", fail)
+        reloads = [ann.client.get(url) for _ in range(61)]
+    page, headings = new_page(viewport=PHONE), set()
+    for response in (*responses, reloads[0], reloads[-1]):
+        page.set_content(response.text)
+        assert_accessible(page)
+        headings.add(heading(page))
+    assert headings == {
+        "This study needs a cookie",
+        "This browser is not in the study",
+        "This link is too long",
+        "The study cannot save just now",
+        "Too many requests",
+    }
+
+
+@pytest.mark.parametrize(("viewport", "theme"), [(PHONE, "light"), (DESKTOP, "dark")])
+def test_every_page_works_by_keyboard_and_passes_axe(new_page, assert_accessible, viewport, theme):
+    seen = set()
     tasks = SEVEN if theme == "light" else ["revision", "source-monitoring"]
 
     def check(page):
@@ -159,10 +203,7 @@ def test_every_page_works_by_keyboard_and_passes_axe(new_page, viewport, theme):
         kind = heading(page).rstrip("0123456789 of"), page.locator(".note").count(), *fields
         if kind not in seen:
             seen.add(kind)
-            page.evaluate(script)
-            found = page.evaluate("axe.run({rules: {'target-size': {enabled: true}}})")
-            assert found["passes"] and not overflows(page)
-            assert not [(v["id"], v["nodes"][0]["html"]) for v in found["violations"]], kind
+            assert_accessible(page)
 
     def visit(query):
         page = new_page(viewport=viewport, color_scheme=theme)
