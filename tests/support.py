@@ -32,7 +32,7 @@ def cli(*arguments, status=0, env=None, program=ARENA):
         timeout=900,
     )
     assert result.returncode == status, result.stdout + result.stderr
-    assert "Traceback" not in result.stderr
+    assert "Traceback" not in result.stderr, result.stderr
     return result
 
 

@@ -101,14 +101,19 @@ class InputRecorder:
         if not (
             origin != "local"
             or name in self.hashes
-            or name in self._own_listings
             or _NEVER_INPUT.search(str(path))
             or (is_elsewhere and _OF_THE_MACHINE.search(str(path)))
             or (kind == FOLDER and is_a_run(path))
-            or not self.written.isdisjoint([path, *path.parents])
+            or self._is_its_own(name, path)
         ):
             self._set(name, hash_input(name))
+            # Another thread may have written it while it was being hashed.
+            if self._is_its_own(name, path):
+                self._set(name, None)
         self._met.add((kind, given))
+
+    def _is_its_own(self, name: str, path: Path) -> bool:
+        return name in self._own_listings or not self.written.isdisjoint([path, *path.parents])
 
     def wrote(self, given: str, *, is_removed: bool) -> None:
         path = Path(os.path.normpath(self._home / given))
